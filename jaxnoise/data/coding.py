@@ -1,0 +1,64 @@
+"""The record of how a table became numbers, so that a test set can be given the same treatment."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from jaxnoise.data import cells
+from jaxnoise.data.labels import Classes
+from jaxnoise.data.options import ReadOptions
+
+
+@dataclass(frozen=True)
+class Column:
+    """One source column. No levels: a number. Two: -1 and +1. More: one ±1 feature each."""
+
+    name: str
+    levels: tuple[Any, ...] = ()
+    exact: bool = False  # whether letter case tells levels apart
+    fill: Any = field(default=None, compare=False)  # what stands in for a missing cell
+
+    @property
+    def is_text(self) -> bool:
+        return any(isinstance(level, str) for level in self.levels)
+
+    @property
+    def features(self) -> list[str]:
+        if len(self.levels) <= 2:
+            return [self.name]
+        return [f"{self.name}={cells.show(level)}" for level in self.levels]
+
+    def codes(self, values: np.ndarray) -> np.ndarray:
+        """Each value's position among the levels, or -1."""
+        key = str if self.exact else cells.key
+        known = {key(level): position for position, level in enumerate(self.levels)}
+        codes, distinct = pd.factorize(values)
+        return np.array([known.get(key(value), -1) for value in distinct])[codes]
+
+
+@dataclass(frozen=True)
+class Coding:
+    """The columns in use, the classes, the label's column (if any) and the reading options."""
+
+    columns: tuple[Column, ...]
+    classes: Classes
+    label: str | None = None
+    options: ReadOptions = field(default_factory=ReadOptions)
+
+    def layout(self) -> dict[str, Any]:
+        """The `features`, `binary` and `groups` of a data set coded this way."""
+        features: list[str] = []
+        groups: list[int] = []
+        group = 0
+        for column in self.columns:
+            names = column.features
+            features += names
+            groups += [group if column.levels else -1] * len(names)
+            group += bool(column.levels)
+        return {
+            "features": tuple(features),
+            "binary": np.array(groups) >= 0,
+            "groups": tuple(groups),
+        }

@@ -1,0 +1,105 @@
+"""The one form that every study takes its data in."""
+
+import hashlib
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from jaxnoise.data.cells import count, quote
+from jaxnoise.data.coding import Coding
+
+Draw = Callable[[np.random.Generator, int], tuple[np.ndarray, np.ndarray]]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Dataset:
+    """A binary classification problem as numbers, with an account of how it was read.
+
+    Attributes:
+        name: A named set's name, or a file's name without its extension.
+        X: float64, (rows, features). Two-valued and one-hot columns are ±1; the others are in
+            their own units.
+        y: float64 ±1, (rows,).
+        features: The name of each column of `X`.
+        binary: Whether each column of `X` is ±1.
+        groups: For each column, -1 if it is continuous, else the number of its categorical
+            source, which one-hot columns share.
+        positive, negative: The user's own labels for +1 and -1.
+        rows: Each row's position among the source's data rows, counting from 0.
+        frame: The source's table with all its data rows, cells as written. None for arrays.
+        clean_y: The true labels as ±1, where `clean_label` gave them.
+        notes: What was dropped, imputed or encoded.
+        draw: For synthetic data, `draw(rng, n)` gives n fresh rows, (X, y).
+        boundary: For synthetic data, the (coef, intercept) that gives the true labels.
+    """
+
+    name: str
+    X: np.ndarray
+    y: np.ndarray
+    features: tuple[str, ...]
+    binary: np.ndarray
+    groups: tuple[int, ...]
+    positive: Any
+    negative: Any
+    rows: np.ndarray
+    frame: pd.DataFrame | None = None
+    clean_y: np.ndarray | None = None
+    notes: tuple[str, ...] = ()
+    draw: Draw | None = None
+    boundary: tuple[np.ndarray, float] | None = None
+    _coding: Coding | None = None
+
+    def describe(self) -> str:
+        """The size and the positive class on one line, then a line for each note."""
+        positives = int((self.y > 0).sum())
+        summary = (
+            f"{self.name}: {count(len(self.y), 'row')}, {count(len(self.features), 'feature')}; "
+            f"positive class {quote(self.positive)} ({positives:,}), "
+            f"negative {quote(self.negative)} ({len(self.y) - positives:,})"
+        )
+        return "\n  ".join([summary, *self.notes])
+
+    def fingerprint(self) -> str:
+        """SHA-256 of the numbers that a study sees. Names and memory layout play no part."""
+        digest = hashlib.sha256(repr(self.X.shape).encode())
+        step = max(1, 2**20 // max(1, self.X.shape[1]))
+        for array in (self.X, self.y, self.groups, () if self.clean_y is None else self.clean_y):
+            for start in range(0, len(array), step):
+                # Adding zero turns -0.0 into 0.0.
+                digest.update(np.add(array[start : start + step], 0.0, dtype=float, order="C").data)
+        return digest.hexdigest()
+
+    def __repr__(self) -> str:
+        return f"<Dataset {self.describe().splitlines()[0]}>"
+
+
+def assemble(name: str, X: np.ndarray, y: np.ndarray, coding: Coding, **rest: Any) -> Dataset:
+    """The data set of numbers that were made by `coding`."""
+    positive, negative = coding.classes.names
+    rest.setdefault("rows", np.arange(len(y)))
+    rest.update(coding.layout())
+    return Dataset(name, X, y, positive=positive, negative=negative, _coding=coding, **rest)
+
+
+def swap_classes(data: Dataset) -> Dataset:
+    """The same rows with the other class positive."""
+    coding = data._coding
+    return replace(
+        data,
+        y=-data.y,
+        positive=data.negative,
+        negative=data.positive,
+        clean_y=None if data.clean_y is None else -data.clean_y,
+        draw=None if data.draw is None else partial(_draw_swapped, data.draw),
+        boundary=None if data.boundary is None else (-data.boundary[0], 0.0 - data.boundary[1]),
+        _coding=None if coding is None else replace(coding, classes=coding.classes.swapped()),
+    )
+
+
+def _draw_swapped(draw: Draw, rng: np.random.Generator, n: int) -> tuple[np.ndarray, np.ndarray]:
+    X, y = draw(rng, n)
+    return X, -y

@@ -1,0 +1,123 @@
+"""Delimited text: work out its encoding and separator, and split it into cells."""
+
+import codecs
+import csv
+import io
+import re
+from collections.abc import Iterator
+from itertools import islice
+
+from jaxnoise.data import cells, layout, limits
+from jaxnoise.data.layout import Line
+from jaxnoise.data.options import ReadOptions
+from jaxnoise.data.table import Table
+
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+_SEPARATORS = ("\t", ";", "|", ",")
+_SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[;,\t]*(?=[\r\n])', re.IGNORECASE)
+_SAMPLE_CHARACTERS = 2**20
+
+
+def decode(name: str, content: bytes, encoding: str | None) -> tuple[str, list[str]]:
+    """The file's text, and a note if its encoding had to be assumed."""
+    head = content[:4096]
+    marked = next((codec for mark, codec in _MARKS if head.startswith(mark)), None)
+    even, odd = head[0::2].count(0), head[1::2].count(0)
+    if marked is None and max(even, odd) > len(head) / 4 > 8 * min(even, odd):
+        marked = "utf-16-be" if even > odd else "utf-16-le"
+    notes = []
+    try:
+        text = content.decode(encoding or marked or "utf-8")
+    except LookupError:
+        raise ValueError(f"Unknown --encoding {encoding!r}.") from None
+    except UnicodeError:
+        if encoding or marked:
+            raise ValueError(
+                f"{name} is not {encoding or marked} text. Check --encoding."
+            ) from None
+        text = content.removeprefix(codecs.BOM_UTF8).decode("cp1252", errors="backslashreplace")
+        notes.append("Read as Windows-1252, since it is not UTF-8 (see --encoding).")
+    sample = text[:4096]
+    if len(re.findall(r"[\x00-\x08\x0e-\x19]", sample)) > max(4, len(sample) / 50):
+        raise ValueError(f"{name} is not text, nor a format that can be read. Check --encoding.")
+    return text.lstrip("\ufeff").rstrip("\x1a\0"), notes
+
+
+def read_delimited(name: str, text: str, options: ReadOptions) -> Table:
+    skip, separator = options.get("skip", 0), options.get("separator")
+    if declared := _SEPARATOR_LINE.match(text):
+        skip, separator = max(skip, 1), separator or declared[1]
+    if text.lstrip()[:1] in ("<", "{", "[") and re.match(r'\s*(<[?!a-z]|[\[{]\s*["{\[])', text):
+        raise ValueError(f"{name} holds HTML, XML or JSON, not a table. Save it as CSV.")
+    separator = separator or _find_separator(name, text[:_SAMPLE_CHARACTERS], skip)
+    sample = _sample(name, text[:_SAMPLE_CHARACTERS], separator, skip)
+    height = max(text.count("\n"), text.count("\r")) - 1
+    limits.check_shape(name, height, layout.usual_length(sample) - 1 if sample else 0)
+    lines = list(_split(name, text, separator, skip))
+    table = layout.arrange(name, lines, options.get("header"))
+    table.separator = separator
+    return table
+
+
+def _split(name: str, text: str, separator: str, skip: int) -> Iterator[Line]:
+    """The rows that hold anything, each with the line that it starts on."""
+    source: Iterator[str] = islice(io.StringIO(text, newline=""), skip, None)
+    if separator == " ":
+        source = (line.replace("\t", " ").strip() + "\n" for line in source)
+    reader = csv.reader(source, delimiter=separator, skipinitialspace=True)
+    line = skip + 1
+    try:
+        for row in reader:
+            end = skip + reader.line_num
+            if end > line and any(_swallowed_rows(cell, separator, len(row)) for cell in row):
+                raise csv.Error
+            if any(map(str.strip, row)) and not row[0].startswith("```"):
+                yield line, row
+            line = end + 1
+    except csv.Error:
+        raise ValueError(f"{name}, line {line}, opens a quote that it does not close.") from None
+
+
+def _swallowed_rows(cell: str, separator: str, width: int) -> bool:
+    """Whether a cell of several lines is really the rows that follow an unclosed quote."""
+    parts = cell.splitlines()
+    if separator == " " or len(parts) < 2:
+        return False
+    return all(part.count(separator) >= max(1, width - 1) for part in parts[1:-1] or parts[1:])
+
+
+def _sample(name: str, text: str, separator: str, skip: int) -> list[list[str]]:
+    rows = []
+    try:
+        for _, row in islice(_split(name, text, separator, skip), 100):
+            rows.append(row)
+    except ValueError:
+        pass  # a wrong separator can unbalance quotes; the full reading reports a real fault
+    return rows
+
+
+def _find_separator(name: str, text: str, skip: int) -> str:
+    """The separator that gives the most rows of one length."""
+    share: dict[str, float] = {}
+    regular: dict[str, list[list[str]]] = {}
+    for separator in (*_SEPARATORS, " "):
+        rows = _sample(name, text, separator, skip)
+        if rows and (length := layout.usual_length(rows)) > 1:
+            regular[separator] = [row for row in rows if len(row) == length]
+            share[separator] = len(regular[separator]) / len(rows)
+    best = max((s for s in _SEPARATORS if s in share), key=share.__getitem__, default=" ")
+    if share.get(best, 0) < 0.5 < share.get(" ", 0):
+        return " "
+    if best == ",":
+        # Decimal commas split rows evenly too: prefer a separator that leaves them in numbers.
+        for separator, rows in regular.items():
+            if separator != "," and share[separator] >= 0.5:
+                held = [cell for row in rows[1:] for cell in row if "," in cell]
+                if held and all(cells.is_number(cells.tidy(cell)) for cell in held):
+                    return separator
+    return best if share else ","

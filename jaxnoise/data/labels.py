@@ -1,0 +1,80 @@
+"""From a user's own labels to ±1."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from jaxnoise.data import cells
+from jaxnoise.data.cells import listing, quote
+
+
+@dataclass(frozen=True)
+class Classes:
+    """The labels in sorted order, one spelling each, and those among them that count as +1."""
+
+    labels: tuple[Any, ...]
+    positives: tuple[Any, ...]
+
+    @classmethod
+    def of(cls, values: np.ndarray, positive: Any, where: str) -> "Classes":
+        """The classes in `values`. The positive one is the later of two, unless it is named."""
+        spellings: dict[float | str, Any] = {}
+        for value in pd.unique(values):
+            spellings.setdefault(cells.key(value), cells.plain(value))
+        labels = tuple(spellings[key] for key in cells.in_order(spellings))
+        if len(labels) < 2:
+            raise ValueError(f"{where} has only one class, {listing(labels)}; two are needed.")
+        if positive is not None:
+            return cls(labels, (find_label(positive, labels, where),))
+        if len(labels) > 2:
+            raise ValueError(
+                f"{where} has {len(labels):,} classes: {listing(labels, 12)}. "
+                "Use --positive to set one against the rest."
+            )
+        return cls(labels, labels[1:])
+
+    @property
+    def negatives(self) -> tuple[Any, ...]:
+        return tuple(label for label in self.labels if label not in self.positives)
+
+    @property
+    def names(self) -> tuple[Any, Any]:
+        """What to call the positive and the negative class."""
+        ours, theirs = self.positives, self.negatives
+        return (
+            ours[0] if len(ours) == 1 else f"not {cells.show(theirs[0])}",
+            theirs[0] if len(theirs) == 1 else f"not {cells.show(ours[0])}",
+        )
+
+    def swapped(self) -> "Classes":
+        return replace(self, positives=self.negatives)
+
+    def signs(self, values: np.ndarray, where: str) -> np.ndarray:
+        """±1 for each value. A new label is an error, unless it can join "the rest"."""
+        known = {
+            cells.key(label): 1.0 if label in self.positives else -1.0 for label in self.labels
+        }
+        rest = None if len(self.labels) == 2 else -1.0 if len(self.positives) == 1 else 1.0
+        codes, distinct = pd.factorize(values)
+        signs = [known.get(cells.key(value), rest) for value in distinct]
+        if None in signs:
+            raise ValueError(
+                f"{where} has the label {quote(distinct[signs.index(None)])}, "
+                f"but the classes are {listing(self.labels)}."
+            )
+        return np.array(signs, float)[codes]
+
+
+def find_label(wanted: Any, labels: tuple[Any, ...], where: str) -> Any:
+    """The label that `wanted` names, even as text from a command line."""
+    for label in labels:
+        if cells.key(label) == cells.key(wanted):
+            return label
+    for label in labels:
+        if label == cells.key(wanted) or label == wanted:  # True is also 1
+            return label
+    raise ValueError(
+        f"--positive {quote(wanted)} is not a class of {where}. Classes: {listing(labels, 12)}."
+    )

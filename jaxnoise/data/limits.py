@@ -1,0 +1,23 @@
+"""The largest inputs accepted. Each is checked from sizes alone, before memory is set aside."""
+
+MAX_ROWS = 50_000_000
+MAX_FEATURES = 20_000
+MAX_CELLS = 500_000_000
+MAX_FILE_BYTES = 2**30
+
+
+def check_shape(name: str, rows: int, features: int, remedy: str = "") -> None:
+    """Refuse a table of this many rows and features if it passes a limit."""
+    for count, limit, what in (
+        (rows, MAX_ROWS, "rows"),
+        (features, MAX_FEATURES, "features"),
+        (rows * features, MAX_CELLS, "cells"),
+    ):
+        if count > limit:
+            raise ValueError(f"{name} has {count:,} {what}; the limit is {limit:,}.{remedy}")
+
+
+def check_bytes(name: str, size: int) -> None:
+    """Refuse a file that holds, or unpacks to, `size` bytes if that passes the limit."""
+    if size > MAX_FILE_BYTES:
+        raise ValueError(f"{name} is over the limit of {MAX_FILE_BYTES:,} bytes, unpacked.")

@@ -1,0 +1,177 @@
+"""Whatever a user passes as data becomes a `Dataset` here."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Unpack
+
+import numpy as np
+import pandas as pd
+
+from jaxnoise._names import unknown
+from jaxnoise.data import cells
+from jaxnoise.data.arrays import SIGNS, arrays_like, as_labels, from_arrays
+from jaxnoise.data.cells import listing
+from jaxnoise.data.coding import Coding, Column
+from jaxnoise.data.dataset import Dataset, swap_classes
+from jaxnoise.data.encoding import from_table, table_like
+from jaxnoise.data.labels import Classes, find_label
+from jaxnoise.data.named import NAMES, load_named
+from jaxnoise.data.options import ReadOptions, checked
+from jaxnoise.data.reading import read_file
+from jaxnoise.data.synthetic import square
+from jaxnoise.data.table import Table
+
+
+def as_dataset(
+    data: Any,
+    *,
+    label: Any = None,
+    positive: Any = None,
+    clean_label: Any = None,
+    **read_options: Unpack[ReadOptions],
+) -> Dataset:
+    """Read data for a binary classification study.
+
+    Args:
+        data: A name from `catalog()`, a path, a DataFrame, a pair (X, y) with any two labels,
+            or a `Dataset`.
+        label: The label's column in a file or DataFrame.
+        positive: The label that counts as +1; with more than two classes, against the rest.
+            The default is a named set's own choice, otherwise the later label in sorted order.
+        clean_label: A second column that holds the true labels; with (X, y), an array of them.
+        **read_options: `missing`, `drop`, `keep` and `categorical` for any table; `header`,
+            `skip`, `separator`, `decimal`, `encoding` and `sheet` for a file.
+
+    Raises:
+        ValueError: With one line that names the cause, and the option that settles it.
+    """
+    options = checked(read_options)
+    if isinstance(data, Dataset):
+        return _with_positive(data, positive)
+    if name := _set_name(data):
+        if clean_label is not None:
+            raise ValueError(f"{name} has no second label column for --clean-label.")
+        named = (
+            _with_positive(square(), positive) if name == "square" else load_named(name, positive)
+        )
+        # One command may read named sets and files together, so this is no error.
+        unused = [f"--{key}" for key in options if (key, options.get(key)) != ("missing", "drop")]
+        if unused := unused + ["--label"] * (label is not None):
+            note = f"Ignored {', '.join(unused)}: a named set is prepared already."
+            return replace(named, notes=(*named.notes, note))
+        return named
+    if isinstance(data, str | os.PathLike):
+        dataset = from_table(_file(data, options), label, positive, clean_label, options)
+        return replace(dataset, name=_stem(data))
+    if isinstance(data, pd.DataFrame):
+        if np.ndim(label) or np.ndim(clean_label):
+            raise ValueError("label and clean_label name columns. Pass arrays as (X, y).")
+        return from_table(Table("data", data), label, positive, clean_label, options)
+
+    X, y = _pair(data)
+    if label is not None:
+        raise ValueError("label names a column of a file or DataFrame; (X, y) has its labels in y.")
+    if isinstance(X, pd.DataFrame):
+        if np.ndim(clean_label):
+            clean_label = _labels_for(X, clean_label, "clean_label")
+        return from_table(Table("data", X), _labels_for(X, y, "y"), positive, clean_label, options)
+    if unused := [key for key in options if (key, options.get(key)) != ("missing", "drop")]:
+        raise ValueError(f"{unused[0]} applies to a file or a DataFrame, not to plain arrays.")
+    if isinstance(clean_label, str):
+        raise ValueError("With plain arrays, clean_label must be an array of the true labels.")
+    return from_arrays(X, y, positive, clean_label)
+
+
+def as_test_set(data: Any, like: Dataset) -> Dataset:
+    """A test set with the same label column, features, levels and positive class as `like`.
+
+    It may hold one class only. Missing cells follow `like`'s rule, with `like`'s medians.
+    """
+    coding = _coding(like)
+    if isinstance(data, Dataset) or _set_name(data):
+        return _dataset_like(as_dataset(data), coding)
+    if isinstance(data, str | os.PathLike):
+        return replace(table_like(_file(data, coding.options), None, coding), name=_stem(data))
+    if isinstance(data, pd.DataFrame):
+        return table_like(Table("test", data), None, coding)
+    X, y = _pair(data)
+    if isinstance(X, pd.DataFrame) and like.frame is not None:
+        return table_like(Table("test", X), _labels_for(X, y, "The test set's y"), coding)
+    return arrays_like(X, y, coding)
+
+
+def _set_name(data: Any) -> str | None:
+    name = data.strip().lower().replace("_", "-") if isinstance(data, str) else None
+    return name if name in NAMES else None
+
+
+def _file(path: str | os.PathLike[str], options: ReadOptions) -> Table:
+    if isinstance(path, str) and not set(path) & set("./\\") and not Path(path or "?").is_file():
+        raise unknown("data set or file", path, NAMES)
+    return read_file(path, options)
+
+
+def _stem(path: str | os.PathLike[str]) -> str:
+    path = Path(path)
+    return Path(path.stem).stem if path.suffix.lower() == ".gz" else path.stem
+
+
+def _pair(data: Any) -> tuple[Any, Any]:
+    if not isinstance(data, tuple | list) or len(data) != 2:
+        raise ValueError(
+            f"data must be a name, a path, a DataFrame or a pair (X, y), not {type(data).__name__}."
+        )
+    return data[0], data[1]
+
+
+def _labels_for(X: pd.DataFrame, y: Any, where: str) -> np.ndarray:
+    labels = as_labels(y, len(X), where)
+    if isinstance(y, pd.Series) and not y.index.equals(X.index) and y.index.isin(X.index).all():
+        raise ValueError(f"{where} has the rows of X in another order. Pass y.loc[X.index].")
+    return labels
+
+
+def _with_positive(data: Dataset, positive: Any) -> Dataset:
+    if positive is None:
+        return data
+    chosen = find_label(positive, (data.negative, data.positive), data.name)
+    return data if chosen == data.positive else swap_classes(data)
+
+
+def _coding(data: Dataset) -> Coding:
+    """How `data` was coded. One that was built or altered by hand is taken at face value."""
+    coding = data._coding
+    names = (data.positive, data.negative)
+    if coding and coding.layout()["features"] == data.features and coding.classes.names == names:
+        return coding
+    columns = zip(data.features, data.binary, strict=True)
+    return Coding(
+        tuple(Column(name, SIGNS if binary else ()) for name, binary in columns),
+        Classes(names[::-1], names[:1]),
+    )
+
+
+def _dataset_like(data: Dataset, coding: Coding) -> Dataset:
+    own = _coding(data)
+    ours, theirs = ([cells.key(name) for name in c.classes.names] for c in (coding, own))
+    if theirs not in (ours, ours[::-1]):
+        raise ValueError(
+            f"The test set's classes are {listing(own.classes.names)}, "
+            f"but the training data's are {listing(coding.classes.names)}."
+        )
+    data = data if theirs == ours else swap_classes(data)
+    if own.columns == coding.columns:
+        return data
+    # It was coded on its own, perhaps with other levels: go back to its source's values.
+    placeholder = np.full(len(data.y), coding.classes.positives[0], dtype=object)
+    if data.frame is not None:
+        again = table_like(Table(data.name, data.frame.iloc[data.rows]), placeholder, coding)
+    else:
+        X = data.X.copy()
+        for j, column in enumerate(own.columns):
+            if column.levels:
+                X[:, j] = np.where(X[:, j] > 0, column.levels[1], column.levels[0])
+        again = arrays_like(X, placeholder, coding)
+    kept = again.rows
+    return replace(again, name=data.name, y=data.y[kept], rows=data.rows[kept], frame=data.frame)

@@ -1,0 +1,140 @@
+"""Load the named data sets by their recipes."""
+
+import copy
+import importlib.util
+import os
+from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from jaxnoise.data import recipes
+from jaxnoise.data.dataset import Dataset
+from jaxnoise.data.download import fetch
+from jaxnoise.data.encoding import from_table
+from jaxnoise.data.recipes import RECIPES, Recipe
+from jaxnoise.data.synthetic import square
+from jaxnoise.data.table import Table
+
+NAMES = ("square", *RECIPES)
+
+_WDBC_MEASURES = (
+    "radius,texture,perimeter,area,smoothness,compactness,concavity,concave points,symmetry,"
+    "fractal dimension"
+)
+
+
+def load_named(name: str, positive: Any = None) -> Dataset:
+    """A UCI set, read once in a process. Each caller gets its own copy."""
+    return copy.deepcopy(_prepared(name, positive, os.environ.get("JAXNOISE_DATA")))
+
+
+def catalog() -> pd.DataFrame:
+    """The named sets: name, rows, features, positives, source, credit, caveats. No download."""
+    sample = square()
+    size = (*sample.X.shape, int((sample.y > 0).sum()))
+    caveat = "x is uniform on [-1, 1]², y = sign(x1 + x2). A sweep draws fresh rows."
+    rows = [("square", *size, "synthetic", "", caveat)]
+    for name, recipe in RECIPES.items():
+        source = " ".join(file.url for file in recipe.files) or "scikit-learn"
+        rows.append((name, *recipe.size, source, recipe.credit, recipe.caveats))
+    columns = ["name", "rows", "features", "positives", "source", "credit", "caveats"]
+    return pd.DataFrame(rows, columns=columns)
+
+
+def crowd_ratings() -> pd.DataFrame:
+    """Ten crowd ratings and an expert's, in [-100, 100], of the valence of 100 headlines.
+
+    A row a rating: the headline (`orig_id`), the crowd's `response` and the expert's `gold`.
+    From Snow, O'Connor, Jurafsky and Ng, "Cheap and Fast - But is it Good?", EMNLP 2008.
+    """
+    path = fetch(recipes.CROWD_RATINGS)
+    columns = ["orig_id", "response", "gold"]
+    try:
+        ratings = pd.read_csv(path, sep="\t", usecols=columns, dtype=int)[columns]
+        sound = ratings["orig_id"].value_counts().tolist() == [10] * 100
+    except ValueError:
+        sound = False
+    if not sound:
+        raise ValueError(
+            f"{path} should hold 10 ratings of each of 100 headlines. "
+            f"Remove it, or replace it from {recipes.CROWD_RATINGS.url}"
+        )
+    return ratings
+
+
+@lru_cache(maxsize=64)
+def _prepared(name: str, positive: Any, _folder: str | None) -> Dataset:
+    recipe = RECIPES[name]
+    frame = _source(recipe)
+    if isinstance(recipe.label, slice):
+        digit = frame.iloc[:, recipe.label].to_numpy().argmax(axis=1)
+        frame = pd.concat([frame.iloc[:, : recipe.label.start], pd.Series(digit)], axis=1)
+    label = -1 if isinstance(recipe.label, slice) else recipe.label
+    if not recipe.header:
+        names = [f"x{j}" for j in range(1, frame.shape[1])]
+        names.insert(label % frame.shape[1], "label")
+        frame.columns = names
+    names, label_name = list(frame.columns), frame.columns[label]
+
+    rows = np.arange(len(frame))
+    if recipe.negative is not None:
+        rows = rows[frame[label_name].isin([recipe.positive, recipe.negative])]
+    used = frame.iloc[rows].drop(columns=[names[j] for j in recipe.drop])
+    if recipe.codes:
+        features = used.columns.drop(label_name)
+        used = used.assign(**{column: used[column].map(recipe.codes) for column in features})
+    data = from_table(
+        Table(name, used),
+        label_name,
+        recipe.positive if positive is None else positive,
+        None,
+        {"categorical": [names[j] for j in recipe.one_hot]},
+    )
+    # The hints name options, which a named set does not take.
+    notes = [note.replace(" (see --missing)", "") for note in data.notes]
+    notes += [recipe.caveats] if recipe.caveats else []
+    return replace(data, rows=rows[data.rows], frame=frame, notes=tuple(notes))
+
+
+def _source(recipe: Recipe) -> pd.DataFrame:
+    if not recipe.files:
+        return _wdbc()
+    paths = [fetch(file) for file in recipe.files]
+    if recipe.sheet:
+        from jaxnoise.data.workbooks import xls_sheets
+
+        names, *rows = xls_sheets(paths[0].read_bytes())[recipe.sheet]()
+        frame = pd.DataFrame(rows, columns=names)
+        frame = frame[frame[names[-1]] != ""].reset_index(drop=True)
+        return frame.astype(dict.fromkeys(frame.columns.delete(list(recipe.drop)), float))
+    parts = [
+        pd.read_csv(
+            path,
+            sep=recipe.separator,
+            header=0 if recipe.header else None,
+            na_values="?",
+        )
+        for path in paths
+    ]
+    return pd.concat(parts, ignore_index=True)
+
+
+def _wdbc() -> pd.DataFrame:
+    """scikit-learn's copy, read from its file where possible: importing it takes a second."""
+    spec = importlib.util.find_spec("sklearn")
+    path = Path(spec.origin if spec and spec.origin else "").parent
+    path /= "datasets/data/breast_cancer.csv"
+    if path.is_file():
+        values = np.loadtxt(path, delimiter=",", skiprows=1)
+    else:
+        from sklearn.datasets import load_breast_cancer
+
+        values = np.column_stack(load_breast_cancer(return_X_y=True))
+    forms = ("mean {}", "{} error", "worst {}")
+    names = [form.format(measure) for form in forms for measure in _WDBC_MEASURES.split(",")]
+    frame = pd.DataFrame(values[:, :-1], columns=names)
+    return frame.assign(diagnosis=np.where(values[:, -1] == 0, "M", "B"))

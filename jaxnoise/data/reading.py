@@ -1,0 +1,110 @@
+"""The one reader of users' files. A file's content decides its format, whatever its name."""
+
+import gzip
+import io
+import os
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Unpack
+
+import numpy as np
+import pandas as pd
+
+from jaxnoise.data import delimited, formats, limits, workbooks
+from jaxnoise.data.cells import tidy
+from jaxnoise.data.columns import typed
+from jaxnoise.data.options import ReadOptions, checked
+from jaxnoise.data.table import Table
+
+_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_OTHER_ARCHIVES = (b"BZh9", b"\xfd7zXZ", b"7z\xbc\xaf", b"\x28\xb5\x2f\xfd")
+# Deflate packs at most this many bytes into one.
+_GZIP_RATIO = 1032
+
+
+def read_table(path: str | os.PathLike[str], **read_options: Unpack[ReadOptions]) -> pd.DataFrame:
+    """A file's table, with each column as float64 or tidy text and missing cells as NaN.
+
+    No row is dropped and nothing is encoded. `attrs["notes"]` tells what was skipped or assumed.
+    """
+    options = checked(read_options)
+    table = read_file(path, options)
+    drop = table.find_all(options.get("drop", ()), "--drop")
+    lenient = table.find_all(options.get("categorical", ()), "--categorical") | table.categorical
+    wanted = [j for j in range(len(table.names)) if j not in drop]
+    columns = typed(table, wanted, decimal=options.get("decimal"), lenient=lenient)
+    frame = pd.DataFrame(
+        {
+            table.names[j]: v if v.dtype == object else v.astype(np.float64)
+            for j, v in columns.items()
+        }
+    )
+    frame.attrs["notes"] = tuple(table.notes)
+    return frame
+
+
+def read_file(path: str | os.PathLike[str], options: ReadOptions) -> Table:
+    """A file's data rows, with their cells as written."""
+    path = Path(path).expanduser()
+    name, content = path.name, _content(path)
+    if content.startswith(_OTHER_ARCHIVES):
+        raise ValueError(f"{name} is packed in a format other than gzip. Unpack it first.")
+    if content.startswith(_WORKBOOKS):
+        with _damage(name, "an Excel workbook"):
+            return workbooks.read_workbook(name, content, options)
+    if content.startswith(b"PAR1\x15"):
+        with _damage(name, "Parquet"):
+            return formats.read_parquet(name, content)
+    text, notes = delimited.decode(name, content, options.get("encoding"))
+    del content
+    if formats.is_arff(text):
+        with _damage(name, "ARFF"):
+            table = formats.read_arff(name, text)
+    elif "separator" not in options and formats.is_libsvm(text):
+        table = formats.read_libsvm(name, text)
+    else:
+        table = delimited.read_delimited(name, text, options)
+    table.notes[:0] = notes
+    return table
+
+
+def _content(path: Path) -> bytes:
+    try:
+        limits.check_bytes(path.name, path.stat().st_size)
+        with path.open("rb") as file:
+            # A pipe states no size, so the reading is bounded too.
+            content = file.read() if path.is_file() else file.read(limits.MAX_FILE_BYTES + 1)
+    except OSError as error:
+        raise ValueError(f"Cannot read {path}: {error.strerror}.") from None
+    limits.check_bytes(path.name, len(content))
+    return _gunzip(path.name, content) if content.startswith(b"\x1f\x8b") else content
+
+
+def _gunzip(name: str, packed: bytes) -> bytes:
+    try:
+        if len(packed) * _GZIP_RATIO > limits.MAX_FILE_BYTES:
+            # The size that the file states wraps at 4 GiB, so count too, keeping nothing.
+            limits.check_bytes(name, int.from_bytes(packed[-4:], "little"))
+            with gzip.open(io.BytesIO(packed)) as file:
+                while file.read(2**20):
+                    limits.check_bytes(name, file.tell())
+        return gzip.decompress(packed)
+    except (OSError, EOFError, zlib.error):
+        raise ValueError(f"{name} is a damaged or incomplete gzip file.") from None
+
+
+@contextmanager
+def _damage(name: str, kind: str) -> Iterator[None]:
+    """Turn whatever a library raises on a damaged file into one line. Our own errors pass."""
+    try:
+        yield
+    except Exception as error:
+        if type(error) is ValueError and (name in str(error) or _is_ours(str(error))):
+            raise
+        raise ValueError(f"Cannot read {name} as {kind}: {tidy(str(error))[:200]}") from None
+
+
+def _is_ours(message: str) -> bool:
+    return message.startswith("Unknown --") or "jaxnoise[" in message

@@ -1,0 +1,82 @@
+"""A table as its source holds it, before any column has a type."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from jaxnoise._names import unknown
+from jaxnoise.data.cells import fold, quote, tidy
+
+
+@dataclass
+class Table:
+    """`frame` holds the data rows' cells as written. Columns are addressed by position."""
+
+    name: str
+    frame: pd.DataFrame
+    lines: np.ndarray | None = None  # each row's line in the file
+    notes: list[str] = field(default_factory=list)
+    categorical: frozenset[int] = frozenset()  # as the file's format declares
+    label: int | None = None  # likewise
+    separator: str | None = None
+    sparse: bool = False  # whether a column that the file never mentions is all zeros
+
+    @cached_property
+    def names(self) -> list[str]:
+        """Tidy column names, made distinct."""
+        names: dict[str, None] = {}
+        for position, column in enumerate(self.frame.columns, start=1):
+            name = tidy(str(column)) or f"unnamed {position}"
+            while name in names:
+                name += f" ({position})"
+            names[name] = None
+        return list(names)
+
+    @cached_property
+    def _positions(self) -> dict[str, list[int]]:
+        positions: dict[str, list[int]] = {}
+        for position, column in enumerate(self.frame.columns):
+            positions.setdefault(fold(column), []).append(position)
+        for position, name in enumerate(self.names):
+            positions.setdefault(fold(name), [position])
+        return positions
+
+    def matches(self, name: object) -> list[int]:
+        """The columns of this name. Letter case counts only where it tells them apart."""
+        found = self._positions.get(fold(name), [])
+        exact = [j for j in found if tidy(str(self.frame.columns[j])) == tidy(str(name))]
+        return exact or found
+
+    def find(self, name: object, flag: str) -> int:
+        """The one column that `flag` names."""
+        found = self.matches(name)
+        if not found:
+            raise unknown(f"{flag} column", name, self.names)
+        if len(found) > 1:
+            raise ValueError(
+                f"{self.name} has {len(found)} columns named {quote(name)}, so {flag} is "
+                "ambiguous. Rename one."
+            )
+        return found[0]
+
+    def find_all(self, names: Iterable[object], flag: str) -> set[int]:
+        """The columns that `flag` lists. An item that is no column's name may be a list: "a,b"."""
+        found: set[int] = set()
+        for item in names:
+            for name in [item] if self.matches(item) else str(item).split(","):
+                found.update(self.matches(name) or [self.find(name, flag)])
+        return found
+
+    def place(self, row: int) -> str:
+        """Where the user finds the row at this position."""
+        if self.lines is None:
+            return f"row {quote(self.frame.index[row])}"
+        return f"line {self.lines[row]}"
+
+    def cell(self, row: int, column: int) -> str:
+        """The start of a message about one cell."""
+        where = f"{self.name}, {self.place(row)}, column {quote(self.names[column])}"
+        return f"{where}: {quote(self.frame.iat[row, column])}"

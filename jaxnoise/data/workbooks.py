@@ -1,0 +1,98 @@
+"""Excel workbooks, as rows of text that go the same way as a CSV file's."""
+
+import datetime
+import io
+import warnings
+import zipfile
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from jaxnoise._names import unknown
+from jaxnoise.data import cells, layout, limits
+from jaxnoise.data.extras import require
+from jaxnoise.data.options import ReadOptions
+from jaxnoise.data.table import Table
+
+Sheets = dict[str, Callable[[], list[list[str]]]]
+
+
+def read_workbook(name: str, content: bytes, options: ReadOptions) -> Table:
+    """The sheet that the options name, or else the only one that holds a table."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # about styles and drawings
+        sheets = _xlsx_sheets(name, content) if content[:2] == b"PK" else xls_sheets(content)
+        if "sheet" in options:
+            chosen = [
+                title for title in sheets if cells.fold(title) == cells.fold(options["sheet"])
+            ]
+            if not chosen:
+                raise unknown("--sheet", options["sheet"], sheets)
+            found = {chosen[0]: sheets[chosen[0]]()}
+        else:
+            found = {title: rows for title in sheets if _holds_table(rows := sheets[title]())}
+    if not found:
+        raise ValueError(f"{name} has no sheet that holds a table.")
+    if len(found) > 1:
+        raise ValueError(f"{name} has tables on {cells.listing(found)}. Choose one with --sheet.")
+    [(title, rows)] = found.items()
+    width = max(map(len, rows), default=0)
+    limits.check_shape(name, len(rows), width - 1)
+    numbered = [
+        (line, row + [""] * (width - len(row)))
+        for line, row in enumerate(rows, start=1)
+        if line > options.get("skip", 0) and any(row)
+    ]
+    table = layout.arrange(name, numbered, options.get("header"))
+    if len(sheets) > 1:
+        table.notes.insert(0, f"Read the sheet {cells.quote(title)}.")
+    return table
+
+
+def xls_sheets(content: bytes) -> Sheets:
+    xlrd = require("xlrd", "excel")
+    book = xlrd.open_workbook(file_contents=content, on_demand=True, logfile=io.StringIO())
+
+    def value(cell: Any) -> Any:
+        if cell.ctype == xlrd.XL_CELL_DATE:
+            return xlrd.xldate_as_datetime(cell.value, book.datemode)
+        if cell.ctype == xlrd.XL_CELL_ERROR:
+            return xlrd.error_text_from_code[cell.value]
+        return bool(cell.value) if cell.ctype == xlrd.XL_CELL_BOOLEAN else cell.value
+
+    def rows(title: str) -> list[list[str]]:
+        return [[_text(value(c)) for c in row] for row in book.sheet_by_name(title).get_rows()]
+
+    return {title: partial(rows, title) for title in book.sheet_names()}
+
+
+def _xlsx_sheets(name: str, content: bytes) -> Sheets:
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        limits.check_bytes(name, sum(member.file_size for member in archive.infolist()))
+        if "xl/workbook.xml" not in archive.namelist():
+            raise ValueError(f"{name} is not an Excel workbook. Unpack it, or save it as CSV.")
+    openpyxl = require("openpyxl", "excel")
+    book = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True)
+
+    def rows(sheet: Any) -> list[list[str]]:
+        sheet.reset_dimensions()  # some programs state a wrong size
+        found: list[list[str]] = []
+        for row in sheet.iter_rows(values_only=True):
+            texts = [_text(value) for value in row]
+            while texts and not texts[-1]:
+                texts.pop()
+            found.append(texts)
+            limits.check_shape(name, len(found), len(texts) - 1)
+        return found
+
+    return {sheet.title: partial(rows, sheet) for sheet in book.worksheets}
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, datetime.datetime):
+        return str(value).removesuffix(" 00:00:00")
+    return "" if value is None else cells.show(value)
+
+
+def _holds_table(rows: list[list[str]]) -> bool:
+    return sum(sum(map(bool, row)) > 1 for row in rows) > 1
