@@ -1,0 +1,77 @@
+"""Binary classification under label and attribute noise, in JAX.
+
+Names load on first use, so that the command line can answer without importing JAX.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from jaxnoise import datasets, models, noise, plot
+    from jaxnoise.estimator import NoiseClassifier
+    from jaxnoise.exact.population import Population
+    from jaxnoise.exact.risk import risk
+    from jaxnoise.exact.surface import risk_surface
+    from jaxnoise.exact.verdict import robustness
+    from jaxnoise.noise.base import corrupt
+    from jaxnoise.solver.fit import fit
+    from jaxnoise.solver.result import Fit
+    from jaxnoise.solver.status import Status
+    from jaxnoise.studies.audit import audit
+    from jaxnoise.studies.compare import compare
+    from jaxnoise.studies.summary import summarize, win_tie_loss
+    from jaxnoise.studies.sweep import sweep, sweep_cell
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "Fit",
+    "NoiseClassifier",
+    "Population",
+    "Status",
+    "audit",
+    "compare",
+    "corrupt",
+    "datasets",
+    "fit",
+    "models",
+    "noise",
+    "plot",
+    "risk",
+    "risk_surface",
+    "robustness",
+    "summarize",
+    "sweep",
+    "sweep_cell",
+    "win_tie_loss",
+]
+
+_HOMES = {
+    "Fit": "solver.result",
+    "NoiseClassifier": "estimator",
+    "Population": "exact.population",
+    "Status": "solver.status",
+    "audit": "studies.audit",
+    "compare": "studies.compare",
+    "corrupt": "noise.base",
+    "fit": "solver.fit",
+    "risk": "exact.risk",
+    "risk_surface": "exact.surface",
+    "robustness": "exact.verdict",
+    "summarize": "studies.summary",
+    "sweep": "studies.sweep",
+    "sweep_cell": "studies.sweep",
+    "win_tie_loss": "studies.summary",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name in _HOMES:
+        return getattr(importlib.import_module(f"jaxnoise.{_HOMES[name]}"), name)
+    if name in __all__:
+        return importlib.import_module(f"jaxnoise.{name}")
+    raise AttributeError(f"module 'jaxnoise' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

@@ -1,8 +1,11 @@
 """Names as users type them: the nearest known one, and `name:key=value` specifications."""
 
 import difflib
-from collections.abc import Iterable
+import inspect
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, TypeVar
 
+T = TypeVar("T")
 Options = dict[str, float | bool | tuple[float, ...]]
 
 
@@ -34,6 +37,17 @@ def parse_spec(spec: str) -> tuple[str, Options]:
     return name.strip().lower().replace("_", "-"), options
 
 
+def build(kind: str, spec: str, table: Mapping[str, Callable[..., T]], **given: Any) -> T:
+    """Call the entry of `table` that `spec` names, with its options."""
+    name, options = parse_spec(spec)
+    if name not in table:
+        raise unknown(kind, name, table)
+    accepted = inspect.signature(table[name]).parameters
+    for option in (options | given).keys() - accepted.keys():
+        raise unknown(f"option of {name}", option, accepted)
+    return table[name](**options | given)
+
+
 def format_spec(name: str, options: Options) -> str:
     """The inverse of `parse_spec`."""
 
@@ -44,3 +58,7 @@ def format_spec(name: str, options: Options) -> str:
 
     items = ",".join(f"{key}={text(value)}" for key, value in options.items())
     return f"{name}:{items}" if items else name
+
+
+def name_of(function: object) -> str:
+    return getattr(function, "__name__", "custom").replace("<lambda>", "custom")

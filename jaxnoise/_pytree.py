@@ -1,0 +1,41 @@
+"""Frozen dataclasses that pass through `jit` and `vmap`."""
+
+import dataclasses
+from typing import Any, TypeVar, dataclass_transform
+
+import jax
+
+T = TypeVar("T")
+
+
+def static(default: Any = dataclasses.MISSING) -> Any:
+    """A field that selects code rather than holding numbers: a new value compiles again."""
+    return dataclasses.field(default=default, metadata={"static": True})
+
+
+@dataclass_transform(frozen_default=True, field_specifiers=(static, dataclasses.field))
+def pytree(cls: type[T]) -> type[T]:
+    """Make `cls` a frozen dataclass and a pytree.
+
+    JAX rebuilds pytrees around placeholders, so rebuilding skips `__init__` and its checks.
+    """
+    cls = dataclasses.dataclass(frozen=True)(cls)
+    fields = dataclasses.fields(cls)  # type: ignore[arg-type]
+    fixed = [field.name for field in fields if field.metadata.get("static")]
+    numeric = [field.name for field in fields if field.name not in fixed]
+
+    def flatten(node: T) -> tuple[list[Any], tuple[Any, ...]]:
+        return [getattr(node, name) for name in numeric], tuple(getattr(node, n) for n in fixed)
+
+    def unflatten(settings: tuple[Any, ...], leaves: Any) -> T:
+        node = object.__new__(cls)
+        vars(node).update(zip(fixed + numeric, (*settings, *leaves), strict=True))
+        return node
+
+    jax.tree_util.register_pytree_node(cls, flatten, unflatten)
+    return cls
+
+
+def select(condition: jax.Array, if_true: T, if_false: T) -> T:
+    """`jnp.where` over two pytrees of one structure."""
+    return jax.tree.map(lambda a, b: jax.numpy.where(condition, a, b), if_true, if_false)

@@ -1,0 +1,89 @@
+"""Models made from a user's own loss."""
+
+from collections.abc import Callable
+from typing import Any
+
+import jax
+from jax import Array
+
+from jaxnoise._names import name_of
+from jaxnoise._pytree import pytree, static
+from jaxnoise.models.base import Model, Params
+
+
+@pytree
+class Custom(Model):
+    """`function(score, y, params)`. It is a pytree, so the numbers that it holds stay data."""
+
+    function: Any
+    name: str = static()
+    start: tuple[tuple[str, float], ...] = static(())
+    convex: bool = static(False)
+    smooth: bool = static(True)
+
+    def loss(self, score: Array, y: Array, params: Params | None = None) -> Array:
+        return self.function.loss(score, y, params or dict(self.start))
+
+    def initial_raw(self) -> tuple[float, ...]:
+        return tuple(value for _, value in self.start)
+
+    def constrain(self, raw: Array) -> dict[str, Array]:
+        return {name: raw[..., i] for i, (name, _) in enumerate(self.start)}
+
+    def unconstrain(self, params: Params) -> tuple[Any, ...]:
+        return tuple(params.get(name, value) for name, value in self.start)
+
+
+@pytree
+class _Function:
+    call: Callable[..., Array] = static()
+    of_margin: bool = static()
+
+    def loss(self, score: Array, y: Array, params: Params) -> Array:
+        return self.call(y * score) if self.of_margin else self.call(score, y, params)
+
+
+def from_margin(
+    loss: Callable[[Array], Array],
+    *,
+    name: str | None = None,
+    convex: bool = False,
+    smooth: bool = True,
+) -> Model:
+    """A model from an elementwise JAX function of the margin y·score.
+
+    `convex=True` lets fits start from each other, and verdicts call a minimum global.
+    `smooth=False` declares a kink, so that `jax.grad` of a fit is refused.
+    """
+    return Custom(_Function(loss, True), name or name_of(loss), (), convex, smooth)
+
+
+def from_loss(
+    loss: Callable[[Array, Array, Params], Array],
+    *,
+    params: Params | None = None,
+    name: str | None = None,
+    convex: bool = False,
+    smooth: bool = True,
+) -> Model:
+    """A model from an elementwise JAX function `loss(score, y, params)`.
+
+    `params` maps the name of each learned number to its start. They range over all the reals.
+    """
+    return Custom(_Function(loss, False), name or name_of(loss), starts(params), convex, smooth)
+
+
+def from_object(model: Any) -> Model:
+    """A model from an object with a `loss` method and, if it learns any, starting `params`."""
+    is_pytree = not jax.tree_util.all_leaves([model])
+    return Custom(
+        model if is_pytree else _Function(model.loss, False),
+        getattr(model, "name", None) or type(model).__name__,
+        starts(getattr(model, "params", None)),
+        getattr(model, "convex", False),
+        getattr(model, "smooth", True),
+    )
+
+
+def starts(params: Params | None) -> tuple[tuple[str, float], ...]:
+    return tuple((name, float(value)) for name, value in (params or {}).items())

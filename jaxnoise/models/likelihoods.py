@@ -1,0 +1,124 @@
+"""The eight likelihoods of Du and Cai: four flip curves, each symmetric or stretched by λ."""
+
+import functools
+import math
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from jaxnoise._families import FAMILIES, flip_curve, stretch
+from jaxnoise._pytree import pytree, static
+from jaxnoise.models.base import Model, Params, Terms
+
+RUNAWAY_LAM = 1e4
+
+
+class MarginTerms(NamedTuple):
+    value: Array
+    slope: Array
+    second: Array
+    fisher: Array  # q'² / (q·(1 - q)), never negative
+
+
+def margin_terms(family: str, margin: Array) -> MarginTerms:
+    """-log q(u) for a negative margin y·u, else -log(1 - q(u)), from one exp and one log."""
+    q, factor, exponent, hazard, hazard_slope = FAMILIES[family](jnp.abs(margin))
+    wrong = margin < 0
+    deficit = jnp.where(wrong, jnp.minimum(1 - factor, 1 - jnp.finfo(q.dtype).eps), q)
+    inverse = 1 / (1 - q)
+    pull = hazard * q * inverse
+    return MarginTerms(
+        value=jnp.where(wrong, exponent, 0) - jnp.log1p(-deficit),
+        slope=-jnp.where(wrong, hazard, pull),
+        second=jnp.where(wrong, hazard_slope, (pull * hazard - q * hazard_slope) * inverse),
+        fisher=pull * hazard,
+    )
+
+
+@functools.partial(jax.custom_jvp, nondiff_argnums=(0, 1))
+def margin_loss(family: str, order: int, margin: Array) -> Array:
+    """The loss or its derivative. Autodiff would be wrong at margin 0 and overflow in the tails."""
+    return margin_terms(family, margin)[order]
+
+
+@margin_loss.defjvp
+def _margin_loss_jvp(family: str, order: int, primals: Any, tangents: Any) -> tuple[Array, Array]:
+    (margin,), (tangent,) = primals, tangents
+    slope = margin_loss(family, 1, margin) if order == 0 else margin_terms(family, margin).second
+    return margin_loss(family, order, margin), slope * tangent
+
+
+@pytree
+class Symmetric(Model):
+    """Labels flip with probability q(z), the same on both sides of the boundary."""
+
+    family: str = static()
+    has_probability = True
+
+    @property
+    def name(self) -> str:  # type: ignore[override]
+        return self.family
+
+    @property
+    def convex(self) -> bool:  # type: ignore[override]
+        return self.family != "gaussian"
+
+    def lam(self, params: Params | None) -> Any:
+        return 1.0
+
+    def loss(self, score: Array, y: Array, params: Params | None = None) -> Array:
+        return margin_loss(self.family, 0, y * score)
+
+    def log_probability(self, score: Array, y: Array, params: Params | None = None) -> Array:
+        return -self.loss(score, y, params)
+
+    def flip_probability(self, score: Array, params: Params | None = None) -> Array:
+        return flip_curve(self.family, score, self.lam(params))
+
+    def terms(self, score: Array, y: Array, raw: Array, width: Array) -> Terms:
+        return self._terms(score, y, (1,))
+
+    def _terms(self, u: Array, y: Array, jacobian: tuple[Any, ...]) -> Terms:
+        value, slope, second, fisher = margin_terms(self.family, y * u)
+        weight = second if self.convex else fisher
+        return Terms.chain(value, y * slope, weight, jacobian)
+
+
+@pytree
+class Asymmetric(Symmetric):
+    """Labels flip with probability q(λz) where z ≥ 0. Learns `params["lam"]`, through ln λ."""
+
+    smooth = False
+    uses_beta = True
+
+    @property
+    def name(self) -> str:  # type: ignore[override]
+        return f"asym-{self.family}"
+
+    def lam(self, params: Params | None) -> Any:
+        return params["lam"] if params else 1.0
+
+    def initial_raw(self) -> tuple[float, ...]:
+        return (0.0,)
+
+    def constrain(self, raw: Array) -> dict[str, Array]:
+        return {"lam": jnp.exp(raw[..., 0])}
+
+    def unconstrain(self, params: Params) -> tuple[Any, ...]:
+        return (jnp.log(self.lam(params)),)
+
+    def prior(self, raw: Array) -> Array:
+        """λ - 1 - ln λ: the paper's Gamma prior, shifted to be 0 at λ = 1."""
+        return jnp.expm1(raw[0]) - raw[0]
+
+    def runaway(self, raw: Array) -> Array:
+        return jnp.abs(raw[0]) > math.log(RUNAWAY_LAM)
+
+    def loss(self, score: Array, y: Array, params: Params | None = None) -> Array:
+        return super().loss(stretch(score, self.lam(params)), y)
+
+    def terms(self, score: Array, y: Array, raw: Array, width: Array) -> Terms:
+        gain = jnp.where(score >= 0, jnp.exp(raw[0]), 1)
+        return self._terms(gain * score, y, (gain, jnp.maximum(gain * score, 0)))

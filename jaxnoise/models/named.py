@@ -1,0 +1,54 @@
+"""The table of named models."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+from jaxnoise._families import FAMILIES
+from jaxnoise._names import build
+from jaxnoise.models import corrections, custom, margins
+from jaxnoise.models.base import Model
+from jaxnoise.models.likelihoods import Asymmetric, Symmetric
+
+_BASELINES: tuple[type[Model], ...] = (
+    margins.Hinge,
+    margins.SquaredHinge,
+    margins.Unhinged,
+    margins.Sigmoid,
+    margins.GeneralizedCrossEntropy,
+    corrections.UnbiasedLogistic,
+    corrections.ForwardLogistic,
+    corrections.FlipLogistic,
+    corrections.CorrectedSquared,
+)
+_MODELS: dict[str, Callable[..., Model]] = {
+    "squared": margins.Squared,
+    **{family: functools.partial(Symmetric, family) for family in FAMILIES},
+    **{f"asym-{family}": functools.partial(Asymmetric, family) for family in FAMILIES},
+    **{model.name: model for model in _BASELINES},
+}
+NAMES = tuple(_MODELS)
+
+
+def get(model: Any, **known: Any) -> Model:
+    """The model that a name, a function or an object with a `loss` method stands for.
+
+    What a named model is told follows a colon or comes as keywords: `get("gce:q=0.5")`,
+    `get("forward-logistic", pos=0.3, neg=0.1)`, `get("corrected-squared", p=[0.1, 0.2])`.
+    A function of one argument is a loss of the margin, one of three is `loss(score, y, params)`.
+    """
+    if isinstance(model, str):
+        return build("model", model, _MODELS, **known)
+    if known:
+        raise ValueError(f"Only a model given by name takes options, such as {next(iter(known))}.")
+    if isinstance(model, Model):
+        return model
+    if callable(getattr(model, "loss", None)):
+        return custom.from_object(model)
+    if callable(model):
+        parameters = inspect.signature(model).parameters.values()
+        if sum(parameter.default is parameter.empty for parameter in parameters) == 3:
+            return custom.from_loss(model)
+        return custom.from_margin(model)
+    raise ValueError(f"A model is a name, a loss function or has a loss method; got {model!r}.")

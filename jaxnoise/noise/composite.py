@@ -1,0 +1,169 @@
+"""Noises made of other things: two noises together, and a user's own function."""
+
+import dataclasses
+import math
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from jaxnoise._checks import check_range
+from jaxnoise._names import name_of
+from jaxnoise._pytree import pytree, static
+from jaxnoise.noise.base import Columns, Corrupted, Effect, Noise, Training, written
+
+
+@pytree
+class Combined(Noise):
+    """Label noise and attribute noise together, drawn independently from the clean rows.
+
+    A sweep's rate is the mean of the two rates. If both have their own, those give the proportions.
+    """
+
+    labels: Noise
+    attributes: Noise
+
+    def __post_init__(self) -> None:
+        parts = sorted(self.parts, key=lambda part: part.effect != "labels")
+        if parts[0].effect != "labels" or parts[1].effect == "labels":
+            raise ValueError("Combine one label noise with one attribute noise.")
+        vars(self).update(labels=parts[0], attributes=parts[1])
+
+    @property
+    def parts(self) -> tuple[Noise, Noise]:
+        return self.labels, self.attributes
+
+    @property
+    def name(self) -> str:  # type: ignore[override]
+        return f"{self.labels.name}+{self.attributes.name}"
+
+    @property
+    def effect(self) -> Effect:  # type: ignore[override]
+        return self.attributes.effect
+
+    @property
+    def needs_boundary(self) -> bool:  # type: ignore[override]
+        return self.labels.needs_boundary
+
+    def draw_shape(self, rows: int, features: int) -> tuple[int, ...]:
+        return (sum(math.prod(part.draw_shape(rows, features)) for part in self.parts),)
+
+    def _shares(self, draws: Array, X: Array) -> Iterator[tuple[Noise, Array]]:
+        for part in self.parts:
+            shape = part.draw_shape(*X.shape)
+            yield part, draws[: math.prod(shape)].reshape(shape)
+            draws = draws[math.prod(shape) :]
+
+    def apply(self, draws: Array, X: Array, y: Array) -> Corrupted:
+        """`flipped` marks the rows whose label or features changed."""
+        labels, features = (part.apply(share, X, y) for part, share in self._shares(draws, X))
+        changed = features.flipped.reshape(len(X), -1).any(1)
+        return Corrupted(features.X, labels.y, labels.flipped | changed)
+
+    def row_signs(self, draws: Array, X: Array) -> Array:
+        _, (part, share) = self._shares(draws, X)
+        return part.row_signs(share, X)
+
+    def true_labels(self, X: Array, y: Array) -> Array:
+        return self.labels.true_labels(X, y)
+
+    def flip_probability(self, X: Array, y: Array, weights: Array | None = None) -> Array:
+        return self.labels.flip_probability(X, y, weights)
+
+    def feature_rates(self, features: int) -> Array:
+        return self.attributes.feature_rates(features)
+
+    def realized_rate(self, draws: Array, X: Array, y: Array, weights: Array) -> Array:
+        a, b = (part.realized_rate(share, X, y, weights) for part, share in self._shares(draws, X))
+        return (a + b) / 2
+
+    def expected_rate(self, rows: Training) -> Array:
+        return (self.labels.expected_rate(rows) + self.attributes.expected_rate(rows)) / 2
+
+    def own_rate(self) -> float | None:
+        a, b = (part.own_rate() for part in self.parts)
+        return None if a is None or b is None else (a + b) / 2
+
+    def bind(self, columns: Columns) -> Noise:
+        return Combined(self.labels.bind(columns), self.attributes.bind(columns))
+
+    def check_rate(self, rate: float, y: Any) -> None:
+        mean = self.own_rate()
+        for part in self.parts:
+            part.check_rate(rate * (part.own_rate() or 0) / mean if mean and mean > 0 else rate, y)
+
+    def check_sample(self, X: Any, y: Any) -> None:
+        for part in self.parts:
+            part.check_sample(X, y)
+
+    def calibrated(self, rows: Training, rate: Array | None) -> Noise:
+        rates = [rate, rate]
+        if rate is not None and self.own_rate() is not None:
+            own = [part.calibrated(rows, None).expected_rate(rows) for part in self.parts]
+            rates = [2 * rate * share / jnp.maximum(sum(own), 1e-30) for share in own]
+        return Combined(*(p.calibrated(rows, r) for p, r in zip(self.parts, rates, strict=True)))
+
+
+@pytree
+class Custom(Noise):
+    """A user's `function(key, X, y, rate)`. Its two draws are the seed of its key."""
+
+    function: Callable[..., Any] = static()
+    name: str = static()
+    rate: Any = None
+    effect: Effect = static("table")
+
+    def draw_shape(self, rows: int, features: int) -> tuple[int, ...]:
+        return (2,)
+
+    def _call(self, key: Array, X: Array, y: Array, rate: Any) -> tuple[Array, Array]:
+        result = self.function(key, X, y, rate)
+        shapes = [jnp.shape(part) for part in result[:2]] if isinstance(result, tuple) else None
+        if shapes != [X.shape, y.shape]:
+            raise ValueError(
+                f"The noise {self.name} must return (X, y) in the shapes it was given."
+            )
+        return result[0], result[1]
+
+    def sample(self, key: Array, X: Array, y: Array) -> Corrupted:
+        noisy, labels = self._call(key, X, y, self.rate)
+        flipped = (labels != y) | jnp.any(noisy != X, axis=1)
+        return Corrupted(noisy.astype(X.dtype), labels.astype(y.dtype), flipped)
+
+    def apply(self, draws: Array, X: Array, y: Array) -> Corrupted:
+        bits = jax.lax.bitcast_convert_type(draws, jnp.uint32)
+        return self.sample(jax.random.wrap_key_data(bits, impl="threefry2x32"), X, y)
+
+    def flip_probability(self, X: Array, y: Array, weights: Array | None = None) -> Array:
+        """Not known for a function; models that need rates are told the nominal one."""
+        return jnp.full(len(X), self.rate if self.effect == "labels" else 0, X.dtype)
+
+    def expected_rate(self, rows: Training) -> Array:
+        return jnp.asarray(self.rate)
+
+    def own_rate(self) -> float | None:
+        return written(self.rate)
+
+    def bind(self, columns: Columns) -> Noise:
+        """Find out whether the function hands X back untouched, so that fits can share it."""
+        untouched = []
+
+        def probe(X: Array, y: Array) -> None:
+            untouched.append(self._call(jax.random.key(0), X, y, y[0])[0] is X)
+
+        X = jax.ShapeDtypeStruct((64, len(columns.names)), jnp.float32)
+        jax.eval_shape(probe, X, jax.ShapeDtypeStruct((64,), jnp.float32))
+        return dataclasses.replace(self, effect="labels" if untouched[0] else "table")
+
+    def calibrated(self, rows: Training, rate: Array | None) -> Noise:
+        return self if rate is None else dataclasses.replace(self, rate=rate)
+
+
+def from_function(
+    function: Callable[..., Any], *, rate: float | None = None, name: str | None = None
+) -> Noise:
+    """A noise from a JAX function `function(key, X, y, rate)` that returns the noisy `(X, y)`."""
+    check_range("rate", rate, 0, 1)
+    return Custom(function, name or name_of(function), rate)

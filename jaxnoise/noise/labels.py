@@ -1,0 +1,81 @@
+"""Label noise that ignores the features."""
+
+import dataclasses
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jax.typing import ArrayLike
+
+from jaxnoise._checks import check_range
+from jaxnoise._pytree import pytree
+from jaxnoise.noise.base import Noise, Training, written
+
+
+@pytree
+class OneRate(Noise):
+    """A noise with a single probability `p`."""
+
+    p: Any = None
+
+    def __post_init__(self) -> None:
+        check_range(f"The {self.name} rate", self.p, 0, 1)
+        if isinstance(self.p, list | tuple):
+            raise ValueError(f"The {self.name} noise takes one rate, not {len(self.p)}.")
+
+    def own_rate(self) -> float | None:
+        return written(self.p)
+
+    def expected_rate(self, rows: Training) -> Array:
+        return jnp.asarray(self.p)
+
+    def calibrated(self, rows: Training, rate: Array | None) -> Noise:
+        return self if rate is None else dataclasses.replace(self, p=rate)
+
+
+@pytree
+class Uniform(OneRate):
+    """Each label flips with probability `p`."""
+
+    name = "uniform"
+
+    def flip_probability(self, X: Array, y: Array, weights: Array | None = None) -> Array:
+        return jnp.full(len(X), self.p, X.dtype)
+
+
+@pytree
+class ClassConditional(Noise):
+    """A label +1 flips with probability `pos`, and a label -1 with probability `neg`."""
+
+    pos: ArrayLike = 0.0
+    neg: ArrayLike = 0.0
+    name = "class-conditional"
+
+    def __post_init__(self) -> None:
+        check_range("pos", self.pos, 0, 1)
+        check_range("neg", self.neg, 0, 1)
+
+    def flip_probability(self, X: Array, y: Array, weights: Array | None = None) -> Array:
+        return jnp.where(y > 0, self.pos, self.neg).astype(X.dtype)
+
+    def own_rate(self) -> float | None:
+        return float("nan")
+
+    def check_rate(self, rate: float, y: Any) -> None:
+        super().check_rate(rate, y)
+        pos, neg = np.asarray(self.pos), np.asarray(self.neg)
+        if pos == neg == 0:
+            raise ValueError("Give class-conditional its rates: class-conditional:pos=0.3,neg=0.1.")
+        limit = np.where(y > 0, pos, neg).mean() / max(pos, neg)
+        if rate > limit:
+            raise ValueError(
+                f"Class-conditional noise in these proportions cannot reach rate {rate:g}: "
+                f"at {limit:.3g} one class already flips entirely."
+            )
+
+    def calibrated(self, rows: Training, rate: Array | None) -> Noise:
+        if rate is None:
+            return self
+        factor = rate / jnp.maximum(self.expected_rate(rows), 1e-30)
+        return ClassConditional(*(jnp.minimum(factor * p, 1) for p in (self.pos, self.neg)))

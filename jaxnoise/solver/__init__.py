@@ -1,0 +1,1 @@
+"""One fit, as optax steps."""

@@ -1,0 +1,35 @@
+"""Derivatives of a minimiser, by the implicit function theorem."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from jaxnoise.models.objective import Objective
+from jaxnoise.solver.newton import cholesky_solve
+
+
+@jax.custom_jvp
+def implicit_minimiser(theta: Array, objective: Objective, alpha: Array, beta: Array) -> Array:
+    """Return `theta`, the objective's minimiser, with the derivative that keeps its gradient 0."""
+    return theta
+
+
+@implicit_minimiser.defjvp
+def _implicit_minimiser_jvp(primals: Any, tangents: Any) -> tuple[Array, Array]:
+    model = primals[1].model
+    if not model.smooth:
+        raise ValueError(
+            f"A fit of {model.name} cannot be differentiated, because its loss has a kink. "
+            "Use a smooth model, or wrap the fit's inputs in jax.lax.stop_gradient."
+        )
+    theta = implicit_minimiser(*primals)
+
+    def gradient(theta: Array, objective: Objective, alpha: Array, beta: Array) -> Array:
+        return jax.grad(objective.value)(theta, alpha, beta)
+
+    hessian = jax.jacfwd(gradient)(theta, *primals[1:])
+    inverse = cholesky_solve(hessian, jnp.eye(len(theta), dtype=theta.dtype))
+    _, push = jax.jvp(lambda *given: gradient(theta, *given), primals[1:], tangents[1:])
+    return theta, -jnp.matmul(inverse, push, precision="highest")

@@ -1,0 +1,36 @@
+"""How a fit ended."""
+
+import enum
+
+
+class Status(enum.IntEnum):
+    """`Status(fit.status)` names a fit's code. Tables hold the label, such as `step-limit`."""
+
+    CONVERGED = 0
+    STEP_LIMIT = 1
+    SEPARABLE = 2
+    RUNAWAY_LAM = 3
+    SINGLE_CLASS = 4
+    UNBOUNDED = 5
+    NON_FINITE = 6
+
+    @property
+    def label(self) -> str:
+        return self.name.lower().replace("_", "-")
+
+    @property
+    def message(self) -> str:
+        """The cause, and what to try."""
+        return _MESSAGES[self]
+
+
+_MESSAGES = {
+    Status.CONVERGED: "the fit converged",
+    Status.STEP_LIMIT: "the step limit was reached; raise max_steps or alpha",
+    Status.SEPARABLE: "some or all rows are separable, so the coefficients grow without end; "
+    "set alpha above 0",
+    Status.RUNAWAY_LAM: "lam ran away towards 0 or infinity; set beta above 0",
+    Status.SINGLE_CLASS: "the training rows hold a single class; use more rows, or stratify",
+    Status.UNBOUNDED: "the objective has no finite minimiser; raise alpha",
+    Status.NON_FINITE: "the objective is NaN or infinite; check the data and the loss",
+}
