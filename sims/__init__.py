@@ -1,0 +1,1 @@
+"""One script for each published result. Run one with `python -m sims.NAME`."""

@@ -1,0 +1,50 @@
+"""What the scripts share: their command line, and how they write figures and tables."""
+
+import argparse
+import io
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.figure import Figure
+
+ROOT = Path(__file__).resolve().parents[1]
+FIGURES = ROOT / "figures"
+QUICK = ROOT / "runs" / "quick"
+
+
+def main(run: Callable[[Path, bool], None]) -> None:
+    """Call a script's `run(out, quick)` as its command line asks."""
+    parser = argparse.ArgumentParser(description=run.__globals__.get("__doc__"))
+    parser.add_argument("--quick", action="store_true", help="a small trial, in runs/quick")
+    parser.add_argument("--out", type=Path, metavar="DIR", help="where to write (figures)")
+    options = parser.parse_args()
+    out = options.out or (QUICK if options.quick else FIGURES)
+    run(out, options.quick)
+    print(f"Wrote to {out}")
+
+
+def save_figure(figure: "Figure", path: Path, *, dpi: int = 110) -> None:
+    """Write a PNG with 256 colours, which is about a third of the size."""
+    from PIL import Image
+
+    path.parent.mkdir(parents=True, exist_ok=True)
+    drawn = io.BytesIO()
+    figure.savefig(drawn, format="png", dpi=dpi)
+    image = Image.open(drawn).convert("RGB")
+    image.quantize(256, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE).save(
+        path, optimize=True
+    )
+
+
+def save_table(table: "pd.DataFrame", path: Path, *, decimals: int = 6) -> None:
+    """Write a CSV, rounded so that a rerun does not change it by rounding error alone."""
+    from jaxnoise.data import write_csv
+
+    path.parent.mkdir(parents=True, exist_ok=True)
+    rounded = table.round(decimals)
+    floats = rounded.select_dtypes("float").columns
+    rounded[floats] += 0.0  # turns -0.0 into 0.0
+    write_csv(rounded, path)
