@@ -41,6 +41,11 @@ class _Spelled:
         return np.array([text.casefold() in cells.MISSING_NUMBER for text in self.texts], bool)
 
     @property
+    def only_numbers(self) -> bool:
+        pairs = zip(self.readable, self.texts, strict=True)
+        return all(readable or text.casefold() in cells.MISSING for readable, text in pairs)
+
+    @property
     def mostly_numbers(self) -> bool:
         numbers = len(self.rows_with(self.readable))
         return numbers > 0 and 2 * numbers >= len(self.rows_with(~self.missing))
@@ -69,6 +74,7 @@ def typed(
     done: dict[int, np.ndarray] = {}
     simple: dict[int, np.ndarray] = {}
     spelled: dict[int, _Spelled] = {}
+    commas: list[int] = []
     order = list(columns)
     for j in order:
         column = table.frame.iloc[:, j]
@@ -81,15 +87,20 @@ def typed(
         raw = _strings(column)
         if j in text:
             done[j] = _words(*_distinct(raw))
-        elif decimal != "," and (values := _simple_numbers(raw)) is not None:
-            done[j], simple[j] = values, raw
+        elif (table.decimal or decimal) != "," and (values := _simple_numbers(raw)) is not None:
+            done[j] = values
+            if table.decimal is None:
+                simple[j] = raw
+        elif decimal != "." and (values := _comma_numbers(raw, decimal == ",")) is not None:
+            done[j] = values
+            commas += [j] * ("," in "".join(raw))
         elif (parts := _Spelled.of(raw)).mostly_numbers or j in numeric:
             spelled[j] = parts
         else:
             done[j] = _words(parts.codes, parts.texts)
 
-    marks = {parts.mark for parts in spelled.values()} - {None}
-    if decimal is None and (spelled or table.separator == ";"):
+    marks = {parts.mark for parts in spelled.values()} - {None} | ({","} if commas else set())
+    if decimal is None and (spelled or commas or table.separator == ";"):
         # "1.250" is 1250 in a file with decimal commas, so simple columns get a second look.
         pointed = {j: joined for j, raw in simple.items() if "." in (joined := "\n".join(raw))}
         unsure = [j for j, joined in pointed.items() if not _DECIMAL_POINT.search(joined)]
@@ -101,17 +112,17 @@ def typed(
             table.notes.append("Read '.' as the decimal mark; if it groups thousands, --decimal ,")
 
     shared = marks.pop() if len(marks) == 1 else None
-    commas = []
     for j, parts in spelled.items():
-        if j in lenient and not (parts.readable | parts.missing).all():
+        if j in lenient and not parts.only_numbers:
             done[j] = _words(parts.codes, parts.texts)
             continue
         mark = decimal or parts.mark or shared
         done[j] = _numbers(table, j, parts, mark)
         if mark == "," and any("," in text or "." in text for text in parts.texts):
-            commas.append(table.names[j])
+            commas.append(j)
     if commas:
-        table.notes.append(f"Read ',' as the decimal mark in {listing(commas)}.")
+        names = listing(table.names[j] for j in sorted(commas))
+        table.notes.append(f"Read ',' as the decimal mark in {names}.")
 
     for j, values in done.items():
         if values.dtype.kind == "f" and (infinite := np.isinf(values)).any():
@@ -120,6 +131,8 @@ def typed(
 
 
 def _strings(column: pd.Series) -> np.ndarray:
+    if column.dtype == np.dtype(bool):
+        return np.array(["False", "True"], object)[column.to_numpy(int)]
     raw = column.astype(object).to_numpy()
     if pd.api.types.infer_dtype(raw, skipna=False) == "string":
         return raw
@@ -138,6 +151,16 @@ def _simple_numbers(raw: np.ndarray) -> np.ndarray | None:
         except ValueError:
             return None
     return None if "_" in "".join(raw) else values  # Python reads the code 2024_01 as a number
+
+
+def _comma_numbers(raw: np.ndarray, certain: bool) -> np.ndarray | None:
+    """The same for decimal commas, provided that some comma cannot be grouping thousands."""
+    joined = "\n".join(raw)
+    pointed = joined.replace(",", ".")
+    if "." in joined or not (certain or _DECIMAL_POINT.search(pointed)):
+        return None
+    parts = pointed.split("\n")
+    return _simple_numbers(np.array(parts, object)) if len(parts) == len(raw) else None
 
 
 def _distinct(raw: np.ndarray) -> tuple[np.ndarray, list[str]]:

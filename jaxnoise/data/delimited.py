@@ -5,6 +5,7 @@ import csv
 import io
 import re
 from collections.abc import Iterator
+from functools import partial
 from itertools import islice
 
 from jaxnoise.data import cells, layout, limits
@@ -52,7 +53,7 @@ def read_delimited(name: str, text: str, options: ReadOptions) -> Table:
     skip, separator = options.get("skip", 0), options.get("separator")
     if declared := _SEPARATOR_LINE.match(text):
         skip, separator = max(skip, 1), separator or declared[1]
-    if text.lstrip()[:1] in ("<", "{", "[") and re.match(r'\s*(<[?!a-z]|[\[{]\s*["{\[])', text):
+    if re.match(r'\s*(<[?!a-z]|[\[{]\s*["{\[])', text):
         raise ValueError(f"{name} holds HTML, XML or JSON, not a table. Save it as CSV.")
     separator = separator or _find_separator(name, text[:_SAMPLE_CHARACTERS], skip)
     sample = _sample(name, text[:_SAMPLE_CHARACTERS], separator, skip)
@@ -66,29 +67,28 @@ def read_delimited(name: str, text: str, options: ReadOptions) -> Table:
 
 def _split(name: str, text: str, separator: str, skip: int) -> Iterator[Line]:
     """The rows that hold anything, each with the line that it starts on."""
-    source: Iterator[str] = islice(io.StringIO(text, newline=""), skip, None)
-    if separator == " ":
-        source = (line.replace("\t", " ").strip() + "\n" for line in source)
-    reader = csv.reader(source, delimiter=separator, skipinitialspace=True)
+    raw: list[str] = []
+
+    def source() -> Iterator[str]:
+        for line in islice(io.StringIO(text, newline=""), skip, None):
+            raw.append(line.replace("\t", " ").strip() + "\n" if separator == " " else line)
+            yield raw[-1]
+
+    read = partial(csv.reader, delimiter=separator, skipinitialspace=True)
     line = skip + 1
     try:
-        for row in reader:
-            end = skip + reader.line_num
-            if end > line and any(_swallowed_rows(cell, separator, len(row)) for cell in row):
-                raise csv.Error
+        for row in read(source()):
+            if len(raw) > 1:  # a cell of several lines, or the rows after a stray quote
+                next(read(raw, strict=True))
             if any(map(str.strip, row)) and not row[0].startswith("```"):
                 yield line, row
-            line = end + 1
+            line += len(raw)
+            raw.clear()
     except csv.Error:
-        raise ValueError(f"{name}, line {line}, opens a quote that it does not close.") from None
-
-
-def _swallowed_rows(cell: str, separator: str, width: int) -> bool:
-    """Whether a cell of several lines is really the rows that follow an unclosed quote."""
-    parts = cell.splitlines()
-    if separator == " " or len(parts) < 2:
-        return False
-    return all(part.count(separator) >= max(1, width - 1) for part in parts[1:-1] or parts[1:])
+        raise ValueError(
+            f"{name}, line {line}, has a quote that is not closed, "
+            f"or a cell of over {csv.field_size_limit():,} characters."
+        ) from None
 
 
 def _sample(name: str, text: str, separator: str, skip: int) -> list[list[str]]:
@@ -105,7 +105,8 @@ def _find_separator(name: str, text: str, skip: int) -> str:
     """The separator that gives the most rows of one length."""
     share: dict[str, float] = {}
     regular: dict[str, list[list[str]]] = {}
-    for separator in (*_SEPARATORS, " "):
+    unquoted = re.sub(r'"[^"]*"', "", text)
+    for separator in (*filter(unquoted.__contains__, _SEPARATORS), " "):
         rows = _sample(name, text, separator, skip)
         if rows and (length := layout.usual_length(rows)) > 1:
             regular[separator] = [row for row in rows if len(row) == length]

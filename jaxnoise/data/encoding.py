@@ -33,7 +33,7 @@ def from_table(
     if clean_label is not None and not isinstance(clean_label, np.ndarray):
         clean_at = table.find(clean_label, "--clean-label")
     if not isinstance(label, np.ndarray):
-        label_at = screening.label_column(table, label, drop | ({clean_at} - {None}))  # type: ignore[arg-type]
+        label_at = screening.label_column(table, label, {*drop, clean_at})
     targets = {j for j in (label_at, clean_at) if j is not None}
     if drop:
         table.notes.append(f"Dropped as asked: {listing(table.names[j] for j in sorted(drop))}.")
@@ -42,8 +42,8 @@ def from_table(
     ids = {j for j in wanted if screening.has_id_name(table.names[j])}
     lenient = categorical | targets | ids
     columns = typed(table, wanted, decimal=options.get("decimal"), lenient=lenient)
-    labels = label if label_at is None else _as_labels(table, label_at, columns)
-    clean = clean_label if clean_at is None else _as_labels(table, clean_at, columns)
+    labels = label if label_at is None else _as_labels(table, label_at, columns, categorical)
+    clean = clean_label if clean_at is None else _as_labels(table, clean_at, columns, categorical)
     columns = {j: values for j, values in columns.items() if j not in targets}
     columns = _screen(table, columns, keep | forced)
 
@@ -53,6 +53,8 @@ def from_table(
     labels = _whole(labels[rows])
     classes = Classes.of(labels, positive, where if label_at is None else f"{table.name}, {where},")
     _note_merged(table, where, labels, classes.labels)
+    if len(classes.labels) > 2:
+        table.notes.append(f"The negative class joins {listing(classes.negatives)}.")
 
     if len(rows) < len(table.frame):
         columns = {j: values[rows] for j, values in columns.items()}
@@ -80,6 +82,10 @@ def table_like(table: Table, labels: np.ndarray | None, coding: Coding) -> Datas
         if coding.label is None:
             raise ValueError("The training data came as (X, y), so give the test set as (X, y).")
         label_at = _training_column(table, coding.label)
+    if table.sparse:
+        absent = [column.name for column in coding.columns if not table.matches(column.name)]
+        frame = table.frame.reindex(columns=[*table.frame.columns, *absent], fill_value=0.0)
+        table = replace(table, frame=frame)
     plans = {_training_column(table, column.name): column for column in coding.columns}
     targets = [] if label_at is None else [label_at]
     text = {j for j, column in plans.items() if column.is_text}
@@ -116,9 +122,13 @@ def _training_column(table: Table, name: str) -> int:
     return table.find(name, "the test set's column")
 
 
-def _as_labels(table: Table, j: int, columns: Columns) -> np.ndarray:
-    column = table.frame.iloc[:, j]
-    return column.to_numpy() if column.dtype == np.dtype(bool) else columns[j]
+def _as_labels(table: Table, j: int, columns: Columns, categorical: set[int]) -> np.ndarray:
+    column, values = table.frame.iloc[:, j], columns[j]
+    if column.dtype == np.dtype(bool):
+        return column.to_numpy()
+    if values.dtype == object and j not in categorical and not screening.has_two_classes(values):
+        return typed(table, [j])[j]  # a stray word among numbers is no third class
+    return values
 
 
 def _whole(labels: np.ndarray) -> np.ndarray:
@@ -141,11 +151,12 @@ def _screen(table: Table, columns: Columns, keep: set[int]) -> Columns:
     for reason, names in dropped.items():
         remedy = "" if reason == "empty" else " (--keep overrides)"
         table.notes.append(f"Dropped as {reason}: {listing(names)}{remedy}.")
-    if unsure := [table.names[j] for j in kept if j not in keep and screening.might_be_id(kept[j])]:
-        table.notes.append(
-            f"Kept {listing(unsure)}, with a different whole number in every row "
-            "(use --drop for an id)."
-        )
+    doubted: dict[str, list[str]] = {}
+    for j, values in kept.items():
+        if j not in keep and (doubt := screening.reason_to_doubt(values)):
+            doubted.setdefault(doubt, []).append(table.names[j])
+    for doubt, names in doubted.items():
+        table.notes.append(f"Kept {listing(names)}, which could be {doubt} (see --drop).")
     return kept
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from jaxnoise.data import limits
 from jaxnoise.data.cells import quote, tidy
-from jaxnoise.data.extras import require
+from jaxnoise.data.libraries import reading_as, require
 from jaxnoise.data.table import Table
 
 _ARFF_TYPE = r"""(?im)^([ \t]*@attribute\s+(?:'[^']*'|"[^"]*"|\S+)\s+)"""
@@ -16,12 +16,15 @@ _LIBSVM_LINE = re.compile(r"\s*[+-]?[\d.]+(\s+qid:\d+)?(\s+\d+:[^\s:,;]+)*\s*")
 
 
 def read_parquet(name: str, content: bytes) -> Table:
-    file = require("pyarrow.parquet", "parquet").ParquetFile(io.BytesIO(content))
+    parquet = require("pyarrow.parquet", "parquet")
+    with reading_as(name, "Parquet"):
+        file = parquet.ParquetFile(io.BytesIO(content))
     about = file.metadata
     limits.check_shape(name, about.num_rows, about.num_columns - 1)
     groups = map(about.row_group, range(about.num_row_groups))
     limits.check_bytes(name, sum(group.total_byte_size for group in groups))
-    return Table(name, file.read().to_pandas())
+    with reading_as(name, "Parquet"):
+        return Table(name, file.read().to_pandas())
 
 
 def is_arff(text: str) -> bool:
@@ -40,10 +43,15 @@ def read_arff(name: str, text: str) -> Table:
     text = re.sub(r"(?m)^ +", "", text)
     width = len(re.findall(r"(?im)^@attribute", text))
     limits.check_shape(name, text.count("\n") - width, width - 1)
-    try:
-        parsed = arff.loads(text)
-    except arff.ArffException as error:
-        raise ValueError(f"{name} is not valid ARFF: {_arff_fault(error, text)}") from None
+    with reading_as(name, "ARFF"):
+        try:
+            parsed = arff.loads(text)
+        except arff.ArffException as error:
+            # The library's own message leaves out the line's text, and breaks on a % in it.
+            line = text.split("\n")[error.line - 1]
+            raise ValueError(
+                f"{type(error).__name__} at line {error.line}, {quote(line)}"
+            ) from None
     names = [attribute for attribute, _ in parsed["attributes"]]
     nominal = [j for j, (_, kind) in enumerate(parsed["attributes"]) if isinstance(kind, list)]
     lines = [n for n, line in enumerate(text.split("\n"), 1) if line.strip()[:1] not in "%@"]
@@ -82,20 +90,6 @@ def read_libsvm(name: str, text: str) -> Table:
 
 def _head(text: str, comment: str) -> list[str]:
     return [line.partition(comment)[0] for line in text[: 2**20].splitlines()[:2000]]
-
-
-def _arff_fault(error: Exception, text: str) -> str:
-    line = getattr(error, "line", 0)
-    try:
-        cause = tidy(str(error))
-    except (TypeError, ValueError):  # the library's message breaks on a % in the data
-        cause = f"Bad value at line {line}."
-    lines = text.split("\n")
-    return (
-        f"{cause[:160]} The line reads {quote(lines[line - 1])}."
-        if 0 < line <= len(lines)
-        else cause
-    )
 
 
 def _is_sound(line: str) -> bool:

@@ -16,7 +16,7 @@ Line = tuple[int, list[str]]  # a line's number in the file, and its cells
 _SAMPLE_ROWS = 200
 _SAMPLE_COLUMNS = 100
 _MOST_TITLE_ROWS = 50
-_TOTAL = re.compile(r"((grand|sub) ?)?(totals?|sum|summe|gesamt|mean|average):?")
+_TOTAL = re.compile(r"((grand|sub) ?)?(totals?|sum|summe|gesamt):?")
 
 
 def arrange(name: str, lines: list[Line], header: bool | None) -> Table:
@@ -38,11 +38,13 @@ def arrange(name: str, lines: list[Line], header: bool | None) -> Table:
         names = [f"x{j + 1}" for j in range(width)]
         notes.append(f"Read without a header: the columns are x1 to x{width} (see --header).")
     else:
-        for line in lines[header_at + 1 : start]:
-            notes.append(f"Skipped line {line[0]}, below the header: {_excerpt(line)}.")
+        for units in lines[header_at + 1 : start]:
+            notes.append(f"Skipped line {units[0]}, below the header: {_excerpt(units)}.")
         written = lines[header_at][1]
         names = _names(name, lines[header_at], body, width)
-        if repeats := [line for line, row in body if row == written]:
+        if any(cells.is_number(cells.tidy(cell)) for cell in written):
+            notes.append(f"Read line {lines[header_at][0]} as the header (see --header).")
+        elif repeats := [line for line, row in body if row == written]:
             notes.append(f"Skipped the header where it is repeated, first at line {repeats[0]}.")
             body = [line for line in body if line[1] != written]
     width = len(names)
@@ -86,6 +88,7 @@ class _Top:
             for _, row in self.lines
         ]
         self.filled = [sum(bool(cell.strip()) for cell in row) for _, row in self.lines]
+        self.usual = sorted(self.filled)[len(self.filled) // 2]
         body = [row for i, row in enumerate(self.rows) if self.is_full(i)][1:]
         self.seen = [Counter(map(cells.fold, column)) for column in zip(*self.rows, strict=True)]
         self.numeric = [
@@ -101,7 +104,7 @@ class _Top:
         for i in filter(self.is_full, top):
             if self.reads_as_names(i):
                 worded.append(i)
-            elif self.filled[i] >= min(self.width, max(self.filled)) or self.has_number(i, 2):
+            elif self.filled[i] >= self.usual:
                 break
         if not self.numeric:  # then the first data rows may look like names too
             worded = [i for i in worded if self.filled[i] == max(self.filled[k] for k in worded)][
@@ -114,8 +117,9 @@ class _Top:
         return header, header + 1 + self.is_units(header + 1)
 
     def is_full(self, i: int) -> bool:
-        row = self.lines[i][1]
-        return 2 * self.filled[i] > self.width or (_used(row) == self.width and self.filled[i] > 1)
+        """Whether the row is filled like most, as a title is not."""
+        reaches_end = _used(self.lines[i][1]) == self.width
+        return self.filled[i] > self.usual / 2 or (reaches_end and self.filled[i] > 1)
 
     def could_start(self, i: int) -> bool:
         """Whether a table without a header could begin here, even with a row full of gaps."""
@@ -139,14 +143,16 @@ class _Top:
     def reads_as_names(self, i: int) -> bool:
         if self.numeric:
             return self.words(i) > 0 and not self.has_number(i, self.words(i))
-        return 2 * self.recurring(i) < len(self.columns) and not all(
-            map(cells.is_number, self.rows[i])
-        )
+        # With no numbers to go by: a data row's words are found again in most categorical columns.
+        categorical = sum(2 * len(seen) <= len(self.rows) + 1 for seen in self.seen)
+        gaps = sum(cell.casefold() in cells.MISSING for cell in self.rows[i] if cell)
+        familiar = self.recurring(i) + gaps
+        return 2 * familiar <= categorical and not all(map(cells.is_number, self.rows[i]))
 
     def is_units(self, i: int) -> bool:
-        if i >= len(self.rows) - 1 or self.words(i) == 0:
+        if i >= len(self.rows) - 1 or any(map(cells.is_number, self.rows[i])):
             return False
-        return not any(map(cells.is_number, self.rows[i])) and self.recurring(i) == 0
+        return set(self.rows[i]) <= {"", "-"} or (self.words(i) > 0 and self.recurring(i) == 0)
 
     def is_numbered_header(self, i: int) -> bool:
         """Whether a row of mostly numbers names its columns: 0, 1, 2, or years, or wavelengths."""
@@ -159,7 +165,7 @@ class _Top:
         if row == [str(j) for j in self.columns] and odd_label:
             return True
         if self.words(i) or (odd_label and rising and any(_is_word(row[k]) for k in alone)):
-            if rising and all(n.is_integer() for n in numbers):
+            if rising and all(n.is_integer() for n in numbers) and not self.recurring(i):
                 return True
             raise ValueError(
                 f"{self.name}, line {self.lines[i][0]}, could be a header or a data row: "
@@ -170,12 +176,14 @@ class _Top:
 
 def _names(name: str, header: Line, body: list[Line], width: int) -> list[str]:
     line, row = header
+    if row[0] == "#" and len(row) == width + 1:  # as numpy.savetxt writes it
+        return row[1:]
     if len(row) >= width:
         return row[: max(width, _used(row))]
-    if len(row) == width - 1 and len({cells_[0] for _, cells_ in body}) == len(body):
-        first = [cells.tidy(cells_[0]) for _, cells_ in body]
-        if all(text.isdigit() or _is_word(text) for text in first):
-            return ["", *row]  # R writes no name above its row names
+    first = {cells.tidy(other[0]) for _, other in body}
+    row_names = len(first) == len(body) and all(text.isdigit() or _is_word(text) for text in first)
+    if len(row) == width - 1 and row_names:  # R writes no name above them
+        return ["", *row]
     raise ValueError(
         f"{name}, line {line}, names {count(len(row), 'column')}, but the rows have {width}. "
         "Correct the header, or check --separator and --skip."

@@ -1,5 +1,7 @@
 """The largest inputs accepted. Each is checked from sizes alone, before memory is set aside."""
 
+from io import BufferedIOBase
+
 MAX_ROWS = 50_000_000
 MAX_FEATURES = 20_000
 MAX_CELLS = 500_000_000
@@ -21,3 +23,13 @@ def check_bytes(name: str, size: int) -> None:
     """Refuse a file that holds, or unpacks to, `size` bytes if that passes the limit."""
     if size > MAX_FILE_BYTES:
         raise ValueError(f"{name} is over the limit of {MAX_FILE_BYTES:,} bytes, unpacked.")
+
+
+def check_stream(name: str, stream: BufferedIOBase) -> None:
+    """Read through a file, keeping nothing, and stop as soon as it has too many bytes or lines."""
+    size = lines = 0
+    while block := stream.read(2**20):
+        size, lines = size + len(block), lines + block.count(b"\n")
+        check_bytes(name, size)
+        if lines > MAX_ROWS + 1:
+            raise ValueError(f"{name} is over the limit of {MAX_ROWS:,} rows.")

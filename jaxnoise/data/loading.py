@@ -169,8 +169,8 @@ def _dataset_like(data: Dataset, coding: Coding) -> Dataset:
         again = table_like(Table(data.name, data.frame.iloc[data.rows]), placeholder, coding)
     else:
         X = data.X.copy()
-        for j, column in enumerate(own.columns):
-            if column.levels:
+        for j, column in enumerate(source for source in own.columns for _ in source.features):
+            if len(column.levels) == 2 and not column.is_text:
                 X[:, j] = np.where(X[:, j] > 0, column.levels[1], column.levels[0])
         again = arrays_like(X, placeholder, coding)
     kept = again.rows

@@ -18,6 +18,7 @@ from jaxnoise.data.encoding import from_table
 from jaxnoise.data.recipes import RECIPES, Recipe
 from jaxnoise.data.synthetic import square
 from jaxnoise.data.table import Table
+from jaxnoise.data.workbooks import xls_sheets
 
 NAMES = ("square", *RECIPES)
 
@@ -105,9 +106,7 @@ def _source(recipe: Recipe) -> pd.DataFrame:
         return _wdbc()
     paths = [fetch(file) for file in recipe.files]
     if recipe.sheet:
-        from jaxnoise.data.workbooks import xls_sheets
-
-        names, *rows = xls_sheets(paths[0].read_bytes())[recipe.sheet]()
+        names, *rows = xls_sheets(paths[0].name, paths[0].read_bytes())[recipe.sheet]()
         frame = pd.DataFrame(rows, columns=names)
         frame = frame[frame[names[-1]] != ""].reset_index(drop=True)
         return frame.astype(dict.fromkeys(frame.columns.delete(list(recipe.drop)), float))

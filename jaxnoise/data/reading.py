@@ -4,8 +4,6 @@ import gzip
 import io
 import os
 import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Unpack
 
@@ -13,7 +11,6 @@ import numpy as np
 import pandas as pd
 
 from jaxnoise.data import delimited, formats, limits, workbooks
-from jaxnoise.data.cells import tidy
 from jaxnoise.data.columns import typed
 from jaxnoise.data.options import ReadOptions, checked
 from jaxnoise.data.table import Table
@@ -52,16 +49,13 @@ def read_file(path: str | os.PathLike[str], options: ReadOptions) -> Table:
     if content.startswith(_OTHER_ARCHIVES):
         raise ValueError(f"{name} is packed in a format other than gzip. Unpack it first.")
     if content.startswith(_WORKBOOKS):
-        with _damage(name, "an Excel workbook"):
-            return workbooks.read_workbook(name, content, options)
+        return workbooks.read_workbook(name, content, options)
     if content.startswith(b"PAR1\x15"):
-        with _damage(name, "Parquet"):
-            return formats.read_parquet(name, content)
+        return formats.read_parquet(name, content)
     text, notes = delimited.decode(name, content, options.get("encoding"))
     del content
     if formats.is_arff(text):
-        with _damage(name, "ARFF"):
-            table = formats.read_arff(name, text)
+        table = formats.read_arff(name, text)
     elif "separator" not in options and formats.is_libsvm(text):
         table = formats.read_libsvm(name, text)
     else:
@@ -72,8 +66,11 @@ def read_file(path: str | os.PathLike[str], options: ReadOptions) -> Table:
 
 def _content(path: Path) -> bytes:
     try:
-        limits.check_bytes(path.name, path.stat().st_size)
+        limits.check_bytes(path.name, size := path.stat().st_size)
         with path.open("rb") as file:
+            if size > limits.MAX_ROWS:
+                limits.check_stream(path.name, file)
+                file.seek(0)
             # A pipe states no size, so the reading is bounded too.
             content = file.read() if path.is_file() else file.read(limits.MAX_FILE_BYTES + 1)
     except OSError as error:
@@ -84,27 +81,11 @@ def _content(path: Path) -> bytes:
 
 def _gunzip(name: str, packed: bytes) -> bytes:
     try:
-        if len(packed) * _GZIP_RATIO > limits.MAX_FILE_BYTES:
+        if len(packed) * _GZIP_RATIO > min(limits.MAX_FILE_BYTES, limits.MAX_ROWS):
             # The size that the file states wraps at 4 GiB, so count too, keeping nothing.
             limits.check_bytes(name, int.from_bytes(packed[-4:], "little"))
             with gzip.open(io.BytesIO(packed)) as file:
-                while file.read(2**20):
-                    limits.check_bytes(name, file.tell())
+                limits.check_stream(name, file)
         return gzip.decompress(packed)
     except (OSError, EOFError, zlib.error):
         raise ValueError(f"{name} is a damaged or incomplete gzip file.") from None
-
-
-@contextmanager
-def _damage(name: str, kind: str) -> Iterator[None]:
-    """Turn whatever a library raises on a damaged file into one line. Our own errors pass."""
-    try:
-        yield
-    except Exception as error:
-        if type(error) is ValueError and (name in str(error) or _is_ours(str(error))):
-            raise
-        raise ValueError(f"Cannot read {name} as {kind}: {tidy(str(error))[:200]}") from None
-
-
-def _is_ours(message: str) -> bool:
-    return message.startswith("Unknown --") or "jaxnoise[" in message

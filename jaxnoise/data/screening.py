@@ -17,9 +17,12 @@ _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|identifier)$|^id[\W_])|[a-z](
 _COUNTER_NAME = re.compile(r"(^|[\W_])(index|idx|row|no|nr|number|key|code|#|unnamed:? \d+)\.?$")
 # In fewer rows than this, whole numbers can be all different, or consecutive, by chance.
 _TELLING_ROWS = 20
+# The years 2000 to 2039, as a spreadsheet counts days.
+_DAY_NUMBERS = (36526, 51135)
+_DATE_NAME = re.compile(r"(^|[\W_])date($|[\W_])")
 
 
-def label_column(table: Table, label: object, taken: Collection[int]) -> int:
+def label_column(table: Table, label: object, taken: Collection[int | None]) -> int:
     """The column that `label` names or, without one, the only column that it could be."""
     if label is not None:
         if label in ("first", "last") and not table.matches(label):
@@ -29,8 +32,8 @@ def label_column(table: Table, label: object, taken: Collection[int]) -> int:
     free = [j for j in range(len(table.names)) if j not in taken]
     choices = choices or [j for j in free if cells.fold(table.names[j]) in _LABEL_NAMES]
     if len(choices) != 1:
-        columns = typed(Table(table.name, table.frame, table.lines), free, text=set(free))
-        choices = [j for j, values in columns.items() if _has_two_classes(values)]
+        columns = typed(table, free, text=set(free))
+        choices = [j for j, values in columns.items() if has_two_classes(values)]
     if len(choices) != 1:
         kind = "Columns with two values" if choices else "Columns"
         names = listing(table.names[j] for j in choices or free)
@@ -69,25 +72,37 @@ def reason_to_drop(name: str, values: np.ndarray) -> str | None:
             return "dates"
         share = len(levels) / len(values)
         return "id-like" if share > 0.9 or (share > 0.5 and len(levels) > 50) else None
-    if all_different_integers(values):
+    if _DATE_NAME.search(name.lower()) and _are_day_numbers(values):
+        return "dates"
+    if _all_different_integers(values):
         consecutive = float(values.max()) - float(values.min()) == len(values) - 1
         if _COUNTER_NAME.search(name.lower()) or (consecutive and len(values) >= _TELLING_ROWS):
             return "id-like"
     return None
 
 
-def might_be_id(values: np.ndarray) -> bool:
-    """Whether a column that is kept deserves a word: it could as well be an income as an id."""
-    return len(values) >= _TELLING_ROWS and all_different_integers(values)
+def reason_to_doubt(values: np.ndarray) -> str | None:
+    """What a column that is kept might be, though it could as well be an income."""
+    if len(values) < _TELLING_ROWS or values.dtype == object:
+        return None
+    if _are_day_numbers(values):
+        return "spreadsheet dates"
+    return "ids: no whole number repeats" if _all_different_integers(values) else None
 
 
-def all_different_integers(values: np.ndarray) -> bool:
-    return values.dtype != object and all(
+def _are_day_numbers(values: np.ndarray) -> bool:
+    first, last = _DAY_NUMBERS
+    values = values.astype(float, copy=False)
+    return all(((first <= v) & (v <= last) & (v % 1 == 0)).all() for v in (values[:256], values))
+
+
+def _all_different_integers(values: np.ndarray) -> bool:
+    return all(
         (part == np.round(part)).all() and len(pd.unique(part)) == len(part)
         for part in (values[:256], values)
     )
 
 
-def _has_two_classes(values: np.ndarray) -> bool:
+def has_two_classes(values: np.ndarray) -> bool:
     found = distinct(values[~pd.isna(values)], 20)
     return found is not None and len(set(map(cells.key, found))) == 2

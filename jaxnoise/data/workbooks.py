@@ -4,13 +4,13 @@ import datetime
 import io
 import warnings
 import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
 from jaxnoise._names import unknown
 from jaxnoise.data import cells, layout, limits
-from jaxnoise.data.extras import require
+from jaxnoise.data.libraries import reading_as, require
 from jaxnoise.data.options import ReadOptions
 from jaxnoise.data.table import Table
 
@@ -21,7 +21,7 @@ def read_workbook(name: str, content: bytes, options: ReadOptions) -> Table:
     """The sheet that the options name, or else the only one that holds a table."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # about styles and drawings
-        sheets = _xlsx_sheets(name, content) if content[:2] == b"PK" else xls_sheets(content)
+        sheets = (_xlsx_sheets if content[:2] == b"PK" else xls_sheets)(name, content)
         if "sheet" in options:
             chosen = [
                 title for title in sheets if cells.fold(title) == cells.fold(options["sheet"])
@@ -32,7 +32,7 @@ def read_workbook(name: str, content: bytes, options: ReadOptions) -> Table:
         else:
             found = {title: rows for title in sheets if _holds_table(rows := sheets[title]())}
     if not found:
-        raise ValueError(f"{name} has no sheet that holds a table.")
+        raise ValueError(f"{name} has no sheet with data rows.")
     if len(found) > 1:
         raise ValueError(f"{name} has tables on {cells.listing(found)}. Choose one with --sheet.")
     [(title, rows)] = found.items()
@@ -44,14 +44,16 @@ def read_workbook(name: str, content: bytes, options: ReadOptions) -> Table:
         if line > options.get("skip", 0) and any(row)
     ]
     table = layout.arrange(name, numbered, options.get("header"))
+    table.decimal = "."
     if len(sheets) > 1:
         table.notes.insert(0, f"Read the sheet {cells.quote(title)}.")
     return table
 
 
-def xls_sheets(content: bytes) -> Sheets:
+def xls_sheets(name: str, content: bytes) -> Sheets:
     xlrd = require("xlrd", "excel")
-    book = xlrd.open_workbook(file_contents=content, on_demand=True, logfile=io.StringIO())
+    with reading_as(name, "Excel"):
+        book = xlrd.open_workbook(file_contents=content, on_demand=True, logfile=io.StringIO())
 
     def value(cell: Any) -> Any:
         if cell.ctype == xlrd.XL_CELL_DATE:
@@ -61,23 +63,30 @@ def xls_sheets(content: bytes) -> Sheets:
         return bool(cell.value) if cell.ctype == xlrd.XL_CELL_BOOLEAN else cell.value
 
     def rows(title: str) -> list[list[str]]:
-        return [[_text(value(c)) for c in row] for row in book.sheet_by_name(title).get_rows()]
+        with reading_as(name, "Excel"):
+            return [[_text(value(c)) for c in row] for row in book.sheet_by_name(title).get_rows()]
 
     return {title: partial(rows, title) for title in book.sheet_names()}
 
 
 def _xlsx_sheets(name: str, content: bytes) -> Sheets:
-    with zipfile.ZipFile(io.BytesIO(content)) as archive:
-        limits.check_bytes(name, sum(member.file_size for member in archive.infolist()))
-        if "xl/workbook.xml" not in archive.namelist():
-            raise ValueError(f"{name} is not an Excel workbook. Unpack it, or save it as CSV.")
+    with reading_as(name, "Excel"), zipfile.ZipFile(io.BytesIO(content)) as archive:
+        sizes = {member.filename: member.file_size for member in archive.infolist()}
+    limits.check_bytes(name, sum(sizes.values()))
+    if "xl/workbook.xml" not in sizes:
+        raise ValueError(f"{name} is not an Excel workbook. Unpack it, or save it as CSV.")
     openpyxl = require("openpyxl", "excel")
-    book = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True)
+    with reading_as(name, "Excel"):
+        book = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True)
+
+    def values(sheet: Any) -> Iterator[tuple[Any, ...]]:
+        sheet.reset_dimensions()  # some programs state a wrong size
+        with reading_as(name, "Excel"):
+            yield from sheet.iter_rows(values_only=True)
 
     def rows(sheet: Any) -> list[list[str]]:
-        sheet.reset_dimensions()  # some programs state a wrong size
         found: list[list[str]] = []
-        for row in sheet.iter_rows(values_only=True):
+        for row in values(sheet):
             texts = [_text(value) for value in row]
             while texts and not texts[-1]:
                 texts.pop()

@@ -1,0 +1,248 @@
+import csv
+import gzip
+import io
+
+import numpy as np
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_array_equal
+
+from jaxnoise.data import as_dataset, read_table
+
+HEADER = "dose,income,city,outcome\n"
+BODY = "1.5,1200,Oslo,yes\n-2.25,30000,Malmö,no\n0.5,450,Oslo,no\n4,1200,Malmö,yes\n"
+CLEAN = HEADER + BODY
+X = [[1.5, 1200, 1], [-2.25, 30000, -1], [0.5, 450, 1], [4, 1200, -1]]
+Y = [1, -1, -1, 1]
+GERMAN = CLEAN.replace(",", ";").replace(".", ",")
+
+SAME = {
+    "clean": CLEAN,
+    "semicolons": CLEAN.replace(",", ";"),
+    "decimal commas": GERMAN,
+    "thousands points": GERMAN.replace("1200", "1.200").replace("30000", "30.000"),
+    "thousands commas": CLEAN.replace("1200", '"1,200"'),
+    "thousands spaces": GERMAN.replace("30000", "30\u00a0000"),
+    "tabs": CLEAN.replace(",", "\t"),
+    "bars": CLEAN.replace(",", "|"),
+    "runs of spaces": "  " + CLEAN.replace(",", "   "),
+    "spaces and decimal commas": GERMAN.replace(";", " "),
+    "numpy's header": "# " + CLEAN.replace(",", " "),
+    "stray spaces": CLEAN.replace(",", " , "),
+    "byte-order mark": CLEAN.encode("utf-8-sig"),
+    "utf-16": CLEAN.encode("utf-16"),
+    "utf-16 without a mark": CLEAN.encode("utf-16-be"),
+    "windows-1252": CLEAN.encode("cp1252"),
+    "decomposed accent": CLEAN.replace("ö", "o\u0308", 1),
+    "crlf": CLEAN.replace("\n", "\r\n"),
+    "cr": CLEAN.replace("\n", "\r"),
+    "gzip": gzip.compress(CLEAN.encode()),
+    "title": "Trial 4, second arm\n\n" + CLEAN,
+    "padded details": "Exported by,Ana,,\nRows,4,,\n,,,\n" + CLEAN,
+    "group names": "Measured,,Other,\n" + CLEAN,
+    "units": HEADER + "mg,EUR,,\n" + BODY,
+    "empty rows": CLEAN.replace("no\n", "no\n\n , ,,\n"),
+    "trailing separator": CLEAN.replace("\n", ",\n"),
+    "trailing separator below the header": HEADER + BODY.replace("\n", ",\n"),
+    "separator line": "sep=;\n" + GERMAN,
+    "code fence": f"```csv\n{CLEAN}```\n",
+    "total": CLEAN + "Total,32850,,\n",
+    "remark": CLEAN + "Source: the clinic\n",
+    "header twice": CLEAN.replace("0.5", HEADER + "0.5"),
+    "letter case": CLEAN.replace("outcome", " OUTCOME").replace("yes", "Yes ", 1),
+    "full stop": CLEAN.replace("no\n", "no.\n", 1),
+    "minus sign": CLEAN.replace("-", "−"),
+    "brackets": CLEAN.replace("-2.25", "(2.25)"),
+    "currency": CLEAN.replace(",1200", ",$1200").replace(",30", ",$30").replace(",450", ",$450"),
+    "R's row names": HEADER + "".join(f"{i},{row}\n" for i, row in enumerate(BODY.split(), 1)),
+}
+
+
+@pytest.mark.parametrize("form", SAME)
+def test_a_file_reads_the_same_however_it_was_saved(form, save):
+    data = as_dataset(save(SAME[form]), label="outcome")
+    assert_array_equal(data.X, X)
+    assert_array_equal(data.y, Y)
+    assert_array_equal(data.rows, range(4))
+    assert data.features == ("dose", "income", "city")
+
+
+@pytest.mark.parametrize("form", ["title", "units", "total", "header twice", "windows-1252"])
+def test_what_is_skipped_or_assumed_is_reported(form, save):
+    assert len(read_table(save(SAME[form])).attrs["notes"]) == 1
+
+
+@pytest.mark.parametrize(
+    "text", [BODY, "A title\n" + BODY, GERMAN.partition("\n")[2], BODY.replace(",", " ")]
+)
+def test_no_header(text, save):
+    data = as_dataset(save(text), label="last")
+    assert_array_equal(data.X, X)
+    assert data.features == ("x1", "x2", "x3")
+
+
+def test_a_table_of_words_with_and_without_a_header(save):
+    body = "y,red,spam\nn,blue,ham\ny,blue,ham\nn,red,spam\ny,red,ham\n"
+    assert list(read_table(save("sent,colour,spam\n" + body))) == ["sent", "colour", "spam"]
+    assert read_table(save(body)).shape == (5, 3)
+    assert read_table(save("?,?,ham\n" + body * 2)).shape == (11, 3)
+
+
+@pytest.mark.parametrize("header", ["0,1,2", "2019,2020,label"])
+def test_numbers_as_column_names(header, save):
+    body = "".join(f"{i}.5,{i * i}.5,{i % 2}\n" for i in range(8))
+    table = read_table(save(f"{header}\n{body}"))
+    assert list(table) == header.split(",")
+    assert len(table) == 8
+
+
+@pytest.mark.parametrize("rows", [1, 2, 4])
+def test_a_tiny_population(rows, save):
+    table = read_table(save("x1,x2,label,weight\n" + "1,-1,+1,0.25\n" * rows))
+    assert table.to_dict("list") == {
+        "x1": [1] * rows,
+        "x2": [-1] * rows,
+        "label": [1] * rows,
+        "weight": [0.25] * rows,
+    }
+
+
+def test_a_cell_of_several_lines_is_one_cell_and_lines_are_still_counted(save):
+    text = 'note,x\n"a\nb, c",1\nd,2\ne,oops\n'
+    with pytest.raises(ValueError, match="line 5, column 'x'"):
+        read_table(save(text))
+    assert read_table(save(text), drop="x")["note"].tolist() == ["a b, c", "d", "e"]
+
+
+def test_codes_with_underscores_are_not_numbers(save):
+    assert read_table(save("x,month\n1,2024_01\n2,2024_02\n"))["month"][0] == "2024_01"
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "is empty"),
+        ("\n , \n", "is empty"),
+        (HEADER, "no data rows"),
+        (CLEAN.replace("450", "lots"), "line 4, column 'income': 'lots' is not a number"),
+        (CLEAN.replace("1.5", "high"), "line 2, column 'dose': 'high'"),
+        (CLEAN.replace("450", "#DIV/0!"), "line 4, column 'income'"),
+        (CLEAN.replace("450", "45%"), "line 4, column 'income'"),
+        (CLEAN.replace("0.5", '"0,5"'), "line 4, column 'dose'"),
+        (CLEAN.replace("450", "1e999"), "line 4, column 'income'.* not a finite number"),
+        (CLEAN.replace("450,", ""), "line 4, has 3 cells where the table has 4"),
+        (CLEAN.replace("450", "4,50"), "line 4, has 5 cells"),
+        (CLEAN.replace("no", '"no', 1), "line 3, has a quote"),
+        (BODY.replace("1.5", "high"), "line 1, could be a header.*--no-header"),
+        ('n,outcome\n"1,200",yes\n35,no\n', "line 2.*--decimal"),
+        (bytes(range(256)), "not text"),
+        ('[{"a": 1, "b": 2}]', "JSON"),
+        (gzip.compress(CLEAN.encode())[:-9], "incomplete gzip"),
+    ],
+)
+def test_a_fault_is_named_in_one_line(content, message, save):
+    with pytest.raises(ValueError, match=message) as error:
+        as_dataset(save(content), label="last")
+    assert "\n" not in str(error.value)
+
+
+def test_options_settle_what_is_ambiguous(save):
+    path = save('n,outcome\n"1,200",yes\n35,no\n')
+    assert read_table(path, decimal=".")["n"].tolist() == [1200, 35]
+    assert read_table(path, decimal=",")["n"].tolist() == [1.2, 35]
+    assert read_table(save("a:b\n1:2\n"), separator=":").shape == (1, 2)
+    assert list(read_table(save("p,q\na,b\n1,2\n"), skip=1)) == ["a", "b"]
+    assert list(read_table(save("5,3\n1,2\n"), header=True)) == ["5", "3"]
+    assert read_table(save("a,b\nc,d\n"), header=False).shape == (2, 2)
+    assert "доза" in read_table(save("доза,b\n1,2\n".encode("cp1251")), encoding="cp1251")
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"seperator": ";"}, "Did you mean 'separator'"),
+        ({"missing": "imput"}, "Did you mean 'impute'"),
+        ({"encoding": "klingon"}, "Unknown --encoding"),
+        ({"encoding": "ascii"}, "not ascii text"),
+        ({"header": 0}, "True or False"),
+        ({"separator": ";;"}, "one character"),
+    ],
+)
+def test_bad_options(options, message, save):
+    with pytest.raises(ValueError, match=message):
+        read_table(save(CLEAN), **options)
+
+
+NUMBERS = st.floats(allow_nan=False, allow_infinity=False) | st.integers(-9999, 9999).map(float)
+WORDS = st.sampled_from(["red", "São Paulo", "a, b", "x;y", 'say "hi"', "a|b", "two\nlines"])
+
+
+@st.composite
+def tables(draw):
+    rows = draw(st.integers(2, 8))
+    kinds = draw(
+        st.permutations(
+            [NUMBERS, *draw(st.lists(st.sampled_from([NUMBERS, WORDS]), min_size=1, max_size=4))]
+        )
+    )
+    return [draw(st.lists(kind, min_size=rows, max_size=rows)) for kind in kinds]
+
+
+@settings(
+    derandomize=True,
+    deadline=None,
+    max_examples=300,
+    suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
+)
+@given(
+    columns=tables(),
+    marks=st.sampled_from([",.", ";.", ";,", "\t.", "\t,", "|.", " ."]),
+    encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "cp1252"]),
+    ending=st.sampled_from(["\n", "\r\n"]),
+    quoting=st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
+    title=st.booleans(),
+)
+def test_a_generated_table_reads_back(columns, marks, encoding, ending, quoting, title, save):
+    separator, decimal = marks
+    names = [f"c{j}" for j in range(len(columns))]
+    text = io.StringIO()
+    writer = csv.writer(text, delimiter=separator, lineterminator=ending, quoting=quoting)
+    writer.writerows([["Results"], []] * title + [names])
+    for row in zip(*columns, strict=True):
+        writer.writerow(
+            [v if isinstance(v, str) else f"{v:.17e}".replace(".", decimal) for v in row]
+        )
+    table = read_table(save(text.getvalue().encode(encoding)))
+    assert list(table) == names
+    for name, values in zip(names, columns, strict=True):
+        expected = [v.replace("\n", " ") if isinstance(v, str) else v for v in values]
+        assert table[name].tolist() == expected
+        assert (table[name].dtype == np.float64) == isinstance(values[0], float)
+
+
+@settings(
+    derandomize=True,
+    deadline=None,
+    max_examples=300,
+    suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
+)
+@given(
+    form=st.sampled_from(sorted(form for form in SAME if isinstance(SAME[form], str))),
+    edits=st.lists(
+        st.tuples(st.integers(0, 150), st.integers(0, 30), st.text(',;"\n\r 1.a?-:\0', max_size=3)),
+        max_size=3,
+    ),
+)
+def test_a_damaged_file_is_read_or_refused_in_one_line(form, edits, save):
+    text = SAME[form]
+    for start, length, insert in edits:
+        text = text[:start] + insert + text[start + length :]
+    try:
+        data = as_dataset(save(text), label="last")
+    except ValueError as error:
+        assert "\n" not in str(error)
+        assert "table.csv" in str(error)
+    else:
+        assert np.isfinite(data.X).all()
+        assert set(data.y) == {-1, 1}

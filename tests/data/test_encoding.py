@@ -1,0 +1,216 @@
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_array_equal
+
+from jaxnoise.data import as_dataset, as_test_set
+
+TEXT = """patient id,age,smoker,city,site,truth,outcome
+007,30,yes,Oslo,1,well,well
+008,40,no,Rome,1,sick,sick
+009,?,no,Bern,1,sick,well
+010,60,yes,Oslo,1,sick,sick
+011,55,no,Bern,1,well,
+012,80,no,Bern,1,well,well
+"""
+
+
+@pytest.fixture
+def train(save):
+    return as_dataset(save(TEXT, "trial.csv"), label="outcome", clean_label="truth")
+
+
+def table(**columns):
+    rows = len(next(iter(columns.values())))
+    return pd.DataFrame({"x": np.sin(np.arange(rows)), **columns, "label": np.arange(rows) % 2})
+
+
+def test_every_field(train):
+    assert train.name == "trial"
+    assert train.features == ("age", "smoker", "city=Bern", "city=Oslo", "city=Rome")
+    expected = [[30, 1, -1, 1, -1], [40, -1, -1, -1, 1], [60, 1, -1, 1, -1], [80, -1, 1, -1, -1]]
+    assert_array_equal(train.X, expected)
+    assert train.X.dtype == train.y.dtype == np.float64
+    assert_array_equal(train.y, [1, -1, -1, 1])
+    assert_array_equal(train.clean_y, [1, -1, -1, 1])
+    assert_array_equal(train.binary, [False, True, True, True, True])
+    assert train.groups == (-1, 0, 1, 1, 1)
+    assert (train.positive, train.negative) == ("well", "sick")
+    assert_array_equal(train.rows, [0, 1, 3, 5])
+    assert train.frame["patient id"].tolist() == ["007", "008", "009", "010", "011", "012"]
+    assert pickle.loads(pickle.dumps(train)).fingerprint() == train.fingerprint()
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "4 rows, 5 features; positive class 'well' (2)",
+        "id-like: 'patient id'",
+        "1 row with no label, first at line 6",
+        "1 row with a missing cell in 'age', first at line 4",
+        "constant: 'site'",
+        "'smoker' ('yes')",
+        "One-hot encoded as 3 features: 'city'",
+    ],
+)
+def test_the_description_says_what_was_done(train, words):
+    assert words in train.describe()
+
+
+def test_imputing(save):
+    path = save(TEXT.replace("Rome", "NA").replace("80,no,Bern", "80,no,Oslo"))
+    data = as_dataset(path, label="outcome", drop="truth,smoker", missing="impute")
+    assert_array_equal(data.X, [[30, 1], [40, 1], [50, -1], [60, 1], [80, 1]])
+    assert "Imputed 2 missing cells" in data.describe()
+    test = as_test_set(save("age,city,outcome\n?,?,sick\n1,Bern,sick\n"), data)
+    assert_array_equal(test.X, [[50, 1], [1, -1]])
+
+
+def test_a_mostly_empty_column_goes_rather_than_most_rows():
+    frame = table(note=["late", "early", None, None, None])
+    assert as_dataset(frame).X.shape == (5, 1)
+    assert as_dataset(frame, keep="note").X.shape == (2, 2)
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "kept", "reported"),
+    [
+        ("PassengerId", np.arange(30) // 2, False, True),
+        ("Unnamed: 0", np.arange(30) * 7, False, True),
+        ("patient", np.arange(30) + 1001, False, True),
+        ("who", [f"p{i}" for i in range(30)], False, True),
+        ("start date", np.arange(30) // 2 + 45000, False, True),
+        ("start", np.arange(30) // 2 + 45000, True, True),
+        ("income", np.arange(30) ** 2, True, True),
+        ("body mass index", np.arange(30) // 2 + 18, True, False),
+        ("acid", np.arange(30) / 7, True, False),
+    ],
+)
+def test_ids_and_dates_are_never_learnt_from_silently(name, values, kept, reported):
+    data = as_dataset(table(**{name: values}))
+    assert (name in data.features) == kept
+    assert (repr(name) in data.describe()) == reported
+    assert len(as_dataset(table(**{name: values}), keep=[name]).features) > 1
+
+
+def test_letter_case_merges_levels_unless_the_column_is_kept():
+    frame = table(gene=["AA", "Aa", "aa", "b"] * 2)
+    assert "Read 'Aa' as 'AA'" in as_dataset(frame).describe()
+    assert len(as_dataset(frame, keep="gene").features) == 5
+
+
+def test_categorical_settles_a_word_among_numbers():
+    frame = table(rooms=["1", "2", "4+", "none"] * 2)
+    with pytest.raises(ValueError, match=r"row 2, column 'rooms': '4\+'.*--categorical"):
+        as_dataset(frame)
+    features = as_dataset(frame, categorical="rooms").features
+    assert features[1:] == ("rooms=1", "rooms=2", "rooms=4+", "rooms=none")
+
+
+def test_pandas_types_and_the_users_own_index():
+    frame = table(
+        flag=[True, False, True, True],
+        n=pd.array([1, 5, None, 9], dtype="Int64"),
+        kind=pd.Categorical([3, 1, 1, 2]),
+    ).set_axis(list("abcd"))
+    before = frame.copy()
+    data = as_dataset(frame)
+    assert_array_equal(data.X[:, 1:], [[1, 1, -1, -1, 1], [-1, 5, 1, -1, -1], [1, 9, -1, 1, -1]])
+    assert data.frame.index[data.rows].tolist() == ["a", "b", "d"]
+    pd.testing.assert_frame_equal(frame, before)
+    y = frame.pop("label")
+    assert as_dataset((frame, y)).fingerprint() == data.fingerprint()
+    with pytest.raises(ValueError, match="another order"):
+        as_dataset((frame, y[::-1]))
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "positive"),
+    [("no", "YES", "YES"), ("false", "True", "True"), (0, 1.0, 1), (2, 10, 10), (-1, "+1", 1)],
+)
+def test_the_later_label_is_positive(low, high, positive, save):
+    path = save(f"x,label\n1,{high}\n2,{low}\n4,{low}\n")
+    assert as_dataset(path).positive == positive
+    assert_array_equal(as_dataset(path).y, [1, -1, -1])
+    assert_array_equal(as_dataset(path, positive=str(low).upper()).y, [-1, 1, 1])
+
+
+def test_one_class_against_the_rest():
+    frame = table(z=[1, 2, 4, 8]).assign(label=list("abca"))
+    with pytest.raises(ValueError, match=r"3 classes: 'a', 'b', 'c'.*--positive"):
+        as_dataset(frame)
+    data = as_dataset(frame, positive="A")
+    assert_array_equal(data.y, [1, -1, -1, 1])
+    swapped = as_dataset(data, positive="not a")
+    assert_array_equal(swapped.y, -data.y)
+    assert_array_equal(as_test_set(frame, swapped).y, swapped.y)
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "message"),
+    [
+        (TEXT, {"label": "outcom"}, "Did you mean 'outcome'"),
+        (TEXT, {"drop": ["citty"]}, "Did you mean 'city'"),
+        (TEXT, {"positive": "ill"}, "'ill' is not a class"),
+        (TEXT, {"label": "site"}, "only one class"),
+        (TEXT, {"clean_label": "city"}, "--clean-label has the label 'Oslo'"),
+        (TEXT.replace("outcome", "result"), {}, "--label.*'smoker', 'truth', 'result'"),
+        (TEXT.replace("truth", "outcome"), {"label": "outcome"}, "2 columns named"),
+        ("x,label\n1,0\n2,1\n3,l\n4,1\n", {"positive": 1}, "line 4, column 'label'"),
+        ("a,b,label\n1,,0\n,2,1\n", {}, "--missing impute"),
+        ("id,label\n1,0\n2,1\n3,1\n", {}, "no feature.*--keep"),
+    ],
+)
+def test_refusals(text, options, message, save):
+    with pytest.raises(ValueError, match=message):
+        as_dataset(save(text), **options)
+
+
+def test_a_wrong_name_or_path(tmp_path):
+    for data, message in [
+        ("kr-vs-pk", "Did you mean 'kr-vs-kp'"),
+        (tmp_path / "absent.csv", "No such file"),
+        (tmp_path, "directory"),
+        (np.eye(3), r"a pair \(X, y\)"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            as_dataset(data)
+
+
+def test_a_test_set_follows_the_training_set(train, save):
+    path = save("Outcome;City;smoker;AGE\nSICK;rome;no;1,5\nsick;Kyiv;no;2\n")
+    test = as_test_set(path, train)
+    assert_array_equal(test.X, [[1.5, -1, -1, -1, 1], [2, -1, -1, -1, -1]])
+    assert_array_equal(test.y, [-1, -1])
+    assert (test.features, test.groups) == (train.features, train.groups)
+    assert "'Kyiv' is not in the training data" in test.describe()
+
+
+def test_a_test_set_in_every_form(train):
+    rows = train.frame.iloc[[0, 1, 3]]
+    for form in (
+        rows,
+        (rows.drop(columns="outcome"), rows["outcome"]),
+        (train.X[:3], rows["outcome"]),
+        (train.X[:3], train.y[:3]),
+        as_dataset(rows, label="outcome", positive="sick"),  # other levels, other positive
+    ):
+        test = as_test_set(form, train)
+        assert_array_equal(test.X, train.X[:3])
+        assert_array_equal(test.y, train.y[:3])
+
+
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [
+        ("age,city,outcome\n1,Oslo,sick", "no column 'smoker'"),
+        ("age,smoker,city,outcome\n1,maybe,Oslo,sick", "line 2, column 'smoker': 'maybe'"),
+        ("age,smoker,city,outcome\nold,no,Oslo,sick", "line 2, column 'age': 'old'"),
+        ("age,smoker,city,outcome\n1,no,Oslo,dead", "the label 'dead'"),
+    ],
+)
+def test_a_test_set_that_does_not_match(row, message, train, save):
+    with pytest.raises(ValueError, match=message):
+        as_test_set(save(row), train)
