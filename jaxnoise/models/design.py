@@ -35,6 +35,10 @@ class Design(NamedTuple):
     def is_intercept(self) -> np.ndarray:
         return np.arange(len(self.gain)) == len(self.gain) - 1
 
+    def take(self, index: Array) -> "Design":
+        sign = None if self.sign is None else self.sign[index]
+        return Design(self.table[index], self.centre, self.gain, sign)
+
     def scores(self, coefficients: Array) -> Array:
         scaled = coefficients * self.gain
         offset = -jnp.sum(self.centre * scaled)

@@ -54,6 +54,7 @@ class Noise:
     name: str
     effect: Effect = "labels"
     needs_boundary = False
+    rowwise = True  # what happens to a row does not depend on which other rows are present
 
     def draw_shape(self, rows: int, features: int) -> tuple[int, ...]:
         return (rows,)

@@ -47,6 +47,10 @@ class Combined(Noise):
     def needs_boundary(self) -> bool:  # type: ignore[override]
         return self.labels.needs_boundary
 
+    @property
+    def rowwise(self) -> bool:  # type: ignore[override]
+        return self.labels.rowwise and self.attributes.rowwise
+
     def draw_shape(self, rows: int, features: int) -> tuple[int, ...]:
         return (sum(math.prod(part.draw_shape(rows, features)) for part in self.parts),)
 
@@ -114,6 +118,7 @@ class Custom(Noise):
     name: str = static()
     rate: Any = None
     effect: Effect = static("table")
+    rowwise = False
 
     def draw_shape(self, rows: int, features: int) -> tuple[int, ...]:
         return (2,)
@@ -147,7 +152,7 @@ class Custom(Noise):
         return written(self.rate)
 
     def bind(self, columns: Columns) -> Noise:
-        """Find out whether the function hands X back untouched, so that fits can share it."""
+        """Find out whether the function hands X back untouched, and so is a label noise."""
         untouched = []
 
         def probe(X: Array, y: Array) -> None:

@@ -14,6 +14,23 @@ from jaxnoise.noise.base import Noise, Training, written
 
 
 @pytree
+class NoNoise(Noise):
+    """Nothing changes, for labels that are noisy already."""
+
+    name = "none"
+
+    def own_rate(self) -> float | None:
+        return 0.0
+
+    def check_rate(self, rate: float, y: Any) -> None:
+        if rate != 0:
+            raise ValueError(f"The noise 'none' cannot reach rate {rate:g}.")
+
+    def calibrated(self, rows: Training, rate: Array | None) -> Noise:
+        return self
+
+
+@pytree
 class OneRate(Noise):
     """A noise with a single probability `p`."""
 

@@ -13,12 +13,12 @@ from jaxnoise.noise.attributes import AsyIn, Categorical, Gaussian, SyDe
 from jaxnoise.noise.base import Noise
 from jaxnoise.noise.boundary import BOUNDARY_FAMILIES, Boundary
 from jaxnoise.noise.composite import Combined, Custom, from_function
-from jaxnoise.noise.labels import ClassConditional, Uniform
+from jaxnoise.noise.labels import ClassConditional, NoNoise, Uniform
 
 _NOISES: dict[str, Callable[..., Noise]] = {
     **{
         noise.name: noise
-        for noise in (SyDe, AsyIn, Gaussian, Categorical, Uniform, ClassConditional)
+        for noise in (SyDe, AsyIn, Gaussian, Categorical, Uniform, ClassConditional, NoNoise)
     },
     **{f"boundary-{family}": functools.partial(Boundary, family) for family in BOUNDARY_FAMILIES},
 }

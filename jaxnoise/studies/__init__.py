@@ -1,0 +1,1 @@
+"""Sweeps, comparisons and audits: plan the cells, run them in chunks, keep the results."""

@@ -1,0 +1,143 @@
+"""A batch of fits, compiled: one fit is written, and `vmap` maps it over the lanes."""
+
+import functools
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxnoise.models.base import KnownRates, Model
+from jaxnoise.models.design import Design, dot
+from jaxnoise.models.objective import Objective
+from jaxnoise.solver.loop import Method, Solution, diagnose, minimize, starting_point
+from jaxnoise.solver.schedule import Stage
+from jaxnoise.studies.compiling import compiled
+
+LANES = "lanes"
+
+
+class Batch(NamedTuple):
+    """The training rows of each lane. The design's table has a lane axis only where it must."""
+
+    design: Design
+    y: Any
+    weights: Any
+    rates: KnownRates
+
+    def axes(self) -> "Batch":
+        table = 0 if self.design.table.ndim == 3 else None
+        return Batch(Design(table, 0, 0, 0, None), 0, 0, 0)  # type: ignore[arg-type]
+
+
+class HeldOut(NamedTuple):
+    """The rows on which each lane is scored: `design`'s rows at `index`, or all of them."""
+
+    design: Design
+    index: Any
+    y: Any
+    real: Any  # False for padding
+
+    def axes(self) -> "HeldOut":
+        table = 0 if self.design.table.ndim == 3 else None
+        return HeldOut(Design(table, 0, 0, 0, None), 0, 0, 0)  # type: ignore[arg-type]
+
+
+def standardising(table: Array, weights: Array, continuous: Array) -> tuple[Array, Array]:
+    """The centre and gain that standardise the continuous columns on one lane's training rows."""
+    share = weights / jnp.maximum(weights.sum(), 1)
+    mean, square = dot(share, table), dot(share, table**2)
+    variance = square - mean**2
+    varies = variance > 100 * jnp.finfo(table.dtype).eps * square
+    scaled = jnp.append(continuous, False)
+    gain = jnp.where(varies, jax.lax.rsqrt(variance), 0)
+    return jnp.where(scaled, mean, 0), jnp.where(scaled, gain, 1)
+
+
+def _objective(model: Model, lane: Batch, intercept: Array, anchored: Array) -> Objective:
+    design = lane.design
+    is_intercept = design.is_intercept.astype(design.gain.dtype)
+    return Objective(
+        model.informed(lane.rates).astype(design.gain.dtype),
+        design._replace(gain=jnp.where(design.is_intercept, intercept, design.gain)),
+        lane.y,
+        lane.weights,
+        ridge=jnp.asarray(1 - is_intercept),
+        anchor=is_intercept * (anchored | model.always_penalize_intercept),
+        rebate=jnp.zeros_like(design.gain),
+    ).undo_attenuation(jnp.ones_like(design.gain))
+
+
+@functools.partial(compiled, static_argnums=0)
+def solve(
+    method: Method,
+    model: Model,
+    batch: Batch,
+    intercept: tuple[Array, Array],
+    stages: Stage,
+    count: Array,
+    max_steps: Array,
+) -> Solution:
+    """Every lane's solution at every stage."""
+
+    def one(lane: Batch) -> Solution:
+        objective = _objective(model, lane, *intercept)
+        start = starting_point(objective, method, LANES)
+        return minimize(objective, start, stages, count, max_steps, method=method, axis=LANES)
+
+    return jax.vmap(one, (batch.axes(),), axis_name=LANES)(batch)
+
+
+@compiled
+def statuses(
+    model: Model,
+    batch: Batch,
+    intercept: tuple[Array, Array],
+    solutions: Solution,
+    alpha: Array,
+    beta: Array,
+) -> Array:
+    """The diagnosis of each lane's solution at one point of the grid."""
+
+    def one(lane: Batch, solution: Solution) -> Array:
+        return diagnose(_objective(model, lane, *intercept), solution, alpha, beta)
+
+    return jax.vmap(one, (batch.axes(), 0))(batch, solutions)
+
+
+@compiled
+def assess(model: Model, held: HeldOut, theta: Array) -> tuple[Array, Array, dict[str, Array]]:
+    """Held-out scores (lanes, points, rows), mean log loss and learned parameters."""
+
+    def one(lane: HeldOut, theta: Array) -> tuple[Array, Array, dict[str, Array]]:
+        width = len(lane.design.gain)
+        design, index = lane.design, lane.index
+        if index is not None and len(theta) > 1:
+            # With many points it is cheaper to pick the rows out before scoring them than after.
+            design, index = design.take(index), None
+
+        def at(theta: Array) -> tuple[Array, Array, dict[str, Array]]:
+            scores = design.scores(theta[:width])
+            scores = scores if index is None else scores[index]
+            params = model.constrain(theta[width:])
+            log_loss = jnp.full((), jnp.nan, scores.dtype)
+            if model.has_probability:
+                logs = model.log_probability(scores, lane.y, params)
+                log_loss = -jnp.sum(jnp.where(lane.real, logs, 0)) / lane.real.sum()
+            return scores, log_loss, params
+
+        return jax.vmap(at)(theta)
+
+    return jax.vmap(one, (held.axes(), 0))(held, theta)
+
+
+def lane_rows(design: Design, lane: int, index: np.ndarray | None) -> np.ndarray:
+    """One lane's features as a plain table, for code that is not batched."""
+    table = np.asarray(design.table)
+    table = table[lane] if table.ndim == 3 else table
+    rows = slice(None) if index is None else index
+    features = (table[rows] - np.asarray(design.centre)[lane]) * np.asarray(design.gain)[lane]
+    if design.sign is not None:
+        features *= np.asarray(design.sign)[lane, rows, None]
+    return features[:, :-1]

@@ -1,0 +1,118 @@
+"""`compare`: models side by side under repeated cross-validation."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from os import PathLike
+from typing import Any, Unpack
+
+import pandas as pd
+
+from jaxnoise._names import unknown
+from jaxnoise.data import Dataset, ReadOptions, as_dataset
+from jaxnoise.studies.comparison import INNER_FOLDS, Comparison
+from jaxnoise.studies.learners import PAPER_GRID, as_learners, distinct
+from jaxnoise.studies.options import as_fitting, check_size, whole
+from jaxnoise.studies.runner import execute
+
+PROTOCOLS = ("nested", "best-of-grid")
+
+
+def compare(
+    data: Any,
+    *,
+    models: Any = ("logistic", "hinge", "asym-logistic", "asym-laplace"),
+    protocol: str = "nested",
+    folds: int = 10,
+    repeats: int = 10,
+    seed: int = 0,
+    alpha: float | Sequence[float] = PAPER_GRID,
+    beta: float | Sequence[float] = PAPER_GRID,
+    fit_intercept: bool = True,
+    penalize_intercept: bool = False,
+    max_steps: int | None = None,
+    tol: float | None = None,
+    precision: str | None = None,
+    chunk_size: int | None = None,
+    label: str | None = None,
+    positive: Any = None,
+    clean_label: str | None = None,
+    out: str | PathLike[str] | None = None,
+    overwrite: bool = False,
+    client: Any = None,
+    progress: bool | None = None,
+    **read_options: Unpack[ReadOptions],
+) -> pd.DataFrame:
+    """Tune α (and β) by repeated stratified cross-validation. Returns a row a model and repeat.
+
+    Args:
+        data: a name, a path, a DataFrame with `label`, a pair (X, y), or a list of these.
+        models: as in `sweep`.
+        protocol: `nested` scales and tunes on the training folds alone, by accuracy over five
+            inner folds, with ties to the strongest penalty. `best-of-grid` is Du and Cai's: each
+            repeat reports its best point, on the folds that chose it, and so is optimistic.
+        alpha, beta: the grids. Each β starts from the fit at the next stronger one, and the first
+            from the symmetric fit, so that no fit ends above the symmetric objective.
+        precision: by default float32 where the weakest α is at least 10⁻⁶ a row and the loss has
+            no sharp corner, and float64 otherwise.
+        chunk_size: about how many folds are fitted and stored together.
+
+    The other options are those of `sweep`.
+    """
+    if protocol not in PROTOCOLS:
+        raise unknown("protocol", protocol, PROTOCOLS)
+    folds, repeats = whole("folds", folds, 2), whole("repeats", repeats, 1)
+    fitting = as_fitting(
+        alpha,
+        beta,
+        max_steps,
+        tol,
+        precision or "float64",
+        seed,
+        fit_intercept=fit_intercept,
+        penalize_intercept=penalize_intercept,
+        continue_beta=True,
+    )
+    learners = as_learners(models, fitting)
+    is_pair = (
+        isinstance(data, tuple)
+        and len(data) == 2
+        and not isinstance(data[0], str | PathLike | Dataset)
+    )
+    sources = list(data) if isinstance(data, list | tuple) and not is_pair else [data]
+    if not sources:
+        raise ValueError("Give at least one data set.")
+    check_size(len(sources) * len(learners) * repeats * folds)
+
+    reading = {"label": label, "positive": positive, "clean_label": clean_label, **read_options}
+    datasets: list[Dataset] = []
+    for source in sources:
+        dataset = as_dataset(source, **reading)  # type: ignore[arg-type]
+        _check_classes(dataset, folds, protocol)
+        datasets.append(replace(dataset, name=distinct(dataset.name, [d.name for d in datasets])))
+
+    settings = {
+        "data": sources,
+        "models": models,
+        "protocol": protocol,
+        "folds": folds,
+        "repeats": repeats,
+        **{k: v for k, v in vars(fitting).items() if k != "continue_beta"},
+        "precision": precision,
+        "chunk_size": chunk_size,
+        **reading,
+    }
+    size = None if chunk_size is None else whole("chunk_size", chunk_size, 1)
+    nested = protocol == "nested"
+    plan = Comparison(
+        settings, datasets, learners, nested, folds, repeats, fitting.seed, precision, size
+    )
+    return execute(plan, out=out, overwrite=overwrite, client=client, progress=progress)
+
+
+def _check_classes(data: Dataset, folds: int, protocol: str) -> None:
+    for label, rows in ((data.positive, (data.y > 0).sum()), (data.negative, (data.y < 0).sum())):
+        problem = f"In {data.name}, class {label!r} has only {rows} rows, too few for"
+        if rows < folds:
+            raise ValueError(f"{problem} {folds} stratified folds. Lower folds, or add rows.")
+        if protocol == "nested" and rows - -(-rows // folds) < INNER_FOLDS:
+            raise ValueError(f"{problem} {INNER_FOLDS} inner folds in each of {folds} folds.")

@@ -1,0 +1,210 @@
+"""The plan of a comparison: repeated stratified cross-validation over a grid of penalties."""
+
+import functools
+import math
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import jax
+import numpy as np
+import pandas as pd
+
+from jaxnoise.data import Dataset
+from jaxnoise.models.base import KnownRates
+from jaxnoise.models.design import Design
+from jaxnoise.solver.loop import Method
+from jaxnoise.solver.status import Status
+from jaxnoise.studies import layout, splits
+from jaxnoise.studies.batch import Batch, HeldOut
+from jaxnoise.studies.learners import Batched, Learner, best_point
+from jaxnoise.studies.plan import Part, join
+
+INNER_FOLDS = 5
+SHARED_WIDTH = int(os.environ.get("SW", 24))
+_KEPT = ("accuracy", "balanced_accuracy", "log_loss", "lam", "objective", "status", "steps")
+
+
+@dataclass
+class Comparison:
+    """A chunk is one model on one data set, for a block of repeats."""
+
+    settings: dict[str, Any]
+    datasets: Sequence[Dataset]
+    learners: Sequence[Learner]
+    nested: bool
+    folds: int
+    repeats: int
+    seed: int
+    precision: str | None
+    chunk_size: int | None
+    command: str = "compare"
+
+    @property
+    def _block(self) -> int:
+        """Repeats in a chunk."""
+        wanted = self.chunk_size or (50 if jax.default_backend() == "cpu" else 1000)
+        most = max(1, wanted // (self.folds * (1 + INNER_FOLDS * self.nested)))
+        return math.ceil(self.repeats / math.ceil(self.repeats / most))
+
+    @property
+    def _shape(self) -> tuple[int, int, int]:
+        return len(self.datasets), len(self.learners), math.ceil(self.repeats / self._block)
+
+    @property
+    def chunks(self) -> int:
+        return math.prod(self._shape)
+
+    @property
+    def layout(self) -> dict[str, Any]:
+        return {"chunks": self.chunks, "repeats_per_chunk": self._block}
+
+    def run(self, chunk: int, device: Any) -> Part:
+        data_index, model_index, block = map(int, np.unravel_index(chunk, self._shape))
+        data = self.datasets[data_index]
+        learner = self._in_precision(self.learners[model_index], data)
+        repeats = np.arange(block * self._block, min((block + 1) * self._block, self.repeats))
+        tuned = self.nested and len(learner.grid) > 1
+        train, test = map(
+            np.concatenate, zip(*(self._masks(data, r, tuned) for r in repeats), strict=True)
+        )
+        with jax.enable_x64(learner.fitting.precision == "float64"), jax.default_device(device):
+            outcome = cross_validate(
+                learner, data, train, test, device, len(train) // len(repeats) * self._block
+            )
+        shape = (len(repeats), self.folds, -1, len(learner.grid))
+        part = _choose({k: v.reshape(shape) for k, v in outcome.items()}, learner.grid, tuned)
+        codes = {
+            "data": data_index,
+            "model": model_index,
+            "precision": np.dtype(learner.fitting.precision).itemsize,
+        }
+        return {k: np.full(len(repeats), v) for k, v in codes.items()} | {"repeat": repeats} | part
+
+    def _in_precision(self, learner: Learner, data: Dataset) -> Learner:
+        """float32 where the weakest penalty still stands well clear of its rounding."""
+        fitting = learner.fitting
+        coarse = isinstance(learner, Batched) and not learner.model.needs_direct_solve
+        coarse = coarse and min(fitting.alpha) >= 1e-6 * len(data.y) and (fitting.tol or 1) >= 1e-7
+        precision = self.precision or ("float32" if coarse else "float64")
+        return replace(learner, fitting=replace(fitting, precision=precision))
+
+    def _masks(self, data: Dataset, repeat: int, tuned: bool) -> tuple[np.ndarray, np.ndarray]:
+        """Training and test rows of each fold, each followed by its inner folds' if `tuned`."""
+        assigned = splits.stratified_folds(
+            splits.stream(self.seed, "folds", repeat), data.y, self.folds
+        )
+        masks = []
+        for fold in range(self.folds):
+            train = assigned != fold
+            masks.append((train, ~train))
+            if tuned:
+                rng = splits.stream(self.seed, "inner folds", repeat, fold)
+                inner = splits.inner_folds(rng, data.y, train, INNER_FOLDS)
+                masks += [(train & (inner != k), inner == k) for k in range(INNER_FOLDS)]
+        train, test = np.stack(masks, 1)
+        return train, test
+
+    def table(self, parts: Sequence[Part]) -> pd.DataFrame:
+        columns: dict[str, Any] = join(parts)
+        data = columns["data"]
+        columns |= {
+            "data": np.array([d.name for d in self.datasets], object)[data],
+            "model": np.array([learner.name for learner in self.learners], object)[
+                columns["model"]
+            ],
+            "precision": np.where(columns["precision"] == 4, "float32", "float64"),
+            "protocol": "nested" if self.nested else "best-of-grid",
+            "positive": np.array([str(d.positive) for d in self.datasets], object)[data],
+        }
+        first = ["data", "model", "repeat", "protocol"]
+        last = ["precision", "positive", *(name for name in columns if name.startswith("fold_"))]
+        middle = [name for name in columns if name not in first + last]
+        return pd.DataFrame({name: columns[name] for name in first + middle + last})
+
+
+def _choose(outcome: dict[str, np.ndarray], grid: np.ndarray, tuned: bool) -> Part:
+    """Each repeat's results, from arrays of (repeat, fold, outer and inner lanes, point)."""
+    accuracy = outcome["accuracy"]
+    if tuned:
+        chosen = best_point(accuracy[:, :, 1:].mean(2))
+    else:
+        chosen = np.repeat(best_point(accuracy[:, :, 0].mean(1))[:, None], accuracy.shape[1], 1)
+    at = {
+        k: np.take_along_axis(v[:, :, 0], chosen[..., None], 2)[..., 0] for k, v in outcome.items()
+    }
+    usual = np.array([np.bincount(points).argmax() for points in chosen])
+    part = {
+        name: at[name].mean(1, dtype=float)
+        for name in ("accuracy", "balanced_accuracy", "log_loss")
+    }
+    part |= {"alpha": grid[usual, 0], "beta": grid[usual, 1]}
+    if "lam" in at:
+        part |= {
+            "lam": np.median(at["lam"].astype(float), 1),
+            "objective": at["objective"].mean(1, dtype=float),
+        }
+    part |= {
+        "fits": np.full(len(chosen), accuracy[0].size),
+        "failed": (outcome["status"] != Status.CONVERGED).sum((1, 2, 3)),
+        "steps": outcome["steps"].sum((1, 2, 3)),
+    }
+    return part | {f"fold_{k}": column for k, column in enumerate(at["accuracy"].T)}
+
+
+def cross_validate(
+    learner: Learner, data: Dataset, train: np.ndarray, test: np.ndarray, device: Any, expected: int
+) -> dict[str, np.ndarray]:
+    """Fit the learner's whole grid on each row of `train`, and score it on that row of `test`.
+
+    The batch is sized to divide `expected` lanes, so that a short last chunk compiles nothing.
+    """
+    dtype = np.dtype(learner.fitting.precision)
+    table = layout.as_table(data.X, ~data.binary, dtype)
+    rows, width = table.values.shape
+    method = _method(learner, rows, width)
+    if method == "direct":
+        table = layout.with_pairs(table)
+    most = 2 * layout.lane_count(
+        rows, width, dtype, own_tables=method == "direct" and table.pairs is None
+    )
+    lanes = math.ceil(expected / math.ceil(expected / most))
+    shared = layout.on_device(table, device)
+    y = np.resize(data.y.astype(dtype), rows)
+    truth = data.y if data.clean_y is None else data.clean_y
+    held_rows = layout.padded(int(test.sum(1).max()))
+    no_noise = KnownRates(*(np.zeros(shape, dtype) for shape in (lanes, lanes, (lanes, width - 1))))
+
+    outcomes = []
+    for first in range(0, len(train), lanes):
+        members = np.minimum(np.arange(first, first + lanes), len(train) - 1)
+        weights = np.zeros((lanes, rows), dtype)
+        weights[:, : len(data.y)] = train[members]
+        design = Design(shared.values, *_standardising(table, weights), None, shared.pairs)
+        index, real = splits.positions(test[members], held_rows)
+        batch = Batch(design, np.tile(y, (lanes, 1)), weights, no_noise)
+        held = HeldOut(design._replace(pairs=None), index, truth[index].astype(dtype), real)
+        outcomes.append(learner.run(batch, held, method, together=True))
+        outcomes[-1] = {name: outcomes[-1][name] for name in _KEPT if name in outcomes[-1]}
+    return {name: np.concatenate([o[name] for o in outcomes])[: len(train)] for name in outcomes[0]}
+
+
+def _standardising(table: layout.Table, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    from jaxnoise.studies.batch import standardising
+
+    return _std(table.values, weights, table.continuous)
+
+
+from jaxnoise.studies.batch import standardising
+from jaxnoise.studies.compiling import compiled
+
+_std = compiled(jax.vmap(standardising, (None, 0, None)))
+
+
+def _method(learner: Learner, rows: int, width: int) -> Method:
+    if not isinstance(learner, Batched) or learner.model.needs_direct_solve:
+        return "direct"
+    if width > 1000:
+        return "diagonal"
+    return "shared" if width > SHARED_WIDTH else "direct"

@@ -1,0 +1,78 @@
+"""How work is shaped for the machine: padded tables, fits in a batch, and the linear solver.
+
+Everything here depends on the table's shape and never on the grid, so that new rates, seeds and
+penalties reuse compiled code.
+"""
+
+import math
+import os
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+
+from jaxnoise.models.design import pair_products
+
+PAIRS_BYTES = 256e6
+CPU_BATCH_BYTES = 64e6
+
+
+def padded(rows: int) -> int:
+    """`rows`, rounded up by at most an eighth, so that tables of similar size share code."""
+    step = max(16, 2 ** (rows.bit_length() - 4)) if rows < 100_000 else 1
+    return math.ceil(rows / step) * step
+
+
+class Table(NamedTuple):
+    """A data set's rows as every batch shares them: (X - origin)·unit, and a column of ones."""
+
+    values: Any
+    pairs: Any
+    origin: Any
+    unit: Any
+    continuous: Any  # the columns that each fit standardises on its own training rows
+
+
+def as_table(X: np.ndarray, continuous: np.ndarray, dtype: Any) -> Table:
+    """Shift and scale each continuous column to a size near 1, which only guards the precision."""
+    sample = X[:: max(1, len(X) // 256)]
+    origin = np.where(continuous, np.partition(sample, len(sample) // 2, 0)[len(sample) // 2], 0)
+    spread = np.abs(sample - origin).mean(0)
+    unit = 1 / np.where(continuous & (spread > 0), spread, 1)
+    table = Table(None, None, origin, unit, continuous)
+    return table._replace(values=in_table_units(X, table, dtype, padded(len(X))))
+
+
+def in_table_units(X: np.ndarray, table: Table, dtype: Any, rows: int) -> np.ndarray:
+    values = np.zeros((rows, X.shape[1] + 1), dtype)
+    np.subtract(X, table.origin, out=values[: len(X), :-1], casting="same_kind")
+    values[: len(X), -1] = 1
+    values *= np.append(table.unit, 1).astype(dtype)
+    return values
+
+
+def with_pairs(table: Table) -> Table:
+    fits = table.values.nbytes * table.values.shape[1] / 2 <= PAIRS_BYTES
+    return table._replace(pairs=pair_products(table.values)) if fits else table
+
+
+def on_device(table: Table, device: Any) -> Table:
+    return jax.device_put(table, jax.sharding.SingleDeviceSharding(device))
+
+
+def lane_count(rows: int, width: int, dtype: Any, own_tables: bool) -> int:
+    """How many fits advance together.
+
+    On a CPU a small batch stays in the cache and waits less for its slowest fit; a wide table wants
+    a larger one, to pay for reading it. On an accelerator the batch grows with the memory.
+    """
+    lane_bytes = np.dtype(dtype).itemsize * (rows * (12 + 4 * width * own_tables) + 4 * width**2)
+    memory = (jax.local_devices()[0].memory_stats() or {}).get("bytes_limit")
+    if memory and jax.default_backend() != "cpu":
+        wanted, budget = 1024, memory / 8
+    else:
+        wanted, budget = (
+            int(os.environ.get("LANES", 16 if own_tables or width < 20 else 32)),
+            CPU_BATCH_BYTES,
+        )
+    return 2 ** int(math.log2(max(1, min(wanted, budget / lane_bytes))))

@@ -1,0 +1,211 @@
+"""What a study trains: a batched model over a grid of penalties, or a scikit-learn classifier."""
+
+import functools
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import jax
+import numpy as np
+
+from jaxnoise import models
+from jaxnoise.models.base import Model
+from jaxnoise.solver.loop import Method, Solution
+from jaxnoise.solver.schedule import Stage, schedule, stack
+from jaxnoise.solver.status import Status
+from jaxnoise.studies import batch as batched
+from jaxnoise.studies.batch import Batch, HeldOut, lane_rows
+from jaxnoise.studies.metrics import accuracies
+
+# Each entry has shape (lanes, points of the grid, ...).
+Outcome = dict[str, np.ndarray]
+
+PAPER_GRID = tuple(2.0**k for k in range(15, -6, -2))
+_STAGE_BLOCK = 48
+
+
+@dataclass(frozen=True)
+class Fitting:
+    """The settings that all of a study's fits share. Penalties run from strong to weak."""
+
+    alpha: tuple[float, ...]
+    beta: tuple[float, ...]
+    fit_intercept: bool
+    penalize_intercept: bool
+    max_steps: int
+    tol: float | None
+    precision: str
+    seed: int
+    continue_beta: bool = False
+
+
+@dataclass(frozen=True)
+class Batched:
+    name: str
+    model: Model
+    fitting: Fitting
+
+    @functools.cached_property
+    def grid(self) -> np.ndarray:
+        """(α, β) at each point. A model without λ has no β."""
+        betas = self.fitting.beta if self.model.uses_beta else (math.nan,)
+        return np.array([(alpha, beta) for alpha in self.fitting.alpha for beta in betas])
+
+    @functools.cached_property
+    def _schedule(self) -> tuple[Stage, int, list[int]]:
+        fitting = self.fitting
+        stages, ends = schedule(
+            self.model,
+            fitting.alpha,
+            fitting.beta if self.model.uses_beta else (0.0,),
+            fitting.precision,
+            tol=fitting.tol,
+            continue_beta=fitting.continue_beta,
+        )
+        # Padding lets grids of different lengths share compiled code.
+        spare = stages[-1:] * (-len(stages) % _STAGE_BLOCK)
+        return stack(stages + spare, fitting.precision, np), len(stages), ends
+
+    @property
+    def _intercept(self) -> tuple[np.bool_, np.bool_]:
+        return np.bool_(self.fitting.fit_intercept), np.bool_(self.fitting.penalize_intercept)
+
+    def solve(self, batch: Batch, method: Method) -> Solution:
+        """The solutions at each point, counting the steps of the stages that lead up to it."""
+        stages, count, ends = self._schedule
+        method = "direct" if self.model.needs_direct_solve else method
+        limits = np.int32(count), np.int32(self.fitting.max_steps)
+        path = jax.device_get(
+            batched.solve(method, self.model, batch, self._intercept, stages, *limits)
+        )
+        at_ends = Solution(*(field[:, ends] for field in path))
+        spent = np.diff(path.steps.cumsum(1)[:, sorted(set(ends))], prepend=0)
+        return at_ends._replace(steps=spent)
+
+    def run(self, batch: Batch, held: HeldOut, method: Method, together: bool) -> Outcome:
+        """Fit and score every lane. Scoring the points `together` compiles for their number."""
+        solutions = self.solve(batch, method)
+        status = self._statuses(batch, solutions)
+        blocks = [solutions.theta] if together else np.split(solutions.theta, len(self.grid), 1)
+        parts = [jax.device_get(batched.assess(self.model, held, block)) for block in blocks]
+        scores, log_loss, params = (
+            jax.tree.map(lambda *p: np.concatenate(p, 1), *parts) if len(parts) > 1 else parts[0]
+        )
+        outcome = {"log_loss": log_loss, "lam": params.get("lam", np.ones(status.shape))}
+        outcome |= {f"param_{name}": value for name, value in params.items() if name != "lam"}
+        outcome |= {"objective": solutions.value, "status": status, "steps": solutions.steps}
+        coefficients = solutions.theta[..., : batch.design.gain.shape[1]]
+        return _scored(outcome | {"coefficients": coefficients}, scores, held)
+
+    def _statuses(self, batch: Batch, solutions: Solution) -> np.ndarray:
+        signed = np.asarray(batch.y) * np.asarray(batch.weights)
+        single = (signed.max(1) <= 0) | (signed.min(1) >= 0)
+        status = np.where(single[:, None], Status.SINGLE_CLASS, solutions.status)
+        # Only a fit that lacks a penalty can settle at no real minimum.
+        for point in np.flatnonzero((self.grid == 0).any(1)):
+            penalties = np.nan_to_num(self.grid[point]).astype(self.fitting.precision)
+            solution = Solution(*(field[:, point] for field in solutions))
+            status[:, point] = batched.statuses(
+                self.model, batch, self._intercept, solution, *penalties
+            )
+        return status
+
+
+@dataclass(frozen=True)
+class Foreign:
+    """A scikit-learn classifier, cloned and fitted on each lane's rows in turn."""
+
+    name: str
+    model: Any
+    fitting: Fitting
+
+    @property
+    def grid(self) -> np.ndarray:
+        return np.full((1, 2), np.nan)
+
+    def run(self, batch: Batch, held: HeldOut, method: Method, together: bool) -> Outcome:
+        y, weights, truth, real = map(np.asarray, (batch.y, batch.weights, held.y, held.real))
+        scores = np.zeros((len(y), 1, truth.shape[1]))
+        log_loss = np.full((len(y), 1), np.nan)
+        status = np.full((len(y), 1), Status.SINGLE_CLASS)
+        for lane in np.flatnonzero(weights.any(1)):
+            train = np.flatnonzero(weights[lane])
+            labels = y[lane, train].astype(int)
+            if len(np.unique(labels)) == 1:
+                scores[lane] = labels[0]
+                continue
+            index = None if held.index is None else np.asarray(held.index)[lane]
+            classifier = self._fresh().fit(lane_rows(batch.design, lane, train), labels)
+            scores[lane], chance = _predictions(classifier, lane_rows(held.design, lane, index))
+            status[lane] = Status.CONVERGED
+            chance = np.where(truth[lane] > 0, chance, 1 - chance)[real[lane]]
+            log_loss[lane] = -np.log(np.maximum(chance, np.finfo(float).eps)).mean()
+        return _scored({"log_loss": log_loss, "status": status, "steps": 0 * status}, scores, held)
+
+    def _fresh(self) -> Any:
+        from sklearn.base import clone
+
+        classifier = clone(self.model)
+        unseeded = [
+            name
+            for name, value in classifier.get_params().items()
+            if name.endswith("random_state") and value is None
+        ]
+        return classifier.set_params(**dict.fromkeys(unseeded, self.fitting.seed % 2**32))
+
+
+Learner = Batched | Foreign
+
+
+def _predictions(classifier: Any, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Scores that rank the rows and have the sign of `predict`, and P(+1) if there is one."""
+    labels = classifier.predict(X)
+    scores, chance = labels.astype(float), np.full(len(X), np.nan)
+    if hasattr(classifier, "predict_proba"):
+        chance = classifier.predict_proba(X)[:, 1]
+        scores = chance - 0.5
+    if hasattr(classifier, "decision_function"):
+        scores = classifier.decision_function(X)
+    return np.where(labels > 0, np.maximum(scores, 0), np.minimum(scores, -1e-300)), chance
+
+
+def _scored(outcome: Outcome, scores: np.ndarray, held: HeldOut) -> Outcome:
+    metrics = accuracies(scores, np.asarray(held.y)[:, None], np.asarray(held.real)[:, None])
+    broken = outcome["status"] == Status.NON_FINITE
+    return (
+        outcome | {k: np.where(broken, np.nan, v) for k, v in metrics.items()} | {"scores": scores}
+    )
+
+
+def best_point(accuracy: np.ndarray) -> np.ndarray:
+    """The most accurate point along the last axis; a tie goes to the strongest penalty."""
+    return np.nan_to_num(accuracy, nan=-1).round(12).argmax(-1)
+
+
+def as_learners(given: Any, fitting: Fitting) -> list[Learner]:
+    """Learners from a model, a list of models, or a mapping from names to models."""
+    if isinstance(given, Mapping):
+        named = [(str(name), model) for name, model in given.items()]
+    else:
+        is_list = isinstance(given, Sequence) and not isinstance(given, str)
+        named = [("", model) for model in (given if is_list else [given])]
+    if not named:
+        raise ValueError("Give at least one model.")
+    learners: list[Learner] = []
+    for name, model in named:
+        kind: Any = Foreign if hasattr(model, "get_params") else Batched
+        name = name or (model.strip().lower() if isinstance(model, str) else "")
+        if kind is Batched:
+            model = models.get(model)
+        name = name or (model.name if kind is Batched else type(model).__name__)
+        learners.append(
+            kind(distinct(name, [learner.name for learner in learners]), model, fitting)
+        )
+    return learners
+
+
+def distinct(name: str, taken: Sequence[str]) -> str:
+    """`name`, numbered if it is taken."""
+    candidates = (name, *(f"{name}-{number}" for number in range(2, len(taken) + 2)))
+    return next(candidate for candidate in candidates if candidate not in taken)

@@ -1,0 +1,41 @@
+"""What the runner needs of a study."""
+
+from collections.abc import Sequence
+from typing import Any, Protocol
+
+import numpy as np
+import pandas as pd
+
+from jaxnoise.data import Dataset
+
+# A finished chunk: equally long columns of numbers, so that it is stored without pickling.
+Part = dict[str, np.ndarray]
+
+
+class Plan(Protocol):
+    """A study, checked and cut into chunks that can run in any order, thread or process."""
+
+    command: str
+    settings: dict[str, Any]  # the keyword arguments that give this study again
+    datasets: Sequence[Dataset]  # every data set that it reads
+    layout: dict[str, Any]  # how it is cut; stored chunks hold only under the same layout
+    chunks: int
+
+    def run(self, chunk: int, device: Any) -> Part: ...
+
+    def table(self, parts: Sequence[Part]) -> pd.DataFrame:
+        """The results, from every chunk's part in order."""
+
+
+def join(parts: Sequence[Part]) -> Part:
+    """Parts end to end. A column that a part lacks is NaN there."""
+    columns = dict.fromkeys(column for part in parts for column in part)
+    return {
+        column: np.concatenate(
+            [
+                part[column] if column in part else np.full(len(part["repeat"]), np.nan)
+                for part in parts
+            ]
+        )
+        for column in columns
+    }

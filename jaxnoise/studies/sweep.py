@@ -1,0 +1,262 @@
+"""`sweep`: train every model under every noise, rate and repeat."""
+
+import math
+from collections.abc import Mapping, Sequence
+from os import PathLike
+from typing import Any, NamedTuple, Unpack
+
+import jax
+import numpy as np
+import pandas as pd
+
+from jaxnoise import noise as noises
+from jaxnoise._checks import check_range
+from jaxnoise.data import Dataset, ReadOptions, as_dataset, as_test_set
+from jaxnoise.data.limits import MAX_ROWS
+from jaxnoise.noise.base import Columns
+from jaxnoise.noise.named import spec_of
+from jaxnoise.studies.batch import lane_rows
+from jaxnoise.studies.cells import Cells
+from jaxnoise.studies.comparison import INNER_FOLDS
+from jaxnoise.studies.learners import PAPER_GRID, as_learners, distinct
+from jaxnoise.studies.options import as_fitting, check_size, number_list, whole
+from jaxnoise.studies.runner import execute
+from jaxnoise.studies.sweeping import Series, Sweep
+
+DEFAULT_RATES = (0.0, 0.1, 0.2, 0.3, 0.4)
+TEST_SHARE = 0.2
+SYNTHETIC_TEST_ROWS = 10_000
+
+
+def sweep(
+    data: Any = "wdbc",
+    *,
+    noise: Any = None,
+    rates: float | Sequence[float] | None = None,
+    models: Any = ("squared", "logistic"),
+    repeats: int = 100,
+    seed: int = 0,
+    alpha: float | Sequence[float] | None = None,
+    beta: float | Sequence[float] | None = None,
+    train_size: int | Sequence[int] | None = None,
+    test_size: float | None = None,
+    stratify: bool = False,
+    test: Any = None,
+    corrupt_test: bool = False,
+    fit_intercept: bool = True,
+    penalize_intercept: bool = False,
+    tune: bool = False,
+    misstate: float = 1.0,
+    coefficients: bool = False,
+    max_steps: int | None = None,
+    tol: float | None = None,
+    precision: str = "float64",
+    chunk_size: int | None = None,
+    label: str | None = None,
+    positive: Any = None,
+    clean_label: str | None = None,
+    out: str | PathLike[str] | None = None,
+    overwrite: bool = False,
+    client: Any = None,
+    progress: bool | None = None,
+    **read_options: Unpack[ReadOptions],
+) -> pd.DataFrame:
+    """Cross noise x rate x model x repeat x training size x α x β. Returns a row a fit.
+
+    Each repeat splits the rows, standardises the continuous columns on the training rows, and
+    corrupts those. Splits and draws are paired across models and nested across rates and sizes.
+
+    Args:
+        data: a name, a path, a DataFrame with `label`, or a pair (X, y) with any two labels.
+        noise: a name such as `boundary-laplace:lam=0.3`, a `jn.noise` object, a function
+            `(key, X, y, rate) -> (X, y)`, a list of these, or a mapping from names to them.
+            The default is `uniform`, or no added noise if `clean_label` is given.
+        rates: the expected shares that flip. A noise's own rates give the proportions. Without
+            `rates` a noise stands as written, and one that has no rate gets 0, 0.1, .., 0.4.
+        models: a name, a loss of your own, a scikit-learn classifier, a list of these, or a
+            mapping from names to them.
+        alpha, beta: one value or a grid; 1 by default, or 2⁻⁵, 2⁻³, .., 2¹⁵ with `tune`.
+        train_size: one count of rows or several; by default all that are not test rows.
+        test_size: a share below 1, or a count; 0.2 by default, or 10,000 synthetic rows.
+        stratify: keep the classes' proportions in every split.
+        test: a test set of your own, in any form that `data` takes.
+        corrupt_test: apply the noise to the test rows too.
+        tune: choose α and β in each cell by five folds of its noisy training rows.
+        misstate: models that need noise rates are told the true ones times this.
+        coefficients: add `coef_NAME` and `intercept` columns, over the standardised features.
+        precision: `float64`, or `float32`, which is faster and agrees to about five digits.
+        chunk_size: how many cells are fitted and stored together.
+        positive: the label to count as +1.
+        clean_label: a column of true labels to test on, while training on `label`.
+        out: a folder for results.csv and the record. An interrupted run continues from it.
+        overwrite: replace a different run that `out` holds.
+        client: a Dask client, or a scheduler's address, to run the chunks on.
+        progress: show a progress bar; by default, for long work on a terminal.
+
+    `fit_intercept`, `penalize_intercept`, `max_steps` and `tol` are as in `fit`, and the other
+    keywords as in `jn.datasets.load`.
+    """
+    repeats = whole("repeats", repeats, 1)
+    alpha, beta = ((PAPER_GRID if tune else 1.0) if x is None else x for x in (alpha, beta))
+    fitting = as_fitting(
+        alpha,
+        beta,
+        max_steps,
+        tol,
+        precision,
+        seed,
+        fit_intercept=fit_intercept,
+        penalize_intercept=penalize_intercept,
+        continue_beta=tune,
+    )
+    check_range("misstate", misstate)
+    learners = as_learners(models, fitting)
+    reading = {"label": label, "positive": positive, "clean_label": clean_label, **read_options}
+    dataset = as_dataset(data, **reading)  # type: ignore[arg-type]
+    series = _series(dataset, noise, rates)
+    own_test, test_rows, sizes = _split_sizes(dataset, test, test_size, train_size)
+    if tune and min(sizes) < INNER_FOLDS:
+        raise ValueError(f"Tuning needs at least {INNER_FOLDS} training rows, not {min(sizes)}.")
+    fits = len(learners) if tune else sum(len(learner.grid) for learner in learners)
+    check_size(sum(len(one.rates or [None]) for one in series) * repeats * len(sizes) * fits)
+
+    flags = {
+        "stratify": bool(stratify),
+        "corrupt_test": bool(corrupt_test),
+        "misstate": float(misstate),
+    }
+    settings = {
+        "data": data,
+        "noise": noise,
+        "rates": None if rates is None else number_list("rates", rates),
+        "models": models,
+        "repeats": repeats,
+        **{k: v for k, v in vars(fitting).items() if k != "continue_beta"},
+        "train_size": sizes,
+        "test_size": test_size,
+        "test": test,
+        **flags,
+        "tune": bool(tune),
+        "coefficients": bool(coefficients),
+        "chunk_size": chunk_size,
+        **reading,
+    }
+    cells = Cells(dataset, own_test, test_rows, seed=fitting.seed, precision=precision, **flags)  # type: ignore[arg-type]
+    size = None if chunk_size is None else whole("chunk_size", chunk_size, 1)
+    plan = Sweep(settings, cells, series, sizes, learners, repeats, tune, coefficients, size)
+    return execute(plan, out=out, overwrite=overwrite, client=client, progress=progress)
+
+
+class Cell(NamedTuple):
+    """One cell's rows, as its models see them: standardised, corrupted, with labels ±1."""
+
+    X_train: np.ndarray
+    y_train: np.ndarray
+    X_test: np.ndarray
+    y_test: np.ndarray
+    train_rows: np.ndarray  # positions in the loaded data set
+    test_rows: np.ndarray
+    realized_rate: float
+
+
+def sweep_cell(
+    data: Any = "wdbc",
+    *,
+    noise: Any = None,
+    rate: float | None = None,
+    repeat: int = 0,
+    seed: int = 0,
+    train_size: int | None = None,
+    test_size: float | None = None,
+    stratify: bool = False,
+    test: Any = None,
+    corrupt_test: bool = False,
+    label: str | None = None,
+    positive: Any = None,
+    clean_label: str | None = None,
+    **read_options: Unpack[ReadOptions],
+) -> Cell:
+    """The split and corrupted rows that `sweep` uses for one noise, rate, repeat and size."""
+    dataset = as_dataset(
+        data, label=label, positive=positive, clean_label=clean_label, **read_options
+    )
+    series = _series(dataset, noise, rate)
+    own_test, test_rows, sizes = _split_sizes(dataset, test, test_size, train_size)
+    _, one, rates = series[0]
+    if len(series) * len(sizes) * len(rates or [None]) > 1:
+        raise ValueError("A cell has one noise, one rate and one train_size.")
+    seed, repeat = whole("seed", seed, 0), whole("repeat", repeat, 0)
+    cells = Cells(dataset, own_test, test_rows, stratify, corrupt_test, 1.0, seed, "float64")
+    with jax.enable_x64(True):
+        asked = None if rates is None else np.array(rates)
+        batch, held, _, realized = cells.build(
+            one, sizes[0], [repeat], asked, jax.local_devices()[0]
+        )
+    train_rows, held_rows = cells.split(repeat, sizes[0])
+    within = train_rows if cells.shares_table(one) else np.arange(sizes[0])
+    return Cell(
+        lane_rows(batch.design, 0, within),
+        np.asarray(batch.y)[0, within],
+        lane_rows(held.design, 0, None if held.index is None else held.index[0]),
+        np.array(held.y)[0],
+        train_rows,
+        held_rows,
+        float(realized[0]),
+    )
+
+
+def _series(data: Dataset, given: Any, rates: Any) -> list[Series]:
+    if given is None:
+        given = "uniform" if data.clean_y is None or rates is not None else "none"
+    if isinstance(given, Mapping):
+        named = [(str(name), noise) for name, noise in given.items()]
+    else:
+        named = [("", noise) for noise in (given if isinstance(given, list | tuple) else [given])]
+    if not named:
+        raise ValueError("Give at least one noise.")
+    columns = Columns(data.features, tuple(data.binary.tolist()), data.groups)
+    series: list[Series] = []
+    for name, spec in named:
+        noise = noises.get(spec)
+        name = distinct(name or spec_of(noise), [one.name for one in series])
+        grid = None if rates is None else number_list("rates", rates)
+        if grid is None and noise.own_rate() is None:
+            grid = DEFAULT_RATES
+        noise = noise.bind(columns)
+        for rate in grid or ():
+            noise.check_rate(rate, data.y)
+        series.append(Series(name, noise, grid))
+    return series
+
+
+def _split_sizes(
+    data: Dataset, test: Any, test_size: Any, train_size: Any
+) -> tuple[Dataset | None, int, list[int]]:
+    """The user's test set if there is one, the number of test rows, and the training sizes."""
+    synthetic, rows = data.draw is not None, len(data.y)
+    own_test = None if test is None else as_test_set(test, data)
+    if own_test is not None:
+        if test_size is not None:
+            raise ValueError("Give a test set or a test_size, not both.")
+        test_rows = len(own_test.y)
+    elif test_size is None:
+        test_rows = SYNTHETIC_TEST_ROWS if synthetic else math.ceil(TEST_SHARE * rows)
+    elif 0 < number_list("test_size", test_size)[0] < 1:
+        test_rows = math.ceil(round(test_size * rows, 9))
+    else:
+        test_rows = whole("test_size, unless it is a share between 0 and 1,", test_size, 1)
+
+    available = rows if synthetic or own_test is not None else rows - test_rows
+    if available < 2:
+        raise ValueError(
+            f"{test_rows} test rows leave too few of {data.name}'s {rows} to train on."
+        )
+    asked = (available,) if train_size is None else number_list("train_size", train_size)
+    sizes = [whole("train_size", size, 2) for size in asked]
+    if synthetic and max(*sizes, test_rows) > MAX_ROWS:
+        raise ValueError(f"{max(*sizes, test_rows):,} rows are past the limit of {MAX_ROWS:,}.")
+    if not synthetic and max(sizes) > available:
+        raise ValueError(
+            f"train_size is {max(sizes)}, but {data.name} has {available} rows to train on."
+        )
+    return own_test, test_rows, sizes
