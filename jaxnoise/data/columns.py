@@ -87,9 +87,11 @@ def typed(
         raw = _strings(column)
         if j in text:
             done[j] = _words(*_distinct(raw))
-        elif (table.decimal or decimal) != "," and (values := _simple_numbers(raw)) is not None:
+        elif (j in table.pointed or decimal != ",") and (
+            values := _simple_numbers(raw)
+        ) is not None:
             done[j] = values
-            if table.decimal is None:
+            if j not in table.pointed:
                 simple[j] = raw
         elif decimal != "." and (values := _comma_numbers(raw, decimal == ",")) is not None:
             done[j] = values
@@ -116,7 +118,7 @@ def typed(
         if j in lenient and not parts.only_numbers:
             done[j] = _words(parts.codes, parts.texts)
             continue
-        mark = decimal or parts.mark or shared
+        mark = "." if j in table.pointed else decimal or parts.mark or shared
         done[j] = _numbers(table, j, parts, mark)
         if mark == "," and any("," in text or "." in text for text in parts.texts):
             commas.append(j)

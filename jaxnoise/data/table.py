@@ -22,7 +22,7 @@ class Table:
     categorical: frozenset[int] = frozenset()  # as the file's format declares
     label: int | None = None  # likewise
     separator: str | None = None
-    decimal: str | None = None  # how cells that the file stores as numbers were spelt out
+    pointed: frozenset[int] = frozenset()  # columns in which "." is certainly the decimal mark
     sparse: bool = False  # whether a column that the file never mentions is all zeros
 
     @cached_property

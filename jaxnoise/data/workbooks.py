@@ -17,6 +17,10 @@ from jaxnoise.data.table import Table
 Sheets = dict[str, Callable[[], list[list[str]]]]
 
 
+class _Fraction(str):
+    """A cell that is stored as a number, so that 1.125 cannot mean 1125, as typed text could."""
+
+
 def read_workbook(name: str, content: bytes, options: ReadOptions) -> Table:
     """The sheet that the options name, or else the only one that holds a table."""
     with warnings.catch_warnings():
@@ -44,7 +48,9 @@ def read_workbook(name: str, content: bytes, options: ReadOptions) -> Table:
         if line > options.get("skip", 0) and any(row)
     ]
     table = layout.arrange(name, numbered, options.get("header"))
-    table.decimal = "."
+    stored = table.frame.map(lambda cell: isinstance(cell, _Fraction)).any()
+    table.pointed = frozenset(j for j, found in enumerate(stored) if found)
+    table.frame = table.frame.map(str).astype(object)
     if len(sheets) > 1:
         table.notes.insert(0, f"Read the sheet {cells.quote(title)}.")
     return table
@@ -100,6 +106,8 @@ def _xlsx_sheets(name: str, content: bytes) -> Sheets:
 def _text(value: Any) -> str:
     if isinstance(value, datetime.datetime):
         return str(value).removesuffix(" 00:00:00")
+    if isinstance(value, float) and not value.is_integer():
+        return _Fraction(value)
     return "" if value is None else cells.show(value)
 
 

@@ -60,6 +60,13 @@ def test_excel_with_a_title_margins_and_other_sheets(tmp_path, save):
         as_dataset(save(path.read_bytes()[:-200]))
 
 
+def test_excel_numbers_typed_as_text_beside_stored_ones(tmp_path):
+    pytest.importorskip("openpyxl")
+    frame = FRAME.assign(pay=["1.500", "750", "2.250", "3.000"], rate=["0,5", "1,25", "2", "3"])
+    frame.to_excel(path := tmp_path / "t.xlsx", index=False)
+    assert_array_equal(as_dataset(path).X[0, [0, -2, -1]], [1.125, 1500, 0.5])
+
+
 def test_two_sheets_of_data_need_a_choice(tmp_path):
     pytest.importorskip("openpyxl")
     with pd.ExcelWriter(path := tmp_path / "t.xlsx") as book:
