@@ -1,0 +1,151 @@
+"""Digests of code and of objects in memory, the same in every process."""
+
+import contextlib
+import dataclasses
+import hashlib
+import inspect
+import sys
+import sysconfig
+import types
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+_MAX_DEPTH = 40
+_ATOMS = (type(None), type(...), bool, int, float, complex, str, bytes)
+
+
+def qualified_name(thing: Any) -> str:
+    """The name of a function or class, or of an object's class."""
+    named = thing if isinstance(getattr(thing, "__qualname__", None), str) else type(thing)
+    return f"{getattr(named, '__module__', None) or 'builtins'}.{named.__qualname__}"
+
+
+def digest(thing: Any) -> str:
+    """Sixteen hex digits that follow an object's content, and never its address.
+
+    A function counts by its instructions, defaults, closure and the globals that it reads, so
+    comments and line numbers play no part. An installed library's code counts by name alone.
+    """
+    # Each object is kept beside its digest, so that its id is not given to another.
+    seen: dict[int, tuple[Any, str]] = {}
+
+    def visit(node: Any, depth: int) -> str:
+        if type(node) in _ATOMS:
+            return repr(node)
+        if id(node) not in seen:
+            seen[id(node)] = node, "cycle"
+            parts = _content(node) if depth < _MAX_DEPTH else ()
+            text = ",".join(visit(part, depth + 1) for part in parts)
+            seen[id(node)] = node, _hash(text.encode())
+        return seen[id(node)][1]
+
+    return _hash(visit(thing, 0).encode())[:16]
+
+
+def _hash(content: Any) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def _content(node: Any) -> Iterator[Any]:
+    """The things that make `node` what it is."""
+    if isinstance(node, types.ModuleType):
+        yield node.__name__
+    elif isinstance(node, types.CodeType):
+        yield from (node.co_code, node.co_names, node.co_consts)
+    elif isinstance(node, types.MethodType):
+        yield from (node.__func__, node.__self__)
+    elif isinstance(node, type):
+        yield from _class(node)
+    elif isinstance(node, types.FunctionType):
+        yield from _function(node)
+    elif callable(node) and hasattr(node, "__wrapped__"):
+        yield node.__wrapped__
+    elif isinstance(node, types.BuiltinFunctionType | np.ufunc):
+        yield node.__name__
+    else:
+        yield type(node)
+        yield from _state(node)
+
+
+def _class(cls: type) -> Iterator[Any]:
+    yield qualified_name(cls)
+    for base in cls.__mro__:
+        if not _is_library(base.__module__):
+            for name, member in vars(base).items():
+                if name == "__call__" or not name.startswith(("__", "_abc")):
+                    yield from (name, member.fget if isinstance(member, property) else member)
+
+
+def _function(function: types.FunctionType) -> Iterator[Any]:
+    yield qualified_name(function)
+    library = _is_library(function.__globals__.get("__name__", ""))
+    if library and _is_library(function.__module__) and "<" not in function.__qualname__:
+        return
+    yield from (function.__defaults__, function.__kwdefaults__)
+    for cell in function.__closure__ or ():
+        with contextlib.suppress(ValueError):  # a variable that is not yet assigned
+            yield cell.cell_contents
+    if library:
+        return
+    yield function.__code__
+    names = list(_names(function.__code__))
+    for value in (function.__globals__.get(name) for name in names):
+        yield value
+        if isinstance(value, types.ModuleType) and not _is_library(value.__name__):
+            yield [vars(value).get(name) for name in names]
+
+
+def _names(code: types.CodeType) -> Iterator[str]:
+    yield from code.co_names
+    for constant in code.co_consts:
+        if isinstance(constant, types.CodeType):
+            yield from _names(constant)
+
+
+def _state(node: Any) -> Iterator[Any]:
+    if isinstance(node, list | tuple):
+        yield from node
+    elif isinstance(node, set | frozenset):
+        yield from sorted(map(digest, node))
+    elif isinstance(node, Mapping):
+        yield from node.items()
+    elif isinstance(node, pd.DataFrame):
+        yield from ((name, np.asarray(column)) for name, column in node.items())
+    elif hasattr(node, "__array__"):
+        yield from _array(node)
+    elif hasattr(node, "get_params"):
+        yield node.get_params(deep=False)
+    elif dataclasses.is_dataclass(node):
+        yield {field.name: getattr(node, field.name, None) for field in dataclasses.fields(node)}
+    else:
+        # What pickle would save. An object that cannot be saved counts by its attributes.
+        try:
+            saved = node.__reduce_ex__(2)
+        except Exception:
+            saved = getattr(node, "__dict__", None)
+        yield saved
+
+
+def _array(node: Any) -> Iterator[Any]:
+    if str(getattr(node, "dtype", "")).startswith("key<"):
+        import jax
+
+        node = jax.random.key_data(node)
+    array = np.asarray(node)
+    yield from (array.shape, array.dtype.str)
+    yield array.ravel().tolist() if array.dtype.hasobject else _hash(array.ravel().view(np.uint8))
+
+
+def _is_library(module: str | None) -> bool:
+    package = (module or "").partition(".")[0]
+    if package == "jaxnoise" or package in sys.stdlib_module_names:
+        return True
+    file = inspect.getattr_static(sys.modules.get(package), "__file__", None)
+    if package == "__main__" or not file:
+        return False
+    path = Path(file)
+    return "site-packages" in path.parts or path.is_relative_to(sysconfig.get_path("purelib"))
