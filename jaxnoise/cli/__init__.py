@@ -1,0 +1,44 @@
+"""The `jaxnoise` command: options in, a library call, files and a table out.
+
+Nothing here imports JAX or pandas until a command runs, so that `--help` answers at once.
+"""
+
+from typing import Annotated
+
+import typer
+
+from jaxnoise import __version__
+from jaxnoise.cli import cache, datasets, studies
+from jaxnoise.cli.messages import PlainErrors
+
+app = typer.Typer(
+    name="jaxnoise",
+    cls=PlainErrors,
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (studies.sweep, studies.compare, datasets.datasets):
+    app.command()(command)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"jaxnoise {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Study binary classification under label and attribute noise."""
+
+
+def main() -> None:
+    cache.enable()
+    app(prog_name="jaxnoise")

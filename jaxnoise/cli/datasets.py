@@ -1,0 +1,37 @@
+"""`jaxnoise datasets`."""
+
+import shutil
+import textwrap
+from typing import Annotated
+
+import typer
+
+from jaxnoise._names import unknown
+
+
+def datasets(
+    names: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[NAME]...", help="List only these.", show_default=False),
+    ] = None,
+) -> None:
+    """List the named data sets, with their size, source, credit and caveats."""
+    from jaxnoise.datasets import catalog
+
+    table = catalog().set_index("name")
+    chosen = [name.lower().replace("_", "-") for name in names or table.index]
+    for name in chosen:
+        if name not in table.index:
+            raise unknown("data set", name, table.index)
+    wrapper = textwrap.TextWrapper(
+        min(shutil.get_terminal_size().columns, 100),
+        subsequent_indent=" " * 11,
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
+    for name, entry in table.loc[chosen].iterrows():
+        size = "{rows:,} rows, {features:,} features, {positives:,} positive".format_map(entry)
+        typer.echo(f"{typer.style(name, bold=True)}: {size}")
+        for field in ("source", "credit", "caveats"):
+            if entry[field]:
+                typer.echo(wrapper.fill(f"  {field:9}{entry[field]}"))

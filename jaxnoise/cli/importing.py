@@ -1,0 +1,75 @@
+"""`--models` and `--noise`: names pass through, and `module:name` is imported."""
+
+import functools
+import importlib
+import inspect
+import re
+import sys
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any
+
+from jaxnoise._names import unknown
+from jaxnoise.cli.options import items
+
+_REFERENCE = re.compile(r"(?P<module>[^:=]+):(?P<name>[^\W\d][\w.]*)")
+
+
+def split_models(text: str) -> list[str]:
+    """Split at the commas, except those within a model's options: `gce:q=1,a:pos=0.3,neg=0.1`."""
+    specs: list[str] = []
+    for item in items(text):
+        if "=" in item and ":" not in item and specs and ":" in specs[-1]:
+            specs[-1] += f",{item}"
+        else:
+            specs.append(item)
+    return specs
+
+
+def resolve(spec: str, kind: str, known: Collection[str]) -> Any:
+    """The object that `module:name` refers to. Any other text is left for the library to read."""
+    match = _REFERENCE.fullmatch(spec.strip())
+    if not match or match["module"].lower().replace("_", "-") in known:
+        return spec
+    found = _attribute(_module(match["module"], spec), match["name"])
+    if inspect.isclass(found):
+        try:
+            found = found()
+        except Exception as error:
+            raise ValueError(f"Cannot build {spec} with no arguments: {error}") from None
+    usable = ("loss", "get_params") if kind == "model" else ("check_rate",)
+    if not callable(found) and not any(hasattr(found, name) for name in usable):
+        raise ValueError(f"{spec} is of type {type(found).__name__}, which is not a {kind}.")
+    return found
+
+
+def _module(name: str, spec: str) -> Any:
+    if name.endswith(".py") or set(name) & set("/\\"):
+        raise ValueError(
+            f"In {spec}, name a module and not a file: leave out .py, and put dots between folders."
+        )
+    here = str(Path.cwd())
+    sys.path.insert(0, here)
+    importlib.invalidate_caches()
+    try:
+        return importlib.import_module(name)
+    except (Exception, SystemExit) as error:
+        cause = f"{type(error).__name__}: {error}"
+        if isinstance(error, ModuleNotFoundError) and f"{name}.".startswith(f"{error.name}."):
+            cause = f"there is no module {name!r} in {here} or among the installed packages."
+        raise ValueError(f"Cannot import {spec}: {cause}") from None
+    finally:
+        # A user's file must not shadow a library that loads later.
+        sys.path.remove(here)
+
+
+def _attribute(module: Any, name: str) -> Any:
+    try:
+        return functools.reduce(getattr, name.split("."), module)
+    except AttributeError:
+        public = [
+            key
+            for key, value in vars(module).items()
+            if not key.startswith("_") and not inspect.ismodule(value)
+        ]
+        raise unknown(f"name in {module.__name__}", name, public) from None

@@ -1,0 +1,67 @@
+"""What the command line prints. It is all plain text, so that no user's text is read as markup."""
+
+import warnings
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+import typer
+from typer.core import TyperGroup
+
+BAD_INPUT, INTERRUPTED = 1, 130
+
+
+class PlainErrors(TyperGroup):
+    """Runs a command so that a warning is one line, and bad input is one line and an exit code."""
+
+    def invoke(self, ctx: Any) -> Any:
+        with warnings.catch_warnings():
+            warnings.showwarning = _show_warning
+            # A damaged or full cache costs only a compilation.
+            warnings.filterwarnings("ignore", "Error .* persistent compilation cache")
+            try:
+                return super().invoke(ctx)
+            except BrokenPipeError:
+                raise
+            except (ValueError, OSError, MemoryError) as error:
+                _say("Error", _cause(error))
+                raise typer.Exit(BAD_INPUT) from None
+            except KeyboardInterrupt as interrupt:
+                typer.echo(" ".join(["\nStopped.", *getattr(interrupt, "__notes__", ())]), err=True)
+                raise typer.Exit(INTERRUPTED) from None
+            except Exception as error:
+                # The parser's errors. Their class lives in click or in typer, by version.
+                if not hasattr(error, "format_message"):
+                    raise
+                _say("Error", error.format_message())
+                raise typer.Exit(getattr(error, "exit_code", BAD_INPUT)) from None
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.strerror}: {error.filename}" if error.filename else error.strerror
+    if isinstance(error, MemoryError):
+        return "Out of memory. Try a smaller --chunk-size."
+    return str(error) or type(error).__name__
+
+
+def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+    _say("Warning", str(message))
+
+
+def _say(kind: str, text: str) -> None:
+    typer.echo(f"{kind}: {' '.join(line.strip() for line in text.splitlines())}", err=True)
+
+
+def print_table(columns: Mapping[str, Sequence[str]], *, left: Collection[str] = ()) -> None:
+    """Print columns of text under their names: to the right, unless named in `left`."""
+    from rich.cells import cell_len
+
+    padded = []
+    for name, values in columns.items():
+        cells = ["".join(c if c.isprintable() else " " for c in text) for text in (name, *values)]
+        width = max(map(cell_len, cells))
+        gaps = [(text, " " * (width - cell_len(text))) for text in cells]
+        padded.append([text + gap if name in left else gap + text for text, gap in gaps])
+    header, *rows = ("  ".join(row).rstrip() for row in zip(*padded, strict=True))
+    typer.secho(header, bold=True)
+    typer.echo("\n".join(rows))

@@ -1,0 +1,114 @@
+"""What a finished sweep or comparison prints, and what it adds to its folder."""
+
+import math
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import typer
+
+from jaxnoise.cli.messages import print_table
+from jaxnoise.data import write_csv
+from jaxnoise.plot import studies as plot
+from jaxnoise.studies.summary import summarize, win_tie_loss
+
+MAX_PRINTED_ROWS = 200
+_TEXT = ("data", "noise", "model")
+_TESTS = {
+    "nested": "corrected resampled t-test over the folds",
+    "best-of-grid": "paired t-test over the repeats",
+}
+_OPTIMISTIC = (
+    "best-of-grid is optimistic: each repeat reports its best penalty on the folds that chose it.\n"
+    "--protocol nested tunes on the training folds alone."
+)
+
+
+def sweep(table: pd.DataFrame, out: Path | None) -> None:
+    summary = summarize(table)
+    penalties = [name for name in ("alpha", "beta") if summary[name].nunique() > 1]
+    sizes = ["train_size"] * (summary["train_size"].nunique() > 1)
+    _print_summary(summary, ["noise", "rate", *sizes, "model", *penalties])
+    _keep(out, {"summary.csv": summary}, lambda: plot.sweep(table))
+
+
+def compare(table: pd.DataFrame, out: Path | None) -> None:
+    summary, protocol = summarize(table), table["protocol"].iloc[0]
+    penalties = [name for name in ("alpha", "beta") if summary[name].notna().any()]
+    _print_summary(summary, ["data", "model", *penalties])
+    if penalties:
+        typer.echo("The penalties are the commonest choice.")
+    wins = win_tie_loss(table)
+    if len(wins) > 1:
+        typer.echo(f"\nWins/ties/losses of each row's model, by the {_TESTS[protocol]}, at 5%:")
+        print_table({"": list(wins.index), **wins.to_dict("list")}, left=[""])
+        if protocol == "best-of-grid" and summary["repeats"].max() == 1:
+            typer.echo("One repeat allows no test, so every pair ties. Raise --repeats.")
+    if protocol == "best-of-grid":
+        typer.echo(f"\n{_OPTIMISTIC}")
+    tables = {"summary.csv": summary, "wins.csv": wins.reset_index(allow_duplicates=True)}
+    _keep(out, tables, lambda: plot.compare(table))
+
+
+def _print_summary(summary: pd.DataFrame, keys: list[str]) -> None:
+    shown = summary.head(MAX_PRINTED_ROWS)
+    columns = {name: [_setting(value) for value in shown[name]] for name in keys}
+    for metric in ("accuracy", "balanced_accuracy", "log_loss"):
+        if summary[metric].notna().any():
+            columns[metric] = list(map(_estimate, shown[metric], shown[f"{metric}_high"]))
+    if summary["failed"].any():
+        columns["failed"] = list(map("{:,}/{:,}".format, shown["failed"], shown["fits"]))
+    typer.echo()
+    print_table(columns, left=_TEXT)
+    if len(summary) > len(shown):
+        typer.echo(f"... and {len(summary) - len(shown):,} more rows, which summary.csv holds.")
+
+    repeats, fits, failed = summary["repeats"].max(), summary["fits"].sum(), summary["failed"].sum()
+    spread = f"Mean ± 95% interval over {repeats:,} repeats" if repeats > 1 else "One repeat"
+    outcome = "all converged" if not failed else f"{failed:,} did not converge"
+    if failed:
+        unscored = (summary["repeats"] - summary["accuracy_n"]).sum()
+        outcome += f"; the means lack {unscored:,} with no score" if unscored else " but count"
+    typer.echo(f"\n{spread}. Fits: {fits:,}, {outcome}.")
+
+
+def _setting(value: Any) -> str:
+    if isinstance(value, float):
+        return "-" if math.isnan(value) else f"{value:g}"
+    return str(value)
+
+
+def _estimate(mean: float, high: float) -> str:
+    if math.isnan(mean):
+        return "-"
+    return f"{mean:.4f}" if math.isnan(high) else f"{mean:.4f} ± {high - mean:.4f}"
+
+
+def _keep(out: Path | None, tables: dict[str, pd.DataFrame], draw: Callable[[], Any]) -> None:
+    if out is None:
+        typer.echo("Nothing was saved. Add --out DIR to keep the results, a summary and a figure.")
+        return
+    for name, table in tables.items():
+        write_csv(table, out / name)
+    figures = ["figure.png", "figure.pdf"]
+    try:
+        figure = draw()
+    except ValueError as error:
+        typer.echo(f"No figure: {error}")
+        for name in figures:
+            (out / name).unlink(missing_ok=True)
+        figures = []
+    else:
+        _save(figure, [out / name for name in figures])
+    typer.echo(f"Saved in {out}: {', '.join(['results.csv', *tables, *figures, 'run.toml'])}")
+
+
+def _save(figure: Any, paths: list[Path]) -> None:
+    import matplotlib
+
+    # Journals refuse the Type 3 fonts that a PDF gets by default.
+    with matplotlib.rc_context({"pdf.fonttype": 42}):
+        for path in paths:
+            figure.savefig(path, dpi=200)
+            figure.set_layout_engine("none")  # solved once is enough

@@ -1,0 +1,140 @@
+"""`jaxnoise sweep` and `jaxnoise compare`."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from jaxnoise.cli import importing
+from jaxnoise.cli.options import FITTING, READ, READING, RUNNING, Flags, flag, given, with_flags
+
+STUDY, SPLIT = "The study", "Training and test rows"
+_MODELS = "Models, such as logistic,gce:q=0.5 or your own mymodule:my_loss."
+
+# What `jaxnoise sweep` runs when no data, noise or model is named.
+DEMONSTRATION = {
+    "noise": ["class-conditional:pos=0.4,neg=0.1"],
+    "models": ["squared", "logistic", "flip-logistic"],
+}
+
+_TABLE: Flags = {
+    **READING,
+    "clean_label": flag(str, "COLUMN", "True labels to test on, while training on --label.", READ),
+}
+_SWEEP: Flags = {
+    "noise": flag(
+        list[str],
+        "NOISE",
+        "Such as sy-de, boundary-laplace:lam=0.3 or mymodule:my_noise. Repeat the flag for more. "
+        "Default: uniform.",
+        STUDY,
+    ),
+    "rates": flag(str, "LIST", "Expected shares that flip. Default: 0,0.1,0.2,0.3,0.4.", STUDY),
+    "models": flag(str, "LIST", f"{_MODELS} Default: squared,logistic.", STUDY),
+    "repeats": flag(int, "N", "Splits, each with its own noise. Default: 100.", STUDY),
+    "alpha": flag(str, "LIST", "Penalties on the coefficients. Default: 1.", STUDY),
+    "beta": flag(str, "LIST", "Penalties on λ. Default: 1.", STUDY),
+    "tune": flag(bool, None, "Choose α and β on the noisy training rows.", STUDY),
+    "misstate": flag(float, "X", "Tell models the true noise rates times this.", STUDY),
+    "coefficients": flag(bool, None, "Add the coefficients to results.csv.", STUDY),
+    "train_size": flag(str, "LIST", "Counts of training rows. Default: all.", SPLIT),
+    "test_size": flag(float, "X", "A share below 1, or a count. Default: 0.2.", SPLIT),
+    "test": flag(str, "DATA", "A test set of your own.", SPLIT),
+    "stratify": flag(bool, None, "Keep the classes' proportions in every split.", SPLIT),
+    "corrupt_test": flag(bool, None, "Apply the noise to the test rows too.", SPLIT),
+}
+_COMPARE: Flags = {
+    "models": flag(
+        str, "LIST", f"{_MODELS} Default: logistic, hinge, asym-logistic, asym-laplace.", STUDY
+    ),
+    "protocol": flag(str, "NAME", "nested (default), or the optimistic best-of-grid.", STUDY),
+    "folds": flag(int, "N", "Stratified folds. Default: 10.", STUDY),
+    "repeats": flag(int, "N", "Rounds of cross-validation. Default: 10.", STUDY),
+    "alpha": flag(str, "LIST", "The grid of α. Default: 2^-5, 2^-3, .., 2^15.", STUDY),
+    "beta": flag(str, "LIST", "The grid of β. Default: the same.", STUDY),
+}
+
+
+@with_flags(_SWEEP, FITTING, _TABLE, RUNNING)
+def sweep(
+    data: Annotated[
+        str | None,
+        typer.Argument(metavar="[DATA]", help="A named set or a file. Default: wdbc."),
+    ] = None,
+    **flags: Any,
+) -> None:
+    """Train every model under every noise, rate and repeat.
+
+    With no data, noise or model named, it runs a short demonstration on embedded data.
+    """
+    options = _options("sweep", {"data": data, **flags})
+    if not options.keys() & {"data", "noise", "models"}:
+        options |= DEMONSTRATION
+    with _resumable(options.get("out")):
+        options["data"] = _read(options.get("data", "wdbc"), options)
+        from jaxnoise.cli import report
+        from jaxnoise.studies.sweep import sweep
+
+        report.sweep(sweep(**options), options.get("out"))
+
+
+@with_flags(_COMPARE, FITTING, _TABLE, RUNNING)
+def compare(
+    data: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="DATA...", help="Named sets or files.", show_default=False),
+    ] = None,
+    **flags: Any,
+) -> None:
+    """Tune and compare models by repeated cross-validation."""
+    options = _options("compare", {"data": data or None, **flags})
+    if "data" not in options:
+        raise ValueError("Name at least one data set or file. `jaxnoise datasets` lists the sets.")
+    with _resumable(options.get("out")):
+        options["data"] = [_read(source, options) for source in options["data"]]
+        from jaxnoise.cli import report
+        from jaxnoise.studies.compare import compare
+
+        report.compare(compare(**options), options.get("out"))
+
+
+def _options(command: str, flags: dict[str, Any]) -> dict[str, Any]:
+    """The library's keywords: those of `--spec`, if there is one, under the flags."""
+    options = given(flags)
+    if "models" in options:
+        from jaxnoise.models.named import NAMES
+
+        specs = importing.split_models(options["models"])
+        options["models"] = [importing.resolve(spec, "model", NAMES) for spec in specs]
+    if "noise" in options:
+        from jaxnoise.noise.named import NAMES
+
+        options["noise"] = [importing.resolve(spec, "noise", NAMES) for spec in options["noise"]]
+    if spec := options.pop("spec", None):
+        from jaxnoise.studies.record import read_spec
+
+        options = read_spec(spec, command, options) | options
+    return options
+
+
+def _read(source: Any, options: dict[str, Any]) -> Any:
+    from jaxnoise.data import as_dataset
+
+    dataset = as_dataset(source, **{name: options[name] for name in _TABLE if name in options})
+    typer.echo(dataset.describe())
+    return dataset
+
+
+@contextmanager
+def _resumable(out: Path | None) -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt as interrupt:
+        interrupt.add_note(
+            f"The finished parts are in {out}: run the same command again to continue."
+            if out
+            else "Nothing was saved. With --out DIR, a stopped run continues where it was."
+        )
+        raise

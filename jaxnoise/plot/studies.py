@@ -1,0 +1,243 @@
+"""Figures of a sweep's or a comparison's table: means with 95% intervals."""
+
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from jaxnoise._names import unknown
+from jaxnoise.plot.style import figure_and_axes, literal, model_style
+from jaxnoise.studies.summary import gridded_models, summarize
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+MAX_PANELS = 64
+_METRICS = {
+    "accuracy": "Test accuracy",
+    "balanced_accuracy": "Balanced test accuracy",
+    "auc": "Test AUC",
+    "log_loss": "Test log loss",
+}
+# The settings that can go on the x axis, in order of preference: its label, and a title's words.
+_NUMERIC = {
+    "rate": ("Noise rate", "rate {:.4g}"),
+    "train_size": ("Training rows", "{:,.0f} rows"),
+    "alpha": ("Penalty α", "α = {:g}"),
+    "beta": ("Penalty β", "β = {:g}"),
+}
+
+
+def sweep(table: pd.DataFrame, *, metric: str = "accuracy", ax: Any = None) -> "Figure":
+    """A line for each model, with its 95% interval as a band.
+
+    The x axis is whichever of rate, training size, α and β has the most values. Data sets, noises
+    and the other settings that vary make the panels, and `ax` then holds an Axes for each. If none
+    of the four varies, the means are dots on one Axes.
+    """
+    summary = _summary(table, metric, "sweep", "noise", *_NUMERIC)
+    gridded = summary["model"].isin(gridded_models(table))
+    for name in ("alpha", "beta"):
+        summary[name] = summary[name].where(gridded)
+    series = summary.groupby(["data", "noise"], dropna=False, observed=True)
+    values = series[list(_NUMERIC)].nunique().max()
+    if values.max() <= 1:
+        return _dots(summary, ["data", "noise", "rate"], metric, ax, "")
+    x = values.idxmax()
+    # A noise that stands as written has one rate, which may differ a little between sizes.
+    if x != "rate" and summary.groupby(["data", "noise", x])["rate"].nunique().max() == 1:
+        summary["rate"] = series["rate"].transform("first")
+        values["rate"] = 1
+    others = [name for name in _NUMERIC if name != x and (values[name] > 1 or name == "rate")]
+    return _lines(summary, x, ["data", "noise", *others], metric, ax)
+
+
+def compare(table: pd.DataFrame, *, metric: str = "accuracy", ax: Any = None) -> "Figure":
+    """A dot for each model on each data set, with its 95% interval over the repeats."""
+    summary = _summary(table, metric, "compare", "protocol")
+    remark = "best-of-grid is optimistic" if "best-of-grid" in set(summary["protocol"]) else ""
+    return _dots(summary, ["data", "protocol"], metric, ax, remark)
+
+
+def _summary(table: pd.DataFrame, metric: str, source: str, *columns: str) -> pd.DataFrame:
+    summary = summarize(table)
+    if absent := [name for name in ("data", *columns) if name not in table]:
+        raise ValueError(f"The table has no column {absent[0]!r}. Pass the results of {source}.")
+    if metric not in (known := [name for name in _METRICS if name in table]):
+        raise unknown("metric", metric, known)
+    if not np.isfinite(summary[metric]).any():
+        raise ValueError(f"No model in this table has a finite {metric} to draw.")
+    return summary
+
+
+def _lines(summary: pd.DataFrame, x: str, keys: list[str], metric: str, ax: Any) -> "Figure":
+    panels, titles, heading = _split(summary, keys)
+    count = len(panels)
+    if count > MAX_PANELS:
+        raise ValueError(
+            f"This table needs {count} panels; the limit is {MAX_PANELS}. Plot some of its rows."
+        )
+    if ax is not None and np.size(ax) != count:
+        raise ValueError(f"This figure has {count} panels, but ax holds {np.size(ax)} axes.")
+    columns = count if count <= 3 or ax is not None else math.ceil(math.sqrt(count))
+    rows = math.ceil(count / columns)
+    size = (6.0, 4.4) if count == 1 else (0.6 + 3.2 * columns, 1.2 + 2.6 * rows)
+    same_data = summary["data"].nunique() == 1
+    figure, axes = figure_and_axes(ax, rows=rows, columns=columns, size=size, sharey=same_data)
+    axes = np.ravel(axes)
+    for spare in axes[count:]:
+        spare.remove()
+
+    for index, (panel, shown, title) in enumerate(zip(axes, panels, titles, strict=False)):
+        ticks = np.unique(shown[x].dropna())
+        for model, line in shown.groupby("model", sort=False, observed=True):
+            _line(panel, line.sort_values(x), x, ticks, metric, model_style(model))
+        _scale(panel, x, ticks)
+        _tidy(panel, "both")
+        panel.set_title(title if ax is None else _join(heading, title), fontsize=10)
+        if index + columns >= count:
+            panel.set_xlabel(_NUMERIC[x][0])
+        if index % columns == 0:
+            panel.set_ylabel(_METRICS[metric])
+    if ax is None and count > 1:
+        figure.suptitle(heading, fontsize=11)
+    elif ax is None:
+        axes[0].set_title(heading, fontsize=11)
+    _legend(figure if ax is None else axes[0], summary, _caption(summary, ""), lines=True)
+    return figure
+
+
+def _line(
+    panel: Any, line: pd.DataFrame, x: str, ticks: np.ndarray, metric: str, style: dict[str, Any]
+) -> None:
+    if line[x].isna().all() and len(ticks):
+        # The model has no such setting, so its score is a level.
+        line = line.iloc[[0, 0]].assign(**{x: ticks[[0, -1]]})
+        style = style | {"marker": ""}
+    at, mean, low, high = (line[name].to_numpy(float) for name in (x, *_columns(metric)))
+    panel.plot(at, mean, markersize=5, linewidth=1.5, **style)
+    if len(line) > 1:
+        panel.fill_between(at, low, high, color=style["color"], alpha=0.18, linewidth=0)
+    else:
+        panel.vlines(at, low, high, color=style["color"])
+
+
+def _scale(panel: Any, x: str, ticks: np.ndarray) -> None:
+    from matplotlib.ticker import NullLocator, StrMethodFormatter
+
+    positive = ticks[ticks > 0]
+    if x != "rate" and len(positive) > 1 and positive[-1] / positive[0] >= 10:
+        if ticks[0] > 0:
+            panel.set_xscale("log")
+        else:
+            panel.set_xscale("symlog", linthresh=positive[0])
+        panel.xaxis.set_minor_locator(NullLocator())
+        panel.xaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
+    # The values themselves are the best ticks, if they are few and far enough apart.
+    places = panel.xaxis.get_transform().transform(ticks)
+    if len(ticks) > 1 and np.diff(places).min() >= 0.14 * np.ptp(places):
+        panel.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
+
+
+def _dots(summary: pd.DataFrame, keys: list[str], metric: str, ax: Any, remark: str) -> "Figure":
+    """A band for each group of rows, with a dot for each model. One group labels the models."""
+    groups, titles, heading = _split(summary, keys)
+    models = list(summary["model"].unique())
+    several = len(groups) > 1
+    band = 0.12 + 0.075 * len(models) if several else 0.32 * len(models)
+    figure, panel = figure_and_axes(ax, size=(6.8, 1.6 + 0.4 * several + band * len(groups)))
+    for index, rows in enumerate(groups):
+        for model, mean, low, high in rows[["model", *_columns(metric)]].itertuples(index=False):
+            place: float = models.index(model)
+            place = index + (place + 1) / (len(models) + 1) - 0.5 if several else place
+            style = model_style(model) | {"linestyle": ""}
+            panel.plot([low, high], [place, place], color=style["color"], linewidth=1.3)
+            panel.plot(mean, place, markersize=5 if several else 7, **style)
+        if index % 2:
+            panel.axhspan(index - 0.5, index + 0.5, color="0.95", linewidth=0, zorder=0)
+    labels = titles if several else [literal(model) for model in models]
+    panel.set_yticks(range(len(labels)), labels)
+    panel.tick_params(axis="y", length=0)
+    panel.set_ylim(len(labels) - 0.5, -0.5)
+    panel.set_title(heading, fontsize=11)
+    panel.set_xlabel(_METRICS[metric])
+    _tidy(panel, "x")
+    caption = _caption(summary, remark)
+    if several:
+        _legend(figure if ax is None else panel, summary, caption, lines=False)
+    else:
+        panel.set_xlabel(f"{_METRICS[metric]}\n{caption}")
+    return figure
+
+
+def _split(summary: pd.DataFrame, keys: list[str]) -> tuple[list[pd.DataFrame], list[str], str]:
+    """The rows for each combination of `keys`, a title for each, and what they have in common.
+
+    A model that lacks one of the settings, such as β, appears under all of its values.
+    """
+    present = summary[keys].notna()
+    complete = present.sum(axis=1) == present.sum(axis=1).max()
+    combinations = summary.loc[complete, keys].drop_duplicates()
+    varying = [name for name in keys if combinations[name].nunique() > 1]
+    groups, titles = [], []
+    for _, combination in combinations.iterrows():
+        groups.append(summary[(summary[keys].eq(combination) | ~present).all(axis=1)])
+        titles.append(_title(combination[varying]))
+    return groups, titles, _title(combinations.iloc[0].drop(varying))
+
+
+def _title(settings: pd.Series) -> str:
+    words = {name: _NUMERIC[name][1] for name in _NUMERIC} | {"noise": "{} noise"}
+    parts = [
+        literal("no added noise" if (name, value) == ("noise", "none") else text.format(value))
+        for name, value in settings.dropna().items()
+        for text in [words.get(name, "{}")]
+    ]
+    return _join(*parts)
+
+
+def _join(*parts: str) -> str:
+    line = ", ".join(filter(None, parts))
+    return line if len(line) <= 42 else ",\n".join(filter(None, parts))
+
+
+def _caption(summary: pd.DataFrame, remark: str) -> str:
+    least, most = summary["repeats"].min(), summary["repeats"].max()
+    repeats = f"{most:,}" if least == most else f"{least:,} to {most:,}"
+    caption = "one repeat" if most == 1 else f"mean and 95% interval over {repeats} repeats"
+    if remark:
+        caption += f"; {remark}"
+    if "failed" in summary and (failed := summary["failed"].sum()):
+        caption += f"\n{failed:,} of {summary['fits'].sum():,} fits did not converge"
+    return caption
+
+
+def _legend(owner: Any, summary: pd.DataFrame, caption: str, *, lines: bool) -> None:
+    """Below a figure of our own, or inside the user's axes."""
+    from matplotlib.figure import Figure
+    from matplotlib.lines import Line2D
+
+    models = list(summary["model"].unique())
+    labels = [literal(model) for model in models]
+    unlined = {} if lines else {"linestyle": ""}
+    handles = [Line2D([], [], markersize=5, **model_style(model) | unlined) for model in models]
+    options: dict[str, Any] = {}
+    if isinstance(owner, Figure):
+        fitting = max(1, int(owner.get_figwidth() / (0.7 + 0.065 * max(map(len, labels)))))
+        rows = math.ceil(len(models) / fitting)
+        options = {"loc": "outside lower center", "ncols": math.ceil(len(models) / rows)}
+        owner.set_figheight(owner.get_figheight() + 0.2 * (rows - 1))
+    options |= {"fontsize": 9, "title_fontsize": 8, "handlelength": 2.6, "frameon": False}
+    owner.legend(handles, labels, title=caption, **options).get_title().set_multialignment("center")
+
+
+def _tidy(panel: Any, grid: str) -> None:
+    panel.spines[["top", "right"]].set_visible(False)
+    panel.grid(axis=grid, color="0.88", linewidth=0.6)
+    panel.set_axisbelow(True)
+
+
+def _columns(metric: str) -> Sequence[str]:
+    return metric, f"{metric}_low", f"{metric}_high"
