@@ -9,18 +9,19 @@ import typer
 
 from jaxnoise import __version__
 from jaxnoise.cli import cache, datasets, studies
-from jaxnoise.cli.messages import PlainErrors
+from jaxnoise.cli.messages import PlainErrors, SectionedHelp
 
 app = typer.Typer(
     name="jaxnoise",
     cls=PlainErrors,
     no_args_is_help=True,
     add_completion=False,
+    rich_markup_mode=None,
     pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"]},
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 for command in (studies.sweep, studies.compare, datasets.datasets):
-    app.command()(command)
+    app.command(cls=SectionedHelp)(command)
 
 
 def _show_version(asked: bool) -> None:

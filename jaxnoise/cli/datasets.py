@@ -8,11 +8,13 @@ import typer
 
 from jaxnoise._names import unknown
 
+_INDENT = 11
+
 
 def datasets(
     names: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[NAME]...", help="List only these.", show_default=False),
+        typer.Argument(metavar="NAME...", help="List only these.", show_default=False),
     ] = None,
 ) -> None:
     """List the named data sets, with their size, source, credit and caveats."""
@@ -23,15 +25,13 @@ def datasets(
     for name in chosen:
         if name not in table.index:
             raise unknown("data set", name, table.index)
-    wrapper = textwrap.TextWrapper(
-        min(shutil.get_terminal_size().columns, 100),
-        subsequent_indent=" " * 11,
-        break_long_words=False,
-        break_on_hyphens=False,
-    )
+    width = min(shutil.get_terminal_size().columns, 100) - _INDENT
     for name, entry in table.loc[chosen].iterrows():
         size = "{rows:,} rows, {features:,} features, {positives:,} positive".format_map(entry)
         typer.echo(f"{typer.style(name, bold=True)}: {size}")
         for field in ("source", "credit", "caveats"):
-            if entry[field]:
-                typer.echo(wrapper.fill(f"  {field:9}{entry[field]}"))
+            lines = textwrap.wrap(
+                entry[field], max(width, 20), break_long_words=False, break_on_hyphens=False
+            )
+            for number, line in enumerate(lines):
+                typer.echo(("" if number else f"  {field}").ljust(_INDENT) + line)

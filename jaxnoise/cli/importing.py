@@ -5,7 +5,6 @@ import importlib
 import inspect
 import re
 import sys
-from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
@@ -26,11 +25,31 @@ def split_models(text: str) -> list[str]:
     return specs
 
 
-def resolve(spec: str, kind: str, known: Collection[str]) -> Any:
-    """The object that `module:name` refers to. Any other text is left for the library to read."""
-    match = _REFERENCE.fullmatch(spec.strip())
-    if not match or match["module"].lower().replace("_", "-") in known:
-        return spec
+def resolve(specs: list[str], kind: str) -> list[str] | dict[str, Any]:
+    """The library's `models=` or `noise=`. An imported object goes by the name that was typed."""
+    references = {spec: _reference(spec, kind) for spec in specs}
+    names = [match["name"] if match else spec for spec, match in references.items()]
+    if not any(references.values()):
+        return specs
+    return {
+        name if names.count(name) == 1 else spec: _load(match, kind) if match else spec
+        for name, (spec, match) in zip(names, references.items(), strict=True)
+    }
+
+
+def _reference(spec: str, kind: str) -> re.Match[str] | None:
+    if not (match := _REFERENCE.fullmatch(spec.strip())):
+        return None
+    from jaxnoise.models.named import NAMES as MODELS
+    from jaxnoise.noise.named import NAMES as NOISES
+
+    # `gce:q` is an option that lacks its value, which the library will say.
+    is_named = match["module"].lower().replace("_", "-") in (MODELS if kind == "model" else NOISES)
+    return None if is_named else match
+
+
+def _load(match: re.Match[str], kind: str) -> Any:
+    spec = match[0]
     found = _attribute(_module(match["module"], spec), match["name"])
     if inspect.isclass(found):
         try:

@@ -29,7 +29,10 @@ def sweep(table: pd.DataFrame, out: Path | None) -> None:
     summary = summarize(table)
     penalties = [name for name in ("alpha", "beta") if summary[name].nunique() > 1]
     sizes = ["train_size"] * (summary["train_size"].nunique() > 1)
-    _print_summary(summary, ["noise", "rate", *sizes, "model", *penalties])
+    noises = summary["noise"].unique()
+    typer.echo(f"Noise: {'; '.join(noises)}")
+    keys = ["noise"] * (len(noises) > 1) + ["rate", *sizes, "model", *penalties]
+    _print_summary(summary, keys)
     _keep(out, {"summary.csv": summary}, lambda: plot.sweep(table))
 
 
@@ -66,11 +69,12 @@ def _print_summary(summary: pd.DataFrame, keys: list[str]) -> None:
 
     repeats, fits, failed = summary["repeats"].max(), summary["fits"].sum(), summary["failed"].sum()
     spread = f"Mean ± 95% interval over {repeats:,} repeats" if repeats > 1 else "One repeat"
-    outcome = "all converged" if not failed else f"{failed:,} did not converge"
-    if failed:
-        unscored = (summary["repeats"] - summary["accuracy_n"]).sum()
-        outcome += f"; the means lack {unscored:,} with no score" if unscored else " but count"
-    typer.echo(f"\n{spread}. Fits: {fits:,}, {outcome}.")
+    outcome = f"Failed to converge: {failed:,} of {fits:,} fits" if failed else "All fits converged"
+    if unscored := (summary["repeats"] - summary["accuracy_n"]).sum():
+        outcome += f"; results with no score, which the means lack: {unscored:,}"
+    elif failed:
+        outcome += ", which the means include"
+    typer.echo(f"\n{spread}. {outcome}.")
 
 
 def _setting(value: Any) -> str:

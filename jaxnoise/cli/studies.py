@@ -7,16 +7,20 @@ from typing import Annotated, Any
 
 import typer
 
+import jaxnoise
 from jaxnoise.cli import importing
 from jaxnoise.cli.options import FITTING, READ, READING, RUNNING, Flags, flag, given, with_flags
 
 STUDY, SPLIT = "The study", "Training and test rows"
 _MODELS = "Models, such as logistic,gce:q=0.5 or your own mymodule:my_loss."
 
-# What `jaxnoise sweep` runs when no data, noise or model is named.
-DEMONSTRATION = {
+# A bare `jaxnoise sweep`. Uneven flips drag logistic regression down, the bounded sigmoid loss
+# resists until most of one class is flipped, and a model that is told the rates holds up.
+DEMONSTRATION: dict[str, Any] = {
     "noise": ["class-conditional:pos=0.4,neg=0.1"],
-    "models": ["squared", "logistic", "flip-logistic"],
+    "rates": [0.0, 0.1, 0.2, 0.3],
+    "models": ["logistic", "sigmoid", "forward-logistic"],
+    "repeats": 30,
 }
 
 _TABLE: Flags = {
@@ -61,23 +65,28 @@ _COMPARE: Flags = {
 def sweep(
     data: Annotated[
         str | None,
-        typer.Argument(metavar="[DATA]", help="A named set or a file. Default: wdbc."),
+        typer.Argument(metavar="DATA", help="A named set or a file. Default: wdbc."),
     ] = None,
     **flags: Any,
 ) -> None:
     """Train every model under every noise, rate and repeat.
 
-    With no data, noise or model named, it runs a short demonstration on embedded data.
+    With no data, noise, rates or models, it runs a short demonstration on embedded data.
     """
     options = _options("sweep", {"data": data, **flags})
-    if not options.keys() & {"data", "noise", "models"}:
-        options |= DEMONSTRATION
+    if flags["spec"] is None and not options.keys() & {"data", "noise", "rates", "models"}:
+        options = DEMONSTRATION | options
     with _resumable(options.get("out")):
-        options["data"] = _read(options.get("data", "wdbc"), options)
-        from jaxnoise.cli import report
-        from jaxnoise.studies.sweep import sweep
+        from jaxnoise.cli.reading import read, read_test
 
-        report.sweep(sweep(**options), options.get("out"))
+        options["data"] = read(options.get("data", "wdbc"), _reading(options))
+        if "test" in options:
+            options["test"] = read_test(options["test"], options["data"], _reading(options))
+        table = jaxnoise.sweep(**options)
+
+        from jaxnoise.cli import report
+
+        report.sweep(table, options.get("out"))
 
 
 @with_flags(_COMPARE, FITTING, _TABLE, RUNNING)
@@ -93,38 +102,35 @@ def compare(
     if "data" not in options:
         raise ValueError("Name at least one data set or file. `jaxnoise datasets` lists the sets.")
     with _resumable(options.get("out")):
-        options["data"] = [_read(source, options) for source in options["data"]]
-        from jaxnoise.cli import report
-        from jaxnoise.studies.compare import compare
+        from jaxnoise.cli.reading import read
 
-        report.compare(compare(**options), options.get("out"))
+        sources = [options["data"]] if isinstance(options["data"], str) else options["data"]
+        options["data"] = [read(source, _reading(options)) for source in sources]
+        table = jaxnoise.compare(**options)
+
+        from jaxnoise.cli import report
+
+        report.compare(table, options.get("out"))
 
 
 def _options(command: str, flags: dict[str, Any]) -> dict[str, Any]:
     """The library's keywords: those of `--spec`, if there is one, under the flags."""
     options = given(flags)
+    if "out" in options:
+        options["out"] = options["out"].expanduser()
     if "models" in options:
-        from jaxnoise.models.named import NAMES
-
-        specs = importing.split_models(options["models"])
-        options["models"] = [importing.resolve(spec, "model", NAMES) for spec in specs]
+        options["models"] = importing.resolve(importing.split_models(options["models"]), "model")
     if "noise" in options:
-        from jaxnoise.noise.named import NAMES
-
-        options["noise"] = [importing.resolve(spec, "noise", NAMES) for spec in options["noise"]]
+        options["noise"] = importing.resolve(options["noise"], "noise")
     if spec := options.pop("spec", None):
         from jaxnoise.studies.record import read_spec
 
-        options = read_spec(spec, command, options) | options
+        options |= read_spec(spec, command, options.keys())
     return options
 
 
-def _read(source: Any, options: dict[str, Any]) -> Any:
-    from jaxnoise.data import as_dataset
-
-    dataset = as_dataset(source, **{name: options[name] for name in _TABLE if name in options})
-    typer.echo(dataset.describe())
-    return dataset
+def _reading(options: dict[str, Any]) -> dict[str, Any]:
+    return {name: options[name] for name in _TABLE if name in options}
 
 
 @contextmanager

@@ -1,3 +1,5 @@
 """A result in, a matplotlib Figure out. Each function takes `ax=` and returns the figure."""
 
-__all__: list[str] = []
+from jaxnoise.plot.studies import compare, sweep
+
+__all__ = ["compare", "sweep"]

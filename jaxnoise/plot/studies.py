@@ -93,7 +93,7 @@ def _lines(summary: pd.DataFrame, x: str, keys: list[str], metric: str, ax: Any)
     for index, (panel, shown, title) in enumerate(zip(axes, panels, titles, strict=False)):
         ticks = np.unique(shown[x].dropna())
         for model, line in shown.groupby("model", sort=False, observed=True):
-            _line(panel, line.sort_values(x), x, ticks, metric, model_style(model))
+            _line(panel, line.sort_values(x), x, ticks, metric, _style(model))
         _scale(panel, x, ticks)
         _tidy(panel, "both")
         panel.set_title(title if ax is None else _join(heading, title), fontsize=10)
@@ -125,16 +125,17 @@ def _line(
 
 
 def _scale(panel: Any, x: str, ticks: np.ndarray) -> None:
-    from matplotlib.ticker import NullLocator, StrMethodFormatter
+    from matplotlib.ticker import NullLocator
 
     positive = ticks[ticks > 0]
     if x != "rate" and len(positive) > 1 and positive[-1] / positive[0] >= 10:
         if ticks[0] > 0:
             panel.set_xscale("log")
         else:
-            panel.set_xscale("symlog", linthresh=positive[0])
+            panel.set_xscale("symlog", linthresh=10 ** np.floor(np.log10(positive[0])))
         panel.xaxis.set_minor_locator(NullLocator())
-        panel.xaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
+        if x == "train_size":
+            panel.xaxis.set_major_formatter("{x:,.0f}")
     # The values themselves are the best ticks, if they are few and far enough apart.
     places = panel.xaxis.get_transform().transform(ticks)
     if len(ticks) > 1 and np.diff(places).min() >= 0.14 * np.ptp(places):
@@ -152,7 +153,7 @@ def _dots(summary: pd.DataFrame, keys: list[str], metric: str, ax: Any, remark: 
         for model, mean, low, high in rows[["model", *_columns(metric)]].itertuples(index=False):
             place: float = models.index(model)
             place = index + (place + 1) / (len(models) + 1) - 0.5 if several else place
-            style = model_style(model) | {"linestyle": ""}
+            style = _style(model, line=False)
             panel.plot([low, high], [place, place], color=style["color"], linewidth=1.3)
             panel.plot(mean, place, markersize=5 if several else 7, **style)
         if index % 2:
@@ -168,7 +169,7 @@ def _dots(summary: pd.DataFrame, keys: list[str], metric: str, ax: Any, remark: 
     if several:
         _legend(figure if ax is None else panel, summary, caption, lines=False)
     else:
-        panel.set_xlabel(f"{_METRICS[metric]}\n{caption}")
+        panel.set_xlabel(f"{_METRICS[metric]}\n{caption}", fontsize=9)
     return figure
 
 
@@ -189,13 +190,13 @@ def _split(summary: pd.DataFrame, keys: list[str]) -> tuple[list[pd.DataFrame], 
 
 
 def _title(settings: pd.Series) -> str:
-    words = {name: _NUMERIC[name][1] for name in _NUMERIC} | {"noise": "{} noise"}
-    parts = [
-        literal("no added noise" if (name, value) == ("noise", "none") else text.format(value))
-        for name, value in settings.dropna().items()
-        for text in [words.get(name, "{}")]
-    ]
-    return _join(*parts)
+    return _join(*(literal(_in_words(*setting)) for setting in settings.dropna().items()))
+
+
+def _in_words(name: str, value: Any) -> str:
+    if name == "noise":
+        return "no added noise" if value == "none" else f"{value} noise"
+    return _NUMERIC[name][1].format(value) if name in _NUMERIC else str(value)
 
 
 def _join(*parts: str) -> str:
@@ -221,8 +222,7 @@ def _legend(owner: Any, summary: pd.DataFrame, caption: str, *, lines: bool) -> 
 
     models = list(summary["model"].unique())
     labels = [literal(model) for model in models]
-    unlined = {} if lines else {"linestyle": ""}
-    handles = [Line2D([], [], markersize=5, **model_style(model) | unlined) for model in models]
+    handles = [Line2D([], [], markersize=5, **_style(model, line=lines)) for model in models]
     options: dict[str, Any] = {}
     if isinstance(owner, Figure):
         fitting = max(1, int(owner.get_figwidth() / (0.7 + 0.065 * max(map(len, labels)))))
@@ -237,6 +237,16 @@ def _tidy(panel: Any, grid: str) -> None:
     panel.spines[["top", "right"]].set_visible(False)
     panel.grid(axis=grid, color="0.88", linewidth=0.6)
     panel.set_axisbelow(True)
+    panel.tick_params(labelsize=9)
+
+
+def _style(model: str, *, line: bool = True) -> dict[str, Any]:
+    style = model_style(model)
+    if line:
+        return style
+    # Relatives share a colour and differ in their line. A dot has none, so it is hollow instead.
+    face = "white" if style["linestyle"] == "--" else style["color"]
+    return style | {"linestyle": "", "markerfacecolor": face}
 
 
 def _columns(metric: str) -> Sequence[str]:

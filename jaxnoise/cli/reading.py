@@ -1,0 +1,36 @@
+"""Read a study's data before it starts, and say what was read."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import typer
+
+from jaxnoise.data import Dataset, as_dataset, as_test_set
+from jaxnoise.data.named import NAMES
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class _ReadFile(Dataset):
+    """A file's rows and its path: a study need not read it again, and its record can name it."""
+
+    path: str = ""
+
+    def __fspath__(self) -> str:
+        return self.path
+
+
+def read(source: str, options: dict[str, Any]) -> Any:
+    """What to pass to a study as `data`."""
+    return _announced(as_dataset(source, **options), source, "")
+
+
+def read_test(source: str, data: Any, options: dict[str, Any]) -> Any:
+    """What to pass to a sweep as `test`, beside the `data` that `read` gave."""
+    return _announced(as_test_set(source, as_dataset(data, **options)), source, "Test set ")
+
+
+def _announced(dataset: Dataset, source: str, prefix: str) -> Any:
+    typer.echo(prefix + dataset.describe())
+    # A named set is kept in memory once read, so its name will do.
+    is_named = source.strip().lower().replace("_", "-") in NAMES
+    return source if is_named else _ReadFile(**vars(dataset), path=source)

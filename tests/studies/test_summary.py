@@ -1,0 +1,146 @@
+import io
+import itertools
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import stats
+
+import jaxnoise as jn
+
+quick = settings(derandomize=True, deadline=None, max_examples=40)
+
+
+def sweep_table(**varied):
+    grid = {"data": ["d"], "noise": ["uniform"], "rate": [0.2, 0.0], "model": ["b", "a"]}
+    grid |= {"repeat": range(5), "train_size": [50], "alpha": [1.0], "beta": [np.nan]} | varied
+    table = pd.DataFrame(itertools.product(*grid.values()), columns=list(grid))
+    return table.assign(accuracy=np.random.default_rng(0).random(len(table)), status="converged")
+
+
+def comparison(protocol, **scores):
+    """From each model's accuracies, (data set, repeat, fold)."""
+    return pd.DataFrame(
+        {"data": f"d{data}", "model": model, "repeat": repeat, "protocol": protocol}
+        | {"accuracy": np.mean(folds), "fits": 10, "failed": repeat}
+        | {f"fold_{k}": value for k, value in enumerate(folds)}
+        for model, sets in scores.items()
+        for data, repeats in enumerate(sets)
+        for repeat, folds in enumerate(repeats)
+    )
+
+
+def test_means_and_intervals_agree_with_scipy():
+    table = sweep_table()
+    summary = jn.summarize(table)
+    assert list(zip(summary.rate, summary.model, strict=True)) == [
+        (rate, model) for rate in (0.2, 0.0) for model in "ba"
+    ]
+    for row in summary.itertuples():
+        values = table.accuracy[(table.rate == row.rate) & (table.model == row.model)]
+        interval = stats.ttest_1samp(values, 0).confidence_interval(0.95)
+        assert row.accuracy == pytest.approx(values.mean())
+        assert (row.accuracy_low, row.accuracy_high) == pytest.approx(tuple(interval))
+        assert (row.repeats, row.fits, row.failed, row.accuracy_n) == (5, 5, 0, 5)
+
+
+def test_failed_fits_are_counted_and_keep_their_scores():
+    table = sweep_table(rate=[0.1], model=["a"]).assign(accuracy=[0.5, 0.6, np.nan, 0.8, 0.9])
+    table.loc[[0, 2], "status"] = ["step-limit", "non-finite"]
+    row = jn.summarize(table).iloc[0]
+    assert (row.fits, row.failed, row.accuracy_n) == (5, 2, 4)
+    assert row.accuracy == pytest.approx(0.7)
+
+
+def test_a_grid_has_a_row_for_each_point_even_without_beta():
+    parts = [
+        sweep_table(model=["plain"], alpha=[1.0, 2.0]),
+        sweep_table(model=["asym"], alpha=[1.0, 2.0], beta=[1.0, 2.0, 3.0]),
+        sweep_table(model=["forest"], alpha=[np.nan]),
+    ]
+    summary = jn.summarize(pd.concat(parts))
+    assert summary.model.value_counts().to_dict() == {"asym": 12, "plain": 4, "forest": 2}
+    assert (summary.fits == 5).all()
+
+
+def test_tuned_penalties_are_outcomes_also_when_read_back():
+    table = sweep_table(rate=[0.1]).assign(alpha=[2, 8, 2, 32, 0.5, 2, 8, 8, 2, 0.5])
+    summary = jn.summarize(table)
+    assert summary.alpha.tolist() == [2, 8]
+    assert summary.fits.tolist() == [5, 5]
+    again = jn.summarize(pd.read_csv(io.StringIO(table.to_csv(index=False))))
+    pd.testing.assert_frame_equal(again, summary)
+
+
+def test_one_repeat_has_no_interval_and_equal_repeats_have_a_point():
+    assert jn.summarize(sweep_table(repeat=[0])).accuracy_low.isna().all()
+    summary = jn.summarize(sweep_table().assign(accuracy=0.75))
+    assert (summary[["accuracy_low", "accuracy_high"]] == 0.75).all(axis=None)
+
+
+def test_a_comparison_adds_up_its_fits():
+    summary = jn.summarize(comparison("nested", a=np.full((2, 3, 2), 0.5)))
+    assert summary[["data", "repeats", "fits", "failed"]].values.tolist() == [
+        ["d0", 3, 30, 3],
+        ["d1", 3, 30, 3],
+    ]
+
+
+def expected(t, p):
+    wins, losses = (int(np.sum((p < 0.05) & (sign * t > 0))) for sign in (1, -1))
+    return f"{wins}/{len(t) - wins - losses}/{losses}"
+
+
+@quick
+@given(st.integers(0, 10**6), st.integers(2, 6), st.integers(2, 5))
+def test_both_tests_agree_with_scipy(seed, repeats, folds):
+    rng = np.random.default_rng(seed)
+    a = rng.normal(0.8, 0.02, (6, repeats, folds))
+    b = a + rng.normal(0, 0.02, a.shape) + rng.normal(0, 0.03, (6, 1, 1))
+
+    paired = stats.ttest_rel(a.mean(2), b.mean(2), axis=1)
+    wins = jn.win_tie_loss(comparison("best-of-grid", a=a, b=b).sample(frac=1, random_state=0))
+    assert wins.loc["a", "b"] == expected(paired.statistic, paired.pvalue)
+    assert wins.loc["b", "a"] == expected(-paired.statistic, paired.pvalue)
+
+    n = repeats * folds
+    plain = stats.ttest_rel(a.reshape(6, n), b.reshape(6, n), axis=1).statistic
+    t = plain / np.sqrt(1 + n / (folds - 1))
+    wins = jn.win_tie_loss(comparison("nested", a=a, b=b))
+    assert wins.loc["a", "b"] == expected(t, 2 * stats.t.sf(abs(t), n - 1))
+
+
+@pytest.mark.parametrize(("mean", "result"), [(0.0280, "0/1/0"), (0.0282, "1/0/0")])
+def test_the_corrected_test_by_hand(mean, result):
+    # One repeat of 4 folds, differences mean ± 0.01: variance 4e-4/3, factor 1/4 + 1/3, and
+    # t(3) = 3.1824, so the mean must pass 0.02807.
+    b = np.full((1, 1, 4), 0.5)
+    a = b + mean + [0.01, -0.01, 0.01, -0.01]
+    assert jn.win_tie_loss(comparison("nested", a=a, b=b)).loc["a", "b"] == result
+
+
+@pytest.mark.parametrize("protocol", ["nested", "best-of-grid"])
+def test_no_variance_is_a_win_unless_the_difference_is_rounding(protocol):
+    base = np.full((1, 3, 2), 0.3)
+    wins = jn.win_tie_loss(comparison(protocol, a=base, b=base + 1e-16, c=base + 0.01))
+    assert wins.loc["a"].tolist() == ["-", "0/1/0", "0/0/1"]
+
+
+def test_one_repeat_allows_no_paired_test():
+    table = comparison("best-of-grid", a=[[[0.9, 0.9]]], b=[[[0.1, 0.1]]])
+    assert jn.win_tie_loss(table).loc["a", "b"] == "0/1/0"
+
+
+def test_the_wrong_table_is_refused():
+    table = comparison("nested", a=np.ones((1, 2, 2)))
+    for wrong, words in [
+        (sweep_table(), "no column 'protocol'"),
+        (table.assign(protocol=["nested", "best-of-grid"]), "mixes protocols"),
+        (pd.concat([table, table]), "several rows"),
+        (table.iloc[:0], "no rows"),
+        ("results.csv", "must be a DataFrame"),
+    ]:
+        with pytest.raises(ValueError, match=words):
+            jn.win_tie_loss(wrong)
