@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from jaxnoise import __version__
-from jaxnoise.cli import cache, datasets, studies
+from jaxnoise.cli import audit, cache, datasets, studies
 from jaxnoise.cli.messages import PlainErrors, SectionedHelp
 
 app = typer.Typer(
@@ -20,7 +20,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for command in (studies.sweep, studies.compare, datasets.datasets):
+for command in (studies.sweep, studies.compare, audit.audit, datasets.datasets):
     app.command(cls=SectionedHelp)(command)
 
 

@@ -1,5 +1,6 @@
 """A result in, a matplotlib Figure out. Each function takes `ax=` and returns the figure."""
 
+from jaxnoise.plot.audit import audit
 from jaxnoise.plot.studies import compare, sweep
 
-__all__ = ["compare", "sweep"]
+__all__ = ["audit", "compare", "sweep"]

@@ -1,0 +1,56 @@
+"""`jaxnoise audit`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from jaxnoise.cli.messages import print_table
+from jaxnoise.cli.options import READING, RUN, Flags, flag, given, items, with_flags
+
+AUDIT = "The audit"
+PRINTED_ROWS = 10
+
+_AUDIT: Flags = {
+    "accounts": flag(
+        str,
+        "LIST",
+        "Accounts to fit beside none and class-conditional, such as boundary-laplace. "
+        "Default: all.",
+        AUDIT,
+    ),
+    "folds": flag(int, "N", "Stratified folds. Default: 5.", AUDIT),
+    "repeats": flag(int, "N", "Rounds of cross-validation. Default: 3.", AUDIT),
+}
+_RUNNING: Flags = {
+    "seed": flag(int, "N", "Fixes the folds. Default: 0.", RUN),
+    "out": flag(Path, "DIR", "A folder for the full ranking, the report and a figure.", RUN),
+    "overwrite": flag(bool, None, "Replace other results that --out holds.", RUN, "--overwrite"),
+}
+
+
+@with_flags(_AUDIT, READING, _RUNNING)
+def audit(
+    data: Annotated[str, typer.Argument(metavar="DATA", help="A file or a named set.")],
+    **flags: Any,
+) -> None:
+    """Rank rows by doubt about their labels, and compare accounts of the noise."""
+    from jaxnoise.plot.audit import audit as plot
+    from jaxnoise.studies import audit_folder, audit_report
+    from jaxnoise.studies.audit import audit
+
+    options = given(flags)
+    if "accounts" in options:
+        options["accounts"] = items(options["accounts"])
+    table = audit(data, **options)
+
+    typer.echo(f"{table.attrs['datasets'][0]}\n\nThe most doubtful rows, counting from 0:")
+    top = table.head(PRINTED_ROWS)
+    columns = {name: list(map(str, top[name])) for name in ("row", "label")}
+    print_table(columns | {"doubt": [f"{value:.3f}" for value in top["doubt"]]}, left=["label"])
+    typer.echo(f"\n{audit_report.findings(table.attrs)}\n")
+    if (out := options.get("out")) is None:
+        typer.echo("Nothing was saved. Add --out DIR to keep the full ranking and a figure.")
+        return
+    plot(table).savefig(out.expanduser() / audit_folder.FIGURE, dpi=200)
+    typer.echo(f"Saved in {out}: {', '.join(audit_folder.FILES)}")

@@ -1,0 +1,174 @@
+"""Any model as a scikit-learn classifier."""
+
+import warnings
+from typing import Any, Self
+
+import numpy as np
+from scipy.sparse import issparse
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import Tags, check_array
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from jaxnoise import models
+from jaxnoise._checks import check_range
+from jaxnoise._names import unknown
+from jaxnoise._padding import PaddedRows, pointwise
+from jaxnoise.solver.status import Status
+
+
+def _has_probability(classifier: "NoiseClassifier") -> bool:
+    try:
+        model = getattr(classifier, "model_", None) or models.get(classifier.model)
+    except ValueError:
+        return False  # `fit` says what is wrong with the model
+    return model.has_probability
+
+
+class NoiseClassifier(ClassifierMixin, BaseEstimator):
+    """A binary linear classifier that minimises `jn.fit`'s objective, in float64.
+
+    Features are used as given, so put a `StandardScaler` before it. A fit that does not converge
+    raises a `ConvergenceWarning` that names the remedy.
+
+    Args:
+        model: a name in `jn.models.NAMES`, or anything else that `jn.models.get` accepts.
+        positive: the label that the model counts as +1; by default `classes_[1]`. It is the side
+            that λ stretches, and the class whose flip rate is `pos`.
+
+    The other parameters are those of `jn.fit`.
+
+    Attributes:
+        classes_: the two labels, sorted.
+        positive_: the label counted as +1.
+        coef_, intercept_: shapes (1, features) and (1,). As everywhere in scikit-learn, a positive
+            score means `classes_[1]`, whichever label `positive` names.
+        model_: the model that `model` stands for.
+        params_: what it learned beside the coefficients, such as flip rates.
+        lam_: λ, which is 1 for a model that does not learn it.
+        objective_, n_iter_, status_: the fit's objective, its steps, and how it ended.
+    """
+
+    def __init__(
+        self,
+        model: Any = "logistic",
+        *,
+        alpha: float = 1.0,
+        beta: float = 1.0,
+        fit_intercept: bool = True,
+        penalize_intercept: bool = False,
+        positive: Any = None,
+        optimizer: Any = None,
+        max_steps: int | None = None,
+        tol: float | None = None,
+    ) -> None:
+        self.model = model
+        self.alpha = alpha
+        self.beta = beta
+        self.fit_intercept = fit_intercept
+        self.penalize_intercept = penalize_intercept
+        self.positive = positive
+        self.optimizer = optimizer
+        self.max_steps = max_steps
+        self.tol = tol
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit to X, (rows, features), and any two labels. A sparse X is made dense."""
+        model = models.get(self.model)
+        for name in ("alpha", "beta"):
+            if not np.isscalar(value := getattr(self, name)) and np.shape(value) != ():
+                raise ValueError(f"{name} must be one number; GridSearchCV tries several.")
+        X, y = validate_data(self, X, y, accept_sparse="csr", dtype=np.float64)
+        check_classification_targets(y)
+        weights = _weights(sample_weight, len(y))
+        classes = np.unique(y)
+        if len(classes) > 2:
+            raise ValueError(
+                f"Only binary classification is supported, but y has {len(classes)} classes. "
+                "Wrap the classifier in OneVsRestClassifier."
+            )
+        if len(np.unique(y[weights > 0])) < 2:
+            raise ValueError("The rows with any weight hold only one class; two are needed.")
+        if self.positive is not None and self.positive not in classes.tolist():
+            raise unknown("positive class", self.positive, classes.tolist())
+        positive = classes[1 if self.positive is None else classes.tolist().index(self.positive)]
+
+        rows = PaddedRows(
+            X.toarray() if issparse(X) else X,
+            np.where(y == positive, 1.0, -1.0),
+            widen=model.attenuation() is None and self.optimizer is None,
+        )
+        options = self.get_params(deep=False)
+        del options["model"], options["positive"]
+        fitted = rows.fit(model, weights, **options)
+
+        self.classes_, self.positive_, self.model_ = classes, positive, model
+        self.coef_ = self._orientation * fitted.coef[None, :]
+        self.intercept_ = self._orientation * fitted.intercept[None]
+        self.params_ = {name: float(value) for name, value in fitted.params.items()}
+        self.lam_ = self.params_.get("lam", 1.0)
+        self.objective_, self.n_iter_ = float(fitted.objective), int(fitted.steps)
+        status = Status(int(fitted.status))
+        self.status_ = status.label
+        if status != Status.CONVERGED:
+            message = f"The {model.name} fit did not converge: {status.message}."
+            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+        return self
+
+    @property
+    def _orientation(self) -> float:
+        """What turns scikit-learn's score into the model's, and back."""
+        return 1.0 if self.positive_ == self.classes_[1] else -1.0
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        """x·coef + intercept for each row; above 0 means `classes_[1]`."""
+        check_is_fitted(self, "coef_")
+        X = validate_data(self, X, accept_sparse="csr", dtype=np.float64, reset=False)
+        return X @ self.coef_[0] + self.intercept_[0]
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Each row's label. A score of exactly 0 gives `positive_`, as in `jn.fit`."""
+        scores = self.decision_function(X)
+        later = scores >= 0 if self._orientation > 0 else scores > 0
+        return self.classes_[later.astype(int)]
+
+    @available_if(_has_probability)
+    def predict_log_proba(self, X: Any) -> np.ndarray:
+        """The logarithm of `predict_proba`, accurate in the tails."""
+        scores = self.decision_function(X) * self._orientation
+        columns = [
+            pointwise(self.model_, "log_probability", self.params_, scores, np.full_like(scores, y))
+            for y in (-self._orientation, self._orientation)
+        ]
+        return np.column_stack(columns)
+
+    @available_if(_has_probability)
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """A column for each of `classes_`. Models that correct flips give the true label's."""
+        return np.exp(self.predict_log_proba(X))
+
+    @available_if(_has_probability)
+    def flip_probability(self, X: Any) -> np.ndarray:
+        """The model's probability that a label observed at each row is not the true one."""
+        scores = self.decision_function(X) * self._orientation
+        return pointwise(self.model_, "flip_probability", self.params_, scores)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        tags.input_tags.sparse = True
+        return tags
+
+
+def _weights(sample_weight: Any, rows: int) -> np.ndarray:
+    if sample_weight is None or np.isscalar(sample_weight):
+        sample_weight = np.full(rows, 1.0 if sample_weight is None else sample_weight)
+    weights = check_array(sample_weight, ensure_2d=False, dtype=float, input_name="sample_weight")
+    if weights.shape != (rows,):
+        raise ValueError(f"X has {rows} rows, but sample_weight has shape {weights.shape}.")
+    check_range("sample_weight", weights)
+    if not weights.any():
+        raise ValueError("Every sample_weight is zero; at least one must be above zero.")
+    return weights

@@ -1,0 +1,55 @@
+"""An audit's figure: disagreement against distance from the boundary."""
+
+from typing import TYPE_CHECKING, Any
+
+from jaxnoise.plot.style import BLACK, GREY, figure_and_axes, literal, model_style
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.figure import Figure
+
+
+def audit(table: "pd.DataFrame", *, ax: Any = None) -> "Figure":
+    """The share of labels that oppose their side of the boundary, in bins of distance from it.
+
+    `table` is what `jn.audit` returned. Bars are 95% Wilson intervals. Lines show the share that
+    the best account, `none` and `class-conditional` each expect in the same bins.
+    """
+    import numpy as np
+
+    attrs = getattr(table, "attrs", {})
+    if "disagreement" not in attrs:
+        raise ValueError("Pass the table that jn.audit returned; a copy from CSV lacks its attrs.")
+    bins = attrs["disagreement"]
+    distance, rows, observed = (
+        np.array([one[key] for one in bins]) for key in ("distance", "rows", "observed")
+    )
+    figure, ax = figure_and_axes(ax)
+    # Each side has its own curve, since the share can jump at the boundary.
+    gap = int((distance < 0).sum())
+    for rank, record in enumerate(attrs["accounts"]):
+        name = record["account"]
+        if rank == 0 or name in ("none", "class-conditional"):
+            expected = [one["expected"][name] for one in bins]
+            ax.plot(
+                *(np.insert(values, gap, np.nan) for values in (distance, expected)),
+                label=f"expected by {name}" + " (best)" * (rank == 0),
+                markersize=4,
+                **model_style(record["model"]),
+            )
+
+    pull = 1.96**2 / rows
+    centre = (observed + pull / 2) / (1 + pull)
+    half = np.sqrt(pull * observed * (1 - observed) + pull**2 / 4) / (1 + pull)
+    ax.vlines(distance, centre - half, centre + half, color=BLACK, linewidth=0.8)
+    ax.plot(distance, observed, "o", color=BLACK, label="observed, with 95% interval")
+    ax.axvline(0, color=GREY, linewidth=0.8, zorder=0)
+    negative, positive = (literal(attrs[key][:30]) for key in ("negative", "positive"))
+    ax.set_xlabel(
+        f"Out-of-fold distance from the boundary (SD)\n← {negative}      {positive} →",
+    )
+    ax.set_ylabel("Share of labels that disagree")
+    ax.set_title("Disagreement may be noise, or classes that overlap", fontsize="medium")
+    ax.set_ylim(-0.02, 1.35 * (centre + half).max())
+    ax.legend(loc="upper center", ncols=2, fontsize="small", framealpha=1, edgecolor="none")
+    return figure

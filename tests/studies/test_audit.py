@@ -1,0 +1,215 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from matplotlib.figure import Figure
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.metrics import average_precision_score
+from sklearn.model_selection import PredefinedSplit, cross_val_predict
+from typer.testing import CliRunner
+
+import jaxnoise as jn
+from jaxnoise.cli import app
+from jaxnoise.studies import audit_accounts
+from jaxnoise.studies.audit_doubt import left_out_ridge
+
+# Every table pads to one shape, so that the tests share compiled code.
+ROWS = 1000
+QUICK = {"accounts": [], "repeats": 1}
+
+
+def noisy(flip_probability, seed=0):
+    """Features, labels and which of them flipped, where the truth is the sign of z."""
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(ROWS, 3))
+    z = 2 * (X[:, 0] - X[:, 1])
+    flipped = rng.random(ROWS) < flip_probability(z)
+    return X, np.where((z >= 0) != flipped, 1, -1), flipped
+
+
+def by_name(table):
+    return {record["account"]: record for record in table.attrs["accounts"]}
+
+
+@pytest.fixture
+def frame():
+    X, y, _ = noisy(lambda z: 0.1)
+    return pd.DataFrame(X, columns=list("abc")).assign(kind=np.where(y > 0, "$y$", "_no"))
+
+
+def test_finds_class_conditional_noise_and_ranks_its_flips():
+    X, y, flipped = noisy(lambda z: np.where(z > 0, 0.3, 0.05))
+    table = jn.audit((X, y), repeats=1)
+    best, *others = table.attrs["accounts"]
+    assert best["account"] == "class-conditional" and len(others) == 8
+    assert best["pos"] == pytest.approx(0.3, abs=0.06)
+    assert best["neg"] == pytest.approx(0.05, abs=0.03)
+    assert all(other["told_apart"] for other in others)
+    assert list(table) == ["row", "label", "doubt"]
+    assert table["doubt"].is_monotonic_decreasing and table["doubt"].between(0, 1).all()
+    assert (table["label"] == y[table["row"]]).all()
+    assert average_precision_score(flipped[table["row"]], table["doubt"]) > 0.95
+    assert json.loads(json.dumps(table.attrs, allow_nan=False)) == table.attrs
+
+
+def test_finds_asymmetric_boundary_noise():
+    X, y, _ = noisy(lambda z: np.exp(-np.abs(np.where(z > 0, 0.2, 1) * 2 * z)) / 2)
+    table = jn.audit((X, y), repeats=1)
+    best = table.attrs["accounts"][0]
+    assert best["account"].startswith("asym-") and best["lam"] == pytest.approx(0.2, abs=0.1)
+    assert by_name(table)["none"]["told_apart"]
+    assert not by_name(table)["asym-boundary-laplace"]["told_apart"]
+
+
+def test_plain_logistic_labels_are_not_called_noisy():
+    X, y, _ = noisy(lambda z: 1 / (1 + np.exp(np.abs(z))))
+    table = jn.audit((X, y), repeats=1)
+    assert not by_name(table)["none"]["told_apart"]
+    assert "same likelihood" in table.attrs["caveat"]
+    bins = pd.DataFrame(table.attrs["disagreement"])
+    expected = [one["none"] for one in bins["expected"]]
+    assert bins["rows"].sum() == ROWS
+    np.testing.assert_allclose(bins["observed"], expected, atol=0.12)
+
+
+def test_held_out_likelihood_is_scikit_learns_at_the_best_penalty():
+    X, y, _ = noisy(lambda z: 0.2)
+    folds = np.arange(ROWS) % 5
+    ours = audit_accounts.cross_validate("logistic", X, y, folds[None])
+
+    def theirs(alpha):
+        model = LogisticRegression(C=1 / alpha, solver="newton-cholesky", tol=1e-10)
+        logs = cross_val_predict(model, X, y, cv=PredefinedSplit(folds), method="predict_log_proba")
+        return logs[np.arange(ROWS), (y > 0).astype(int)]
+
+    np.testing.assert_allclose(ours.log_likelihood[0], theirs(ours.alpha), atol=1e-6)
+    assert ours.alpha == max(audit_accounts.ALPHAS, key=lambda alpha: theirs(alpha).sum())
+
+
+@settings(derandomize=True, deadline=None, max_examples=10)
+@given(st.integers(0, 999), st.integers(1, 30))
+def test_left_out_ridge_equals_refitting_without_each_row(seed, width):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(12, width))
+    y = np.sign(X[:, 0] + rng.normal(size=12))
+    centred, target = X - X.mean(0), y - y.mean()
+
+    def refit(ridge, row):
+        others = np.delete(centred, row, 0)
+        gram = others.T @ others + ridge * np.eye(width)
+        return y.mean() + centred[row] @ np.linalg.solve(gram, np.delete(target, row) @ others)
+
+    tried = [np.array([refit(2.0**k, row) for row in range(12)]) for k in range(-6, 10)]
+    best = min(tried, key=lambda predicted: ((predicted - y) ** 2).sum())
+    np.testing.assert_allclose(left_out_ridge(X, y), best, atol=1e-7)
+
+
+def test_a_curved_boundary_is_not_mistaken_for_flips():
+    X, _, flipped = noisy(lambda z: 0.1)
+    y = np.where((X[:, 0] > X[:, 1] ** 2 - 1) != flipped, 1, -1)
+    ours = jn.audit((X, y), **QUICK).sort_index()["doubt"]
+    straight = -y * cross_val_predict(Ridge(), X, y)
+    assert (
+        average_precision_score(flipped, ours) > average_precision_score(flipped, straight) + 0.15
+    )
+
+
+def test_keeps_the_users_index_and_every_column(frame, tmp_path):
+    frame = frame.rename(columns={"kind": "label", "a": "doubt", "b": "doubt_input"})
+    frame.index = pd.Index([f"=k{i // 2}" for i in range(ROWS)], name="row")
+    frame.iloc[[3, 7], 0] = np.nan
+    before = frame.copy()
+    with pytest.warns(UserWarning, match=r"2 of them \(row 3, 7\)"):
+        table = jn.audit(frame, label="label", out=tmp_path, **QUICK)
+    pd.testing.assert_frame_equal(frame, before)
+    theirs = ["doubt_input_input", "doubt_input", "c", "label_input"]
+    assert list(table) == ["row", "label", "doubt", *theirs]
+    pd.testing.assert_frame_equal(
+        table[theirs].set_axis(frame.columns, axis=1), frame.iloc[table["row"]]
+    )
+    assert list(table["label"]) == list(table["label_input"])
+    assert table.attrs["dropped_rows"] == [3, 7] and len(table) == ROWS - 2
+    written = pd.read_csv(tmp_path / "results.csv")
+    assert list(written["row_input"]) == ["'" + key for key in table.index]
+    assert "row 3, 7" in (tmp_path / "report.txt").read_text()
+
+
+def test_doubt_ignores_units_and_the_choice_of_accounts(frame):
+    first = jn.audit(frame, label="kind", **QUICK).sort_index()
+    scaled = frame.assign(a=frame["a"] * 1e200, b=frame["b"] + 1e4)
+    second = jn.audit(scaled, label="kind", accounts="boundary-laplace", repeats=1).sort_index()
+    np.testing.assert_allclose(first["doubt"], second["doubt"], atol=1e-6)
+    assert set(by_name(second)) == {"none", "class-conditional", "boundary-laplace"}
+
+
+def test_other_results_are_replaced_only_on_request(frame, tmp_path):
+    def run(**options):
+        return jn.audit(frame, label="kind", out=tmp_path, **QUICK, **options)
+
+    results = tmp_path / "results.csv"
+    results.write_text("mine")
+    with pytest.raises(ValueError, match=r"not part of an audit.*--overwrite"):
+        run()
+    assert results.read_text() == "mine"
+    run(overwrite=True)
+    first = results.read_text()
+    run()
+    assert results.read_text() == first
+    with pytest.raises(ValueError, match="an audit with other seed"):
+        run(seed=1)
+    results.write_text(first + "checked by hand")
+    with pytest.raises(ValueError, match="has changed"):
+        run()
+    with pytest.raises(ValueError, match="its own data"):
+        frame.to_csv(results, index=False)
+        jn.audit(results, label="kind", out=tmp_path, overwrite=True)
+    (tmp_path / "run.toml").write_text("")
+    with pytest.raises(ValueError, match="a sweep or a comparison"):
+        run()
+    run(overwrite=True)
+    assert not (tmp_path / "run.toml").exists()
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"accounts": ["boundary-laplas"]}, "Did you mean 'boundary-laplace'"),
+        ({"folds": 1}, "folds must be"),
+        ({"folds": 900}, "too few for 900"),
+        ({"repeats": 0}, "repeats must be"),
+        ({"clean_label": "a"}, "no clean_label"),
+        ({"out": __file__}, "it is a file"),
+    ],
+)
+def test_bad_input(frame, options, message):
+    with pytest.raises(ValueError, match=message):
+        jn.audit(frame, label="kind", **options)
+
+
+def test_the_figure_shows_the_bins(frame):
+    table = jn.audit(frame, label="kind", **QUICK)
+    ax = Figure().subplots()
+    assert jn.plot.audit(table, ax=ax) is ax.figure
+    (observed,) = (line for line in ax.lines if line.get_label().startswith("observed"))
+    assert list(observed.get_ydata()) == [one["observed"] for one in table.attrs["disagreement"]]
+    with pytest.raises(ValueError, match=r"jn\.audit returned"):
+        jn.plot.audit(pd.DataFrame())
+
+
+def test_the_command(frame, tmp_path):
+    file, out = tmp_path / "labels.csv", tmp_path / "out"
+    frame.assign(id=[f"{i:05}" for i in range(ROWS)]).to_csv(file, index=False)
+    command = ["audit", str(file), "--label", "kind", "--repeats", "1", "--out", str(out)]
+    result = CliRunner().invoke(app, [*command, "--accounts", "none"])
+    assert result.exit_code == 0, result.output
+    assert "'class-conditional' (pos = " in result.output and "reason to look" in result.output
+    written = pd.read_csv(out / "results.csv", dtype={"id": str})
+    assert list(written) == ["row", "label", "doubt", "a", "b", "c", "kind", "id"]
+    assert list(written["id"]) == [f"{row:05}" for row in written["row"]]
+    assert len(pd.read_csv(out / "accounts.csv")) == 2
+    assert (out / "figure.png").read_bytes().startswith(b"\x89PNG")
+    refused = CliRunner().invoke(app, command)
+    assert refused.exit_code == 1 and "--overwrite" in refused.output

@@ -1,0 +1,129 @@
+import pickle
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+import pandas as pd
+import pytest
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import check_estimator
+
+import jaxnoise as jn
+
+
+@pytest.fixture(scope="module")
+def rows():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(200, 3)) + np.array([0, 1, -2])
+    score = X @ [2.0, -1.0, 0.0] + 1
+    return X, np.where(score + rng.logistic(size=200) * np.where(score > 0, 2, 0.5) > 0, "b", "a")
+
+
+def reference(**options):
+    return LogisticRegression(solver="newton-cholesky", tol=1e-12, **options)
+
+
+def test_passes_scikit_learns_checks():
+    results = check_estimator(jn.NoiseClassifier(), on_skip=None)
+    assert sum(result["status"] == "passed" for result in results) > 50
+
+
+def test_logistic_is_scikit_learns_in_float64(rows):
+    X, y = rows
+    weights = np.random.default_rng(1).uniform(0, 3, len(y))
+    ours = jn.NoiseClassifier(alpha=4.0).fit(X, y, weights)
+    theirs = reference(C=0.25).fit(X, y, weights)
+    assert type(ours.coef_) is np.ndarray and ours.coef_.dtype == np.float64
+    assert not jax.config.jax_enable_x64
+    np.testing.assert_allclose(ours.coef_, theirs.coef_, atol=1e-8)
+    np.testing.assert_allclose(ours.intercept_, theirs.intercept_, atol=1e-8)
+    np.testing.assert_allclose(ours.predict_proba(X), theirs.predict_proba(X), atol=1e-8)
+    np.testing.assert_allclose(ours.flip_probability(X), theirs.predict_proba(X).min(1), atol=1e-8)
+    assert (ours.predict(X) == theirs.predict(X)).all()
+
+
+def test_padding_leaves_an_unpenalised_fit_alone(rows):
+    ours, theirs = jn.NoiseClassifier(alpha=0).fit(*rows), reference(C=np.inf).fit(*rows)
+    assert ours.status_ == "converged"
+    np.testing.assert_allclose(ours.coef_, theirs.coef_, atol=1e-7)
+
+
+def test_positive_picks_the_side_that_lam_stretches(rows):
+    X, y = rows
+    default = jn.NoiseClassifier("asym-laplace").fit(X, y)
+    named = jn.NoiseClassifier("asym-laplace", positive="a").fit(X, y)
+    renamed = jn.NoiseClassifier("asym-laplace").fit(X, y == "a")
+    assert default.lam_ < 1 < named.lam_ == renamed.lam_
+    np.testing.assert_array_equal(named.coef_, -renamed.coef_)
+    np.testing.assert_array_equal(named.predict_proba(X), renamed.predict_proba(X)[:, ::-1])
+    assert (named.predict(X) == named.classes_[named.predict_proba(X).argmax(1)]).all()
+    u = np.minimum(named.decision_function(X) * named.lam_, 0) + named.decision_function(X).clip(0)
+    np.testing.assert_allclose(named.flip_probability(X), np.exp(-np.abs(u)) / 2)
+
+
+def test_a_loss_of_ones_own_has_no_probabilities(rows):
+    X, y = rows
+    ours = jn.NoiseClassifier(lambda margin: jnp.square(1 - margin), alpha=6.0).fit(X, y)
+    np.testing.assert_allclose(ours.coef_[0], Ridge(3.0).fit(X, 2 * (y == "b") - 1).coef_, 1e-7)
+    assert not hasattr(ours, "predict_proba")
+    assert hasattr(jn.NoiseClassifier("flip-logistic"), "predict_proba")
+
+
+def test_a_rate_for_each_feature(rows):
+    X, y = np.sign(rows[0] - rows[0].mean(0)), np.where(rows[1] == "b", 1, -1)
+    rates = np.array([0.1, 0.05, 0.0])
+    model, factor = jn.models.get("corrected-squared", p=rates), 1 - 2 * rates
+    ours = jn.NoiseClassifier(model, alpha=0, fit_intercept=False)
+    moments = X.T @ X / np.outer(factor, factor)
+    np.fill_diagonal(moments, len(X))
+    np.testing.assert_allclose(ours.fit(X, y).coef_[0], np.linalg.solve(moments, y @ X / factor))
+
+
+def test_an_optax_optimizer(rows):
+    ours = jn.NoiseClassifier(optimizer=optax.lbfgs()).fit(*rows)
+    np.testing.assert_allclose(ours.coef_, reference().fit(*rows).coef_, atol=1e-3)
+
+
+def test_warns_with_the_remedy(rows):
+    X, y = rows
+    with pytest.warns(ConvergenceWarning, match="raise max_steps"):
+        assert jn.NoiseClassifier(max_steps=1).fit(X, y).status_ == "step-limit"
+    with pytest.warns(ConvergenceWarning, match="set alpha above 0"):
+        jn.NoiseClassifier(alpha=0).fit(X, X[:, 0] > 0)
+
+
+def test_frames_pickles_and_a_parallel_search(rows):
+    X, y = pd.DataFrame(rows[0], columns=list("uvw")), pd.Series(rows[1])
+    fitted = jn.NoiseClassifier("asym-laplace").fit(X, y)
+    again = pickle.loads(pickle.dumps(fitted))
+    assert list(again.feature_names_in_) == list("uvw")
+    np.testing.assert_array_equal(again.predict_proba(X), fitted.predict_proba(X))
+
+    def search(classifier, grid, **options):
+        pipeline = make_pipeline(StandardScaler(), classifier)
+        found = GridSearchCV(pipeline, grid, scoring="neg_log_loss", cv=2, **options).fit(X, y)
+        return found.cv_results_["mean_test_score"]
+
+    ours = search(jn.NoiseClassifier(), {"noiseclassifier__alpha": [1, 100]}, n_jobs=2)
+    np.testing.assert_allclose(ours, search(reference(), {"logisticregression__C": [1, 0.01]}))
+
+
+@pytest.mark.parametrize(
+    ("options", "weights", "message"),
+    [
+        ({"model": "logistc"}, None, "Did you mean 'logistic'"),
+        ({"positive": "c"}, None, "Unknown positive class"),
+        ({"alpha": -1}, None, "alpha must be"),
+        ({"alpha": [1, 2]}, None, "one number"),
+        ({}, -np.ones(200), "sample_weight must be"),
+        ({}, np.ones(3), "200 rows"),
+    ],
+)
+def test_bad_input(rows, options, weights, message):
+    with pytest.raises(ValueError, match=message):
+        jn.NoiseClassifier(**options).fit(*rows, weights)
