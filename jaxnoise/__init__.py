@@ -10,7 +10,9 @@ if TYPE_CHECKING:
     from jaxnoise import datasets, models, noise, plot
     from jaxnoise.estimator import NoiseClassifier
     from jaxnoise.exact.population import Population
+    from jaxnoise.exact.rates import breaking_rate, excess_map
     from jaxnoise.exact.risk import risk
+    from jaxnoise.exact.search import robustness_search
     from jaxnoise.exact.surface import risk_surface
     from jaxnoise.exact.verdict import robustness
     from jaxnoise.noise.base import corrupt
@@ -30,9 +32,11 @@ __all__ = [
     "Population",
     "Status",
     "audit",
+    "breaking_rate",
     "compare",
     "corrupt",
     "datasets",
+    "excess_map",
     "fit",
     "models",
     "noise",
@@ -40,6 +44,7 @@ __all__ = [
     "risk",
     "risk_surface",
     "robustness",
+    "robustness_search",
     "summarize",
     "sweep",
     "sweep_cell",
@@ -52,12 +57,15 @@ _HOMES = {
     "Population": "exact.population",
     "Status": "solver.status",
     "audit": "studies.audit",
+    "breaking_rate": "exact.rates",
     "compare": "studies.compare",
     "corrupt": "noise.base",
+    "excess_map": "exact.rates",
     "fit": "solver.fit",
     "risk": "exact.risk",
     "risk_surface": "exact.surface",
     "robustness": "exact.verdict",
+    "robustness_search": "exact.search",
     "summarize": "studies.summary",
     "sweep": "studies.sweep",
     "sweep_cell": "studies.sweep",

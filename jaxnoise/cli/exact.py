@@ -1,0 +1,238 @@
+"""`jaxnoise surface` and `jaxnoise verdict`: exact answers on a finite population."""
+
+import json
+import math
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import jaxnoise as jn
+from jaxnoise._names import unknown
+from jaxnoise.cli.importing import resolve
+from jaxnoise.cli.options import READ, READING, flag, given, items, with_flags
+
+FORMATS = ("png", "pdf", "svg")
+MAX_STEPS = 4001
+# A finer grid than this is too much for a CSV, and its numbers go to surface.npz alone.
+_CSV_STEPS = 501
+# On a population this small, the breaking rate costs seconds at most.
+_SMALL = 64
+
+PopulationArgument = Annotated[
+    str,
+    typer.Argument(
+        metavar="POPULATION",
+        help="example-1 to example-3, case-1 to case-4, and, long-servedio, a named data set, or "
+        "a file with a row for each point: its features, y and weight.",
+    ),
+]
+NoiseOption = Annotated[
+    str, typer.Option(metavar="NOISE", help="A noise with its rates: asy-in:p=0.12/0.23.")
+]
+LossOption = Annotated[
+    str, typer.Option(metavar="NAME", help="zero-one, a model's name, or your own module:name.")
+]
+InterceptOption = Annotated[
+    bool, typer.Option("--intercept/--no-intercept", help="Fit an intercept, or not.")
+]
+
+_JUDGING = {
+    "ties": flag(str, "RULE", "A score of 0 is half (default) an error, wrong or right.", None),
+    "radius": flag(float, "B", "Minimise a surrogate inside the ball of this radius.", None),
+    "time_limit": flag(float, "SECONDS", "For each mixed-integer program. Default: 20.", None),
+}
+_READING = {"weight": flag(str, "COLUMN", "The column that holds the weights.", READ), **READING}
+
+
+@with_flags(_JUDGING, _READING)
+def verdict(
+    population: PopulationArgument,
+    noise: NoiseOption,
+    loss: LossOption = "zero-one",
+    fit_intercept: InterceptOption = True,
+    breaking_rate: Annotated[
+        bool | None,
+        typer.Option(
+            "--breaking-rate/--no-breaking-rate",
+            help="Find the smallest rate that breaks robustness. Default: on a small population.",
+        ),
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the verdict as JSON.")] = False,
+    out: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="DIR", help="Write verdict.json and, for Asy-In on two features, an excess map."
+        ),
+    ] = None,
+    **flags: Any,
+) -> None:
+    """Decide exactly whether a loss is robust to a noise on a population."""
+    _check_folder(out)
+    loaded, options = _read(population, loss, fit_intercept, flags)
+    law = jn.noise.get(noise)
+    found = jn.robustness(loaded, law, **options)
+    record, lines = found.to_dict(), [str(found)]
+
+    small = len(loaded.points) <= _SMALL and len(loaded.features) <= 5
+    if breaking_rate or (breaking_rate is None and small):
+        try:
+            rate = jn.breaking_rate(loaded, law, **options)
+        except ValueError:
+            # Unless it was asked for, a noise that has no scale of rates is no error.
+            if breaking_rate:
+                raise
+        else:
+            record["breaking_rate"] = rate if math.isfinite(rate) else None
+            record["robust_at_all_rates"] = None if math.isnan(rate) else math.isinf(rate)
+            lines.append(_rate_line(rate))
+    if out is not None:
+        written = [_write_json(record, out)]
+        if isinstance(law, jn.noise.AsyIn) and len(loaded.features) == 2:
+            written += _write_excess_map(loaded, options, out)
+        lines.append(_wrote(written))
+    typer.echo(json.dumps(record, indent=2) if as_json else _printable("\n".join(lines)))
+
+
+@with_flags(_JUDGING, _READING)
+def surface(
+    population: PopulationArgument,
+    noise: NoiseOption,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="A folder for the files.")] = Path(),
+    loss: LossOption = "zero-one",
+    fit_intercept: InterceptOption = True,
+    over: Annotated[
+        str | None,
+        typer.Option(metavar="A,B", help="The two parameters. Default: b1,c, or else b1,b2."),
+    ] = None,
+    coef: Annotated[
+        str | None,
+        typer.Option(metavar="LIST", help="Where the other coefficients stay. Default: all 1."),
+    ] = None,
+    limits: Annotated[
+        str, typer.Option(metavar="LOW,HIGH", help="The grid's range, or one for each parameter.")
+    ] = "-5,5",
+    steps: Annotated[int, typer.Option(metavar="N", help="Values of each parameter.")] = 401,
+    formats: Annotated[
+        str, typer.Option("--format", metavar="LIST", help="Any of png, pdf and svg.")
+    ] = "png",
+    **flags: Any,
+) -> None:
+    """Draw the clean and the noisy risk over two parameters, with the verdict."""
+    kinds = [kind.lower().lstrip(".") for kind in items(formats)] or [formats]
+    for kind in set(kinds) - set(FORMATS):
+        raise unknown("--format", kind, FORMATS)
+    if not 2 <= steps <= MAX_STEPS:
+        raise ValueError(f"--steps must be between 2 and {MAX_STEPS}, not {steps}.")
+    ends = _numbers("--limits", limits)
+    if len(ends) not in (2, 4) or not (ends[0] < ends[1] and ends[-2] < ends[-1]):
+        raise ValueError(f"--limits takes LOW,HIGH or LOW,HIGH,LOW,HIGH, not {limits!r}.")
+    _check_folder(out)
+
+    import jax
+    import numpy as np
+    import pandas as pd
+
+    from jaxnoise.data import write_csv
+
+    loaded, options = _read(population, loss, fit_intercept, flags)
+    names = items(over or ("b1,c" if fit_intercept else "b1,b2"))
+    if not fit_intercept and {"c", "intercept"} & set(names):
+        raise ValueError("--no-intercept leaves no c to vary. Use --over b1,b2.")
+    grid = np.linspace(ends[0], ends[1], steps), np.linspace(ends[-2], ends[-1], steps)
+    shared = {"over": names, "coef": _numbers("--coef", coef) if coef else None}
+    shared |= {"loss": options["loss"], "ties": options.get("ties")}
+    with jax.enable_x64(True):
+        noisy = np.asarray(jn.risk_surface(loaded, *grid, noise=noise, **shared))
+        clean = np.asarray(jn.risk_surface(_truth(loaded, noise), *grid, **shared))
+
+    written = []
+    try:
+        found = jn.robustness(loaded, noise, **options)
+    except ValueError as error:
+        # A surface can be exact where a verdict cannot.
+        found, report = None, f"No verdict: {error}"
+    else:
+        report = str(found)
+        written.append(_write_json(found.to_dict(), out))
+    out.mkdir(parents=True, exist_ok=True)
+    figure = jn.plot.surface(*grid, clean, noisy, over=names, verdict=found)
+    for kind in dict.fromkeys(kinds):
+        written.append(out / f"surface.{kind}")
+        figure.savefig(written[-1], dpi=130)
+    written.append(out / "surface.npz")
+    np.savez_compressed(written[-1], first=grid[0], second=grid[1], clean=clean, noisy=noisy)
+    if steps <= _CSV_STEPS:
+        columns = [*np.meshgrid(*grid, indexing="ij"), clean, noisy]
+        table = np.column_stack([column.ravel() for column in columns]).round(12) + 0.0
+        written.append(out / "surface.csv")
+        write_csv(pd.DataFrame(table, columns=[*names, "clean_risk", "noisy_risk"]), written[-1])
+    typer.echo(_printable(f"{report}\n{_wrote(written)}"))
+
+
+def _read(source: str, loss: str, fit_intercept: bool, flags: Any) -> tuple[Any, dict[str, Any]]:
+    """The population, and the options of `jn.robustness`."""
+    from jaxnoise.exact.judge import check_options
+
+    reading = given(flags)
+    options = {name: reading.pop(name) for name in _JUDGING if name in reading}
+    check_options(options.get("radius"), options.get("time_limit"))
+    losses = resolve([loss], "model")
+    options["loss"] = next(iter(losses.values())) if isinstance(losses, dict) else loss
+    return jn.Population.load(source, **reading), {**options, "fit_intercept": fit_intercept}
+
+
+def _truth(population: Any, noise: str) -> Any:
+    """The population with the labels that the noise takes for true."""
+    import dataclasses
+
+    labels = jn.noise.get(noise).true_labels(population.points, population.labels)
+    return dataclasses.replace(population, labels=labels)
+
+
+def _numbers(option: str, text: str) -> list[float]:
+    try:
+        numbers = [float(item) for item in items(text)]
+    except ValueError:
+        numbers = [math.nan]
+    if not all(map(math.isfinite, numbers)):
+        raise ValueError(f"{option} takes numbers with commas between, not {text!r}.")
+    return numbers
+
+
+def _check_folder(out: Path | None) -> None:
+    if out is not None and out.exists() and not out.is_dir():
+        raise ValueError(f"--out must be a folder, but {out} is a file.")
+
+
+def _rate_line(rate: float) -> str:
+    if math.isnan(rate):
+        return "Breaking rate: undecided."
+    if math.isinf(rate):
+        return "Breaking rate: none; it is robust until a flip is as likely as not."
+    return f"Breaking rate: {rate:.6g} (the mean rate, with the noise's proportions kept)."
+
+
+def _write_json(record: dict[str, Any], out: Path) -> Path:
+    out.mkdir(parents=True, exist_ok=True)
+    (out / "verdict.json").write_text(json.dumps(record, indent=2) + "\n", encoding="utf-8")
+    return out / "verdict.json"
+
+
+def _write_excess_map(population: Any, options: dict[str, Any], out: Path) -> list[Path]:
+    from jaxnoise.data import write_csv
+
+    if (abs(population.points) != 1).any():
+        return []
+    table = jn.excess_map(population, **options)
+    write_csv(table, out / "excess-map.csv")
+    jn.plot.excess_map(table).savefig(out / "excess-map.png", dpi=130)
+    return [out / "excess-map.csv", out / "excess-map.png"]
+
+
+def _wrote(paths: list[Path]) -> str:
+    return f"Wrote {', '.join(path.name for path in paths)} in {paths[0].parent}"
+
+
+def _printable(text: str) -> str:
+    return "".join(c if c.isprintable() or c == "\n" else " " for c in text)

@@ -1,0 +1,1 @@
+"""Finite populations: exact risk, risk surfaces, and verdicts on robustness."""

@@ -1,0 +1,126 @@
+"""A surrogate's minimiser on weighted rows, unpenalised or inside a ball. Pure."""
+
+import functools
+import math
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from jaxnoise._pytree import select
+from jaxnoise.models.base import Model
+from jaxnoise.solver.fit import fit
+from jaxnoise.solver.status import Status
+
+MAX_STEPS = 300
+_MAX_TRIALS = 60
+_FAR_MARGIN = 20.0
+
+
+class Solved(NamedTuple):
+    theta: Array  # (coef, intercept)
+    params: dict[str, Array]
+    value: Array  # the risk, without the penalty
+    alpha: Array  # the ball's multiplier; 0 where the ball does not bind
+    status: Array
+
+
+def keeps_falling(model: Model, dtype: Any) -> Array:
+    """Whether the loss gains from a larger margin without end, as logistic does and hinge not."""
+    y = jnp.array([-1, 1], dtype)
+    slopes = jax.grad(lambda margin: model.loss(y * margin, y).sum())(_FAR_MARGIN * jnp.abs(y))
+    return jnp.any(slopes < 0)
+
+
+def norm(model: Model, theta: Any) -> Any:
+    """What the ball bounds: ‖coef‖, with the intercept too if the loss is unbounded in it."""
+    return ((theta if model.always_penalize_intercept else theta[:-1]) ** 2).sum() ** 0.5
+
+
+@functools.partial(jax.jit, static_argnames="fit_intercept")
+def solve(
+    model: Model,
+    X: Array,
+    y: Array,
+    weights: Array,
+    radius: Array,
+    start: Array | None,
+    fit_intercept: bool,
+) -> Solved:
+    """Fit with no penalty. If that leaves the ball, find the ridge penalty that just keeps it in.
+
+    An infinite radius means no ball. The penalty comes from regula falsi (Illinois) on ln α.
+    """
+    if not fit_intercept:
+        # Through the origin one class is no obstacle. Weightless rows of both stop `fit` saying so.
+        X, y = jnp.pad(X, ((0, 2), (0, 0))), jnp.append(y, jnp.array([-1, 1], y.dtype))
+        weights = jnp.pad(weights, (0, 2), constant_values=1e-200)
+    falling = keeps_falling(model, X.dtype)
+    sharp = model.smooth or model.convex
+    # Below the least penalty, rounding error or a rounded kink outweighs it.
+    closeness, least_alpha = (1e-9, 1e-13) if model.smooth else (1e-5, 1e-7)
+
+    def trial(alpha: Array) -> Solved:
+        result = fit(
+            model,
+            X,
+            y,
+            alpha=alpha,
+            beta=0.0,
+            weights=weights,
+            fit_intercept=fit_intercept,
+            init=None if start is None else (start[:-1], start[-1]),
+            max_steps=MAX_STEPS,
+            tol=jnp.where(alpha > 0, 1e-13, 1e-10) if sharp else 1e-7,
+        )
+        # Separable rows, or a single class, only matter if the loss can then fall for ever.
+        single = result.status == Status.SINGLE_CLASS
+        harmless = (single | (result.status == Status.SEPARABLE)) & ~falling
+        harmless |= single & (alpha > 0) & model.always_penalize_intercept
+        status = jnp.where(harmless, Status.CONVERGED, result.status).astype(jnp.int32)
+        value = jnp.sum(weights * model.loss(result.decision_function(X), y, result.params))
+        return Solved(
+            jnp.append(result.coef, result.intercept), result.params, value, alpha, status
+        )
+
+    def advance(state: tuple[Any, ...]) -> tuple[Any, ...]:
+        count, at, low, high, last, _, _ = state
+        solved = trial(jnp.where(count == 0, 0, jnp.exp(at)))
+        miss = jnp.log(jnp.maximum(norm(model, solved.theta), 1e-30) / radius)
+        settled = solved.status == Status.CONVERGED
+        outside = ~(miss <= 0)
+        here = jnp.stack([at, miss])
+        # An end of the bracket that is kept twice running has its miss halved.
+        damping = jnp.array([1, jnp.where(outside == last, 0.5, 1)], X.dtype)
+        moved = jnp.where(outside, here, low * damping), jnp.where(outside, high * damping, here)
+        low, high = select(count > 0, moved, (low, high))
+        secant = low[0] + (high[0] - low[0]) * low[1] / (low[1] - high[1])
+        outward = at + jnp.where(outside, 3.0, -3.0)
+        bracketed = jnp.isfinite(low[0]) & jnp.isfinite(high[0])
+        inner = jnp.where(jnp.isfinite(secant), secant, (low[0] + high[0]) / 2)
+        following = jnp.where(count == 0, at, jnp.where(bracketed, inner, outward))
+
+        reached = (count > 0) & (jnp.abs(miss) < closeness)
+        # The penalty can vanish inside the ball, if the minimisers are many and some lie within.
+        slack = (count > 0) & ~outside & ~bracketed & (following < math.log(least_alpha))
+        # Where the loss is not convex, the norm can jump across the radius as α changes.
+        stuck = (count >= _MAX_TRIALS) | (high[0] - low[0] < jnp.minimum(jnp.abs(miss) / 50, 0.1))
+        done = jnp.where(
+            count == 0, jnp.isinf(radius) | (settled & ~outside), reached | slack | stuck
+        )
+        failed = (stuck & (jnp.abs(miss) > 1e3 * closeness)) | (slack & falling & model.smooth)
+        solved = solved._replace(
+            alpha=jnp.where(slack, 0, solved.alpha),
+            status=jnp.where(failed & settled, Status.STEP_LIMIT, solved.status).astype(jnp.int32),
+        )
+        return count + 1, following, low, high, outside, solved, done
+
+    zero = jnp.zeros((), X.dtype)
+    raw = jnp.array(model.initial_raw(), X.dtype)
+    blank = Solved(
+        jnp.zeros(X.shape[1] + 1, X.dtype), model.constrain(raw), zero, zero, jnp.int32(0)
+    )
+    low, high = (jnp.array([end, jnp.nan], X.dtype) for end in (-jnp.inf, jnp.inf))
+    state = (0, zero - 2, low, high, jnp.asarray(False), blank, jnp.asarray(False))
+    return jax.lax.while_loop(lambda state: ~state[-1], advance, state)[-2]

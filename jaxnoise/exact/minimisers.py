@@ -1,0 +1,69 @@
+"""What the search for a loss's minimisers is given, and what it finds. All of it is NumPy."""
+
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+# Risks this close are equal.
+RISK_TOLERANCE = 1e-12
+# A fitted score this small, relative to the sum of its terms' sizes, is a tie.
+SCORE_TOLERANCE = 1e-7
+
+
+class Table(NamedTuple):
+    """Distinct points, and the probability of each with the label -1 and with +1."""
+
+    points: np.ndarray
+    mass: np.ndarray
+
+    @classmethod
+    def merged(cls, points: Any, mass: Any) -> "Table":
+        points, mass = np.asarray(points) + 0.0, np.asarray(mass)
+        present = mass.any(1)
+        points, mass = np.ascontiguousarray(points[present]), mass[present]
+        keys = points.view(np.dtype((np.void, points.itemsize * points.shape[1]))).ravel()
+        _, first, inverse = np.unique(keys, return_index=True, return_inverse=True)
+        total = np.column_stack([np.bincount(inverse, column) for column in mass.T])
+        return cls(points[first], total)
+
+    @property
+    def rows(self) -> np.ndarray:
+        """The points with a column of ones, to multiply θ = (coef, intercept)."""
+        return np.column_stack([self.points, np.ones(len(self.points))])
+
+    def signs(self, theta: np.ndarray) -> np.ndarray:
+        """The sign of each point's score, and 0 for a tie."""
+        rows = self.rows
+        scores, sizes = rows @ theta, np.abs(rows) @ np.abs(theta)
+        return np.where(np.abs(scores) <= SCORE_TOLERANCE * sizes, 0, np.sign(scores))
+
+    def error(self, signs: np.ndarray, tie: float) -> float:
+        """The 0-1 risk of these signs."""
+        negative, positive = self.mass.T
+        cost = np.select([signs > 0, signs < 0], [negative, positive], tie * (negative + positive))
+        return float(cost.sum())
+
+
+@dataclass(frozen=True)
+class Minimisers:
+    """The minimisers of one risk that have the least and the greatest clean 0-1 risk.
+
+    `least` and `greatest` are θ = (coef, intercept), or None if there is no minimiser.
+    """
+
+    least: np.ndarray | None = None
+    greatest: np.ndarray | None = None
+    optimum: float = np.nan
+    params: dict[str, float] = field(default_factory=dict)
+    unique: bool | None = None
+    optimal: bool = True  # they are known to be minimisers, at least locally
+    complete: bool = True  # no other minimiser has a lesser or a greater clean risk
+    local: bool = False
+    note: str = ""  # continues "The clean risk ..." or "The noisy risk ..."
+
+
+def without_dust(theta: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """θ with the terms that are rounding error set to 0. `sizes` is each column's largest size."""
+    terms = np.abs(theta) * sizes
+    return np.where(terms <= 1e-9 * max(terms.max(), 1e-3), 0.0, theta)

@@ -1,0 +1,118 @@
+"""A finite distribution over features and labels."""
+
+import os
+from typing import Any
+
+import jax
+import numpy as np
+
+from jaxnoise._checks import as_floats, check_range, concrete
+from jaxnoise._names import unknown
+from jaxnoise._pytree import pytree, static
+
+# The share of an error that a score of 0 counts for.
+TIES = {"half": 0.5, "wrong": 1.0, "right": 0.0}
+
+
+@pytree
+class Population:
+    """Weighted points with ±1 labels. List a point twice to give it both labels.
+
+    It is a pytree, so it passes through `jit`, `vmap` and `grad`.
+
+    Attributes:
+        points: (k, n). A flat list is k points with one feature.
+        labels: (k,), each -1 or +1.
+        weights: (k,), scaled to sum to 1; equal by default.
+        name: What titles and reports call it.
+        features: The name of each column; x1, x2, ... by default.
+        ties: What a score of 0 counts as unless a call says otherwise: `half` an error, `wrong`
+            or `right`.
+        groups: For categorical noise, the variable that each column codes; -1 if continuous.
+        notes: What was assumed in building it.
+    """
+
+    points: Any
+    labels: Any
+    weights: Any = None
+    name: str = static("population")
+    features: tuple[str, ...] = static(())
+    ties: str = static("half")
+    groups: tuple[int, ...] | None = static(None)
+    notes: tuple[str, ...] = static(())
+
+    def __post_init__(self) -> None:
+        points, labels = _numbers("points", self.points), _numbers("labels", self.labels)
+        points = points[:, None] if points.ndim == 1 else points
+        if points.ndim != 2 or not points.size:
+            raise ValueError(f"points must have shape (points, features), not {points.shape}.")
+        count, width = points.shape
+        weights = np.ones(count, points.dtype) if self.weights is None else self.weights
+        weights = _numbers("weights", weights)
+        for name, column in (("labels", labels), ("weights", weights)):
+            if column.shape != (count,):
+                raise ValueError(f"There are {count} points, but {name} has shape {column.shape}.")
+        check_range("points", points, -np.inf)
+        check_range("weights", weights)
+        if isinstance(labels, np.ndarray) and (np.abs(labels) != 1).any():
+            raise ValueError(
+                f"labels must be -1 or +1, but one is {labels[np.abs(labels) != 1][0]:g}. "
+                "Population.from_data takes any two labels."
+            )
+        if isinstance(weights, np.ndarray) and not weights.any():
+            raise ValueError("At least one weight must be above 0.")
+        features = tuple(map(str, self.features)) or tuple(f"x{j + 1}" for j in range(width))
+        if len(features) != width:
+            raise ValueError(f"There are {len(features)} names for {width} features.")
+        self.tie_rule(None)
+        weights = weights / weights.sum()
+        vars(self).update(points=points, labels=labels, weights=weights, features=features)
+
+    @staticmethod
+    def load(
+        source: "str | os.PathLike[str] | Population",
+        *,
+        label: str | None = None,
+        weight: str | None = None,
+        positive: Any = None,
+        **read_options: Any,
+    ) -> "Population":
+        """A population by name, a named data set's rows, or a file.
+
+        The names are `example-1` to `example-3`, `case-1` to `case-4`, `and` and `long-servedio`.
+        A file has a row for each point: its coordinates, its `label` and its `weight`. One with
+        no weights is a data set, and is read by `from_data`.
+        """
+        from jaxnoise.exact.sources import load
+
+        return load(source, label, weight, positive, read_options)
+
+    @staticmethod
+    def from_data(data: Any, **options: Any) -> "Population":
+        """The rows of anything that `jn.datasets.load` reads, equally likely, with repeats merged."""
+        from jaxnoise.exact.sources import from_data
+
+        return from_data(data, options)
+
+    def tie_rule(self, ties: str | None) -> str:
+        """`ties`, or this population's own rule."""
+        rule = self.ties if ties is None else ties
+        if rule not in TIES:
+            raise unknown("tie rule", rule, TIES)
+        return rule
+
+    def arrays(self, dtype: Any) -> tuple[Any, Any, Any]:
+        """Points, labels and weights in one precision."""
+        return self.points.astype(dtype), self.labels.astype(dtype), self.weights.astype(dtype)
+
+
+def _numbers(name: str, value: Any) -> Any:
+    """Floats: in NumPy unless traced, so that float64 survives where JAX's default is float32."""
+    if any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(value)):
+        return as_floats(jax.numpy.asarray(value))
+    try:
+        numbers = concrete(value)
+        numbers = np.zeros(0) if numbers is None else numbers
+        return numbers.astype(np.float32 if numbers.dtype == np.float32 else np.float64)
+    except (TypeError, ValueError):
+        raise ValueError(f"{name} must be an array of numbers.") from None

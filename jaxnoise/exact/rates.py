@@ -1,0 +1,105 @@
+"""Verdicts along a range of noise rates."""
+
+import math
+from typing import TYPE_CHECKING, Any
+
+import jax
+import numpy as np
+from jax.typing import ArrayLike
+
+from jaxnoise import noise as noises
+from jaxnoise._checks import check_range
+from jaxnoise.exact.judge import Judge
+from jaxnoise.exact.population import Population
+from jaxnoise.noise.base import Noise, Training
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+RESOLUTION = 1e-7
+
+
+def breaking_rate(
+    population: Population | str, noise: Any, *, steps: int = 100, **options: Any
+) -> float:
+    """The smallest rate at which robustness is lost: inf if it never is, NaN if undecided.
+
+    The rate is a sweep's: the share expected to flip, with the noise's own rates, if it has any,
+    giving the proportions. It is tried at `steps` even steps up to where any one probability
+    reaches ½, and the first loss is narrowed to 1e-7 by bisection. A loss that heals again within
+    one step can be missed. `options` are those of `jn.robustness`.
+    """
+    check_range("steps", steps, 1)
+    population, noise = Population.load(population), noises.get(noise)
+    with jax.enable_x64(True):
+        points, labels, weights = population.arrays(np.float64)
+        zeros = np.zeros(points.shape[1])
+        rows = Training(points, labels, weights, zeros, zeros + 1, (zeros, zeros[0]))
+        like = noise.calibrated(rows, np.float64(0.25)) if noise.own_rate() is None else noise
+        judge = Judge(population, like, **options)
+        if isinstance(like, noises.Gaussian):
+            raise ValueError("Gaussian noise has no greatest rate to search up to.")
+        noise = judge.noise
+
+        def at(rate: float) -> Noise:
+            return noise.calibrated(rows, np.float64(rate))  # type: ignore[arg-type]
+
+        top = _greatest_rate(noise, rows)
+        kept = 0.0
+        for lost in np.linspace(0, top * (1 - 1e-4), int(steps) + 1)[1:]:
+            robust = judge.rule(at(lost)).robust
+            if not robust:
+                break
+            kept = lost
+        else:
+            return math.inf
+        while robust is not None and lost - kept > RESOLUTION:
+            middle = (kept + lost) / 2
+            if judge.rule(at(middle)).robust is False:
+                lost = middle
+            else:
+                kept = middle
+    # So close to 0, the tolerance on ties is all that held it.
+    return math.nan if robust is None else float(lost) if lost > 100 * RESOLUTION else 0.0
+
+
+def _greatest_rate(noise: Noise, rows: Training) -> float:
+    """The rate at which the likeliest flip has probability ½."""
+    trial = 0.01
+    small = noise.calibrated(rows, np.float64(trial))  # type: ignore[arg-type]
+    parts = small.parts if isinstance(small, noises.Combined) else (small,)
+    linear = [part for part in parts if not isinstance(part, noises.Boundary)]
+    greatest = max((np.max(leaf) for leaf in jax.tree.leaves(linear)), default=trial)
+    if not greatest > 0:
+        raise ValueError(f"The {noise.name} noise has only rates of 0, which give no proportions.")
+    return min(0.5, 0.5 * trial / float(greatest))
+
+
+def excess_map(
+    population: Population | str,
+    p1: ArrayLike | None = None,
+    p2: ArrayLike | None = None,
+    **options: Any,
+) -> "pd.DataFrame":
+    """The verdict under Asy-In noise at every pair of rates, for a population with two features.
+
+    Each rate takes 0, 0.01, ..., 0.49 by default. `options` are those of `jn.robustness`. The
+    columns are `p1`, `p2`, `robust` (missing if undecided), `excess_min` and `excess_max`.
+    """
+    import pandas as pd
+
+    population = Population.load(population)
+    if len(population.features) != 2:
+        raise ValueError(
+            f"An excess map needs 2 features, and {population.name} has {len(population.features)}."
+        )
+    grids = [np.arange(50) / 100 if rates is None else np.ravel(rates) for rates in (p1, p2)]
+    for name, rates in zip(("p1", "p2"), grids, strict=True):
+        check_range(name, rates, 0, 1)
+        if not rates.size:
+            raise ValueError(f"{name} must hold at least one rate.")
+    with jax.enable_x64(True):
+        judge = Judge(population, noises.AsyIn([rates.max() for rates in grids]), **options)
+        cells = [(a, b, *judge.rule(noises.AsyIn([a, b]))[:3]) for a in grids[0] for b in grids[1]]
+    table = pd.DataFrame(cells, columns=["p1", "p2", "robust", "excess_min", "excess_max"])
+    return table.astype({"robust": "boolean"})

@@ -1,0 +1,222 @@
+"""Whether a loss is robust to a noise on a population: Definition 1 of Petety et al."""
+
+import dataclasses
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import jax
+import numpy as np
+
+from jaxnoise.exact import zero_one
+from jaxnoise.exact.judge import Judge
+from jaxnoise.exact.minimisers import Minimisers
+from jaxnoise.exact.population import Population
+from jaxnoise.exact.risk import ZERO_ONE
+from jaxnoise.noise.named import spec_of
+
+_TIE_WORDS = {"half": "half an error", "wrong": "an error", "right": "correct"}
+
+
+@dataclass(frozen=True, eq=False)
+class Witness:
+    """A minimiser. `boundary`, (count, n), holds the clean points whose score is 0."""
+
+    coef: np.ndarray
+    intercept: float
+    params: dict[str, float]
+    clean_risk: float
+    boundary: np.ndarray
+
+    def formula(self, features: tuple[str, ...]) -> str:
+        terms = [(w, name) for w, name in zip(self.coef, features, strict=True) if w]
+        parts = [f"{w:+.6g} {name}" for w, name in terms[:8]] + ["+..."] * (len(terms) > 8)
+        parts += [f"{self.intercept:+.6g}"] * bool(self.intercept or not terms)
+        spaced = [f"{part[0]} {part[1:].removeprefix('1 ')}" for part in parts]
+        return (parts[0][0].strip("+") + " ".join(spaced)[2:]).strip()
+
+
+@dataclass(frozen=True, eq=False)
+class Verdict:
+    """What `robustness` returns. A number that does not exist is NaN.
+
+    Attributes:
+        robust: Whether every noisy-trained minimiser has the clean-trained one's clean 0-1 risk;
+            None if undecided, and `notes` says why.
+        clean_risk: The clean-trained minimiser's clean 0-1 risk; the least, if there are several.
+        excess_min, excess_max: The least and greatest clean 0-1 risk of a noisy-trained
+            minimiser, less the clean-trained one's. They may be negative.
+        clean_optimum, noisy_optimum: The least risk in the training loss, without and with noise.
+        witnesses: The `clean` minimiser, and the noisy ones of `least` and `greatest` excess.
+        proven: False if a minimiser is missing, may be only local, or may have unexamined rivals.
+        unique: Whether both minimisers are unique; None if that is not known.
+    """
+
+    robust: bool | None
+    clean_risk: float
+    excess_min: float
+    excess_max: float
+    clean_optimum: float
+    noisy_optimum: float
+    witnesses: dict[str, Witness]
+    proven: bool
+    unique: bool | None
+    notes: tuple[str, ...]
+    population: str
+    features: tuple[str, ...]
+    noise: str
+    loss: str
+    fit_intercept: bool
+    ties: str
+    radius: float | None
+
+    @property
+    def summary(self) -> str:
+        """The answer in a few words."""
+        if self.robust is None:
+            return "undecided"
+        excess = _span(self.excess_min, self.excess_max)
+        answer = "robust" if self.robust else f"not robust (excess {excess})"
+        return answer if self.proven else f"{answer}, for the minimisers found"
+
+    def __str__(self) -> str:
+        setting = "with an intercept" if self.fit_intercept else "through the origin"
+        setting += f", radius {self.radius:g}" if self.radius else ""
+        lines = [f"{self.population}, {self.noise}, {self.loss} loss {setting}: {self.summary}"]
+        if not math.isnan(self.clean_optimum + self.noisy_optimum):
+            optima = f"clean {self.clean_optimum:.6g}, noisy {self.noisy_optimum:.6g}"
+            lines.append(f"Least {self.loss} risk: {optima}")
+        titles = {"clean": "Clean-trained", "least": "Noisy-trained, best"}
+        titles["greatest"] = "Noisy-trained, worst"
+        if self.excess_min == self.excess_max or math.isnan(self.excess_min):
+            titles = {"clean": "Clean-trained", "least": "Noisy-trained"}
+        for key in (key for key in titles if key in self.witnesses):
+            witness = self.witnesses[key]
+            learned = "".join(f", {name} {value:.6g}" for name, value in witness.params.items())
+            score = witness.formula(self.features) + learned
+            lines.append(f"{titles[key]}: score {score}; clean 0-1 risk {witness.clean_risk:.6g}")
+            if len(witness.boundary):
+                rule = _TIE_WORDS[self.ties]
+                lines.append(
+                    f"  on its boundary, each counted as {rule}: {_list(witness.boundary)}"
+                )
+        return "\n".join([*lines, *self.notes])
+
+    def to_dict(self) -> dict[str, Any]:
+        """Every field in JSON's types, with None for NaN."""
+        return _plain(dataclasses.asdict(self))
+
+
+def robustness(
+    population: Population | str,
+    noise: Any,
+    *,
+    loss: Any = ZERO_ONE,
+    fit_intercept: bool = True,
+    ties: str | None = None,
+    radius: float | None = None,
+    time_limit: float = 20.0,
+) -> Verdict:
+    """Decide whether training on the noisy population costs any clean 0-1 risk, or saves any.
+
+    0-1 loss is minimised over the classifiers with no point on their boundary: by listing them all
+    on the cube for n ≤ 5, and otherwise by a mixed-integer program. Other losses are minimised
+    with no penalty, and a score within a relative 1e-7 of 0 is a tie.
+
+    Args:
+        population: a `Population`, or what `Population.load` reads.
+        noise: anything that `jn.noise.get` accepts except a function.
+        loss: `zero-one`, or anything that `jn.models.get` accepts.
+        fit_intercept: False puts the boundary through the origin.
+        ties: as in `jn.risk`.
+        radius: minimise inside the paper's ball ‖coef‖ ≤ radius. Scale means nothing to 0-1 loss.
+        time_limit: seconds for each of at most four mixed-integer programs.
+    """
+    with jax.enable_x64(True):
+        judge = Judge(
+            population,
+            noise,
+            loss=loss,
+            fit_intercept=fit_intercept,
+            ties=ties,
+            radius=radius,
+            time_limit=time_limit,
+        )
+        robust, excess_min, excess_max, noisy = judge.rule(judge.noise)
+        clean = judge.reference
+    chosen = {
+        "clean": (clean, clean.least),
+        "least": (noisy, noisy.least),
+        "greatest": (noisy, noisy.greatest),
+    }
+    witnesses = {
+        key: Witness(
+            theta[:-1].copy(),
+            float(theta[-1]),
+            found.params,
+            judge.clean_risk(theta),
+            judge.clean.points[judge.clean.signs(theta) == 0],
+        )
+        for key, (found, theta) in chosen.items()
+        if theta is not None
+    }
+    both = (clean, noisy)
+    uniqueness = {found.unique for found in both}
+    return Verdict(
+        robust=robust,
+        clean_risk=judge.clean_risk(clean.least),
+        excess_min=excess_min,
+        excess_max=excess_max,
+        clean_optimum=float(clean.optimum),
+        noisy_optimum=float(noisy.optimum),
+        witnesses=witnesses,
+        proven=len(witnesses) == 3 and all(f.optimal and f.complete and not f.local for f in both),
+        unique=False if False in uniqueness else None if None in uniqueness else True,
+        notes=_notes(judge, noisy),
+        population=judge.population.name,
+        features=judge.population.features,
+        noise=spec_of(judge.noise),
+        loss=judge.model.name if judge.model else ZERO_ONE,
+        fit_intercept=bool(fit_intercept),
+        ties=judge.ties,
+        radius=radius and float(radius),
+    )
+
+
+def _notes(judge: Judge, noisy: Minimisers) -> tuple[str, ...]:
+    clean, within = judge.reference, judge.within
+    notes = [f"The {k} risk {f.note}" for k, f in (("clean", clean), ("noisy", noisy)) if f.note]
+    if clean.note and clean.note == noisy.note:
+        notes = [f"Clean or noisy, the risk {clean.note}"]
+    if judge.ambiguous:
+        span = _span(judge.clean_risk(clean.least), judge.clean_risk(clean.greatest))
+        notes.append(f"The clean minimisers disagree: their clean 0-1 risk runs from {span}.")
+    if judge.model is None and not zero_one.can_list(judge.clean, within.fit_intercept):
+        notes.append(
+            "A mixed-integer program searched the classifiers with a relative margin of at least "
+            f"{zero_one.MARGIN:g}."
+        )
+    anchored = judge.model and judge.model.always_penalize_intercept
+    if anchored and within.fit_intercept and math.isfinite(within.radius):
+        notes.append("For this loss the ball bounds the intercept too.")
+    if (judge.rows[1] != judge.population.labels).any():
+        notes.append("The clean labels are the sides of the noise's boundary, as relabel asks.")
+    return (*notes, *judge.population.notes)
+
+
+def _span(low: float, high: float) -> str:
+    return f"{low:.6g}" if abs(high - low) < 1e-12 else f"{low:.6g} to {high:.6g}"
+
+
+def _list(points: np.ndarray, most: int = 6) -> str:
+    shown = ", ".join("(" + ", ".join(f"{x:g}" for x in point) + ")" for point in points[:most])
+    return shown + (f" and {len(points) - most:,} more" if len(points) > most else "")
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, tuple | list | np.ndarray):
+        return [_plain(item) for item in value]
+    value = value.item() if isinstance(value, np.generic) else value
+    return None if isinstance(value, float) and not math.isfinite(value) else value

@@ -1,0 +1,102 @@
+"""Petety et al.'s open questions: how often each loss is robust, for n = 1 to 5."""
+
+import itertools
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+import jaxnoise as jn
+from sims.common import main, save_figure, save_table
+
+LAWS, NOISES = ("labelled", "joint"), ("asy-in", "sy-de")
+# Unhinged loss has a minimiser only in a ball, and its direction is the same in all of them.
+RADIUS = {"unhinged": 1.0}
+THROUGH_ORIGIN = ("zero-one", "squared", "logistic", "unhinged")
+COUNTEREXAMPLES: list[tuple[str, int, str, float | None]] = [
+    ("zero-one", 1, "asy-in", None),
+    ("zero-one", 2, "asy-in", None),
+    ("zero-one", 3, "asy-in", None),
+    ("squared", 2, "asy-in", None),
+    ("squared", 2, "sy-de", None),
+    ("logistic", 2, "asy-in", None),
+    ("hinge", 2, "asy-in", None),
+    ("unhinged", 2, "asy-in", 1.0),
+    ("sigmoid", 2, "asy-in", 3.0),
+]
+# A share of the decided populations is drawn only where it rests on this many.
+ENOUGH = 50
+
+
+def sample_size(loss: str, features: int) -> int:
+    if loss == "zero-one":
+        return 20_000 if features < 5 else 1000
+    return 1000 if jn.models.get(loss).convex else 200
+
+
+def cell(loss: str, fit_intercept: bool, law: str, noise: str, n: int, quick: bool) -> dict:
+    samples = 100 if quick else sample_size(loss, n)
+    options: dict[str, Any] = {"loss": loss, "fit_intercept": fit_intercept, "law": law}
+    search = jn.robustness_search(n, noise, samples=samples, radius=RADIUS.get(loss), **options)
+    shares, excess = search.shares, search.table["excess_max"].dropna()
+    row = {**options, "noise": noise, "features": n, "samples": samples}
+    for outcome, (_, share, low, high) in shares.iterrows():
+        name = str(outcome).replace(" ", "_")
+        row |= {name: share, f"{name}_low": low, f"{name}_high": high}
+    quantiles = {f"excess_q{q}": excess.quantile(q / 100) for q in (5, 50, 95)}
+    return row | {"excess_mean": excess.mean(), **quantiles}
+
+
+def draw(table: pd.DataFrame) -> Figure:
+    figure = Figure(figsize=(13.5, 8.4), layout="constrained")
+    axes = figure.subplots(3, 4, sharex=True, sharey="row")
+    for column, ((law, noise), rows) in zip(
+        axes.T, table.groupby(["law", "noise"], sort=False), strict=True
+    ):
+        for ax, name in zip(column, ("not_robust", "undecided"), strict=False):
+            names = {name: "share", f"{name}_low": "low", f"{name}_high": "high"}
+            jn.plot.robustness_search(rows.rename(columns=names), ax=ax)
+            ax.set_ylabel("share " + name.replace("_", " "))
+        decided = rows[rows["samples"] * (1 - rows["undecided"]) >= ENOUGH]
+        mean = decided["excess_mean"]
+        jn.plot.robustness_search(decided.assign(share=mean, low=mean, high=mean), ax=column[2])
+        column[2].set(ylabel="mean excess, where decided", ylim=(-0.01, 0.2))
+        column[0].set_title(f"{noise}, {law} law")
+    for ax in axes.flat:
+        ax.get_legend().remove()
+        ax.label_outer()
+    figure.legend(*axes[0, 0].get_legend_handles_labels(), loc="outside right center", fontsize=9)
+    figure.suptitle("Robustness over random populations on the cube, with an intercept")
+    return figure
+
+
+def counterexample(loss: str, n: int, noise: str, radius: float | None) -> dict:
+    search = jn.robustness_search(n, noise, loss=loss, law="joint", samples=100, radius=radius)
+    row = {"loss": loss, "features": n, "radius": radius}
+    if (found := search.counterexample()) is None:
+        return row
+    population, _, verdict = found
+    atoms = zip(population.points.astype(int), population.labels, population.weights, strict=True)
+    row["population"] = "; ".join(f"x={x.tolist()} y={y:+g} weight={w:g}" for x, y, w in atoms)
+    row["noise"] = verdict.noise
+    for name, key in (("clean_trained", "clean"), ("noisy_trained", "least")):
+        row[name] = f"sign({verdict.witnesses[key].formula(verdict.features)})"
+        row[f"{name}_risk"] = verdict.witnesses[key].clean_risk
+    return row
+
+
+def run(out: Path, quick: bool) -> None:
+    losses = ("zero-one", "squared") if quick else ("zero-one", *jn.models.NAMES)
+    fits = [(loss, True) for loss in losses]
+    fits += [(loss, False) for loss in THROUGH_ORIGIN[: 1 if quick else None]]
+    cells = itertools.product(fits, LAWS, NOISES, range(1, 3 if quick else 6))
+    table = pd.DataFrame([cell(*fit, law, noise, n, quick) for fit, law, noise, n in cells])
+    save_table(table, out / "attribute-search.csv", decimals=4)
+    save_figure(draw(table[table["fit_intercept"]]), out / "attribute-search.png", dpi=100)
+    examples = [counterexample(*wanted) for wanted in COUNTEREXAMPLES[: 2 if quick else None]]
+    save_table(pd.DataFrame(examples), out / "attribute-counterexamples.csv")
+
+
+if __name__ == "__main__":
+    main(run)
