@@ -44,13 +44,12 @@ class Model:
     always_penalize_intercept = False
     has_probability = False
     uses_beta = False
+    exact_curvature = False  # `terms` gives the true Hessian, so steps need no correction
+    needs_direct_solve = (
+        False  # its curvature is too sharp, or may be negative, for an iterative one
+    )
     # A kinked loss may list the widths, wide to narrow, at which `terms` rounds its corner.
     widths: tuple[float, ...] = ()
-
-    @property
-    def needs_direct_solve(self) -> bool:
-        """Whether its curvature is too sharp, or not surely positive, for an iterative solve."""
-        return bool(self.widths) or self.attenuation() is not None
 
     def astype(self, dtype: Any) -> "Model":
         """This model with the numbers that it holds in the data's precision."""

@@ -85,6 +85,7 @@ class UnbiasedLogistic(_ToldRates):
 
     name = "unbiased-logistic"
     convex = True
+    exact_curvature = True
     always_penalize_intercept = True
 
     def _tilt(self, y: Array) -> Array:
@@ -146,6 +147,7 @@ class CorrectedSquared(Squared):
 
     p: Any = None
     name = "corrected-squared"
+    needs_direct_solve = True
 
     def __post_init__(self) -> None:
         check_range("p", self.p, 0, 1)

@@ -42,11 +42,10 @@ class Design(NamedTuple):
     def scores(self, coefficients: Array) -> Array:
         scaled = coefficients * self.gain
         offset = -jnp.sum(self.centre * scaled)
-        if self.sign is None:
-            return dot(self.table, jnp.where(self.is_intercept, scaled + offset, scaled))
-        return (
-            self.sign * dot(self.table, jnp.where(self.is_intercept, offset, scaled)) + scaled[-1]
-        )
+        last = offset + scaled[-1] if self.sign is None else offset
+        # With the coefficients on the left, a batch's scores come out with no transposition.
+        scores = dot(jnp.where(self.is_intercept, last, scaled), self.table.T)
+        return scores if self.sign is None else self.sign * scores + scaled[-1]
 
     def project(self, rows: Array) -> Array:
         """The transpose of `scores`: Σ rows_i·x_i."""

@@ -17,6 +17,7 @@ class Squared(Model):
 
     name = "squared"
     convex = True
+    exact_curvature = True
 
     def loss(self, score: Array, y: Array, params: Params | None = None) -> Array:
         return (y - score) ** 2
@@ -32,6 +33,7 @@ class Hinge(Model):
     name = "hinge"
     convex = True
     smooth = False
+    needs_direct_solve = True
     widths = tuple(0.3 * 4.0**-k for k in range(8))
 
     def loss(self, score: Array, y: Array, params: Params | None = None) -> Array:
@@ -64,6 +66,7 @@ class Unhinged(Model):
 
     name = "unhinged"
     convex = True
+    exact_curvature = True
     always_penalize_intercept = True
 
     def loss(self, score: Array, y: Array, params: Params | None = None) -> Array:

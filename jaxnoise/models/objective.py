@@ -53,10 +53,14 @@ class Objective(NamedTuple):
         anchored = alpha * jnp.sum(self.anchor * coefficients) ** 2
         return (ridge + anchored) / 2 + beta * self.model.prior(raw)
 
+    def _total(self, rows: Array) -> Array:
+        # The mask also keeps XLA from folding the loss into its sum, where it runs far slower.
+        return jnp.where(self.weights == 0, 0, rows).sum()
+
     def data_loss(self, theta: Array) -> Array:
         coefficients, raw = self.split(theta)
         loss = self.model.loss(self.design.scores(coefficients), self.y, self.model.constrain(raw))
-        return jnp.sum(self.weights * loss)
+        return self._total(self.weights * loss)
 
     def value(self, theta: Array, alpha: Array, beta: Array) -> Array:
         return self.data_loss(theta) + self.penalty(theta, alpha, beta)
@@ -69,14 +73,14 @@ class Objective(NamedTuple):
         terms = self.model.terms(self.design.scores(coefficients), self.y, raw, width)
         loss, slopes, weights = jax.tree.map(lambda rows: self.weights * rows, terms)
         penalty, gradient = jax.value_and_grad(self.penalty)(theta, alpha, beta)
-        gradient += jnp.hstack([self.design.project(slopes[0]), *(s.sum() for s in slopes[1:])])
+        gradient += jnp.hstack([self.design.project(slopes[0]), *map(self._total, slopes[1:])])
 
         border = jnp.zeros((0, len(theta)), theta.dtype)
         if len(raw):
             learned = range(1, len(slopes))
             cross = jnp.stack([self.design.project(weights[i][0]) for i in learned])
             corner = jnp.array(
-                [[weights[max(i, j)][min(i, j)].sum() for j in learned] for i in learned]
+                [[self._total(weights[max(i, j)][min(i, j)]) for j in learned] for i in learned]
             )
             # The size of the gradient vanishes at a minimum, and until then keeps each step in a
             # logarithmic parameter near 1 or less.
@@ -88,4 +92,8 @@ class Objective(NamedTuple):
                 frozen & (jnp.arange(len(theta)) >= len(coefficients)), 0, gradient
             )
         ridge, anchor = alpha * self.ridge - self.rebate, jnp.sqrt(alpha) * self.anchor
-        return loss.sum() + penalty, gradient, Curvature(weights[0][0], ridge, anchor, border)
+        return (
+            self._total(loss) + penalty,
+            gradient,
+            Curvature(weights[0][0], ridge, anchor, border),
+        )

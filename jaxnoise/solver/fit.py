@@ -15,7 +15,7 @@ from jaxnoise.models.base import Model
 from jaxnoise.models.design import Design, dot
 from jaxnoise.models.objective import Objective
 from jaxnoise.solver.implicit import implicit_minimiser
-from jaxnoise.solver.loop import Method, diagnose, minimize, starting_point
+from jaxnoise.solver.loop import Method, Solution, diagnose, minimize, starting_point
 from jaxnoise.solver.result import Fit
 from jaxnoise.solver.schedule import schedule, stack
 
@@ -135,7 +135,7 @@ def _fit(
         symmetric_first=init is None,
         rounded=optimizer is None,
     )
-    path = minimize(
+    packed = minimize(
         fixed,
         start,
         stack(listed, X.dtype),
@@ -144,7 +144,7 @@ def _fit(
         method=method,
         optimizer=optimizer,
     )
-    solution = jax.tree.map(lambda field: field[-1], path)
+    path, solution = Solution.unpack(packed), Solution.unpack(packed[-1])
 
     theta = implicit_minimiser(solution.theta, objective, alpha, beta)
     coefficients, raw = objective.split(theta)

@@ -11,8 +11,8 @@ from jaxnoise._pytree import select
 from jaxnoise.models.objective import Curvature, Objective
 from jaxnoise.solver import newton
 from jaxnoise.solver.monitor import monitored
-from jaxnoise.solver.schedule import Stage
-from jaxnoise.solver.scoring import fisher_scoring
+from jaxnoise.solver.schedule import Stage, unstack
+from jaxnoise.solver.scoring import Progress, fisher_scoring
 from jaxnoise.solver.status import Status
 
 # How Newton systems are solved: by Cholesky, or by conjugate gradients with that preconditioner.
@@ -25,6 +25,13 @@ class Solution(NamedTuple):
     value: Array
     steps: Array
     status: Array
+
+    @classmethod
+    def unpack(cls, packed: Any) -> "Solution":
+        """The loop keeps a solution as one row, since every array it carries costs compile time."""
+        size = (packed.shape[-1] - 3) // 2
+        counts = (packed[..., at].astype("int32") for at in (-2, -1))
+        return cls(packed[..., :size], packed[..., size:-3], packed[..., -3], *counts)
 
 
 def starting_point(objective: Objective, method: Method, axis: str | None = None) -> Array:
@@ -54,88 +61,97 @@ def _system(objective: Objective, curvature: Curvature, method: Method, axis: st
 def minimize(
     objective: Objective,
     start: Array,
-    stages: Stage,
+    stages: Array,
     count: Any,
     max_steps: Any,
     *,
     method: Method = "direct",
     optimizer: optax.GradientTransformation | None = None,
     axis: str | None = None,
-) -> Solution:
-    """Run the first `count` of the stacked `stages`, and return where each one ended.
+) -> Array:
+    """Run the first `count` of the stacked `stages`; a row of the result is a packed `Solution`.
 
     Under `vmap` a fit moves to its next stage without waiting for the others. Naming the mapped
     `axis` saves masking the whole state at every step, and allows the shared preconditioner.
     """
-    model, capacity = objective.model, len(stages.alpha)
-    direct = method == "direct"
-    solver = fisher_scoring(direct) if optimizer is None else monitored(optimizer, model.smooth)
+    model, size = objective.model, len(start)
+    solver = fisher_scoring(method == "direct", secant=not model.exact_curvature)
+    if optimizer is not None:
+        solver = monitored(optimizer, model.smooth)
     mass = objective.weights.sum()
 
     def anywhere(flag: Array) -> Array:
         return jax.lax.pmax(flag.astype(jnp.int32), axis) > 0 if axis else flag
 
-    def stage_at(index: Array) -> Stage:
-        return jax.tree.map(lambda field: field[jnp.minimum(index, count - 1)], stages)
-
     def advance(carry: tuple[Any, ...]) -> tuple[Any, ...]:
-        index, steps, theta, state, slots, _ = carry
-        alpha, beta, tol, frozen, width, *_ = stage_at(index)
-        value, gradient, curvature = objective.expand(theta, alpha, beta, width, frozen)
-        extras = {"value": value, "curvature": _system(objective, curvature, method, axis)}
+        index, row, steps, theta, state, slots, _ = carry
+        alpha, beta, tol, frozen, width, *_, fallback = stage = unstack(row)
+        here, gradient, curvature = objective.expand(theta, alpha, beta, width, frozen)
+        extras = {"value": here, "curvature": _system(objective, curvature, method, axis)}
         if optimizer is not None:
-            value, gradient = _exact(objective, theta, alpha, beta, frozen)
-            extras |= {"value": value, "value_fn": lambda t: objective.value(t, alpha, beta)}
+            here, gradient = _exact(objective, theta, alpha, beta, frozen)
+            extras |= {"value": here, "value_fn": lambda t: objective.value(t, alpha, beta)}
         updates, state = solver.update(gradient, state, theta, **extras)
         theta = theta + updates
         best, value, gain, step = state.progress
 
-        # The floor lets a fit stop whose objective tends to 0.
-        converged = jnp.abs(gain) <= tol * jnp.maximum(jnp.abs(value), 1e-4 * mass)
-        status = jnp.select(
-            [
-                (alpha == 0) & (value < -1e3 * mass),
-                ~jnp.isfinite(value),
-                jnp.isnan(gain) & (model.attenuation() is not None),
-                (beta == 0) & model.runaway(objective.split(best)[1]),
-                converged,
-            ],
-            [
-                Status.UNBOUNDED,
-                Status.NON_FINITE,
-                Status.UNBOUNDED,
-                Status.RUNAWAY_LAM,
-                Status.CONVERGED,
-            ],
-            Status.STEP_LIMIT,
-        ).astype(jnp.int32)
+        status = _status(objective, stage, state.progress, mass)
         done = (status != Status.STEP_LIMIT) | (steps + 1 >= max_steps)
         if method == "shared":
             # One preconditioner suits the batch only while it is all at one penalty.
             done = ~anywhere(~done)
         if optimizer is None:
             # So near a smooth minimum the next step is safe to take unchecked.
-            unchecked = converged & (frozen | model.smooth) & (jnp.abs(step).max() < 0.1)
-            best, value = select(unchecked, (theta, value - gain), (best, value))
-
-        ended = Solution(best, step, value, steps + 1, status)
-        slot = jnp.where(done & (index < count), index + 1, capacity + 1)
-        slots = jax.tree.map(lambda all, one: all.at[slot].set(one, mode="drop"), slots, ended)
+            safe = (frozen | model.smooth) & (jnp.abs(step).max() < 0.1)
+            best, value = select(safe & (status == 0), (theta, value - gain), (best, value))
+        ended = jnp.hstack([best, step, value, steps + 1, status], dtype=theta.dtype)
+        # A slot is written at every step and is right after the last; finished fits use a spare.
+        slots = slots.at[index + 1].set(ended)
+        retreat = jnp.asarray(False)
+        if model.initial_raw() and model.widths:
+            rival = Solution.unpack(slots[fallback])
+            retreat = (fallback > 0) & (steps == 0) & ~(here <= rival.value)
+            done &= ~retreat
         index = jnp.minimum(index + done, count)
-        following = stage_at(index)
-        origin = slots.theta[following.start]
-        origin += following.reach * (origin - slots.theta[following.before])
-        steps, theta, state = select(
-            done, (0 * steps, origin, solver.init(origin)), (steps + 1, theta, state)
+        row = stages[jnp.minimum(index, count - 1)]
+        following = unstack(row)
+        origin = slots[jnp.where(retreat, fallback, following.start), :size]
+        origin += following.reach * (origin - slots[following.before, :size])
+        theta, state = select(done | retreat, (origin, solver.init(origin)), (theta, state))
+        return (
+            index,
+            row,
+            jnp.where(done, 0, steps + 1),
+            theta,
+            state,
+            slots,
+            anywhere(index < count),
         )
-        return index, steps, theta, state, slots, anywhere(index < count)
 
+    slots = jnp.broadcast_to(jnp.pad(start, (0, size + 3)), (len(stages) + 2, 2 * size + 3))
     zero = jnp.int32(0)
-    blank = Solution(start, 0 * start, 0 * mass, zero, zero)
-    slots = jax.tree.map(lambda one: jnp.broadcast_to(one, (capacity + 1, *one.shape)), blank)
-    carry = (zero, zero, start, solver.init(start), slots, jnp.asarray(True))
-    slots = jax.lax.while_loop(lambda carry: carry[-1], advance, carry)[4]
-    return jax.tree.map(lambda all: all[1:], slots)
+    carry = (zero, stages[0], zero, start, solver.init(start), slots, jnp.asarray(True))
+    return jax.lax.while_loop(lambda carry: carry[-1], advance, carry)[5][1:-1]
+
+
+def _status(objective: Objective, stage: Stage, progress: Progress, mass: Array) -> Array:
+    """Why the stage may end now; STEP_LIMIT while it should go on."""
+    model, (best, value, gain, _) = objective.model, progress
+    reasons = [
+        # The floor lets a fit stop whose objective tends to 0.
+        (jnp.abs(gain) <= stage.tol * jnp.maximum(jnp.abs(value), 1e-4 * mass), Status.CONVERGED),
+        ((stage.beta == 0) & model.runaway(objective.split(best)[1]), Status.RUNAWAY_LAM),
+        (jnp.isnan(gain) & (model.attenuation() is not None), Status.UNBOUNDED),
+        (~jnp.isfinite(value), Status.NON_FINITE),
+        ((stage.alpha == 0) & (value < -1e3 * mass), Status.UNBOUNDED),
+    ]
+    return _last_that_holds(jnp.int32(Status.STEP_LIMIT), reasons)
+
+
+def _last_that_holds(status: Array, reasons: list[tuple[Array, Status]]) -> Array:
+    for holds, reason in reasons:
+        status = jnp.where(holds, int(reason), status)
+    return status
 
 
 def _exact(
@@ -163,22 +179,12 @@ def diagnose(objective: Objective, solution: Solution, alpha: Array, beta: Array
     drifting = settled & model.smooth & (jnp.abs(drift).max() > 0.02)
     harmless = drift.min() > -0.05 * drift.max()
     one_sided = model.uses_beta & ~jnp.any(counted & (scores > 0) & (y < 0))
-    return jnp.select(
-        [
-            solution.status == Status.NON_FINITE,
-            ~(jnp.any(counted & (y > 0)) & jnp.any(counted & (y < 0))),
-            solution.status == Status.UNBOUNDED,
-            (alpha == 0) & (separated | (drifting & harmless)),
-            (alpha == 0) & drifting,
-            (beta == 0) & one_sided,
-        ],
-        [
-            Status.NON_FINITE,
-            Status.SINGLE_CLASS,
-            Status.UNBOUNDED,
-            Status.SEPARABLE,
-            Status.UNBOUNDED,
-            Status.RUNAWAY_LAM,
-        ],
-        solution.status,
-    ).astype(jnp.int32)
+    reasons = [
+        ((beta == 0) & one_sided, Status.RUNAWAY_LAM),
+        ((alpha == 0) & drifting, Status.UNBOUNDED),
+        ((alpha == 0) & (separated | (drifting & harmless)), Status.SEPARABLE),
+        (solution.status == Status.UNBOUNDED, Status.UNBOUNDED),
+        (~(jnp.any(counted & (y > 0)) & jnp.any(counted & (y < 0))), Status.SINGLE_CLASS),
+        (solution.status == Status.NON_FINITE, Status.NON_FINITE),
+    ]
+    return _last_that_holds(solution.status, reasons)

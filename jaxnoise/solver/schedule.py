@@ -5,8 +5,11 @@ from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
+from jax import Array
 
 from jaxnoise.models.base import Model
+
+ROUGH_TOL = 1e-4  # for a stage that only finds a start for the next
 
 
 class Stage(NamedTuple):
@@ -20,6 +23,7 @@ class Stage(NamedTuple):
     start: Any  # begin at slot[start] + reach·(slot[start] - slot[before])
     before: Any
     reach: Any
+    fallback: Any  # begin at this slot instead if its value is lower; 0 for none
 
 
 def default_tol(dtype: Any, smooth: bool) -> float:
@@ -51,48 +55,58 @@ def schedule(
     learns = bool(model.initial_raw())
     widths = model.widths if rounded else ()
 
-    def add(alpha: Any, start: int, before: int = 0, reach: float = 0.0, **fields: Any) -> int:
-        frozen, width = fields.get("frozen", False), fields.get("width", 0.0)
-        accuracy = default_tol(dtype, model.smooth or frozen) if tol is None else tol
-        if width and tol is None:
-            accuracy = width / 100
-        beta = fields.get("beta", 0.0)
-        stages.append(Stage(alpha, beta, accuracy, frozen, width, start, before, reach))
+    def add(alpha: Any, start: int, **fields: Any) -> int:
+        stage = Stage(alpha, 0.0, tol, False, 0.0, start, 0, 0.0, 0)._replace(**fields)
+        if stage.tol is None:
+            stage = stage._replace(tol=default_tol(dtype, model.smooth or stage.frozen))
+        stages.append(stage)
         return len(stages)
 
     bases = [0]
     for index, alpha in enumerate(alphas):
         slot = 0
         if symmetric_first or not learns:
-            start, reach = (bases[-1] if model.convex else 0), 0.0
-            if model.convex and index >= 2 and 0 < alpha < alphas[index - 1] < alphas[index - 2]:
-                # The path is nearly straight in ln α, so keep going the way it came.
-                previous, earlier = alphas[index - 1], alphas[index - 2]
-                reach = K("REACH", 0.8) * min(
-                    1.0, np.log(previous / alpha) / np.log(earlier / previous)
-                )
-            slot = add(alpha, start, bases[-2:][0], reach, frozen=learns, width=(*widths, 0.0)[0])
+            start, reach = (bases[-1], _reach(alphas[: index + 1])) if model.convex else (0, 0.0)
+            width = widths[0] if widths and not learns else 0.0
+            slot = add(alpha, start, before=bases[-2:][0], reach=reach, frozen=learns, width=width)
             bases.append(slot)
-        for k, width in enumerate(widths[1:]):
-            # And nearly straight in the width.
-            reach = (widths[k] - width) / (widths[k - 1] - widths[k]) if k else 0.0
-            slot = add(alpha, slot, slot - 1, reach, width=width)
+        if not learns:
+            for k, width in enumerate(widths[1:]):
+                # The solution is nearly linear in the width, so keep going the way it came.
+                reach = (widths[k] - width) / (widths[k - 1] - widths[k]) if k else 0.0
+                slot = add(alpha, slot, before=slot - 1, reach=reach, width=width)
+            ends += [slot - 1] * len(betas)
+            continue
+        symmetric = slot
         for beta in betas:
-            end = add(alpha, slot, beta=beta) if learns else slot
-            slot = end if continue_beta else slot
+            if continue_beta or not (symmetric_first and widths):
+                end = add(alpha, slot, beta=beta)
+                slot = end if continue_beta else slot
+            else:
+                end = symmetric
+                for width in widths:
+                    end = add(alpha, end, beta=beta, width=width, tol=ROUGH_TOL)
+                end = add(alpha, end, beta=beta, fallback=symmetric)
             ends.append(end - 1)
     return stages, ends
 
 
-def stack(stages: Sequence[Stage], dtype: Any, xp: Any = jnp) -> Stage:
-    """One array for each field, from JAX or (with `xp=np`) from NumPy."""
-    types = (dtype, dtype, dtype, bool, dtype, np.int32, np.int32, dtype)
-    return Stage(
-        *(
-            xp.array(field, kind)
-            for field, kind in zip(zip(*stages, strict=True), types, strict=True)
-        )
-    )
+def _reach(alphas: Sequence[Any]) -> float:
+    """How far to extend the last move along the path, which is nearly straight in ln α."""
+    if len(alphas) < 3 or alphas[-1] == 0:
+        return 0.0
+    earlier, previous, alpha = np.log(alphas[-3:])
+    return 0.8 * min(1.0, (previous - alpha) / (earlier - previous))
 
 
-from jaxnoise.solver.scoring import K
+def stack(stages: Sequence[Stage], dtype: Any, xp: Any = jnp) -> Array:
+    """A row a stage, as a JAX array or (with `xp=np`) a NumPy one."""
+    return xp.array([list(stage) for stage in stages], dtype)
+
+
+def unstack(row: Array) -> Stage:
+    stage = Stage(*row)
+    slots = {
+        name: getattr(stage, name).astype(jnp.int32) for name in ("start", "before", "fallback")
+    }
+    return stage._replace(frozen=stage.frozen > 0, **slots)

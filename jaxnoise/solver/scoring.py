@@ -7,12 +7,7 @@ import optax
 from jax import Array
 
 from jaxnoise._pytree import select
-from jaxnoise.models.design import dot
 from jaxnoise.solver.newton import Solve, cholesky_solve
-
-import os
-
-K = lambda n, d: float(os.environ.get(n, d))
 
 
 class Progress(NamedTuple):
@@ -37,15 +32,19 @@ def start_at(theta: Array) -> Progress:
     return Progress(theta, never, never, jnp.zeros_like(theta))
 
 
-def fisher_scoring(direct: bool) -> optax.GradientTransformationExtraArgs:
+def fisher_scoring(direct: bool, secant: bool) -> optax.GradientTransformationExtraArgs:
     """Precondition the gradient by the curvature, with one evaluation a step and no line search.
 
     `update` takes the `value` and `curvature` at the current point: a matrix if `direct`, else a
     function that solves with it. A step that raises the objective is taken back and shortened.
+
+    With `secant`, a step that overshoots also adds the bend that it met to the matrix, as a
+    fading rank-one term. At a kink that turns the next step along the kink instead of into it.
     """
+    secant = secant and direct
 
     def init(theta: Any) -> ScoringState:
-        matrix = jnp.zeros((len(theta) * direct,) * 2, theta.dtype)
+        matrix = jnp.zeros((len(theta) * secant,) * 2, theta.dtype)
         zero = jnp.zeros_like(theta)
         return ScoringState(start_at(theta), zero, jnp.ones((), theta.dtype), matrix, matrix)
 
@@ -53,44 +52,36 @@ def fisher_scoring(direct: bool) -> optax.GradientTransformationExtraArgs:
         gradient: Any, state: Any, theta: Any = None, *, value: Array, curvature: Array | Solve
     ) -> tuple[Array, ScoringState]:
         best, best_value, _, step = state.progress
-        fresh = best_value == jnp.inf
         rounding = 4 * jnp.finfo(value.dtype).eps * jnp.abs(best_value)
         accepted = value <= best_value + rounding
         moved = theta - best
-        slope = jnp.sum(state.gradient * moved)
-        # Where along the last step a parabola through what is known has its minimum.
-        vertex = -slope / (2 * jnp.maximum(value - best_value - slope, 1e-30))
-        shorter = state.length * jnp.where(vertex > 0.1, jnp.minimum(vertex, 0.5), 0.1)
-        length = jnp.where(accepted, jnp.minimum(K("GROW", 2) * state.length, 1), shorter)
+        fall = -jnp.sum(state.gradient * moved)
+        # How far along the last step a parabola through what is known has its minimum.
+        vertex = fall / (2 * jnp.maximum(value - best_value + fall, 1e-30))
+        shrink = jnp.where(vertex > 0.1, jnp.minimum(vertex, 0.5), 0.1)
+        best_gradient = select(accepted, gradient, state.gradient)
+        matrix, correction = state.curvature, state.correction
 
-        new_gradient = select(accepted, gradient, state.gradient)
         if callable(curvature):
             step = select(accepted, -curvature(gradient), step)
-            matrix, correction = state.curvature, state.correction
+        elif not secant:
+            step = select(accepted, -cholesky_solve(curvature, gradient), step)
         else:
-            surprise = gradient - state.gradient - dot(state.curvature + state.correction, moved)
+            surprise = gradient - state.gradient - jnp.sum((matrix + correction) * moved[None], 1)
             bend = jnp.sum(surprise * moved)
-            poor = (
-                ~fresh
-                & (vertex < K("POOR", 0.67))
-                & (bend > -K("B", 0.2) * slope)
-                & jnp.isfinite(bend)
-                & (-slope > 10 * rounding)
-                & (vertex > K("LO", 0.0))
-            )
-            correction = jnp.where(accepted, K("DECAY", 0.5), 1) * state.correction
-            correction += jnp.where(poor, K("MULT", 1) * jnp.outer(surprise, surprise) / bend, 0)
-            length = jnp.where(
-                poor & ~accepted, jnp.minimum(state.length, K("KEEP", 2) * shorter), length
-            )
-            matrix = select(accepted, curvature, state.curvature)
-            step = -cholesky_solve(matrix + correction, new_gradient)
+            overshot = (vertex < 0.67) & (bend > 0.2 * fall) & (fall > 10 * rounding)
+            overshot &= jnp.isfinite(bend)
+            correction *= jnp.where(accepted, 0.7, 1)
+            correction += jnp.where(overshot, jnp.outer(surprise, surprise) / bend, 0)
+            shrink = jnp.where(overshot, 2 * shrink, shrink)
+            matrix = select(accepted, curvature, matrix)
+            step = -cholesky_solve(matrix + correction, best_gradient)
 
+        length = jnp.minimum(jnp.where(accepted, 2, shrink) * state.length, 1)
         best, best_value = select(accepted, (theta, value), (best, best_value))
-        gain = -jnp.sum(new_gradient * step) * length * (1 - length / 2)
+        gain = -jnp.sum(best_gradient * step) * length * (1 - length / 2)
         progress = Progress(best, best_value, gain, step)
-        return best + length * step - theta, ScoringState(
-            progress, new_gradient, length, matrix, correction
-        )
+        state = ScoringState(progress, best_gradient, length, matrix, correction)
+        return best - theta + length * step, state
 
     return optax.GradientTransformationExtraArgs(init, update)  # type: ignore[arg-type]

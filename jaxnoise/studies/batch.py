@@ -1,6 +1,5 @@
 """A batch of fits, compiled: one fit is written, and `vmap` maps it over the lanes."""
 
-import functools
 from typing import Any, NamedTuple
 
 import jax
@@ -12,7 +11,6 @@ from jaxnoise.models.base import KnownRates, Model
 from jaxnoise.models.design import Design, dot
 from jaxnoise.models.objective import Objective
 from jaxnoise.solver.loop import Method, Solution, diagnose, minimize, starting_point
-from jaxnoise.solver.schedule import Stage
 from jaxnoise.studies.compiling import compiled
 
 LANES = "lanes"
@@ -44,6 +42,10 @@ class HeldOut(NamedTuple):
         return HeldOut(Design(table, 0, 0, 0, None), 0, 0, 0)  # type: ignore[arg-type]
 
 
+def no_noise(lanes: int, width: int, dtype: Any) -> KnownRates:
+    return KnownRates(*(np.zeros(shape, dtype) for shape in (lanes, lanes, (lanes, width - 1))))
+
+
 def standardising(table: Array, weights: Array, continuous: Array) -> tuple[Array, Array]:
     """The centre and gain that standardise the continuous columns on one lane's training rows."""
     share = weights / jnp.maximum(weights.sum(), 1)
@@ -69,24 +71,36 @@ def _objective(model: Model, lane: Batch, intercept: Array, anchored: Array) -> 
     ).undo_attenuation(jnp.ones_like(design.gain))
 
 
-@functools.partial(compiled, static_argnums=0)
-def solve(
+def _solve(
     method: Method,
     model: Model,
     batch: Batch,
     intercept: tuple[Array, Array],
-    stages: Stage,
+    stages: Array,
     count: Array,
     max_steps: Array,
-) -> Solution:
-    """Every lane's solution at every stage."""
+) -> Array:
+    """Every lane's packed solution at every stage."""
 
-    def one(lane: Batch) -> Solution:
+    def one(lane: Batch) -> Array:
         objective = _objective(model, lane, *intercept)
         start = starting_point(objective, method, LANES)
         return minimize(objective, start, stages, count, max_steps, method=method, axis=LANES)
 
     return jax.vmap(one, (batch.axes(),), axis_name=LANES)(batch)
+
+
+_SOLVERS = {quick: compiled(_solve, quick=quick, static_argnums=0) for quick in (False, True)}
+
+
+def solve(method: Method, model: Model, *arguments: Any) -> Array:
+    # The quick compiler fails to vectorise the longer terms of a model that learns parameters.
+    return _SOLVERS[not model.initial_raw()](method, model, *arguments)
+
+
+@compiled
+def standardise_lanes(table: Array, weights: Array, continuous: Array) -> tuple[Array, Array]:
+    return jax.vmap(standardising, (None, 0, None))(table, weights, continuous)
 
 
 @compiled

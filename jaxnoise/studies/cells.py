@@ -2,21 +2,19 @@
 
 import functools
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-import jax
 import numpy as np
 
 from jaxnoise import models
 from jaxnoise.data import Dataset
-from jaxnoise.models.base import KnownRates
 from jaxnoise.models.design import Design
 from jaxnoise.noise.base import RATE_TOLERANCE, Noise, unreachable
 from jaxnoise.solver.fit import MAX_STEPS
 from jaxnoise.solver.loop import Method
 from jaxnoise.studies import layout, splits
-from jaxnoise.studies.batch import Batch, HeldOut
+from jaxnoise.studies.batch import Batch, HeldOut, no_noise
 from jaxnoise.studies.corruption import Rows, Side, clean_side, corrupt_lanes
 from jaxnoise.studies.learners import Batched, Fitting
 
@@ -199,10 +197,6 @@ class Cells:
             .solve(batch, self.method)
             .theta[:, 0]
         )
-
-
-def no_noise(lanes: int, width: int, dtype: Any) -> KnownRates:
-    return KnownRates(*(np.zeros(shape, dtype) for shape in (lanes, lanes, (lanes, width - 1))))
 
 
 def _labels(data: Dataset) -> tuple[np.ndarray, np.ndarray]:

@@ -1,8 +1,6 @@
 """The plan of a comparison: repeated stratified cross-validation over a grid of penalties."""
 
-import functools
 import math
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -12,17 +10,18 @@ import numpy as np
 import pandas as pd
 
 from jaxnoise.data import Dataset
-from jaxnoise.models.base import KnownRates
 from jaxnoise.models.design import Design
 from jaxnoise.solver.loop import Method
 from jaxnoise.solver.status import Status
 from jaxnoise.studies import layout, splits
-from jaxnoise.studies.batch import Batch, HeldOut
+from jaxnoise.studies.batch import Batch, HeldOut, no_noise, standardise_lanes
 from jaxnoise.studies.learners import Batched, Learner, best_point
 from jaxnoise.studies.plan import Part, join
 
 INNER_FOLDS = 5
-SHARED_WIDTH = int(os.environ.get("SW", 24))
+# Past these widths the folds share one factorisation. Kinks are passed more surely with one each.
+SHARED_WIDTH = {"smooth": 24, "kinked": 100}
+DIAGONAL_WIDTH = 1000
 _KEPT = ("accuracy", "balanced_accuracy", "log_loss", "lam", "objective", "status", "steps")
 
 
@@ -163,7 +162,7 @@ def cross_validate(
     dtype = np.dtype(learner.fitting.precision)
     table = layout.as_table(data.X, ~data.binary, dtype)
     rows, width = table.values.shape
-    method = _method(learner, rows, width)
+    method = _method(learner, width)
     if method == "direct":
         table = layout.with_pairs(table)
     most = 2 * layout.lane_count(
@@ -174,37 +173,26 @@ def cross_validate(
     y = np.resize(data.y.astype(dtype), rows)
     truth = data.y if data.clean_y is None else data.clean_y
     held_rows = layout.padded(int(test.sum(1).max()))
-    no_noise = KnownRates(*(np.zeros(shape, dtype) for shape in (lanes, lanes, (lanes, width - 1))))
 
     outcomes = []
     for first in range(0, len(train), lanes):
         members = np.minimum(np.arange(first, first + lanes), len(train) - 1)
         weights = np.zeros((lanes, rows), dtype)
         weights[:, : len(data.y)] = train[members]
-        design = Design(shared.values, *_standardising(table, weights), None, shared.pairs)
+        scaling = standardise_lanes(shared.values, weights, table.continuous)
+        design = Design(shared.values, *scaling, None, shared.pairs)
         index, real = splits.positions(test[members], held_rows)
-        batch = Batch(design, np.tile(y, (lanes, 1)), weights, no_noise)
+        batch = Batch(design, np.tile(y, (lanes, 1)), weights, no_noise(lanes, width, dtype))
         held = HeldOut(design._replace(pairs=None), index, truth[index].astype(dtype), real)
         outcomes.append(learner.run(batch, held, method, together=True))
         outcomes[-1] = {name: outcomes[-1][name] for name in _KEPT if name in outcomes[-1]}
     return {name: np.concatenate([o[name] for o in outcomes])[: len(train)] for name in outcomes[0]}
 
 
-def _standardising(table: layout.Table, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    from jaxnoise.studies.batch import standardising
-
-    return _std(table.values, weights, table.continuous)
-
-
-from jaxnoise.studies.batch import standardising
-from jaxnoise.studies.compiling import compiled
-
-_std = compiled(jax.vmap(standardising, (None, 0, None)))
-
-
-def _method(learner: Learner, rows: int, width: int) -> Method:
+def _method(learner: Learner, width: int) -> Method:
     if not isinstance(learner, Batched) or learner.model.needs_direct_solve:
         return "direct"
-    if width > 1000:
+    if width > DIAGONAL_WIDTH:
         return "diagonal"
-    return "shared" if width > SHARED_WIDTH else "direct"
+    plain = learner.model.smooth and not learner.model.initial_raw()
+    return "shared" if width > SHARED_WIDTH["smooth" if plain else "kinked"] else "direct"

@@ -1,11 +1,38 @@
-"""`jax.jit` with the options that suit the studies."""
+"""`jax.jit` with the compiler options that suit the studies. JAX's configuration is left alone."""
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
 import jax
-import os, json
+
+# XLA's older CPU emitters compile in half the time, and simple loops run as fast.
+_QUICK = {"xla_cpu_use_fusion_emitters": False, "xla_llvm_disable_expensive_passes": True}
 
 
-def compiled(function: Callable[..., Any], **options: Any) -> Any:
-    return jax.jit(function, compiler_options=json.loads(os.environ.get("CO", "{}")), **options)
+@functools.cache
+def _quick_options() -> dict[str, Any]:
+    """The options, if this version of XLA knows them."""
+    if jax.default_backend() != "cpu":
+        return {}
+    try:
+        jax.jit(lambda: None).lower().compile(_QUICK)  # type: ignore[arg-type]
+    except RuntimeError:
+        return {}
+    return _QUICK
+
+
+def compiled(
+    function: Callable[..., Any], *, quick: bool = True, **settings: Any
+) -> Callable[..., Any]:
+    """`jax.jit`, made on first use, when the backend is known."""
+
+    @functools.cache
+    def jitted() -> Any:
+        return jax.jit(function, compiler_options=_quick_options() if quick else {}, **settings)
+
+    @functools.wraps(function)
+    def call(*arguments: Any) -> Any:
+        return jitted()(*arguments)
+
+    return call

@@ -12,7 +12,7 @@ import numpy as np
 from jaxnoise import models
 from jaxnoise.models.base import Model
 from jaxnoise.solver.loop import Method, Solution
-from jaxnoise.solver.schedule import Stage, schedule, stack
+from jaxnoise.solver.schedule import schedule, stack
 from jaxnoise.solver.status import Status
 from jaxnoise.studies import batch as batched
 from jaxnoise.studies.batch import Batch, HeldOut, lane_rows
@@ -53,7 +53,7 @@ class Batched:
         return np.array([(alpha, beta) for alpha in self.fitting.alpha for beta in betas])
 
     @functools.cached_property
-    def _schedule(self) -> tuple[Stage, int, list[int]]:
+    def _schedule(self) -> tuple[Any, int, list[int]]:
         fitting = self.fitting
         stages, ends = schedule(
             self.model,
@@ -76,11 +76,10 @@ class Batched:
         stages, count, ends = self._schedule
         method = "direct" if self.model.needs_direct_solve else method
         limits = np.int32(count), np.int32(self.fitting.max_steps)
-        path = jax.device_get(
-            batched.solve(method, self.model, batch, self._intercept, stages, *limits)
-        )
+        packed = batched.solve(method, self.model, batch, self._intercept, stages, *limits)
+        path = Solution.unpack(np.asarray(packed)[:, :count])
         at_ends = Solution(*(field[:, ends] for field in path))
-        spent = np.diff(path.steps.cumsum(1)[:, sorted(set(ends))], prepend=0)
+        spent = np.diff(path.steps.cumsum(1)[:, ends], prepend=0)
         return at_ends._replace(steps=spent)
 
     def run(self, batch: Batch, held: HeldOut, method: Method, together: bool) -> Outcome:

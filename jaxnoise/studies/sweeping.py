@@ -13,7 +13,7 @@ import pandas as pd
 from jaxnoise.data import Dataset
 from jaxnoise.noise.base import Noise
 from jaxnoise.solver.status import Status
-from jaxnoise.studies import layout, splits
+from jaxnoise.studies import splits
 from jaxnoise.studies.batch import HeldOut
 from jaxnoise.studies.cells import Cells, Lanes
 from jaxnoise.studies.comparison import INNER_FOLDS
