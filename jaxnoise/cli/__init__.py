@@ -3,12 +3,14 @@
 Nothing here imports JAX or pandas until a command runs, so that `--help` answers at once.
 """
 
+import io
+import sys
 from typing import Annotated
 
 import typer
 
 from jaxnoise import __version__
-from jaxnoise.cli import audit, cache, datasets, studies
+from jaxnoise.cli import audit, cache, datasets, exact, studies
 from jaxnoise.cli.messages import PlainErrors, SectionedHelp
 
 app = typer.Typer(
@@ -20,7 +22,14 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for command in (studies.sweep, studies.compare, audit.audit, datasets.datasets):
+for command in (
+    studies.sweep,
+    studies.compare,
+    exact.surface,
+    exact.verdict,
+    audit.audit,
+    datasets.datasets,
+):
     app.command(cls=SectionedHelp)(command)
 
 
@@ -41,5 +50,8 @@ def _root(
 
 
 def main() -> None:
+    # A pipe in a narrow encoding cannot hold α, or a user's labels.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     cache.enable()
     app(prog_name="jaxnoise")

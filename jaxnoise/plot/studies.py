@@ -41,17 +41,16 @@ def sweep(table: pd.DataFrame, *, metric: str = "accuracy", ax: Any = None) -> "
     gridded = summary["model"].isin(gridded_models(table))
     for name in ("alpha", "beta"):
         summary[name] = summary[name].where(gridded)
-    series = summary.groupby(["data", "noise"], dropna=False, observed=True)
-    values = series[list(_NUMERIC)].nunique().max()
-    if values.max() <= 1:
-        return _dots(summary, ["data", "noise", "rate"], metric, ax, "")
-    x = values.idxmax()
+    series = ["data", "noise"]
     # A noise that stands as written has one rate, which may differ a little between sizes.
-    if x != "rate" and summary.groupby(["data", "noise", x])["rate"].nunique().max() == 1:
-        summary["rate"] = series["rate"].transform("first")
-        values["rate"] = 1
+    if summary.groupby([*series, "train_size"], observed=True)["rate"].nunique().max() == 1:
+        summary["rate"] = summary.groupby(series, observed=True)["rate"].transform("mean")
+    values = summary.groupby(series, observed=True)[list(_NUMERIC)].nunique().max()
+    if values.max() <= 1:
+        return _dots(summary, [*series, "rate"], metric, ax, "")
+    x = values.idxmax()
     others = [name for name in _NUMERIC if name != x and (values[name] > 1 or name == "rate")]
-    return _lines(summary, x, ["data", "noise", *others], metric, ax)
+    return _lines(summary, x, [*series, *others], metric, ax)
 
 
 def compare(table: pd.DataFrame, *, metric: str = "accuracy", ax: Any = None) -> "Figure":
@@ -179,7 +178,9 @@ def _split(summary: pd.DataFrame, keys: list[str]) -> tuple[list[pd.DataFrame], 
     A model that lacks one of the settings, such as β, appears under all of its values.
     """
     present = summary[keys].notna()
-    complete = present.sum(axis=1) == present.sum(axis=1).max()
+    filled = present.sum(axis=1)
+    peers = [summary[name] for name in keys if name not in ("alpha", "beta")]
+    complete = filled == filled.groupby(peers, dropna=False, observed=True).transform("max")
     combinations = summary.loc[complete, keys].drop_duplicates()
     varying = [name for name in keys if combinations[name].nunique() > 1]
     groups, titles = [], []
@@ -196,6 +197,8 @@ def _title(settings: pd.Series) -> str:
 def _in_words(name: str, value: Any) -> str:
     if name == "noise":
         return "no added noise" if value == "none" else f"{value} noise"
+    if name == "protocol":
+        return f"{value} cross-validation"
     return _NUMERIC[name][1].format(value) if name in _NUMERIC else str(value)
 
 

@@ -207,9 +207,12 @@ def test_bad_input_is_one_line(line, words):
     assert words in error(line)
 
 
-@pytest.mark.parametrize("line", ["sweep --repeats many", "sweep --rate 1", "swep"])
-def test_a_wrong_flag_is_one_line(line):
-    assert line.split()[-1 if line == "swep" else 1] in error(line, 2)
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [("sweep --repeats many", "--repeats"), ("sweep --rate 1", "--rates"), ("swep", "swep")],
+)
+def test_a_wrong_flag_is_one_line(line, words):
+    assert words in error(line, 2)
 
 
 def test_users_text_is_not_markup(frame):
@@ -218,11 +221,10 @@ def test_users_text_is_not_markup(frame):
     assert "'[red]:smile:'" in printed and "'[/b]'" in printed
 
 
-def test_failed_fits_are_counted_and_warned_of_in_one_line(frame):
-    frame.assign(outcome=["yes"] * 2 + ["no"] * 58).to_csv("my.csv", index=False)
-    result = run(f"sweep {SMALL} --rates 0 --train-size 2")
+def test_failed_fits_are_counted_and_warned_of_in_one_line():
+    result = run(f"sweep {SMALL} --rates 0 --models logistic --max-steps 1")
     (warning,) = result.stderr.splitlines()
-    assert warning.startswith("Warning: 3 of 3 fits") and "single-class" in warning
+    assert warning.startswith("Warning: 3 of 3 fits") and "step-limit" in warning
     assert "Failed to converge: 3 of 3 fits" in result.stdout
 
 

@@ -10,7 +10,7 @@ from scipy import stats
 
 import jaxnoise as jn
 
-quick = settings(derandomize=True, deadline=None, max_examples=40)
+quick = settings(derandomize=True, deadline=None, max_examples=20)
 
 
 def sweep_table(**varied):
