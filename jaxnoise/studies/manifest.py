@@ -77,8 +77,8 @@ def study_differences(old: Manifest, new: Manifest) -> list[str]:
     # With the defaults filled in, a setting that a later release adds makes no difference.
     was, now = (defaults(new["command"]) | run["settings"] for run in (old, new))
     found = _changes(was, now, [key for key in was | now if key not in _NOT_IDENTITY])
-    names = [{"data": [entry.get("name") for entry in run["datasets"]]} for run in (old, new)]
-    if renamed := _changes(*names, ["data"]):
+    was, now = ({"data": [entry.get("name") for entry in run["datasets"]]} for run in (old, new))
+    if renamed := _changes(was, now, ["data"]):
         return renamed + found
     for before, after in zip(old["datasets"], new["datasets"], strict=True):
         if relabelled := _changes(before, after, ["positive"]):

@@ -47,7 +47,7 @@ def threads(plan: Plan) -> Iterator[Workers]:
 def completions(workers: Workers, chunks: Iterable[int]) -> Iterator[tuple[int, Part] | None]:
     """Each chunk and its part as it finishes, and None at intervals while none does."""
     waiting = iter(chunks)
-    running = {}
+    running: dict[Any, int] = {}
     finished: queue.SimpleQueue[Any] = queue.SimpleQueue()
     while True:
         for chunk in itertools.islice(waiting, workers.window - len(running)):
