@@ -1,0 +1,83 @@
+"""Least squares under Asy-In noise, with and without the correction of its moments."""
+
+import warnings
+from pathlib import Path
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+import jaxnoise as jn
+from jaxnoise.plot.style import model_style
+from sims.common import main, save_figure, save_table
+
+REPEATS = {"vote": 48, "spect": 48, "kr-vs-kp": 12}  # the large set varies least
+MODELS = ("squared", "corrected-squared")
+RATES = (0, 0.05, 0.1, 0.2, 0.3)
+# The paper's unpenalised fit, and a penalty that inner folds choose on the noisy rows.
+PENALTIES = {"none": {"alpha": 0}, "tuned": {"alpha": [8.0**k for k in range(6)], "tune": True}}
+
+
+def measure(name: str, penalty: str, repeats: int) -> pd.DataFrame:
+    """A row a rate. An unbounded fit has no minimiser, so its pair is left out of the means."""
+    fits = jn.sweep(
+        name,
+        noise="asy-in",
+        rates=RATES,
+        models=MODELS,
+        repeats=repeats,
+        fit_intercept=False,
+        **PENALTIES[penalty],  # type: ignore[arg-type]
+    )
+    accuracy = fits.assign(accuracy=fits["accuracy"].where(fits["status"] == "converged"))
+    pairs = accuracy.pivot(index=["rate", "repeat"], columns="model", values="accuracy")
+    groups = pairs.dropna().assign(gain=pairs[MODELS[1]] - pairs[MODELS[0]]).groupby("rate")
+    table = pd.DataFrame(
+        {
+            "repeats": repeats,
+            "unbounded": (fits["status"] == "unbounded").groupby(fits["rate"]).sum(),
+            "pairs": groups.size(),
+            **{model: groups[model].mean() for model in MODELS},
+            **{f"{model}_sd": groups[model].std() for model in MODELS},
+            "gain": groups["gain"].mean(),
+            "gain_error": groups["gain"].sem(),
+        }
+    )
+    table["pairs"] = table["pairs"].fillna(0).astype(int)
+    return pd.concat({(name, penalty): table}, names=["data", "penalty"]).reset_index()
+
+
+def draw(table: pd.DataFrame) -> Figure:
+    sets = table["data"].unique()
+    figure = Figure(figsize=(3.4 * len(sets) + 1, 7.5), layout="constrained")
+    axes = figure.subplots(3, len(sets), sharex=True, squeeze=False)
+    for name, (*panels, bottom) in zip(sets, axes.T, strict=True):
+        for ax, penalty, line in zip(panels, PENALTIES, "-:", strict=True):
+            rows = table[(table["data"] == name) & (table["penalty"] == penalty)]
+            for model, colour in zip(MODELS, ("#0072B2", "#D55E00"), strict=True):
+                style = model_style(model) | {"color": colour, "capsize": 3, "label": model}
+                ax.errorbar(rows["rate"], rows[model], rows[f"{model}_sd"], **style)
+            ax.set_title(f"{name}, penalty: {penalty}")
+            share = rows["unbounded"] / rows["repeats"]
+            bottom.plot(rows["rate"], share, "k." + line, label=f"penalty: {penalty}")
+        bottom.set(xlabel="Asy-In rate", ylim=(-0.05, 1.05))
+    for ax in axes[:2, 0]:
+        ax.set_ylabel("Accuracy ± SD, bounded pairs")
+    axes[2, 0].set_ylabel("Share of corrected fits unbounded")
+    axes[0, 0].legend()
+    axes[2, 0].legend()
+    return figure
+
+
+def run(out: Path, quick: bool) -> None:
+    repeats = {"vote": 4} if quick else REPEATS
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".* fits did not converge")  # the table counts them
+        table = pd.concat(
+            [measure(name, how, n) for name, n in repeats.items() for how in PENALTIES]
+        )
+    save_table(table, out / "corrected_squared.csv", decimals=4)
+    save_figure(draw(table), out / "corrected_squared.png")
+
+
+if __name__ == "__main__":
+    main(run)

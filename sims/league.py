@@ -1,0 +1,137 @@
+"""Every model under every kind of noise on six real sets, beside cleanlab and a clean ceiling."""
+
+import warnings
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+import jaxnoise as jn
+from sims.common import ROOT, main, save_figure, save_table
+
+SETS = ("vote", "spect", "vertebral", "pima", "mammographic", "wdbc")
+ALPHAS = (0.25, 2, 16, 128)
+REPEATS = 16
+CLEANLAB, CEILING = "cleanlab", "logistic, clean rows"
+
+LABEL_NOISES = {
+    "none": "none",
+    "uniform": "uniform:p=0.3",
+    "class-conditional": "class-conditional:pos=0.4,neg=0.1",
+    "boundary": "boundary-laplace:rate=0.2",
+    "asym-boundary": "boundary-laplace:rate=0.2,lam=0.2",
+    "far": "boundary-far:rate=0.2",
+}
+BINARY_NOISES = {
+    "sy-de": "sy-de:p=0.3",
+    "asy-in": "asy-in:p=0.2",
+    "combined": "uniform:p=0.2+asy-in:p=0.2",
+}
+CONTINUOUS_NOISES = {"gaussian": "gaussian:sd=1", "combined": "uniform:p=0.2+gaussian:sd=1"}
+NOISES = (*LABEL_NOISES, "sy-de", "asy-in", "gaussian", "combined")
+
+
+def clean_learning(data: Any, noise: str, repeat: int, alpha: float) -> dict[str, Any]:
+    """cleanlab around logistic regression, at the penalty that tuning chose for this cell."""
+    from cleanlab.classification import CleanLearning
+    from sklearn.linear_model import LogisticRegression
+
+    cell = jn.sweep_cell(data, noise=noise, repeat=repeat)
+    learner = CleanLearning(
+        LogisticRegression(C=1 / alpha, solver="newton-cholesky"),
+        find_label_issues_kwargs={"n_jobs": 1},
+        seed=repeat + 1,  # it takes 0 for no seed
+    )
+    learner.fit(cell.X_train, (cell.y_train > 0).astype(int))
+    accuracy = np.mean(learner.predict(cell.X_test) == (cell.y_test > 0))
+    return {"model": CLEANLAB, "repeat": repeat, "accuracy": accuracy, "status": "converged"}
+
+
+def play(name: str, models: Any, repeats: int, folder: Path) -> pd.DataFrame:
+    """A row for each noise, model and repeat on one set. Finished parts are kept in `folder`."""
+    data = jn.datasets.load(name)
+    noises = LABEL_NOISES | (BINARY_NOISES if data.binary.all() else CONTINUOUS_NOISES)
+    ours = jn.sweep(
+        name,
+        noise=noises,
+        models=models,
+        repeats=repeats,
+        alpha=ALPHAS,
+        beta=1,
+        tune=True,
+        chunk_size=REPEATS,
+        out=folder / name,
+        overwrite=True,
+    )
+    logistic = ours[ours["model"] == "logistic"]
+    peer = [
+        clean_learning(data, noises[cell.noise], cell.repeat, cell.alpha) | {"noise": cell.noise}
+        for cell in logistic.itertuples()
+    ]
+    clean = logistic[logistic["noise"] == "none"]
+    ceiling = [clean.assign(model=CEILING, noise=noise) for noise in noises]
+    table = pd.concat([ours, pd.DataFrame(peer), *ceiling], ignore_index=True).assign(data=name)
+    return table[["data", "noise", "model", "repeat", "accuracy", "status"]]
+
+
+def standings(fits: pd.DataFrame) -> pd.DataFrame:
+    """For each set, noise and model: accuracy, and the paired gain over logistic regression."""
+    cell = ["data", "noise", "repeat"]
+    baseline = fits[fits["model"] == "logistic"].set_index(cell)["accuracy"].rename("baseline")
+    fits = fits.join(baseline, on=cell)
+    fits = fits.assign(
+        gain=fits["accuracy"] - fits["baseline"], failed=fits["status"] != "converged"
+    )
+    groups = fits.groupby(["data", "noise", "model"], sort=False)
+    return groups.agg(
+        accuracy=("accuracy", "mean"),
+        gain=("gain", "mean"),
+        gain_error=("gain", "sem"),
+        failed=("failed", "sum"),
+    ).reset_index()
+
+
+def draw(table: pd.DataFrame) -> Figure:
+    """Mean gains over the sets. Bold ones pass two standard errors over the splits."""
+    groups = table.groupby(["model", "noise"])
+    noises = [noise for noise in NOISES if noise in set(table["noise"])]
+    gains = 100 * groups["gain"].mean().unstack()[noises]
+    errors = 100 * groups["gain_error"].agg(lambda e: np.hypot.reduce(e) / len(e)).unstack()
+    gains["mean, noisy"] = gains.drop(columns="none").mean(axis=1)
+    gains = gains.sort_values("mean, noisy", ascending=False)
+    errors = errors.reindex_like(gains)
+
+    figure = Figure(figsize=(10, 7.5), layout="constrained")
+    ax = figure.subplots()
+    image = ax.imshow(gains, cmap="RdBu", vmin=-8, vmax=8, aspect="auto")
+    for (i, j), gain in np.ndenumerate(gains.to_numpy()):
+        weight = "bold" if abs(gain) > 2 * errors.iat[i, j] else "normal"
+        colour = "white" if abs(gain) > 5 else "black"
+        text = f"{round(gain, 1) + 0.0:+.1f}"
+        ax.text(j, i, text, ha="center", va="center", size=9, weight=weight, color=colour)
+    counts = table.groupby("noise")["data"].nunique()
+    names = [f"{noise} ({counts[noise]})" for noise in noises]
+    ax.set_xticks(range(gains.shape[1]), [*names, gains.columns[-1]], rotation=30, ha="right")
+    ax.set_yticks(range(len(gains)), gains.index)
+    ax.axvline(len(noises) - 0.5, color="white", linewidth=4)
+    ax.set_xlabel("Noise on the training rows (number of data sets)")
+    ax.set_title("Clean test accuracy against logistic regression; bold: beyond 2 standard errors")
+    figure.colorbar(image, label="Gain, in points of accuracy", extend="both", shrink=0.6)
+    return figure
+
+
+def run(out: Path, quick: bool) -> None:
+    sets, repeats = (("wdbc",), 2) if quick else (SETS, REPEATS)
+    models = ("logistic", "flip-logistic") if quick else jn.models.NAMES
+    folder = out / "league" if quick else ROOT / "runs" / "league"
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".* fits did not converge")  # the table counts them
+        table = standings(pd.concat([play(name, models, repeats, folder) for name in sets]))
+    save_table(table, out / "league.csv", decimals=4)
+    save_figure(draw(table), out / "league.png")
+
+
+if __name__ == "__main__":
+    main(run)
