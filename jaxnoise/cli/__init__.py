@@ -30,7 +30,8 @@ for command in (
     audit.audit,
     datasets.datasets,
 ):
-    app.command(cls=SectionedHelp)(command)
+    first_line = (command.__doc__ or "").partition("\n")[0]  # or the list cuts it short
+    app.command(cls=SectionedHelp, short_help=first_line)(command)
 
 
 def _show_version(asked: bool) -> None:
