@@ -44,6 +44,7 @@ class Model:
     always_penalize_intercept = False
     has_probability = False
     uses_beta = False
+    least_squares = False  # the objective is exactly Σ weight·(y - score)² and the penalty
     exact_curvature = False  # `terms` gives the true Hessian, so steps need no correction
     needs_direct_solve = (
         False  # its curvature is too sharp, or may be negative, for an iterative one

@@ -147,6 +147,7 @@ class CorrectedSquared(Squared):
 
     p: Any = None
     name = "corrected-squared"
+    least_squares = False
     needs_direct_solve = True
 
     def __post_init__(self) -> None:

@@ -1,7 +1,9 @@
 """The linear map from coefficients to scores, arranged so that many fits share one table."""
 
+import functools
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
@@ -29,11 +31,18 @@ class Design(NamedTuple):
     centre: Array  # (width,); the last entry is 0
     gain: Array  # (width,); 0 switches a column, or the intercept, off
     sign: Array | None = None  # (rows,)
+    # Shortcuts to `gram`, any of which may be absent.
     pairs: Array | None = None  # pair_products(table)
+    coarse_pairs: Array | None = None  # the same in float32
+    moments: Array | None = None  # the answer for the plain table, where it never changes
 
     @property
     def is_intercept(self) -> np.ndarray:
         return np.arange(len(self.gain)) == len(self.gain) - 1
+
+    def axes(self) -> "Design":
+        """For `vmap` over a batch: the table has a batch axis only where each fit has its own."""
+        return Design(0 if self.table.ndim == 3 else None, 0, 0, 0, None, None, 0)  # type: ignore[arg-type]
 
     def take(self, index: Array) -> "Design":
         sign = None if self.sign is None else self.sign[index]
@@ -55,14 +64,24 @@ class Design(NamedTuple):
             sums = jnp.where(self.is_intercept, rows.sum(), sums)
         return sums * self.gain
 
-    def gram(self, rows: Array) -> Array:
-        """Σ rows_i·x_i·x_iᵀ."""
-        if self.pairs is None:
-            raw = dot(self.table.T, rows[:, None] * self.table)
+    def _table_gram(self, rows: Array, coarse: bool) -> Array:
+        dtype, pairs = (jnp.float32, self.coarse_pairs) if coarse else (rows.dtype, self.pairs)
+        if pairs is None:
+            table = self.table.astype(dtype)
+            return dot(table.T, rows.astype(dtype)[:, None] * table).astype(rows.dtype)
+        position = np.zeros((len(self.gain),) * 2, np.int32)
+        position[np.triu_indices(len(self.gain))] = np.arange(pairs.shape[-1])
+        return dot(rows.astype(dtype), pairs).astype(rows.dtype)[np.maximum(position, position.T)]
+
+    def gram(self, rows: Array, coarse: Array | None = None) -> Array:
+        """Σ rows_i·x_i·x_iᵀ. If `coarse` holds, the sum is taken in float32, at twice the speed."""
+        if self.moments is not None:
+            raw = self.moments
+        elif coarse is None:
+            raw = self._table_gram(rows, False)
         else:
-            position = np.zeros((len(self.gain),) * 2, np.int32)
-            position[np.triu_indices(len(self.gain))] = np.arange(self.pairs.shape[-1])
-            raw = dot(rows, self.pairs)[np.maximum(position, position.T)]
+            routes = (functools.partial(self._table_gram, coarse=flag) for flag in (True, False))
+            raw = jax.lax.cond(coarse, *routes, rows)
         shift = jnp.outer(self.centre, raw[-1] - self.centre * raw[-1, -1] / 2)
         gram = (raw - shift - shift.T) * jnp.outer(self.gain, self.gain)
         if self.sign is None:

@@ -16,6 +16,7 @@ class Squared(Model):
     """(1 - m)²: least squares on ±1 labels."""
 
     name = "squared"
+    least_squares = True
     convex = True
     exact_curvature = True
 

@@ -18,6 +18,9 @@ from jaxnoise.solver.status import Status
 # How Newton systems are solved: by Cholesky, or by conjugate gradients with that preconditioner.
 Method = Literal["direct", "shared", "diagonal"]
 
+# The least α a row that stands well clear of float32's rounding of the curvature.
+FLOAT32_ALPHA = 1e-6
+
 
 class Solution(NamedTuple):
     theta: Array
@@ -47,10 +50,16 @@ def starting_point(objective: Objective, method: Method, axis: str | None = None
     return jnp.hstack([coefficients, jnp.array(objective.model.initial_raw(), coefficients.dtype)])
 
 
-def _system(objective: Objective, curvature: Curvature, method: Method, axis: str | None) -> Any:
+def _system(
+    objective: Objective,
+    curvature: Curvature,
+    method: Method,
+    axis: str | None,
+    coarse: Array | None = None,
+) -> Any:
     design = objective.design
     if method == "direct":
-        return newton.dense(design, curvature)
+        return newton.dense(design, curvature, coarse)
     if method == "shared" and axis:
         precondition = newton.shared_preconditioner(design, curvature, axis)
     else:
@@ -79,6 +88,10 @@ def minimize(
     if optimizer is not None:
         solver = monitored(optimizer, model.smooth)
     mass = objective.weights.sum()
+    # Curvature only steers the steps, so a penalised batch can afford to find it in float32.
+    mixed = axis and start.dtype == jnp.float64 and size > 16 and not model.needs_direct_solve
+    # A quadratic with exact moments is solved by its first step.
+    one_step = objective.design.moments is not None
 
     def anywhere(flag: Array) -> Array:
         return jax.lax.pmax(flag.astype(jnp.int32), axis) > 0 if axis else flag
@@ -87,7 +100,8 @@ def minimize(
         index, row, steps, theta, state, slots, _ = carry
         alpha, beta, tol, frozen, width, *_, fallback = stage = unstack(row)
         here, gradient, curvature = objective.expand(theta, alpha, beta, width, frozen)
-        extras = {"value": here, "curvature": _system(objective, curvature, method, axis)}
+        coarse = ~anywhere(alpha < FLOAT32_ALPHA * mass) if mixed else None
+        extras = {"value": here, "curvature": _system(objective, curvature, method, axis, coarse)}
         if optimizer is not None:
             here, gradient = _exact(objective, theta, alpha, beta, frozen)
             extras |= {"value": here, "value_fn": lambda t: objective.value(t, alpha, beta)}
@@ -95,7 +109,9 @@ def minimize(
         theta = theta + updates
         best, value, gain, step = state.progress
 
-        status = _status(objective, stage, state.progress, mass)
+        status = _status(
+            objective, stage._replace(tol=jnp.inf) if one_step else stage, state.progress, mass
+        )
         done = (status != Status.STEP_LIMIT) | (steps + 1 >= max_steps)
         if method == "shared":
             # One preconditioner suits the batch only while it is all at one penalty.
@@ -103,6 +119,8 @@ def minimize(
         if optimizer is None:
             # So near a smooth minimum the next step is safe to take unchecked.
             safe = (frozen | model.smooth) & (jnp.abs(step).max() < 0.1)
+            if one_step:
+                safe, step = jnp.asarray(True), 0 * step
             best, value = select(safe & (status == 0), (theta, value - gain), (best, value))
         ended = jnp.hstack([best, step, value, steps + 1, status], dtype=theta.dtype)
         # A slot is written at every step and is right after the last; finished fits use a spare.

@@ -15,9 +15,9 @@ CG_STEPS = 60
 CG_TOLERANCE = 0.03
 
 
-def dense(design: Design, curvature: Curvature) -> Array:
+def dense(design: Design, curvature: Curvature, coarse: Array | None = None) -> Array:
     rows, ridge, anchor, border = curvature
-    block = design.gram(rows) + jnp.diag(ridge) + jnp.outer(anchor, anchor)
+    block = design.gram(rows, coarse) + jnp.diag(ridge) + jnp.outer(anchor, anchor)
     return jnp.vstack([jnp.hstack([block, border[:, : len(ridge)].T]), border])
 
 

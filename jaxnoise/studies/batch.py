@@ -25,8 +25,7 @@ class Batch(NamedTuple):
     rates: KnownRates
 
     def axes(self) -> "Batch":
-        table = 0 if self.design.table.ndim == 3 else None
-        return Batch(Design(table, 0, 0, 0, None), 0, 0, 0)  # type: ignore[arg-type]
+        return Batch(self.design.axes(), 0, 0, 0)  # type: ignore[arg-type]
 
 
 class HeldOut(NamedTuple):
@@ -38,8 +37,7 @@ class HeldOut(NamedTuple):
     real: Any  # False for padding
 
     def axes(self) -> "HeldOut":
-        table = 0 if self.design.table.ndim == 3 else None
-        return HeldOut(Design(table, 0, 0, 0, None), 0, 0, 0)  # type: ignore[arg-type]
+        return HeldOut(self.design.axes(), 0, 0, 0)  # type: ignore[arg-type]
 
 
 def no_noise(lanes: int, width: int, dtype: Any) -> KnownRates:

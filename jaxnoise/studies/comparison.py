@@ -11,7 +11,7 @@ import pandas as pd
 
 from jaxnoise.data import Dataset
 from jaxnoise.models.design import Design
-from jaxnoise.solver.loop import Method
+from jaxnoise.solver.loop import FLOAT32_ALPHA, Method
 from jaxnoise.solver.status import Status
 from jaxnoise.studies import layout, splits
 from jaxnoise.studies.batch import Batch, HeldOut, no_noise, standardise_lanes
@@ -85,7 +85,11 @@ class Comparison:
         """float32 where the weakest penalty still stands well clear of its rounding."""
         fitting = learner.fitting
         coarse = isinstance(learner, Batched) and not learner.model.needs_direct_solve
-        coarse = coarse and min(fitting.alpha) >= 1e-6 * len(data.y) and (fitting.tol or 1) >= 1e-7
+        coarse = (
+            coarse
+            and min(fitting.alpha) >= FLOAT32_ALPHA * len(data.y)
+            and (fitting.tol or 1) >= 1e-7
+        )
         precision = self.precision or ("float32" if coarse else "float64")
         return replace(learner, fitting=replace(fitting, precision=precision))
 
@@ -180,12 +184,12 @@ def cross_validate(
         weights = np.zeros((lanes, rows), dtype)
         weights[:, : len(data.y)] = train[members]
         scaling = standardise_lanes(shared.values, weights, table.continuous)
-        design = Design(shared.values, *scaling, None, shared.pairs)
+        design = Design(shared.values, *scaling, None, shared.pairs, shared.coarse_pairs)
         index, real = splits.positions(test[members], held_rows)
         batch = Batch(design, np.tile(y, (lanes, 1)), weights, no_noise(lanes, width, dtype))
-        held = HeldOut(design._replace(pairs=None), index, truth[index].astype(dtype), real)
-        outcomes.append(learner.run(batch, held, method, together=True))
-        outcomes[-1] = {name: outcomes[-1][name] for name in _KEPT if name in outcomes[-1]}
+        held = HeldOut(design, index, truth[index].astype(dtype), real)
+        outcome = learner.run(batch, held, method, with_auc=False)
+        outcomes.append({name: outcome[name] for name in _KEPT if name in outcome})
     return {name: np.concatenate([o[name] for o in outcomes])[: len(train)] for name in outcomes[0]}
 
 

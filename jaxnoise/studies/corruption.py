@@ -21,9 +21,13 @@ class Rows(NamedTuple):
     table: Any
     index: Any  # the lane's rows of the table, or None for all of them
     y: Any
-    truth: Any  # differs from y only for data with a clean label column
-    weights: Any
-    draws: Any  # None for rows that stay clean
+    clean_y: Any  # None unless the data has a column of true labels
+    weights: Any = None
+    draws: Any = None  # None for rows that stay clean
+
+    @property
+    def truth(self) -> Array:
+        return self.y if self.clean_y is None else self.clean_y
 
     def axes(self) -> "Rows":
         return Rows(0 if self.table.ndim == 3 else None, 0, 0, 0, 0, 0)

@@ -5,7 +5,6 @@ penalties reuse compiled code.
 """
 
 import math
-import os
 from typing import Any, NamedTuple
 
 import jax
@@ -27,10 +26,11 @@ class Table(NamedTuple):
     """A data set's rows as every batch shares them: (X - origin)·unit, and a column of ones."""
 
     values: Any
-    pairs: Any
     origin: Any
     unit: Any
     continuous: Any  # the columns that each fit standardises on its own training rows
+    pairs: Any = None
+    coarse_pairs: Any = None
 
 
 def as_table(X: np.ndarray, continuous: np.ndarray, dtype: Any) -> Table:
@@ -39,7 +39,7 @@ def as_table(X: np.ndarray, continuous: np.ndarray, dtype: Any) -> Table:
     origin = np.where(continuous, np.partition(sample, len(sample) // 2, 0)[len(sample) // 2], 0)
     spread = np.abs(sample - origin).mean(0)
     unit = 1 / np.where(continuous & (spread > 0), spread, 1)
-    table = Table(None, None, origin, unit, continuous)
+    table = Table(None, origin, unit, continuous)
     return table._replace(values=in_table_units(X, table, dtype, padded(len(X))))
 
 
@@ -52,12 +52,15 @@ def in_table_units(X: np.ndarray, table: Table, dtype: Any, rows: int) -> np.nda
 
 
 def with_pairs(table: Table) -> Table:
-    fits = table.values.nbytes * table.values.shape[1] / 2 <= PAIRS_BYTES
-    return table._replace(pairs=pair_products(table.values)) if fits else table
+    if table.values.nbytes * table.values.shape[1] / 2 > PAIRS_BYTES:
+        return table
+    pairs = pair_products(table.values)
+    coarse = None if pairs.dtype == np.float32 else pairs.astype(np.float32)
+    return table._replace(pairs=pairs, coarse_pairs=coarse)
 
 
-def on_device(table: Table, device: Any) -> Table:
-    return jax.device_put(table, jax.sharding.SingleDeviceSharding(device))
+def on_device(arrays: Any, device: Any) -> Any:
+    return jax.device_put(arrays, jax.sharding.SingleDeviceSharding(device))
 
 
 def lane_count(rows: int, width: int, dtype: Any, own_tables: bool) -> int:
@@ -71,8 +74,5 @@ def lane_count(rows: int, width: int, dtype: Any, own_tables: bool) -> int:
     if memory and jax.default_backend() != "cpu":
         wanted, budget = 1024, memory / 8
     else:
-        wanted, budget = (
-            int(os.environ.get("LANES", 16 if own_tables or width < 20 else 32)),
-            CPU_BATCH_BYTES,
-        )
+        wanted, budget = 16 if own_tables or width < 20 else 32, CPU_BATCH_BYTES
     return 2 ** int(math.log2(max(1, min(wanted, budget / lane_bytes))))

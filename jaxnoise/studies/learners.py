@@ -16,13 +16,14 @@ from jaxnoise.solver.schedule import schedule, stack
 from jaxnoise.solver.status import Status
 from jaxnoise.studies import batch as batched
 from jaxnoise.studies.batch import Batch, HeldOut, lane_rows
-from jaxnoise.studies.metrics import accuracies
+from jaxnoise.studies.metrics import accuracies, auc
 
 # Each entry has shape (lanes, points of the grid, ...).
 Outcome = dict[str, np.ndarray]
 
 PAPER_GRID = tuple(2.0**k for k in range(15, -6, -2))
 _STAGE_BLOCK = 48
+_SCORES_AT_ONCE = 4_000_000
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,10 @@ class Batched:
     name: str
     model: Model
     fitting: Fitting
+
+    @property
+    def least_squares(self) -> bool:
+        return self.model.least_squares
 
     @functools.cached_property
     def grid(self) -> np.ndarray:
@@ -82,20 +87,22 @@ class Batched:
         spent = np.diff(path.steps.cumsum(1)[:, ends], prepend=0)
         return at_ends._replace(steps=spent)
 
-    def run(self, batch: Batch, held: HeldOut, method: Method, together: bool) -> Outcome:
-        """Fit and score every lane. Scoring the points `together` compiles for their number."""
+    def run(self, batch: Batch, held: HeldOut, method: Method, with_auc: bool) -> Outcome:
+        """Fit every lane over the grid, and score it on its held-out rows."""
         solutions = self.solve(batch, method)
         status = self._statuses(batch, solutions)
-        blocks = [solutions.theta] if together else np.split(solutions.theta, len(self.grid), 1)
-        parts = [jax.device_get(batched.assess(self.model, held, block)) for block in blocks]
-        scores, log_loss, params = (
-            jax.tree.map(lambda *p: np.concatenate(p, 1), *parts) if len(parts) > 1 else parts[0]
-        )
-        outcome = {"log_loss": log_loss, "lam": params.get("lam", np.ones(status.shape))}
-        outcome |= {f"param_{name}": value for name, value in params.items() if name != "lam"}
+        # A sweep scores a point at a time, so that its code does not depend on the grid's length.
+        block = 1 if with_auc else max(1, _SCORES_AT_ONCE // held.y.size)
+        parts = []
+        for points in (slice(first, first + block) for first in range(0, len(self.grid), block)):
+            assessed = batched.assess(self.model, held, solutions.theta[:, points])
+            scores, log_loss, params = jax.device_get(assessed)
+            part = {"log_loss": log_loss, "lam": params.pop("lam", np.ones(log_loss.shape))}
+            part |= {f"param_{name}": value for name, value in params.items()}
+            parts.append(part | _metrics(scores, held, status[:, points], with_auc))
+        outcome = {name: np.concatenate([part[name] for part in parts], 1) for name in parts[0]}
         outcome |= {"objective": solutions.value, "status": status, "steps": solutions.steps}
-        coefficients = solutions.theta[..., : batch.design.gain.shape[1]]
-        return _scored(outcome | {"coefficients": coefficients}, scores, held)
+        return outcome | {"coefficients": solutions.theta[..., : batch.design.gain.shape[1]]}
 
     def _statuses(self, batch: Batch, solutions: Solution) -> np.ndarray:
         signed = np.asarray(batch.y) * np.asarray(batch.weights)
@@ -123,7 +130,9 @@ class Foreign:
     def grid(self) -> np.ndarray:
         return np.full((1, 2), np.nan)
 
-    def run(self, batch: Batch, held: HeldOut, method: Method, together: bool) -> Outcome:
+    least_squares = False
+
+    def run(self, batch: Batch, held: HeldOut, method: Method, with_auc: bool) -> Outcome:
         y, weights, truth, real = map(np.asarray, (batch.y, batch.weights, held.y, held.real))
         scores = np.zeros((len(y), 1, truth.shape[1]))
         log_loss = np.full((len(y), 1), np.nan)
@@ -140,7 +149,8 @@ class Foreign:
             status[lane] = Status.CONVERGED
             chance = np.where(truth[lane] > 0, chance, 1 - chance)[real[lane]]
             log_loss[lane] = -np.log(np.maximum(chance, np.finfo(float).eps)).mean()
-        return _scored({"log_loss": log_loss, "status": status, "steps": 0 * status}, scores, held)
+        outcome = {"log_loss": log_loss, "status": status, "steps": 0 * status}
+        return outcome | _metrics(scores, held, status, with_auc)
 
     def _fresh(self) -> Any:
         from sklearn.base import clone
@@ -166,15 +176,15 @@ def _predictions(classifier: Any, X: np.ndarray) -> tuple[np.ndarray, np.ndarray
         scores = chance - 0.5
     if hasattr(classifier, "decision_function"):
         scores = classifier.decision_function(X)
-    return np.where(labels > 0, np.maximum(scores, 0), np.minimum(scores, -1e-300)), chance
+    return np.where(labels > 0, np.maximum(scores, 0), np.minimum(scores, -1e-30)), chance
 
 
-def _scored(outcome: Outcome, scores: np.ndarray, held: HeldOut) -> Outcome:
-    metrics = accuracies(scores, np.asarray(held.y)[:, None], np.asarray(held.real)[:, None])
-    broken = outcome["status"] == Status.NON_FINITE
-    return (
-        outcome | {k: np.where(broken, np.nan, v) for k, v in metrics.items()} | {"scores": scores}
-    )
+def _metrics(scores: np.ndarray, held: HeldOut, status: np.ndarray, with_auc: bool) -> Outcome:
+    y = np.asarray(held.y)
+    metrics = accuracies(scores, y[:, None], np.asarray(held.real)[:, None])
+    if with_auc:
+        metrics["auc"] = auc(scores[:, 0], y)[:, None]
+    return {name: np.where(status == Status.NON_FINITE, np.nan, v) for name, v in metrics.items()}
 
 
 def best_point(accuracy: np.ndarray) -> np.ndarray:

@@ -18,6 +18,7 @@ from jaxnoise.noise.named import spec_of
 from jaxnoise.studies.batch import lane_rows
 from jaxnoise.studies.cells import Cells
 from jaxnoise.studies.comparison import INNER_FOLDS
+from jaxnoise.studies.lanes import LaneBuilder
 from jaxnoise.studies.learners import PAPER_GRID, as_learners, distinct
 from jaxnoise.studies.options import as_fitting, check_size, number_list, whole
 from jaxnoise.studies.runner import execute
@@ -189,9 +190,8 @@ def sweep_cell(
     cells = Cells(dataset, own_test, test_rows, stratify, corrupt_test, 1.0, seed, "float64")
     with jax.enable_x64(True):
         asked = None if rates is None else np.array(rates)
-        batch, held, _, realized = cells.build(
-            one, sizes[0], [repeat], asked, jax.local_devices()[0]
-        )
+        builder = LaneBuilder(cells, one, sizes[0], jax.local_devices()[0])
+        batch, held, _, realized, _ = builder.build([repeat], asked)
     train_rows, held_rows = cells.split(repeat, sizes[0])
     within = train_rows if cells.shares_table(one) else np.arange(sizes[0])
     return Cell(

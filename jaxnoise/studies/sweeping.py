@@ -15,10 +15,10 @@ from jaxnoise.noise.base import Noise
 from jaxnoise.solver.status import Status
 from jaxnoise.studies import splits
 from jaxnoise.studies.batch import HeldOut
-from jaxnoise.studies.cells import Cells, Lanes
+from jaxnoise.studies.cells import Cells
 from jaxnoise.studies.comparison import INNER_FOLDS
+from jaxnoise.studies.lanes import LaneBuilder, Lanes
 from jaxnoise.studies.learners import Learner, Outcome, best_point
-from jaxnoise.studies.metrics import auc
 from jaxnoise.studies.plan import Part, join
 
 COLUMNS = (
@@ -26,7 +26,6 @@ COLUMNS = (
     *("accuracy", "balanced_accuracy", "auc", "log_loss", "lam", "objective", "status", "steps"),
     "positive",
 )
-BATCHES_PER_CHUNK = 4
 
 
 class Series(NamedTuple):
@@ -69,10 +68,9 @@ class Sweep:
         for index, series in enumerate(self.series):
             total = self.repeats * len(series.rates or [None])
             for size in self.sizes:
-                lanes = min(
-                    self.cells.lane_count(series.noise, size), self.chunk_size or total + 4096
-                )
-                step = self.chunk_size or lanes * BATCHES_PER_CHUNK
+                lanes = self.cells.lane_count(series.noise, size)
+                lanes = min(lanes, self.chunk_size or lanes)
+                step = self.chunk_size or lanes * int(np.clip(total // self.repeats, 4, 8))
                 for first in range(0, total, step):
                     chunks.append(Chunk(index, size, range(first, min(first + step, total)), lanes))
         return chunks
@@ -89,16 +87,19 @@ class Sweep:
     def run(self, chunk: int, device: Any) -> Part:
         series_index, size, cells, width = self._chunks[chunk]
         _, noise, rates = self.series[series_index]
+        # Neighbours in rate take about as many steps, so a batch of them waits least.
+        rate_count = len(rates or [None])
+        ordered = np.array(sorted(cells, key=lambda cell: cell % rate_count))
         parts = []
         with jax.enable_x64(self.cells.precision == "float64"), jax.default_device(device):
-            for first in range(cells.start, cells.stop, width):
-                wanted = min(width, cells.stop - first)
+            builder = LaneBuilder(self.cells, noise, size, device)
+            for first in range(0, len(cells), width):
+                wanted = min(width, len(cells) - first)
                 # Spare lanes repeat the last cell, so that every batch has one shape.
-                repeats, rate_index = np.divmod(
-                    first + np.minimum(np.arange(width), wanted - 1), len(rates or [None])
-                )
+                members = ordered[first + np.minimum(np.arange(width), wanted - 1)]
+                repeats, rate_index = np.divmod(members, rate_count)
                 asked = None if rates is None else np.array(rates)[rate_index]
-                lanes = self.cells.build(noise, size, repeats.tolist(), asked, device)
+                lanes = builder.build(repeats.tolist(), asked)
                 cell = {
                     "noise": np.full(width, series_index),
                     "rate": lanes.expected_rate.astype(float) if asked is None else asked,
@@ -114,7 +115,8 @@ class Sweep:
     def _fit(self, index: int, lanes: Lanes, cell: Part, wanted: int) -> Part:
         """One model's rows of the table, for the first `wanted` lanes."""
         learner = self.learners[index]
-        outcome = learner.run(lanes.batch, lanes.held, self.cells.method, together=False)
+        batch = lanes.with_moments() if learner.least_squares else lanes.batch
+        outcome = learner.run(batch, lanes.held, self.cells.method, with_auc=True)
         grid = np.broadcast_to(learner.grid, (len(cell["repeat"]), *learner.grid.shape))
         outcome |= {"alpha": grid[..., 0], "beta": grid[..., 1]}
         if self.tune and len(learner.grid) > 1:
@@ -122,10 +124,6 @@ class Sweep:
         points = outcome["status"].shape[1]
         outcome = {k: v[:wanted].reshape(wanted * points, *v.shape[2:]) for k, v in outcome.items()}
 
-        truth = np.repeat(np.asarray(lanes.held.y)[:wanted], points, 0)
-        outcome["auc"] = np.where(
-            np.isnan(outcome["accuracy"]), np.nan, auc(outcome.pop("scores"), truth)
-        )
         coefficients = outcome.pop("coefficients", None)
         if self.coefficients and coefficients is not None:
             outcome |= {f"coefficient_{j}": column for j, column in enumerate(coefficients.T)}
@@ -151,11 +149,9 @@ class Sweep:
             index, real = splits.positions(
                 assigned == fold, math.ceil(train[0].sum() / INNER_FOLDS)
             )
-            held = HeldOut(
-                batch.design._replace(pairs=None), index, np.take_along_axis(y, index, 1), real
-            )
+            held = HeldOut(batch.design, index, np.take_along_axis(y, index, 1), real)
             inner = batch._replace(weights=(train & (assigned != fold)).astype(y.dtype))
-            accuracy.append(learner.run(inner, held, self.cells.method, together=True)["accuracy"])
+            accuracy.append(learner.run(inner, held, self.cells.method, with_auc=False)["accuracy"])
         chosen = best_point(np.mean(accuracy, 0))
         return {name: values[np.arange(len(y)), chosen, None] for name, values in outcome.items()}
 
