@@ -75,7 +75,7 @@ def run(out: Path, quick: bool) -> None:
         jn.plot.excess_map(jn.excess_map(name, rates, rates), ax=ax)
         ax.plot(0.12, 0.23, "k+", markersize=10, label="the paper's rates")
         ax.set_title(name)
-    figure.axes[0].legend(loc="upper left", fontsize=8)
+    figure.axes[0].legend(loc="lower left", fontsize=8)
     save_figure(figure, out / "attribute-excess-maps.png")
 
 

@@ -58,7 +58,7 @@ def onto_kinks(model: Model, rows: np.ndarray, y: Any, weights: Any, theta: np.n
 
 
 class Polyhedron:
-    """θ = origin + basis·u, over the (u, t) with limits·(u, t) ≤ bounds. t is any extra variable."""
+    """θ = origin + basis·u, where limits·(u, t) ≤ bounds for some extra variables t."""
 
     def __init__(self, origin: np.ndarray, basis: np.ndarray, reach: float = _FAR) -> None:
         self.origin, self.basis, self.reach = origin, basis, reach

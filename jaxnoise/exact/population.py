@@ -89,7 +89,7 @@ class Population:
 
     @staticmethod
     def from_data(data: Any, **options: Any) -> "Population":
-        """The rows of anything that `jn.datasets.load` reads, equally likely, with repeats merged."""
+        """The rows of anything that `jn.datasets.load` reads, each equally likely."""
         from jaxnoise.exact.sources import from_data
 
         return from_data(data, options)

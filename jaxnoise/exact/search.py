@@ -72,7 +72,7 @@ class Search:
         return _population(self.mass[index]), NOISES[self._noise](self.rates[index].tolist())
 
     def counterexample(self) -> Counterexample | None:
-        """A population that is not robust, with few points and round numbers; None if none is found.
+        """A population that is not robust, with few points and round numbers, if one is found.
 
         Failures are cut to their heaviest points and rounded. `jn.robustness` confirms the result,
         which owes nothing to the tie rule or to a choice among minimisers.

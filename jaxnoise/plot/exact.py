@@ -99,7 +99,7 @@ def _least(values: np.ndarray) -> np.ndarray:
 
 
 def _thinned(first: Any, second: Any, values: Any, side: int) -> tuple[Any, Any, Any]:
-    """At most `side` values of each parameter, in rising order, with `values` as (second, first)."""
+    """At most `side` values of each parameter, sorted, with `values` as (second, first)."""
     i, j = (
         np.argsort(grid)[np.linspace(0, len(grid) - 1, min(len(grid), side)).round().astype(int)]
         for grid in (first, second)
@@ -114,6 +114,7 @@ def _relief(ax: Any, first: Any, second: Any, values: np.ndarray, colours: Any) 
     ax.set_zlim(colours.norm.vmin, colours.norm.vmax)
     ax.view_init(elev=38, azim=-58)
     ax.tick_params(labelsize=8)
+    ax.locator_params(nbins=5)
 
 
 def _heat_map(
@@ -153,7 +154,7 @@ def excess_map(table: "pd.DataFrame", *, ax: Any = None) -> "Figure":
     excess = high.where(high.abs() >= low.abs(), low).where(table["robust"].notna())
     grid = excess.groupby([table["p2"], table["p1"]]).first().unstack()
     figure, ax = figure_and_axes(ax, size=(5.4, 4.4))
-    limit = max(float(excess.abs().fillna(0).max()), 1e-3)
+    limit = float(excess.abs().fillna(0).max()) or 0.1
     colours = colormaps["RdBu_r"].with_extremes(bad=GREY)
     style = {"cmap": colours, "vmin": -limit, "vmax": limit, "rasterized": True}
     mesh = ax.pcolormesh(grid.columns, grid.index, grid.to_numpy(), shading="nearest", **style)

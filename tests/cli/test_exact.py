@@ -1,0 +1,77 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+import typer
+from typer.testing import CliRunner
+
+from jaxnoise.cli import exact
+from jaxnoise.cli.messages import PlainErrors
+
+app = typer.Typer(cls=PlainErrors)
+app.command()(exact.surface)
+app.command()(exact.verdict)
+
+NOISE = ("--noise", "asy-in:p=0.12/0.23")
+
+
+def run(*words):
+    return CliRunner().invoke(app, [str(word) for word in words])
+
+
+def test_verdict_reports_case_2s_failure():
+    result = run("verdict", "case-2", *NOISE)
+    assert result.exit_code == 0
+    assert "not robust (excess 0.03)" in result.stdout
+    assert "Breaking rate: 0.0728" in result.stdout
+
+
+def test_verdict_as_json():
+    options = "--noise asy-in:p=0.1/0.2 --loss squared --no-intercept --json"
+    record = json.loads(run("verdict", "example-2", *options.split()).stdout)
+    assert (record["robust"], record["excess_max"], record["ties"]) == (False, -0.25, "wrong")
+    assert len(record["witnesses"]["clean"]["boundary"]) == 2
+    assert record["breaking_rate"] == 0
+
+
+def test_verdict_reads_a_file_and_writes_an_excess_map(tmp_path):
+    path = tmp_path / "and.csv"
+    path.write_text("a,b,y,share\n1,1,1,1\n1,-1,-1,1\n-1,1,-1,1\n-1,-1,-1,1\n")
+    result = run("verdict", path, "--weight", "share", "--noise", "asy-in:p=0.3", "--out", tmp_path)
+    assert "Clean-trained: score a + b - 1" in result.stdout
+    assert json.loads((tmp_path / "verdict.json").read_text())["excess_min"] == 0.25
+    assert len(pd.read_csv(tmp_path / "excess-map.csv")) == 2500
+    assert (tmp_path / "excess-map.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_surface_writes_figures_and_numbers(tmp_path):
+    result = run(
+        "surface", "case-2", *NOISE, "--steps", 11, "--format", "pdf,svg", "--out", tmp_path
+    )
+    assert result.exit_code == 0
+    assert (tmp_path / "surface.pdf").read_bytes().startswith(b"%PDF")
+    assert "not robust" in (tmp_path / "surface.svg").read_text()
+    table = pd.read_csv(tmp_path / "surface.csv").set_index(["b1", "c"])
+    assert table.loc[(4, -4)].tolist() == pytest.approx([0.03, 0.185384])
+    assert np.load(tmp_path / "surface.npz")["noisy"].min() == pytest.approx(0.185384)
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("--format gif", "Unknown --format"),
+        ("--steps 5000", "between 2 and 4001"),
+        ("--limits 5,-5", "LOW,HIGH"),
+        ("--limits a,b", "takes numbers"),
+        ("--over b1,c --no-intercept", "no c to vary"),
+        ("--radius -1", "radius"),
+        ("--loss hing", "Did you mean 'hinge'"),
+    ],
+)
+def test_bad_input_is_one_line_and_writes_nothing(tmp_path, words, message):
+    result = run("surface", "case-2", *NOISE, "--out", tmp_path / "new", *words.split())
+    assert result.exit_code == 1
+    assert message in result.stderr
+    assert result.stderr.count("\n") == 1
+    assert not (tmp_path / "new").exists()

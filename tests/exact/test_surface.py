@@ -1,0 +1,94 @@
+import jax
+import numpy as np
+import pytest
+
+import jaxnoise as jn
+from jaxnoise.exact import runs, surface
+from jaxnoise.noise import AsyIn, ClassConditional, Gaussian
+
+FIRST, SECOND = np.linspace(-2, 2, 5), np.linspace(-3, 3, 7)
+
+
+def pointwise(function):
+    return jax.jit(jax.vmap(jax.vmap(function, (None, 0)), (0, None)))(FIRST, SECOND)
+
+
+@pytest.mark.parametrize(
+    ("loss", "noises"),
+    [
+        ("zero-one", [AsyIn([0.1, 0.0]), AsyIn([0.0, 0.3])]),
+        ("corrected-squared:p=0.1", [AsyIn(0.1), AsyIn(0.3)]),
+        ("forward-logistic", [ClassConditional(0.1, 0.2), ClassConditional(0.3, 0.0)]),
+        ("zero-one", [Gaussian(0.0), Gaussian(1.0)]),
+        (lambda margin: jax.nn.relu(1 - margin), [Gaussian(0.5)]),
+    ],
+)
+def test_a_batch_of_surfaces_matches_risk(x64, loss, noises):
+    found = jn.risk_surface(
+        "case-1", FIRST, SECOND, over=("c", "x2"), coef=[0.5, 9], loss=loss, noise=noises
+    )
+    for values, noise in zip(found, noises, strict=True):
+        expected = pointwise(
+            lambda c, b, n=noise: jn.risk("case-1", [0.5, b], c, loss=loss, noise=n)
+        )
+        np.testing.assert_allclose(values, expected, atol=1e-12)
+
+
+def test_a_learned_parameter_can_be_an_axis_and_rows_can_come_in_blocks(x64, monkeypatch):
+    monkeypatch.setattr(surface, "BLOCK", 2 * len(SECOND))
+    found = jn.risk_surface(
+        "case-2", FIRST, np.exp(SECOND), over=("b1", "lam"), loss="asym-laplace"
+    )
+    expected = pointwise(
+        lambda b, t: jn.risk(
+            "case-2", [b, 1], loss="asym-laplace", params={"lam": jax.numpy.exp(t)}
+        )
+    )
+    np.testing.assert_allclose(found, expected)
+
+
+@pytest.mark.parametrize(
+    ("noise", "ties"), [("sy-de:p=0.2", "wrong"), (["asy-in:p=0.1/0.3"] * 2, "half")]
+)
+def test_runs_give_the_same_surface_as_the_traced_path(monkeypatch, noise, ties):
+    monkeypatch.setattr(runs, "MIN_VALUES", 1)
+    written = []
+    monkeypatch.setattr(
+        runs,
+        "zero_one_surface",
+        lambda *a, f=runs.zero_one_surface: written.append(f(*a)) or written[0],
+    )
+    first, second = np.linspace(-3, 3, 31), np.linspace(-3, 3, 601)
+
+    def values(first):
+        return jn.risk_surface("case-1", first, second, noise=noise, ties=ties)
+
+    assert values(first) is written[0] is not None
+    np.testing.assert_allclose(written[0], jax.jit(values)(first), atol=1e-6)
+
+
+@pytest.mark.parametrize("double", [False, True])
+def test_rounding_on_the_grid_does_not_break_ties(double):
+    tenths = np.arange(-30, 31)
+    population = jn.Population.load("case-1")
+    x1, x2 = population.points.T
+    margins = population.labels * (tenths[:, None, None] * x1 + 10 * x2 + tenths[:, None])
+    with jax.enable_x64(double):
+        grid = np.linspace(-3, 3, 61)
+        found = jn.risk_surface(population, grid, grid, ties="wrong")
+    np.testing.assert_allclose(found, (margins <= 0) @ population.weights, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"over": ("b1", "b3")}, "Unknown parameter 'b3'"),
+        ({"over": ("b1", "x1")}, "two different"),
+        ({"over": "b1"}, "two parameters"),
+        ({"noise": ["sy-de:p=0.1", "uniform:p=0.1"]}, "one kind"),
+        ({"first": []}, "must list values"),
+    ],
+)
+def test_bad_input_is_refused(options, message):
+    with pytest.raises(ValueError, match=message):
+        jn.risk_surface("case-1", **{"first": FIRST, "second": SECOND, **options})
