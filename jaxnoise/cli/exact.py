@@ -140,7 +140,7 @@ def surface(
     if not fit_intercept and {"c", "intercept"} & set(names):
         raise ValueError("--no-intercept leaves no c to vary. Use --over b1,b2.")
     grid = np.linspace(ends[0], ends[1], steps), np.linspace(ends[-2], ends[-1], steps)
-    shared = {"over": names, "coef": _numbers("--coef", coef) if coef else None}
+    shared: dict[str, Any] = {"over": names, "coef": _numbers("--coef", coef) if coef else None}
     shared |= {"loss": options["loss"], "ties": options.get("ties")}
     with jax.enable_x64(True):
         noisy = np.asarray(jn.risk_surface(loaded, *grid, noise=noise, **shared))
@@ -148,7 +148,7 @@ def surface(
 
     written = []
     try:
-        found = jn.robustness(loaded, noise, **options)
+        found: Any = jn.robustness(loaded, noise, **options)
     except ValueError as error:
         # A surface can be exact where a verdict cannot.
         found, report = None, f"No verdict: {error}"

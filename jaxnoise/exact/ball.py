@@ -62,6 +62,7 @@ def solve(
     closeness, least_alpha = (1e-9, 1e-13) if model.smooth else (1e-5, 1e-7)
 
     def trial(alpha: Array) -> Solved:
+        tol: Any = jnp.where(alpha > 0, 1e-13, 1e-10) if sharp else 1e-7
         result = fit(
             model,
             X,
@@ -72,7 +73,7 @@ def solve(
             fit_intercept=fit_intercept,
             init=None if start is None else (start[:-1], start[-1]),
             max_steps=MAX_STEPS,
-            tol=jnp.where(alpha > 0, 1e-13, 1e-10) if sharp else 1e-7,
+            tol=tol,
         )
         # Separable rows, or a single class, only matter if the loss can then fall for ever.
         single = result.status == Status.SINGLE_CLASS

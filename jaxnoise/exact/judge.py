@@ -56,7 +56,8 @@ class Judge:
         self.time_limit = float(time_limit)
         if like is None:
             raise ValueError("A verdict needs a noise, such as sy-de:p=0.2.")
-        self.noise: Any = risks.get_noise(self.population, like)
+        noise: Any = risks.get_noise(self.population, like)
+        self.noise = noise
         risks.plan(self.population, self.model, self.noise)
         gaussian = getattr(exact.attribute_part(self.noise), "sd", None) is not None
         if gaussian and not isinstance(self.model, Squared):
@@ -65,8 +66,8 @@ class Judge:
                 "squared loss. For other losses use a risk surface or a sweep."
             )
         points, labels, weights = self.population.arrays(np.float64)
-        labels = np.asarray(self.noise.true_labels(points, labels))
-        self.rows = points, labels, weights
+        labels = np.asarray(noise.true_labels(points, labels))
+        self.rows: Any = points, labels, weights
         self.clean = Table.merged(points, weights[:, None] * (labels[:, None] == (-1, 1)))
 
     @functools.cached_property

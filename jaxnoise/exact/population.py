@@ -35,11 +35,11 @@ class Population:
     points: Any
     labels: Any
     weights: Any = None
-    name: str = static("population")
-    features: tuple[str, ...] = static(())
-    ties: str = static("half")
-    groups: tuple[int, ...] | None = static(None)
-    notes: tuple[str, ...] = static(())
+    name: str = static(default="population")
+    features: tuple[str, ...] = static(default=())
+    ties: str = static(default="half")
+    groups: tuple[int, ...] | None = static(default=None)
+    notes: tuple[str, ...] = static(default=())
 
     def __post_init__(self) -> None:
         points, labels = _numbers("points", self.points), _numbers("labels", self.labels)

@@ -33,7 +33,7 @@ def breaking_rate(
     population, noise = Population.load(population), noises.get(noise)
     with jax.enable_x64(True):
         points, labels, weights = population.arrays(np.float64)
-        zeros = np.zeros(points.shape[1])
+        zeros: Any = np.zeros(points.shape[1])
         rows = Training(points, labels, weights, zeros, zeros + 1, (zeros, zeros[0]))
         like = noise.calibrated(rows, np.float64(0.25)) if noise.own_rate() is None else noise
         judge = Judge(population, like, **options)
@@ -42,7 +42,7 @@ def breaking_rate(
         noise = judge.noise
 
         def at(rate: float) -> Noise:
-            return noise.calibrated(rows, np.float64(rate))  # type: ignore[arg-type]
+            return noise.calibrated(rows, np.float64(rate))
 
         top = _greatest_rate(noise, rows)
         kept = 0.0

@@ -26,7 +26,7 @@ ZERO_ONE = "zero-one"
 
 def risk(
     population: Population | str,
-    coef: ArrayLike,
+    coef: Any,
     intercept: ArrayLike = 0.0,
     *,
     loss: Any = ZERO_ONE,

@@ -34,7 +34,7 @@ def risk_surface(
     second: ArrayLike,
     *,
     over: Sequence[str] = ("b1", "c"),
-    coef: ArrayLike | None = None,
+    coef: Any = None,
     intercept: ArrayLike = 0.0,
     loss: Any = risks.ZERO_ONE,
     params: Params | None = None,
@@ -80,9 +80,9 @@ def risk_surface(
     if model is None and _suits_runs(law, theta, grids):
         places = tuple(map(int, axes))
         mass = law.mass if listed else law.mass[0]
-        values = runs.zero_one_surface(places, law.points, mass, theta, grids, tie)
-        if values is not None:
-            return values
+        written = runs.zero_one_surface(places, law.points, mass, theta, grids, tie)
+        if written is not None:
+            return written
     return _surface(axes, listed, law, theta, grids, rows, model, params, noises, tie)
 
 

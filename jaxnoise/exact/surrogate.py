@@ -108,7 +108,7 @@ def by_solver(
         hedged = note.replace("has no minimiser:", "seems to have no minimiser:")
         return Minimisers(note=note if model.convex else hedged, local=not model.convex)
 
-    theta = solved.theta[kept]
+    theta = np.asarray(solved.theta)[kept]
     params = {name: float(value) for name, value in solved.params.items()}
     found = Minimisers(optimum=float(solved.value), params=params)
     if not model.convex or params:

@@ -136,7 +136,7 @@ def _rates(points: Array, noise: Any, variables: Variables) -> Array:
     return jnp.where(exposed, noise.p, 0).astype(points.dtype)
 
 
-def _validity(points: Array, rates: Array) -> Array:
+def _validity(points: Array, rates: Any) -> Array:
     """1, or NaN if a column that is not ±1 would flip: traced values cannot be refused."""
     invalid = jnp.any((jnp.abs(points) != 1).any(0) & (rates != 0))
     return jnp.where(invalid, jnp.nan, 1).astype(points.dtype)

@@ -13,7 +13,10 @@ if TYPE_CHECKING:
 
 # A finer grid is thinned to this many values a side: more would not show.
 _MAP_SIDE, _RELIEF_SIDE = 1001, 101
-_OUTLINES = {"clean": ("white", "-", 3.2), "noisy": (RED, "--", 1.8)}
+_OUTLINES: dict[str, tuple[str, Any, float]] = {
+    "clean": ("white", "-", 3.2),
+    "noisy": (RED, "--", 1.8),
+}
 
 
 def surface(
