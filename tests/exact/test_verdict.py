@@ -87,7 +87,7 @@ def test_the_ball_matches_a_search_of_its_surface(loss, function, radius):
         return population.weights @ function(signed_rows(population) @ theta)
 
     options = {"xatol": 1e-9, "fatol": 1e-13}
-    best = optimize.minimize(lambda v: risk(*v), (1.4, 0), method="Nelder-Mead", options=options)
+    best = optimize.minimize(lambda v: risk(*v), (1.4, -0.3), method="Nelder-Mead", options=options)
     verdict = jn.robustness(population, RATES, loss=loss, radius=radius)
     assert verdict.clean_optimum == pytest.approx(best.fun, rel=1e-4 if loss == "hinge" else 1e-7)
     assert np.linalg.norm(verdict.witnesses["clean"].coef) == pytest.approx(radius, rel=1e-4)
