@@ -29,6 +29,12 @@ def check_range(name: str, value: Any, low: float = 0, high: float = np.inf) -> 
         raise ValueError(f"{name} must be {wanted}, but got {numbers[bad].flat[0]:g}.")
 
 
+def check_single(**values: Any) -> None:
+    for name, value in values.items():
+        if isinstance(value, list | tuple) or np.size(value) != 1:
+            raise ValueError(f"{name} must be one number, not {value!r}.")
+
+
 def check_positive(name: str, value: Any) -> None:
     check_range(name, value)
     numbers = concrete(value)

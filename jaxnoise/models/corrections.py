@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from jaxnoise._checks import as_floats, check_range, concrete
+from jaxnoise._checks import as_floats, check_range, check_single, concrete
 from jaxnoise._pytree import pytree
 from jaxnoise.models.base import KnownRates, Model, Params, Terms
 from jaxnoise.models.likelihoods import margin_loss, margin_terms
@@ -59,6 +59,7 @@ class _ToldRates(_ClassConditional):
     neg: ArrayLike | None = None
 
     def __post_init__(self) -> None:
+        check_single(pos=self.pos, neg=self.neg)
         check_range("pos", self.pos, 0, 1)
         check_range("neg", self.neg, 0, 1)
         rates = concrete(self.rates(None))

@@ -5,7 +5,7 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from jaxnoise._checks import check_positive, check_range
+from jaxnoise._checks import check_positive, check_range, check_single
 from jaxnoise._pytree import pytree
 from jaxnoise.models.base import Model, Params, Terms
 from jaxnoise.models.likelihoods import margin_terms
@@ -95,6 +95,7 @@ class GeneralizedCrossEntropy(Model):
     name = "gce"
 
     def __post_init__(self) -> None:
+        check_single(q=self.q)
         check_range("q", self.q, 0, 1)
         check_positive("q", self.q)
 

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxnoise._checks import as_floats, check_range, concrete
+from jaxnoise._checks import as_floats, check_range, check_single, concrete
 from jaxnoise._pytree import pytree, static
 from jaxnoise.noise.base import Columns, Corrupted, Noise, Training, mean_over, written
 from jaxnoise.noise.labels import OneRate
@@ -116,6 +116,7 @@ class Gaussian(_PerCell):
     name = "gaussian"
 
     def __post_init__(self) -> None:
+        check_single(sd=self.sd)
         check_range("sd", self.sd)
         if self.columns is not None:
             vars(self)["columns"] = tuple(int(column) for column in np.ravel(self.columns))

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxnoise._checks import as_floats, check_positive, check_range, concrete
+from jaxnoise._checks import as_floats, check_positive, check_range, check_single, concrete
 from jaxnoise._families import FAMILIES, flip_curve, stretch
 from jaxnoise._names import unknown
 from jaxnoise._pytree import pytree, static
@@ -50,6 +50,7 @@ class Boundary(Noise):
             raise unknown("boundary family", self.family, BOUNDARY_FAMILIES)
         if self.scale is not None and self.rate is not None:
             raise ValueError("Give boundary noise a scale or a rate, not both.")
+        check_single(intercept=self.intercept, scale=self.scale, lam=self.lam, rate=self.rate)
         check_positive("scale", self.scale)
         check_positive("lam", self.lam)
         check_range("coef", self.coef, -np.inf)

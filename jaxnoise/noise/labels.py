@@ -8,9 +8,9 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
-from jaxnoise._checks import check_range
+from jaxnoise._checks import check_range, check_single
 from jaxnoise._pytree import pytree
-from jaxnoise.noise.base import Noise, Training, written
+from jaxnoise.noise.base import Columns, Noise, Training, written
 
 
 @pytree
@@ -38,8 +38,7 @@ class OneRate(Noise):
 
     def __post_init__(self) -> None:
         check_range(f"The {self.name} rate", self.p, 0, 1)
-        if isinstance(self.p, list | tuple):
-            raise ValueError(f"The {self.name} noise takes one rate, not {len(self.p)}.")
+        check_single(p=self.p)
 
     def own_rate(self) -> float | None:
         return written(self.p)
@@ -70,6 +69,7 @@ class ClassConditional(Noise):
     name = "class-conditional"
 
     def __post_init__(self) -> None:
+        check_single(pos=self.pos, neg=self.neg)
         check_range("pos", self.pos, 0, 1)
         check_range("neg", self.neg, 0, 1)
 
@@ -79,11 +79,14 @@ class ClassConditional(Noise):
     def own_rate(self) -> float | None:
         return float("nan")
 
+    def bind(self, columns: Columns) -> Noise:
+        if self.pos == 0 and self.neg == 0:
+            raise ValueError("Give class-conditional its rates: class-conditional:pos=0.3,neg=0.1.")
+        return self
+
     def check_rate(self, rate: float, y: Any) -> None:
         super().check_rate(rate, y)
         pos, neg = np.asarray(self.pos), np.asarray(self.neg)
-        if pos == neg == 0:
-            raise ValueError("Give class-conditional its rates: class-conditional:pos=0.3,neg=0.1.")
         limit = np.where(y > 0, pos, neg).mean() / max(pos, neg)
         if rate > limit:
             raise ValueError(

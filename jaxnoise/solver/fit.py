@@ -10,12 +10,13 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from jaxnoise import models
-from jaxnoise._checks import as_floats, check_range, check_rows
+from jaxnoise._checks import as_floats, check_range, check_rows, check_single
 from jaxnoise.models.base import Model
 from jaxnoise.models.design import Design, dot
 from jaxnoise.models.objective import Objective
+from jaxnoise.solver.diagnosis import diagnose
 from jaxnoise.solver.implicit import implicit_minimiser
-from jaxnoise.solver.loop import Method, Solution, diagnose, minimize, starting_point
+from jaxnoise.solver.loop import Method, Solution, minimize, starting_point
 from jaxnoise.solver.result import Fit
 from jaxnoise.solver.schedule import schedule, stack
 
@@ -62,6 +63,7 @@ def fit(
         tol: stop when the objective is predicted to fall by less than this share of itself.
     """
     check_rows(X, y, weights)
+    check_single(alpha=alpha, beta=beta, tol=tol, max_steps=max_steps)
     for name, value in (("alpha", alpha), ("beta", beta), ("tol", tol)):
         check_range(name, value)
     check_range("max_steps", max_steps, 1)

@@ -13,7 +13,7 @@ from jaxnoise.solver import newton
 from jaxnoise.solver.monitor import monitored
 from jaxnoise.solver.schedule import Stage, unstack
 from jaxnoise.solver.scoring import Progress, fisher_scoring
-from jaxnoise.solver.status import Status
+from jaxnoise.solver.status import Status, last_that_holds
 
 # How Newton systems are solved: by Cholesky, or by conjugate gradients with that preconditioner.
 Method = Literal["direct", "shared", "diagonal"]
@@ -163,13 +163,7 @@ def _status(objective: Objective, stage: Stage, progress: Progress, mass: Array)
         (~jnp.isfinite(value), Status.NON_FINITE),
         ((stage.alpha == 0) & (value < -1e3 * mass), Status.UNBOUNDED),
     ]
-    return _last_that_holds(jnp.int32(Status.STEP_LIMIT), reasons)
-
-
-def _last_that_holds(status: Array, reasons: list[tuple[Array, Status]]) -> Array:
-    for holds, reason in reasons:
-        status = jnp.where(holds, int(reason), status)
-    return status
+    return last_that_holds(jnp.int32(Status.STEP_LIMIT), reasons)
 
 
 def _exact(
@@ -178,31 +172,3 @@ def _exact(
     """The objective with no corner rounded, and a subgradient."""
     value, gradient = jax.value_and_grad(objective.value)(theta, alpha, beta)
     return value, jnp.where(frozen & (jnp.arange(len(theta)) >= len(objective.ridge)), 0, gradient)
-
-
-def diagnose(objective: Objective, solution: Solution, alpha: Array, beta: Array) -> Array:
-    """The status of one solution, with the ways in which a fit can settle at no real minimum."""
-    model, design, y = objective.model, objective.design, objective.y
-    counted = objective.weights > 0
-    coefficients, raw = objective.split(solution.theta)
-    scores = design.scores(coefficients)
-    drift = jnp.where(counted, y * design.scores(objective.split(solution.step)[0]), 0)
-
-    def total(scores: Array) -> Array:
-        return jnp.sum(objective.weights * model.loss(scores, y, model.constrain(raw)))
-
-    settled = solution.status == Status.CONVERGED
-    separated = jnp.all((y * scores > 0) | ~counted) & (total(2 * scores) <= total(scores))
-    # Scores that still move when the objective no longer does are on their way to infinity.
-    drifting = settled & model.smooth & (jnp.abs(drift).max() > 0.02)
-    harmless = drift.min() > -0.05 * drift.max()
-    one_sided = model.uses_beta & ~jnp.any(counted & (scores > 0) & (y < 0))
-    reasons = [
-        ((beta == 0) & one_sided, Status.RUNAWAY_LAM),
-        ((alpha == 0) & drifting, Status.UNBOUNDED),
-        ((alpha == 0) & (separated | (drifting & harmless)), Status.SEPARABLE),
-        (solution.status == Status.UNBOUNDED, Status.UNBOUNDED),
-        (~(jnp.any(counted & (y > 0)) & jnp.any(counted & (y < 0))), Status.SINGLE_CLASS),
-        (solution.status == Status.NON_FINITE, Status.NON_FINITE),
-    ]
-    return _last_that_holds(solution.status, reasons)

@@ -2,6 +2,9 @@
 
 import enum
 
+import jax.numpy as jnp
+from jax import Array
+
 
 class Status(enum.IntEnum):
     """`Status(fit.status)` names a fit's code. Tables hold the label, such as `step-limit`."""
@@ -34,3 +37,9 @@ _MESSAGES = {
     Status.UNBOUNDED: "the objective has no finite minimiser; raise alpha",
     Status.NON_FINITE: "the objective is NaN or infinite; check the data and the loss",
 }
+
+
+def last_that_holds(status: Array, reasons: list[tuple[Array, Status]]) -> Array:
+    for holds, reason in reasons:
+        status = jnp.where(holds, int(reason), status)
+    return status

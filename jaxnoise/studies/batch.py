@@ -10,7 +10,8 @@ from jax import Array
 from jaxnoise.models.base import KnownRates, Model
 from jaxnoise.models.design import Design, dot
 from jaxnoise.models.objective import Objective
-from jaxnoise.solver.loop import Method, Solution, diagnose, minimize, starting_point
+from jaxnoise.solver.diagnosis import diagnose
+from jaxnoise.solver.loop import Method, Solution, minimize, starting_point
 from jaxnoise.studies.compiling import compiled
 
 LANES = "lanes"

@@ -188,7 +188,7 @@ def cross_validate(
         index, real = splits.positions(test[members], held_rows)
         batch = Batch(design, np.tile(y, (lanes, 1)), weights, no_noise(lanes, width, dtype))
         held = HeldOut(design, index, truth[index].astype(dtype), real)
-        outcome = learner.run(batch, held, method, with_auc=False)
+        outcome = learner.run(batch, held, method, detailed=False)
         outcomes.append({name: outcome[name] for name in _KEPT if name in outcome})
     return {name: np.concatenate([o[name] for o in outcomes])[: len(train)] for name in outcomes[0]}
 

@@ -87,30 +87,31 @@ class Batched:
         spent = np.diff(path.steps.cumsum(1)[:, ends], prepend=0)
         return at_ends._replace(steps=spent)
 
-    def run(self, batch: Batch, held: HeldOut, method: Method, with_auc: bool) -> Outcome:
-        """Fit every lane over the grid, and score it on its held-out rows."""
+    def run(self, batch: Batch, held: HeldOut, method: Method, detailed: bool) -> Outcome:
+        """Fit every lane over the grid, and score it on its held-out rows.
+
+        `detailed` is for a sweep's rows: it adds the AUC and takes a point at a time, so that the
+        compiled code does not depend on the grid.
+        """
         solutions = self.solve(batch, method)
-        status = self._statuses(batch, solutions)
-        # A sweep scores a point at a time, so that its code does not depend on the grid's length.
-        block = 1 if with_auc else max(1, _SCORES_AT_ONCE // held.y.size)
+        status = self._statuses(batch, solutions, detailed)
+        block = 1 if detailed else max(1, _SCORES_AT_ONCE // held.y.size)
         parts = []
         for points in (slice(first, first + block) for first in range(0, len(self.grid), block)):
             assessed = batched.assess(self.model, held, solutions.theta[:, points])
             scores, log_loss, params = jax.device_get(assessed)
             part = {"log_loss": log_loss, "lam": params.pop("lam", np.ones(log_loss.shape))}
             part |= {f"param_{name}": value for name, value in params.items()}
-            parts.append(part | _metrics(scores, held, status[:, points], with_auc))
+            parts.append(part | _metrics(scores, held, status[:, points], detailed))
         outcome = {name: np.concatenate([part[name] for part in parts], 1) for name in parts[0]}
         outcome |= {"objective": solutions.value, "status": status, "steps": solutions.steps}
         return outcome | {"coefficients": solutions.theta[..., : batch.design.gain.shape[1]]}
 
-    def _statuses(self, batch: Batch, solutions: Solution) -> np.ndarray:
-        signed = np.asarray(batch.y) * np.asarray(batch.weights)
-        single = (signed.max(1) <= 0) | (signed.min(1) >= 0)
-        status = np.where(single[:, None], Status.SINGLE_CLASS, solutions.status)
-        # Only a fit that lacks a penalty can settle at no real minimum.
-        for point in np.flatnonzero((self.grid == 0).any(1)):
-            penalties = np.nan_to_num(self.grid[point]).astype(self.fitting.precision)
+    def _statuses(self, batch: Batch, solutions: Solution, every_point: bool) -> np.ndarray:
+        """Folds hold both classes, so there only a point that lacks a penalty needs a diagnosis."""
+        status = solutions.status.copy()
+        for point in np.flatnonzero((self.grid == 0).any(1) | every_point):
+            penalties = np.nan_to_num(self.grid[point], nan=1).astype(self.fitting.precision)
             solution = Solution(*(field[:, point] for field in solutions))
             status[:, point] = batched.statuses(
                 self.model, batch, self._intercept, solution, *penalties
@@ -132,7 +133,7 @@ class Foreign:
 
     least_squares = False
 
-    def run(self, batch: Batch, held: HeldOut, method: Method, with_auc: bool) -> Outcome:
+    def run(self, batch: Batch, held: HeldOut, method: Method, detailed: bool) -> Outcome:
         y, weights, truth, real = map(np.asarray, (batch.y, batch.weights, held.y, held.real))
         scores = np.zeros((len(y), 1, truth.shape[1]))
         log_loss = np.full((len(y), 1), np.nan)
@@ -150,7 +151,7 @@ class Foreign:
             chance = np.where(truth[lane] > 0, chance, 1 - chance)[real[lane]]
             log_loss[lane] = -np.log(np.maximum(chance, np.finfo(float).eps)).mean()
         outcome = {"log_loss": log_loss, "status": status, "steps": 0 * status}
-        return outcome | _metrics(scores, held, status, with_auc)
+        return outcome | _metrics(scores, held, status, detailed)
 
     def _fresh(self) -> Any:
         from sklearn.base import clone
@@ -179,10 +180,10 @@ def _predictions(classifier: Any, X: np.ndarray) -> tuple[np.ndarray, np.ndarray
     return np.where(labels > 0, np.maximum(scores, 0), np.minimum(scores, -1e-30)), chance
 
 
-def _metrics(scores: np.ndarray, held: HeldOut, status: np.ndarray, with_auc: bool) -> Outcome:
+def _metrics(scores: np.ndarray, held: HeldOut, status: np.ndarray, detailed: bool) -> Outcome:
     y = np.asarray(held.y)
     metrics = accuracies(scores, y[:, None], np.asarray(held.real)[:, None])
-    if with_auc:
+    if detailed:
         metrics["auc"] = auc(scores[:, 0], y)[:, None]
     return {name: np.where(status == Status.NON_FINITE, np.nan, v) for name, v in metrics.items()}
 

@@ -133,7 +133,7 @@ def sweep(
         "models": models,
         "repeats": repeats,
         **{k: v for k, v in vars(fitting).items() if k != "continue_beta"},
-        "train_size": sizes,
+        "train_size": None if train_size is None else sizes,
         "test_size": test_size,
         "test": test,
         **flags,

@@ -116,7 +116,7 @@ class Sweep:
         """One model's rows of the table, for the first `wanted` lanes."""
         learner = self.learners[index]
         batch = lanes.with_moments() if learner.least_squares else lanes.batch
-        outcome = learner.run(batch, lanes.held, self.cells.method, with_auc=True)
+        outcome = learner.run(batch, lanes.held, self.cells.method, detailed=True)
         grid = np.broadcast_to(learner.grid, (len(cell["repeat"]), *learner.grid.shape))
         outcome |= {"alpha": grid[..., 0], "beta": grid[..., 1]}
         if self.tune and len(learner.grid) > 1:
@@ -151,7 +151,7 @@ class Sweep:
             )
             held = HeldOut(batch.design, index, np.take_along_axis(y, index, 1), real)
             inner = batch._replace(weights=(train & (assigned != fold)).astype(y.dtype))
-            accuracy.append(learner.run(inner, held, self.cells.method, with_auc=False)["accuracy"])
+            accuracy.append(learner.run(inner, held, self.cells.method, detailed=False)["accuracy"])
         chosen = best_point(np.mean(accuracy, 0))
         return {name: values[np.arange(len(y)), chosen, None] for name, values in outcome.items()}
 

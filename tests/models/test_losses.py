@@ -1,0 +1,142 @@
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from scipy import special
+
+import jaxnoise as jn
+from jaxnoise.models.likelihoods import margin_terms
+from tests import reference
+from tests.reference import FAMILIES
+
+pytestmark = pytest.mark.usefixtures("x64")
+
+RNG = np.random.default_rng(0)
+SCORES, LABELS = RNG.normal(0, 1.5, 200), RNG.choice([-1.0, 1.0], 200)
+MARGINS = np.array([0, 1e-3, 0.7, 3, 7.9, 8.1, 30, 79, 81, 100, 1e4])
+MARGINS = np.concatenate([MARGINS, -MARGINS[1:]])
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_likelihoods_and_gradients_match_tables_1_and_2(family):
+    model = jn.models.get(f"asym-{family}")
+
+    def one(score, y, lam):
+        return model.loss(score, y, {"lam": lam})
+
+    value, slopes = jax.jit(jax.vmap(jax.value_and_grad(one, (0, 2)), (0, 0, None)))(
+        SCORES, LABELS, 0.3
+    )
+    np.testing.assert_allclose(value, reference.loss(family, SCORES, LABELS, 0.3), rtol=1e-11)
+    np.testing.assert_allclose(slopes, reference.table_2(family, SCORES, LABELS, 0.3), 1e-9, 1e-14)
+
+
+def exact_terms(family, m):
+    """Value, slope, second derivative and Fisher weight, in forms that hold in the tails."""
+    a = np.abs(m)
+    q = np.exp(reference.LOG_Q[family](a))
+    mills = np.sqrt(2 / np.pi) / special.erfcx(a / np.sqrt(2))
+    far_bend = 1 - 1 / np.maximum(a, 1) ** 2 + 6 / np.maximum(a, 1) ** 4
+    hazard, bend = {
+        "gaussian": (2 * a, 2),
+        "laplace": (1, 0),
+        "logistic": (1 - q, q * (1 - q)),
+        "probit": (mills, np.where(a > 99, far_bend, mills * (mills - a))),
+    }[family]
+    odds = q / (1 - q)
+    second = np.where(m < 0, bend, odds * (hazard**2 / (1 - q) - bend))
+    return (
+        reference.loss(family, m, 1),
+        -hazard * np.where(m < 0, 1, odds),
+        second,
+        hazard**2 * odds,
+    )
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize(("dtype", "rtol"), [(np.float32, 1e-4), (np.float64, 1e-9)])
+def test_terms_are_finite_and_right_in_the_tails(family, dtype, rtol):
+    model, margins = jn.models.get(family), MARGINS.astype(dtype)
+    slope = jax.grad(lambda m: model.loss(m, 1))
+
+    @jax.jit
+    def both(margins):
+        by_autodiff = jax.vmap(slope)(margins), jax.vmap(jax.grad(slope))(margins)
+        return *margin_terms(family, margins), *by_autodiff
+
+    expected = exact_terms(family, margins.astype(float))
+    for ours, theirs in zip(both(margins), (*expected, *expected[1:3]), strict=True):
+        assert ours.dtype == dtype
+        np.testing.assert_allclose(ours, theirs, rtol=rtol, atol=1e-30)
+
+
+def test_slopes_at_margin_zero():
+    slopes = {family: float(margin_terms(family, jnp.zeros(())).slope) for family in FAMILIES}
+    expected = {"gaussian": 0, "laplace": -1, "logistic": -0.5, "probit": -0.7979}
+    assert slopes == pytest.approx(expected, abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [*jn.models.NAMES, "unbiased-logistic:pos=0.3,neg=0.1", "forward-logistic:pos=0.3,neg=0.1"],
+)
+def test_declared_properties_hold(name):
+    """The solver's terms against finite differences of the loss, for every model."""
+    model = jn.models.get(name)
+    raw = np.array(model.initial_raw()) - 0.4
+    width = 0.0 if model.uses_beta else 1e-9
+    terms = jax.jit(model.terms)(SCORES, LABELS, raw, jnp.asarray(width))
+    loss = jax.jit(
+        lambda shift: model.loss(SCORES + shift[0], LABELS, model.constrain(raw + shift[1:]))
+    )
+    axes = np.eye(1 + len(raw))
+
+    np.testing.assert_allclose(terms.value, loss(0 * axes[0]), atol=1e-8)
+    for slope, axis in zip(terms.slope, axes, strict=True):
+        np.testing.assert_allclose(
+            slope, (loss(1e-6 * axis) - loss(-1e-6 * axis)) / 2e-6, atol=1e-6
+        )
+    assert all((row[-1] >= 0).all() for row in terms.curvature)
+    second = (loss(1e-4 * axes[0]) - 2 * loss(0 * axes[0]) + loss(-1e-4 * axes[0])) / 1e-8
+    if model.convex and not model.uses_beta:
+        assert second.min() > -1e-5
+    if model.exact_curvature:
+        np.testing.assert_allclose(terms.curvature[0][0], second, atol=1e-5)
+
+
+def test_baselines_match_their_formulas():
+    m, pos, neg = SCORES * LABELS, 0.3, 0.1
+    own, other = np.where(LABELS > 0, pos, neg), np.where(LABELS > 0, neg, pos)
+    plus = neg + (1 - pos - neg) * special.expit(SCORES)
+    logistic = np.logaddexp(0, -m), np.logaddexp(0, m)
+    expected = {
+        "squared": (1 - m) ** 2,
+        "hinge": np.maximum(0, 1 - m),
+        "squared-hinge": np.maximum(0, 1 - m) ** 2,
+        "unhinged": 1 - m,
+        "sigmoid": special.expit(-m),
+        "gce": (1 - special.expit(m) ** 0.7) / 0.7,
+        "unbiased-logistic:pos=0.3,neg=0.1": ((1 - other) * logistic[0] - own * logistic[1]) / 0.6,
+        "forward-logistic:pos=0.3,neg=0.1": -np.log(np.where(LABELS > 0, plus, 1 - plus)),
+    }
+    for name, values in expected.items():
+        np.testing.assert_allclose(
+            jn.models.get(name).loss(SCORES, LABELS, None), values, 1e-9, err_msg=name
+        )
+
+
+@pytest.mark.parametrize(
+    ("spec", "words"),
+    [
+        ("logistc", "Did you mean 'logistic'"),
+        ("gce:p=0.5", "option of gce"),
+        ("gce:q=2", "between 0 and 1"),
+        ("gce:q=0.1/0.2", "one number"),
+        ("forward-logistic:pos=0.6,neg=0.5", "below 1"),
+        ("corrected-squared:p=0.5", "cannot be corrected"),
+        (3, "A model is"),
+    ],
+)
+def test_bad_models_are_named(spec, words):
+    with pytest.raises(ValueError, match=words):
+        jn.models.get(spec)
