@@ -146,6 +146,7 @@ def _numbers(frame: Any, name: str, path: Path) -> np.ndarray:
             numbers.append(float(Fraction(int(above), int(below)) if slash else above))
         except (ValueError, ZeroDivisionError, OverflowError):
             raise ValueError(
-                f"{path.name}, data row {row}, column {name!r}: {cell!r} is not a number."
+                f"{path.name}, data row {row}, column {name!r}: {cell!r} is not a number. "
+                "Correct it, or leave the column out with --drop."
             ) from None
     return np.array(numbers)
