@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxnoise.models.objective import Objective
-from jaxnoise.solver.newton import cholesky_solve
+from jaxnoise.solver.newton import direct_solve
 
 
 @jax.custom_jvp
@@ -30,6 +30,6 @@ def _implicit_minimiser_jvp(primals: Any, tangents: Any) -> tuple[Array, Array]:
         return jax.grad(objective.value)(theta, alpha, beta)
 
     hessian = jax.jacfwd(gradient)(theta, *primals[1:])
-    inverse = cholesky_solve(hessian, jnp.eye(len(theta), dtype=theta.dtype))
+    inverse = direct_solve(hessian, jnp.eye(len(theta), dtype=theta.dtype))
     _, push = jax.jvp(lambda *given: gradient(theta, *given), primals[1:], tangents[1:])
     return theta, -jnp.matmul(inverse, push, precision="highest")

@@ -46,7 +46,7 @@ def starting_point(objective: Objective, method: Method, axis: str | None = None
         curvature = Curvature(weights, ridge, 0 * ridge, jnp.zeros((0, len(ridge)), ridge.dtype))
         system = _system(objective, curvature, method, axis)
         target = design.project(weights * objective.y)
-        coefficients = system(target) if callable(system) else newton.cholesky_solve(system, target)
+        coefficients = system(target) if callable(system) else newton.direct_solve(system, target)
     return jnp.hstack([coefficients, jnp.array(objective.model.initial_raw(), coefficients.dtype)])
 
 

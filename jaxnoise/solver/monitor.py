@@ -7,7 +7,7 @@ import optax
 from jax import Array
 
 from jaxnoise._pytree import select
-from jaxnoise.solver.newton import Solve, cholesky_solve
+from jaxnoise.solver.newton import Solve, direct_solve
 from jaxnoise.solver.scoring import Progress, start_at
 
 PATIENCE = 100
@@ -43,7 +43,7 @@ def monitored(
         value_fn: Any,
     ) -> tuple[Any, MonitorState]:
         step = -(
-            curvature(gradient) if callable(curvature) else cholesky_solve(curvature, gradient)
+            curvature(gradient) if callable(curvature) else direct_solve(curvature, gradient)
         )
         here = Progress(theta, value, -jnp.sum(gradient * step) / 2, step)
         progress = select(value <= state.progress.value, here, state.progress)

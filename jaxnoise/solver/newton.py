@@ -11,6 +11,7 @@ from jaxnoise.models.objective import Curvature
 
 Solve = Callable[[Array], Array]
 
+ELIMINATION_SIZE = 14
 CG_STEPS = 60
 CG_TOLERANCE = 0.03
 
@@ -21,18 +22,41 @@ def dense(design: Design, curvature: Curvature, coarse: Array | None = None) -> 
     return jnp.vstack([jnp.hstack([block, border[:, : len(ridge)].T]), border])
 
 
-def cholesky_solve(matrix: Array, vectors: Array) -> Array:
+def direct_solve(matrix: Array, vectors: Array) -> Array:
     """Solve with a unit diagonal and a trace of damping, so that collinear columns do no harm.
 
     The result is NaN for an indefinite matrix.
     """
     diagonal = jnp.diagonal(matrix)
-    scale = jax.lax.rsqrt(jnp.where(diagonal > 1e-30, diagonal, 1))
+    scale = jax.lax.rsqrt(jnp.where(diagonal > 1e-30, diagonal, 1))[:, None]
     damping = 4e-6 if matrix.dtype == jnp.float32 else 1e-12
-    unit = matrix * jnp.outer(scale, scale) + damping * jnp.eye(len(scale), dtype=matrix.dtype)
-    factor = jax.lax.linalg.cholesky(unit, symmetrize_input=False)
-    scale = scale.reshape((-1,) + (1,) * (vectors.ndim - 1))
-    return scale * jax.scipy.linalg.cho_solve((factor, True), scale * vectors)
+    unit = matrix * (scale * scale.T) + damping * jnp.eye(len(scale), dtype=matrix.dtype)
+    # On a CPU, jaxlib splits a batch of factorisations over its thread pool and blocks a pool
+    # thread until they end, so concurrent batches can deadlock. Never hand it a batch.
+    solve: Callable[[Array, Array], Array] = _cholesky
+    if jax.default_backend() == "cpu":
+        small = len(scale) <= ELIMINATION_SIZE
+        solve = _eliminate if small else jax.custom_batching.sequential_vmap(_cholesky)
+    return (scale * solve(unit, scale * vectors.reshape(len(scale), -1))).reshape(vectors.shape)
+
+
+def _cholesky(matrix: Array, columns: Array) -> Array:
+    factor = jax.lax.linalg.cholesky(matrix, symmetrize_input=False)
+    return jax.scipy.linalg.cho_solve((factor, True), columns)
+
+
+def _eliminate(matrix: Array, columns: Array) -> Array:
+    """Gauss-Jordan elimination, which a positive definite matrix needs no pivoting for."""
+    size = len(matrix)
+
+    def clear(k: Array, system: Array) -> Array:
+        row = jax.lax.dynamic_slice_in_dim(system, k, 1, 0, allow_negative_indices=False)
+        column = jax.lax.dynamic_slice_in_dim(system, k, 1, 1, allow_negative_indices=False)
+        pivot = jax.lax.dynamic_slice_in_dim(row, k, 1, 1, allow_negative_indices=False)
+        row /= jnp.where(pivot > 0, pivot, jnp.nan)
+        return jnp.where(jnp.arange(size)[:, None] == k, row, system - column * row)
+
+    return jax.lax.fori_loop(0, size, clear, jnp.hstack([matrix, columns]))[:, size:]
 
 
 def conjugate_gradients(design: Design, curvature: Curvature, precondition: Solve) -> Solve:
@@ -87,6 +111,6 @@ def shared_preconditioner(design: Design, curvature: Curvature, axis: str) -> So
     typical = Design(design.table, mean(design.centre), mean(design.gain), None, design.pairs)
     rows, ridge, anchor, border = jax.tree.map(mean, curvature)
     block = dense(typical, Curvature(rows, ridge, anchor, jnp.zeros((0, len(ridge)), rows.dtype)))
-    inverse = cholesky_solve(block, jnp.eye(len(ridge), dtype=rows.dtype))
+    inverse = direct_solve(block, jnp.eye(len(ridge), dtype=rows.dtype))
     corner = jnp.maximum(jnp.diagonal(curvature.border, len(ridge)), 1e-30)
     return lambda v: jnp.hstack([dot(v[: len(ridge)], inverse), v[len(ridge) :] / corner])

@@ -7,7 +7,7 @@ import optax
 from jax import Array
 
 from jaxnoise._pytree import select
-from jaxnoise.solver.newton import Solve, cholesky_solve
+from jaxnoise.solver.newton import Solve, direct_solve
 
 
 class Progress(NamedTuple):
@@ -65,7 +65,7 @@ def fisher_scoring(direct: bool, secant: bool) -> optax.GradientTransformationEx
         if callable(curvature):
             step = select(accepted, -curvature(gradient), step)
         elif not secant:
-            step = select(accepted, -cholesky_solve(curvature, gradient), step)
+            step = select(accepted, -direct_solve(curvature, gradient), step)
         else:
             surprise = gradient - state.gradient - jnp.sum((matrix + correction) * moved[None], 1)
             bend = jnp.sum(surprise * moved)
@@ -75,7 +75,7 @@ def fisher_scoring(direct: bool, secant: bool) -> optax.GradientTransformationEx
             correction += jnp.where(overshot, jnp.outer(surprise, surprise) / bend, 0)
             shrink = jnp.where(overshot, 2 * shrink, shrink)
             matrix = select(accepted, curvature, matrix)
-            step = -cholesky_solve(matrix + correction, best_gradient)
+            step = -direct_solve(matrix + correction, best_gradient)
 
         length = jnp.minimum(jnp.where(accepted, 2, shrink) * state.length, 1)
         best, best_value = select(accepted, (theta, value), (best, best_value))
