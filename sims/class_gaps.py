@@ -1,0 +1,73 @@
+"""A second look at each cell of Du and Cai's Table 3 that is further than 0.01 from ours."""
+
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.svm import LinearSVC
+
+import jaxnoise as jn
+from sims.class_tables import FAR, PAPER, PARTS, REPEATS, compare_all, table_3
+from sims.common import main, save_table
+
+ALPHAS = tuple(2.0**k for k in range(-5, 16, 2))
+SVM_LOSSES = {"hinge": "hinge", "squared-hinge": "squared_hinge"}
+TOLERANCES: dict[str, dict[str, Any]] = {"default": {}, "tight": {"tol": 1e-7, "max_iter": 100_000}}
+
+
+def swapped(name: str, model: str, **options: Any) -> dict[str, Any]:
+    """The cell with the other class positive. The paper does not say which it chose."""
+    data = jn.datasets.load(name)
+    fits = jn.compare(
+        data,
+        positive=data.negative,
+        models=model,
+        protocol="best-of-grid",
+        penalize_intercept=True,
+        **options,
+    )
+    accuracy = fits["accuracy"].mean()
+    return {
+        "positive": data.positive,
+        "swapped_positive": data.negative,
+        "swapped": accuracy,
+        "swapped_gap": accuracy - PAPER[name, model],
+        "swapped_failed": fits["failed"].sum(),
+    }
+
+
+def liblinear(name: str, model: str, alphas: Sequence[float], repeats: int) -> dict[str, float]:
+    """`LinearSVC`'s best of the grid on our folds. At its default limits it may stop early."""
+    scores = {}
+    for tolerance, limits in TOLERANCES.items():
+        grid = {str(a): LinearSVC(C=1 / a, loss=SVM_LOSSES[model], **limits) for a in alphas}
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", ConvergenceWarning)
+            fits = jn.compare(name, models=grid, protocol="best-of-grid", repeats=repeats)
+        scores[f"linearsvc_{tolerance}"] = fits.groupby("repeat")["accuracy"].max().mean()
+    return scores
+
+
+def look_into(cells: pd.DataFrame) -> pd.DataFrame:
+    rows, repeats = [], REPEATS["best-of-grid"]
+    for cell in cells[cells["gap"].abs() > FAR].to_dict("records"):
+        name, model = cell["data"], cell["model"]
+        cell |= swapped(name, model, repeats=repeats, out=PARTS / "swapped" / name / model)
+        rows.append(cell | (liblinear(name, model, ALPHAS, repeats) if model in SVM_LOSSES else {}))
+    return pd.DataFrame(rows)
+
+
+def run(out: Path, quick: bool) -> None:
+    if quick:
+        cell = ("pima", "squared-hinge")
+        table = pd.DataFrame([swapped(*cell, repeats=1) | liblinear(*cell, [1], 1)])
+    else:
+        table = look_into(table_3(compare_all("best-of-grid")))
+    save_table(table, out / "class-table-3-gaps.csv", decimals=4)
+
+
+if __name__ == "__main__":
+    main(run)

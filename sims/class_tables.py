@@ -1,0 +1,146 @@
+"""Du and Cai's Tables 3 and 4: eight models on 22 data sets, under both protocols."""
+
+from pathlib import Path
+
+import jax
+import pandas as pd
+from matplotlib.figure import Figure
+from scipy.stats import wilcoxon
+
+import jaxnoise as jn
+from jaxnoise.plot.style import BLACK, BLUE, RED, model_style
+from sims import published
+from sims.common import ROOT, main, save_figure, save_table
+from sims.published import MODELS
+
+SETS = tuple(published.ACCURACY)
+REPEATS = {"best-of-grid": 10, "nested": 1}
+PARTS = ROOT / "runs" / "class-tables"
+PAPER = pd.DataFrame(published.ACCURACY, index=MODELS).unstack().rename_axis(["data", "model"])
+NEAR, FAR = 0.005, 0.01
+
+
+def compare(name: str, protocol: str) -> pd.DataFrame:
+    """One data set's results. Its folder keeps each finished chunk, so a rerun continues."""
+    return jn.compare(
+        name,
+        models=MODELS,
+        protocol=protocol,
+        repeats=REPEATS[protocol],
+        penalize_intercept=True,
+        out=PARTS / protocol / name,
+    )
+
+
+def compare_all(protocol: str) -> pd.DataFrame:
+    tables = []
+    for name in SETS:
+        tables.append(compare(name, protocol))
+        jax.clear_caches()  # each set compiles its own programs, and they add up
+    return pd.concat(tables, ignore_index=True)
+
+
+def table_3(fits: pd.DataFrame) -> pd.DataFrame:
+    """A row a set and model. `error` is the standard error over repeats: the luck of the folds."""
+    cells = fits.groupby(["data", "model"], sort=False).agg(
+        repeats=("repeat", "size"),
+        accuracy=("accuracy", "mean"),
+        error=("accuracy", "sem"),
+        fits=("fits", "sum"),
+        failed=("failed", "sum"),
+    )
+    cells.insert(1, "paper", PAPER)
+    cells.insert(3, "gap", cells["accuracy"] - cells["paper"])
+    return cells.reset_index()
+
+
+def table_4(fits: pd.DataFrame) -> pd.DataFrame:
+    """Wins/ties/losses of each model against each other one."""
+    paper = pd.DataFrame({m: row.split() for m, row in published.WINS.items()}, index=MODELS)
+    ours = jn.win_tie_loss(fits)
+    rows = [(a, b, paper.loc[b, a], ours.loc[a, b]) for a in ours for b in ours if a != b]
+    return pd.DataFrame(rows, columns=["model", "against", "paper", "wins_ties_losses"])
+
+
+def ranking(accuracy: pd.Series) -> pd.DataFrame:
+    """Over the sets: mean accuracy and rank, and the gain on logistic with Wilcoxon's p for it."""
+    scores = accuracy.unstack(sort=False).round(6)  # so that equal scores share a rank
+    gains = scores.sub(scores["logistic"], axis=0).round(6)
+    return pd.DataFrame(
+        {
+            "accuracy": scores.mean(),
+            "rank": scores.rank(axis=1, ascending=False).mean(),
+            "gain": gains.mean(),
+            "gain_error": gains.sem(),
+            "gain_p": gains.apply(lambda gain: wilcoxon(gain).pvalue if gain.any() else 1.0),
+        }
+    )
+
+
+def agreement(cells: pd.DataFrame) -> pd.DataFrame:
+    gaps = cells["gap"].abs()
+    marked = cells.assign(size=gaps, near=gaps <= NEAR, far=gaps > FAR)
+    return marked.groupby("model", sort=False).agg(
+        sets=("data", "size"),
+        near=("near", "sum"),
+        far=("far", "sum"),
+        mean_gap=("gap", "mean"),
+        largest_gap=("size", "max"),
+        fits=("fits", "sum"),
+        failed=("failed", "sum"),
+    )
+
+
+def draw(cells: pd.DataFrame, rankings: dict[str, pd.DataFrame]) -> Figure:
+    figure = Figure(figsize=(12, 7), layout="constrained")
+    left, right = figure.subplots(1, 2, width_ratios=(4, 3))
+    left.axvspan(-100 * NEAR, 100 * NEAR, color="0.92")
+    for model, rows in cells.groupby("model", sort=False):
+        style = model_style(model) | {"linestyle": "", "markersize": 5, "label": model}
+        fill = "none" if model.startswith("asym") else None
+        left.plot(100 * rows["gap"], rows["data"], markerfacecolor=fill, **style)
+    left.set(title="Best-of-grid against the paper's Table 3", xlabel="Gap, in points of accuracy")
+    left.legend(loc="upper left", fontsize=8)
+
+    right.axvline(0, color="0.6", linewidth=0.8)
+    for index, (source, rows) in enumerate(rankings.items()):
+        places = [place + 0.2 * (index - 1) for place in range(len(rows))]
+        style = {"fmt": "soD"[index], "color": (BLACK, BLUE, RED)[index], "label": source}
+        right.errorbar(100 * rows["gain"], places, xerr=200 * rows["gain_error"], **style)
+    right.set_yticks(range(len(rows)), rows.index)
+    right.set(title="Gain on logistic regression", xlabel="Mean over the sets ± 2 errors, points")
+    right.legend(loc="upper right", fontsize=8)
+    for ax in (left, right):
+        ax.invert_yaxis()
+        ax.grid(axis="y", alpha=0.3)
+    return figure
+
+
+def report(results: dict[str, pd.DataFrame], out: Path) -> None:
+    tables = {protocol: table_3(fits) for protocol, fits in results.items()}
+    cells = tables["best-of-grid"]
+    rankings = {"paper": ranking(cells.set_index(["data", "model"])["paper"])}
+    for protocol, table in tables.items():
+        save_table(table, out / f"class-table-3-{protocol}.csv", decimals=4)
+        save_table(table_4(results[protocol]), out / f"class-table-4-{protocol}.csv")
+        rankings[protocol] = ranking(table.set_index(["data", "model"])["accuracy"])
+        print(f"{protocol}: {table['failed'].sum():,} of {table['fits'].sum():,} fits failed")
+    ranked = pd.concat(rankings, names=["source", "model"]).reset_index()
+    save_table(ranked, out / "class-ranking.csv", decimals=5)
+    counts = agreement(cells)
+    save_table(counts.reset_index(), out / "class-agreement.csv", decimals=4)
+    print(f"{counts['near'].sum()} of {len(cells)} cells are within {NEAR} of the paper's")
+    save_figure(draw(cells, rankings), out / "class-tables.png", dpi=100)
+
+
+def run(out: Path, quick: bool) -> None:
+    def trial(protocol: str) -> pd.DataFrame:
+        return jn.compare(
+            "pima", models=MODELS[:1], protocol=protocol, repeats=2, penalize_intercept=True
+        )
+
+    report({protocol: (trial if quick else compare_all)(protocol) for protocol in REPEATS}, out)
+
+
+if __name__ == "__main__":
+    main(run)
