@@ -5,7 +5,9 @@ import pytest
 
 os.environ.setdefault("MPLBACKEND", "Agg")
 
-DATA = Path(os.environ.get("JAXNOISE_DATA") or Path(__file__).parents[1] / "../shared/data").resolve()
+DATA = Path(
+    os.environ.get("JAXNOISE_DATA") or Path(__file__).parents[1] / "../shared/data"
+).resolve()
 
 
 @pytest.fixture

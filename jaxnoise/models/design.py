@@ -44,7 +44,7 @@ class Design(NamedTuple):
         """For `vmap` over a batch: the table has a batch axis only where each fit has its own."""
         return Design(0 if self.table.ndim == 3 else None, 0, 0, 0, None, None, 0)  # type: ignore[arg-type]
 
-    def take(self, index: Array) -> "Design":
+    def take(self, index: Array | slice) -> "Design":
         sign = None if self.sign is None else self.sign[index]
         return Design(self.table[index], self.centre, self.gain, sign)
 
@@ -92,5 +92,5 @@ class Design(NamedTuple):
         return jnp.where(self.is_intercept[:, None], edge[None, :], gram)
 
     def gram_diagonal(self, rows: Array) -> Array:
-        sums, squares = dot(rows, self.table), dot(rows, self.table**2)
+        sums, squares = dot(rows, self.table), jnp.sum(rows[:, None] * self.table**2, axis=0)
         return (squares - self.centre * (2 * sums - self.centre * sums[-1])) * self.gain**2

@@ -68,7 +68,7 @@ class Objective(NamedTuple):
     def expand(
         self, theta: Array, alpha: Array, beta: Array, width: Array, frozen: Array
     ) -> tuple[Array, Array, Curvature]:
-        """Value, gradient and curvature in one pass. `frozen` holds the learned parameters still."""
+        """Value, gradient and curvature in one pass. `frozen` pins the learned parameters."""
         coefficients, raw = self.split(theta)
         terms = self.model.terms(self.design.scores(coefficients), self.y, raw, width)
         loss, slopes, weights = jax.tree.map(lambda rows: self.weights * rows, terms)

@@ -111,7 +111,7 @@ class Boundary(Noise):
             return rising * (jnp.log(rate) - target)
 
         def root(excess: Any, start: Array) -> Array:
-            def refine(state: tuple[Array, ...]) -> tuple[Array, ...]:
+            def refine(state: Any) -> Any:
                 count, point, low, high, _ = state
                 miss, slope = jax.jvp(excess, (point,), (jnp.ones_like(point),))
                 low, high = jnp.where(miss < 0, point, low), jnp.where(miss < 0, high, point)

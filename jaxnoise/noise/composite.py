@@ -117,7 +117,7 @@ class Custom(Noise):
     function: Callable[..., Any] = static()
     name: str = static()
     rate: Any = None
-    effect: Effect = static("table")
+    effect = "table"
     rowwise = False
 
     def draw_shape(self, rows: int, features: int) -> tuple[int, ...]:
@@ -141,26 +141,11 @@ class Custom(Noise):
         bits = jax.lax.bitcast_convert_type(draws, jnp.uint32)
         return self.sample(jax.random.wrap_key_data(bits, impl="threefry2x32"), X, y)
 
-    def flip_probability(self, X: Array, y: Array, weights: Array | None = None) -> Array:
-        """Not known for a function; models that need rates are told the nominal one."""
-        return jnp.full(len(X), self.rate if self.effect == "labels" else 0, X.dtype)
-
     def expected_rate(self, rows: Training) -> Array:
         return jnp.asarray(self.rate)
 
     def own_rate(self) -> float | None:
         return written(self.rate)
-
-    def bind(self, columns: Columns) -> Noise:
-        """Find out whether the function hands X back untouched, and so is a label noise."""
-        untouched = []
-
-        def probe(X: Array, y: Array) -> None:
-            untouched.append(self._call(jax.random.key(0), X, y, y[0])[0] is X)
-
-        X = jax.ShapeDtypeStruct((64, len(columns.names)), jnp.float32)
-        jax.eval_shape(probe, X, jax.ShapeDtypeStruct((64,), jnp.float32))
-        return dataclasses.replace(self, effect="labels" if untouched[0] else "table")
 
     def calibrated(self, rows: Training, rate: Array | None) -> Noise:
         return self if rate is None else dataclasses.replace(self, rate=rate)

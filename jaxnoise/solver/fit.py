@@ -16,15 +16,14 @@ from jaxnoise.models.design import Design, dot
 from jaxnoise.models.objective import Objective
 from jaxnoise.solver.diagnosis import diagnose
 from jaxnoise.solver.implicit import implicit_minimiser
-from jaxnoise.solver.loop import Method, Solution, minimize, starting_point
+from jaxnoise.solver.loop import Solution, minimize, starting_point
+from jaxnoise.solver.newton import Method, method_for
 from jaxnoise.solver.result import Fit
 from jaxnoise.solver.schedule import schedule, stack
 
 MAX_STEPS = 200
 OPTIMIZER_MAX_STEPS = 5000
-# Past these sizes, products with the table are cheaper than forming its curvature matrix.
-DIRECT_FEATURES = 400
-DIRECT_WORK = 5e8
+WIDEST_DIRECT = 400
 
 
 def fit(
@@ -118,8 +117,8 @@ def _fit(
         rebate=jnp.zeros_like(unit),
     ).undo_attenuation(unit)
 
-    large = features > DIRECT_FEATURES or rows * features**2 > DIRECT_WORK
-    method: Method = "diagonal" if large and not model.needs_direct_solve else "direct"
+    method: Method = method_for(rows, features + 1, WIDEST_DIRECT)
+    method = "direct" if model.needs_direct_solve else method
     fixed, fixed_alpha, fixed_beta, init = jax.lax.stop_gradient((objective, alpha, beta, init))
     if init is None:
         start = starting_point(fixed, method)
@@ -167,6 +166,7 @@ def _conditioning(X: Array, centred: bool) -> tuple[Array, Array]:
 
     They ignore the weights, so that the table stays unbatched when only the weights are mapped.
     """
+    X = X[:: max(1, len(X) // 2000)]
     # Measured from the first row, a constant column has a spread of exactly 0.
     centre = X[0] + (X - X[0]).mean(0) if centred else jnp.zeros_like(X[0])
     spread = jnp.abs(X - centre).mean(0)

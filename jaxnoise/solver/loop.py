@@ -1,6 +1,6 @@
 """The one loop that drives every optimizer through a schedule of stages."""
 
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -11,23 +11,21 @@ from jaxnoise._pytree import select
 from jaxnoise.models.objective import Curvature, Objective
 from jaxnoise.solver import newton
 from jaxnoise.solver.monitor import monitored
+from jaxnoise.solver.newton import Method
 from jaxnoise.solver.schedule import Stage, unstack
 from jaxnoise.solver.scoring import Progress, fisher_scoring
 from jaxnoise.solver.status import Status, last_that_holds
-
-# How Newton systems are solved: by Cholesky, or by conjugate gradients with that preconditioner.
-Method = Literal["direct", "shared", "diagonal"]
 
 # The least α a row that stands well clear of float32's rounding of the curvature.
 FLOAT32_ALPHA = 1e-6
 
 
 class Solution(NamedTuple):
-    theta: Array
-    step: Array  # the last step proposed, which shows whether the fit was still moving
-    value: Array
-    steps: Array
-    status: Array
+    theta: Any
+    step: Any  # the last step proposed, which shows whether the fit was still moving
+    value: Any
+    steps: Any
+    status: Any
 
     @classmethod
     def unpack(cls, packed: Any) -> "Solution":
@@ -44,27 +42,9 @@ def starting_point(objective: Objective, method: Method, axis: str | None = None
     if not objective.model.convex or objective.model.attenuation() is not None:
         ridge = 1e-3 * design.gram_diagonal(weights)
         curvature = Curvature(weights, ridge, 0 * ridge, jnp.zeros((0, len(ridge)), ridge.dtype))
-        system = _system(objective, curvature, method, axis)
-        target = design.project(weights * objective.y)
-        coefficients = system(target) if callable(system) else newton.direct_solve(system, target)
+        system = newton.system(design, weights, curvature, method, axis)
+        coefficients = newton.solve(system, design.project(weights * objective.y))
     return jnp.hstack([coefficients, jnp.array(objective.model.initial_raw(), coefficients.dtype)])
-
-
-def _system(
-    objective: Objective,
-    curvature: Curvature,
-    method: Method,
-    axis: str | None,
-    coarse: Array | None = None,
-) -> Any:
-    design = objective.design
-    if method == "direct":
-        return newton.dense(design, curvature, coarse)
-    if method == "shared" and axis:
-        precondition = newton.shared_preconditioner(design, curvature, axis)
-    else:
-        precondition = newton.diagonal_preconditioner(design, curvature)
-    return newton.conjugate_gradients(design, curvature, precondition)
 
 
 def minimize(
@@ -84,7 +64,9 @@ def minimize(
     `axis` saves masking the whole state at every step, and allows the shared preconditioner.
     """
     model, size = objective.model, len(start)
-    solver = fisher_scoring(method == "direct", secant=not model.exact_curvature)
+    solver = fisher_scoring(
+        secant=method == "sampled" or (method == "direct" and not model.exact_curvature)
+    )
     if optimizer is not None:
         solver = monitored(optimizer, model.smooth)
     mass = objective.weights.sum()
@@ -98,10 +80,11 @@ def minimize(
 
     def advance(carry: tuple[Any, ...]) -> tuple[Any, ...]:
         index, row, steps, theta, state, slots, _ = carry
-        alpha, beta, tol, frozen, width, *_, fallback = stage = unstack(row)
+        alpha, beta, _, frozen, width, *_, fallback = stage = unstack(row)
         here, gradient, curvature = objective.expand(theta, alpha, beta, width, frozen)
         coarse = ~anywhere(alpha < FLOAT32_ALPHA * mass) if mixed else None
-        extras = {"value": here, "curvature": _system(objective, curvature, method, axis, coarse)}
+        system = newton.system(objective.design, objective.weights, curvature, method, axis, coarse)
+        extras: dict[str, Any] = {"value": here, "curvature": system}
         if optimizer is not None:
             here, gradient = _exact(objective, theta, alpha, beta, frozen)
             extras |= {"value": here, "value_fn": lambda t: objective.value(t, alpha, beta)}

@@ -7,7 +7,7 @@ import optax
 from jax import Array
 
 from jaxnoise._pytree import select
-from jaxnoise.solver.newton import Solve, direct_solve
+from jaxnoise.solver.newton import Solve, solve
 from jaxnoise.solver.scoring import Progress, start_at
 
 PATIENCE = 100
@@ -42,9 +42,7 @@ def monitored(
         curvature: Array | Solve,
         value_fn: Any,
     ) -> tuple[Any, MonitorState]:
-        step = -(
-            curvature(gradient) if callable(curvature) else direct_solve(curvature, gradient)
-        )
+        step = -solve(curvature, gradient)
         here = Progress(theta, value, -jnp.sum(gradient * step) / 2, step)
         progress = select(value <= state.progress.value, here, state.progress)
         idle = jnp.where(value < state.progress.value, 0, state.idle + 1)
@@ -56,4 +54,4 @@ def monitored(
         )
         return updates, MonitorState(progress, inner_state, idle)
 
-    return optax.GradientTransformationExtraArgs(init, update)  # type: ignore[arg-type]
+    return optax.GradientTransformationExtraArgs(init, update)

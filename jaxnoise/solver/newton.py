@@ -1,9 +1,11 @@
 """Newton systems: solved directly for narrow tables, by conjugate gradients for wide ones."""
 
 from collections.abc import Callable
+from typing import Any, Literal
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from jaxnoise.models.design import Design, dot
@@ -11,9 +13,54 @@ from jaxnoise.models.objective import Curvature
 
 Solve = Callable[[Array], Array]
 
+# How a system is solved: directly, with the curvature of all the rows or of a sample; or by
+# conjugate gradients, preconditioned by a batch's shared curvature or by the diagonal.
+Method = Literal["direct", "sampled", "shared", "diagonal"]
+
+DIRECT_WORK = 5e8  # rows·width², past which forming the curvature costs more than it saves
+SAMPLE_PER_COLUMN = 500
 ELIMINATION_SIZE = 14
 CG_STEPS = 60
 CG_TOLERANCE = 0.03
+
+
+def method_for(rows: int, width: int, widest_direct: int) -> Method:
+    if width <= widest_direct and rows * width**2 <= DIRECT_WORK:
+        return "direct"
+    return "sampled" if rows >= 4 * SAMPLE_PER_COLUMN * width else "diagonal"
+
+
+def system(
+    design: Design,
+    weights: Array,
+    curvature: Curvature,
+    method: Method,
+    axis: str | None,
+    coarse: Array | None = None,
+) -> Array | Solve:
+    """The curvature as a matrix, or as a function that solves with it."""
+    if method == "direct":
+        return dense(design, curvature, coarse)
+    if method == "sampled":
+        return sampled(design, weights, curvature)
+    if method == "shared" and axis:
+        precondition = shared_preconditioner(design, curvature, axis)
+    else:
+        precondition = diagonal_preconditioner(design, curvature)
+    return conjugate_gradients(design, curvature, precondition)
+
+
+def solve(system: Array | Solve, vector: Array) -> Array:
+    return system(vector) if callable(system) else direct_solve(system, vector)
+
+
+def sampled(design: Design, weights: Array, curvature: Curvature) -> Array:
+    """The curvature of every k-th row. A rare feature that they miss gets the mean weight."""
+    stride = len(weights) // (SAMPLE_PER_COLUMN * len(design.gain))
+    sample = design.take(np.s_[::stride])
+    missed = design.gram_diagonal(weights) - stride * sample.gram_diagonal(weights[::stride])
+    ridge = curvature.ridge + jnp.maximum(missed, 0) * curvature.rows.sum() / weights.sum()
+    return dense(sample, curvature._replace(rows=stride * curvature.rows[::stride], ridge=ridge))
 
 
 def dense(design: Design, curvature: Curvature, coarse: Array | None = None) -> Array:
@@ -33,11 +80,11 @@ def direct_solve(matrix: Array, vectors: Array) -> Array:
     unit = matrix * (scale * scale.T) + damping * jnp.eye(len(scale), dtype=matrix.dtype)
     # On a CPU, jaxlib splits a batch of factorisations over its thread pool and blocks a pool
     # thread until they end, so concurrent batches can deadlock. Never hand it a batch.
-    solve: Callable[[Array, Array], Array] = _cholesky
+    method: Callable[[Array, Array], Array] = _cholesky
     if jax.default_backend() == "cpu":
         small = len(scale) <= ELIMINATION_SIZE
-        solve = _eliminate if small else jax.custom_batching.sequential_vmap(_cholesky)
-    return (scale * solve(unit, scale * vectors.reshape(len(scale), -1))).reshape(vectors.shape)
+        method = _eliminate if small else jax.custom_batching.sequential_vmap(_cholesky)
+    return (scale * method(unit, scale * vectors.reshape(len(scale), -1))).reshape(vectors.shape)
 
 
 def _cholesky(matrix: Array, columns: Array) -> Array:
@@ -70,10 +117,10 @@ def conjugate_gradients(design: Design, curvature: Curvature, precondition: Solv
         product += anchor * jnp.sum(anchor * head) + dot(vector[width:], border[:, :width])
         return jnp.hstack([product, dot(border, vector)])
 
-    def solve(vector: Array) -> Array:
+    def iterate(vector: Array) -> Array:
         # Written out because the stop must be on the preconditioned residual, which is free of
         # the columns' scales; `jax.scipy.sparse.linalg.cg` stops on the plain one.
-        def step(state: tuple[Array, ...]) -> tuple[Array, ...]:
+        def step(state: Any) -> Any:
             count, solution, residual, direction, size = state
             product = times(direction)
             bend = jnp.sum(direction * product)
@@ -92,7 +139,7 @@ def conjugate_gradients(design: Design, curvature: Curvature, precondition: Solv
             (jnp.int32(0), jnp.zeros_like(vector), vector, steepest, first),
         )[1]
 
-    return solve
+    return iterate
 
 
 def diagonal_preconditioner(design: Design, curvature: Curvature) -> Solve:
@@ -109,7 +156,7 @@ def shared_preconditioner(design: Design, curvature: Curvature, axis: str) -> So
         return jax.lax.pmean(jnp.where(jnp.isfinite(part), part, 0), axis)
 
     typical = Design(design.table, mean(design.centre), mean(design.gain), None, design.pairs)
-    rows, ridge, anchor, border = jax.tree.map(mean, curvature)
+    rows, ridge, anchor, _ = jax.tree.map(mean, curvature)
     block = dense(typical, Curvature(rows, ridge, anchor, jnp.zeros((0, len(ridge)), rows.dtype)))
     inverse = direct_solve(block, jnp.eye(len(ridge), dtype=rows.dtype))
     corner = jnp.maximum(jnp.diagonal(curvature.border, len(ridge)), 1e-30)

@@ -16,7 +16,7 @@ from jaxnoise.solver.status import Status
 
 @pytree
 class Fit:
-    """What `fit` returns. It is a pytree; after `vmap`, every field and method has the batch axes."""
+    """What `fit` returns. A pytree: after `vmap`, every field and method has the batch axes."""
 
     coef: Array
     intercept: Array

@@ -7,7 +7,7 @@ import optax
 from jax import Array
 
 from jaxnoise._pytree import select
-from jaxnoise.solver.newton import Solve, direct_solve
+from jaxnoise.solver.newton import Solve, solve
 
 
 class Progress(NamedTuple):
@@ -23,7 +23,7 @@ class ScoringState(NamedTuple):
     progress: Progress
     gradient: Array  # at the best point
     length: Array
-    curvature: Array  # at the best point; with `correction`, empty for an iterative solve
+    curvature: Array  # at the best point; with `correction`, empty without `secant`
     correction: Array
 
 
@@ -32,16 +32,15 @@ def start_at(theta: Array) -> Progress:
     return Progress(theta, never, never, jnp.zeros_like(theta))
 
 
-def fisher_scoring(direct: bool, secant: bool) -> optax.GradientTransformationExtraArgs:
+def fisher_scoring(secant: bool) -> optax.GradientTransformationExtraArgs:
     """Precondition the gradient by the curvature, with one evaluation a step and no line search.
 
-    `update` takes the `value` and `curvature` at the current point: a matrix if `direct`, else a
+    `update` takes the `value` and `curvature` at the current point: a matrix, or a
     function that solves with it. A step that raises the objective is taken back and shortened.
 
     With `secant`, a step that overshoots also adds the bend that it met to the matrix, as a
     fading rank-one term. At a kink that turns the next step along the kink instead of into it.
     """
-    secant = secant and direct
 
     def init(theta: Any) -> ScoringState:
         matrix = jnp.zeros((len(theta) * secant,) * 2, theta.dtype)
@@ -62,10 +61,8 @@ def fisher_scoring(direct: bool, secant: bool) -> optax.GradientTransformationEx
         best_gradient = select(accepted, gradient, state.gradient)
         matrix, correction = state.curvature, state.correction
 
-        if callable(curvature):
-            step = select(accepted, -curvature(gradient), step)
-        elif not secant:
-            step = select(accepted, -direct_solve(curvature, gradient), step)
+        if not secant:
+            step = select(accepted, -solve(curvature, gradient), step)
         else:
             surprise = gradient - state.gradient - jnp.sum((matrix + correction) * moved[None], 1)
             bend = jnp.sum(surprise * moved)
@@ -75,7 +72,7 @@ def fisher_scoring(direct: bool, secant: bool) -> optax.GradientTransformationEx
             correction += jnp.where(overshot, jnp.outer(surprise, surprise) / bend, 0)
             shrink = jnp.where(overshot, 2 * shrink, shrink)
             matrix = select(accepted, curvature, matrix)
-            step = -direct_solve(matrix + correction, best_gradient)
+            step = -solve(matrix + correction, best_gradient)
 
         length = jnp.minimum(jnp.where(accepted, 2, shrink) * state.length, 1)
         best, best_value = select(accepted, (theta, value), (best, best_value))
@@ -84,4 +81,4 @@ def fisher_scoring(direct: bool, secant: bool) -> optax.GradientTransformationEx
         state = ScoringState(progress, best_gradient, length, matrix, correction)
         return best - theta + length * step, state
 
-    return optax.GradientTransformationExtraArgs(init, update)  # type: ignore[arg-type]
+    return optax.GradientTransformationExtraArgs(init, update)

@@ -11,7 +11,8 @@ from jaxnoise.models.base import KnownRates, Model
 from jaxnoise.models.design import Design, dot
 from jaxnoise.models.objective import Objective
 from jaxnoise.solver.diagnosis import diagnose
-from jaxnoise.solver.loop import Method, Solution, minimize, starting_point
+from jaxnoise.solver.loop import Solution, minimize, starting_point
+from jaxnoise.solver.newton import Method
 from jaxnoise.studies.compiling import compiled
 
 LANES = "lanes"
@@ -38,11 +39,12 @@ class HeldOut(NamedTuple):
     real: Any  # False for padding
 
     def axes(self) -> "HeldOut":
-        return HeldOut(self.design.axes(), 0, 0, 0)  # type: ignore[arg-type]
+        return HeldOut(self.design.axes(), 0, 0, 0)
 
 
 def no_noise(lanes: int, width: int, dtype: Any) -> KnownRates:
-    return KnownRates(*(np.zeros(shape, dtype) for shape in (lanes, lanes, (lanes, width - 1))))
+    zeros: Any = np.zeros((lanes, width - 1), dtype)
+    return KnownRates(zeros[:, 0], zeros[:, 0], zeros)
 
 
 def standardising(table: Array, weights: Array, continuous: Array) -> tuple[Array, Array]:

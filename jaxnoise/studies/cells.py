@@ -8,12 +8,11 @@ import numpy as np
 
 from jaxnoise.data import Dataset
 from jaxnoise.noise.base import Noise
-from jaxnoise.solver.fit import DIRECT_WORK
-from jaxnoise.solver.loop import Method
+from jaxnoise.solver.newton import Method, method_for
 from jaxnoise.studies import layout, splits
 from jaxnoise.studies.corruption import Rows
 
-DIRECT_WIDTH = 160
+WIDEST_DIRECT = 160
 _PLACING = threading.Lock()
 
 
@@ -41,8 +40,7 @@ class Cells:
     @property
     def method(self) -> Method:
         """Never the shared preconditioner, under which a fit's path depends on its batch."""
-        large = self.width > DIRECT_WIDTH or len(self.data.y) * self.width**2 > DIRECT_WORK
-        return "diagonal" if large else "direct"
+        return method_for(len(self.data.y), self.width, WIDEST_DIRECT)
 
     def shares_table(self, noise: Noise) -> bool:
         return self.data.draw is None and noise.effect != "table" and noise.rowwise

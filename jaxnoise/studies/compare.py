@@ -86,7 +86,7 @@ def compare(
     reading = {"label": label, "positive": positive, "clean_label": clean_label, **read_options}
     datasets: list[Dataset] = []
     for source in sources:
-        dataset = as_dataset(source, **reading)  # type: ignore[arg-type]
+        dataset = as_dataset(source, **reading)
         _check_classes(dataset, folds, protocol)
         datasets.append(replace(dataset, name=distinct(dataset.name, [d.name for d in datasets])))
 

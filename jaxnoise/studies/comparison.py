@@ -11,7 +11,8 @@ import pandas as pd
 
 from jaxnoise.data import Dataset
 from jaxnoise.models.design import Design
-from jaxnoise.solver.loop import FLOAT32_ALPHA, Method
+from jaxnoise.solver.loop import FLOAT32_ALPHA
+from jaxnoise.solver.newton import Method
 from jaxnoise.solver.status import Status
 from jaxnoise.studies import layout, splits
 from jaxnoise.studies.batch import Batch, HeldOut, no_noise, standardise_lanes
@@ -66,7 +67,8 @@ class Comparison:
         repeats = np.arange(block * self._block, min((block + 1) * self._block, self.repeats))
         tuned = self.nested and len(learner.grid) > 1
         train, test = map(
-            np.concatenate, zip(*(self._masks(data, r, tuned) for r in repeats), strict=True)
+            np.concatenate,
+            zip(*(self._masks(data, r, tuned) for r in repeats.tolist()), strict=True),
         )
         with jax.enable_x64(learner.fitting.precision == "float64"), jax.default_device(device):
             outcome = cross_validate(
@@ -183,8 +185,8 @@ def cross_validate(
         members = np.minimum(np.arange(first, first + lanes), len(train) - 1)
         weights = np.zeros((lanes, rows), dtype)
         weights[:, : len(data.y)] = train[members]
-        scaling = standardise_lanes(shared.values, weights, table.continuous)
-        design = Design(shared.values, *scaling, None, shared.pairs, shared.coarse_pairs)
+        centre, gain = standardise_lanes(shared.values, weights, table.continuous)
+        design = Design(shared.values, centre, gain, None, shared.pairs, shared.coarse_pairs)
         index, real = splits.positions(test[members], held_rows)
         batch = Batch(design, np.tile(y, (lanes, 1)), weights, no_noise(lanes, width, dtype))
         held = HeldOut(design, index, truth[index].astype(dtype), real)

@@ -115,7 +115,10 @@ def corrupt_lanes(
             tested = corrupted(test, test_X, share=False)
 
         given, truth = placed.true_labels(X, train.y), placed.true_labels(X, train.truth)
+        trained = corrupted(train, X, share=train.index is None)
         flips = placed.flip_probability(X, given, train.weights)
+        if not noise.rowwise:  # a user's function has no known rates, so count its flips
+            flips = (trained.y != given).astype(dtype)
         wrong = jnp.where(given == truth, flips, 1 - flips)
         rates = KnownRates(
             mean_over(train.weights * (truth > 0), wrong),
@@ -123,7 +126,7 @@ def corrupt_lanes(
             placed.feature_rates(X.shape[1]),
         )
         return Prepared(
-            corrupted(train, X, share=train.index is None),
+            trained,
             tested,
             jax.tree.map(lambda true: jnp.minimum(misstate * true, 1).astype(dtype), rates),
             placed.expected_rate(rows),

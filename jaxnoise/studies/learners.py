@@ -11,7 +11,8 @@ import numpy as np
 
 from jaxnoise import models
 from jaxnoise.models.base import Model
-from jaxnoise.solver.loop import Method, Solution
+from jaxnoise.solver.loop import Solution
+from jaxnoise.solver.newton import Method
 from jaxnoise.solver.schedule import schedule, stack
 from jaxnoise.solver.status import Status
 from jaxnoise.studies import batch as batched
@@ -138,7 +139,7 @@ class Foreign:
         scores = np.zeros((len(y), 1, truth.shape[1]))
         log_loss = np.full((len(y), 1), np.nan)
         status = np.full((len(y), 1), Status.SINGLE_CLASS)
-        for lane in np.flatnonzero(weights.any(1)):
+        for lane in range(len(y)):
             train = np.flatnonzero(weights[lane])
             labels = y[lane, train].astype(int)
             if len(np.unique(labels)) == 1:

@@ -17,9 +17,17 @@ class Plan(Protocol):
 
     command: str
     settings: dict[str, Any]  # the keyword arguments that give this study again
-    datasets: Sequence[Dataset]  # every data set that it reads
-    layout: dict[str, Any]  # how it is cut; stored chunks hold only under the same layout
-    chunks: int
+
+    @property
+    def datasets(self) -> Sequence[Dataset]:
+        """Every data set that it reads."""
+
+    @property
+    def layout(self) -> dict[str, Any]:
+        """How it is cut; stored chunks hold only under the same layout."""
+
+    @property
+    def chunks(self) -> int: ...
 
     def run(self, chunk: int, device: Any) -> Part: ...
 

@@ -113,7 +113,7 @@ def sweep(
     check_range("misstate", misstate)
     learners = as_learners(models, fitting)
     reading = {"label": label, "positive": positive, "clean_label": clean_label, **read_options}
-    dataset = as_dataset(data, **reading)  # type: ignore[arg-type]
+    dataset = as_dataset(data, **reading)
     series = _series(dataset, noise, rates)
     own_test, test_rows, sizes = _split_sizes(dataset, test, test_size, train_size)
     if tune and min(sizes) < INNER_FOLDS:

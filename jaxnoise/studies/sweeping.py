@@ -139,9 +139,12 @@ class Sweep:
         assigned = np.array(
             [
                 splits.inner_folds(
-                    splits.stream(self.cells.seed, "inner folds", repeat), *rows, INNER_FOLDS
+                    splits.stream(self.cells.seed, "inner folds", repeat),
+                    labels,
+                    members,
+                    INNER_FOLDS,
                 )
-                for repeat, *rows in zip(repeats, y, train, strict=True)
+                for repeat, labels, members in zip(repeats, y, train, strict=True)
             ]
         )
         accuracy = []

@@ -1,0 +1,50 @@
+"""Time each workload beside its peers, and check that both reach the same answer.
+
+Run it on an idle machine: `python -m benchmarks [WORKLOAD ...]`.
+"""
+
+import argparse
+import sys
+
+from benchmarks.timing import measure
+from benchmarks.workloads import WORKLOADS
+
+ACCURACY_TOLERANCE = 0.005
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="WORKLOAD", help=", ".join(WORKLOADS))
+    names = parser.parse_args().names or list(WORKLOADS)
+    if unknown := set(names) - set(WORKLOADS):
+        parser.error(f"no workload named {min(unknown)}")
+
+    print(
+        "| workload | peer | ours, s | peer, s | warm | target | cold, s | peer cold, s | cold "
+        "| MB | peer MB | accuracy gap | objective gap |"
+    )
+    print("|---" * 13 + "|")
+    agreed = True
+    for name in names:
+        workload = WORKLOADS[name]
+        ours = measure("benchmarks.workloads", name)
+        for peer_name in workload.peers:
+            peer = measure("benchmarks.workloads", name, peer_name)
+            warm = peer.warm / workload.share
+            cold = peer.cold - peer.warm + warm
+            accuracy, objective = workload.gaps(ours.result, peer.result)
+            # A peer that stops above our objective was, if anything, let off lightly.
+            same = abs(accuracy) <= ACCURACY_TOLERANCE and objective <= workload.tolerance
+            agreed &= same
+            print(
+                f"| {name} | {peer_name} | {ours.warm:.3g} | {warm:.3g} | {warm / ours.warm:.1f}x "
+                f"| {workload.target:g}x | {ours.cold:.1f} | {cold:.1f} | {cold / ours.cold:.2f}x "
+                f"| {ours.megabytes:.0f} | {peer.megabytes:.0f} | {accuracy:+.4f} "
+                f"| {objective:+.0e}{'' if same else ' DISAGREE'} |",
+                flush=True,
+            )
+    return 0 if agreed else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

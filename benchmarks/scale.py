@@ -1,0 +1,101 @@
+"""How time and memory grow: with repeats and grid points, on large tables, and with a bad fit."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+import jaxnoise as jn
+from benchmarks.timing import best_of, measure
+
+SHAPES = {"tall": (1_000_000, 50), "wide": (5_000, 2_000)}
+
+
+def table(rows: int, features: int) -> tuple[np.ndarray, np.ndarray]:
+    """Correlated features, and labels from a logistic model."""
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((rows, features))
+    X += 0.5 * rng.standard_normal((rows, 1))
+    scores = X @ rng.standard_normal(features) * 2 / np.sqrt(features)
+    return X, np.sign(scores + rng.logistic(size=rows))
+
+
+def pick(kind: str, setting: str) -> Callable[[], Any]:
+    if kind in ("repeats", "points"):
+        repeats, points = (int(setting), 1) if kind == "repeats" else (100, int(setting))
+        alpha = np.geomspace(0.1, 1000, points).tolist()
+        return lambda: len(jn.sweep("wdbc", models="logistic", repeats=repeats, alpha=alpha))
+    X, y = table(*SHAPES[kind])
+
+    def ours() -> float:
+        import jax
+
+        with jax.enable_x64(True):
+            return float(jn.fit("logistic", X, y).objective)
+
+    def peer() -> Any:
+        from sklearn.linear_model import LogisticRegression
+
+        from benchmarks.peers import Later
+
+        # The loosest tolerance, in powers of ten, that comes within 1e-6 of the minimum on both.
+        model = LogisticRegression(solver=setting, tol=1e-5, max_iter=5000).fit(X, y)
+        w = model.coef_[0]
+        return Later(lambda: np.logaddexp(0, -y * model.decision_function(X)).sum() + w @ w / 2)
+
+    return ours if setting == "ours" else peer
+
+
+def hopeless() -> None:
+    """A sweep of 1,000 easy fits, in which one repeat's labels are then made separable."""
+    import jax
+    import jax.numpy as jnp
+
+    X, y = table(700, 8)
+
+    def noise(spoil: bool) -> Callable[..., Any]:
+        def flip(key: Any, X: Any, y: Any, rate: Any) -> tuple[Any, Any]:
+            noisy = jnp.where(jax.random.uniform(key, y.shape, jnp.float32) < rate, -y, y)
+            return X, jnp.where(spoil & (rate == 0), jnp.sign(X[:, 0]), noisy)
+
+        return flip
+
+    seconds = []
+    for flip in (noise(False), noise(True)):
+        rates = np.linspace(0, 0.3, 1000)
+
+        def run(flip: Any = flip, rates: Any = rates) -> Any:
+            return jn.sweep((X, y), noise=flip, rates=rates, models="logistic", alpha=0, repeats=1)
+
+        results = run()
+        seconds.append(best_of(run, 3))
+    failed = results[results.status != "converged"]
+    print(
+        f"{len(failed)} {failed.status.iloc[0]} fit of {len(results)} ({failed.steps.max()} steps, "
+        f"against {results.steps.median():.0f}): {seconds[1] / seconds[0] - 1:+.1%} time"
+    )
+
+
+def main() -> None:
+    for kind, sizes in (("repeats", ("300", "3000")), ("points", ("10", "100"))):
+        small, large = (measure(__spec__.name, kind, size) for size in sizes)
+        print(
+            f"10 times the {kind}: {large.warm / small.warm:.1f} times the time, "
+            f"{small.megabytes:.0f} MB then {large.megabytes:.0f} MB",
+            flush=True,
+        )
+    for kind, shape in SHAPES.items():
+        ours = measure(__spec__.name, kind, "ours")
+        for solver in ("lbfgs", "newton-cg"):
+            peer = measure(__spec__.name, kind, solver)
+            print(
+                f"{shape[0]:,} x {shape[1]:,}: {ours.warm:.2f} s and {ours.megabytes:.0f} MB; "
+                f"{solver} {peer.warm:.2f} s ({peer.warm / ours.warm:.2f}x); "
+                f"objective gap {ours.result / peer.result - 1:+.0e}",
+                flush=True,
+            )
+    hopeless()
+
+
+if __name__ == "__main__":
+    main()

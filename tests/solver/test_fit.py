@@ -1,0 +1,212 @@
+"""Fits against independent solvers. Most tests share one table's shape, and so its compilation."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+import pytest
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.svm import LinearSVC
+
+import jaxnoise as jn
+from tests import reference
+from tests.reference import FAMILIES
+
+pytestmark = pytest.mark.usefixtures("x64")
+
+X, Y = reference.cancer()
+NOISY = np.where(np.random.default_rng(0).random(len(Y)) < np.where(Y > 0, 0.2, 0.05), -Y, Y)
+
+
+@pytest.mark.parametrize("name", [*FAMILIES, *(f"asym-{family}" for family in FAMILIES)])
+def test_likelihoods_match_scipy(name):
+    for y, alpha, beta in [(Y, 1.0, 1.0), (-Y, 1.0, 1.0), (NOISY, 0.0, 0.0), (NOISY, 8.0, 0.5)]:
+        fit = jn.fit(name, X, y, alpha=alpha, beta=beta)
+        expected = reference.likelihood_fit(name, X, y, alpha, beta)
+        assert fit.converged
+        assert fit.objective == pytest.approx(expected, rel=1e-3 if "asym" in name else 1e-6)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_an_asymmetric_fit_never_ends_above_its_symmetric_one(family):
+    rng = np.random.default_rng(1)
+    for alpha, beta in 2.0 ** rng.uniform(-5, 15, (12, 2)):
+        weights = rng.random(len(Y)) < rng.uniform(0.1, 1)
+        both = [
+            jn.fit(m, X, NOISY, alpha=alpha, beta=beta, weights=weights)
+            for m in (family, f"asym-{family}")
+        ]
+        assert both[1].objective <= both[0].objective * (1 + 1e-9)
+
+
+def test_probabilities_follow_table_1():
+    fit = jn.fit("asym-laplace", X, NOISY)
+    z, lam = np.asarray(fit.decision_function(X)), float(fit.lam)
+    q = np.exp(-np.abs(np.where(z >= 0, lam * z, z))) / 2
+    np.testing.assert_allclose(fit.flip_probability(X), q, rtol=1e-10)
+    np.testing.assert_allclose(fit.predict_proba(X)[:, 1], np.where(z >= 0, 1 - q, q), rtol=1e-10)
+    np.testing.assert_allclose(fit.predict_proba(X).sum(1), 1)
+    np.testing.assert_array_equal(fit.predict(X), np.sign(z))
+    with pytest.raises(ValueError, match="gives no probabilities"):
+        jn.fit("squared", X, Y).predict_proba(X)
+
+
+@pytest.mark.parametrize("fit_intercept", [True, False])
+def test_logistic_and_squared_match_scikit_learn(fit_intercept):
+    shifted, weights = X * [1, 10, 0.1, 1, 1, 1] + 2, np.random.default_rng(0).random(len(Y))
+    peers = {
+        "logistic": LogisticRegression(C=1 / 3, solver="newton-cholesky", tol=1e-12),
+        "squared": Ridge(alpha=3 / 2),
+    }
+    for name, peer in peers.items():
+        peer.set_params(fit_intercept=fit_intercept).fit(shifted, Y, weights)
+        fit = jn.fit(name, shifted, Y, alpha=3.0, weights=weights, fit_intercept=fit_intercept)
+        np.testing.assert_allclose(fit.coef, peer.coef_.ravel(), atol=1e-7)
+        np.testing.assert_allclose(fit.intercept, peer.intercept_, atol=1e-7)
+
+
+def test_probit_matches_statsmodels():
+    from statsmodels.discrete.discrete_model import Probit
+
+    peer = Probit(Y > 0, np.column_stack([X, np.ones(len(Y))])).fit(disp=False, tol=1e-12)
+    fit = jn.fit("probit", X, Y, alpha=0.0)
+    np.testing.assert_allclose(np.append(fit.coef, fit.intercept), peer.params, atol=1e-7)
+    assert fit.objective == pytest.approx(-peer.llf, rel=1e-10)
+
+
+@pytest.mark.parametrize(("name", "power"), [("hinge", 1), ("squared-hinge", 2)])
+def test_svms_match_liblinear_over_the_grid(name, power):
+    shifted = X + 0.5
+    for alpha in 2.0 ** np.arange(-5, 16, 2):
+        peer = LinearSVC(
+            loss=name.replace("-", "_"), C=1 / alpha, tol=1e-7, max_iter=10**7, random_state=0
+        )
+        peer.fit(shifted, Y)
+        losses = np.maximum(0, 1 - Y * peer.decision_function(shifted)) ** power
+        expected = losses.sum() + alpha / 2 * (np.sum(peer.coef_**2) + peer.intercept_[0] ** 2)
+        fit = jn.fit(name, shifted, Y, alpha=alpha, penalize_intercept=True)
+        assert fit.converged
+        assert fit.objective == pytest.approx(expected, rel=1e-3)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        "unhinged",
+        "sigmoid",
+        "gce",
+        "unbiased-logistic:pos=0.2,neg=0.05",
+        "forward-logistic:pos=0.2,neg=0.05",
+        "flip-logistic",
+        jn.models.from_margin(lambda m: jax.nn.sigmoid(-2 * m) ** 2, name="savage"),
+        jn.models.from_loss(
+            lambda z, y, p: (z - y) ** 2 * jnp.exp(-p["s"]) + p["s"], params={"s": 0}
+        ),
+    ],
+    ids=lambda model: getattr(model, "name", model),
+)
+def test_other_models_match_scipy(model):
+    model = jn.models.get(model)
+
+    @jax.jit
+    @jax.value_and_grad
+    def objective(theta):
+        loss = model.loss(X @ theta[:6] + theta[6], NOISY, model.constrain(theta[7:]))
+        return loss.sum() + jnp.sum(theta[: 6 + model.always_penalize_intercept] ** 2) / 2
+
+    start = np.hstack([np.linalg.lstsq(X, NOISY)[0], 0, model.initial_raw()])
+    fit = jn.fit(model, X, NOISY)
+    assert fit.converged
+    assert fit.objective == pytest.approx(
+        reference.minimize(objective, start, jac=True).fun, rel=1e-6
+    )
+
+
+def test_flip_logistic_recovers_the_rates():
+    rng = np.random.default_rng(0)
+    features = rng.normal(size=(20_000, 2))
+    y = np.where(features @ [4, 2] + rng.logistic(size=20_000) > 0, 1.0, -1.0)
+    y = np.where(rng.random(20_000) < np.where(y > 0, 0.3, 0.1), -y, y)
+    params = jn.fit("flip-logistic", features, y).params
+    assert (params["pos"], params["neg"]) == pytest.approx((0.3, 0.1), abs=0.02)
+
+
+def test_a_users_kinked_loss_gets_near_its_minimum():
+    fit = jn.fit(jn.models.from_margin(lambda m: jax.nn.relu(1 - m), smooth=False), X, Y)
+    peer = jn.fit("hinge", X, Y)
+    assert fit.converged
+    assert fit.objective == pytest.approx(float(peer.objective), rel=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("name", "optimizer", "rel"),
+    [
+        ("logistic", optax.lbfgs(), 1e-8),
+        ("logistic", optax.adam(0.05), 1e-6),
+        ("asym-laplace", optax.sgd(lambda step: 5e-3 / (1 + step / 300)), 1e-3),
+    ],
+)
+def test_any_optax_optimizer_reaches_the_same_objective(name, optimizer, rel):
+    fit = jn.fit(name, X, NOISY, optimizer=optimizer)
+    assert fit.converged
+    assert fit.objective == pytest.approx(float(jn.fit(name, X, NOISY).objective), rel=rel)
+
+
+def test_a_warm_start_is_used():
+    cold = jn.fit("asym-logistic", X, NOISY)
+    warm = jn.fit("asym-logistic", X, NOISY, init=cold)
+    assert warm.steps < cold.steps / 2
+    assert warm.objective <= cold.objective * (1 + 1e-12)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_awkward_columns_give_the_right_predictions(dtype):
+    awkward = np.column_stack(
+        [X[:, 0] * 1e8, X[:, 1] * 1e-8, X[:, 2] + 1e3, X[:, 2] * 2, 0 * Y, 7.3 + 0 * Y]
+    )
+    fit = jn.fit("logistic", awkward.astype(dtype), Y, alpha=0.0)
+    peer = LogisticRegression(C=1e12, solver="newton-cholesky", tol=1e-10).fit(X[:, :3], Y)
+    assert fit.coef.dtype == dtype
+    assert fit.converged
+    np.testing.assert_allclose(
+        fit.predict_proba(awkward),
+        peer.predict_proba(X[:, :3]),
+        atol=2e-3 if dtype == np.float32 else 1e-6,
+    )
+
+
+def test_a_tall_table_with_rare_features_matches_scikit_learn():
+    rng = np.random.default_rng(0)
+    rare = rng.random((150_000, 30)) < 1e-4
+    tall = np.hstack([rng.standard_t(3, (150_000, 30)), rare])
+    y = np.sign(tall[:, ::6].sum(1) + rng.logistic(size=len(tall)))
+    peer = LogisticRegression(solver="newton-cholesky", tol=1e-10).fit(tall, y)
+    expected = np.logaddexp(0, -y * peer.decision_function(tall)).sum() + np.sum(peer.coef_**2) / 2
+    fit = jn.fit("logistic", tall, y)
+    assert fit.converged
+    assert fit.objective == pytest.approx(expected, rel=1e-9)
+
+
+def test_a_wide_table_matches_scikit_learn():
+    rng = np.random.default_rng(0)
+    wide = rng.normal(size=(300, 450)) * rng.uniform(0.1, 3, 450) + rng.normal(size=(300, 1))
+    y = np.sign(wide[:, :5].sum(1) + rng.normal(size=300))
+    peer = LogisticRegression(solver="newton-cholesky", tol=1e-10).fit(wide, y)
+    np.testing.assert_allclose(jn.fit("logistic", wide, y).coef, peer.coef_[0], atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({"y": (Y + 1) / 2}, "only -1 and \\+1"),
+        ({"y": Y[1:]}, "569 rows, but y"),
+        ({"X": X[:, 0]}, "shape \\(rows, features\\)"),
+        ({"weights": -np.ones(len(Y))}, "not negative"),
+        ({"alpha": -1}, "alpha must be"),
+        ({"alpha": [1.0, 2.0]}, "one number"),
+        ({"init": np.zeros(2)}, "init has shape"),
+    ],
+)
+def test_bad_arguments_are_named(options, words):
+    with pytest.raises(ValueError, match=words):
+        jn.fit("logistic", **{"X": X, "y": Y} | options)

@@ -1,0 +1,126 @@
+"""Comparisons against scikit-learn pipelines on the same folds."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV, PredefinedSplit, cross_validate
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import LinearSVC
+
+import jaxnoise as jn
+from jaxnoise.studies import splits
+from tests import reference
+
+Z, Y = reference.cancer()
+X = Z * [1, 100, 0.01, 1, 1, 1] + 3
+X[0, 3] = 1e4  # scaling on all the rows would let this one show in every fold
+ALPHAS = [2000.0, 30.0, 0.5]
+GRID = {"logisticregression__C": [1 / alpha for alpha in ALPHAS]}
+
+
+def pipeline(C=1.0):
+    return make_pipeline(
+        StandardScaler(), LogisticRegression(C=C, solver="newton-cholesky", tol=1e-10)
+    )
+
+
+def folds_of(repeat, y=Y):
+    return splits.stratified_folds(splits.stream(0, "folds", repeat), y, 4)
+
+
+@settings(derandomize=True, deadline=None, max_examples=30)
+@given(st.lists(st.sampled_from([-1, 1]), min_size=10, max_size=80), st.integers(2, 10))
+def test_folds_are_balanced(labels, count):
+    y = np.array(labels)
+    folds = splits.stratified_folds(np.random.default_rng(0), y, count)
+    for members in (folds, folds[y > 0], folds[y < 0]):
+        assert np.ptp(np.bincount(members, minlength=count)) <= 1
+
+
+@pytest.mark.parametrize("data", [(X, Y), "wdbc"], ids=["narrow", "wide"])
+def test_best_of_grid_matches_a_grid_search(data):
+    data = jn.datasets.load(data)
+    table = jn.compare(
+        data, models="logistic", protocol="best-of-grid", folds=4, repeats=2, alpha=ALPHAS
+    )
+    for row in table.itertuples():
+        scoring = ["accuracy", "balanced_accuracy"]
+        cv = PredefinedSplit(folds_of(row.repeat, data.y))
+        search = GridSearchCV(pipeline(), GRID, cv=cv, scoring=scoring, refit="accuracy").fit(
+            data.X, data.y
+        )
+        assert row.alpha == ALPHAS[search.best_index_]
+        for metric in scoring:
+            expected = search.cv_results_[f"mean_test_{metric}"][search.best_index_]
+            assert getattr(row, metric) == pytest.approx(expected)
+        assert (row.fits, row.failed, row.precision) == (12, 0, "float32")
+
+
+def test_nested_tunes_and_scales_on_the_training_folds_alone():
+    row = jn.compare((X[1:], Y[1:]), models="logistic", folds=4, repeats=1, alpha=ALPHAS).iloc[0]
+    features, y, log_losses = X[1:], Y[1:], []
+    for fold in range(4):
+        train = folds_of(0, y) != fold
+        inner = splits.inner_folds(splits.stream(0, "inner folds", 0, fold), y, train, 5)[train]
+        search = GridSearchCV(pipeline(), GRID, cv=PredefinedSplit(inner)).fit(
+            features[train], y[train]
+        )
+        assert row[f"fold_{fold}"] == pytest.approx(search.score(features[~train], y[~train]))
+        log_losses.append(
+            np.logaddexp(0, -y[~train] * search.decision_function(features[~train])).mean()
+        )
+    assert row.protocol == "nested"
+    assert row.log_loss == pytest.approx(np.mean(log_losses), rel=1e-4)
+
+
+def test_a_tie_goes_to_the_strongest_penalty():
+    easy = np.column_stack([Z[:, :5], Z[:, 5] + 100 * Y])
+    table = jn.compare(
+        (easy, Y), models="logistic", protocol="best-of-grid", folds=4, repeats=2, alpha=[0.5, 2, 1]
+    )
+    assert table[["accuracy", "alpha"]].to_numpy().tolist() == [[1, 2]] * 2
+
+
+def test_batched_svms_match_liblinear():
+    peer = LinearSVC(loss="hinge", C=2, tol=1e-8, max_iter=10**7, random_state=0)
+    models = {"ours": "hinge", "theirs": peer}
+    table = jn.compare(
+        (Z, Y), models=models, folds=4, repeats=1, alpha=0.5, penalize_intercept=True
+    )
+    expected = cross_validate(
+        make_pipeline(StandardScaler(), peer), Z, Y, cv=PredefinedSplit(folds_of(0))
+    )
+    np.testing.assert_allclose(table.accuracy, expected["test_score"].mean())
+
+
+def test_an_asymmetric_grid_matches_scipy():
+    row = jn.compare(
+        (Z, Y),
+        models="asym-laplace",
+        protocol="best-of-grid",
+        folds=4,
+        repeats=1,
+        alpha=2,
+        beta=[512, 32, 2],
+    ).iloc[0]
+    trains = [folds_of(0) != fold for fold in range(4)]
+    expected = [
+        reference.likelihood_fit(
+            "asym-laplace", StandardScaler().fit_transform(Z[train]), Y[train], 2.0, row.beta
+        )
+        for train in trains
+    ]
+    assert row.objective == pytest.approx(np.mean(expected), rel=1e-3)
+
+
+def test_a_rare_class_is_named_before_any_work():
+    y = np.where(np.arange(len(Y)) < 7, "rare", "common")
+    with pytest.raises(ValueError, match="class 'rare' has only 7 rows"):
+        jn.compare([(X, Y), (X, y)])
+    with pytest.raises(ValueError, match="inner folds"):
+        jn.compare((X, y), folds=2)
+    with pytest.raises(ValueError, match="Did you mean 'nested'"):
+        jn.compare((X, Y), protocol="nestd")

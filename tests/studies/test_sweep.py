@@ -1,0 +1,291 @@
+"""Sweeps against scikit-learn on tables built the plain way."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn import metrics
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.model_selection import GridSearchCV, PredefinedSplit
+
+import jaxnoise as jn
+from jaxnoise.studies import splits
+from jaxnoise.studies.metrics import auc
+from tests import reference
+
+RNG = np.random.default_rng(0)
+Z, Y = reference.cancer()
+# Shifted, scaled and mixed with binary columns, so that scaling mistakes show.
+X = np.column_stack([Z[:, :4] * [1, 100, 0.01, 1] + [5, -300, 1, 0], np.sign(Z[:, 4:])])
+BITS = np.sign(RNG.normal(size=(len(Y), 20)) + 0.5 * Y[:, None] * RNG.random(20))
+DATA = (X, Y)
+
+
+def logistic(alpha=1.0, **options):
+    return LogisticRegression(C=1 / alpha, solver="newton-cholesky", tol=1e-12, **options)
+
+
+def standardised(cell):
+    train = X[cell.train_rows]
+    mean, scale = (
+        np.where(np.arange(6) < 4, s, d) for s, d in ((train.mean(0), 0), (train.std(0), 1))
+    )
+    return (train - mean) / scale, (X[cell.test_rows] - mean) / scale
+
+
+def test_a_cell_is_standardised_on_its_training_rows_and_then_corrupted():
+    cell = jn.sweep_cell(DATA, noise="sy-de", rate=0.3, repeat=2)
+    train, test = standardised(cell)
+    assert sorted([*cell.train_rows, *cell.test_rows]) == list(range(len(Y)))
+    assert len(cell.test_rows) == 114
+    signs = cell.X_train[:, 5] * train[:, 5]
+    np.testing.assert_allclose(cell.X_train, signs[:, None] * train, atol=1e-10)
+    np.testing.assert_allclose(cell.X_test, test, atol=1e-10)
+    np.testing.assert_array_equal(cell.y_train, Y[cell.train_rows])
+    np.testing.assert_array_equal(cell.y_test, Y[cell.test_rows])
+    assert cell.realized_rate == pytest.approx((signs < 0).mean())
+
+
+@pytest.mark.parametrize(
+    ("data", "noise", "fit_intercept", "options"),
+    [
+        (DATA, "sy-de", True, {}),
+        (DATA, "sy-de", False, {"train_size": 100, "stratify": True}),
+        (DATA, "class-conditional:pos=0.3,neg=0.1", True, {"corrupt_test": True}),
+        (DATA, "boundary-laplace:lam=0.3", True, {"test": (X[::3] + np.eye(6)[0], Y[::3])}),
+        (DATA, "uniform+gaussian", True, {}),
+        ((BITS, Y), "asy-in", True, {}),
+        ((BITS, Y), "sy-de", True, {}),
+        ("square", "boundary-gaussian", True, {"train_size": 200, "test_size": 500}),
+    ],
+)
+def test_every_column_matches_scikit_learn_on_the_cells_rows(data, noise, fit_intercept, options):
+    table = jn.sweep(
+        data, noise=noise, rates=[0, 0.25], alpha=[0.5, 20], repeats=2, seed=3, coefficients=True,
+        fit_intercept=fit_intercept, **options,
+    )  # fmt: skip
+    assert len(table) == 16
+    assert (table.status == "converged").all()
+    for _, row in table.iterrows():
+        cell = jn.sweep_cell(
+            data, noise=noise, rate=row.rate, repeat=row["repeat"], seed=3, **options
+        )
+        peer = logistic(row.alpha) if row.model == "logistic" else Ridge(alpha=row.alpha / 2)
+        peer.set_params(fit_intercept=fit_intercept).fit(cell.X_train, cell.y_train)
+        w, b = peer.coef_.ravel(), float(np.ravel(peer.intercept_)[0])
+        scores, margins = cell.X_test @ w + b, cell.y_train * (cell.X_train @ w + b)
+        losses = np.logaddexp(0, -margins) if row.model == "logistic" else (1 - margins) ** 2
+        np.testing.assert_allclose(
+            row.filter(regex="^coef_|intercept").astype(float), [*w, b], atol=1e-6
+        )
+        assert row.objective == pytest.approx(losses.sum() + row.alpha / 2 * w @ w, rel=1e-9)
+        assert row.accuracy == pytest.approx(metrics.accuracy_score(cell.y_test, np.sign(scores)))
+        assert row.balanced_accuracy == pytest.approx(
+            metrics.balanced_accuracy_score(cell.y_test, np.sign(scores))
+        )
+        assert row.auc == pytest.approx(metrics.roc_auc_score(cell.y_test, scores))
+        assert row.realized_rate == pytest.approx(cell.realized_rate)
+        if row.model == "logistic":
+            assert row.log_loss == pytest.approx(np.logaddexp(0, -cell.y_test * scores).mean())
+
+
+def test_auc_counts_ties_half():
+    scores, y = RNG.integers(-3, 4, (20, 50)) * 0.1, RNG.choice([-1, 1], (20, 50))
+    np.testing.assert_allclose(auc(scores, y), list(map(metrics.roc_auc_score, y, scores)))
+
+
+def test_draws_nest_across_rates_and_sizes():
+    def flipped(rate, size):
+        cell = jn.sweep_cell(DATA, noise="uniform", rate=rate, train_size=size)
+        return set(cell.train_rows[cell.y_train != Y[cell.train_rows]])
+
+    assert set() == flipped(0, 400) < flipped(0.1, 200) < flipped(0.1, 400) < flipped(0.3, 400)
+
+
+def test_stratified_splits_keep_the_proportions():
+    for repeat in range(5):
+        cell = jn.sweep_cell(DATA, rate=0, repeat=repeat, stratify=True, train_size=50)
+        for y in (cell.y_train, cell.y_test):
+            assert abs((y > 0).sum() - (Y > 0).mean() * len(y)) <= 1
+
+
+def test_a_cell_is_the_same_alone_in_a_grid_and_at_any_chunk_size():
+    options = {"models": "asym-logistic", "seed": 5}
+    alone = jn.sweep(DATA, noise="uniform", rates=0.2, repeats=2, chunk_size=1, **options)
+    grid = jn.sweep(
+        DATA, noise=["class-conditional:pos=0.1,neg=0.2", "uniform"], rates=[0.3, 0.2], repeats=40,
+        alpha=[1, 8], beta=[1, 4], **options,
+    )  # fmt: skip
+    within = grid.query("noise == 'uniform' and rate == 0.2 and repeat < 2 and alpha == beta == 1")
+    # A warm start from the stronger α saves steps, and changes nothing else.
+    within = within.reset_index(drop=True).assign(steps=alone.steps)
+    pd.testing.assert_frame_equal(alone, within, rtol=1e-6)
+    cell = jn.sweep_cell(DATA, noise="uniform", rate=0.2, seed=5)
+    expected = reference.likelihood_fit("asym-logistic", cell.X_train, cell.y_train, 1.0, 1.0)
+    assert alone.objective[0] == pytest.approx(expected, rel=1e-3)
+
+
+def test_a_second_sweep_compiles_nothing():
+    jn.sweep(DATA, noise="sy-de", rates=[0.1], repeats=3)
+    with jax.log_compiles():
+        events = []
+        jax.monitoring.register_event_duration_secs_listener(
+            lambda name, *_, **__: events.append(name)
+        )
+        jn.sweep(
+            DATA, noise="sy-de", rates=[0, 0.2, 0.35], repeats=50, seed=9, alpha=[0, 0.3, 7], beta=2
+        )
+        assert not [event for event in events if "compile" in event]
+        jax.jit(lambda x: x + 1)(1)  # the listener does hear a compilation
+        assert [event for event in events if "compile" in event]
+
+
+@pytest.mark.parametrize(
+    "noise",
+    [
+        "class-conditional:pos=0.3,neg=0.1",
+        "boundary-far",
+        "categorical",
+        "boundary-probit:lam=0.3+sy-de",
+    ],
+)
+def test_the_rate_asked_for_is_delivered(noise):
+    table = jn.sweep(DATA, noise=noise, rates=[0, 0.1, 0.3], models="squared", repeats=60)
+    np.testing.assert_allclose(
+        table.groupby("rate").realized_rate.mean(), [0, 0.1, 0.3], atol=0.009
+    )
+
+
+def test_without_a_grid_a_noise_stands_as_written():
+    table = jn.sweep(DATA, noise="class-conditional:pos=0.3,neg=0.1", models="squared", repeats=60)
+    assert table.rate.nunique() == 1
+    expected = np.where(Y > 0, 0.3, 0.1).mean()
+    assert (table.rate[0], table.realized_rate.mean()) == pytest.approx((expected,) * 2, abs=0.008)
+
+
+def test_the_default_boundary_is_logistic_regression_on_the_clean_training_rows():
+    cell = jn.sweep_cell(DATA, noise="boundary-laplace:relabel=true", rate=0)
+    peer = logistic().fit(cell.X_train, Y[cell.train_rows])
+    np.testing.assert_array_equal(cell.y_train, peer.predict(cell.X_train))
+    np.testing.assert_array_equal(cell.y_test, peer.predict(cell.X_test))
+
+
+def test_a_given_boundary_is_in_the_datas_own_units():
+    coef = np.array([1.0, 0.01, 0, 0, 0.5, 0])
+    noise = jn.noise.Boundary("laplace", coef=coef, intercept=-2.0, relabel=True)
+    cell = jn.sweep_cell(DATA, noise=noise, rate=0)
+    np.testing.assert_array_equal(cell.y_test, np.sign(X[cell.test_rows] @ coef - 2))
+
+
+@pytest.mark.parametrize(
+    ("data", "noise", "model", "told"),
+    [
+        (DATA, "uniform", "forward-logistic", {"pos": 0.1, "neg": 0.1}),
+        ((BITS, Y), "asy-in", "corrected-squared", {"p": 0.1}),
+    ],
+)
+def test_models_are_told_the_rates_times_misstate(data, noise, model, told, x64):
+    table = jn.sweep(data, noise=noise, rates=0.2, models=model, repeats=1, misstate=0.5)
+    cell = jn.sweep_cell(data, noise=noise, rate=0.2)
+    fit = jn.fit(jn.models.get(model, **told), cell.X_train, cell.y_train)
+    assert table.objective[0] == pytest.approx(float(fit.objective), rel=1e-8)
+    assert table.accuracy[0] == pytest.approx(
+        float(np.mean(fit.predict(cell.X_test) == cell.y_test))
+    )
+
+
+def test_own_losses_noises_and_classifiers_see_the_same_rows():
+    def flip_largest(key, X, y, rate):
+        assert X.shape == (455, 6)
+        ranks = jnp.argsort(jnp.argsort(-X[:, 0] - 0.1 * jax.random.normal(key, y.shape)))
+        return X, jnp.where(ranks < rate * len(y), -y, y)
+
+    models = {"ours": "logistic", "mine": lambda m: jax.nn.softplus(-m), "theirs": logistic()}
+    table = jn.sweep(DATA, noise=flip_largest, rates=[0.2], models=models, repeats=3)
+    assert set(table.noise) == {"flip_largest"}
+    np.testing.assert_allclose(table.realized_rate, 0.2, atol=0.003)
+    wide = table.pivot(index="repeat", columns="model")
+    for metric in ("accuracy", "auc"):
+        np.testing.assert_allclose(wide[metric], wide[metric][["ours"] * 3])
+    np.testing.assert_allclose(wide.log_loss.theirs, wide.log_loss.ours)
+
+
+def test_a_noisy_label_column_trains_and_a_clean_one_tests():
+    noisy = np.where(RNG.random(len(Y)) < 0.3, -Y, Y)
+    frame = pd.DataFrame(X, columns=list("abcdef")).assign(crowd=noisy, expert=Y)
+    cell = jn.sweep_cell(frame, label="crowd", clean_label="expert")
+    np.testing.assert_array_equal(cell.y_train, noisy[cell.train_rows])
+    np.testing.assert_array_equal(cell.y_test, Y[cell.test_rows])
+    table = jn.sweep(frame, label="crowd", clean_label="expert", models="logistic", repeats=1)
+    assert table.accuracy[0] == pytest.approx(logistic().fit(*cell[:2]).score(*cell[2:4]))
+
+
+def test_tuning_sees_only_the_noisy_training_rows():
+    alphas = [3000.0, 100.0, 0.1]
+    table = jn.sweep(
+        DATA, noise="uniform", rates=0.3, models="logistic", repeats=4, alpha=alphas, tune=True
+    )
+    for _, row in table.iterrows():
+        cell = jn.sweep_cell(DATA, noise="uniform", rate=0.3, repeat=row["repeat"])
+        order = np.argsort(cell.train_rows)
+        folds = splits.stratified_folds(
+            splits.stream(0, "inner folds", row["repeat"]), cell.y_train[order], 5
+        )
+        search = GridSearchCV(
+            logistic(), {"C": [1 / alpha for alpha in alphas]}, cv=PredefinedSplit(folds)
+        )
+        search.fit(cell.X_train[order], cell.y_train[order])
+        assert row.alpha == pytest.approx(1 / search.best_params_["C"])
+        assert row.accuracy == pytest.approx(search.score(cell.X_test, cell.y_test))
+
+
+def test_float32_agrees_with_float64():
+    fine, coarse = (
+        jn.sweep(DATA, noise="sy-de", models="logistic", repeats=3, precision=p)
+        for p in ("float64", "float32")
+    )
+    np.testing.assert_allclose(coarse.objective, fine.objective, rtol=1e-5)
+    np.testing.assert_array_equal(coarse.realized_rate.round(5), fine.realized_rate.round(5))
+
+
+def test_failed_fits_stay_in_the_table_with_one_warning():
+    with pytest.warns(RuntimeWarning, match="separable") as caught:
+        table = jn.sweep(
+            DATA,
+            noise="sy-de",
+            rates=0,
+            models="logistic",
+            alpha=0,
+            train_size=[3, 455],
+            repeats=20,
+        )
+    assert len(caught) == 1
+    statuses = table.groupby("train_size").status.agg(set)
+    assert statuses.to_dict() == {3: {"separable", "single-class"}, 455: {"converged"}}
+    assert table.accuracy.notna().all()
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({"noise": "asy-in"}, "not binary: 'x1'"),
+        ({"rates": [0.1, 1.2]}, "between 0 and 1"),
+        ({"rates": [float("nan")]}, "between 0 and 1"),
+        ({"noise": "boundary-laplace", "rates": 0.5}, "cannot reach"),
+        ({"noise": "class-conditional:pos=0.3", "rates": 0.45}, "cannot reach"),
+        ({"noise": "class-conditional"}, "Give class-conditional its rates"),
+        ({"models": ["logistc"]}, "Did you mean"),
+        ({"models": []}, "at least one model"),
+        ({"repeats": 0}, "repeats must be"),
+        ({"repeats": 10**9}, "the limit is"),
+        ({"alpha": range(10**9)}, "the limit is"),
+        ({"alpha": -1}, "not negative"),
+        ({"train_size": 500}, "has 455 rows"),
+        ({"test_size": 1.5}, "test_size"),
+        ({"precision": "half"}, "Unknown precision"),
+    ],
+)
+def test_bad_options_are_refused(options, words):
+    with pytest.raises(ValueError, match=words):
+        jn.sweep(DATA, **options)

@@ -1,0 +1,60 @@
+import ast
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+PACKAGE = Path(__file__).parents[1] / "jaxnoise"
+CORE = {"models", "noise"}
+ALLOWED = {
+    "data": set(),
+    "datasets": {"data"},
+    "models": set(),
+    "noise": set(),
+    "solver": CORE,
+    "exact": CORE | {"solver", "data"},
+    "estimator": CORE | {"solver", "data"},
+    "studies": CORE | {"solver", "exact", "data"},
+    "plot": CORE | {"solver", "exact", "data", "studies"},
+}
+
+
+def imports(part):
+    for path in [*PACKAGE.glob(f"{part}.py"), *PACKAGE.glob(f"{part}/**/*.py")]:
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            if isinstance(node, ast.Import):
+                yield from (alias.name for alias in node.names)
+            elif isinstance(node, ast.ImportFrom):
+                yield from (f"{node.module}.{alias.name}" for alias in node.names)
+
+
+def test_every_part_has_a_place():
+    parts = {path.stem for path in PACKAGE.iterdir() if path.suffix != ".typed"}
+    assert {part for part in parts if not part.startswith("_")} == {*ALLOWED, "cli"}
+
+
+@pytest.mark.parametrize("part", ALLOWED)
+def test_imports_point_one_way(part):
+    used = {name.split(".")[1] for name in imports(part) if name.startswith("jaxnoise.")}
+    assert {name for name in used if not name.startswith("_")} <= ALLOWED[part] | {part}
+
+
+@pytest.mark.parametrize("part", ["models", "noise", "solver"])
+def test_the_core_does_no_input_or_output(part):
+    libraries = {name.split(".")[0] for name in imports(part)}
+    assert not libraries & {"pandas", "matplotlib", "sklearn", "os", "pathlib", "warnings"}
+
+
+def test_importing_leaves_jax_alone():
+    script = """
+import sys, jaxnoise as jn
+jn.datasets.load("square")
+assert "jax" not in sys.modules
+import jax
+before = dict(jax.config.values)
+for name in jn.__all__:
+    getattr(jn, name)
+assert {name: jax.config.values[name] for name in before} == before and not jax.live_arrays()
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
