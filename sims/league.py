@@ -11,9 +11,11 @@ from matplotlib.figure import Figure
 import jaxnoise as jn
 from sims.common import ROOT, main, save_figure, save_table
 
-SETS = ("vote", "spect", "vertebral", "pima", "mammographic", "wdbc")
+SETS = ("vote", "pima", "mammographic", "magic04", "letter-uv", "pendigits-46")
 ALPHAS = (0.25, 2, 16, 128)
 REPEATS = 16
+# Every set is brought to vote's shape, so that each model compiles once for all six.
+POOL, TRAIN_SIZE, TEST_ROWS, FEATURES = 232, 185, 500, 16
 CLEANLAB, CEILING = "cleanlab", "logistic, clean rows"
 
 LABEL_NOISES = {
@@ -24,21 +26,36 @@ LABEL_NOISES = {
     "asym-boundary": "boundary-laplace:rate=0.2,lam=0.2",
     "far": "boundary-far:rate=0.2",
 }
-BINARY_NOISES = {
-    "sy-de": "sy-de:p=0.3",
-    "asy-in": "asy-in:p=0.2",
-    "combined": "uniform:p=0.2+asy-in:p=0.2",
-}
-CONTINUOUS_NOISES = {"gaussian": "gaussian:sd=1", "combined": "uniform:p=0.2+gaussian:sd=1"}
+PARTS = ("labels", "features", "signs")
 NOISES = (*LABEL_NOISES, "sy-de", "asy-in", "gaussian", "combined")
 
 
-def clean_learning(data: Any, noise: str, repeat: int, alpha: float) -> dict[str, Any]:
+def rows_of(data: Any) -> dict[str, Any]:
+    """A random pool to draw training rows from and, where rows remain, a test set of others.
+
+    The spare columns are 0, so they change no fit.
+    """
+    X = np.pad(data.X, ((0, 0), (0, max(0, FEATURES - data.X.shape[1]))))
+    pool, rest = np.split(np.random.default_rng(0).permutation(len(X)), [POOL])
+    test = (X[rest[:TEST_ROWS]], data.y[rest[:TEST_ROWS]]) if len(rest) else None
+    return {"data": (X[pool], data.y[pool]), "test": test, "train_size": TRAIN_SIZE}
+
+
+def noises_of(data: Any, part: str) -> dict[str, Any]:
+    if part != "features":
+        return LABEL_NOISES if part == "labels" else {"sy-de": "sy-de:p=0.3"}
+    noise: Any = jn.noise.AsyIn(0.2)
+    if not data.binary.all():
+        noise = jn.noise.Gaussian(1.0, tuple(np.flatnonzero(~data.binary).tolist()))
+    return {noise.name: noise, "combined": jn.noise.Combined(jn.noise.Uniform(0.2), noise)}
+
+
+def clean_learning(rows: dict[str, Any], noise: Any, repeat: int, alpha: float) -> dict[str, Any]:
     """cleanlab around logistic regression, at the penalty that tuning chose for this cell."""
     from cleanlab.classification import CleanLearning
     from sklearn.linear_model import LogisticRegression
 
-    cell = jn.sweep_cell(data, noise=noise, repeat=repeat)
+    cell = jn.sweep_cell(**rows, noise=noise, repeat=repeat)
     learner = CleanLearning(
         LogisticRegression(C=1 / alpha, solver="newton-cholesky"),
         find_label_issues_kwargs={"n_jobs": 1},
@@ -49,12 +66,12 @@ def clean_learning(data: Any, noise: str, repeat: int, alpha: float) -> dict[str
     return {"model": CLEANLAB, "repeat": repeat, "accuracy": accuracy, "status": "converged"}
 
 
-def play(name: str, models: Any, repeats: int, folder: Path) -> pd.DataFrame:
+def play(name: str, part: str, models: Any, repeats: int, folder: Path) -> pd.DataFrame:
     """A row for each noise, model and repeat on one set. Finished parts are kept in `folder`."""
     data = jn.datasets.load(name)
-    noises = LABEL_NOISES | (BINARY_NOISES if data.binary.all() else CONTINUOUS_NOISES)
+    rows, noises = rows_of(data), noises_of(data, part)
     ours = jn.sweep(
-        name,
+        **rows,
         noise=noises,
         models=models,
         repeats=repeats,
@@ -62,25 +79,25 @@ def play(name: str, models: Any, repeats: int, folder: Path) -> pd.DataFrame:
         beta=1,
         tune=True,
         chunk_size=REPEATS,
-        out=folder / name,
+        out=folder / name / part,
         overwrite=True,
     )
     logistic = ours[ours["model"] == "logistic"]
     peer = [
-        clean_learning(data, noises[cell.noise], cell.repeat, cell.alpha) | {"noise": cell.noise}
+        clean_learning(rows, noises[cell.noise], cell.repeat, cell.alpha) | {"noise": cell.noise}
         for cell in logistic.itertuples()
     ]
-    clean = logistic[logistic["noise"] == "none"]
-    ceiling = [clean.assign(model=CEILING, noise=noise) for noise in noises]
-    table = pd.concat([ours, pd.DataFrame(peer), *ceiling], ignore_index=True).assign(data=name)
+    table = pd.concat([ours, pd.DataFrame(peer)], ignore_index=True).assign(data=name)
     return table[["data", "noise", "model", "repeat", "accuracy", "status"]]
 
 
 def standings(fits: pd.DataFrame) -> pd.DataFrame:
     """For each set, noise and model: accuracy, and the paired gain over logistic regression."""
     cell = ["data", "noise", "repeat"]
-    baseline = fits[fits["model"] == "logistic"].set_index(cell)["accuracy"].rename("baseline")
-    fits = fits.join(baseline, on=cell)
+    logistic = fits[fits["model"] == "logistic"]
+    clean = logistic[logistic["noise"] == "none"].drop(columns="noise").assign(model=CEILING)
+    fits = pd.concat([fits, logistic[cell].merge(clean)], ignore_index=True)
+    fits = fits.join(logistic.set_index(cell)["accuracy"].rename("baseline"), on=cell)
     fits = fits.assign(
         gain=fits["accuracy"] - fits["baseline"], failed=fits["status"] != "converged"
     )
@@ -102,6 +119,7 @@ def draw(table: pd.DataFrame) -> Figure:
     gains["mean, noisy"] = gains.drop(columns="none").mean(axis=1)
     gains = gains.sort_values("mean, noisy", ascending=False)
     errors = errors.reindex_like(gains)
+    failed = groups["failed"].sum().unstack().reindex_like(gains)
 
     figure = Figure(figsize=(10, 7.5), layout="constrained")
     ax = figure.subplots()
@@ -109,7 +127,7 @@ def draw(table: pd.DataFrame) -> Figure:
     for (i, j), gain in np.ndenumerate(gains.to_numpy()):
         weight = "bold" if abs(gain) > 2 * errors.iat[i, j] else "normal"
         colour = "white" if abs(gain) > 5 else "black"
-        text = f"{round(gain, 1) + 0.0:+.1f}"
+        text = f"{round(gain, 1) + 0.0:+.1f}" + "†" * bool(failed.iat[i, j] > 0)
         ax.text(j, i, text, ha="center", va="center", size=9, weight=weight, color=colour)
     counts = table.groupby("noise")["data"].nunique()
     names = [f"{noise} ({counts[noise]})" for noise in noises]
@@ -117,18 +135,22 @@ def draw(table: pd.DataFrame) -> Figure:
     ax.set_yticks(range(len(gains)), gains.index)
     ax.axvline(len(noises) - 0.5, color="white", linewidth=4)
     ax.set_xlabel("Noise on the training rows (number of data sets)")
-    ax.set_title("Clean test accuracy against logistic regression; bold: beyond 2 standard errors")
+    ax.set_title(
+        "Clean test accuracy against logistic regression\n"
+        "Bold: beyond 2 standard errors. †: includes fits that did not converge."
+    )
     figure.colorbar(image, label="Gain, in points of accuracy", extend="both", shrink=0.6)
     return figure
 
 
 def run(out: Path, quick: bool) -> None:
-    sets, repeats = (("wdbc",), 2) if quick else (SETS, REPEATS)
+    sets, parts, repeats = (("wdbc",), PARTS[:1], 2) if quick else (SETS, PARTS, REPEATS)
     models = ("logistic", "flip-logistic") if quick else jn.models.NAMES
     folder = out / "league" if quick else ROOT / "runs" / "league"
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", ".* fits did not converge")  # the table counts them
-        table = standings(pd.concat([play(name, models, repeats, folder) for name in sets]))
+        fits = [play(name, part, models, repeats, folder) for part in parts for name in sets]
+    table = standings(pd.concat(fits))
     save_table(table, out / "league.csv", decimals=4)
     save_figure(draw(table), out / "league.png")
 
