@@ -66,10 +66,8 @@ class Comparison:
         learner = self._in_precision(self.learners[model_index], data)
         repeats = np.arange(block * self._block, min((block + 1) * self._block, self.repeats))
         tuned = self.nested and len(learner.grid) > 1
-        train, test = map(
-            np.concatenate,
-            zip(*(self._masks(data, r, tuned) for r in repeats.tolist()), strict=True),
-        )
+        masks = [self._masks(data, repeat, tuned) for repeat in repeats.tolist()]
+        train, test = np.concatenate(masks, 1)
         with jax.enable_x64(learner.fitting.precision == "float64"), jax.default_device(device):
             outcome = cross_validate(
                 learner, data, train, test, device, len(train) // len(repeats) * self._block
@@ -95,7 +93,7 @@ class Comparison:
         precision = self.precision or ("float32" if coarse else "float64")
         return replace(learner, fitting=replace(fitting, precision=precision))
 
-    def _masks(self, data: Dataset, repeat: int, tuned: bool) -> tuple[np.ndarray, np.ndarray]:
+    def _masks(self, data: Dataset, repeat: int, tuned: bool) -> np.ndarray:
         """Training and test rows of each fold, each followed by its inner folds' if `tuned`."""
         assigned = splits.stratified_folds(
             splits.stream(self.seed, "folds", repeat), data.y, self.folds
@@ -108,8 +106,7 @@ class Comparison:
                 rng = splits.stream(self.seed, "inner folds", repeat, fold)
                 inner = splits.inner_folds(rng, data.y, train, INNER_FOLDS)
                 masks += [(train & (inner != k), inner == k) for k in range(INNER_FOLDS)]
-        train, test = np.stack(masks, 1)
-        return train, test
+        return np.stack(masks, 1)
 
     def table(self, parts: Sequence[Part]) -> pd.DataFrame:
         columns: dict[str, Any] = join(parts)

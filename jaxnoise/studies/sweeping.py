@@ -136,17 +136,10 @@ class Sweep:
         """The outcome at the point that inner folds of the noisy training rows find best."""
         batch = lanes.batch
         y, train = np.asarray(batch.y), np.asarray(batch.weights) > 0
-        assigned = np.array(
-            [
-                splits.inner_folds(
-                    splits.stream(self.cells.seed, "inner folds", repeat),
-                    labels,
-                    members,
-                    INNER_FOLDS,
-                )
-                for repeat, labels, members in zip(repeats, y, train, strict=True)
-            ]
-        )
+        assigned = np.empty(y.shape, int)
+        for lane, repeat in enumerate(repeats):
+            rng = splits.stream(self.cells.seed, "inner folds", repeat)
+            assigned[lane] = splits.inner_folds(rng, y[lane], train[lane], INNER_FOLDS)
         accuracy = []
         for fold in range(INNER_FOLDS):
             index, real = splits.positions(
