@@ -31,8 +31,8 @@ ENOUGH = 50
 
 def sample_size(loss: str, features: int) -> int:
     if loss == "zero-one":
-        return 2000 if features < 5 else 500
-    return 300 if jn.models.get(loss).convex else 100
+        return 20_000 if features < 5 else 1000
+    return 1000 if jn.models.get(loss).convex else 200
 
 
 def cell(loss: str, fit_intercept: bool, law: str, noise: str, n: int, quick: bool) -> dict:
