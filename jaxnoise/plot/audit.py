@@ -50,6 +50,6 @@ def audit(table: "pd.DataFrame", *, ax: Any = None) -> "Figure":
     )
     ax.set_ylabel("Share of labels that disagree")
     ax.set_title("Disagreement may be noise, or classes that overlap", fontsize="medium")
-    ax.set_ylim(-0.02, 1.35 * (centre + half).max())
+    ax.set_ylim(-0.02, 1.2 * ax.get_ylim()[1])  # room for the legend
     ax.legend(loc="upper center", ncols=2, fontsize="small", framealpha=1, edgecolor="none")
     return figure
