@@ -58,7 +58,8 @@ def check_rows(X: Any, y: Any, weights: Any = None) -> None:
 
 def as_floats(value: Any) -> jax.Array:
     """A JAX array in the input's own precision; integers take JAX's default float."""
-    array = jax.numpy.asarray(value if hasattr(value, "aval") else np.asarray(value))
+    numbers = None if isinstance(value, jax.Array) else concrete(value)
+    array = jax.numpy.asarray(value if numbers is None else numbers)
     if jax.numpy.issubdtype(array.dtype, np.floating):
         return array.astype(jax.numpy.promote_types(array.dtype, np.float32))
     return array.astype(float)

@@ -119,6 +119,7 @@ def _find_separator(name: str, text: str, skip: int) -> str:
         for separator, rows in regular.items():
             if separator != "," and share[separator] >= 0.5:
                 held = [cell for row in rows[1:] for cell in row if "," in cell]
-                if held and all(cells.is_number(cells.tidy(cell)) for cell in held):
+                inside = not any(cell.endswith(",") for cell in held)  # "1, 2" is two cells
+                if held and inside and all(cells.is_number(cells.tidy(cell)) for cell in held):
                     return separator
     return best if share else ","

@@ -16,7 +16,7 @@ from jaxnoise.solver.newton import Method
 from jaxnoise.solver.status import Status
 from jaxnoise.studies import layout, splits
 from jaxnoise.studies.batch import Batch, HeldOut, no_noise, standardise_lanes
-from jaxnoise.studies.learners import Batched, Learner, best_point
+from jaxnoise.studies.learners import Batched, Learner, best_point, merit
 from jaxnoise.studies.plan import Part, join
 
 INNER_FOLDS = 5
@@ -128,7 +128,7 @@ class Comparison:
 
 def _choose(outcome: dict[str, np.ndarray], grid: np.ndarray, tuned: bool) -> Part:
     """Each repeat's results, from arrays of (repeat, fold, outer and inner lanes, point)."""
-    accuracy = outcome["accuracy"]
+    accuracy = merit(outcome)
     if tuned:
         chosen = best_point(accuracy[:, :, 1:].mean(2))
     else:

@@ -189,6 +189,11 @@ def _metrics(scores: np.ndarray, held: HeldOut, status: np.ndarray, detailed: bo
     return {name: np.where(status == Status.NON_FINITE, np.nan, v) for name, v in metrics.items()}
 
 
+def merit(outcome: Outcome) -> np.ndarray:
+    """Accuracy as tuning sees it: NaN for a fit whose objective has no minimum to stand on."""
+    return np.where(outcome["status"] == Status.UNBOUNDED, np.nan, outcome["accuracy"])
+
+
 def best_point(accuracy: np.ndarray) -> np.ndarray:
     """The most accurate point along the last axis; a tie goes to the strongest penalty."""
     return np.nan_to_num(accuracy, nan=-1).round(12).argmax(-1)

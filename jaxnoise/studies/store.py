@@ -23,7 +23,10 @@ from jaxnoise.studies.plan import Part
 from jaxnoise.studies.record import check_format, read_toml
 
 RECORD, RESULTS, TABLE, CHUNKS, LOCK = "run.toml", "results.csv", "results.npz", "chunks", ".lock"
-REPORTS = ("summary.csv", "wins.csv", "figure.png", "figure.pdf", "figure.svg")
+REPORTS = (
+    *("summary.csv", "wins.csv", "figure.png", "figure.pdf", "figure.svg"),
+    *("audit.json", "accounts.csv", "report.txt"),
+)
 
 _PARTIAL = re.compile(r"\.[0-9a-f]{32}\.partial")
 _CHUNK = re.compile(r"chunk-\d+\.npz")

@@ -18,7 +18,7 @@ from jaxnoise.studies.batch import HeldOut
 from jaxnoise.studies.cells import Cells
 from jaxnoise.studies.comparison import INNER_FOLDS
 from jaxnoise.studies.lanes import LaneBuilder, Lanes
-from jaxnoise.studies.learners import Learner, Outcome, best_point
+from jaxnoise.studies.learners import Learner, Outcome, best_point, merit
 from jaxnoise.studies.plan import Part, join
 
 COLUMNS = (
@@ -147,8 +147,8 @@ class Sweep:
             )
             held = HeldOut(batch.design, index, np.take_along_axis(y, index, 1), real)
             inner = batch._replace(weights=(train & (assigned != fold)).astype(y.dtype))
-            accuracy.append(learner.run(inner, held, self.cells.method, detailed=False)["accuracy"])
-        chosen = best_point(np.mean(accuracy, 0))
+            accuracy.append(merit(learner.run(inner, held, self.cells.method, detailed=False)))
+        chosen = best_point(np.where(np.isnan(merit(outcome)), np.nan, np.mean(accuracy, 0)))
         return {name: values[np.arange(len(y)), chosen, None] for name, values in outcome.items()}
 
     def table(self, parts: Sequence[Part]) -> pd.DataFrame:

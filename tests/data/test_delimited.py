@@ -246,3 +246,9 @@ def test_a_damaged_file_is_read_or_refused_in_one_line(form, edits, save):
     else:
         assert np.isfinite(data.X).all()
         assert set(data.y) == {-1, 1}
+
+
+def test_a_space_after_each_comma_is_not_a_decimal_comma(tmp_path):
+    path = tmp_path / "spaced.csv"
+    path.write_text("x1, x2, y\n1, -1, 1\n2, 3, 0\n4, 5, 1\n")
+    assert read_table(path).to_dict("list") == {"x1": [1, 2, 4], "x2": [-1, 3, 5], "y": [1, 0, 1]}

@@ -60,7 +60,7 @@ def test_an_objective_with_no_floor_is_named(name):
 
 def test_indefinite_corrected_moments_are_named():
     bits = np.sign(X[:, [0, 0, 1, 2, 3, 4]])
-    assert status("corrected-squared:p=0.3", bits, Y) == Status.UNBOUNDED
+    assert status("corrected-squared:p=0.3/0.2/0/0/0/0", bits, Y) == Status.UNBOUNDED
 
 
 def test_one_bad_fit_leaves_its_batch_alone():

@@ -289,3 +289,10 @@ def test_failed_fits_stay_in_the_table_with_one_warning():
 def test_bad_options_are_refused(options, words):
     with pytest.raises(ValueError, match=words):
         jn.sweep(DATA, **options)
+
+
+def test_tuning_passes_over_unbounded_fits():
+    options = {"noise": "asy-in", "rates": 0.4, "models": "corrected-squared", "repeats": 8}
+    with pytest.warns(RuntimeWarning, match="unbounded"):
+        jn.sweep((BITS, Y), alpha=1, **options)
+    assert set(jn.sweep((BITS, Y), alpha=[1, 1e5], tune=True, **options).alpha) == {1e5}
