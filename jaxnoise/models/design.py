@@ -8,6 +8,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+NARROW = 8  # up to this width even one fit gains from keeping its pair products
+
 
 def dot(a: Array, b: Array) -> Array:
     """A matrix product in full precision; a GPU's default is lower."""
@@ -35,6 +37,7 @@ class Design(NamedTuple):
     pairs: Array | None = None  # pair_products(table)
     coarse_pairs: Array | None = None  # the same in float32
     moments: Array | None = None  # the answer for the plain table, where it never changes
+    columns: tuple[Array, Array] | None = None  # see `by_columns`
 
     @property
     def is_intercept(self) -> np.ndarray:
@@ -43,6 +46,16 @@ class Design(NamedTuple):
     def axes(self) -> "Design":
         """For `vmap` over a batch: the table has a batch axis only where each fit has its own."""
         return Design(0 if self.table.ndim == 3 else None, 0, 0, 0, None, None, 0)  # type: ignore[arg-type]
+
+    def by_columns(self) -> "Design":
+        """This design with its table also transposed, in its own precision and in float32.
+
+        A fit with a table of its own multiplies it by vectors, which is faster along long rows.
+        """
+        columns, pairs = self.table.T, None
+        if len(columns) <= NARROW:
+            pairs = jnp.concatenate([columns[i:] * columns[i] for i in range(len(columns))])
+        return self._replace(columns=(columns, columns.astype(jnp.float32)), pairs=pairs)
 
     def take(self, index: Array | slice) -> "Design":
         sign = None if self.sign is None else self.sign[index]
@@ -53,12 +66,14 @@ class Design(NamedTuple):
         offset = -jnp.sum(self.centre * scaled)
         last = offset + scaled[-1] if self.sign is None else offset
         # With the coefficients on the left, a batch's scores come out with no transposition.
-        scores = dot(jnp.where(self.is_intercept, last, scaled), self.table.T)
+        columns = self.table.T if self.columns is None else self.columns[0]
+        scores = dot(jnp.where(self.is_intercept, last, scaled), columns)
         return scores if self.sign is None else self.sign * scores + scaled[-1]
 
     def project(self, rows: Array) -> Array:
         """The transpose of `scores`: Σ rows_i·x_i."""
-        sums = dot(rows if self.sign is None else rows * self.sign, self.table)
+        signed = rows if self.sign is None else rows * self.sign
+        sums = dot(signed, self.table) if self.columns is None else dot(self.columns[0], signed)
         sums -= self.centre * sums[-1]
         if self.sign is not None:
             sums = jnp.where(self.is_intercept, rows.sum(), sums)
@@ -66,12 +81,17 @@ class Design(NamedTuple):
 
     def _table_gram(self, rows: Array, coarse: bool) -> Array:
         dtype, pairs = (jnp.float32, self.coarse_pairs) if coarse else (rows.dtype, self.pairs)
-        if pairs is None:
+        weights = rows.astype(dtype)
+        if pairs is None and self.columns is None:
             table = self.table.astype(dtype)
-            return dot(table.T, rows.astype(dtype)[:, None] * table).astype(rows.dtype)
+            return dot(table.T, weights[:, None] * table).astype(rows.dtype)
+        if pairs is None:
+            columns = self.columns[coarse]  # type: ignore[index]
+            return dot(columns * weights[None, :], columns.T).astype(rows.dtype)
+        sums = dot(weights, pairs) if self.columns is None else dot(pairs, weights)
         position = np.zeros((len(self.gain),) * 2, np.int32)
-        position[np.triu_indices(len(self.gain))] = np.arange(pairs.shape[-1])
-        return dot(rows.astype(dtype), pairs).astype(rows.dtype)[np.maximum(position, position.T)]
+        position[np.triu_indices(len(self.gain))] = np.arange(len(sums))
+        return sums.astype(rows.dtype)[np.maximum(position, position.T)]
 
     def gram(self, rows: Array, coarse: Array | None = None) -> Array:
         """Σ rows_i·x_i·x_iᵀ. If `coarse` holds, the sum is taken in float32, at twice the speed."""

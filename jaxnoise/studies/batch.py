@@ -84,6 +84,8 @@ def _solve(
     """Every lane's packed solution at every stage."""
 
     def one(lane: Batch) -> Array:
+        if batch.design.table.ndim == 3:
+            lane = lane._replace(design=lane.design.by_columns())
         objective = _objective(model, lane, *intercept)
         start = starting_point(objective, method, LANES)
         return minimize(objective, start, stages, count, max_steps, method=method, axis=LANES)
