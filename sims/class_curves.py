@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import jax.numpy as jnp
 import numpy as np
 from matplotlib.figure import Figure
 
@@ -18,7 +19,7 @@ def draw(prefix: str, params: dict[str, float] | None, title: str, reach: float)
     figure = Figure(figsize=(9.6, 4), layout="constrained")
     left, right = figure.subplots(1, 2)
     for name in (prefix + family for family in FAMILIES):
-        flip = np.asarray(jn.models.get(name).flip_probability(score, params))
+        flip = np.asarray(jn.models.get(name).flip_probability(jnp.asarray(score), params))
         style = model_style(name) | {"markevery": 40, "markersize": 4}
         left.plot(score, flip, label=name, **style)
         right.plot(score, np.where(score >= 0, 1 - flip, flip), **style)

@@ -68,6 +68,7 @@ def ranking(accuracy: pd.Series) -> pd.DataFrame:
     gains = scores.sub(scores["logistic"], axis=0).round(6)
     return pd.DataFrame(
         {
+            "sets": scores.count(),
             "accuracy": scores.mean(),
             "rank": scores.rank(axis=1, ascending=False).mean(),
             "gain": gains.mean(),
