@@ -59,6 +59,11 @@ def check_rows(X: Any, y: Any, weights: Any = None) -> None:
 def as_floats(value: Any) -> jax.Array:
     """A JAX array in the input's own precision; integers take JAX's default float."""
     numbers = None if isinstance(value, jax.Array) else concrete(value)
+    if numbers is not None and numbers.dtype.kind not in "biuf":
+        try:
+            numbers = numbers.astype(float)  # a DataFrame of floats and booleans holds objects
+        except (TypeError, ValueError) as error:
+            raise ValueError(f"Expected numbers: {error}.") from None
     array = jax.numpy.asarray(value if numbers is None else numbers)
     if jax.numpy.issubdtype(array.dtype, np.floating):
         return array.astype(jax.numpy.promote_types(array.dtype, np.float32))

@@ -14,7 +14,7 @@ from jaxnoise.solver.result import Fit
 ROW_STEP, FEATURE_STEP = 256, 16
 
 
-def _padded(size: int, least: int) -> int:
+def round_up(size: int, least: int) -> int:
     """Up to a multiple of `least`, or by at most an eighth once fitting outweighs compiling."""
     step = max(least, 2 ** (size.bit_length() - 4))
     return -(-size // step) * step
@@ -29,8 +29,8 @@ class PaddedRows:
     def __init__(self, X: np.ndarray, y: np.ndarray, *, widen: bool = True) -> None:
         self.rows, self.features = X.shape
         # Repeating the rows keeps each column's centre and spread, which condition the solver.
-        index = np.arange(_padded(self.rows, ROW_STEP)) % self.rows
-        spare = _padded(self.features, FEATURE_STEP) - self.features if widen else 0
+        index = np.arange(round_up(self.rows, ROW_STEP)) % self.rows
+        spare = round_up(self.features, FEATURE_STEP) - self.features if widen else 0
         self.y = np.asarray(y, float)[index]
         with jax.enable_x64(True):
             self.X = jax.device_put(np.pad(np.asarray(X, float)[index], ((0, 0), (0, spare))))
@@ -46,7 +46,7 @@ class PaddedRows:
 def pointwise(model: Model, method: str, params: Params, *columns: np.ndarray) -> np.ndarray:
     """`model.method(*columns, params)` in float64, for a method that treats each row alone."""
     rows = len(columns[0])
-    padded = [np.resize(np.asarray(column, float), _padded(rows, ROW_STEP)) for column in columns]
+    padded = [np.resize(np.asarray(column, float), round_up(rows, ROW_STEP)) for column in columns]
     with jax.enable_x64(True):
         return np.array(_pointwise(method, model, params, padded))[:rows]
 

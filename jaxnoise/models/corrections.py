@@ -119,7 +119,7 @@ class FlipLogistic(_ClassConditional):
     name = "flip-logistic"
 
     def rates(self, params: Params | None) -> tuple[Any, Any]:
-        return (params["pos"], params["neg"]) if params else (0.05, 0.05)
+        return (params or {}).get("pos", 0.05), (params or {}).get("neg", 0.05)
 
     def initial_raw(self) -> tuple[float, ...]:
         pos, neg = self.rates(None)

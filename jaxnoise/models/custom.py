@@ -1,9 +1,11 @@
 """Models made from a user's own loss."""
 
+import inspect
 from collections.abc import Callable
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 from jax import Array
 
 from jaxnoise._names import name_of
@@ -22,7 +24,12 @@ class Custom(Model):
     smooth: bool = static(True)
 
     def loss(self, score: Array, y: Array, params: Params | None = None) -> Array:
-        return self.function.loss(score, y, params or dict(self.start))
+        losses = self.function.loss(score, y, params or dict(self.start))
+        if jnp.shape(losses) != jnp.broadcast_shapes(jnp.shape(score), jnp.shape(y)):
+            raise ValueError(
+                f"The loss {self.name} must give a value for each row, not a sum or mean."
+            )
+        return losses
 
     def initial_raw(self) -> tuple[float, ...]:
         return tuple(value for _, value in self.start)
@@ -37,10 +44,11 @@ class Custom(Model):
 @pytree
 class _Function:
     call: Callable[..., Array] = static()
-    of_margin: bool = static()
+    arguments: int = static()
 
     def loss(self, score: Array, y: Array, params: Params) -> Array:
-        return self.call(y * score) if self.of_margin else self.call(score, y, params)
+        given = (y * score,) if self.arguments == 1 else (score, y, params)
+        return self.call(*given[: self.arguments])
 
 
 def from_margin(
@@ -55,7 +63,7 @@ def from_margin(
     `convex=True` lets fits start from each other, and verdicts call a minimum global.
     `smooth=False` declares a kink, so that `jax.grad` of a fit is refused.
     """
-    return Custom(_Function(loss, True), name or name_of(loss), (), convex, smooth)
+    return Custom(_Function(loss, 1), name or name_of(loss), (), convex, smooth)
 
 
 def from_loss(
@@ -70,19 +78,26 @@ def from_loss(
 
     `params` maps the name of each learned number to its start. They range over all the reals.
     """
-    return Custom(_Function(loss, False), name or name_of(loss), starts(params), convex, smooth)
+    takes_params = bool(params) or required_arguments(loss) == 3
+    function = _Function(loss, 3 if takes_params else 2)
+    return Custom(function, name or name_of(loss), starts(params), convex, smooth)
 
 
 def from_object(model: Any) -> Model:
     """A model from an object with a `loss` method and, if it learns any, starting `params`."""
     is_pytree = not jax.tree_util.all_leaves([model])
     return Custom(
-        model if is_pytree else _Function(model.loss, False),
+        model if is_pytree else _Function(model.loss, 3),
         getattr(model, "name", None) or type(model).__name__,
         starts(getattr(model, "params", None)),
         getattr(model, "convex", False),
         getattr(model, "smooth", True),
     )
+
+
+def required_arguments(function: Callable[..., Any]) -> int:
+    parameters = inspect.signature(function).parameters.values()
+    return sum(p.default is p.empty and p.kind <= p.POSITIONAL_OR_KEYWORD for p in parameters)
 
 
 def starts(params: Params | None) -> tuple[tuple[str, float], ...]:

@@ -116,7 +116,7 @@ class Asymmetric(Symmetric):
         return f"asym-{self.family}"
 
     def lam(self, params: Params | None) -> Any:
-        return params["lam"] if params else 1.0
+        return (params or {}).get("lam", 1.0)
 
     def initial_raw(self) -> tuple[float, ...]:
         return (0.0,)

@@ -1,7 +1,6 @@
 """The table of named models."""
 
 import functools
-import inspect
 from collections.abc import Callable
 from typing import Any
 
@@ -36,7 +35,7 @@ def get(model: Any, **known: Any) -> Model:
 
     What a named model is told follows a colon or comes as keywords: `get("gce:q=0.5")`,
     `get("forward-logistic", pos=0.3, neg=0.1)`, `get("corrected-squared", p=[0.1, 0.2])`.
-    A function of one argument is a loss of the margin, one of three is `loss(score, y, params)`.
+    A function of one argument is a loss of the margin, else `loss(score, y[, params])`.
     """
     if isinstance(model, str):
         return build("model", model, _MODELS, **known)
@@ -47,8 +46,8 @@ def get(model: Any, **known: Any) -> Model:
     if callable(getattr(model, "loss", None)):
         return custom.from_object(model)
     if callable(model):
-        parameters = inspect.signature(model).parameters.values()
-        if sum(parameter.default is parameter.empty for parameter in parameters) == 3:
-            return custom.from_loss(model)
-        return custom.from_margin(model)
+        required = custom.required_arguments(model)
+        if required > 3:
+            raise ValueError("A loss takes (margin), (score, y) or (score, y, params).")
+        return custom.from_loss(model) if required > 1 else custom.from_margin(model)
     raise ValueError(f"A model is a name, a loss function or has a loss method; got {model!r}.")

@@ -60,7 +60,7 @@ class Objective(NamedTuple):
     def data_loss(self, theta: Array) -> Array:
         coefficients, raw = self.split(theta)
         loss = self.model.loss(self.design.scores(coefficients), self.y, self.model.constrain(raw))
-        return self._total(self.weights * loss)
+        return jnp.sum(self.weights * jnp.where(jnp.isfinite(loss) | (self.weights > 0), loss, 0))
 
     def value(self, theta: Array, alpha: Array, beta: Array) -> Array:
         return self.data_loss(theta) + self.penalty(theta, alpha, beta)

@@ -188,6 +188,17 @@ class Categorical(_PerCell, OneRate):
         replaced = jnp.where(levels == 1, -X, jnp.where(other == level, 1, -1))
         return Corrupted(jnp.where(flipped, replaced, X), y, flipped)
 
+    def feature_rates(self, features: int) -> Array:
+        """A binary variable flips as under Asy-In; one-hot columns do not flip independently."""
+        together, exposed = self._layout(features)
+        return jnp.where(exposed & (together.sum(1) == 1), self.p, 0)
+
+    def check_sample(self, X: Any, y: Any) -> None:
+        super().check_sample(X, y)
+        values = concrete(X)
+        if values is not None and (np.abs(values[:, self._layout(values.shape[1])[1]]) != 1).any():
+            raise ValueError("Categorical noise needs ±1 columns; give the others the group -1.")
+
     def realized_rate(self, draws: Array, X: Array, y: Array, weights: Array) -> Array:
         together, exposed = self._layout(X.shape[1])
         firsts = np.unique(together.argmax(1)[exposed])

@@ -22,7 +22,7 @@ class Corrupted(NamedTuple):
 
     @property
     def realized_rate(self) -> Array:
-        """The share of labels, rows or cells that changed."""
+        """The share of `flipped` that holds."""
         return self.flipped.mean()
 
 
@@ -121,9 +121,9 @@ def mean_over(weights: Array, values: Array) -> Array:
     return jnp.sum(weights * values) / jnp.where(total > 0, total, 1)
 
 
-def unreachable(name: str, asked: float, reached: float) -> ValueError:
+def unreachable(name: str, asked: float, reached: float, rows: str = "these rows") -> ValueError:
     return ValueError(
-        f"{name} cannot reach rate {asked:g} on these rows; the nearest is {reached:.3g}."
+        f"{name} cannot reach rate {asked:g} on {rows}; the nearest is {reached:.3g}."
     )
 
 

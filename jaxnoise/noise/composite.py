@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -26,9 +26,15 @@ class Combined(Noise):
     attributes: Noise
 
     def __post_init__(self) -> None:
-        parts = sorted(self.parts, key=lambda part: part.effect != "labels")
-        if parts[0].effect != "labels" or parts[1].effect == "labels":
+        from jaxnoise.noise.named import get
+
+        parts = sorted(map(get, self.parts), key=lambda part: part.effect != "labels")
+        nested = any(isinstance(part, Combined) for part in parts)
+        if nested or parts[0].effect != "labels" or parts[1].effect == "labels":
             raise ValueError("Combine one label noise with one attribute noise.")
+        given = [part.own_rate() for part in parts]
+        if None in given and any(rate is not None and math.isfinite(rate) for rate in given):
+            raise ValueError("Give a rate to both parts of a combined noise, or to neither.")
         vars(self).update(labels=parts[0], attributes=parts[1])
 
     @property
@@ -52,13 +58,13 @@ class Combined(Noise):
         return self.labels.rowwise and self.attributes.rowwise
 
     def draw_shape(self, rows: int, features: int) -> tuple[int, ...]:
-        return (sum(math.prod(part.draw_shape(rows, features)) for part in self.parts),)
+        """The labels take the first column, so that a row's draws do not depend on the others."""
+        return rows, 1 + math.prod(self.attributes.draw_shape(rows, features)[1:])
 
-    def _shares(self, draws: Array, X: Array) -> Iterator[tuple[Noise, Array]]:
-        for part in self.parts:
-            shape = part.draw_shape(*X.shape)
-            yield part, draws[: math.prod(shape)].reshape(shape)
-            draws = draws[math.prod(shape) :]
+    def _shares(self, draws: Array, X: Array) -> tuple[tuple[Noise, Array], ...]:
+        shape = self.attributes.draw_shape(*X.shape)
+        rest = draws[:, 1:].ravel()[: math.prod(shape)].reshape(shape)
+        return (self.labels, draws[:, 0]), (self.attributes, rest)
 
     def apply(self, draws: Array, X: Array, y: Array) -> Corrupted:
         """`flipped` marks the rows whose label or features changed."""

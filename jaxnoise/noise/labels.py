@@ -6,11 +6,10 @@ from typing import Any
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
-from jax.typing import ArrayLike
 
 from jaxnoise._checks import check_range, check_single
 from jaxnoise._pytree import pytree
-from jaxnoise.noise.base import Columns, Noise, Training, written
+from jaxnoise.noise.base import Noise, Training, written
 
 
 @pytree
@@ -64,11 +63,14 @@ class Uniform(OneRate):
 class ClassConditional(Noise):
     """A label +1 flips with probability `pos`, and a label -1 with probability `neg`."""
 
-    pos: ArrayLike = 0.0
-    neg: ArrayLike = 0.0
+    pos: Any = None
+    neg: Any = None
     name = "class-conditional"
 
     def __post_init__(self) -> None:
+        if self.pos is None and self.neg is None:
+            raise ValueError("Give class-conditional its rates: class-conditional:pos=0.3,neg=0.1.")
+        vars(self).update({name: 0.0 for name in ("pos", "neg") if getattr(self, name) is None})
         check_single(pos=self.pos, neg=self.neg)
         check_range("pos", self.pos, 0, 1)
         check_range("neg", self.neg, 0, 1)
@@ -79,15 +81,10 @@ class ClassConditional(Noise):
     def own_rate(self) -> float | None:
         return float("nan")
 
-    def bind(self, columns: Columns) -> Noise:
-        if self.pos == 0 and self.neg == 0:
-            raise ValueError("Give class-conditional its rates: class-conditional:pos=0.3,neg=0.1.")
-        return self
-
     def check_rate(self, rate: float, y: Any) -> None:
         super().check_rate(rate, y)
         pos, neg = np.asarray(self.pos), np.asarray(self.neg)
-        limit = np.where(y > 0, pos, neg).mean() / max(pos, neg)
+        limit = np.where(y > 0, pos, neg).mean() / max(float(pos), float(neg), 1e-30)
         if rate > limit:
             raise ValueError(
                 f"Class-conditional noise in these proportions cannot reach rate {rate:g}: "

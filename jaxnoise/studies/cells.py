@@ -37,18 +37,19 @@ class Cells:
     def width(self) -> int:
         return len(self.data.features) + 1
 
-    @property
-    def method(self) -> Method:
+    def _lane_rows(self, noise: Noise, size: int) -> int:
+        return len(self.data.y) if self.shares_table(noise) else size
+
+    def method(self, noise: Noise, size: int) -> Method:
         """Never the shared preconditioner, under which a fit's path depends on its batch."""
-        return method_for(len(self.data.y), self.width, WIDEST_DIRECT)
+        return method_for(self._lane_rows(noise, size), self.width, WIDEST_DIRECT)
 
     def shares_table(self, noise: Noise) -> bool:
         return self.data.draw is None and noise.effect != "table" and noise.rowwise
 
     def lane_count(self, noise: Noise, size: int) -> int:
-        shared = self.shares_table(noise)
-        rows = len(self.data.y) if shared else size
-        return layout.lane_count(rows, self.width, self.precision, own_tables=not shared)
+        rows, own = self._lane_rows(noise, size), not self.shares_table(noise)
+        return layout.lane_count(rows, self.width, self.precision, own_tables=own)
 
     def tables(self, device: Any) -> tuple[layout.Table, Any]:
         """The data set's table and the test set's values, put on each device once."""
@@ -63,7 +64,7 @@ class Cells:
         own_test = None
         if self.test is not None:
             own_test = layout.in_table_units(self.test.X, table, self.precision, self.test_rows)
-        if self.method == "direct" and real:
+        if real and method_for(len(self.data.y), self.width, WIDEST_DIRECT) == "direct":
             table = layout.with_pairs(table)
         origin, unit = (part.astype(self.precision) for part in (table.origin, table.unit))
         return table._replace(origin=origin, unit=unit), own_test

@@ -174,7 +174,9 @@ def cross_validate(
     lanes = math.ceil(expected / math.ceil(expected / most))
     shared = layout.on_device(table, device)
     y = np.resize(data.y.astype(dtype), rows)
-    truth = data.y if data.clean_y is None else data.clean_y
+    # Inner folds, which leave the outer fold's rows unused, must not see the clean labels.
+    labels = np.stack([data.y, data.y if data.clean_y is None else data.clean_y]).astype(dtype)
+    is_outer = (train | test).all(1).astype(int)
     held_rows = layout.padded(int(test.sum(1).max()))
 
     outcomes = []
@@ -186,8 +188,8 @@ def cross_validate(
         design = Design(shared.values, centre, gain, None, shared.pairs, shared.coarse_pairs)
         index, real = splits.positions(test[members], held_rows)
         batch = Batch(design, np.tile(y, (lanes, 1)), weights, no_noise(lanes, width, dtype))
-        held = HeldOut(design, index, truth[index].astype(dtype), real)
-        outcome = learner.run(batch, held, method, detailed=False)
+        held = HeldOut(design, index, labels[is_outer[members, None], index], real)
+        outcome = learner.run(batch, held, method, len(train) - first, detailed=False)
         outcomes.append({name: outcome[name] for name in _KEPT if name in outcome})
     return {name: np.concatenate([o[name] for o in outcomes])[: len(train)] for name in outcomes[0]}
 

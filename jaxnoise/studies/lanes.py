@@ -10,6 +10,7 @@ from jaxnoise import models
 from jaxnoise.models.design import Design
 from jaxnoise.noise.base import RATE_TOLERANCE, Noise, unreachable
 from jaxnoise.solver.fit import MAX_STEPS
+from jaxnoise.solver.newton import Method
 from jaxnoise.studies.batch import Batch, HeldOut, no_noise
 from jaxnoise.studies.cells import Cells
 from jaxnoise.studies.corruption import Rows, Side, clean_side, corrupt_lanes
@@ -23,6 +24,7 @@ class Lanes(NamedTuple):
     held: HeldOut
     expected_rate: np.ndarray
     realized_rate: np.ndarray
+    method: Method
     with_moments: Callable[[], Batch]  # the batch for least squares
 
 
@@ -30,7 +32,8 @@ class LaneBuilder:
     """Batches for one noise and training size. A repeat's rows are drawn once for all its rates."""
 
     def __init__(self, cells: Cells, noise: Noise, size: int, device: Any) -> None:
-        self.cells, self.noise = cells, noise
+        self.cells, self.noise, self.size = cells, noise, size
+        self.method = cells.method(noise, size)
         self.table, own_test = cells.tables(device)
         self.test_values = self.table.values if own_test is None else own_test
         self.units = self.table._replace(values=None, pairs=None, coarse_pairs=None)
@@ -58,7 +61,20 @@ class LaneBuilder:
         expected, realized = np.asarray(prepared.expected_rate), np.asarray(prepared.realized_rate)
         asked = np.full(len(repeats), noise.own_rate()) if rates is None else rates
         if (missed := np.isfinite(asked) & ~(np.abs(expected - asked) <= RATE_TOLERANCE)).any():
-            raise unreachable(noise.name, asked[missed][0], expected[missed][0])
+            lane = int(missed.argmax())
+            rows = f"repeat {repeats[lane]}'s {self.size} training rows"
+            error = unreachable(noise.name, asked[lane], expected[lane], rows)
+            raise ValueError(f"{error} Lower the rate, use more rows, or stratify.")
+        if cells.misstate > 1:
+            pos, neg, features = map(np.asarray, prepared.rates)
+            if (pos + neg).max() >= 1 or features.max() >= 0.5:
+                raise ValueError(
+                    f"With misstate={cells.misstate:g} the models would be told of mean rates of "
+                    "0.5 or more, which cannot be undone. Lower it, or the rates."
+                )
+
+        if not noise.rowwise and (np.abs(prepared.train.y) != 1).any():
+            raise ValueError(f"The noise {noise.name} must return labels of -1 and +1.")
 
         design = self._training_design(prepared.train, train)
         batch = Batch(design, prepared.train.y, train.weights, prepared.rates)
@@ -69,7 +85,9 @@ class LaneBuilder:
                 test.index,
             )
         held = HeldOut(tested.design, index, tested.y, np.ones(tested.y.shape, bool))
-        return Lanes(batch, held, expected, realized, lambda: self._with_moments(batch, repeats))
+        return Lanes(
+            batch, held, expected, realized, self.method, lambda: self._with_moments(batch, repeats)
+        )
 
     def _training_design(self, side: Side, rows: Rows) -> Design:
         if side.design.table is not None:
@@ -91,14 +109,14 @@ class LaneBuilder:
         batch = Batch(self._training_design(side, train), side.y, train.weights, rates)
         fitting = Fitting((1.0,), (1.0,), True, False, MAX_STEPS, None, cells.precision, cells.seed)
         logistic = Batched("boundary", models.get("logistic"), fitting)
-        return logistic.solve(batch, cells.method).theta[:, 0]
+        return logistic.solve(batch, self.method).theta[:, 0]
 
     def _with_moments(self, batch: Batch, repeats: Sequence[int]) -> Batch:
         """The curvature of least squares is 2·Σ x·xᵀ, whatever happens to labels and signs."""
         cells = self.cells
         if not (
             cells.shares_table(self.noise)
-            and cells.method == "direct"
+            and self.method == "direct"
             and cells.precision == "float64"
         ):
             return batch

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
+from jaxnoise._padding import round_up
 from jaxnoise.models.design import pair_products
 
 PAIRS_BYTES = 256e6
@@ -18,8 +19,7 @@ CPU_BATCH_BYTES = 64e6
 
 def padded(rows: int) -> int:
     """`rows`, rounded up by at most an eighth, so that tables of similar size share code."""
-    step = max(16, 2 ** (rows.bit_length() - 4)) if rows < 100_000 else 1
-    return math.ceil(rows / step) * step
+    return round_up(rows, 16) if rows < 100_000 else rows
 
 
 class Table(NamedTuple):

@@ -88,11 +88,13 @@ class Batched:
         spent = np.diff(path.steps.cumsum(1)[:, ends], prepend=0)
         return at_ends._replace(steps=spent)
 
-    def run(self, batch: Batch, held: HeldOut, method: Method, detailed: bool) -> Outcome:
+    def run(
+        self, batch: Batch, held: HeldOut, method: Method, wanted: int, detailed: bool
+    ) -> Outcome:
         """Fit every lane over the grid, and score it on its held-out rows.
 
-        `detailed` is for a sweep's rows: it adds the AUC and takes a point at a time, so that the
-        compiled code does not depend on the grid.
+        Lanes past the first `wanted` are padding. `detailed` is for a sweep's rows: it adds the AUC
+        and takes a point at a time, so that the compiled code does not depend on the grid.
         """
         solutions = self.solve(batch, method)
         status = self._statuses(batch, solutions, detailed)
@@ -134,12 +136,14 @@ class Foreign:
 
     least_squares = False
 
-    def run(self, batch: Batch, held: HeldOut, method: Method, detailed: bool) -> Outcome:
+    def run(
+        self, batch: Batch, held: HeldOut, method: Method, wanted: int, detailed: bool
+    ) -> Outcome:
         y, weights, truth, real = map(np.asarray, (batch.y, batch.weights, held.y, held.real))
         scores = np.zeros((len(y), 1, truth.shape[1]))
         log_loss = np.full((len(y), 1), np.nan)
         status = np.full((len(y), 1), Status.SINGLE_CLASS)
-        for lane in range(len(y)):
+        for lane in range(min(wanted, len(y))):
             train = np.flatnonzero(weights[lane])
             labels = y[lane, train].astype(int)
             if len(np.unique(labels)) == 1:
@@ -204,12 +208,16 @@ def as_learners(given: Any, fitting: Fitting) -> list[Learner]:
     if isinstance(given, Mapping):
         named = [(str(name), model) for name, model in given.items()]
     else:
-        is_list = isinstance(given, Sequence) and not isinstance(given, str)
+        is_list = isinstance(given, Sequence) and not (
+            isinstance(given, str) or hasattr(given, "loss")
+        )
         named = [("", model) for model in (given if is_list else [given])]
     if not named:
         raise ValueError("Give at least one model.")
     learners: list[Learner] = []
     for name, model in named:
+        if isinstance(model, type):
+            raise ValueError(f"Give an instance as the model, {model.__name__}(), not the class.")
         kind: Any = Foreign if hasattr(model, "get_params") else Batched
         name = name or (model.strip().lower() if isinstance(model, str) else "")
         if kind is Batched:

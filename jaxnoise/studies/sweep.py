@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from jaxnoise import noise as noises
-from jaxnoise._checks import check_range
+from jaxnoise._checks import check_range, check_single
 from jaxnoise.data import Dataset, ReadOptions, as_dataset, as_test_set
 from jaxnoise.data.limits import MAX_ROWS
 from jaxnoise.noise.base import Columns
@@ -110,6 +110,7 @@ def sweep(
         penalize_intercept=penalize_intercept,
         continue_beta=tune,
     )
+    check_single(misstate=misstate)
     check_range("misstate", misstate)
     learners = as_learners(models, fitting)
     reading = {"label": label, "positive": positive, "clean_label": clean_label, **read_options}
@@ -185,13 +186,15 @@ def sweep_cell(
     own_test, test_rows, sizes = _split_sizes(dataset, test, test_size, train_size)
     _, one, rates = series[0]
     if len(series) * len(sizes) * len(rates or [None]) > 1:
-        raise ValueError("A cell has one noise, one rate and one train_size.")
+        raise ValueError(
+            "A cell has one noise, rate and train_size: give one of each, such as rate=0.2."
+        )
     seed, repeat = whole("seed", seed, 0), whole("repeat", repeat, 0)
     cells = Cells(dataset, own_test, test_rows, stratify, corrupt_test, 1.0, seed, "float64")
     with jax.enable_x64(True):
         asked = None if rates is None else np.array(rates)
         builder = LaneBuilder(cells, one, sizes[0], jax.local_devices()[0])
-        batch, held, _, realized, _ = builder.build([repeat], asked)
+        batch, held, _, realized, *_ = builder.build([repeat], asked)
     train_rows, held_rows = cells.split(repeat, sizes[0])
     within = train_rows if cells.shares_table(one) else np.arange(sizes[0])
     return Cell(
@@ -233,6 +236,7 @@ def _split_sizes(
     data: Dataset, test: Any, test_size: Any, train_size: Any
 ) -> tuple[Dataset | None, int, list[int]]:
     """The user's test set if there is one, the number of test rows, and the training sizes."""
+    check_single(test_size=test_size)
     synthetic, rows = data.draw is not None, len(data.y)
     own_test = None if test is None else as_test_set(test, data)
     if own_test is not None:

@@ -116,7 +116,7 @@ class Sweep:
         """One model's rows of the table, for the first `wanted` lanes."""
         learner = self.learners[index]
         batch = lanes.with_moments() if learner.least_squares else lanes.batch
-        outcome = learner.run(batch, lanes.held, self.cells.method, detailed=True)
+        outcome = learner.run(batch, lanes.held, lanes.method, wanted, detailed=True)
         grid = np.broadcast_to(learner.grid, (len(cell["repeat"]), *learner.grid.shape))
         outcome |= {"alpha": grid[..., 0], "beta": grid[..., 1]}
         if self.tune and len(learner.grid) > 1:
@@ -147,7 +147,7 @@ class Sweep:
             )
             held = HeldOut(batch.design, index, np.take_along_axis(y, index, 1), real)
             inner = batch._replace(weights=(train & (assigned != fold)).astype(y.dtype))
-            accuracy.append(merit(learner.run(inner, held, self.cells.method, detailed=False)))
+            accuracy.append(merit(learner.run(inner, held, lanes.method, len(y), detailed=False)))
         chosen = best_point(np.where(np.isnan(merit(outcome)), np.nan, np.mean(accuracy, 0)))
         return {name: values[np.arange(len(y)), chosen, None] for name, values in outcome.items()}
 
@@ -160,8 +160,9 @@ class Sweep:
                 own = series.noise.own_rate()
                 first = round(float(columns["rate"][rows][0]), 4)
                 columns["rate"][rows] = first if own is None or math.isnan(own) else round(own, 12)
-        keys = ("beta", "alpha", "train_size", "repeat", "model", "rate", "noise")
-        order = np.lexsort([columns[key] for key in keys])
+        on_grid = np.array([series.rates is not None for series in self.series])[columns["noise"]]
+        keys = [columns[key] for key in ("beta", "alpha", "train_size", "repeat", "model")]
+        order = np.lexsort([*keys, columns["rate"] * on_grid, columns["noise"]])
         columns = {
             name: column[order].astype(float if column.dtype.kind == "f" else np.int64)
             for name, column in columns.items()

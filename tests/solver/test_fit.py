@@ -98,12 +98,13 @@ def test_svms_match_liblinear_over_the_grid(name, power):
         "unbiased-logistic:pos=0.2,neg=0.05",
         "forward-logistic:pos=0.2,neg=0.05",
         "flip-logistic",
+        lambda score, y: (score - y) ** 4,
         jn.models.from_margin(lambda m: jax.nn.sigmoid(-2 * m) ** 2, name="savage"),
         jn.models.from_loss(
             lambda z, y, p: (z - y) ** 2 * jnp.exp(-p["s"]) + p["s"], params={"s": 0}
         ),
     ],
-    ids=lambda model: getattr(model, "name", model),
+    ids=lambda model: jn.models.get(model).name,
 )
 def test_other_models_match_scipy(model):
     model = jn.models.get(model)
@@ -204,9 +205,10 @@ def test_a_wide_table_matches_scikit_learn():
         ({"weights": -np.ones(len(Y))}, "not negative"),
         ({"alpha": -1}, "alpha must be"),
         ({"alpha": [1.0, 2.0]}, "one number"),
+        ({"model": lambda m: jnp.mean(m**2)}, "not a sum or mean"),
         ({"init": np.zeros(2)}, "init has shape"),
     ],
 )
 def test_bad_arguments_are_named(options, words):
     with pytest.raises(ValueError, match=words):
-        jn.fit("logistic", **{"X": X, "y": Y} | options)
+        jn.fit(**{"model": "logistic", "X": X, "y": Y} | options)

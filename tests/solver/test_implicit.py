@@ -28,7 +28,7 @@ def test_derivatives_match_finite_differences(model, options):
         return jnp.sum(jnp.sin(fit.coef)) + fit.intercept + fit.objective / 50
 
     rng = np.random.default_rng(0)
-    inputs = [X + 1, rng.uniform(0.5, 2, len(Y)), np.array(0.7)]
+    inputs = [X + 1, rng.uniform(0.5, 2, len(Y)) * (np.arange(len(Y)) > 3), np.array(0.7)]
     for which, gradient in enumerate(summary(inputs)[1]):
         direction = rng.normal(size=gradient.shape)
         up, down = (

@@ -1,6 +1,7 @@
 """Comparisons against scikit-learn pipelines on the same folds."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -124,3 +125,14 @@ def test_a_rare_class_is_named_before_any_work():
         jn.compare((X, y), folds=2)
     with pytest.raises(ValueError, match="Did you mean 'nested'"):
         jn.compare((X, Y), protocol="nestd")
+
+
+def test_nested_tuning_never_sees_the_clean_labels():
+    frame = pd.DataFrame(Z, columns=list("abcdef")).assign(y=Y)
+    options = {"label": "y", "clean_label": "clean", "folds": 4, "repeats": 1, "alpha": ALPHAS}
+    honest, reversed_in_training = (
+        jn.compare(frame.assign(clean=clean), models="logistic", **options)
+        for clean in (Y, np.where(folds_of(0) == 0, Y, -Y))
+    )
+    assert honest.fold_0[0] == reversed_in_training.fold_0[0] > 0.9
+    assert honest.fold_1[0] == pytest.approx(1 - reversed_in_training.fold_1[0])
