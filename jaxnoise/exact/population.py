@@ -1,5 +1,6 @@
 """A finite distribution over features and labels."""
 
+import dataclasses
 import os
 from typing import Any
 
@@ -35,6 +36,7 @@ class Population:
     points: Any
     labels: Any
     weights: Any = None
+    _: dataclasses.KW_ONLY
     name: str = static(default="population")
     features: tuple[str, ...] = static(default=())
     ties: str = static(default="half")

@@ -1,6 +1,5 @@
 """One fit, as a pure function."""
 
-import functools
 from typing import Any
 
 import jax
@@ -11,6 +10,7 @@ from jax.typing import ArrayLike
 
 from jaxnoise import models
 from jaxnoise._checks import as_floats, check_range, check_rows, check_single
+from jaxnoise._compiling import compiled, is_traced
 from jaxnoise.models.base import Model
 from jaxnoise.models.design import Design, dot
 from jaxnoise.models.objective import Objective
@@ -79,10 +79,11 @@ def fit(
     weights = jnp.ones(len(X), X.dtype) if weights is None else weights
     numbers = [as_floats(value).astype(X.dtype) for value in (y, weights, alpha, beta)]
     settings = (bool(fit_intercept), bool(penalize_intercept), optimizer)
-    return _fit(*settings, models.get(model), X, *numbers, init, max_steps, tol)
+    arguments = (models.get(model), X, *numbers, init, max_steps, tol)
+    # Only an outermost `jit` may carry compiler options.
+    return _FITS[not is_traced(arguments)](*settings, *arguments)
 
 
-@functools.partial(jax.jit, static_argnums=(0, 1, 2))
 def _fit(
     fit_intercept: bool,
     penalize_intercept: bool,
@@ -159,6 +160,9 @@ def _fit(
         status=diagnose(fixed, solution, fixed_alpha, fixed_beta),
         model=model,
     )
+
+
+_FITS = {quick: compiled(_fit, quick=quick, static_argnums=(0, 1, 2)) for quick in (False, True)}
 
 
 def _conditioning(X: Array, centred: bool) -> tuple[Array, Array]:

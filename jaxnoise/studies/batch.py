@@ -7,13 +7,13 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from jaxnoise._compiling import compiled
 from jaxnoise.models.base import KnownRates, Model
 from jaxnoise.models.design import Design, dot
 from jaxnoise.models.objective import Objective
 from jaxnoise.solver.diagnosis import diagnose
 from jaxnoise.solver.loop import Solution, minimize, starting_point
 from jaxnoise.solver.newton import Method
-from jaxnoise.studies.compiling import compiled
 
 LANES = "lanes"
 

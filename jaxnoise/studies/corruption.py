@@ -7,11 +7,11 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from jaxnoise._compiling import compiled
 from jaxnoise.models.base import KnownRates
 from jaxnoise.models.design import Design
 from jaxnoise.noise.base import Noise, Training, mean_over
 from jaxnoise.studies.batch import standardising
-from jaxnoise.studies.compiling import compiled
 from jaxnoise.studies.layout import Table
 
 

@@ -60,7 +60,9 @@ def with_pairs(table: Table) -> Table:
 
 
 def on_device(arrays: Any, device: Any) -> Any:
-    return jax.device_put(arrays, jax.sharding.SingleDeviceSharding(device))
+    # Newer versions of JAX make this sharding by a function, and deprecate its class.
+    single = getattr(jax.sharding, "make_single_device_sharding", None)
+    return jax.device_put(arrays, (single or jax.sharding.SingleDeviceSharding)(device))
 
 
 def lane_count(rows: int, width: int, dtype: Any, own_tables: bool) -> int:

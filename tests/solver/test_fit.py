@@ -212,3 +212,8 @@ def test_a_wide_table_matches_scikit_learn():
 def test_bad_arguments_are_named(options, words):
     with pytest.raises(ValueError, match=words):
         jn.fit(**{"model": "logistic", "X": X, "y": Y} | options)
+
+
+def test_fit_works_under_jit_with_nothing_traced():
+    inside = jax.jit(lambda: jn.fit("squared", X, Y).coef)()
+    np.testing.assert_allclose(inside, jn.fit("squared", X, Y).coef)

@@ -1,4 +1,4 @@
-"""`jax.jit` with the compiler options that suit the studies. JAX's configuration is left alone."""
+"""`jax.jit` with compiler options of its own. JAX's configuration is left alone."""
 
 import functools
 from collections.abc import Callable
@@ -22,6 +22,12 @@ def _quick_options() -> dict[str, Any]:
     return _QUICK
 
 
+def is_traced(arguments: Any) -> bool:
+    """Whether a JAX transformation is at work. Under `jit` even a sum of constants is traced."""
+    leaves = [*jax.tree.leaves(arguments), jax.lax.add(0, 0)]
+    return any(isinstance(leaf, jax.core.Tracer) for leaf in leaves)
+
+
 def compiled(
     function: Callable[..., Any], *, quick: bool = True, **settings: Any
 ) -> Callable[..., Any]:
@@ -29,7 +35,7 @@ def compiled(
 
     @functools.cache
     def jitted() -> Any:
-        return jax.jit(function, compiler_options=_quick_options() if quick else {}, **settings)
+        return jax.jit(function, compiler_options=_quick_options() if quick else None, **settings)
 
     @functools.wraps(function)
     def call(*arguments: Any) -> Any:
