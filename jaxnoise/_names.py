@@ -31,7 +31,7 @@ def parse_spec(spec: str) -> tuple[str, Options]:
             values = tuple(float(part) for part in text.split("/"))
         except ValueError:
             raise ValueError(
-                f"Cannot read {item.strip()!r} in {spec!r}: write key=1.5, or key=1/2 for a list."
+                f"Cannot read {item.strip()!r} in {spec!r}: write key=number, or key=a/b for lists."
             ) from None
         options[key] = values if len(values) > 1 else values[0]
     return name.strip().lower().replace("_", "-"), options

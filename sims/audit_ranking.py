@@ -72,18 +72,22 @@ def trial(name: str, noise: str, seed: int) -> dict[str, Any]:
 
 
 def draw(table: pd.DataFrame) -> Figure:
-    figure = Figure(figsize=(10, 4.4), layout="constrained")
+    figure = Figure(figsize=(10, 5.4), layout="constrained")
     methods = list(table.columns[3:])
     for ax, key in zip(figure.subplots(1, 2, sharex=True), ("data", "noise"), strict=True):
-        means = table.groupby(key, sort=False)[methods].mean()
-        means.loc["mean"] = means.mean()
+        rows = pd.concat([table, table.assign(**{key: "mean"})])
+        by_seed = rows.groupby([key, "seed"], sort=False)[methods].mean().groupby(key, sort=False)
+        means, errors = by_seed.mean(), by_seed.sem()
         looks = zip(methods, "Dooss", ("#D55E00", *["#0072B2"] * 2, *["#009E73"] * 2), strict=True)
-        for method, marker, colour in looks:
+        for offset, (method, marker, colour) in enumerate(looks, -2):
             fill = "none" if "adjusted" in method else colour
-            ax.plot(means[method], means.index, marker, color=colour, mfc=fill, label=method)
+            style = {"fmt": marker, "color": colour, "mfc": fill, "ms": 4, "label": method}
+            heights = np.arange(len(means)) + 0.14 * offset
+            ax.errorbar(means[method], heights, xerr=errors[method], **style)
+        ax.set_yticks(range(len(means)), means.index)
         ax.invert_yaxis()
         ax.grid(axis="y", alpha=0.3)
-        ax.set(xlabel="Average precision on the injected flips", title=f"By {key}")
+        ax.set(xlabel="Average precision on injected flips, ± SE over seeds", title=f"By {key}")
     figure.legend(*ax.get_legend_handles_labels(), loc="outside lower center", ncols=5)
     return figure
 

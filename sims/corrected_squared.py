@@ -53,16 +53,16 @@ def draw(table: pd.DataFrame) -> Figure:
     for name, (*panels, bottom) in zip(sets, axes.T, strict=True):
         for ax, penalty, line in zip(panels, PENALTIES, "-:", strict=True):
             rows = table[(table["data"] == name) & (table["penalty"] == penalty)]
-            for model, colour in zip(MODELS, ("#0072B2", "#D55E00"), strict=True):
-                style = model_style(model) | {"color": colour, "capsize": 3, "label": model}
-                ax.errorbar(rows["rate"], rows[model], rows[f"{model}_sd"], **style)
+            for model, nudge in zip(MODELS, (-0.004, 0.004), strict=True):
+                style = model_style(model) | {"capsize": 3, "label": model}
+                ax.errorbar(rows["rate"] + nudge, rows[model], rows[f"{model}_sd"], **style)
             ax.set_title(f"{name}, penalty: {penalty}")
             share = rows["unbounded"] / rows["repeats"]
             bottom.plot(rows["rate"], share, "k." + line, label=f"penalty: {penalty}")
         bottom.set(xlabel="Asy-In rate", ylim=(-0.05, 1.05))
     for ax in axes[:2, 0]:
-        ax.set_ylabel("Accuracy ± SD, bounded pairs")
-    axes[2, 0].set_ylabel("Share of corrected fits unbounded")
+        ax.set_ylabel("Accuracy ± SD, if bounded")
+    axes[2, 0].set_ylabel("Share unbounded")
     axes[0, 0].legend()
     axes[2, 0].legend()
     return figure

@@ -131,7 +131,7 @@ def test_specs_round_trip(spec):
         (lambda: jn.noise.get("syde"), "Did you mean 'sy-de'"),
         (lambda: jn.noise.get("uniform:p=x"), "Cannot read"),
         (lambda: jn.noise.get("class-conditional:pos=0.1/0.2"), "one number"),
-        (lambda: jn.noise.get("uniform+class-conditional"), "one label noise"),
+        (lambda: jn.noise.get("uniform+boundary-far"), "one label noise"),
         (lambda: Boundary("laplace", rate=0.5), "cannot reach"),
         (lambda: Boundary("laplace", lam=0), "above 0"),
         (lambda: jn.corrupt(KEY, SQUARE, Y, "uniform"), "needs its rate"),

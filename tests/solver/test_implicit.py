@@ -37,7 +37,7 @@ def test_derivatives_match_finite_differences(model, options):
             )[0]
             for h in (1e-5, -1e-5)
         )
-        assert np.sum(gradient * direction) == pytest.approx((up - down) / 2e-5, rel=1e-5)
+        assert np.sum(gradient * direction) == pytest.approx(float(up - down) / 2e-5, rel=1e-5)
 
 
 @pytest.mark.parametrize("name", ["hinge", "asym-laplace"])
