@@ -38,8 +38,7 @@ def pick(kind: str, setting: str) -> Callable[[], Any]:
 
         from benchmarks.peers import Later
 
-        # The loosest tolerance, in powers of ten, that comes within 1e-6 of the minimum on both.
-        model = LogisticRegression(solver=setting, tol=1e-5, max_iter=5000).fit(X, y)
+        model = LogisticRegression(solver=setting, max_iter=5000).fit(X, y)
         w = model.coef_[0]
         return Later(lambda: np.logaddexp(0, -y * model.decision_function(X)).sum() + w @ w / 2)
 

@@ -76,7 +76,7 @@ def lane_count(rows: int, width: int, dtype: Any, own_tables: bool) -> int:
     if memory and jax.default_backend() != "cpu":
         wanted, budget = 1024, memory / 8
     else:
-        wanted, budget = 16 if width < 20 else 32, CPU_BATCH_BYTES
+        wanted, budget = 16 if own_tables or width < 20 else 64, CPU_BATCH_BYTES
         if own_tables and rows * width > 30_000:
             wanted = 4
     return 2 ** int(math.log2(max(1, min(wanted, budget / lane_bytes))))

@@ -1,14 +1,17 @@
 """Workers, and the loop that keeps them fed. The local ones are threads."""
 
 import contextlib
+import functools
 import itertools
 import os
 import queue
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import jax
+from threadpoolctl import ThreadpoolController
 
 from jaxnoise.studies.plan import Part, Plan
 
@@ -32,13 +35,22 @@ def core_count() -> int:
     return len(affinity(0)) if affinity else os.cpu_count() or 1
 
 
+@functools.lru_cache(1)
+def _thread_pools(modules: int) -> ThreadpoolController:
+    """Finding them takes milliseconds, so it is repeated only after an import."""
+    return ThreadpoolController()
+
+
 @contextlib.contextmanager
 def threads(plan: Plan) -> Iterator[Workers]:
     """A thread for each core, or for each device if those are more."""
     count = max(core_count(), jax.local_device_count())
     pool = ThreadPoolExecutor(count, thread_name_prefix="jaxnoise")
     try:
-        yield Workers(lambda chunk: pool.submit(run_chunk, plan, chunk), 2 * count)
+        # The chunks fill the cores, so BLAS threads would only spin against them.
+        limit = 1 if plan.chunks > 1 else None
+        with _thread_pools(len(sys.modules)).limit(limits=limit, user_api="blas"):
+            yield Workers(lambda chunk: pool.submit(run_chunk, plan, chunk), 2 * count)
     finally:
         # Compiled code cannot be interrupted, so a chunk that has started ends unobserved.
         pool.shutdown(wait=False, cancel_futures=True)
