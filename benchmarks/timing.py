@@ -53,14 +53,20 @@ def best_of(function: Any, seconds: float = WARM_SECONDS) -> float:
     return min(times)
 
 
+def _peak_megabytes() -> float:
+    """On Linux `ru_maxrss` starts from the parent's peak, so ask for this process's own."""
+    status = Path("/proc/self/status")
+    if status.exists():
+        return int(status.read_text().split("VmHWM:")[1].split()[0]) / 1e3
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+
+
 def _child(answer: str, started: str, module: str, *arguments: str) -> None:
     warnings.simplefilter("ignore")
     function = importlib.import_module(module).pick(*arguments)
     result = function()
     cold = time.time() - float(started)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (
-        1e6 if sys.platform == "darwin" else 1e3
-    )
+    peak = _peak_megabytes()
     warm = best_of(function)
     result = result.compute() if hasattr(result, "compute") else result
     Path(answer).write_bytes(pickle.dumps((cold, warm, peak, result)))
