@@ -4,12 +4,10 @@ import contextlib
 import hashlib
 import json
 import os
-import tempfile
 from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 from typing import Any
 
-import filelock
 import pandas as pd
 
 from jaxnoise.data import write_csv
@@ -34,31 +32,11 @@ def claimed(
     if out is None:
         yield lambda table: None
         return
-    if not isinstance(out, str | os.PathLike) or out == "":
-        raise ValueError(f"out must be the path of a folder, not {out!r}.")
-    path = Path(out).expanduser().absolute()
-    lock = filelock.FileLock(path / store.LOCK, timeout=0)
-    try:
-        path.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=path).close()
-        lock.acquire()
-    except filelock.Timeout:
-        raise ValueError(f"Another run is writing to {path}. Choose another --out.") from None
-    except OSError as error:
-        cause = "it is a file" if isinstance(error, FileExistsError) else error.strerror
-        raise ValueError(
-            f"Cannot write to the folder {path}: {cause}. Choose another --out."
-        ) from None
-    try:
+    with store.locked(out) as path:
         _check_replaceable(path, source)
         if not overwrite and (obstacle := _obstacle(path, settings)):
-            raise ValueError(
-                f"{path} holds {obstacle}. "
-                "Choose another --out, or replace it with --overwrite (overwrite=True)."
-            )
+            raise ValueError(f"{path} holds {obstacle}. {store.REMEDY}")
         yield lambda table: _write(path, table)
-    finally:
-        lock.release()
 
 
 def _check_replaceable(path: Path, source: Any) -> None:

@@ -30,14 +30,12 @@ REPORTS = (
 
 _PARTIAL = re.compile(r"\.[0-9a-f]{32}\.partial")
 _CHUNK = re.compile(r"chunk-\d+\.npz")
-_REMEDY = "Choose another --out, or replace it with --overwrite (overwrite=True)."
+REMEDY = "Choose another --out, or replace it with --overwrite (overwrite=True)."
 
 
 @contextlib.contextmanager
-def open_folder(
-    out: str | os.PathLike[str], manifest: Manifest, overwrite: bool
-) -> Iterator["RunFolder"]:
-    """Lock `out` and check what it holds. Nothing in it is replaced before `begin`."""
+def locked(out: str | os.PathLike[str]) -> Iterator[Path]:
+    """The folder `out`, made if need be, writable, and held by this process alone."""
     if not isinstance(out, str | os.PathLike) or out == "":
         raise ValueError(f"out must be the path of a folder, not {out!r}.")
     path = Path(out).expanduser().absolute()
@@ -57,9 +55,18 @@ def open_folder(
             f"Cannot write to the folder {path}: {cause}. Choose another --out."
         ) from None
     try:
-        yield RunFolder(path, manifest, overwrite)
+        yield path
     finally:
         lock.release()
+
+
+@contextlib.contextmanager
+def open_folder(
+    out: str | os.PathLike[str], manifest: Manifest, overwrite: bool
+) -> Iterator["RunFolder"]:
+    """Lock `out` and check what it holds. Nothing in it is replaced before `begin`."""
+    with locked(out) as path:
+        yield RunFolder(path, manifest, overwrite)
 
 
 class RunFolder:
@@ -72,7 +79,7 @@ class RunFolder:
         self._continuing = False
         self._obstacle = self._inspect()
         if self._obstacle and not overwrite:
-            raise ValueError(f"{path} holds {self._obstacle}. {_REMEDY}")
+            raise ValueError(f"{path} holds {self._obstacle}. {REMEDY}")
         for name in (RECORD, RESULTS, TABLE):
             if (path / name).is_dir():
                 raise ValueError(
