@@ -83,11 +83,14 @@ def reason_to_drop(name: str, values: np.ndarray) -> str | None:
 
 def reason_to_doubt(values: np.ndarray) -> str | None:
     """What a column that is kept might be, though it could as well be an income."""
-    if len(values) < _TELLING_ROWS or values.dtype == object:
+    if values.dtype == object:
         return None
-    if _are_day_numbers(values):
+    values = values[~absent] if (absent := pd.isna(values)).any() else values
+    if _are_day_numbers(values) and distinct(values, 1) is None:
         return "spreadsheet dates"
-    return "ids: no whole number repeats" if _all_different_integers(values) else None
+    if len(values) >= _TELLING_ROWS and _all_different_integers(values):
+        return "ids: no whole number repeats"
+    return None
 
 
 def _are_day_numbers(values: np.ndarray) -> bool:

@@ -214,3 +214,18 @@ def test_a_test_set_in_every_form(train):
 def test_a_test_set_that_does_not_match(row, message, train, save):
     with pytest.raises(ValueError, match=message):
         as_test_set(save(row), train)
+
+
+@pytest.mark.parametrize(
+    ("days", "reported"),
+    [
+        ([45000, 45003, 45003, 45120], True),
+        ([np.nan, *range(45000, 45090, 3)], True),
+        ([45000] * 30, False),
+    ],
+    ids=["few rows", "a gap", "constant"],
+)
+def test_spreadsheet_dates_are_reported(days, reported):
+    rows = np.arange(len(days))
+    data = as_dataset(pd.DataFrame({"start": days, "dose": rows / 7, "label": rows % 2}))
+    assert ("Kept 'start', which could be spreadsheet dates" in data.describe()) == reported
