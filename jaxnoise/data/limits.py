@@ -25,11 +25,16 @@ def check_bytes(name: str, size: int) -> None:
         raise ValueError(f"{name} is over the limit of {MAX_FILE_BYTES:,} bytes, unpacked.")
 
 
+def check_lines(name: str, lines: int) -> None:
+    """Refuse a file of at least this many lines, a header among them, if that passes the limit."""
+    if lines > MAX_ROWS + 1:
+        raise ValueError(f"{name} is over the limit of {MAX_ROWS:,} rows.")
+
+
 def check_stream(name: str, stream: BufferedIOBase) -> None:
     """Read through a file, keeping nothing, and stop as soon as it has too many bytes or lines."""
     size = lines = 0
     while block := stream.read(2**20):
         size, lines = size + len(block), lines + block.count(b"\n")
         check_bytes(name, size)
-        if lines > MAX_ROWS + 1:
-            raise ValueError(f"{name} is over the limit of {MAX_ROWS:,} rows.")
+        check_lines(name, lines)

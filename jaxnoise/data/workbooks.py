@@ -2,11 +2,12 @@
 
 import datetime
 import io
+import re
 import warnings
 import zipfile
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any
+from typing import IO, Any
 
 from jaxnoise._names import unknown
 from jaxnoise.data import cells, layout, limits
@@ -15,6 +16,11 @@ from jaxnoise.data.options import ReadOptions
 from jaxnoise.data.table import Table
 
 Sheets = dict[str, Callable[[], list[list[str]]]]
+
+_SHEET_PATH = re.compile(r"xl/worksheets/[^/]+\.xml")
+_NAMESPACE = re.compile(rb"<(\w+:|)worksheet\b")
+_ROW_NUMBER = re.compile(rb"""[^>]*?\sr=["'](\d{1,18})""")
+_BLOCK_BYTES = 2**20
 
 
 class _Fraction(str):
@@ -76,11 +82,7 @@ def xls_sheets(name: str, content: bytes) -> Sheets:
 
 
 def _xlsx_sheets(name: str, content: bytes) -> Sheets:
-    with reading_as(name, "Excel"), zipfile.ZipFile(io.BytesIO(content)) as archive:
-        sizes = {member.filename: member.file_size for member in archive.infolist()}
-    limits.check_bytes(name, sum(sizes.values()))
-    if "xl/workbook.xml" not in sizes:
-        raise ValueError(f"{name} is not an Excel workbook. Unpack it, or save it as CSV.")
+    _check_xlsx(name, content)
     openpyxl = require("openpyxl", "excel")
     with reading_as(name, "Excel"):
         book = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True)
@@ -92,15 +94,50 @@ def _xlsx_sheets(name: str, content: bytes) -> Sheets:
 
     def rows(sheet: Any) -> list[list[str]]:
         found: list[list[str]] = []
-        for row in values(sheet):
+        for line, row in enumerate(values(sheet), start=1):
             texts = [_text(value) for value in row]
             while texts and not texts[-1]:
                 texts.pop()
-            found.append(texts)
-            limits.check_shape(name, len(found), len(texts) - 1)
+            # Formatting alone can leave a million empty rows below the table.
+            if texts:
+                limits.check_shape(name, line, len(texts) - 1)
+                found += [[]] * (line - 1 - len(found)) + [texts]
         return found
 
     return {sheet.title: partial(rows, sheet) for sheet in book.worksheets}
+
+
+def _check_xlsx(name: str, content: bytes) -> None:
+    """Refuse what is no workbook or passes a limit, since openpyxl would take minutes to tell."""
+    with reading_as(name, "Excel"):
+        archive = zipfile.ZipFile(io.BytesIO(content))
+    with archive:
+        limits.check_bytes(name, sum(member.file_size for member in archive.infolist()))
+        if "xl/workbook.xml" not in archive.namelist():
+            raise ValueError(f"{name} is not an Excel workbook. Unpack it, or save it as CSV.")
+        for path in filter(_SHEET_PATH.fullmatch, archive.namelist()):
+            with reading_as(name, "Excel"), archive.open(path) as sheet:
+                lines = _count_rows(sheet, limits.MAX_ROWS + 1)
+            limits.check_lines(name, lines)
+
+
+def _count_rows(sheet: IO[bytes], most: int) -> int:
+    """How far down a sheet's XML reaches, from its row tags alone. It stops once past `most`."""
+    text = sheet.read(_BLOCK_BYTES)
+    root = _NAMESPACE.search(text)
+    tag = b"<" + (root[1] if root else b"") + b"row"
+    rows = 0
+    while text and rows <= most:
+        following = sheet.read(_BLOCK_BYTES)
+        # The last tag may be cut in two, so it goes with the next block.
+        cut = text.rfind(b"<", -1024) if following else -1
+        text, carried = (text, b"") if cut < 0 else (text[:cut], text[cut:])
+        rows += text.count(tag)
+        # A row may state its number, and so pass over any count of empty ones.
+        if (last := text.rfind(tag + b" ")) >= 0 and (stated := _ROW_NUMBER.match(text, last)):
+            rows = max(rows, int(stated[1]))
+        text = carried + following
+    return rows
 
 
 def _text(value: Any) -> str:

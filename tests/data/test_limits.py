@@ -1,5 +1,6 @@
 import gzip
 import io
+import re
 import tracemalloc
 import zipfile
 
@@ -7,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from jaxnoise.data import as_dataset, limits
+from jaxnoise.data import as_dataset, limits, workbooks
 
 
 def refused(data, message, **options):
@@ -63,3 +64,39 @@ def test_packed_files_are_judged_by_what_they_unpack_to(save, monkeypatch):
 def test_lines_are_counted_before_they_are_parsed(pack, save, monkeypatch):
     monkeypatch.setattr(limits, "MAX_ROWS", 1000)
     refused(save(pack(b"1,2\n" * 2000)), "over the limit of 1,000 rows")
+
+
+def workbook(more_rows, prefix=b""):
+    """A table of four rows, with this XML below it."""
+    pytest.importorskip("openpyxl")
+    frame = pd.DataFrame({"a": [1.5, 2.5, 4.5, 3.5], "b": [3, 1, 4, 1], "label": [0, 1, 0, 1]})
+    frame.to_excel(plain := io.BytesIO(), index=False)
+    with zipfile.ZipFile(plain) as old, zipfile.ZipFile(packed := io.BytesIO(), "w") as new:
+        for path in old.namelist():
+            content = old.read(path)
+            if "worksheets/" in path:
+                content = content.replace(b"</sheetData>", more_rows + b"</sheetData>")
+                if prefix:
+                    content = re.sub(rb"<(/?)(?=\w)", rb"<\1" + prefix + b":", content)
+                    content = content.replace(b"xmlns=", b"xmlns:" + prefix + b"=")
+            new.writestr(path, content)
+    return packed.getvalue()
+
+
+@pytest.mark.parametrize("prefix", [b"", b"x"])
+@pytest.mark.parametrize(
+    "rows", [b"<row/>" * 997, b'<row spans="1:1" r="1002"/>'], ids=["many", "far"]
+)
+def test_a_sheets_rows_are_counted_before_they_are_parsed(rows, prefix, save, monkeypatch):
+    path = save(workbook(rows, prefix))
+    monkeypatch.setattr(workbooks, "_BLOCK_BYTES", 251)
+    monkeypatch.setattr(limits, "MAX_ROWS", 1001)
+    assert len(as_dataset(path).y) == 4
+    monkeypatch.setattr(limits, "MAX_ROWS", 1000)
+    monkeypatch.delattr("openpyxl.load_workbook")
+    refused(path, "over the limit of 1,000 rows")
+
+
+def test_empty_rows_below_a_sheets_table_are_not_cells(save, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_CELLS", 100)
+    assert len(as_dataset(save(workbook(b'<row r="500" ht="30"/>'))).y) == 4
