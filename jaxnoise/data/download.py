@@ -1,6 +1,5 @@
 """Find a public file: in JAXNOISE_DATA, then in the cache, then on the web."""
 
-import hashlib
 import os
 import shutil
 import tarfile
@@ -11,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from jaxnoise.data.limits import check_bytes
+from jaxnoise.data.writing import checksum
 
 ARCHIVE = "https://archive.ics.uci.edu/ml/machine-learning-databases/"
 
@@ -69,7 +69,7 @@ def fetch(file: File) -> Path:
 
 
 def _has_hash(path: Path, sha256: str | None) -> bool:
-    return sha256 is None or hashlib.sha256(path.read_bytes()).hexdigest() == sha256
+    return sha256 is None or checksum(path) == sha256
 
 
 def _download(file: File, target: Path) -> None:

@@ -1,15 +1,40 @@
-"""Write a table so that a crash leaves no half file and a spreadsheet runs none of its text."""
+"""Write so that a crash leaves no half file, and a spreadsheet runs none of a table's text."""
 
+import contextlib
 import csv
+import hashlib
 import os
 import re
 import uuid
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import pandas as pd
 
+# What `replacing` leaves behind if its process is killed.
+PARTIAL = re.compile(r"\.[0-9a-f]{32}\.partial")
 _NUMBER = re.compile(r"[+-]([.,]?\d[\d.,]*([eE][+-]?\d+)?%?)?")
+
+
+@contextlib.contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """A file that takes the place of `path` once it is whole and on the disk."""
+    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
+    try:
+        with partial.open("wb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def checksum(path: Path) -> str:
+    """A file's SHA-256."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def write_csv(frame: pd.DataFrame, path: str | os.PathLike[str]) -> None:
@@ -17,7 +42,6 @@ def write_csv(frame: pd.DataFrame, path: str | os.PathLike[str]) -> None:
 
     Text that a spreadsheet would take for a formula gets a leading apostrophe.
     """
-    path = Path(path)
     safe = frame.copy(deep=False)
     safe.columns = pd.Index([_inert(name) for name in frame.columns], tupleize_cols=False)
     returns = any("\r" in str(name) for name in frame.columns)
@@ -29,15 +53,10 @@ def write_csv(frame: pd.DataFrame, path: str | os.PathLike[str]) -> None:
             safe.isetitem(j, pd.Series(values, index=frame.index, dtype=object))
     # Before Python 3.13 a lone carriage return goes unquoted, and would start a new row.
     quoting = csv.QUOTE_NONNUMERIC if returns else csv.QUOTE_MINIMAL
-    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
-    try:
-        with partial.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
-            safe.to_csv(file, index=False, lineterminator="\n", quoting=quoting)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+    with replacing(Path(path)) as file:
+        safe.to_csv(
+            file, index=False, lineterminator="\n", quoting=quoting, errors="backslashreplace"
+        )
 
 
 def _inert(value: Any) -> Any:

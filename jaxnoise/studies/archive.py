@@ -1,34 +1,18 @@
 """Columns on disk: an .npz of plain arrays, with a JSON header. Nothing is pickled."""
 
-import contextlib
 import json
-import os
-import uuid
 import zipfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from jaxnoise.data.writing import replacing
 from jaxnoise.studies.plan import Part
 
 Header = dict[str, Any]
-
-
-@contextlib.contextmanager
-def replacing(path: Path) -> Iterator[BinaryIO]:
-    """A file that takes the place of `path` once it is whole and on the disk."""
-    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
-    try:
-        with partial.open("wb") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 def save(path: Path, header: Header, columns: Mapping[str, np.ndarray]) -> None:

@@ -1,7 +1,6 @@
 """An audit's folder: the ranking, the accounts, the report, and a record of what made them."""
 
 import contextlib
-import hashlib
 import json
 import os
 from collections.abc import Callable, Collection, Iterator
@@ -10,8 +9,8 @@ from typing import Any
 
 import pandas as pd
 
-from jaxnoise.data import write_csv
-from jaxnoise.studies import archive, audit_report, store
+from jaxnoise.data.writing import checksum, replacing, write_csv
+from jaxnoise.studies import audit_report, store
 
 RECORD, ACCOUNTS, REPORT, FIGURE = "audit.json", "accounts.csv", "report.txt", "figure.png"
 FILES = (store.RESULTS, ACCOUNTS, REPORT, FIGURE, RECORD)
@@ -61,13 +60,13 @@ def _obstacle(path: Path, settings: dict[str, Any]) -> str | None:
     present = [name for name in FILES if (path / name).exists()]
     try:
         record = json.loads((path / RECORD).read_bytes())
-        old, checksum = dict(record["settings"]), record["results_sha256"]
+        old, written = dict(record["settings"]), record["results_sha256"]
     except (OSError, ValueError, KeyError, TypeError):
         return f"a {present[0]} that is not part of an audit" if present else None
     if changed := [key for key in settings if old.get(key) != settings[key]]:
         return f"an audit with other {', '.join(changed).replace('fingerprint', 'data')}"
     # People mark up the ranking as they review it.
-    if store.RESULTS in present and _checksum(path / store.RESULTS) != checksum:
+    if store.RESULTS in present and checksum(path / store.RESULTS) != written:
         return f"a {store.RESULTS} that has changed since its audit"
     return None
 
@@ -77,10 +76,10 @@ def _write(path: Path, table: pd.DataFrame) -> None:
         (path / name).unlink(missing_ok=True)
     write_csv(_with_index(table), path / store.RESULTS)
     write_csv(pd.DataFrame(table.attrs["accounts"]), path / ACCOUNTS)
-    record = table.attrs | {"results_sha256": _checksum(path / store.RESULTS)}
+    record = table.attrs | {"results_sha256": checksum(path / store.RESULTS)}
     texts = {REPORT: audit_report.report(table.attrs), RECORD: json.dumps(record, indent=1)}
     for name, text in texts.items():
-        with archive.replacing(path / name) as file:
+        with replacing(path / name) as file:
             file.write(text.encode(errors="backslashreplace"))
 
 
@@ -95,8 +94,3 @@ def _with_index(table: pd.DataFrame) -> pd.DataFrame:
             table.columns.get_loc("doubt") + 1 + level, name, index.get_level_values(level)
         )
     return table
-
-
-def _checksum(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

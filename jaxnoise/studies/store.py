@@ -15,7 +15,7 @@ import filelock
 import pandas as pd
 import tomli_w
 
-from jaxnoise.data import write_csv
+from jaxnoise.data.writing import PARTIAL, replacing, write_csv
 from jaxnoise.studies import archive
 from jaxnoise.studies.identity import digest
 from jaxnoise.studies.manifest import Manifest, chunk_differences, is_manifest, study_differences
@@ -28,7 +28,6 @@ REPORTS = (
     *("audit.json", "accounts.csv", "report.txt"),
 )
 
-_PARTIAL = re.compile(r"\.[0-9a-f]{32}\.partial")
 _CHUNK = re.compile(r"chunk-\d+\.npz")
 REMEDY = "Choose another --out, or replace it with --overwrite (overwrite=True)."
 
@@ -143,7 +142,7 @@ class RunFolder:
                 for name in (*REPORTS, RESULTS, TABLE) if self._obstacle else ():
                     (self.path / name).unlink(missing_ok=True)
                 self._remove_chunks()
-                with archive.replacing(self.path / RECORD) as file:
+                with replacing(self.path / RECORD) as file:
                     tomli_w.dump(self.manifest, file)
                 return {}
         stamp = self._stamp
@@ -176,7 +175,7 @@ class RunFolder:
                 write_csv(table, self.path / RESULTS)
 
     def _remove_partials(self) -> None:
-        for file in _matching(self.path, _PARTIAL) + _matching(self.path / CHUNKS, _PARTIAL):
+        for file in _matching(self.path, PARTIAL) + _matching(self.path / CHUNKS, PARTIAL):
             file.unlink()
 
     def _remove_chunks(self) -> None:
@@ -187,8 +186,6 @@ class RunFolder:
 
 
 def _matching(folder: Path, pattern: re.Pattern[str]) -> list[Path]:
-    return (
-        [file for file in folder.iterdir() if pattern.fullmatch(file.name)]
-        if folder.is_dir()
-        else []
-    )
+    if not folder.is_dir():
+        return []
+    return [file for file in folder.iterdir() if pattern.fullmatch(file.name)]
