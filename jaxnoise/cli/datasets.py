@@ -18,10 +18,11 @@ def datasets(
     ] = None,
 ) -> None:
     """List the named data sets, with their size, source, credit and caveats."""
+    from jaxnoise.data.named import set_name
     from jaxnoise.datasets import catalog
 
     table = catalog().set_index("name")
-    chosen = [name.lower().replace("_", "-") for name in names or table.index]
+    chosen = [set_name(name) or name for name in names or table.index]
     for name in chosen:
         if name not in table.index:
             raise unknown("data set", name, table.index)

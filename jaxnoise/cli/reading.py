@@ -6,7 +6,7 @@ from typing import Any
 import typer
 
 from jaxnoise.data import Dataset, as_dataset, as_test_set
-from jaxnoise.data.named import NAMES
+from jaxnoise.data.named import set_name
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -32,5 +32,4 @@ def read_test(source: str, data: Any, options: dict[str, Any]) -> Any:
 def _announced(dataset: Dataset, source: str, prefix: str) -> Any:
     typer.echo(prefix + dataset.describe())
     # A named set is kept in memory once read, so its name will do.
-    is_named = source.strip().lower().replace("_", "-") in NAMES
-    return source if is_named else _ReadFile(**vars(dataset), path=source)
+    return source if set_name(source) else _ReadFile(**vars(dataset), path=source)

@@ -16,7 +16,7 @@ from jaxnoise.data.coding import Coding, Column
 from jaxnoise.data.dataset import Dataset, swap_classes
 from jaxnoise.data.encoding import from_table, table_like
 from jaxnoise.data.labels import Classes, find_label
-from jaxnoise.data.named import NAMES, load_named
+from jaxnoise.data.named import NAMES, load_named, set_name
 from jaxnoise.data.options import ReadOptions, checked
 from jaxnoise.data.reading import read_file
 from jaxnoise.data.synthetic import square
@@ -49,15 +49,14 @@ def as_dataset(
     options = checked(read_options)
     if isinstance(data, Dataset):
         return _with_positive(data, positive)
-    if name := _set_name(data):
+    if name := set_name(data):
         if clean_label is not None:
             raise ValueError(f"{name} has no second label column for --clean-label.")
         named = (
             _with_positive(square(), positive) if name == "square" else load_named(name, positive)
         )
         # One command may read named sets and files together, so this is no error.
-        unused = [f"--{key}" for key in options if (key, options.get(key)) != ("missing", "drop")]
-        if unused := unused + ["--label"] * (label is not None):
+        if unused := [f"--{key}" for key in _unusual(options)] + ["--label"] * (label is not None):
             note = f"Ignored {', '.join(unused)}: a named set is prepared already."
             return replace(named, notes=(*named.notes, note))
         return named
@@ -76,7 +75,7 @@ def as_dataset(
         if np.ndim(clean_label):
             clean_label = _labels_for(X, clean_label, "clean_label")
         return from_table(Table("data", X), _labels_for(X, y, "y"), positive, clean_label, options)
-    if unused := [key for key in options if (key, options.get(key)) != ("missing", "drop")]:
+    if unused := _unusual(options):
         raise ValueError(f"{unused[0]} applies to a file or a DataFrame, not to plain arrays.")
     if isinstance(clean_label, str):
         raise ValueError("With plain arrays, clean_label must be an array of the true labels.")
@@ -89,7 +88,7 @@ def as_test_set(data: Any, like: Dataset) -> Dataset:
     It may hold one class only. Missing cells follow `like`'s rule, with `like`'s medians.
     """
     coding = _coding(like)
-    if isinstance(data, Dataset) or _set_name(data):
+    if isinstance(data, Dataset) or set_name(data):
         return _dataset_like(as_dataset(data), coding)
     if isinstance(data, str | os.PathLike):
         return replace(table_like(_file(data, coding.options), None, coding), name=_stem(data))
@@ -101,9 +100,9 @@ def as_test_set(data: Any, like: Dataset) -> Dataset:
     return arrays_like(X, y, coding)
 
 
-def _set_name(data: Any) -> str | None:
-    name = data.strip().lower().replace("_", "-") if isinstance(data, str) else None
-    return name if name in NAMES else None
+def _unusual(options: ReadOptions) -> list[str]:
+    """The options that ask for something other than the default."""
+    return [key for key, value in options.items() if (key, value) != ("missing", "drop")]
 
 
 def _file(path: str | os.PathLike[str], options: ReadOptions) -> Table:

@@ -28,6 +28,12 @@ _WDBC_MEASURES = (
 )
 
 
+def set_name(data: Any) -> str | None:
+    """The named set that `data` stands for, however it is spelt, or None."""
+    name = data.strip().lower().replace("_", "-") if isinstance(data, str) else None
+    return name if name in NAMES else None
+
+
 def load_named(name: str, positive: Any = None) -> Dataset:
     """A UCI set, read once in a process. Each caller gets its own copy."""
     return copy.deepcopy(_prepared(name, positive, os.environ.get("JAXNOISE_DATA")))
