@@ -15,7 +15,8 @@ from hypothesis import strategies as st
 
 import jaxnoise as jn
 from jaxnoise.studies.identity import digest
-from jaxnoise.studies.record import plain_settings, read_spec
+from jaxnoise.studies.record import plain_settings
+from jaxnoise.studies.spec import read_spec
 
 
 @pytest.fixture

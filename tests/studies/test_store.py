@@ -19,8 +19,8 @@ from pandas.testing import assert_frame_equal
 import jaxnoise as jn
 from jaxnoise.studies import archive, pool, store
 from jaxnoise.studies.comparison import Comparison
-from jaxnoise.studies.record import read_spec
 from jaxnoise.studies.runner import execute
+from jaxnoise.studies.spec import read_spec
 from jaxnoise.studies.sweeping import Sweep
 from tests.fixtures.toy_plan import ToyPlan, toy_data
 
