@@ -1,7 +1,9 @@
 """`jaxnoise surface` and `jaxnoise verdict`: exact answers on a finite population."""
 
+import dataclasses
 import json
 import math
+import tempfile
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -18,6 +20,7 @@ MAX_STEPS = 4001
 _CSV_STEPS = 501
 # On a population this small, the breaking rate costs seconds at most.
 _SMALL = 64
+_DPI = 130
 
 PopulationArgument = Annotated[
     str,
@@ -87,10 +90,12 @@ def verdict(
             record["robust_at_all_rates"] = None if math.isnan(rate) else math.isinf(rate)
             lines.append(_rate_line(rate))
     if out is not None:
-        written = [_write_json(record, out)]
-        if isinstance(law, jn.noise.AsyIn) and len(loaded.features) == 2:
-            written += _write_excess_map(loaded, options, out)
-        lines.append(_wrote(written))
+        with tempfile.TemporaryDirectory() as temporary:
+            staged = Path(temporary)
+            _write_json(record, staged)
+            if isinstance(law, jn.noise.AsyIn) and _is_on_square(loaded):
+                _write_excess_map(jn.excess_map(loaded, **options), staged)
+            lines.append(_publish(staged, out, problem=(loaded, law, options)))
     typer.echo(json.dumps(record, indent=2) if as_json else _printable("\n".join(lines)))
 
 
@@ -131,11 +136,11 @@ def surface(
 
     import jax
     import numpy as np
-    import pandas as pd
 
-    from jaxnoise.data import write_csv
+    from jaxnoise.cli.report import save_figure
 
     loaded, options = _read(population, loss, fit_intercept, flags)
+    law = jn.noise.get(noise)
     names = items(over or ("b1,c" if fit_intercept else "b1,b2"))
     if not fit_intercept and {"c", "intercept"} & set(names):
         raise ValueError("--no-intercept leaves no c to vary. Use --over b1,b2.")
@@ -143,31 +148,25 @@ def surface(
     shared: dict[str, Any] = {"over": names, "coef": _numbers("--coef", coef) if coef else None}
     shared |= {"loss": options["loss"], "ties": options.get("ties")}
     with jax.enable_x64(True):
-        noisy = np.asarray(jn.risk_surface(loaded, *grid, noise=noise, **shared))
-        clean = np.asarray(jn.risk_surface(_truth(loaded, noise), *grid, **shared))
+        noisy = np.asarray(jn.risk_surface(loaded, *grid, noise=law, **shared))
+        clean = np.asarray(jn.risk_surface(_truth(loaded, law), *grid, **shared))
 
-    written = []
     try:
-        found: Any = jn.robustness(loaded, noise, **options)
+        found: Any = jn.robustness(loaded, law, **options)
     except ValueError as error:
         # A surface can be exact where a verdict cannot.
         found, report = None, f"No verdict: {error}"
     else:
         report = str(found)
-        written.append(_write_json(found.to_dict(), out))
-    out.mkdir(parents=True, exist_ok=True)
     figure = jn.plot.surface(*grid, clean, noisy, over=names, verdict=found)
-    for kind in dict.fromkeys(kinds):
-        written.append(out / f"surface.{kind}")
-        figure.savefig(written[-1], dpi=130)
-    written.append(out / "surface.npz")
-    np.savez_compressed(written[-1], first=grid[0], second=grid[1], clean=clean, noisy=noisy)
-    if steps <= _CSV_STEPS:
-        columns = [*np.meshgrid(*grid, indexing="ij"), clean, noisy]
-        table = np.column_stack([column.ravel() for column in columns]).round(12) + 0.0
-        written.append(out / "surface.csv")
-        write_csv(pd.DataFrame(table, columns=[*names, "clean_risk", "noisy_risk"]), written[-1])
-    typer.echo(_printable(f"{report}\n{_wrote(written)}"))
+    with tempfile.TemporaryDirectory() as temporary:
+        staged = Path(temporary)
+        if found is not None:
+            _write_json(found.to_dict(), staged)
+        save_figure(figure, [staged / f"surface.{kind}" for kind in dict.fromkeys(kinds)], _DPI)
+        _write_grid(names, grid, clean, noisy, staged)
+        wrote = _publish(staged, out, problem=(loaded, law, options), grid=(grid, shared))
+    typer.echo(_printable(f"{report}\n{wrote}"))
 
 
 def _read(source: str, loss: str, fit_intercept: bool, flags: Any) -> tuple[Any, dict[str, Any]]:
@@ -182,11 +181,9 @@ def _read(source: str, loss: str, fit_intercept: bool, flags: Any) -> tuple[Any,
     return jn.Population.load(source, **reading), {**options, "fit_intercept": fit_intercept}
 
 
-def _truth(population: Any, noise: str) -> Any:
+def _truth(population: Any, noise: Any) -> Any:
     """The population with the labels that the noise takes for true."""
-    import dataclasses
-
-    labels = jn.noise.get(noise).true_labels(population.points, population.labels)
+    labels = noise.true_labels(population.points, population.labels)
     return dataclasses.replace(population, labels=labels)
 
 
@@ -213,25 +210,43 @@ def _rate_line(rate: float) -> str:
     return f"Breaking rate: {rate:.6g} (the mean rate, with the noise's proportions kept)."
 
 
-def _write_json(record: dict[str, Any], out: Path) -> Path:
-    out.mkdir(parents=True, exist_ok=True)
-    (out / "verdict.json").write_text(json.dumps(record, indent=2) + "\n", encoding="utf-8")
-    return out / "verdict.json"
+def _is_on_square(population: Any) -> bool:
+    return len(population.features) == 2 and bool((abs(population.points) == 1).all())
 
 
-def _write_excess_map(population: Any, options: dict[str, Any], out: Path) -> list[Path]:
+def _write_json(record: dict[str, Any], folder: Path) -> None:
+    (folder / "verdict.json").write_text(json.dumps(record, indent=2) + "\n", encoding="utf-8")
+
+
+def _write_excess_map(table: Any, folder: Path) -> None:
     from jaxnoise.data import write_csv
 
-    if (abs(population.points) != 1).any():
-        return []
-    table = jn.excess_map(population, **options)
-    write_csv(table, out / "excess-map.csv")
-    jn.plot.excess_map(table).savefig(out / "excess-map.png", dpi=130)
-    return [out / "excess-map.csv", out / "excess-map.png"]
+    write_csv(table, folder / "excess-map.csv")
+    jn.plot.excess_map(table).savefig(folder / "excess-map.png", dpi=_DPI)
 
 
-def _wrote(paths: list[Path]) -> str:
-    return f"Wrote {', '.join(path.name for path in paths)} in {paths[0].parent}"
+def _write_grid(names: list[str], grid: Any, clean: Any, noisy: Any, folder: Path) -> None:
+    import numpy as np
+    import pandas as pd
+
+    from jaxnoise.data import write_csv
+
+    first, second = grid
+    np.savez_compressed(
+        folder / "surface.npz", first=first, second=second, clean=clean, noisy=noisy
+    )
+    if len(first) <= _CSV_STEPS:
+        columns = [*np.meshgrid(first, second, indexing="ij"), clean, noisy]
+        values = np.column_stack([column.ravel() for column in columns]).round(12) + 0.0
+        table = pd.DataFrame(values, columns=[*names, "clean_risk", "noisy_risk"])
+        write_csv(table, folder / "surface.csv")
+
+
+def _publish(staged: Path, out: Path, **question: Any) -> str:
+    from jaxnoise.cli.exact_folder import publish
+    from jaxnoise.studies.identity import digest
+
+    return publish(staged, out, {key: digest(value) for key, value in question.items()})
 
 
 def _printable(text: str) -> str:

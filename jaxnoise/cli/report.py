@@ -104,15 +104,15 @@ def _keep(out: Path | None, tables: dict[str, pd.DataFrame], draw: Callable[[], 
             (out / name).unlink(missing_ok=True)
         figures = []
     else:
-        _save(figure, [out / name for name in figures])
+        save_figure(figure, [out / name for name in figures], dpi=200)
     typer.echo(f"Saved in {out}: {', '.join(['results.csv', *tables, *figures, 'run.toml'])}")
 
 
-def _save(figure: Any, paths: list[Path]) -> None:
+def save_figure(figure: Any, paths: list[Path], dpi: int) -> None:
     import matplotlib
 
     # Journals refuse the Type 3 fonts that a PDF gets by default.
     with matplotlib.rc_context({"pdf.fonttype": 42}):
         for path in paths:
-            figure.savefig(path, dpi=200)
+            figure.savefig(path, dpi=dpi)
             figure.set_layout_engine("none")  # solved once is enough

@@ -8,6 +8,7 @@ from typer.testing import CliRunner
 
 from jaxnoise.cli import exact
 from jaxnoise.cli.messages import PlainErrors
+from jaxnoise.studies.store import locked
 
 app = typer.Typer(cls=PlainErrors)
 app.command()(exact.surface)
@@ -75,3 +76,68 @@ def test_bad_input_is_one_line_and_writes_nothing(tmp_path, words, message):
     assert message in result.stderr
     assert result.stderr.count("\n") == 1
     assert not (tmp_path / "new").exists()
+
+
+SURFACE = {"verdict.json", "surface.png", "surface.npz", "surface.csv"}
+
+
+def draw(out, *words, population="case-2", noise="sy-de:p=0.1"):
+    return run("surface", population, "--noise", noise, "--steps", 5, "--out", out, *words)
+
+
+def judge(out, noise="sy-de:p=0.1"):
+    return run("verdict", "case-2", "--noise", noise, "--no-breaking-rate", "--out", out)
+
+
+def visible(folder):
+    return {path.name for path in folder.iterdir() if not path.name.startswith(".")}
+
+
+def test_files_stay_only_beside_answers_to_the_same_question(tmp_path, monkeypatch):
+    draw(tmp_path)
+    assert draw(tmp_path, "--format", "svg").exit_code == judge(tmp_path).exit_code == 0
+    assert visible(tmp_path) == SURFACE | {"surface.svg"}
+
+    monkeypatch.setattr(exact, "_CSV_STEPS", 5)
+    result = draw(tmp_path, "--steps", 6)
+    assert "Removed an earlier result's surface.svg, surface.csv" in result.stdout
+    assert visible(tmp_path) == SURFACE - {"surface.csv"}
+
+    judge(tmp_path, "sy-de:p=0.2")
+    assert visible(tmp_path) == {"verdict.json"}
+    assert "No verdict" in draw(tmp_path, noise="gaussian:sd=0.5").stdout
+    assert visible(tmp_path) == SURFACE - {"verdict.json"}
+
+
+def test_a_file_that_the_user_changed_is_neither_replaced_nor_removed(tmp_path):
+    draw(tmp_path)
+    (tmp_path / "surface.csv").write_text("my notes")
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    result = draw(tmp_path, population="case-1")
+    assert result.exit_code == 1
+    assert "surface.csv was not written by jaxnoise, or has changed" in result.stderr
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+    assert "Not part of this result" in judge(tmp_path, "sy-de:p=0.2").stderr
+    assert visible(tmp_path) == {"verdict.json", "surface.csv"}
+    assert (tmp_path / "surface.csv").read_text() == "my notes"
+
+
+def test_a_failed_write_leaves_no_old_file_beside_a_new_one(tmp_path, monkeypatch):
+    def fill_up(source, file):
+        if not source.name.endswith("verdict.json"):
+            raise OSError("No space left on device")
+        file.write(source.read())
+
+    draw(tmp_path)
+    with monkeypatch.context() as patch:
+        patch.setattr("shutil.copyfileobj", fill_up)
+        assert draw(tmp_path, population="case-1").exit_code == 1
+    assert visible(tmp_path) == {"verdict.json"}
+    assert draw(tmp_path, population="case-3").exit_code == 0
+
+
+def test_a_folder_in_use_is_refused(tmp_path):
+    with locked(tmp_path):
+        assert "Another run is writing" in judge(tmp_path).stderr
+    assert not visible(tmp_path)
