@@ -20,7 +20,7 @@ from jaxnoise.studies import archive
 from jaxnoise.studies.identity import digest
 from jaxnoise.studies.manifest import Manifest, chunk_differences, is_manifest, study_differences
 from jaxnoise.studies.plan import Part
-from jaxnoise.studies.record import check_format, read_toml
+from jaxnoise.studies.record import SOURCES, check_format, read_toml
 
 RECORD, RESULTS, TABLE, CHUNKS, LOCK = "run.toml", "results.csv", "results.npz", "chunks", ".lock"
 REPORTS = (
@@ -76,9 +76,23 @@ class RunFolder:
         self.manifest = manifest
         self.table: pd.DataFrame | None = None  # the results, if the run finished earlier
         self._continuing = False
+        self._check_replaceable()
         self._obstacle = self._inspect()
         if self._obstacle and not overwrite:
             raise ValueError(f"{path} holds {self._obstacle}. {REMEDY}")
+
+    def _check_replaceable(self) -> None:
+        """Refuse what even `overwrite` must not touch."""
+        path = self.path
+        given = (self.manifest["settings"].get(key, []) for key in SOURCES)
+        sources = [one for each in given for one in ([each] if isinstance(each, str) else each)]
+        # A record names a file by its absolute path, and other data by no path at all.
+        files = {Path(source).resolve() for source in sources if Path(source).is_absolute()}
+        for name in (RESULTS, *REPORTS):
+            if (path / name).resolve() in files:
+                raise ValueError(
+                    f"The run could replace its own data, {path / name}. Choose another --out."
+                )
         for name in (RECORD, RESULTS, TABLE):
             if (path / name).is_dir():
                 raise ValueError(

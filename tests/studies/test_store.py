@@ -254,6 +254,17 @@ def test_a_foreign_file_is_refused(tmp_path, name, text):
     assert set(contents(tmp_path)) == FINISHED
 
 
+@pytest.mark.parametrize("name", ["results.csv", "summary.csv", "accounts.csv"])
+def test_a_run_never_replaces_its_own_data(tmp_path, name):
+    jn.datasets.load("wdbc").frame.to_csv(path := tmp_path / name, index=False)
+    before = contents(tmp_path)
+    options = {"label": "diagnosis", "models": "squared", "repeats": 1}
+    for study, data in ((jn.sweep, path), (jn.compare, ["square", path])):
+        with pytest.raises(ValueError, match="its own data"):
+            study(data, **options, out=tmp_path, overwrite=True)
+    assert contents(tmp_path) == before
+
+
 @pytest.mark.parametrize("overwrite", [False, True])
 def test_a_newer_format_is_refused(out, overwrite):
     resume(out)
