@@ -61,13 +61,17 @@ def load(
     if name in NAMED:
         if (label, weight, positive) != (None, None, None):
             raise ValueError(f"{name} is built in, so it takes no label, weight or positive.")
+        if given := [key for key, value in options.items() if value is not None]:
+            raise ValueError(f"{name} is built in, and --{given[0]} applies only to a file.")
         return Population(**NAMED[name], name=name)
     if isinstance(source, str) and not set(source) & set("./\\") and not Path(source).is_file():
         from jaxnoise.data.named import NAMES
 
         if name not in NAMES:
             raise unknown("population", source, [*NAMED, *NAMES])
-        return from_data(name, {"positive": positive})
+        if weight is not None:
+            raise ValueError(f"{name} is a data set, so its rows have no weight column.")
+        return from_data(name, {"label": label, "positive": positive, **options})
     return _from_file(Path(source), label, weight, positive, options)
 
 

@@ -78,3 +78,11 @@ def test_bad_arrays_are_refused(arguments, message):
 def test_an_unknown_name_suggests_the_nearest():
     with pytest.raises(ValueError, match="Did you mean 'case-2'"):
         jn.Population.load("case2")
+
+
+def test_options_for_files_are_not_silently_ignored_on_a_name():
+    with pytest.raises(ValueError, match="--drop applies only to a file"):
+        jn.Population.load("case-2", drop=["x1"])
+    with pytest.raises(ValueError, match="no weight column"):
+        jn.Population.load("square", weight="x1")
+    assert "Ignored --drop" in jn.Population.load("square", drop=["x1"]).notes[-1]
