@@ -107,9 +107,7 @@ class _Top:
             elif self.filled[i] >= self.usual:
                 break
         if not self.numeric:  # then the first data rows may look like names too
-            worded = [i for i in worded if self.filled[i] == max(self.filled[k] for k in worded)][
-                :1
-            ]
+            worded = sorted(worded, key=lambda i: -self.filled[i])[:1]
         if not worded:
             first = next(filter(self.could_start, top), 0)
             return (first, first + 1) if self.is_numbered_header(first) else (None, first)

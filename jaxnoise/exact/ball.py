@@ -26,6 +26,18 @@ class Solved(NamedTuple):
     status: Array
 
 
+class _Search(NamedTuple):
+    """The search for α. A trial's miss is ln(norm / radius)."""
+
+    trials: Any  # the first has no penalty
+    log_alpha: Array  # to try next
+    low: Array  # the bracket's end outside the ball, as (ln α, miss)
+    high: Array  # its end inside
+    outside: Array  # where the last trial ended
+    solved: Solved
+    done: Array
+
+
 def keeps_falling(model: Model, dtype: Any) -> Array:
     """Whether the loss gains from a larger margin without end, as logistic does and hinge not."""
     y = jnp.array([-1, 1], dtype)
@@ -85,15 +97,15 @@ def solve(
             jnp.append(result.coef, result.intercept), result.params, value, alpha, status
         )
 
-    def advance(state: tuple[Any, ...]) -> tuple[Any, ...]:
-        count, at, low, high, last, _, _ = state
+    def advance(state: _Search) -> _Search:
+        count, at, low, high = state.trials, state.log_alpha, state.low, state.high
         solved = trial(jnp.where(count == 0, 0, jnp.exp(at)))
         miss = jnp.log(jnp.maximum(norm(model, solved.theta), 1e-30) / radius)
         settled = solved.status == Status.CONVERGED
         outside = ~(miss <= 0)
         here = jnp.stack([at, miss])
         # An end of the bracket that is kept twice running has its miss halved.
-        damping = jnp.array([1, jnp.where(outside == last, 0.5, 1)], X.dtype)
+        damping = jnp.array([1, jnp.where(outside == state.outside, 0.5, 1)], X.dtype)
         moved = jnp.where(outside, here, low * damping), jnp.where(outside, high * damping, here)
         low, high = select(count > 0, moved, (low, high))
         secant = low[0] + (high[0] - low[0]) * low[1] / (low[1] - high[1])
@@ -115,7 +127,7 @@ def solve(
             alpha=jnp.where(slack, 0, solved.alpha),
             status=jnp.where(failed & settled, Status.STEP_LIMIT, solved.status).astype(jnp.int32),
         )
-        return count + 1, following, low, high, outside, solved, done
+        return _Search(count + 1, following, low, high, outside, solved, done)
 
     zero = jnp.zeros((), X.dtype)
     raw = jnp.array(model.initial_raw(), X.dtype)
@@ -123,5 +135,5 @@ def solve(
         jnp.zeros(X.shape[1] + 1, X.dtype), model.constrain(raw), zero, zero, jnp.int32(0)
     )
     low, high = (jnp.array([end, jnp.nan], X.dtype) for end in (-jnp.inf, jnp.inf))
-    state = (0, zero - 2, low, high, jnp.asarray(False), blank, jnp.asarray(False))
-    return jax.lax.while_loop(lambda state: ~state[-1], advance, state)[-2]
+    state = _Search(0, zero - 2, low, high, jnp.asarray(False), blank, jnp.asarray(False))
+    return jax.lax.while_loop(lambda state: ~state.done, advance, state).solved

@@ -192,9 +192,8 @@ def label_losses(
             return jax.scipy.special.ndtr(-y * score / spread)
         return _normal_mean(lambda scores: at(scores, y), score, spread)
 
-    return jnp.where(blurred, expected(-1), at(score, -1)), jnp.where(
-        blurred, expected(1), at(score, 1)
-    )
+    negative, positive = (jnp.where(blurred, expected(y), at(score, y)) for y in (-1, 1))
+    return negative, positive
 
 
 def root(variance: Array | None) -> Array | None:
@@ -204,10 +203,11 @@ def root(variance: Array | None) -> Array | None:
     return jnp.where(variance > 0, jnp.sqrt(jnp.where(variance > 0, variance, 1)), 0)
 
 
-_REACH = 9.0
+_REACH = 9.0  # standard deviations
 _BENDS = (-16.0, -4.0, -1.0, 0.0, 1.0, 4.0, 16.0)
 _NODES = 16
-QUADRATURE_SIZE = _NODES * (len(_BENDS) + 6)
+_EVEN_PANELS = 6  # each bend cuts one of them in two
+QUADRATURE_SIZE = _NODES * (len(_BENDS) + _EVEN_PANELS)
 
 
 def _normal_mean(function: Any, centre: Array, spread: Array) -> Array:
@@ -223,7 +223,7 @@ def _normal_mean(function: Any, centre: Array, spread: Array) -> Array:
         )
 
     bends = jnp.clip((row(_BENDS) - centre) / spread, -_REACH, _REACH)
-    edges = jnp.concatenate([bends, row(np.linspace(-_REACH, _REACH, 7))], axis=-1)
+    edges = jnp.concatenate([bends, row(np.linspace(-_REACH, _REACH, _EVEN_PANELS + 1))], axis=-1)
     edges = jnp.sort(jax.lax.stop_gradient(edges), axis=-1)
     nodes, weights = np.polynomial.legendre.leggauss(_NODES)
     start, width = (jnp.repeat(a, _NODES, axis=-1) for a in (edges[..., :-1], jnp.diff(edges)))

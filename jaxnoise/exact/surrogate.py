@@ -79,7 +79,9 @@ def by_moments(moments: Moments, clean: Table, within: Hypotheses, tie: float) -
     basis = np.linalg.qr(np.vstack([free, -mean @ free]))[0]
     optimum = 1 + theta @ (second @ theta - 2 * cross)
     found = Minimisers(optimum=max(optimum, 0.0) if bounded else optimum)
-    return _over(flat.Polyhedron(theta, basis), theta, found, clean, within, tie, False)
+    return _with_extremes(
+        flat.Polyhedron(theta, basis), theta, found, clean, within, tie, anchored=False
+    )
 
 
 def by_solver(
@@ -148,11 +150,11 @@ def by_solver(
     found = dataclasses.replace(found, optimum=value(minimisers.origin))
     # Of many minimisers, one in round numbers makes the better witness.
     for rounded in (inner.round(digits) + 0.0 for digits in range(4)):
-        if value(rounded) <= found.optimum + 1e-15 and _fits(rounded, within.radius, anchored):
+        if value(rounded) <= found.optimum + 1e-15 and _in_ball(rounded, within.radius, anchored):
             inner = rounded
             break
     within = within._replace(radius=np.inf) if solved.alpha > 0 else within
-    return _over(minimisers, inner, found, clean, within, tie, anchored)
+    return _with_extremes(minimisers, inner, found, clean, within, tie, anchored)
 
 
 @jax.jit
@@ -181,7 +183,7 @@ def _starts(X: Any, y: Any, weights: Any, features: int, within: Hypotheses) -> 
     return np.vstack([squares, random * (sizes > 0) / np.maximum(sizes * features**0.5, 1e-300)])
 
 
-def _over(
+def _with_extremes(
     minimisers: flat.Polyhedron,
     inner: np.ndarray,
     found: Minimisers,
@@ -190,19 +192,23 @@ def _over(
     tie: float,
     anchored: bool,
 ) -> Minimisers:
-    """`found` with the members that do best and worst on `clean`. `inner` is one in the ball."""
+    """`found` with the members that do best and worst on `clean`.
+
+    `inner` is a member inside the ball. `anchored` says that the ball bounds the intercept too.
+    """
     members, unique, complete = flat.explore(minimisers, clean)
     sizes = np.abs(clean.rows).max(0)
+    sizes = np.where(sizes > 0, sizes, 1)
 
     def risk(theta: np.ndarray) -> float:
         return round(clean.error(clean.signs(theta), tie), 13)
 
-    members = [without_dust(theta, np.where(sizes > 0, sizes, 1)) for theta in members]
+    members = [without_dust(theta, sizes) for theta in members]
     span = min(map(risk, members)), max(map(risk, members))
     # The solver's own answer is the most natural witness, wherever it does as well as any.
-    members = [theta for theta in members if _fits(theta, within.radius, anchored)]
+    members = [theta for theta in members if _in_ball(theta, within.radius, anchored)]
     if not unique and (span[0] <= risk(inner) <= span[1] or not members):
-        members.insert(0, without_dust(inner, np.where(sizes > 0, sizes, 1)))
+        members.insert(0, without_dust(inner, sizes))
     members = members or [inner]
     least, greatest = min(members, key=risk), max(members, key=risk)
     complete = complete and span == (risk(least), risk(greatest))
@@ -214,5 +220,5 @@ def _over(
     )
 
 
-def _fits(theta: np.ndarray, radius: float, anchored: bool) -> bool:
+def _in_ball(theta: np.ndarray, radius: float, anchored: bool) -> bool:
     return bool(np.linalg.norm(theta if anchored else theta[:-1]) <= radius * (1 + 1e-6))
