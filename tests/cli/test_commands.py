@@ -58,7 +58,7 @@ def frame(tmp_path, monkeypatch):
 @pytest.fixture
 def no_figures(monkeypatch):
     """Rendering is the slowest part of a small run."""
-    monkeypatch.setattr(report, "_save", lambda figure, paths: None)
+    monkeypatch.setattr(report, "save_figure", lambda figure, paths, dpi: None)
 
 
 def test_the_chess_example_agrees_with_the_attribute_noise_paper(data_dir):
