@@ -5,6 +5,8 @@ from typing import Any
 import jax
 import numpy as np
 
+from jaxnoise import _memory
+
 
 def concrete(value: Any) -> np.ndarray | None:
     """`value` as a NumPy array, or None if it is absent or traced."""
@@ -50,7 +52,7 @@ def check_rows(X: Any, y: Any, weights: Any = None) -> None:
         if column is not None and np.shape(column) != (len(X),):
             raise ValueError(f"X has {len(X)} rows, but {name} has shape {np.shape(column)}.")
     labels = concrete(y)
-    if labels is not None and not np.isin(labels, (-1, 1)).all():
+    if labels is not None and not ((labels == 1) | (labels == -1)).all():
         found = ", ".join(map(str, np.unique(labels)[:5]))
         raise ValueError(f"y must hold only -1 and +1, but holds {found}.")
     check_range("weights", weights)
@@ -64,6 +66,8 @@ def as_floats(value: Any) -> jax.Array:
             numbers = numbers.astype(float)  # a DataFrame of floats and booleans holds objects
         except (TypeError, ValueError) as error:
             raise ValueError(f"Expected numbers: {error}.") from None
+    if numbers is not None and numbers.dtype.kind == "f" and numbers.size > 1_000_000:
+        return as_floats(_memory.to_jax(numbers))
     array = jax.numpy.asarray(value if numbers is None else numbers)
     if jax.numpy.issubdtype(array.dtype, np.floating):
         return array.astype(jax.numpy.promote_types(array.dtype, np.float32))

@@ -6,20 +6,29 @@ from typing import Any
 
 import jax
 
-# XLA's older CPU emitters compile in half the time, and simple loops run as fast.
-_QUICK = {"xla_cpu_use_fusion_emitters": False, "xla_llvm_disable_expensive_passes": True}
+_OLD_EMITTERS = "xla_cpu_use_fusion_emitters"
+_CPU_OPTIONS: dict[str, Any] = {
+    # These three halve the time to compile, and loops as simple as ours run as fast.
+    _OLD_EMITTERS: False,
+    "xla_llvm_disable_expensive_passes": True,
+    "xla_backend_optimization_level": 1,
+    # Given sums as well, the matrix library writes out every constant that they broadcast.
+    "xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT",
+}
 
 
 @functools.cache
-def _quick_options() -> dict[str, Any]:
-    """The options, if this version of XLA knows them."""
-    if jax.default_backend() != "cpu":
-        return {}
-    try:
-        jax.jit(lambda: None).lower().compile(_QUICK)  # type: ignore[arg-type]
-    except RuntimeError:
-        return {}
-    return _QUICK
+def _options() -> dict[str, Any]:
+    """Those of the options that this version of XLA knows."""
+    options = dict(_CPU_OPTIONS) if jax.default_backend() == "cpu" else {}
+    while options:
+        try:
+            jax.jit(lambda: None).lower().compile(options)
+            break
+        except RuntimeError as error:
+            named = {name for name in options if name in str(error)}
+            options = {k: v for k, v in options.items() if named and k not in named}
+    return options
 
 
 def is_traced(arguments: Any) -> bool:
@@ -29,13 +38,18 @@ def is_traced(arguments: Any) -> bool:
 
 
 def compiled(
-    function: Callable[..., Any], *, quick: bool = True, **settings: Any
+    function: Callable[..., Any], *, old_emitters: bool = True, **settings: Any
 ) -> Callable[..., Any]:
-    """`jax.jit`, made on first use, when the backend is known."""
+    """`jax.jit`, made on first use, when the backend is known. It must be the outermost one.
+
+    The old emitters do not vectorise a loop that XLA lets write over its own input. Among many
+    passes over the rows one usually does, so there they are better left off.
+    """
 
     @functools.cache
     def jitted() -> Any:
-        return jax.jit(function, compiler_options=_quick_options() if quick else None, **settings)
+        options = {k: v for k, v in _options().items() if old_emitters or k != _OLD_EMITTERS}
+        return jax.jit(function, compiler_options=options, **settings)
 
     @functools.wraps(function)
     def call(*arguments: Any) -> Any:

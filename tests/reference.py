@@ -1,7 +1,9 @@
 """Independent NumPy and SciPy versions of the models, written from the papers' formulas."""
 
+import contextlib
 import functools
 
+import jax
 import numpy as np
 from scipy import optimize, special
 from sklearn.datasets import load_breast_cancer
@@ -68,3 +70,17 @@ def cancer():
     X, y = load_breast_cancer(return_X_y=True)
     X = X[:, [0, 1, 4, 5, 8, 9]]
     return (X - X.mean(0)) / X.std(0), 1.0 - 2 * y
+
+
+@contextlib.contextmanager
+def compilations():
+    """The names of the programs that XLA compiles meanwhile."""
+    names, listening = [], [True]
+
+    def listen(event, duration, fun_name="", **_):
+        if listening and event.endswith("backend_compile_duration"):
+            names.append(fun_name)
+
+    jax.monitoring.register_event_duration_secs_listener(listen)
+    yield names
+    listening.clear()

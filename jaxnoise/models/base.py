@@ -46,10 +46,9 @@ class Model:
     uses_beta = False
     least_squares = False  # the objective is exactly Σ weight·(y - score)² and the penalty
     exact_curvature = False  # `terms` gives the true Hessian, so steps need no correction
-    needs_direct_solve = (
-        False  # its curvature is too sharp, or may be negative, for an iterative one
-    )
+    needs_direct_solve = False  # its curvature is too sharp, or negative, for an iterative one
     # A kinked loss may list the widths, wide to narrow, at which `terms` rounds its corner.
+    # Where no stage rounds it, the width is None.
     widths: tuple[float, ...] = ()
 
     def astype(self, dtype: Any) -> "Model":
@@ -99,7 +98,7 @@ class Model:
         """P(the observed label is not the true one | x)."""
         raise ValueError(f"The {self.name} model gives no flip probability.")
 
-    def terms(self, score: Array, y: Array, raw: Array, width: Array) -> Terms:
+    def terms(self, score: Array, y: Array, raw: Array, width: Any) -> Terms:
         """Derivatives by autodiff, with a curvature that is safe for any loss.
 
         In the score it is the size of the second derivative, but at least a little of the

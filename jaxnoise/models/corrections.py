@@ -96,7 +96,7 @@ class UnbiasedLogistic(_ToldRates):
     def loss(self, score: Array, y: Array, params: Params | None = None) -> Array:
         return -self.log_probability(score, y) - self._tilt(y) * score
 
-    def terms(self, score: Array, y: Array, raw: Array, width: Array) -> Terms:
+    def terms(self, score: Array, y: Array, raw: Array, width: Any) -> Terms:
         value, slope, second, _ = margin_terms("logistic", y * score)
         tilt = self._tilt(y)
         return Terms.chain(value - tilt * score, y * slope - tilt, second, (1,))
@@ -108,7 +108,7 @@ class ForwardLogistic(_ToldRates):
 
     name = "forward-logistic"
 
-    def terms(self, score: Array, y: Array, raw: Array, width: Array) -> Terms:
+    def terms(self, score: Array, y: Array, raw: Array, width: Any) -> Terms:
         return self._fisher_terms(score, y, None)
 
 
@@ -133,7 +133,7 @@ class FlipLogistic(_ClassConditional):
         pos, neg = self.rates(params)
         return jnp.log(pos / (1 - pos - neg)), jnp.log(neg / (1 - pos - neg))
 
-    def terms(self, score: Array, y: Array, raw: Array, width: Array) -> Terms:
+    def terms(self, score: Array, y: Array, raw: Array, width: Any) -> Terms:
         return self._fisher_terms(score, y, self.constrain(raw))
 
 

@@ -93,7 +93,7 @@ class Symmetric(Model):
     def flip_probability(self, score: Array, params: Params | None = None) -> Array:
         return flip_curve(self.family, score, self.lam(params))
 
-    def terms(self, score: Array, y: Array, raw: Array, width: Array) -> Terms:
+    def terms(self, score: Array, y: Array, raw: Array, width: Any) -> Terms:
         return self._terms(score, y, (1,))
 
     def _terms(self, u: Array, y: Array, jacobian: tuple[Any, ...]) -> Terms:
@@ -137,9 +137,12 @@ class Asymmetric(Symmetric):
     def loss(self, score: Array, y: Array, params: Params | None = None) -> Array:
         return super().loss(stretch(score, self.lam(params)), y)
 
-    def terms(self, score: Array, y: Array, raw: Array, width: Array) -> Terms:
+    def terms(self, score: Array, y: Array, raw: Array, width: Any) -> Terms:
         """u = z + (λ - 1)·max(z, 0), with the corner rounded by a parabola over |z| < width."""
         lam = jnp.exp(raw[0])
+        if width is None:
+            gain = jnp.where(score >= 0, lam, 1)
+            return self._terms(gain * score, y, (gain, lam * jnp.where(score >= 0, score, 0)))
         side = jnp.clip(0.5 + score * (0.5 / jnp.maximum(width, 1e-30)), 0, 1)
         ramp = jnp.maximum(score, 0) + width * jnp.minimum(side, 1 - side) ** 2
         return self._terms(score - ramp + lam * ramp, y, (1 - side + lam * side, lam * ramp))

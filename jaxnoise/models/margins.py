@@ -1,5 +1,7 @@
 """Losses of the margin m = y·score that are not likelihoods."""
 
+from typing import Any
+
 import jax
 import jax.numpy as jnp
 from jax import Array
@@ -23,7 +25,7 @@ class Squared(Model):
     def loss(self, score: Array, y: Array, params: Params | None = None) -> Array:
         return (y - score) ** 2
 
-    def terms(self, score: Array, y: Array, raw: Array, width: Array) -> Terms:
+    def terms(self, score: Array, y: Array, raw: Array, width: Any) -> Terms:
         return Terms.chain(self.loss(score, y), 2 * (score - y), jnp.full_like(score, 2), (1,))
 
 
@@ -40,7 +42,7 @@ class Hinge(Model):
     def loss(self, score: Array, y: Array, params: Params | None = None) -> Array:
         return jax.nn.relu(1 - y * score)
 
-    def terms(self, score: Array, y: Array, raw: Array, width: Array) -> Terms:
+    def terms(self, score: Array, y: Array, raw: Array, width: Any) -> Terms:
         value, slope, second, _ = margin_terms("logistic", (y * score - 1) / width)
         return Terms.chain(width * value, y * slope, second / width, (1,))
 
@@ -55,7 +57,7 @@ class SquaredHinge(Model):
     def loss(self, score: Array, y: Array, params: Params | None = None) -> Array:
         return jax.nn.relu(1 - y * score) ** 2
 
-    def terms(self, score: Array, y: Array, raw: Array, width: Array) -> Terms:
+    def terms(self, score: Array, y: Array, raw: Array, width: Any) -> Terms:
         shortfall = jax.nn.relu(1 - y * score)
         weight = 2 * (shortfall > 0).astype(score.dtype)
         return Terms.chain(shortfall**2, -2 * y * shortfall, weight, (1,))
@@ -73,7 +75,7 @@ class Unhinged(Model):
     def loss(self, score: Array, y: Array, params: Params | None = None) -> Array:
         return 1 - y * score
 
-    def terms(self, score: Array, y: Array, raw: Array, width: Array) -> Terms:
+    def terms(self, score: Array, y: Array, raw: Array, width: Any) -> Terms:
         return Terms.chain(self.loss(score, y), -y, jnp.zeros_like(score), (1,))
 
 

@@ -86,7 +86,10 @@ class Noise:
 
     def realized_rate(self, draws: Array, X: Array, y: Array, weights: Array) -> Array:
         flipped = self.apply(draws, X, y).flipped
-        return mean_over(weights, flipped.reshape(len(X), -1).mean(1, dtype=weights.dtype))
+        if flipped.ndim == 1:
+            return mean_over(weights, flipped)
+        counts = jnp.matmul(jnp.ones(flipped.shape[1], jnp.float32), flipped.T.astype(jnp.float32))
+        return mean_over(weights, counts) / flipped.shape[1]
 
     def expected_rate(self, rows: Training) -> Array:
         """The share expected to flip, on the scale of a sweep's `rates`."""

@@ -13,17 +13,17 @@ from jaxnoise._checks import as_floats, check_range, check_rows, check_single
 from jaxnoise._compiling import compiled, is_traced
 from jaxnoise.models.base import Model
 from jaxnoise.models.design import Design, dot
+from jaxnoise.models.in_place import AnyDesign, InPlace
 from jaxnoise.models.objective import Objective
+from jaxnoise.solver import methods
 from jaxnoise.solver.diagnosis import diagnose
 from jaxnoise.solver.implicit import implicit_minimiser
 from jaxnoise.solver.loop import Solution, minimize, starting_point
-from jaxnoise.solver.newton import Method, method_for
 from jaxnoise.solver.result import Fit
 from jaxnoise.solver.schedule import schedule, stack
 
 MAX_STEPS = 200
 OPTIMIZER_MAX_STEPS = 5000
-WIDEST_DIRECT = 400
 
 
 def fit(
@@ -80,8 +80,7 @@ def fit(
     numbers = [as_floats(value).astype(X.dtype) for value in (y, weights, alpha, beta)]
     settings = (bool(fit_intercept), bool(penalize_intercept), optimizer)
     arguments = (models.get(model), X, *numbers, init, max_steps, tol)
-    # Only an outermost `jit` may carry compiler options.
-    return _FITS[not is_traced(arguments)](*settings, *arguments)
+    return (_nested_fit if is_traced(arguments) else _outermost_fit)(*settings, *arguments)
 
 
 def _fit(
@@ -107,10 +106,18 @@ def _fit(
         centre, gain = _conditioning(jax.lax.stop_gradient(X), centred)
     anchored = fit_intercept and (penalize_intercept or model.always_penalize_intercept)
     unit = jnp.append(gain, fit_intercept)
-    table = jnp.hstack([(X - centre) * gain, jnp.ones((rows, 1), X.dtype)])
+    method: methods.Method = (
+        "direct" if model.needs_direct_solve else methods.for_fit(rows, features + 1)
+    )
+    design: AnyDesign
+    if method == "direct":
+        columns = jnp.vstack([((X - centre) * gain).T, jnp.ones((1, rows), X.dtype)])
+        design = Design(columns, jnp.zeros_like(unit), (unit > 0).astype(X.dtype))
+    else:
+        design = InPlace(X, centre, unit)
     objective = Objective(
         model,
-        Design(table, jnp.zeros_like(unit), (unit > 0).astype(X.dtype)),
+        design,
         y,
         weights,
         ridge=jnp.append(gain**2, 0),
@@ -118,9 +125,11 @@ def _fit(
         rebate=jnp.zeros_like(unit),
     ).undo_attenuation(unit)
 
-    method: Method = method_for(rows, features + 1, WIDEST_DIRECT)
-    method = "direct" if model.needs_direct_solve else method
     fixed, fixed_alpha, fixed_beta, init = jax.lax.stop_gradient((objective, alpha, beta, init))
+    if method == "sampled":
+        fixed = fixed._replace(used=rows)
+    elif isinstance(fixed.design, InPlace):
+        fixed = fixed._replace(design=fixed.design.with_coarse())
     if init is None:
         start = starting_point(fixed, method)
     else:
@@ -162,7 +171,8 @@ def _fit(
     )
 
 
-_FITS = {quick: compiled(_fit, quick=quick, static_argnums=(0, 1, 2)) for quick in (False, True)}
+_nested_fit = jax.jit(_fit, static_argnums=(0, 1, 2))
+_outermost_fit = compiled(_fit, static_argnums=(0, 1, 2))
 
 
 def _conditioning(X: Array, centred: bool) -> tuple[Array, Array]:
@@ -170,7 +180,7 @@ def _conditioning(X: Array, centred: bool) -> tuple[Array, Array]:
 
     They ignore the weights, so that the table stays unbatched when only the weights are mapped.
     """
-    X = X[:: max(1, len(X) // 2000)]
+    X = X[:: max(1, len(X) // (2000 if X.shape[1] < 500 else 500))]
     # Measured from the first row, a constant column has a spread of exactly 0.
     centre = X[0] + (X - X[0]).mean(0) if centred else jnp.zeros_like(X[0])
     spread = jnp.abs(X - centre).mean(0)

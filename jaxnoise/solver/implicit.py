@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxnoise.models.objective import Objective
-from jaxnoise.solver.newton import direct_solve
+from jaxnoise.solver.linear import direct_solve
 
 
 @jax.custom_jvp

@@ -10,14 +10,12 @@ from jax import Array
 from jaxnoise._pytree import select
 from jaxnoise.models.objective import Curvature, Objective
 from jaxnoise.solver import newton
+from jaxnoise.solver.evaluation import anywhere, evaluator, nothing_kept
+from jaxnoise.solver.methods import Method
 from jaxnoise.solver.monitor import monitored
-from jaxnoise.solver.newton import Method
 from jaxnoise.solver.schedule import Stage, unstack
 from jaxnoise.solver.scoring import Progress, fisher_scoring
 from jaxnoise.solver.status import Status, last_that_holds
-
-# The least α a row that stands well clear of float32's rounding of the curvature.
-FLOAT32_ALPHA = 1e-6
 
 
 class Solution(NamedTuple):
@@ -41,8 +39,10 @@ def starting_point(objective: Objective, method: Method, axis: str | None = None
     coefficients = jnp.zeros_like(design.gain)
     if not objective.model.convex or objective.model.attenuation() is not None:
         ridge = 1e-3 * design.gram_diagonal(weights)
-        curvature = Curvature(weights, ridge, 0 * ridge, jnp.zeros((0, len(ridge)), ridge.dtype))
-        system = newton.system(design, weights, curvature, method, axis)
+        method = "diagonal" if method == "sampled" else method
+        block = design.gram(weights) if method == "direct" else weights
+        curvature = Curvature(block, ridge, 0 * ridge, jnp.zeros((0, len(ridge)), ridge.dtype))
+        system = newton.system(design, curvature, method, axis)
         coefficients = newton.solve(system, design.project(weights * objective.y))
     return jnp.hstack([coefficients, jnp.array(objective.model.initial_raw(), coefficients.dtype)])
 
@@ -57,11 +57,13 @@ def minimize(
     method: Method = "direct",
     optimizer: optax.GradientTransformation | None = None,
     axis: str | None = None,
+    continued: bool = False,
 ) -> Array:
     """Run the first `count` of the stacked `stages`; a row of the result is a packed `Solution`.
 
     Under `vmap` a fit moves to its next stage without waiting for the others. Naming the mapped
     `axis` saves masking the whole state at every step, and allows the shared preconditioner.
+    `continued` is for stages that go on along β: none has a width, and they share curvatures.
     """
     model, size = objective.model, len(start)
     solver = fisher_scoring(
@@ -70,20 +72,13 @@ def minimize(
     if optimizer is not None:
         solver = monitored(optimizer, model.smooth)
     mass = objective.weights.sum()
-    # Curvature only steers the steps, so a penalised batch can afford to find it in float32.
-    mixed = axis and start.dtype == jnp.float64 and size > 16 and not model.needs_direct_solve
-    # A quadratic with exact moments is solved by its first step.
-    one_step = objective.design.moments is not None
-
-    def anywhere(flag: Array) -> Array:
-        return jax.lax.pmax(flag.astype(jnp.int32), axis) > 0 if axis else flag
+    evaluate = evaluator(objective, method, axis)
 
     def advance(carry: tuple[Any, ...]) -> tuple[Any, ...]:
-        index, row, steps, theta, state, slots, _ = carry
-        alpha, beta, _, frozen, width, *_, fallback = stage = unstack(row)
-        here, gradient, curvature = objective.expand(theta, alpha, beta, width, frozen)
-        coarse = ~anywhere(alpha < FLOAT32_ALPHA * mass) if mixed else None
-        system = newton.system(objective.design, objective.weights, curvature, method, axis, coarse)
+        index, row, steps, theta, state, kept, slots, _ = carry
+        stage = unstack(row)._replace(width=None) if continued else unstack(row)
+        alpha, beta, _, frozen, *_, fallback = stage
+        here, gradient, system, kept = evaluate(theta, stage, state.progress, kept)
         extras: dict[str, Any] = {"value": here, "curvature": system}
         if optimizer is not None:
             here, gradient = _exact(objective, theta, alpha, beta, frozen)
@@ -92,18 +87,14 @@ def minimize(
         theta = theta + updates
         best, value, gain, step = state.progress
 
-        status = _status(
-            objective, stage._replace(tol=jnp.inf) if one_step else stage, state.progress, mass
-        )
+        status = _status(objective, stage, state.progress, mass)
         done = (status != Status.STEP_LIMIT) | (steps + 1 >= max_steps)
         if method == "shared":
             # One preconditioner suits the batch only while it is all at one penalty.
-            done = ~anywhere(~done)
+            done = ~anywhere(~done, axis)
         if optimizer is None:
             # So near a smooth minimum the next step is safe to take unchecked.
             safe = (frozen | model.smooth) & (jnp.abs(step).max() < 0.1)
-            if one_step:
-                safe, step = jnp.asarray(True), 0 * step
             best, value = select(safe & (status == 0), (theta, value - gain), (best, value))
         ended = jnp.hstack([best, step, value, steps + 1, status], dtype=theta.dtype)
         # A slot is written at every step and is right after the last; finished fits use a spare.
@@ -119,20 +110,15 @@ def minimize(
         origin = slots[jnp.where(retreat, fallback, following.start), :size]
         origin += following.reach * (origin - slots[following.before, :size])
         theta, state = select(done | retreat, (origin, solver.init(origin)), (theta, state))
-        return (
-            index,
-            row,
-            jnp.where(done, 0, steps + 1),
-            theta,
-            state,
-            slots,
-            anywhere(index < count),
-        )
+        steps = jnp.where(done, 0, steps + 1)
+        return index, row, steps, theta, state, kept, slots, anywhere(index < count, axis)
 
     slots = jnp.broadcast_to(jnp.pad(start, (0, size + 3)), (len(stages) + 2, 2 * size + 3))
-    zero = jnp.int32(0)
-    carry = (zero, stages[0], zero, start, solver.init(start), slots, jnp.asarray(True))
-    return jax.lax.while_loop(lambda carry: carry[-1], advance, carry)[5][1:-1]
+    zero, kept = jnp.int32(0), None
+    if continued and method == "direct" and objective.used is None:
+        kept = nothing_kept(len(objective.ridge), start)
+    carry = (zero, stages[0], zero, start, solver.init(start), kept, slots, jnp.asarray(True))
+    return jax.lax.while_loop(lambda carry: carry[-1], advance, carry)[-2][1:-1]
 
 
 def _status(objective: Objective, stage: Stage, progress: Progress, mass: Array) -> Array:

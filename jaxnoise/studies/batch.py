@@ -9,11 +9,12 @@ from jax import Array
 
 from jaxnoise._compiling import compiled
 from jaxnoise.models.base import KnownRates, Model
-from jaxnoise.models.design import Design, dot
+from jaxnoise.models.design import NARROW, Design, dot, pair_products
 from jaxnoise.models.objective import Objective
+from jaxnoise.solver import least_squares
 from jaxnoise.solver.diagnosis import diagnose
 from jaxnoise.solver.loop import Solution, minimize, starting_point
-from jaxnoise.solver.newton import Method
+from jaxnoise.solver.methods import Method
 
 LANES = "lanes"
 
@@ -24,10 +25,11 @@ class Batch(NamedTuple):
     design: Design
     y: Any
     weights: Any
-    rates: KnownRates
+    rates: KnownRates | None = None  # for a model that is told them
+    used: Any = None  # if given, the rows after these many have no weight
 
     def axes(self) -> "Batch":
-        return Batch(self.design.axes(), 0, 0, 0)  # type: ignore[arg-type]
+        return Batch(self.design.axes(), 0, 0, 0, None)  # type: ignore[arg-type]
 
 
 class HeldOut(NamedTuple):
@@ -36,21 +38,16 @@ class HeldOut(NamedTuple):
     design: Design
     index: Any
     y: Any
-    real: Any  # False for padding
+    real: Any  # False for padding, or None if there is none
 
     def axes(self) -> "HeldOut":
         return HeldOut(self.design.axes(), 0, 0, 0)
 
 
-def no_noise(lanes: int, width: int, dtype: Any) -> KnownRates:
-    zeros: Any = np.zeros((lanes, width - 1), dtype)
-    return KnownRates(zeros[:, 0], zeros[:, 0], zeros)
-
-
 def standardising(table: Array, weights: Array, continuous: Array) -> tuple[Array, Array]:
     """The centre and gain that standardise the continuous columns on one lane's training rows."""
     share = weights / jnp.maximum(weights.sum(), 1)
-    mean, square = dot(share, table), dot(share, table**2)
+    mean, square = dot(table, share), dot(table**2, share)
     variance = square - mean**2
     varies = variance > 100 * jnp.finfo(table.dtype).eps * square
     scaled = jnp.append(continuous, False)
@@ -62,18 +59,20 @@ def _objective(model: Model, lane: Batch, intercept: Array, anchored: Array) -> 
     design = lane.design
     is_intercept = design.is_intercept.astype(design.gain.dtype)
     return Objective(
-        model.informed(lane.rates).astype(design.gain.dtype),
+        (model if lane.rates is None else model.informed(lane.rates)).astype(design.gain.dtype),
         design._replace(gain=jnp.where(design.is_intercept, intercept, design.gain)),
         lane.y,
         lane.weights,
         ridge=jnp.asarray(1 - is_intercept),
         anchor=is_intercept * (anchored | model.always_penalize_intercept),
         rebate=jnp.zeros_like(design.gain),
+        used=lane.used,
     ).undo_attenuation(jnp.ones_like(design.gain))
 
 
 def _solve(
     method: Method,
+    continued: bool,
     model: Model,
     batch: Batch,
     intercept: tuple[Array, Array],
@@ -84,21 +83,32 @@ def _solve(
     """Every lane's packed solution at every stage."""
 
     def one(lane: Batch) -> Array:
-        if batch.design.table.ndim == 3:
-            lane = lane._replace(design=lane.design.by_columns())
-        objective = _objective(model, lane, *intercept)
+        design = lane.design
+        if batch.design.columns.ndim == 3 and len(design.gain) <= NARROW:
+            design = design._replace(pairs=pair_products(design.columns, jnp))
+        objective = _objective(model, lane._replace(design=design), *intercept)
+        if model.least_squares and method == "direct" and stages.dtype == jnp.float64:
+            return least_squares.minimize(objective, stages, count)
         start = starting_point(objective, method, LANES)
-        return minimize(objective, start, stages, count, max_steps, method=method, axis=LANES)
+        return minimize(
+            objective,
+            start,
+            stages,
+            count,
+            max_steps,
+            method=method,
+            axis=LANES,
+            continued=continued,
+        )
 
     return jax.vmap(one, (batch.axes(),), axis_name=LANES)(batch)
 
 
-_SOLVERS = {quick: compiled(_solve, quick=quick, static_argnums=0) for quick in (False, True)}
+_SOLVERS = {old: compiled(_solve, old_emitters=old, static_argnums=(0, 1)) for old in (False, True)}
 
 
-def solve(method: Method, model: Model, *arguments: Any) -> Array:
-    # The quick compiler fails to vectorise the longer terms of a model that learns parameters.
-    return _SOLVERS[not model.initial_raw()](method, model, *arguments)
+def solve(method: Method, continued: bool, model: Model, *arguments: Any) -> Array:
+    return _SOLVERS[not model.initial_raw()](method, continued, model, *arguments)
 
 
 @compiled
@@ -118,9 +128,9 @@ def statuses(
     """The diagnosis of each lane's solution at one point of the grid."""
 
     def one(lane: Batch, solution: Solution) -> Array:
-        return diagnose(_objective(model, lane, *intercept), solution, alpha, beta)
+        return diagnose(_objective(model, lane, *intercept), solution, alpha, beta, LANES)
 
-    return jax.vmap(one, (batch.axes(), 0))(batch, solutions)
+    return jax.vmap(one, (batch.axes(), 0), axis_name=LANES)(batch, solutions)
 
 
 @compiled
@@ -132,7 +142,7 @@ def assess(model: Model, held: HeldOut, theta: Array) -> tuple[Array, Array, dic
         design, index = lane.design, lane.index
         if index is not None and len(theta) > 1:
             # With many points it is cheaper to pick the rows out before scoring them than after.
-            design, index = design.take(index), None
+            design, index = design.pick(lambda array, _: array[..., lane.index]), None
 
         def at(theta: Array) -> tuple[Array, Array, dict[str, Array]]:
             scores = design.scores(theta[:width])
@@ -141,9 +151,11 @@ def assess(model: Model, held: HeldOut, theta: Array) -> tuple[Array, Array, dic
             log_loss = jnp.full((), jnp.nan, scores.dtype)
             if model.has_probability:
                 logs = model.log_probability(scores, lane.y, params)
-                log_loss = -jnp.sum(jnp.where(lane.real, logs, 0)) / lane.real.sum()
+                log_loss = -logs.mean(where=lane.real)
             return scores, log_loss, params
 
+        if len(theta) == 1:  # mapping over one point would cost a copy of the scores
+            return jax.tree.map(lambda result: result[None], at(theta[0]))
         return jax.vmap(at)(theta)
 
     return jax.vmap(one, (held.axes(), 0))(held, theta)
@@ -151,8 +163,8 @@ def assess(model: Model, held: HeldOut, theta: Array) -> tuple[Array, Array, dic
 
 def lane_rows(design: Design, lane: int, index: np.ndarray | None) -> np.ndarray:
     """One lane's features as a plain table, for code that is not batched."""
-    table = np.asarray(design.table)
-    table = table[lane] if table.ndim == 3 else table
+    columns = np.asarray(design.columns)
+    table = (columns[lane] if columns.ndim == 3 else columns).T
     rows = slice(None) if index is None else index
     features = (table[rows] - np.asarray(design.centre)[lane]) * np.asarray(design.gain)[lane]
     if design.sign is not None:

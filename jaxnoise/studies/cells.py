@@ -1,5 +1,6 @@
 """A sweep's cells: for a noise, rate, repeat and training size, the rows to train and test on."""
 
+import functools
 import threading
 from dataclasses import dataclass, field
 from typing import Any
@@ -7,12 +8,13 @@ from typing import Any
 import numpy as np
 
 from jaxnoise.data import Dataset
+from jaxnoise.models.design import NARROW
 from jaxnoise.noise.base import Noise
-from jaxnoise.solver.newton import Method, method_for
+from jaxnoise.solver import methods
+from jaxnoise.solver.methods import Method
 from jaxnoise.studies import layout, splits
 from jaxnoise.studies.corruption import Rows
 
-WIDEST_DIRECT = 160
 _PLACING = threading.Lock()
 
 
@@ -23,26 +25,32 @@ class Cells:
     data: Dataset
     test: Dataset | None
     test_rows: int
-    stratify: bool
-    corrupt_test: bool
-    misstate: float
+    largest_size: int
     seed: int
     precision: str
+    stratify: bool
+    corrupt_test: bool
+    misstate: float = 1.0
     _tables: dict[Any, tuple[layout.Table, Any]] = field(default_factory=dict, repr=False)
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_tables": {}}
+        return {k: v for k, v in vars(self).items() if k[0] != "_"} | {"_tables": {}}
 
     @property
     def width(self) -> int:
         return len(self.data.features) + 1
 
+    def in_blocks(self, noise: Noise) -> bool:
+        """Whether lanes have room for the largest size, so that all sizes share compiled code."""
+        return not self.shares_table(noise) and noise.rowwise and self.width <= NARROW
+
     def _lane_rows(self, noise: Noise, size: int) -> int:
-        return len(self.data.y) if self.shares_table(noise) else size
+        if self.shares_table(noise):
+            return len(self.data.y)
+        return self.largest_size if self.in_blocks(noise) else size
 
     def method(self, noise: Noise, size: int) -> Method:
-        """Never the shared preconditioner, under which a fit's path depends on its batch."""
-        return method_for(self._lane_rows(noise, size), self.width, WIDEST_DIRECT)
+        return methods.for_sweep(self._lane_rows(noise, size), self.width)
 
     def shares_table(self, noise: Noise) -> bool:
         return self.data.draw is None and noise.effect != "table" and noise.rowwise
@@ -58,16 +66,40 @@ class Cells:
                 self._tables[device] = layout.on_device(self._host_tables(), device)
         return self._tables[device]
 
-    def _host_tables(self) -> tuple[layout.Table, Any]:
+    @functools.cached_property
+    def _table(self) -> layout.Table:
         real = self.data.draw is None  # synthetic features stay in the paper's units
-        table = layout.as_table(self.data.X, ~self.data.binary & real, self.precision)
+        return layout.as_table(self.data.X, ~self.data.binary & real, self.precision)
+
+    @functools.cached_property
+    def _padded_labels(self) -> list[np.ndarray | None]:
+        rows = layout.padded(len(self.data.y))
+        return [None if y is None else np.resize(y, rows) for y in _labels(self.data)]
+
+    def _host_tables(self) -> tuple[layout.Table, Any]:
+        table, real = self._table, self.data.draw is None
         own_test = None
         if self.test is not None:
             own_test = layout.in_table_units(self.test.X, table, self.precision, self.test_rows)
-        if real and method_for(len(self.data.y), self.width, WIDEST_DIRECT) == "direct":
+        if real and methods.for_sweep(len(self.data.y), self.width) == "direct":
             table = layout.with_pairs(table)
         origin, unit = (part.astype(self.precision) for part in (table.origin, table.unit))
         return table._replace(origin=origin, unit=unit), own_test
+
+    def moments(self, members: np.ndarray) -> np.ndarray:
+        """Σ x·xᵀ over the rows of the shared table where `members` holds."""
+        table, everything = self._by_rows
+        # Sums of ±1 are exact, so there the fewer rows that are left out can be subtracted.
+        subtract = everything is not None and 2 * np.count_nonzero(members) > len(members)
+        rows = table.compress(members ^ subtract, 0)
+        return everything - rows.T @ rows if subtract else rows.T @ rows
+
+    @functools.cached_property
+    def _by_rows(self) -> tuple[np.ndarray, np.ndarray | None]:
+        if not self.data.binary.all():
+            return self._table.values.T.copy(), None
+        table = self._table.values.T.astype(np.float32, order="C")  # whole sums stay exact in it
+        return table, table.T @ table
 
     def split(self, repeat: int, size: int) -> tuple[np.ndarray, np.ndarray]:
         """Positions of the training and test rows. Smaller training sets nest in larger ones."""
@@ -81,17 +113,17 @@ class Cells:
     def sides(self, noise: Noise, size: int, repeat: int) -> tuple[Rows, Rows]:
         """One repeat's training and test rows, with draws. A table of None is the shared one."""
         train_index, test_index = self.split(repeat, size)
-        rows = layout.padded(size) if noise.rowwise else size
-        weights = np.arange(rows) < size
+        rows = layout.padded(self._lane_rows(noise, size)) if noise.rowwise else size
+        weights = np.zeros(rows, bool)
+        weights[train_index if self.shares_table(noise) else slice(size)] = True
         if self.data.draw is not None:
             train = self._fresh("training rows", repeat, rows)
         elif self.shares_table(noise):
-            rows = layout.padded(len(self.data.y))
-            weights = np.zeros(rows, bool)
-            weights[train_index] = True
-            train = Rows(None, None, *(_extended(y, rows) for y in _labels(self.data)))
+            train = Rows(None, None, *self._padded_labels)
         else:
-            train = self._picked(np.resize(train_index, rows))
+            index = np.resize(train_index, rows)
+            own_table = self._table.values.take(index, 1)
+            train = self._picked(index)._replace(table=own_table, index=None)
 
         if self.test is not None:
             test = Rows(None, None, *_labels(self.test))
@@ -101,18 +133,17 @@ class Cells:
             test = self._picked(test_index)
         if self.corrupt_test:
             test = test._replace(draws=self._draws(noise, "test noise", repeat, self.test_rows))
-        return train._replace(
-            weights=weights, draws=self._draws(noise, "noise", repeat, rows)
-        ), test
+        draws = self._draws(noise, "noise", repeat, rows)
+        return train._replace(weights=weights, draws=draws), test
 
     def _draws(self, noise: Noise, purpose: str, repeat: int, rows: int) -> np.ndarray:
         shape = noise.draw_shape(rows, self.width - 1)
-        return splits.stream(self.seed, purpose, repeat).random(shape, np.float32)
+        return splits.stream(self.seed, purpose, repeat).random(shape, np.float32).T
 
     def _fresh(self, purpose: str, repeat: int, rows: int) -> Rows:
         assert self.data.draw is not None
         X, y = self.data.draw(splits.stream(self.seed, purpose, repeat), rows)
-        return Rows(np.hstack([X, np.ones((rows, 1))], dtype=self.precision), None, y, None)
+        return Rows(np.vstack([*X.T, np.ones(rows)]), None, y, None)
 
     def _picked(self, index: np.ndarray) -> Rows:
         y, truth = _labels(self.data)
@@ -121,7 +152,3 @@ class Cells:
 
 def _labels(data: Dataset) -> tuple[np.ndarray, np.ndarray | None]:
     return data.y, data.clean_y
-
-
-def _extended(labels: np.ndarray | None, rows: int) -> np.ndarray | None:
-    return None if labels is None else np.concatenate([labels, np.ones(rows - len(labels))])

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -11,19 +11,26 @@ import pandas as pd
 
 from jaxnoise.data import Dataset
 from jaxnoise.models.design import Design
-from jaxnoise.solver.loop import FLOAT32_ALPHA
-from jaxnoise.solver.newton import Method
+from jaxnoise.solver import methods
+from jaxnoise.solver.evaluation import FLOAT32_ALPHA
+from jaxnoise.solver.methods import Method
 from jaxnoise.solver.status import Status
 from jaxnoise.studies import layout, splits
-from jaxnoise.studies.batch import Batch, HeldOut, no_noise, standardise_lanes
+from jaxnoise.studies.batch import Batch, HeldOut, standardise_lanes
+from jaxnoise.studies.layout import Shape
 from jaxnoise.studies.learners import Batched, Learner, best_point, merit
 from jaxnoise.studies.plan import Part, join
 
 INNER_FOLDS = 5
-# Past these widths the folds share one factorisation. Kinks are passed more surely with one each.
-SHARED_WIDTH = {"smooth": 24, "kinked": 100}
-DIAGONAL_WIDTH = 1000
 _KEPT = ("accuracy", "balanced_accuracy", "log_loss", "lam", "objective", "status", "steps")
+
+
+class Room(NamedTuple):
+    """The sizes to compile for, which a short last chunk or a small data set need not fill."""
+
+    folds: int
+    table: Shape
+    held_rows: int
 
 
 @dataclass
@@ -68,10 +75,13 @@ class Comparison:
         tuned = self.nested and len(learner.grid) > 1
         masks = [self._masks(data, repeat, tuned) for repeat in repeats.tolist()]
         train, test = np.concatenate(masks, 1)
+        table = self._table_room(data_index, model_index)
+        held_rows = math.ceil(table[0] / self.folds)
+        if tuned:
+            held_rows = max(held_rows, math.ceil((table[0] - table[0] // self.folds) / INNER_FOLDS))
+        room = Room(len(train) // len(repeats) * self._block, table, layout.padded(held_rows))
         with jax.enable_x64(learner.fitting.precision == "float64"), jax.default_device(device):
-            outcome = cross_validate(
-                learner, data, train, test, device, len(train) // len(repeats) * self._block
-            )
+            outcome = cross_validate(learner, data, train, test, device, room)
         shape = (len(repeats), self.folds, -1, len(learner.grid))
         part = _choose({k: v.reshape(shape) for k, v in outcome.items()}, learner.grid, tuned)
         codes = {
@@ -92,6 +102,20 @@ class Comparison:
         )
         precision = self.precision or ("float32" if coarse else "float64")
         return replace(learner, fitting=replace(fitting, precision=precision))
+
+    def _table_room(self, data_index: int, model_index: int) -> Shape:
+        """The shape to pad a data set to, so that others can use the code compiled for it."""
+        learner = self.learners[model_index]
+        if not isinstance(learner, Batched) or learner.model.attenuation() is not None:
+            return self.datasets[data_index].X.shape  # these count the features
+        kinds = [
+            (self._in_precision(learner, data).fitting.precision, _method(learner, data))
+            for data in self.datasets
+        ]
+        alike = [index for index, kind in enumerate(kinds) if kind == kinds[data_index]]
+        fits = self.repeats * self.folds * (1 + INNER_FOLDS * self.nested) * len(learner.grid)
+        rooms = layout.shared_shapes([self.datasets[index].X.shape for index in alike], fits)
+        return rooms[alike.index(data_index)]
 
     def _masks(self, data: Dataset, repeat: int, tuned: bool) -> np.ndarray:
         """Training and test rows of each fold, each followed by its inner folds' if `tuned`."""
@@ -156,28 +180,24 @@ def _choose(outcome: dict[str, np.ndarray], grid: np.ndarray, tuned: bool) -> Pa
 
 
 def cross_validate(
-    learner: Learner, data: Dataset, train: np.ndarray, test: np.ndarray, device: Any, expected: int
+    learner: Learner, data: Dataset, train: np.ndarray, test: np.ndarray, device: Any, room: Room
 ) -> dict[str, np.ndarray]:
-    """Fit the learner's whole grid on each row of `train`, and score it on that row of `test`.
-
-    The batch is sized to divide `expected` lanes, so that a short last chunk compiles nothing.
-    """
+    """Fit the learner's whole grid on each row of `train`, and score it on that row of `test`."""
     dtype = np.dtype(learner.fitting.precision)
-    table = layout.as_table(data.X, ~data.binary, dtype)
-    rows, width = table.values.shape
-    method = _method(learner, width)
+    table = layout.as_table(data.X, ~data.binary, dtype, room.table)
+    width, rows = table.values.shape
+    method = _method(learner, data)
     if method == "direct":
         table = layout.with_pairs(table)
     most = 2 * layout.lane_count(
         rows, width, dtype, own_tables=method == "direct" and table.pairs is None
     )
-    lanes = math.ceil(expected / math.ceil(expected / most))
+    lanes = math.ceil(room.folds / math.ceil(room.folds / most))
     shared = layout.on_device(table, device)
     y = np.resize(data.y.astype(dtype), rows)
     # Inner folds, which leave the outer fold's rows unused, must not see the clean labels.
     labels = np.stack([data.y, data.y if data.clean_y is None else data.clean_y]).astype(dtype)
     is_outer = (train | test).all(1).astype(int)
-    held_rows = layout.padded(int(test.sum(1).max()))
 
     outcomes = []
     for first in range(0, len(train), lanes):
@@ -186,18 +206,14 @@ def cross_validate(
         weights[:, : len(data.y)] = train[members]
         centre, gain = standardise_lanes(shared.values, weights, table.continuous)
         design = Design(shared.values, centre, gain, None, shared.pairs, shared.coarse_pairs)
-        index, real = splits.positions(test[members], held_rows)
-        batch = Batch(design, np.tile(y, (lanes, 1)), weights, no_noise(lanes, width, dtype))
+        index, real = splits.positions(test[members], room.held_rows)
+        batch = Batch(design, np.tile(y, (lanes, 1)), weights)
         held = HeldOut(design, index, labels[is_outer[members, None], index], real)
         outcome = learner.run(batch, held, method, len(train) - first, detailed=False)
         outcomes.append({name: outcome[name] for name in _KEPT if name in outcome})
     return {name: np.concatenate([o[name] for o in outcomes])[: len(train)] for name in outcomes[0]}
 
 
-def _method(learner: Learner, width: int) -> Method:
-    if not isinstance(learner, Batched) or learner.model.needs_direct_solve:
-        return "direct"
-    if width > DIAGONAL_WIDTH:
-        return "diagonal"
-    plain = learner.model.smooth and not learner.model.initial_raw()
-    return "shared" if width > SHARED_WIDTH["smooth" if plain else "kinked"] else "direct"
+def _method(learner: Learner, data: Dataset) -> Method:
+    is_batched = isinstance(learner, Batched)
+    return methods.for_folds(learner.model, len(data.features) + 1) if is_batched else "direct"

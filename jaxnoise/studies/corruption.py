@@ -16,14 +16,14 @@ from jaxnoise.studies.layout import Table
 
 
 class Rows(NamedTuple):
-    """One side of each lane's split. `table` is shared, except for synthetic data."""
+    """One side of each lane's split. `table` is shared, or has a lane axis."""
 
-    table: Any
-    index: Any  # the lane's rows of the table, or None for all of them
+    table: Any  # (width, rows)
+    index: Any  # the lane's rows of a shared table, or None for all of them
     y: Any
     clean_y: Any  # None unless the data has a column of true labels
     weights: Any = None
-    draws: Any = None  # None for rows that stay clean
+    draws: Any = None  # with the rows on the last axis; None for rows that stay clean
 
     @property
     def truth(self) -> Array:
@@ -37,30 +37,29 @@ class Side(NamedTuple):
     """Rows after the noise. The design's table is None where the shared one still serves."""
 
     design: Design
-    y: Array
+    y: Array | None  # None where the noise has left the labels alone
+
+    def labels(self, rows: Rows) -> Array:
+        return rows.y if self.y is None else self.y
 
 
 class Prepared(NamedTuple):
     train: Side
     test: Side
-    rates: KnownRates
+    rates: KnownRates | None
     expected_rate: Array
     realized_rate: Array
 
 
 def _scaled(rows: Rows, centre: Array, gain: Array) -> Array:
-    table = rows.table if rows.index is None else rows.table[rows.index]
-    return ((table - centre) * gain)[:, :-1]
+    """(rows, features), as a noise takes them. XLA cancels this transposition against the next."""
+    table = rows.table if rows.index is None else rows.table[:, rows.index]
+    return ((table - centre[:, None]) * gain[:, None])[:-1].T
 
 
 def _own_table(X: Array) -> Design:
-    table = jnp.hstack([X, jnp.ones_like(X[:, :1])])
-    return Design(table, jnp.zeros_like(table[0]), jnp.ones_like(table[0]))
-
-
-def _scaling(table: Table, train: Rows) -> tuple[Array, Array]:
-    values = train.table if train.index is None else train.table[train.index]
-    return standardising(values, train.weights, table.continuous)
+    columns = jnp.vstack([X.T, jnp.ones((1, len(X)), X.dtype)])
+    return Design(columns, jnp.zeros_like(columns[:, 0]), jnp.ones_like(columns[:, 0]))
 
 
 @compiled
@@ -68,10 +67,8 @@ def clean_side(table: Table, train: Rows) -> Side:
     """The clean training rows, to which the default boundary is fitted."""
 
     def one(train: Rows) -> Side:
-        centre, gain = _scaling(table, train)
-        if train.index is None:
-            return Side(Design(None, centre, gain), train.truth)  # type: ignore[arg-type]
-        return Side(_own_table(_scaled(train, centre, gain)), train.truth)
+        centre, gain = standardising(train.table, train.weights, table.continuous)
+        return Side(Design(None, centre, gain), train.truth)  # type: ignore[arg-type]
 
     return jax.vmap(one, (train.axes(),))(train)
 
@@ -85,16 +82,19 @@ def corrupt_lanes(
     test: Rows,
     rate: Array | None,
     boundary: Array,
-    misstate: Array,
+    misstate: Array | None,
 ) -> Prepared:
-    """Standardise on the clean training rows, calibrate the noise on them, then apply it."""
+    """Standardise on the clean training rows, calibrate the noise on them, then apply it.
+
+    Models are told the true rates times `misstate`; with None, nobody asks and none are found.
+    """
     dtype = train.y.dtype
     noise = jax.tree.map(lambda leaf: jnp.asarray(leaf, dtype), noise)
 
     def one(train: Rows, test: Rows, rate: Array | None, boundary: Array) -> Prepared:
         centre, gain = jnp.zeros_like(boundary), jnp.ones_like(boundary)
         if standardise:
-            centre, gain = _scaling(table, train)
+            centre, gain = standardising(train.table, train.weights, table.continuous)
         X = _scaled(train, centre, gain)
         own_units = table.origin + centre[:-1] / table.unit, gain[:-1] * table.unit
         rows = Training(X, train.y, train.weights, *own_units, (boundary[:-1], boundary[-1]))
@@ -102,10 +102,10 @@ def corrupt_lanes(
         shared = Design(None, centre, gain)  # type: ignore[arg-type]
 
         def corrupted(side: Rows, X: Array, share: bool) -> Side:
-            noisy = placed.apply(side.draws, X, side.y)
+            noisy = placed.apply(side.draws.T, X, side.y)
             if not share or noise.effect == "table":
                 return Side(_own_table(noisy.X.astype(dtype)), noisy.y)
-            signs = placed.row_signs(side.draws, X) if noise.effect == "signs" else None
+            signs = placed.row_signs(side.draws.T, X) if noise.effect == "signs" else None
             return Side(shared._replace(sign=signs), noisy.y)
 
         test_X = _scaled(test, centre, gain)
@@ -114,23 +114,28 @@ def corrupt_lanes(
         else:
             tested = corrupted(test, test_X, share=False)
 
-        given, truth = placed.true_labels(X, train.y), placed.true_labels(X, train.truth)
-        trained = corrupted(train, X, share=train.index is None)
-        flips = placed.flip_probability(X, given, train.weights)
-        if not noise.rowwise:  # a user's function has no known rates, so count its flips
-            flips = (trained.y != given).astype(dtype)
-        wrong = jnp.where(given == truth, flips, 1 - flips)
-        rates = KnownRates(
-            mean_over(train.weights * (truth > 0), wrong),
-            mean_over(train.weights * (truth < 0), wrong),
-            placed.feature_rates(X.shape[1]),
+        trained, told = corrupted(train, X, share=True), None
+        if misstate is not None:
+            rates = _true_rates(placed, X, train, trained.labels(train))
+            told = jax.tree.map(lambda true: jnp.minimum(misstate * true, 1).astype(dtype), rates)
+        trained, tested = (
+            side._replace(y=None) if side.y is rows.y else side
+            for side, rows in ((trained, train), (tested, test))
         )
-        return Prepared(
-            trained,
-            tested,
-            jax.tree.map(lambda true: jnp.minimum(misstate * true, 1).astype(dtype), rates),
-            placed.expected_rate(rows),
-            placed.realized_rate(train.draws, X, train.y, train.weights),
-        )
+        realized = placed.realized_rate(train.draws.T, X, train.y, train.weights)
+        return Prepared(trained, tested, told, placed.expected_rate(rows), realized)
 
     return jax.vmap(one, (train.axes(), test.axes(), 0, 0))(train, test, rate, boundary)
+
+
+def _true_rates(noise: Noise, X: Array, train: Rows, noisy_y: Array) -> KnownRates:
+    given, truth = noise.true_labels(X, train.y), noise.true_labels(X, train.truth)
+    flips = noise.flip_probability(X, given, train.weights)
+    if not noise.rowwise:  # a user's function has no known rates, so count its flips
+        flips = (noisy_y != given).astype(X.dtype)
+    wrong = jnp.where(given == truth, flips, 1 - flips)
+    return KnownRates(
+        mean_over(train.weights * (truth > 0), wrong),
+        mean_over(train.weights * (truth < 0), wrong),
+        noise.feature_rates(X.shape[1]),
+    )

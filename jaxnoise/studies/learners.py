@@ -12,7 +12,7 @@ import numpy as np
 from jaxnoise import models
 from jaxnoise.models.base import Model
 from jaxnoise.solver.loop import Solution
-from jaxnoise.solver.newton import Method
+from jaxnoise.solver.methods import Method
 from jaxnoise.solver.schedule import schedule, stack
 from jaxnoise.solver.status import Status
 from jaxnoise.studies import batch as batched
@@ -23,7 +23,7 @@ from jaxnoise.studies.metrics import accuracies, auc
 Outcome = dict[str, np.ndarray]
 
 PAPER_GRID = tuple(2.0**k for k in range(15, -6, -2))
-_STAGE_BLOCK = 48
+_FEWEST_STAGES = 12
 _SCORES_AT_ONCE = 4_000_000
 
 
@@ -52,6 +52,10 @@ class Batched:
     def least_squares(self) -> bool:
         return self.model.least_squares
 
+    @property
+    def needs_rates(self) -> bool:
+        return type(self.model).informed is not Model.informed
+
     @functools.cached_property
     def grid(self) -> np.ndarray:
         """(α, β) at each point. A model without λ has no β."""
@@ -70,7 +74,8 @@ class Batched:
             continue_beta=fitting.continue_beta,
         )
         # Padding lets grids of different lengths share compiled code.
-        spare = stages[-1:] * (-len(stages) % _STAGE_BLOCK)
+        room = _FEWEST_STAGES * 4 ** math.ceil(math.log(max(1, len(stages) / _FEWEST_STAGES), 4))
+        spare = stages[-1:] * (room - len(stages))
         return stack(stages + spare, fitting.precision, np), len(stages), ends
 
     @property
@@ -82,7 +87,10 @@ class Batched:
         stages, count, ends = self._schedule
         method = "direct" if self.model.needs_direct_solve else method
         limits = np.int32(count), np.int32(self.fitting.max_steps)
-        packed = batched.solve(method, self.model, batch, self._intercept, stages, *limits)
+        continued = self.fitting.continue_beta and self.model.uses_beta
+        packed = batched.solve(
+            method, continued, self.model, batch, self._intercept, stages, *limits
+        )
         path = Solution.unpack(np.asarray(packed)[:, :count])
         at_ends = Solution(*(field[:, ends] for field in path))
         spent = np.diff(path.steps.cumsum(1)[:, ends], prepend=0)
@@ -134,12 +142,13 @@ class Foreign:
     def grid(self) -> np.ndarray:
         return np.full((1, 2), np.nan)
 
-    least_squares = False
+    least_squares = needs_rates = False
 
     def run(
         self, batch: Batch, held: HeldOut, method: Method, wanted: int, detailed: bool
     ) -> Outcome:
-        y, weights, truth, real = map(np.asarray, (batch.y, batch.weights, held.y, held.real))
+        y, weights, truth = map(np.asarray, (batch.y, batch.weights, held.y))
+        real = np.ones(truth.shape, bool) if held.real is None else held.real
         scores = np.zeros((len(y), 1, truth.shape[1]))
         log_loss = np.full((len(y), 1), np.nan)
         status = np.full((len(y), 1), Status.SINGLE_CLASS)
@@ -187,7 +196,7 @@ def _predictions(classifier: Any, X: np.ndarray) -> tuple[np.ndarray, np.ndarray
 
 def _metrics(scores: np.ndarray, held: HeldOut, status: np.ndarray, detailed: bool) -> Outcome:
     y = np.asarray(held.y)
-    metrics = accuracies(scores, y[:, None], np.asarray(held.real)[:, None])
+    metrics = accuracies(scores, y[:, None], None if held.real is None else held.real[:, None])
     if detailed:
         metrics["auc"] = auc(scores[:, 0], y)[:, None]
     return {name: np.where(status == Status.NON_FINITE, np.nan, v) for name, v in metrics.items()}

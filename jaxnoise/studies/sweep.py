@@ -122,7 +122,7 @@ def sweep(
     fits = len(learners) if tune else sum(len(learner.grid) for learner in learners)
     check_size(sum(len(one.rates or [None]) for one in series) * repeats * len(sizes) * fits)
 
-    flags = {
+    flags: dict[str, Any] = {
         "stratify": bool(stratify),
         "corrupt_test": bool(corrupt_test),
         "misstate": float(misstate),
@@ -143,7 +143,7 @@ def sweep(
         "chunk_size": chunk_size,
         **reading,
     }
-    cells = Cells(dataset, own_test, test_rows, seed=fitting.seed, precision=precision, **flags)  # type: ignore[arg-type]
+    cells = Cells(dataset, own_test, test_rows, max(sizes), fitting.seed, precision, **flags)
     size = None if chunk_size is None else whole("chunk_size", chunk_size, 1)
     plan = Sweep(settings, cells, series, sizes, learners, repeats, tune, coefficients, size)
     return execute(plan, out=out, overwrite=overwrite, client=client, progress=progress)
@@ -190,17 +190,17 @@ def sweep_cell(
             "A cell has one noise, rate and train_size: give one of each, such as rate=0.2."
         )
     seed, repeat = whole("seed", seed, 0), whole("repeat", repeat, 0)
-    cells = Cells(dataset, own_test, test_rows, stratify, corrupt_test, 1.0, seed, "float64")
+    cells = Cells(dataset, own_test, test_rows, sizes[0], seed, "float64", stratify, corrupt_test)
     with jax.enable_x64(True):
         asked = None if rates is None else np.array(rates)
-        builder = LaneBuilder(cells, one, sizes[0], jax.local_devices()[0])
-        batch, held, _, realized, *_ = builder.build([repeat], asked)
+        builder = LaneBuilder(cells, one, sizes[0], [repeat], [], jax.local_devices()[0])
+        batch, held, _, realized, *_ = builder.build(asked)
     train_rows, held_rows = cells.split(repeat, sizes[0])
     within = train_rows if cells.shares_table(one) else np.arange(sizes[0])
     return Cell(
         lane_rows(batch.design, 0, within),
         np.asarray(batch.y)[0, within],
-        lane_rows(held.design, 0, None if held.index is None else held.index[0]),
+        lane_rows(held.design, 0, None if held.index is None else np.asarray(held.index)[0]),
         np.array(held.y)[0],
         train_rows,
         held_rows,

@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -26,6 +26,7 @@ COLUMNS = (
     *("accuracy", "balanced_accuracy", "auc", "log_loss", "lam", "objective", "status", "steps"),
     "positive",
 )
+BATCHES = 8  # in a chunk, by default
 
 
 class Series(NamedTuple):
@@ -39,13 +40,14 @@ class Series(NamedTuple):
 class Chunk(NamedTuple):
     series: int
     size: int
-    cells: range  # counted over repeats and, within each, rates
+    repeats: range
+    rates: range  # positions in the series' list
     lanes: int
 
 
 @dataclass
 class Sweep:
-    """A chunk is a run of cells of one noise and training size, with every model."""
+    """A chunk is some repeats and rates of one noise and training size, with every model."""
 
     settings: dict[str, Any]
     cells: Cells
@@ -66,13 +68,18 @@ class Sweep:
     def _chunks(self) -> list[Chunk]:
         chunks = []
         for index, series in enumerate(self.series):
-            total = self.repeats * len(series.rates or [None])
+            rates = len(series.rates or [None])
             for size in self.sizes:
                 lanes = self.cells.lane_count(series.noise, size)
                 lanes = min(lanes, self.chunk_size or lanes)
-                step = self.chunk_size or lanes * int(np.clip(total // self.repeats, 4, 8))
-                for first in range(0, total, step):
-                    chunks.append(Chunk(index, size, range(first, min(first + step, total)), lanes))
+                cells = self.chunk_size or lanes * BATCHES
+                # A batch is one rate of many repeats where it can be, since those end together.
+                repeats = min(self.repeats, max(1, cells // lanes // rates) * lanes)
+                chunks += [
+                    Chunk(index, size, some_repeats, some_rates, lanes)
+                    for some_repeats in _runs(range(self.repeats), repeats)
+                    for some_rates in _runs(range(rates), max(1, cells // repeats))
+                ]
         return chunks
 
     @property
@@ -85,37 +92,41 @@ class Sweep:
         return {"chunks": self.chunks, "lanes": list(lanes.values())}
 
     def run(self, chunk: int, device: Any) -> Part:
-        series_index, size, cells, width = self._chunks[chunk]
-        _, noise, rates = self.series[series_index]
-        # Neighbours in rate take about as many steps, so a batch of them waits least.
-        rate_count = len(rates or [None])
-        ordered = np.array(sorted(cells, key=lambda cell: cell % rate_count))
-        parts = []
+        work = self._chunks[chunk]
+        # Neighbouring chunks start with different models, so that those compile side by side.
+        order = np.roll(np.arange(len(self.learners)), chunk).tolist()
         with jax.enable_x64(self.cells.precision == "float64"), jax.default_device(device):
-            builder = LaneBuilder(self.cells, noise, size, device)
-            for first in range(0, len(cells), width):
-                wanted = min(width, len(cells) - first)
-                # Spare lanes repeat the last cell, so that every batch has one shape.
-                members = ordered[first + np.minimum(np.arange(width), wanted - 1)]
-                repeats, rate_index = np.divmod(members, rate_count)
-                asked = None if rates is None else np.array(rates)[rate_index]
-                lanes = builder.build(repeats.tolist(), asked)
+            batches = self._batches(work, device)
+            return join([self._fit(index, *batch) for batch in batches for index in order])
+
+    def _batches(self, chunk: Chunk, device: Any) -> Iterator[tuple[Lanes, Part, int]]:
+        """Each batch, the columns that name its cells, and how many of its lanes are wanted."""
+        (_, noise, rates), width = self.series[chunk.series], chunk.lanes
+        for repeats in _runs(chunk.repeats, width):
+            # A few repeats fill the lanes with several rates each. Spare lanes are copies.
+            copy, lane = np.divmod(np.arange(width), len(repeats))
+            in_lanes = np.array(repeats)[lane]
+            builder = LaneBuilder(
+                self.cells, noise, chunk.size, in_lanes.tolist(), self.learners, device
+            )
+            for some in _runs(chunk.rates, width // len(repeats)):
+                asked = None if rates is None else np.take(rates, some).take(copy, mode="clip")
+                lanes = builder.build(asked)
                 cell = {
-                    "noise": np.full(width, series_index),
+                    "noise": np.full(width, chunk.series),
                     "rate": lanes.expected_rate.astype(float) if asked is None else asked,
-                    "repeat": repeats,
-                    "train_size": np.full(width, size),
+                    "repeat": in_lanes,
+                    "train_size": np.full(width, chunk.size),
                     "realized_rate": lanes.realized_rate.astype(float),
                 }
-                parts += [
-                    self._fit(index, lanes, cell, wanted) for index in range(len(self.learners))
-                ]
-        return join(parts)
+                yield lanes, cell, len(repeats) * len(some)
 
     def _fit(self, index: int, lanes: Lanes, cell: Part, wanted: int) -> Part:
         """One model's rows of the table, for the first `wanted` lanes."""
         learner = self.learners[index]
-        batch = lanes.with_moments() if learner.least_squares else lanes.batch
+        batch = lanes.batch
+        if learner.least_squares:
+            batch = batch._replace(design=batch.design._replace(moments=lanes.moments))
         outcome = learner.run(batch, lanes.held, lanes.method, wanted, detailed=True)
         grid = np.broadcast_to(learner.grid, (len(cell["repeat"]), *learner.grid.shape))
         outcome |= {"alpha": grid[..., 0], "beta": grid[..., 1]}
@@ -184,3 +195,7 @@ class Sweep:
             names = [*(f"coef_{feature}" for feature in data.features), "intercept"]
             named |= {name: columns.get(f"coefficient_{j}", np.nan) for j, name in enumerate(names)}
         return pd.DataFrame(named, copy=False)
+
+
+def _runs(whole: range, length: int) -> list[range]:
+    return [whole[first : first + length] for first in range(0, len(whole), length)]

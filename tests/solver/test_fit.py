@@ -188,6 +188,18 @@ def test_a_tall_table_with_rare_features_matches_scikit_learn():
     assert fit.objective == pytest.approx(expected, rel=1e-9)
 
 
+@pytest.mark.parametrize("shape", [(150_000, 60), (300, 450)], ids=["tall", "wide"])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_large_tables_need_no_centring_and_take_weights(shape, dtype):
+    rng = np.random.default_rng(0)
+    plain, weights = rng.normal(size=shape), rng.random(shape[0])
+    y = np.sign(plain[:, :5].sum(1) + rng.logistic(size=len(plain)))
+    peer = LogisticRegression(solver="newton-cholesky", tol=1e-10).fit(plain, y, weights)
+    fit = jn.fit("logistic", (plain + 100).astype(dtype), y, weights=weights)
+    assert fit.converged
+    np.testing.assert_allclose(fit.coef, peer.coef_[0], atol=1e-5 if dtype == np.float64 else 2e-3)
+
+
 def test_a_wide_table_matches_scikit_learn():
     rng = np.random.default_rng(0)
     wide = rng.normal(size=(300, 450)) * rng.uniform(0.1, 3, 450) + rng.normal(size=(300, 1))

@@ -12,8 +12,9 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
 
 import jaxnoise as jn
-from jaxnoise.studies import splits
+from jaxnoise.studies import layout, splits
 from tests import reference
+from tests.reference import compilations
 
 Z, Y = reference.cancer()
 X = Z * [1, 100, 0.01, 1, 1, 1] + 3
@@ -136,3 +137,23 @@ def test_nested_tuning_never_sees_the_clean_labels():
     )
     assert honest.fold_0[0] == reversed_in_training.fold_0[0] > 0.9
     assert honest.fold_1[0] == pytest.approx(1 - reversed_in_training.fold_1[0])
+
+
+def test_small_data_sets_share_compiled_code_and_keep_their_results():
+    sets = [(Z[:n, :d], Y[:n]) for n, d in ((501, 5), (333, 3), (207, 4))]
+    options = {"models": "probit", "folds": 3, "repeats": 1, "alpha": ALPHAS}
+    with compilations() as together:
+        table = jn.compare(sets, **options)
+    with compilations() as apart:
+        alone = pd.concat([jn.compare(one, **options) for one in sets], ignore_index=True)
+    assert len(together) == len(set(together)) > 0
+    assert len(apart) == 2 * len(together)  # the largest set is the shape that they shared
+    pd.testing.assert_frame_equal(
+        table.drop(columns=["data", "steps"]), alone.drop(columns=["data", "steps"]), rtol=1e-4
+    )
+
+
+def test_tables_are_padded_only_where_that_is_cheaper_than_compiling():
+    shapes = [(300, 6), (200, 9), (100_000, 50)]
+    assert layout.shared_shapes(shapes, 1000) == [(300, 9), (300, 9), (100_000, 50)]
+    assert layout.shared_shapes(shapes, 10**7) == shapes

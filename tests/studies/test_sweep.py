@@ -90,8 +90,10 @@ def test_every_column_matches_scikit_learn_on_the_cells_rows(data, noise, fit_in
             assert row.log_loss == pytest.approx(np.logaddexp(0, -cell.y_test * scores).mean())
 
 
-def test_auc_counts_ties_half():
-    scores, y = RNG.integers(-3, 4, (20, 50)) * 0.1, RNG.choice([-1, 1], (20, 50))
+@pytest.mark.parametrize(("shape", "levels"), [((20, 50), 3), ((7, 9001), 4000)])
+def test_auc_counts_ties_half(shape, levels):
+    rng = np.random.default_rng(0)
+    scores, y = rng.integers(-levels, levels + 1, shape) * 0.1, rng.choice([-1, 1], shape)
     np.testing.assert_allclose(auc(scores, y), list(map(metrics.roc_auc_score, y, scores)))
 
 
@@ -300,3 +302,32 @@ def test_tuning_passes_over_unbounded_fits():
     with pytest.warns(RuntimeWarning, match="unbounded"):
         jn.sweep((BITS, Y), alpha=1, **options)
     assert set(jn.sweep((BITS, Y), alpha=[1, 1e5], tune=True, **options).alpha) == {1e5}
+
+
+def test_training_sizes_share_compiled_code_and_match_scikit_learn():
+    options = {"noise": "boundary-laplace", "test_size": 300}
+    sizes = [40, 512, 513, 1100]  # around the edges of the blocks in which rows are summed
+    with reference.compilations() as compiled:
+        table = jn.sweep(
+            "square", rates=0.2, models="logistic", repeats=2, train_size=sizes, **options
+        )
+    assert len(compiled) == len(set(compiled)) > 0
+    for row in table.itertuples():
+        cell = jn.sweep_cell(
+            "square", rate=0.2, repeat=row.repeat, train_size=row.train_size, **options
+        )
+        peer = logistic().fit(cell.X_train, cell.y_train)
+        losses = np.logaddexp(0, -cell.y_train * peer.decision_function(cell.X_train))
+        assert row.objective == pytest.approx(losses.sum() + np.sum(peer.coef_**2) / 2, rel=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("repeats", "rates", "chunk_size"), [(1, 70, None), (37, 3, None), (5, 9, 7)]
+)
+def test_every_cell_is_fitted_once_however_the_lanes_are_filled(repeats, rates, chunk_size):
+    grid = np.linspace(0, 0.4, rates)
+    table = jn.sweep(DATA, rates=grid, models="squared", repeats=repeats, chunk_size=chunk_size)
+    cells = list(zip(table.rate, table["repeat"], strict=True))
+    assert cells == [(rate, repeat) for rate in grid for repeat in range(repeats)]
+    last = jn.sweep_cell(DATA, rate=0.4, repeat=repeats - 1)
+    assert table.realized_rate.iloc[-1] == pytest.approx(last.realized_rate)

@@ -1,0 +1,62 @@
+"""Small positive definite systems, solved directly and safely in batches."""
+
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jax.custom_batching import custom_vmap, sequential_vmap
+
+ELIMINATION_SIZE = 16
+
+
+def direct_solve(matrix: Array, vectors: Array) -> Array:
+    """Solve with a unit diagonal and a trace of damping, so that collinear columns do no harm.
+
+    The result is NaN for an indefinite matrix.
+    """
+    diagonal = jnp.diagonal(matrix)
+    scale = jax.lax.rsqrt(jnp.where(diagonal > 1e-30, diagonal, 1))[:, None]
+    damping = 4e-6 if matrix.dtype == jnp.float32 else 1e-12
+    unit = matrix * (scale * scale.T) + damping * np.eye(len(scale), dtype=matrix.dtype)
+    # On a CPU, jaxlib splits a batch of factorisations over its thread pool and blocks a pool
+    # thread until they end, so concurrent batches can deadlock. Never hand it a batch.
+    method: Callable[[Array, Array], Array] = _cholesky
+    if jax.default_backend() == "cpu":
+        method = _eliminate if len(scale) <= ELIMINATION_SIZE else sequential_vmap(_cholesky)
+    return (scale * method(unit, scale * vectors.reshape(len(scale), -1))).reshape(vectors.shape)
+
+
+def _cholesky(matrix: Array, columns: Array) -> Array:
+    factor = jax.lax.linalg.cholesky(matrix, symmetrize_input=False)
+    return jax.scipy.linalg.cho_solve((factor, True), columns)
+
+
+def _eliminate(matrix: Array, columns: Array) -> Array:
+    return _gauss_jordan(jnp.hstack([matrix, columns]))[:, len(matrix) :]
+
+
+@custom_vmap
+def _gauss_jordan(system: Array) -> Array:
+    """Reduce (size, size + k, ...), which a positive definite matrix needs no pivoting for."""
+    positions = np.arange(len(system), dtype=np.int32).reshape(-1, *[1] * (system.ndim - 1))
+
+    def clear(k: Array, system: Array) -> Array:
+        def at(array: Array, axis: int) -> Array:
+            return jax.lax.dynamic_slice_in_dim(array, k, 1, axis, allow_negative_indices=False)
+
+        row = at(system, 0)
+        row /= jnp.where(at(row, 1) > 0, at(row, 1), jnp.nan)
+        return jnp.where(positions == k, row, system - at(system, 1) * row)
+
+    return jax.lax.fori_loop(jnp.int32(0), jnp.int32(len(system)), clear, system)
+
+
+@_gauss_jordan.def_vmap
+def _side_by_side(size: int, batched: Any, systems: Array) -> tuple[Array, bool]:
+    """With the batch on the last axis, each instruction serves several systems."""
+    spare = -size % 8 if size > 8 else 0  # whole vector registers
+    abreast = jnp.pad(jnp.moveaxis(systems, 0, -1), [(0, 0)] * (systems.ndim - 1) + [(0, spare)])
+    return jnp.moveaxis(_gauss_jordan(abreast)[..., :size], -1, 0), True
