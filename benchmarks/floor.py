@@ -1,8 +1,9 @@
 """The asymmetric grid's time for one row of one step, against what the machine allows.
 
-A step needs, for each row, three products with the table (scores, gradient, and the curvature's
-λ row), one with the table's pair products, one exp and one log. The floor prices those at the
-best float32 rates measured here with every core busy.
+A step of Fisher scoring needs, for each row, one exp, one log, two products with the table (scores
+and gradient), and for the curvature one more and one with the table's pair products. The floor
+prices those at the best float32 rates measured here with every core busy. The grid finds the
+curvature at only some steps, so a second floor charges for just those.
 """
 
 import os
@@ -17,6 +18,7 @@ import numpy as np
 import jaxnoise as jn
 from benchmarks.timing import best_of
 from benchmarks.workloads import ASYMMETRIC
+from jaxnoise.solver.evaluation import RENEWAL_PERIOD
 
 CORES = os.cpu_count() or 1
 ROUNDS = 200
@@ -52,8 +54,15 @@ def main() -> None:
 
         steps = run().steps.sum()
         ours = best_of(run) / (steps * count)
-        floor = 2 * (3 * width + width * (width + 1) / 2) * flop + exp + log
-        print(f"{name}: {ours * 1e9:.1f} ns, floor {floor * 1e9:.1f} ns, ratio {ours / floor:.1f}")
+        gradient = 4 * width * flop + exp + log
+        curvature = width * (width + 3) * flop
+        print(f"{name}: {ours * 1e9:.1f} ns")
+        for kind, share in (
+            ("every step", 1),
+            (f"one step in {RENEWAL_PERIOD}", 1 / RENEWAL_PERIOD),
+        ):
+            floor = gradient + share * curvature
+            print(f"  curvature at {kind}: floor {floor * 1e9:.2f} ns, ratio {ours / floor:.1f}")
 
 
 if __name__ == "__main__":

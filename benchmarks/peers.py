@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jaxnoise.data import as_dataset
 from jaxnoise.studies import splits
 
 GRID = 2.0 ** np.arange(15, -6, -2)
@@ -21,6 +20,13 @@ class Later(NamedTuple):
     """Numbers that only the check needs, so that the peer is not timed computing them."""
 
     compute: Callable[[], np.ndarray]
+
+
+def as_dataset(name: str) -> Any:
+    """Imported late, so that the workers do not wait for pandas."""
+    from jaxnoise.datasets import load
+
+    return load(name)
 
 
 def parallel(function: Callable[..., Any], jobs: Iterable[tuple[Any, ...]]) -> np.ndarray:
@@ -189,12 +195,9 @@ def figure_5(
 def _figure_5_repeat(
     repeat: int, noise: str, lam: float, sizes: tuple[int, ...]
 ) -> list[tuple[float, float]]:
-    draw = as_dataset("square").draw
-    assert draw is not None
-
     def rows(purpose: str, count: int) -> tuple[np.ndarray, np.ndarray]:
-        X, y = draw(splits.stream(0, purpose, repeat), count)
-        return np.column_stack([X, np.ones(count)]), y
+        X = splits.stream(0, purpose, repeat).uniform(-1, 1, (count, 2))
+        return np.column_stack([X, np.ones(count)]), np.sign(X[:, 0] + X[:, 1])
 
     (A, y), (test, truth) = rows("training rows", max(sizes)), rows("test rows", 10_000)
     u = np.abs(A[:, 0] + A[:, 1]) * np.where(y > 0, lam, 1)

@@ -46,11 +46,17 @@ def pick(kind: str, setting: str) -> Callable[[], Any]:
 
 
 def hopeless() -> None:
-    """A sweep of 1,000 easy fits, in which one repeat's labels are then made separable."""
+    """A sweep of 1,000 easy fits, in which one cell's labels are then made separable.
+
+    The loss is logistic, scaled so high that this fit does not get near 0 within the step limit.
+    """
     import jax
     import jax.numpy as jnp
 
     X, y = table(700, 8)
+
+    def loss(margin: Any) -> Any:
+        return 1e100 * jax.nn.softplus(-margin)
 
     def noise(spoil: bool) -> Callable[..., Any]:
         def flip(key: Any, X: Any, y: Any, rate: Any) -> tuple[Any, Any]:
@@ -61,10 +67,10 @@ def hopeless() -> None:
 
     seconds = []
     for flip in (noise(False), noise(True)):
-        rates = np.linspace(0, 0.3, 1000)
+        rates = np.append(0, np.linspace(0.01, 0.3, 999))
 
         def run(flip: Any = flip, rates: Any = rates) -> Any:
-            return jn.sweep((X, y), noise=flip, rates=rates, models="logistic", alpha=0, repeats=1)
+            return jn.sweep((X, y), noise=flip, rates=rates, models=loss, alpha=0, repeats=1)
 
         results = run()
         seconds.append(best_of(run, 3))

@@ -99,6 +99,31 @@ def sy_de(name: str, intercept: bool) -> Workload:
     return Workload(10, ours, loops, sweep_gaps)
 
 
+def asy_in(precision: str) -> Workload:
+    options = {"noise": "asy-in", "rates": SEVEN_RATES, "models": "logistic"}
+    loops: dict[str, Callable[[], Any]] = {
+        f"LogisticRegression, {s}": partial(
+            peers.sweep_loop, "kr-vs-kp", partial(peers.asy_in_logistic, s), SEVEN_RATES, 100
+        )
+        for s in SOLVERS
+    }
+    return Workload(5, sweep("kr-vs-kp", **options, precision=precision), loops, sweep_gaps)
+
+
+def figure_5(precision: str) -> Workload:
+    ours = sweep(
+        "square",
+        noise=list(FIGURE_5_NOISES),
+        models=peers.FAMILIES + ASYMMETRIC,
+        train_size=FIGURE_5_SIZES,
+        alpha=0,
+        beta=0,
+        precision=precision,
+    )
+    loop = partial(peers.figure_5, FIGURE_5_NOISES, FIGURE_5_SIZES, 10)
+    return Workload(30, ours, {"SciPy L-BFGS-B": loop}, sweep_gaps, share=0.1)
+
+
 WORKLOADS = {
     "sweep-wdbc": sy_de("wdbc", True),
     "sweep-kr-vs-kp": sy_de("kr-vs-kp", False),
@@ -115,20 +140,8 @@ WORKLOADS = {
     "asymmetric-wine-red": asymmetric("wine-red"),
     "svms-pima": svms("pima"),
     "svms-spambase": svms("spambase"),
-    "figure-5": Workload(
-        30,
-        sweep(
-            "square",
-            noise=list(FIGURE_5_NOISES),
-            models=peers.FAMILIES + ASYMMETRIC,
-            train_size=FIGURE_5_SIZES,
-            alpha=0,
-            beta=0,
-        ),
-        {"SciPy L-BFGS-B": partial(peers.figure_5, FIGURE_5_NOISES, FIGURE_5_SIZES, 10)},
-        sweep_gaps,
-        share=0.1,
-    ),
+    "figure-5": figure_5("float64"),
+    "figure-5-float32": figure_5("float32"),
     "sy-de-squared": Workload(
         10,
         sweep(
@@ -148,17 +161,8 @@ WORKLOADS = {
         },
         sweep_gaps,
     ),
-    "asy-in-logistic": Workload(
-        5,
-        sweep("kr-vs-kp", noise="asy-in", rates=SEVEN_RATES, models="logistic"),
-        {
-            f"LogisticRegression, {s}": partial(
-                peers.sweep_loop, "kr-vs-kp", partial(peers.asy_in_logistic, s), SEVEN_RATES, 100
-            )
-            for s in SOLVERS
-        },
-        sweep_gaps,
-    ),
+    "asy-in-logistic": asy_in("float64"),
+    "asy-in-float32": asy_in("float32"),
     "surface": Workload(10, surface.ours, {"NumPy": surface.peer}, surface_gaps, tolerance=1e-6),
 }
 
