@@ -1,5 +1,6 @@
 """How time and memory grow: with repeats and grid points, on large tables, and with a bad fit."""
 
+import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -52,6 +53,8 @@ def hopeless() -> None:
     """
     import jax
     import jax.numpy as jnp
+
+    warnings.simplefilter("ignore", RuntimeWarning)
 
     X, y = table(700, 8)
 

@@ -6,27 +6,36 @@ from typing import Any
 
 import jax
 
-_OLD_EMITTERS = "xla_cpu_use_fusion_emitters"
-_CPU_OPTIONS: dict[str, Any] = {
-    # These three halve the time to compile, and loops as simple as ours run as fast.
-    _OLD_EMITTERS: False,
+# The first two cut the time to compile, and loops as simple as ours run as fast.
+_COMMON = {
     "xla_llvm_disable_expensive_passes": True,
     "xla_backend_optimization_level": 1,
     # Given sums as well, the matrix library writes out every constant that they broadcast.
     "xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT",
 }
+# The CPU options for each kind of program.
+KINDS: dict[str, dict[str, Any]] = {
+    # XLA's older emitters compile faster still.
+    "plain": _COMMON | {"xla_cpu_use_fusion_emitters": False},
+    # But they do not vectorise a loop that writes over its input, as one of many usually does.
+    "many passes": _COMMON,
+    # A pass with several sums is vectorised only if they may be reordered. Nothing else is relaxed.
+    "one pass": _COMMON
+    | {"xla_cpu_enable_fast_math": True}
+    | {f"xla_cpu_fast_math_honor_{x}": True for x in ("nans", "infs", "division", "functions")},
+}
 
 
 @functools.cache
-def _options() -> dict[str, Any]:
+def _options(kind: str) -> dict[str, Any]:
     """Those of the options that this version of XLA knows."""
-    options = dict(_CPU_OPTIONS) if jax.default_backend() == "cpu" else {}
+    options = dict(KINDS[kind]) if jax.default_backend() == "cpu" else {}
     while options:
         try:
             jax.jit(lambda: None).lower().compile(options)
             break
         except RuntimeError as error:
-            named = {name for name in options if name in str(error)}
+            named = {name for name in options if name in str(error) and "fast_math" not in name}
             options = {k: v for k, v in options.items() if named and k not in named}
     return options
 
@@ -38,18 +47,13 @@ def is_traced(arguments: Any) -> bool:
 
 
 def compiled(
-    function: Callable[..., Any], *, old_emitters: bool = True, **settings: Any
+    function: Callable[..., Any], kind: str = "plain", **settings: Any
 ) -> Callable[..., Any]:
-    """`jax.jit`, made on first use, when the backend is known. It must be the outermost one.
-
-    The old emitters do not vectorise a loop that XLA lets write over its own input. Among many
-    passes over the rows one usually does, so there they are better left off.
-    """
+    """`jax.jit`, made on first use, when the backend is known. It must be the outermost one."""
 
     @functools.cache
     def jitted() -> Any:
-        options = {k: v for k, v in _options().items() if old_emitters or k != _OLD_EMITTERS}
-        return jax.jit(function, compiler_options=options, **settings)
+        return jax.jit(function, compiler_options=_options(kind), **settings)
 
     @functools.wraps(function)
     def call(*arguments: Any) -> Any:

@@ -77,10 +77,14 @@ def _scaled_normal_tail(distance: Array) -> Array:
     JAX's `log_ndtr` costs ten times as much, and its second derivative is wrong in the tail.
     """
     t = jax.lax.div(jnp.asarray(_PIVOT, distance.dtype), _PIVOT + distance)
-    total = jnp.zeros_like(t)
-    for coefficient in _tail_polynomial(10 if distance.dtype == jnp.float32 else 22):
-        total = total * (2 * t - 1) + coefficient
-    return t * total
+    polynomial = horner(_tail_polynomial(10 if distance.dtype == jnp.float32 else 22), 2 * t - 1)
+    # XLA keeps a quotient, but would compute a product afresh for each of its many uses.
+    return polynomial / (1 + distance / _PIVOT)
+
+
+def horner(coefficients: list[float], x: Array) -> Array:
+    """A polynomial, highest power first. `jnp.polyval` is a loop, which XLA does not fuse."""
+    return functools.reduce(lambda total, c: total * x + c, coefficients)  # type: ignore[arg-type, return-value]
 
 
 @functools.cache

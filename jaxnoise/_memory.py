@@ -1,4 +1,4 @@
-"""NumPy arrays that JAX takes over on a CPU without copying them.
+"""Host memory: NumPy arrays that JAX takes over on a CPU without copying them.
 
 NumPy also asks for huge pages, which makes a large array several times quicker to fill than one
 that XLA allocates.
@@ -33,3 +33,12 @@ def to_jax(array: np.ndarray) -> jax.Array:
     copy = empty(array.shape, jax.dtypes.canonicalize_dtype(array.dtype))
     copy[...] = array
     return jax.device_put(copy)
+
+
+def expect_large_blocks() -> None:
+    """Free one large block, as any program may. It is never touched, so it costs nothing.
+
+    From then on glibc reuses blocks up to that size. Otherwise it maps each afresh, and a batch
+    can spend a quarter of its time in page faults.
+    """
+    np.empty(30 << 20, np.uint8)

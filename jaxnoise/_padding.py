@@ -15,8 +15,8 @@ ROW_STEP, FEATURE_STEP = 256, 16
 
 
 def round_up(size: int, least: int) -> int:
-    """Up to a multiple of `least`, or by at most an eighth once fitting outweighs compiling."""
-    step = max(least, 2 ** (size.bit_length() - 4))
+    """Up to a multiple of `least`, or by at most a sixteenth once fitting outweighs compiling."""
+    step = max(least, 2 ** (size.bit_length() - 5))
     return -(-size // step) * step
 
 

@@ -10,7 +10,7 @@ from jaxnoise.data.labels import Classes
 def draw_square(rng: np.random.Generator, n: int) -> tuple[np.ndarray, np.ndarray]:
     """x uniform on [-1, 1]², y = sign(x1 + x2). The first k rows do not depend on n."""
     X = rng.uniform(-1.0, 1.0, size=(n, 2))
-    return X, np.where(X[:, 0] + X[:, 1] >= 0, 1.0, -1.0)
+    return X, 2.0 * (X[:, 0] + X[:, 1] >= 0) - 1
 
 
 def square() -> Dataset:

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -10,7 +10,6 @@ import numpy as np
 from jax import Array
 
 BLOCK = 512
-NARROW = 8  # up to this width even one fit gains from keeping its pair products
 Pick = Callable[[Array, int], Array]  # takes some of an array's entries along an axis
 
 
@@ -19,9 +18,9 @@ def dot(a: Array, b: Array) -> Array:
     return jnp.matmul(a, b, precision="highest")
 
 
-def pair_products(columns: Any, xp: Any = np) -> Any:
+def pair_products(columns: np.ndarray) -> np.ndarray:
     """x_i·x_j for i ≤ j in each row, which turns a batch of curvatures into one matrix product."""
-    return xp.concatenate([columns[i:] * columns[i] for i in range(len(columns))])
+    return np.concatenate([columns[i:] * columns[i] for i in range(len(columns))])
 
 
 class Design(NamedTuple):

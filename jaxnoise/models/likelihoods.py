@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxnoise._families import FAMILIES, flip_curve, stretch
+from jaxnoise._families import FAMILIES, flip_curve, horner, stretch
 from jaxnoise._pytree import pytree, static
 from jaxnoise.models.base import Model, Params, Terms
 
@@ -26,14 +26,15 @@ def margin_terms(family: str, margin: Array) -> MarginTerms:
     """-log q(u) for a negative margin y·u, else -log(1 - q(u)), from one exponential."""
     q, factor, exponent, hazard, hazard_slope = FAMILIES[family](jnp.abs(margin))
     wrong = margin < 0
+    near_one, halvings = factor, jnp.zeros((), margin.dtype)
     if family == "probit":  # its factor falls to 0; the others' stay above ½
-        surprise = jnp.where(wrong, -jnp.log(factor), _minus_log_complement(q))
-    else:
-        surprise = _minus_log_complement(jnp.where(wrong, 1 - factor, q))
+        near_one, power = jnp.frexp(factor)
+        halvings = -math.log(2) * power.astype(margin.dtype)
+    surprise = _minus_log_complement(jnp.where(wrong, 1 - near_one, q))
     inverse = 1 / (1 - q)
     pull = hazard * q * inverse
     return MarginTerms(
-        value=jnp.where(wrong, exponent, 0) + surprise,
+        value=jnp.where(wrong, exponent + halvings, 0) + surprise,
         slope=-jnp.where(wrong, hazard, pull),
         second=jnp.where(wrong, hazard_slope, (pull * hazard - q * hazard_slope) * inverse),
         fisher=pull * hazard,
@@ -43,10 +44,8 @@ def margin_terms(family: str, margin: Array) -> MarginTerms:
 def _minus_log_complement(x: Array) -> Array:
     """-log(1 - x) for x in [0, ½], by the series of 2·atanh: three times as fast as `log1p`."""
     s = x / (2 - x)
-    total = jnp.zeros_like(s)
-    for k in reversed(range(7 if x.dtype == jnp.float32 else 16)):
-        total = total * (s * s) + 2 / (2 * k + 1)
-    return s * total
+    terms = 7 if x.dtype == jnp.float32 else 16
+    return s * horner([2 / (2 * k + 1) for k in reversed(range(terms))], s * s)
 
 
 @functools.partial(jax.custom_jvp, nondiff_argnums=(0, 1))

@@ -8,6 +8,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxnoise._pytree import select
+from jaxnoise.models import one_pass
 from jaxnoise.models.in_place import AnyDesign
 from jaxnoise.models.objective import Bend, Objective
 from jaxnoise.solver import newton
@@ -64,7 +65,10 @@ def evaluator(objective: Objective, method: Method, axis: str | None) -> Callabl
                 return part.expand(theta, width, gram)
             return *part.expand(theta, width, lambda _, rows: rows)[:2], None
 
-        loss, gradient, bend = objective.summed(sums)
+        if method == "one-pass":
+            loss, gradient, bend = one_pass.expand(objective, theta, width)
+        else:
+            loss, gradient, bend = objective.summed(sums)
         value, gradient = objective.penalised(theta, loss, gradient, alpha, beta, frozen)
         if sampled is not None:
             bend = sampled(theta, width)

@@ -39,7 +39,7 @@ def starting_point(objective: Objective, method: Method, axis: str | None = None
     coefficients = jnp.zeros_like(design.gain)
     if not objective.model.convex or objective.model.attenuation() is not None:
         ridge = 1e-3 * design.gram_diagonal(weights)
-        method = "diagonal" if method == "sampled" else method
+        method = {"sampled": "diagonal", "one-pass": "direct"}.get(method, method)  # type: ignore[assignment]
         block = design.gram(weights) if method == "direct" else weights
         curvature = Curvature(block, ridge, 0 * ridge, jnp.zeros((0, len(ridge)), ridge.dtype))
         system = newton.system(design, curvature, method, axis)
@@ -67,7 +67,8 @@ def minimize(
     """
     model, size = objective.model, len(start)
     solver = fisher_scoring(
-        secant=method == "sampled" or (method == "direct" and not model.exact_curvature)
+        secant=method == "sampled"
+        or (method in ("direct", "one-pass") and not model.exact_curvature)
     )
     if optimizer is not None:
         solver = monitored(optimizer, model.smooth)
@@ -115,7 +116,7 @@ def minimize(
 
     slots = jnp.broadcast_to(jnp.pad(start, (0, size + 3)), (len(stages) + 2, 2 * size + 3))
     zero, kept = jnp.int32(0), None
-    if continued and method == "direct" and objective.used is None:
+    if continued and method == "direct":
         kept = nothing_kept(len(objective.ridge), start)
     carry = (zero, stages[0], zero, start, solver.init(start), kept, slots, jnp.asarray(True))
     return jax.lax.while_loop(lambda carry: carry[-1], advance, carry)[-2][1:-1]

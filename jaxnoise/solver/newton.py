@@ -26,7 +26,7 @@ def system(
 
     `far` is the share of the objective that the last step was predicted to gain.
     """
-    if method in ("direct", "sampled"):
+    if method in ("direct", "one-pass", "sampled"):
         return dense(curvature)
     if method == "shared" and axis and isinstance(design, Design):
         precondition, far = shared_preconditioner(design, curvature, axis), 0.0

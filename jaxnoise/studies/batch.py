@@ -1,5 +1,6 @@
 """A batch of fits, compiled: one fit is written, and `vmap` maps it over the lanes."""
 
+import functools
 from typing import Any, NamedTuple
 
 import jax
@@ -7,9 +8,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxnoise._compiling import compiled
+from jaxnoise._compiling import KINDS, compiled
 from jaxnoise.models.base import KnownRates, Model
-from jaxnoise.models.design import NARROW, Design, dot, pair_products
+from jaxnoise.models.design import Design, dot
 from jaxnoise.models.objective import Objective
 from jaxnoise.solver import least_squares
 from jaxnoise.solver.diagnosis import diagnose
@@ -83,11 +84,9 @@ def _solve(
     """Every lane's packed solution at every stage."""
 
     def one(lane: Batch) -> Array:
-        design = lane.design
-        if batch.design.columns.ndim == 3 and len(design.gain) <= NARROW:
-            design = design._replace(pairs=pair_products(design.columns, jnp))
-        objective = _objective(model, lane._replace(design=design), *intercept)
-        if model.least_squares and method == "direct" and stages.dtype == jnp.float64:
+        objective = _objective(model, lane, *intercept)
+        exact = method in ("direct", "one-pass") and stages.dtype == jnp.float64
+        if model.least_squares and exact:
             return least_squares.minimize(objective, stages, count)
         start = starting_point(objective, method, LANES)
         return minimize(
@@ -104,11 +103,12 @@ def _solve(
     return jax.vmap(one, (batch.axes(),), axis_name=LANES)(batch)
 
 
-_SOLVERS = {old: compiled(_solve, old_emitters=old, static_argnums=(0, 1)) for old in (False, True)}
+_SOLVERS = {kind: compiled(_solve, kind, static_argnums=(0, 1)) for kind in KINDS}
 
 
 def solve(method: Method, continued: bool, model: Model, *arguments: Any) -> Array:
-    return _SOLVERS[not model.initial_raw()](method, continued, model, *arguments)
+    kind = "one pass" if method == "one-pass" else "many passes" if model.initial_raw() else "plain"
+    return _SOLVERS[kind](method, continued, model, *arguments)
 
 
 @compiled
@@ -133,14 +133,14 @@ def statuses(
     return jax.vmap(one, (batch.axes(), 0), axis_name=LANES)(batch, solutions)
 
 
-@compiled
+@functools.partial(compiled, kind="many passes")
 def assess(model: Model, held: HeldOut, theta: Array) -> tuple[Array, Array, dict[str, Array]]:
-    """Held-out scores (lanes, points, rows), mean log loss and learned parameters."""
+    """Held-out scores, mean log loss and learned parameters, at θ of (lanes, [points,] size)."""
 
     def one(lane: HeldOut, theta: Array) -> tuple[Array, Array, dict[str, Array]]:
         width = len(lane.design.gain)
         design, index = lane.design, lane.index
-        if index is not None and len(theta) > 1:
+        if index is not None and theta.ndim == 2:
             # With many points it is cheaper to pick the rows out before scoring them than after.
             design, index = design.pick(lambda array, _: array[..., lane.index]), None
 
@@ -154,9 +154,7 @@ def assess(model: Model, held: HeldOut, theta: Array) -> tuple[Array, Array, dic
                 log_loss = -logs.mean(where=lane.real)
             return scores, log_loss, params
 
-        if len(theta) == 1:  # mapping over one point would cost a copy of the scores
-            return jax.tree.map(lambda result: result[None], at(theta[0]))
-        return jax.vmap(at)(theta)
+        return jax.vmap(at)(theta) if theta.ndim == 2 else at(theta)
 
     return jax.vmap(one, (held.axes(), 0))(held, theta)
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from jaxnoise.data import Dataset
-from jaxnoise.models.design import NARROW
+from jaxnoise.models.one_pass import NARROW
 from jaxnoise.noise.base import Noise
 from jaxnoise.solver import methods
 from jaxnoise.solver.methods import Method
@@ -40,17 +40,15 @@ class Cells:
     def width(self) -> int:
         return len(self.data.features) + 1
 
-    def in_blocks(self, noise: Noise) -> bool:
-        """Whether lanes have room for the largest size, so that all sizes share compiled code."""
-        return not self.shares_table(noise) and noise.rowwise and self.width <= NARROW
-
     def _lane_rows(self, noise: Noise, size: int) -> int:
+        """One-pass lanes have room for the largest size, so that all sizes share compiled code."""
         if self.shares_table(noise):
             return len(self.data.y)
-        return self.largest_size if self.in_blocks(noise) else size
+        return self.largest_size if noise.rowwise and self.width <= NARROW else size
 
     def method(self, noise: Noise, size: int) -> Method:
-        return methods.for_sweep(self._lane_rows(noise, size), self.width)
+        rows = self._lane_rows(noise, size)
+        return methods.for_sweep(rows, self.width, own_tables=not self.shares_table(noise))
 
     def shares_table(self, noise: Noise) -> bool:
         return self.data.draw is None and noise.effect != "table" and noise.rowwise

@@ -104,8 +104,7 @@ class LaneBuilder:
             design = design._replace(columns=self.train.table)
         if design.columns.ndim == 2:
             design = design._replace(pairs=table.pairs, coarse_pairs=table.coarse_pairs)
-        in_blocks = self.cells.in_blocks(self.noise) and self.method == "direct"
-        used = np.int32(self.size) if in_blocks else None
+        used = np.int32(self.size) if self.method == "one-pass" else None
         return Batch(design, side.labels(self.train), self.train.weights, used=used)
 
     def _boundary(self) -> np.ndarray:

@@ -23,7 +23,7 @@ Shape = tuple[int, int]  # rows and features
 
 
 def padded(rows: int) -> int:
-    """`rows`, rounded up by at most an eighth, so that tables of similar size share code."""
+    """`rows`, rounded up by at most a sixteenth, so that tables of similar size share code."""
     return round_up(rows, 16) if rows < 100_000 else rows
 
 

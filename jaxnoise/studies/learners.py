@@ -85,7 +85,8 @@ class Batched:
     def solve(self, batch: Batch, method: Method) -> Solution:
         """The solutions at each point, counting the steps of the stages that lead up to it."""
         stages, count, ends = self._schedule
-        method = "direct" if self.model.needs_direct_solve else method
+        if self.model.needs_direct_solve and method != "one-pass":
+            method = "direct"
         limits = np.int32(count), np.int32(self.fitting.max_steps)
         continued = self.fitting.continue_beta and self.model.uses_beta
         packed = batched.solve(
@@ -109,14 +110,20 @@ class Batched:
         block = 1 if detailed else max(1, _SCORES_AT_ONCE // held.y.size)
         parts = []
         for points in (slice(first, first + block) for first in range(0, len(self.grid), block)):
-            assessed = batched.assess(self.model, held, solutions.theta[:, points])
-            scores, log_loss, params = jax.device_get(assessed)
+            scores, log_loss, params = self._assess(held, solutions.theta[:, points])
             part = {"log_loss": log_loss, "lam": params.pop("lam", np.ones(log_loss.shape))}
             part |= {f"param_{name}": value for name, value in params.items()}
             parts.append(part | _metrics(scores, held, status[:, points], detailed))
         outcome = {name: np.concatenate([part[name] for part in parts], 1) for name in parts[0]}
         outcome |= {"objective": solutions.value, "status": status, "steps": solutions.steps}
         return outcome | {"coefficients": solutions.theta[..., : batch.design.gain.shape[1]]}
+
+    def _assess(self, held: HeldOut, theta: np.ndarray) -> Any:
+        if theta.shape[1] > 1:
+            return jax.device_get(batched.assess(self.model, held, theta))
+        # An axis for one point would cost XLA a copy of the scores.
+        assessed = batched.assess(self.model, held, theta[:, 0])
+        return jax.tree.map(lambda result: np.asarray(result)[:, None], assessed)
 
     def _statuses(self, batch: Batch, solutions: Solution, every_point: bool) -> np.ndarray:
         """Folds hold both classes, so there only a point that lacks a penalty needs a diagnosis."""

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import jax
 from threadpoolctl import ThreadpoolController
 
+from jaxnoise import _memory
 from jaxnoise.studies.plan import Part, Plan
 
 # An endless wait would hold up the progress bar, and Ctrl-C on Windows.
@@ -26,6 +27,7 @@ class Workers(NamedTuple):
 
 def run_chunk(plan: Plan, chunk: int) -> Part:
     """Chunks go round this process's devices."""
+    _memory.expect_large_blocks()
     devices = jax.local_devices()
     return plan.run(chunk, devices[chunk % len(devices)])
 
