@@ -37,7 +37,7 @@ SAME = {
     "decomposed accent": CLEAN.replace("ö", "o\u0308", 1),
     "crlf": CLEAN.replace("\n", "\r\n"),
     "cr": CLEAN.replace("\n", "\r"),
-    "gzip": gzip.compress(CLEAN.encode()),
+    "gzip": gzip.compress(CLEAN.encode(), mtime=0),
     "title": "Trial 4, second arm\n\n" + CLEAN,
     "padded details": "Exported by,Ana,,\nRows,4,,\n,,,\n" + CLEAN,
     "group names": "Measured,,Other,\n" + CLEAN,
@@ -138,7 +138,7 @@ def test_codes_with_underscores_are_not_numbers(save):
         ('n,outcome\n"1,200",yes\n35,no\n', "line 2.*--decimal"),
         (bytes(range(256)), "not text"),
         ('[{"a": 1, "b": 2}]', "JSON"),
-        (gzip.compress(CLEAN.encode())[:-9], "incomplete gzip"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-9], "incomplete gzip"),
     ],
 )
 def test_a_fault_is_named_in_one_line(content, message, save):
