@@ -72,7 +72,7 @@ def run(out: Path, quick: bool) -> None:
     figure.suptitle("0-1 loss under Asy-In noise: Theorem 2 says that every cell is 0")
     names = ("case-1", "case-2", "case-3", "case-4", "example-3", "and")
     for ax, name in zip(figure.subplots(2, 3).flat, names, strict=True):
-        jn.plot.excess_map(jn.excess_map(name, rates, rates), ax=ax)
+        jn.plot.excess_map(jn.excess_map(name, p1=rates, p2=rates), ax=ax)
         ax.plot(0.12, 0.23, "k+", markersize=10, label="the paper's rates")
         ax.set_title(name)
     figure.axes[0].legend(loc="lower left", fontsize=8)

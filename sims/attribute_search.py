@@ -48,6 +48,17 @@ def cell(loss: str, fit_intercept: bool, law: str, noise: str, n: int, quick: bo
     return row | {"excess_mean": excess.mean(), **quantiles}
 
 
+def draw_lines(table: pd.DataFrame, column: str, ax: Any) -> None:
+    """`column` against the number of features for each loss, with its intervals if it has any."""
+    for loss, rows in table.groupby("loss", sort=False):
+        style = jn.plot.model_style(str(loss))
+        front = {"zorder": 3, "markersize": 9} if loss == "zero-one" else {"markersize": 5}
+        ax.plot(rows["features"], rows[column], label=loss, lw=1.2, **style, **front)
+        if f"{column}_low" in rows:
+            ends = rows[f"{column}_low"], rows[f"{column}_high"]
+            ax.vlines(rows["features"], *ends, color=style["color"], lw=0.8)
+
+
 def draw(table: pd.DataFrame) -> Figure:
     figure = Figure(figsize=(13.5, 8.4), layout="constrained")
     axes = figure.subplots(3, 4, sharex=True, sharey="row")
@@ -55,16 +66,15 @@ def draw(table: pd.DataFrame) -> Figure:
         axes.T, table.groupby(["law", "noise"], sort=False), strict=True
     ):
         for ax, name in zip(column, ("not_robust", "undecided"), strict=False):
-            names = {name: "share", f"{name}_low": "low", f"{name}_high": "high"}
-            jn.plot.robustness_search(rows.rename(columns=names), ax=ax)
-            ax.set_ylabel("share " + name.replace("_", " "))
+            draw_lines(rows, name, ax)
+            ax.set(ylabel="share " + name.replace("_", " "), ylim=(-0.03, 1.03))
         decided = rows[rows["samples"] * (1 - rows["undecided"]) >= ENOUGH]
-        mean = decided["excess_mean"]
-        jn.plot.robustness_search(decided.assign(share=mean, low=mean, high=mean), ax=column[2])
-        column[2].set(ylabel="mean excess, where decided", ylim=(-0.01, 0.2))
+        draw_lines(decided, "excess_mean", column[2])
+        column[2].set_ylabel("mean excess, where decided")
         column[0].set_title(f"{noise}, {law} law")
     for ax in axes.flat:
-        ax.get_legend().remove()
+        ax.set(xlabel="features n", xticks=sorted(set(table["features"])))
+        ax.grid(alpha=0.25)
         ax.label_outer()
     figure.legend(*axes[0, 0].get_legend_handles_labels(), loc="outside right center", fontsize=9)
     figure.suptitle("Robustness over random populations on the cube, with an intercept")

@@ -7,9 +7,8 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 import jaxnoise as jn
-from jaxnoise.plot.style import BLACK, BLUE, RED
 from sims import published
-from sims.common import main, save_figure, save_table
+from sims.common import BLACK, BLUE, RED, main, save_figure, save_table
 
 SETS = tuple(published.ATTRIBUTE_SETS)
 RATES = tuple(published.SY_DE["accuracy"])

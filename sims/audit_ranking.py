@@ -63,7 +63,7 @@ def trial(name: str, noise: str, seed: int) -> dict[str, Any]:
     """Average precision on a sweep's training rows: a random 80%, standardised and corrupted."""
     data = jn.datasets.load(name)
     cell = jn.sweep_cell(data, noise=NOISES[noise], seed=seed)
-    flipped = cell.y_train != data.y[cell.train_rows]
+    flipped = cell.y_train != data.y[cell.train_index]
     precisions = {
         method: average_precision_score(flipped, scores)
         for method, scores in rankings(cell.X_train, cell.y_train, seed).items()

@@ -7,8 +7,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 import jaxnoise as jn
-from jaxnoise.plot.style import BLUE, GREY, RED
-from sims.common import main, save_figure, save_table
+from sims.common import BLUE, GREY, RED, main, save_figure, save_table
 
 RADIUS = 5
 BANDS = (0, 20, 40, 60, 100)

@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 import jaxnoise as jn
-from jaxnoise.plot.style import model_style
+from jaxnoise.plot import model_style
 from sims.common import main, save_figure
 
 FAMILIES = ("gaussian", "laplace", "logistic", "probit")

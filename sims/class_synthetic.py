@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 import jaxnoise as jn
-from jaxnoise.plot.style import model_style
+from jaxnoise.plot import model_style
 from sims.common import ROOT, main, save_figure, save_table
 
 FAMILIES = ("gaussian", "laplace", "logistic", "probit")

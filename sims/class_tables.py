@@ -8,9 +8,9 @@ from matplotlib.figure import Figure
 from scipy.stats import wilcoxon
 
 import jaxnoise as jn
-from jaxnoise.plot.style import BLACK, BLUE, RED, model_style
+from jaxnoise.plot import model_style
 from sims import published
-from sims.common import ROOT, main, save_figure, save_table
+from sims.common import BLACK, BLUE, RED, ROOT, main, save_figure, save_table
 from sims.published import MODELS
 
 SETS = tuple(published.ACCURACY)
@@ -57,8 +57,8 @@ def table_3(fits: pd.DataFrame) -> pd.DataFrame:
 def table_4(fits: pd.DataFrame) -> pd.DataFrame:
     """Wins/ties/losses of each model against each other one."""
     paper = pd.DataFrame({m: row.split() for m, row in published.WINS.items()}, index=MODELS)
-    ours = jn.win_tie_loss(fits)
-    rows = [(a, b, paper.loc[b, a], ours.loc[a, b]) for a in ours for b in ours if a != b]
+    ours = jn.win_tie_loss(fits).to_numpy()
+    rows = [(a, b, paper.loc[b, a], f"{won}/{tied}/{lost}") for a, b, won, tied, lost in ours]
     return pd.DataFrame(rows, columns=["model", "against", "paper", "wins_ties_losses"])
 
 

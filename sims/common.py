@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 ROOT = Path(__file__).resolve().parents[1]
 FIGURES = ROOT / "figures"
 QUICK = ROOT / "runs" / "quick"
+BLACK, BLUE, GREY, RED = "#000000", "#0072B2", "#777777", "#D55E00"  # safe for colour-blind readers
 
 
 def main(run: Callable[[Path, bool], None]) -> None:
@@ -41,10 +42,8 @@ def save_figure(figure: "Figure", path: Path, *, dpi: int = 110) -> None:
 
 def save_table(table: "pd.DataFrame", path: Path, *, decimals: int = 6) -> None:
     """Write a CSV, rounded so that a rerun does not change it by rounding error alone."""
-    from jaxnoise.data import write_csv
-
     path.parent.mkdir(parents=True, exist_ok=True)
     rounded = table.round(decimals)
     floats = rounded.select_dtypes("float").columns
     rounded[floats] += 0.0  # turns -0.0 into 0.0
-    write_csv(rounded, path)
+    rounded.to_csv(path, index=False, lineterminator="\n")

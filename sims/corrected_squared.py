@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 import jaxnoise as jn
-from jaxnoise.plot.style import model_style
+from jaxnoise.plot import model_style
 from sims.common import main, save_figure, save_table
 
 REPEATS = {"vote": 48, "spect": 48, "kr-vs-kp": 12}  # the large set varies least

@@ -27,7 +27,7 @@ LABEL_NOISES = {
     "far": "boundary-far:rate=0.2",
 }
 PARTS = ("labels", "features", "signs")
-NOISES = (*LABEL_NOISES, "sy-de", "asy-in", "gaussian", "combined")
+NOISES = (*LABEL_NOISES, "sy-de", "asy-in", "additive", "combined")
 
 
 def rows_of(data: Any) -> dict[str, Any]:
@@ -46,7 +46,7 @@ def noises_of(data: Any, part: str) -> dict[str, Any]:
         return LABEL_NOISES if part == "labels" else {"sy-de": "sy-de:p=0.3"}
     noise: Any = jn.noise.AsyIn(0.2)
     if not data.binary.all():
-        noise = jn.noise.Gaussian(1.0, tuple(np.flatnonzero(~data.binary).tolist()))
+        noise = jn.noise.Additive(1.0, features=tuple(np.flatnonzero(~data.binary).tolist()))
     return {noise.name: noise, "combined": jn.noise.Combined(jn.noise.Uniform(0.2), noise)}
 
 

@@ -58,3 +58,10 @@ for name in jn.__all__:
 assert {name: jax.config.values[name] for name in before} == before and not jax.live_arrays()
 """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_the_simulations_import_only_public_names():
+    pinned = (PACKAGE.parent / "tests" / "public_surface.txt").read_text().splitlines()
+    public = {line.split()[0].replace("jn.", "jaxnoise.", 1) for line in pinned}
+    used = {name for name in imports("../sims") if name.startswith("jaxnoise.")}
+    assert used and used <= public

@@ -44,7 +44,7 @@ def audit(
         options["accounts"] = items(options["accounts"])
     table = audit(data, **options)
 
-    typer.echo(f"{table.attrs['datasets'][0]}\n\nThe most doubtful rows, counting from 0:")
+    typer.echo(f"{table.attrs['descriptions'][0]}\n\nThe most doubtful rows, counting from 0:")
     top = table.head(PRINTED_ROWS)
     columns = {name: list(map(str, top[name])) for name in ("row", "label")}
     print_table(columns | {"doubt": [f"{value:.3f}" for value in top["doubt"]]}, left=["label"])

@@ -15,9 +15,9 @@ from jaxnoise.cli.importing import resolve
 from jaxnoise.cli.options import READ, READING, flag, given, items, with_flags
 
 FORMATS = ("png", "pdf", "svg")
-MAX_STEPS = 4001
+MAX_GRID_SIZE = 4001
 # A finer grid than this is too much for a CSV, and its numbers go to surface.npz alone.
-_CSV_STEPS = 501
+_CSV_GRID_SIZE = 501
 # On a population this small, the breaking rate costs seconds at most.
 _SMALL = 64
 _DPI = 130
@@ -37,7 +37,7 @@ LossOption = Annotated[
     str, typer.Option(metavar="NAME", help="zero-one, a model's name, or your own module:name.")
 ]
 InterceptOption = Annotated[
-    bool, typer.Option("--intercept/--no-intercept", help="Fit an intercept, or not.")
+    bool, typer.Option("--fit-intercept/--no-intercept", help="Fit an intercept, or not.")
 ]
 
 _JUDGING = {
@@ -87,7 +87,7 @@ def verdict(
                 raise
         else:
             record["breaking_rate"] = rate if math.isfinite(rate) else None
-            record["robust_at_all_rates"] = None if math.isnan(rate) else math.isinf(rate)
+            record["robust_below_half"] = None if math.isnan(rate) else math.isinf(rate)
             lines.append(_rate_line(rate))
     if out is not None:
         with tempfile.TemporaryDirectory() as temporary:
@@ -117,7 +117,7 @@ def surface(
     limits: Annotated[
         str, typer.Option(metavar="LOW,HIGH", help="The grid's range, or one for each parameter.")
     ] = "-5,5",
-    steps: Annotated[int, typer.Option(metavar="N", help="Values of each parameter.")] = 401,
+    grid_size: Annotated[int, typer.Option(metavar="N", help="Values of each parameter.")] = 401,
     formats: Annotated[
         str, typer.Option("--format", metavar="LIST", help="Any of png, pdf and svg.")
     ] = "png",
@@ -127,8 +127,8 @@ def surface(
     kinds = [kind.lower().lstrip(".") for kind in items(formats)] or [formats]
     for kind in set(kinds) - set(FORMATS):
         raise unknown("--format", kind, FORMATS)
-    if not 2 <= steps <= MAX_STEPS:
-        raise ValueError(f"--steps must be between 2 and {MAX_STEPS}, not {steps}.")
+    if not 2 <= grid_size <= MAX_GRID_SIZE:
+        raise ValueError(f"--grid-size must be between 2 and {MAX_GRID_SIZE}, not {grid_size}.")
     ends = _numbers("--limits", limits)
     if len(ends) not in (2, 4) or not (ends[0] < ends[1] and ends[-2] < ends[-1]):
         raise ValueError(f"--limits takes LOW,HIGH or LOW,HIGH,LOW,HIGH, not {limits!r}.")
@@ -144,7 +144,7 @@ def surface(
     names = items(over or ("b1,c" if fit_intercept else "b1,b2"))
     if not fit_intercept and {"c", "intercept"} & set(names):
         raise ValueError("--no-intercept leaves no c to vary. Use --over b1,b2.")
-    grid = np.linspace(ends[0], ends[1], steps), np.linspace(ends[-2], ends[-1], steps)
+    grid = np.linspace(ends[0], ends[1], grid_size), np.linspace(ends[-2], ends[-1], grid_size)
     shared: dict[str, Any] = {"over": names, "coef": _numbers("--coef", coef) if coef else None}
     shared |= {"loss": options["loss"], "ties": options.get("ties")}
     with jax.enable_x64(True):
@@ -235,10 +235,10 @@ def _write_grid(names: list[str], grid: Any, clean: Any, noisy: Any, folder: Pat
     np.savez_compressed(
         folder / "surface.npz", first=first, second=second, clean=clean, noisy=noisy
     )
-    if len(first) <= _CSV_STEPS:
+    if len(first) <= _CSV_GRID_SIZE:
         columns = [*np.meshgrid(first, second, indexing="ij"), clean, noisy]
         values = np.column_stack([column.ravel() for column in columns]).round(12) + 0.0
-        table = pd.DataFrame(values, columns=[*names, "clean_risk", "noisy_risk"])
+        table = pd.DataFrame(values, columns=[*names, "clean", "noisy"])
         write_csv(table, folder / "surface.csv")
 
 

@@ -38,7 +38,7 @@ READING: Flags = {
 
 FITTING: Flags = {
     "fit_intercept": flag(
-        bool, None, "Fit an intercept (default), or not.", FIT, "--intercept/--no-intercept"
+        bool, None, "Fit an intercept (default), or not.", FIT, "--fit-intercept/--no-intercept"
     ),
     "penalize_intercept": flag(bool, None, "Penalise the intercept too.", FIT),
     "max_steps": flag(int, "N", "The limit on a fit's steps.", FIT),

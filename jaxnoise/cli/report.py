@@ -43,15 +43,22 @@ def compare(table: pd.DataFrame, out: Path | None) -> None:
     if penalties:
         typer.echo("The penalties are the commonest choice.")
     wins = win_tie_loss(table)
-    if len(wins) > 1:
+    if len(wins):
         typer.echo(f"\nWins/ties/losses of each row's model, by the {_TESTS[protocol]}, at 5%:")
-        print_table({"": list(wins.index), **wins.to_dict("list")}, left=[""])
+        _print_wins(wins)
         if protocol == "best-of-grid" and summary["repeats"].max() == 1:
             typer.echo("One repeat allows no test, so every pair ties. Raise --repeats.")
     if protocol == "best-of-grid":
         typer.echo(f"\n{_OPTIMISTIC}")
-    tables = {"summary.csv": summary, "wins.csv": wins.reset_index(allow_duplicates=True)}
+    tables = {"summary.csv": summary, "wins.csv": wins}
     _keep(out, tables, lambda: plot.compare(table))
+
+
+def _print_wins(wins: pd.DataFrame) -> None:
+    records = {(a, b): f"{won}/{tied}/{lost}" for a, b, won, tied, lost in wins.to_numpy()}
+    models = list(wins["model"].unique())
+    columns = {b: [records.get((a, b), "-") for a in models] for b in models}
+    print_table({"": models, **columns}, left=[""])
 
 
 def _print_summary(summary: pd.DataFrame, keys: list[str]) -> None:

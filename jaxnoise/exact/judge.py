@@ -16,6 +16,7 @@ from jaxnoise.noise.base import Noise
 
 # An excess this small is none.
 EXCESS_TOLERANCE = 1e-9
+TIME_LIMIT = 20.0
 
 
 class Ruling(NamedTuple):
@@ -40,12 +41,11 @@ class Judge:
         self,
         population: Any,
         like: Any,
-        *,
-        loss: Any = risks.ZERO_ONE,
-        fit_intercept: bool = True,
-        ties: str | None = None,
-        radius: float | None = None,
-        time_limit: float = 20.0,
+        loss: Any,
+        fit_intercept: bool,
+        ties: str | None,
+        radius: float | None,
+        time_limit: float,
     ) -> None:
         self.population = Population.load(population)
         self.model = risks.get_loss(loss)
@@ -59,10 +59,10 @@ class Judge:
         noise: Any = risks.get_noise(self.population, like)
         self.noise = noise
         risks.plan(self.population, self.model, self.noise)
-        gaussian = getattr(exact.attribute_part(self.noise), "sd", None) is not None
-        if gaussian and not isinstance(self.model, Squared):
+        additive = getattr(exact.attribute_part(self.noise), "sd", None) is not None
+        if additive and not isinstance(self.model, Squared):
             raise ValueError(
-                "Gaussian noise leaves no finite population, so its verdict is exact only for "
+                "Additive noise leaves no finite population, so its verdict is exact only for "
                 "squared loss. For other losses use a risk surface or a sweep."
             )
         points, labels, weights = self.population.arrays(np.float64)

@@ -9,8 +9,9 @@ from jax.typing import ArrayLike
 
 from jaxnoise import noise as noises
 from jaxnoise._checks import check_range
-from jaxnoise.exact.judge import Judge
+from jaxnoise.exact.judge import TIME_LIMIT, Judge
 from jaxnoise.exact.population import Population
+from jaxnoise.exact.risk import ZERO_ONE
 from jaxnoise.noise.base import Noise, Training
 
 if TYPE_CHECKING:
@@ -20,25 +21,33 @@ RESOLUTION = 1e-7
 
 
 def breaking_rate(
-    population: Population | str, noise: Any, *, steps: int = 100, **options: Any
+    population: Population | str,
+    noise: Any,
+    *,
+    grid_size: int = 100,
+    loss: Any = ZERO_ONE,
+    fit_intercept: bool = True,
+    ties: str | None = None,
+    radius: float | None = None,
+    time_limit: float = TIME_LIMIT,
 ) -> float:
     """The smallest rate at which robustness is lost: inf if it never is, NaN if undecided.
 
     The rate is a sweep's: the share expected to flip, with the noise's own rates, if it has any,
-    giving the proportions. It is tried at `steps` even steps up to where any one probability
+    giving the proportions. It is tried at `grid_size` even steps up to where any one probability
     reaches ½, and the first loss is narrowed to 1e-7 by bisection. A loss that heals again within
-    one step can be missed. `options` are those of `jn.robustness`.
+    one step can be missed. The other options are those of `jn.robustness`.
     """
-    check_range("steps", steps, 1)
+    check_range("grid_size", grid_size, 1)
     population, noise = Population.load(population), noises.get(noise)
     with jax.enable_x64(True):
         points, labels, weights = population.arrays(np.float64)
         zeros: Any = np.zeros(points.shape[1])
         rows = Training(points, labels, weights, zeros, zeros + 1, (zeros, zeros[0]))
         like = noise.calibrated(rows, np.float64(0.25)) if noise.own_rate() is None else noise
-        judge = Judge(population, like, **options)
-        if isinstance(like, noises.Gaussian):
-            raise ValueError("Gaussian noise has no greatest rate to search up to.")
+        judge = Judge(population, like, loss, fit_intercept, ties, radius, time_limit)
+        if isinstance(like, noises.Additive):
+            raise ValueError("Additive noise has no greatest rate to search up to.")
         noise = judge.noise
 
         def at(rate: float) -> Noise:
@@ -46,7 +55,7 @@ def breaking_rate(
 
         top = _greatest_rate(noise, rows)
         kept = 0.0
-        for lost in np.linspace(0, top * (1 - 1e-4), int(steps) + 1)[1:]:
+        for lost in np.linspace(0, top * (1 - 1e-4), int(grid_size) + 1)[1:]:
             robust = judge.rule(at(lost)).robust
             if not robust:
                 break
@@ -77,14 +86,19 @@ def _greatest_rate(noise: Noise, rows: Training) -> float:
 
 def excess_map(
     population: Population | str,
+    *,
     p1: ArrayLike | None = None,
     p2: ArrayLike | None = None,
-    **options: Any,
+    loss: Any = ZERO_ONE,
+    fit_intercept: bool = True,
+    ties: str | None = None,
+    radius: float | None = None,
+    time_limit: float = TIME_LIMIT,
 ) -> "pd.DataFrame":
     """The verdict under Asy-In noise at every pair of rates, for a population with two features.
 
-    Each rate takes 0, 0.01, ..., 0.49 by default. `options` are those of `jn.robustness`. The
-    columns are `p1`, `p2`, `robust` (missing if undecided), `excess_min` and `excess_max`.
+    Each rate takes 0, 0.01, ..., 0.49 by default. The other options are those of `jn.robustness`.
+    The columns are `p1`, `p2`, `robust` (missing if undecided), `excess_min` and `excess_max`.
     """
     import pandas as pd
 
@@ -99,7 +113,15 @@ def excess_map(
         if not rates.size:
             raise ValueError(f"{name} must hold at least one rate.")
     with jax.enable_x64(True):
-        judge = Judge(population, noises.AsyIn([rates.max() for rates in grids]), **options)
+        judge = Judge(
+            population,
+            noises.AsyIn([rates.max() for rates in grids]),
+            loss,
+            fit_intercept,
+            ties,
+            radius,
+            time_limit,
+        )
         cells = [(a, b, *judge.rule(noises.AsyIn([a, b]))[:3]) for a in grids[0] for b in grids[1]]
     table = pd.DataFrame(cells, columns=["p1", "p2", "robust", "excess_min", "excess_max"])
     return table.astype({"robust": "boolean"})

@@ -45,7 +45,8 @@ class Search:
     """What `robustness_search` returns.
 
     Attributes:
-        table: A row for each population: `outcome`, `clean_risk`, `excess_min`, `excess_max`.
+        table: A row for each population: `robust` (missing if undecided), `clean_risk`,
+            `excess_min` and `excess_max`.
         mass: (samples, 2ⁿ, 2): each corner's probability with the label -1 and with +1.
         rates: (samples,) for Sy-De, or (samples, n) for Asy-In.
     """
@@ -63,7 +64,8 @@ class Search:
         from scipy.stats import binomtest
 
         total = len(self.table)
-        counts = [int((self.table["outcome"] == outcome).sum()) for outcome in OUTCOMES]
+        robust = self.table["robust"]
+        counts = [int(outcome.sum()) for outcome in (robust, ~robust, robust.isna())]
         rows = [(k, k / total, *binomtest(k, total).proportion_ci(method="wilson")) for k in counts]
         return pd.DataFrame(rows, index=list(OUTCOMES), columns=["count", "share", "low", "high"])
 
@@ -77,7 +79,7 @@ class Search:
         Failures are cut to their heaviest points and rounded. `jn.robustness` confirms the result,
         which owes nothing to the tie rule or to a choice among minimisers.
         """
-        failed = np.flatnonzero(self.table["outcome"] == "not robust")[:_CANDIDATES]
+        failed = np.flatnonzero(~self.table["robust"].fillna(True))[:_CANDIDATES]
         rates = np.clip(self.rates[failed].round(1), 0.1, 0.4)
         pairs = self.mass[0].size
         for size in range(2, min(pairs, 8) + 1) if len(failed) else ():
@@ -87,7 +89,7 @@ class Search:
                 for i in np.flatnonzero(low * high > 0)[:10]:
                     problem = _population(mass[i]), NOISES[self._noise](rates[i].tolist())
                     verdict = robustness(*problem, **self._options)
-                    tied = any(len(witness.boundary) for witness in verdict.witnesses.values())
+                    tied = any(len(witness.tied_points) for witness in verdict.witnesses.values())
                     if (
                         verdict.robust is False
                         and verdict.excess_min * verdict.excess_max > 0
@@ -99,7 +101,7 @@ class Search:
 
 def robustness_search(
     features: int,
-    noise: str = "asy-in",
+    noise: str,
     *,
     loss: Any = risks.ZERO_ONE,
     law: str = "labelled",
@@ -155,8 +157,8 @@ def robustness_search(
     options = {"loss": loss, "fit_intercept": bool(fit_intercept), "ties": ties, "radius": radius}
     results = _excesses(mass, rates, noise, **options)
     table = pd.DataFrame(results, columns=["clean_risk", "excess_min", "excess_max"])
-    outcome = np.where(np.isnan(results[:, 1]), 2, results[:, 1:].any(1))
-    table.insert(0, "outcome", pd.Categorical.from_codes(outcome, list(OUTCOMES)))
+    robust = pd.arrays.BooleanArray(~results[:, 1:].any(1), mask=np.isnan(results[:, 1]))
+    table.insert(0, "robust", robust)
     return Search(table, mass, rates, noise, options)
 
 

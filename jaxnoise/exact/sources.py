@@ -40,7 +40,7 @@ NAMED: dict[str, dict[str, Any]] = {
     },
 }
 
-_LABEL_NAMES = ("y", "label", "labels", "class", "target")
+_LABEL_NAMES = ("y", "label", "labels", "class", "target", "outcome")
 _WEIGHT_NAMES = ("weight", "weights", "probability", "prob", "mass", "count", "p", "w")
 
 
@@ -98,11 +98,19 @@ def _from_file(
     from jaxnoise.data.labels import Classes
 
     frame = read_table(path, **options)
-    weight = _column(frame, weight, _WEIGHT_NAMES, "--weight")
+    notes = list(frame.attrs["notes"])
+    if weight is not None:
+        weight = _column(frame, weight, "--weight")
+    elif weight := _likely_weights(frame, path, options.get("keep") or ()):
+        notes.append(f"Took {weight!r} as the weights (see --weight).")
     on_cube = frame.isin((-1, 1)).all(axis=None)
     if weight is None and not on_cube:
         return from_data(path, {"label": label, "positive": positive, **options})
-    label = _column(frame, label, _LABEL_NAMES, "--label")
+    usual = [name for name in frame.columns if name.casefold() in _LABEL_NAMES]
+    if label is not None:
+        label = _column(frame, label, "--label")
+    elif len(usual) == 1:
+        label = usual[0]
     if label is None or label == weight:
         raise ValueError(f"Name the label column of {path.name} with --label.")
     features = [name for name in frame.columns if name not in (label, weight)]
@@ -112,7 +120,6 @@ def _from_file(
         row, column = np.argwhere(frame.isna().to_numpy())[0]
         raise ValueError(f"{path.name}, data row {row + 1}: {frame.columns[column]!r} is empty.")
 
-    notes = list(frame.attrs["notes"])
     labels = frame[label].to_numpy()
     if positive is not None or not frame[label].isin((-1, 1)).all():
         where = f"{path.name}, column {label!r},"
@@ -128,15 +135,34 @@ def _from_file(
     )
 
 
-def _column(frame: Any, given: str | None, usual: tuple[str, ...], flag: str) -> str | None:
-    """The column that was named, or else the first with one of the usual names."""
-    if given in frame.columns:
-        return given
-    names = {name.casefold(): name for name in frame.columns}
-    if given is not None and given.strip().casefold() not in names:
+def _column(frame: Any, given: str, flag: str) -> str:
+    names = {"first": frame.columns[0], "last": frame.columns[-1]}
+    names |= {name.casefold(): name for name in frame.columns}
+    if given not in frame.columns and given.strip().casefold() not in names:
         raise unknown(f"{flag} column", given, frame.columns)
-    wanted = usual if given is None else (given.strip().casefold(),)
-    return next((names[name] for name in wanted if name in names), None)
+    return given if given in frame.columns else names[given.strip().casefold()]
+
+
+def _likely_weights(frame: Any, path: Path, kept: Any) -> str | None:
+    """The column that has a weight's name and looks like one. A body's weight is a feature."""
+    kept = {str(name).casefold() for name in ([kept] if isinstance(kept, str) else kept)}
+    names = {name.casefold(): name for name in frame.columns if name.casefold() not in kept}
+    signs = frame.isin((-1, 1)).all()
+    for usual, name in ((usual, names[usual]) for usual in _WEIGHT_NAMES if usual in names):
+        column = frame[name]
+        if column.dtype.kind != "f":
+            if column.astype(str).str.contains("/").any():
+                return name
+        elif signs[name] and (len(usual) == 1 or column.min() < 0):
+            continue
+        elif usual == "count" or abs(column.sum() - 1) < 0.02 or signs.drop(name).all():
+            return name
+        elif usual in ("weight", "weights", "mass"):
+            raise ValueError(
+                f"In {path.name}, {name!r} could hold the points' weights or a feature. "
+                "Name it with --weight, or with --keep if it is a feature."
+            )
+    return None
 
 
 def _numbers(frame: Any, name: str, path: Path) -> np.ndarray:

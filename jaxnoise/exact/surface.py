@@ -105,12 +105,18 @@ def _axes(population: Population, model: Model | None, over: Sequence[str]) -> t
     count = len(population.features)
     known: dict[str, Axis] = {f"b{j + 1}": j for j in range(count)}
     known |= {"c": count, "intercept": count} | {name: name for name in risks.learned(model)}
-    known = {name: j for j, name in enumerate(population.features)} | known
+    features = {name: j for j, name in enumerate(population.features)}
+    known = features | known
     if isinstance(over, str) or len(over) != 2:
         raise ValueError(f"over must name two parameters, such as b1 and c, not {over!r}.")
     for name in over:
         if name not in known:
             raise unknown("parameter", name, known)
+        if name == "c" and name in features:
+            raise ValueError(
+                f"{population.name} has a feature named c, so say which you mean in over (--over): "
+                f"b{features[name] + 1} for that feature, or intercept."
+            )
     if known[over[0]] == known[over[1]]:
         raise ValueError(f"over must name two different parameters, not {over[0]} twice.")
     return known[over[0]], known[over[1]]

@@ -9,7 +9,7 @@ import jax
 import numpy as np
 
 from jaxnoise.exact import zero_one
-from jaxnoise.exact.judge import Judge
+from jaxnoise.exact.judge import TIME_LIMIT, Judge
 from jaxnoise.exact.minimisers import Minimisers
 from jaxnoise.exact.population import Population
 from jaxnoise.exact.risk import ZERO_ONE
@@ -20,13 +20,13 @@ _TIE_WORDS = {"half": "half an error", "wrong": "an error", "right": "correct"}
 
 @dataclass(frozen=True, eq=False)
 class Witness:
-    """A minimiser. `boundary`, (count, n), holds the clean points whose score is 0."""
+    """A minimiser. `tied_points`, (count, n), holds the clean points whose score is 0."""
 
     coef: np.ndarray
     intercept: float
     params: dict[str, float]
     clean_risk: float
-    boundary: np.ndarray
+    tied_points: np.ndarray
 
     def formula(self, features: tuple[str, ...]) -> str:
         terms = [(w, name) for w, name in zip(self.coef, features, strict=True) if w]
@@ -95,16 +95,16 @@ class Verdict:
             learned = "".join(f", {name} {value:.6g}" for name, value in witness.params.items())
             score = witness.formula(self.features) + learned
             lines.append(f"{titles[key]}: score {score}; clean 0-1 risk {witness.clean_risk:.6g}")
-            if len(witness.boundary):
+            if len(witness.tied_points):
                 rule = _TIE_WORDS[self.ties]
                 lines.append(
-                    f"  on its boundary, each counted as {rule}: {_list(witness.boundary)}"
+                    f"  on its boundary, each counted as {rule}: {_list(witness.tied_points)}"
                 )
         return "\n".join([*lines, *self.notes])
 
     def to_dict(self) -> dict[str, Any]:
-        """Every field in JSON's types, with None for NaN."""
-        return _plain(dataclasses.asdict(self))
+        """Every field in JSON's types, with None for NaN, and the version of this `format`."""
+        return {"format": 1} | _plain(dataclasses.asdict(self))
 
 
 def robustness(
@@ -115,7 +115,7 @@ def robustness(
     fit_intercept: bool = True,
     ties: str | None = None,
     radius: float | None = None,
-    time_limit: float = 20.0,
+    time_limit: float = TIME_LIMIT,
 ) -> Verdict:
     """Decide whether training on the noisy population costs any clean 0-1 risk, or saves any.
 
@@ -133,15 +133,7 @@ def robustness(
         time_limit: seconds for each of at most four mixed-integer programs.
     """
     with jax.enable_x64(True):
-        judge = Judge(
-            population,
-            noise,
-            loss=loss,
-            fit_intercept=fit_intercept,
-            ties=ties,
-            radius=radius,
-            time_limit=time_limit,
-        )
+        judge = Judge(population, noise, loss, fit_intercept, ties, radius, time_limit)
         robust, excess_min, excess_max, noisy = judge.rule(judge.noise)
         clean = judge.reference
     chosen = {

@@ -1,5 +1,6 @@
 """Noise on the features."""
 
+import dataclasses
 from typing import Any
 
 import jax
@@ -9,7 +10,7 @@ from jax import Array
 
 from jaxnoise._checks import as_floats, check_range, check_single, concrete
 from jaxnoise._pytree import pytree, static
-from jaxnoise.noise.base import Columns, Corrupted, Noise, Training, mean_over, written
+from jaxnoise.noise.base import Changed, Columns, Noise, Training, mean_over, written
 from jaxnoise.noise.labels import OneRate
 
 
@@ -20,9 +21,9 @@ class SyDe(OneRate):
     name = "sy-de"
     effect = "signs"
 
-    def apply(self, draws: Array, X: Array, y: Array) -> Corrupted:
+    def apply(self, draws: Array, X: Array, y: Array) -> Changed:
         signs = self.row_signs(draws, X)
-        return Corrupted(signs[:, None] * X, y, signs < 0)
+        return Changed(signs[:, None] * X, y, signs < 0)
 
     def row_signs(self, draws: Array, X: Array) -> Array:
         return jnp.where(draws < self.p, -1, 1).astype(X.dtype)
@@ -59,9 +60,9 @@ class AsyIn(_PerCell):
         self._check_count(features)
         return jnp.broadcast_to(as_floats(self.p), (features,))
 
-    def apply(self, draws: Array, X: Array, y: Array) -> Corrupted:
+    def apply(self, draws: Array, X: Array, y: Array) -> Changed:
         flipped = draws < self.feature_rates(X.shape[1])[None, :]
-        return Corrupted(jnp.where(flipped, -X, X), y, flipped)
+        return Changed(jnp.where(flipped, -X, X), y, flipped)
 
     def own_rate(self) -> float | None:
         return written(self.p)
@@ -77,7 +78,7 @@ class AsyIn(_PerCell):
             listed = ", ".join(map(repr, refused[:8])) + (", ..." if len(refused) > 8 else "")
             raise ValueError(
                 f"Asy-In flips binary (±1) features, but these columns are not binary: {listed}. "
-                "Give them a rate of 0, or use sy-de or gaussian noise."
+                "Give them a rate of 0, or use sy-de or additive noise."
             )
         return self
 
@@ -105,32 +106,33 @@ class AsyIn(_PerCell):
 
 
 @pytree
-class Gaussian(_PerCell):
-    """Adds normal noise of standard deviation `sd` to the `columns` listed, by default all.
+class Additive(_PerCell):
+    """Adds normal noise of standard deviation `sd` to the `features` listed, by default all.
 
-    A study takes the continuous columns, in units of their training deviation; its rate is `sd`.
+    A study takes the continuous ones, in units of their training deviation; its rate is `sd`.
     """
 
     sd: Any = None
-    columns: tuple[int, ...] | None = static(None)
-    name = "gaussian"
+    _: dataclasses.KW_ONLY
+    features: tuple[int, ...] | None = static(None)
+    name = "additive"
 
     def __post_init__(self) -> None:
         check_single(sd=self.sd)
         check_range("sd", self.sd)
-        if self.columns is not None:
-            vars(self)["columns"] = tuple(int(column) for column in np.ravel(self.columns))
+        if self.features is not None:
+            vars(self)["features"] = tuple(int(column) for column in np.ravel(self.features))
 
     def _exposed(self, features: int) -> np.ndarray:
-        listed = range(features) if self.columns is None else self.columns
+        listed = range(features) if self.features is None else self.features
         if not set(listed) <= set(range(features)):
-            raise ValueError(f"Gaussian noise lists columns {listed} of only {features} features.")
+            raise ValueError(f"Additive noise lists features {listed} of only {features}.")
         return np.isin(np.arange(features), listed)
 
-    def apply(self, draws: Array, X: Array, y: Array) -> Corrupted:
+    def apply(self, draws: Array, X: Array, y: Array) -> Changed:
         normal = jax.scipy.special.ndtri(jnp.maximum(draws, 2.0**-25))
         shift = (self.sd * normal * self._exposed(X.shape[1])[None, :]).astype(X.dtype)
-        return Corrupted(X + shift, y, shift != 0)
+        return Changed(X + shift, y, shift != 0)
 
     def realized_rate(self, draws: Array, X: Array, y: Array, weights: Array) -> Array:
         squares = jnp.sum((self.apply(draws, X, y).X - X) ** 2, axis=1)
@@ -144,15 +146,15 @@ class Gaussian(_PerCell):
 
     def bind(self, columns: Columns) -> Noise:
         continuous = tuple(j for j, binary in enumerate(columns.binary) if not binary)
-        if not (self.columns or continuous):
-            raise ValueError("Gaussian noise needs a continuous feature; all of these are binary.")
-        return Gaussian(self.sd, self.columns or continuous)
+        if not (self.features or continuous):
+            raise ValueError("Additive noise needs a continuous feature; all of these are binary.")
+        return Additive(self.sd, features=self.features or continuous)
 
     def check_rate(self, rate: float, y: Any) -> None:
-        check_range("A rate of gaussian noise", rate)
+        check_range("A rate of additive noise", rate)
 
     def calibrated(self, rows: Training, rate: Array | None) -> Noise:
-        return self if rate is None else Gaussian(rate, self.columns)
+        return self if rate is None else Additive(rate, features=self.features)
 
 
 @pytree
@@ -163,6 +165,7 @@ class Categorical(_PerCell, OneRate):
     a binary column has its own, and -1 leaves a column alone. A study fills it in.
     """
 
+    _: dataclasses.KW_ONLY
     groups: tuple[int, ...] | None = static(None)
     name = "categorical"
 
@@ -178,7 +181,7 @@ class Categorical(_PerCell, OneRate):
             raise ValueError(f"Categorical noise has {len(groups)} groups for {features} features.")
         return groups[:, None] == groups[None, :], groups >= 0
 
-    def apply(self, draws: Array, X: Array, y: Array) -> Corrupted:
+    def apply(self, draws: Array, X: Array, y: Array) -> Changed:
         together, exposed = self._layout(X.shape[1])
         levels, level = together.sum(1)[None, :], np.tril(together, -1).sum(1)[None, :]
         first, last = together.argmax(1), len(exposed) - 1 - together[:, ::-1].argmax(1)
@@ -186,7 +189,7 @@ class Categorical(_PerCell, OneRate):
         current = jnp.matmul((X > 0) * level.astype(X.dtype), together.astype(X.dtype))
         other = (current + 1 + jnp.floor(draws[:, last] * (levels - 1))) % levels
         replaced = jnp.where(levels == 1, -X, jnp.where(other == level, 1, -1))
-        return Corrupted(jnp.where(flipped, replaced, X), y, flipped)
+        return Changed(jnp.where(flipped, replaced, X), y, flipped)
 
     def feature_rates(self, features: int) -> Array:
         """A binary variable flips as under Asy-In; one-hot columns do not flip independently."""
@@ -208,4 +211,4 @@ class Categorical(_PerCell, OneRate):
         groups = self.groups or columns.groups
         if max(groups) < 0:
             raise ValueError("Categorical noise needs a categorical feature; these are continuous.")
-        return Categorical(self.p, groups)
+        return Categorical(self.p, groups=groups)

@@ -15,15 +15,19 @@ Effect = Literal["labels", "signs", "table"]
 RATE_TOLERANCE = 1e-4
 
 
-class Corrupted(NamedTuple):
+class Changed(NamedTuple):
     X: Array
     y: Array
     flipped: Array  # (rows,), or (rows, features) for noise on single features
 
-    @property
-    def realized_rate(self) -> Array:
-        """The share of `flipped` that holds."""
-        return self.flipped.mean()
+
+class Corrupted(NamedTuple):
+    """What `corrupt` returns."""
+
+    X: Array
+    y: Array
+    flipped: Array
+    realized_rate: Array  # on the scale of a sweep's `rates`
 
 
 class Columns(NamedTuple):
@@ -61,13 +65,15 @@ class Noise:
 
     def sample(self, key: Array, X: Array, y: Array) -> Corrupted:
         # In a fixed dtype, so that enabling float64 does not change the draws.
-        return self.apply(jax.random.uniform(key, self.draw_shape(*X.shape), jnp.float32), X, y)
+        draws = jax.random.uniform(key, self.draw_shape(*X.shape), jnp.float32)
+        rate = self.realized_rate(draws, X, y, jnp.ones(len(X), X.dtype))
+        return Corrupted(*self.apply(draws, X, y), rate)
 
-    def apply(self, draws: Array, X: Array, y: Array) -> Corrupted:
+    def apply(self, draws: Array, X: Array, y: Array) -> Changed:
         """The default flips labels with `flip_probability`."""
         truth = self.true_labels(X, y)
         flipped = draws < self.flip_probability(X, truth)
-        return Corrupted(X, jnp.where(flipped, -truth, truth), flipped)
+        return Changed(X, jnp.where(flipped, -truth, truth), flipped)
 
     def row_signs(self, draws: Array, X: Array) -> Array:
         """What each row is multiplied by, where the effect is on signs."""

@@ -12,7 +12,7 @@ from jax import Array
 from jaxnoise._checks import check_range
 from jaxnoise._names import name_of
 from jaxnoise._pytree import pytree, static
-from jaxnoise.noise.base import Columns, Corrupted, Effect, Noise, Training, written
+from jaxnoise.noise.base import Changed, Columns, Corrupted, Effect, Noise, Training, written
 
 
 @pytree
@@ -66,11 +66,11 @@ class Combined(Noise):
         rest = draws[:, 1:].ravel()[: math.prod(shape)].reshape(shape)
         return (self.labels, draws[:, 0]), (self.attributes, rest)
 
-    def apply(self, draws: Array, X: Array, y: Array) -> Corrupted:
+    def apply(self, draws: Array, X: Array, y: Array) -> Changed:
         """`flipped` marks the rows whose label or features changed."""
         labels, features = (part.apply(share, X, y) for part, share in self._shares(draws, X))
         changed = features.flipped.reshape(len(X), -1).any(1)
-        return Corrupted(features.X, labels.y, labels.flipped | changed)
+        return Changed(features.X, labels.y, labels.flipped | changed)
 
     def row_signs(self, draws: Array, X: Array) -> Array:
         _, (part, share) = self._shares(draws, X)
@@ -141,11 +141,13 @@ class Custom(Noise):
     def sample(self, key: Array, X: Array, y: Array) -> Corrupted:
         noisy, labels = self._call(key, X, y, self.rate)
         flipped = (labels != y) | jnp.any(noisy != X, axis=1)
-        return Corrupted(noisy.astype(X.dtype), labels.astype(y.dtype), flipped)
+        rate = flipped.mean(dtype=X.dtype)
+        return Corrupted(noisy.astype(X.dtype), labels.astype(y.dtype), flipped, rate)
 
-    def apply(self, draws: Array, X: Array, y: Array) -> Corrupted:
+    def apply(self, draws: Array, X: Array, y: Array) -> Changed:
         bits = jax.lax.bitcast_convert_type(draws, jnp.uint32)
-        return self.sample(jax.random.wrap_key_data(bits, impl="threefry2x32"), X, y)
+        key = jax.random.wrap_key_data(bits, impl="threefry2x32")
+        return Changed(*self.sample(key, X, y)[:3])
 
     def expected_rate(self, rows: Training) -> Array:
         return jnp.asarray(self.rate)

@@ -14,7 +14,7 @@ import numpy as np
 from jax import Array
 
 from jaxnoise._checks import concrete
-from jaxnoise.noise.attributes import AsyIn, Categorical, Gaussian, SyDe
+from jaxnoise.noise.attributes import Additive, AsyIn, Categorical, SyDe
 from jaxnoise.noise.base import Noise
 from jaxnoise.noise.composite import Combined, Custom
 
@@ -45,7 +45,7 @@ def attribute_part(noise: Noise | None) -> Any:
 
 def check_exact(noise: Noise) -> None:
     """Refuse a noise whose law is not known."""
-    known = AsyIn | Categorical | Gaussian | SyDe | None
+    known = AsyIn | Categorical | Additive | SyDe | None
     for part in noise.parts if isinstance(noise, Combined) else (noise,):
         if isinstance(part, Custom) or not isinstance(attribute_part(part), known):
             raise ValueError(
@@ -112,7 +112,7 @@ def distribution(
     if isinstance(part, SyDe):
         p = jnp.asarray(part.p, mass.dtype)
         return Distribution(jnp.vstack([points, -points]), jnp.vstack([(1 - p) * mass, p * mass]))
-    if isinstance(part, Gaussian):
+    if isinstance(part, Additive):
         return Distribution(points, mass, _spread(points, part))
     if part is None:
         return Distribution(points, mass)
@@ -123,7 +123,7 @@ def distribution(
     )
 
 
-def _spread(points: Array, noise: Gaussian) -> Array:
+def _spread(points: Array, noise: Additive) -> Array:
     return (noise.sd * jnp.asarray(noise._exposed(points.shape[1]))).astype(points.dtype)
 
 
@@ -192,7 +192,7 @@ def moments(
     if isinstance(part, SyDe):
         p = jnp.asarray(part.p, mass.dtype)
         return jax.tree.map(lambda a, b: (1 - p) * a + p * b, of(points), of(-points))
-    if isinstance(part, Gaussian):
+    if isinstance(part, Additive):
         second, cross = of(points)
         return Moments(second + jnp.diag(jnp.pad(_spread(points, part) ** 2, (0, 1))), cross)
 

@@ -63,6 +63,7 @@ class Uniform(OneRate):
 class ClassConditional(Noise):
     """A label +1 flips with probability `pos`, and a label -1 with probability `neg`."""
 
+    _: dataclasses.KW_ONLY
     pos: Any = None
     neg: Any = None
     name = "class-conditional"
@@ -95,4 +96,5 @@ class ClassConditional(Noise):
         if rate is None:
             return self
         factor = rate / jnp.maximum(self.expected_rate(rows), 1e-30)
-        return ClassConditional(*(jnp.minimum(factor * p, 1) for p in (self.pos, self.neg)))
+        pos, neg = (jnp.minimum(factor * p, 1) for p in (self.pos, self.neg))
+        return ClassConditional(pos=pos, neg=neg)

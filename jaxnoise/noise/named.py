@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from jaxnoise._names import build, format_spec
-from jaxnoise.noise.attributes import AsyIn, Categorical, Gaussian, SyDe
+from jaxnoise.noise.attributes import Additive, AsyIn, Categorical, SyDe
 from jaxnoise.noise.base import Noise
 from jaxnoise.noise.boundary import BOUNDARY_FAMILIES, Boundary
 from jaxnoise.noise.composite import Combined, Custom, from_function
@@ -18,7 +18,7 @@ from jaxnoise.noise.labels import ClassConditional, NoNoise, Uniform
 _NOISES: dict[str, Callable[..., Noise]] = {
     **{
         noise.name: noise
-        for noise in (SyDe, AsyIn, Gaussian, Categorical, Uniform, ClassConditional, NoNoise)
+        for noise in (SyDe, AsyIn, Additive, Categorical, Uniform, ClassConditional, NoNoise)
     },
     **{f"boundary-{family}": functools.partial(Boundary, family) for family in BOUNDARY_FAMILIES},
 }

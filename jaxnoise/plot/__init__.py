@@ -1,7 +1,8 @@
-"""A result in, a matplotlib Figure out. Each function takes `ax=` and returns the figure."""
+"""A result in, a matplotlib Figure out. Each plot takes `ax=` and returns the figure."""
 
 from jaxnoise.plot.audit import audit
-from jaxnoise.plot.exact import excess_map, robustness_search, surface
+from jaxnoise.plot.exact import excess_map, surface
 from jaxnoise.plot.studies import compare, sweep
+from jaxnoise.plot.style import model_style
 
-__all__ = ["audit", "compare", "excess_map", "robustness_search", "surface", "sweep"]
+__all__ = ["audit", "compare", "excess_map", "model_style", "surface", "sweep"]

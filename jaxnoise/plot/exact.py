@@ -1,11 +1,11 @@
-"""Risk surfaces, maps of excess risk, and searches over random populations."""
+"""Risk surfaces and maps of excess risk."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from jaxnoise.plot.style import BLACK, GREY, RED, figure_and_axes, literal, model_style
+from jaxnoise.plot.style import GREY, RED, figure_and_axes, literal
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -163,26 +163,6 @@ def excess_map(table: "pd.DataFrame", *, ax: Any = None) -> "Figure":
     mesh = ax.pcolormesh(grid.columns, grid.index, grid.to_numpy(), shading="nearest", **style)
     figure.colorbar(mesh, ax=ax, label="excess clean 0-1 risk (0 is robust)")
     ax.set(xlabel="p1", ylabel="p2")
-    return figure
-
-
-def robustness_search(table: "pd.DataFrame", *, ax: Any = None) -> "Figure":
-    """A share against the number of features, a line for each loss, with its intervals.
-
-    `table` has the columns `loss`, `features`, `share`, `low` and `high`: one row of
-    `jn.robustness_search(...).shares` for each loss and n.
-    """
-    _require(table, ("loss", "features", "share", "low", "high"))
-    figure, ax = figure_and_axes(ax)
-    for loss, rows in table.sort_values("features").groupby("loss", sort=False):
-        style = model_style(str(loss))
-        front = {"zorder": 3, "markersize": 9} if style["color"] == BLACK else {"markersize": 5}
-        ax.plot(rows["features"], rows["share"], label=literal(loss), lw=1.2, **style, **front)
-        ax.vlines(rows["features"], rows["low"], rows["high"], color=style["color"], lw=0.8)
-    ax.set(xlabel="features n", ylabel="share of populations", ylim=(-0.03, 1.03))
-    ax.set_xticks(sorted(set(table["features"])))
-    ax.grid(alpha=0.25)
-    ax.legend(fontsize=8)
     return figure
 
 

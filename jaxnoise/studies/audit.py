@@ -112,7 +112,7 @@ def _audit(data: Dataset, accounts: list[str], folds: int, repeats: int, seed: i
         "dropped_rows": np.setdiff1d(given, data.rows).tolist(),
         "positive": str(data.positive),
         "negative": str(data.negative),
-        "datasets": [data.describe()],
+        "descriptions": [data.describe()],
     }
     return table
 

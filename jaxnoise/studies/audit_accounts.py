@@ -109,7 +109,7 @@ def ranked(accounts: dict[str, Account]) -> list[dict[str, Any]]:
                 "told_apart": bool(-gap.mean() > least),
                 **{key: account.params.get(key) for key in ("pos", "neg", "lam")},
                 "alpha": account.alpha,
-                "failed_fits": int(account.failed),
+                "failed": int(account.failed),
             }
         )
     return records

@@ -76,7 +76,7 @@ def _write(path: Path, table: pd.DataFrame) -> None:
         (path / name).unlink(missing_ok=True)
     write_csv(_with_index(table), path / store.RESULTS)
     write_csv(pd.DataFrame(table.attrs["accounts"]), path / ACCOUNTS)
-    record = table.attrs | {"results_sha256": checksum(path / store.RESULTS)}
+    record = {"format": 1} | table.attrs | {"results_sha256": checksum(path / store.RESULTS)}
     texts = {REPORT: audit_report.report(table.attrs), RECORD: json.dumps(record, indent=1)}
     for name, text in texts.items():
         with replacing(path / name) as file:

@@ -46,7 +46,7 @@ def dropped(rows: Sequence[int]) -> str:
 
 
 def failures(accounts: Records) -> str | None:
-    counts = [f"{one['account']} {one['failed_fits']}" for one in accounts if one["failed_fits"]]
+    counts = [f"{one['account']} {one['failed']}" for one in accounts if one["failed"]]
     if not counts:
         return None
     return f"Some fits did not converge, and count as they stand: {', '.join(counts)}."
@@ -54,7 +54,7 @@ def failures(accounts: Records) -> str | None:
 
 def findings(attrs: Mapping[str, Any]) -> str:
     """The table of accounts, how to read it, the conclusion and the caveat."""
-    table = pd.DataFrame(attrs["accounts"]).drop(columns=["model", "failed_fits"])
+    table = pd.DataFrame(attrs["accounts"]).drop(columns=["model", "failed"])
     table["told_apart"] = ["best", *("yes" if told else "no" for told in table["told_apart"][1:])]
     table = table.astype(dict.fromkeys(("pos", "neg", "lam"), float))
     width = table["account"].str.len().max()
@@ -72,7 +72,7 @@ def findings(attrs: Mapping[str, Any]) -> str:
 def report(attrs: Mapping[str, Any]) -> str:
     """Everything that report.txt says."""
     warned = [attrs["dropped_rows"] and dropped(attrs["dropped_rows"]), failures(attrs["accounts"])]
-    parts = [*attrs["datasets"], *map(_wrapped, filter(None, warned)), findings(attrs)]
+    parts = [*attrs["descriptions"], *map(_wrapped, filter(None, warned)), findings(attrs)]
     return "\n\n".join(parts) + "\n"
 
 

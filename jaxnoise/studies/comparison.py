@@ -166,12 +166,10 @@ def _choose(outcome: dict[str, np.ndarray], grid: np.ndarray, tuned: bool) -> Pa
         for name in ("accuracy", "balanced_accuracy", "log_loss")
     }
     part |= {"alpha": grid[usual, 0], "beta": grid[usual, 1]}
-    if "lam" in at:
-        part |= {
-            "lam": np.median(at["lam"].astype(float), 1),
-            "objective": at["objective"].mean(1, dtype=float),
-        }
+    absent = np.full(chosen.shape, np.nan)  # from a scikit-learn classifier
     part |= {
+        "lam": np.median(at.get("lam", absent).astype(float), 1),
+        "objective": at.get("objective", absent).mean(1, dtype=float),
         "fits": np.full(len(chosen), accuracy[0].size),
         "failed": (outcome["status"] != Status.CONVERGED).sum((1, 2, 3)),
         "steps": outcome["steps"].sum((1, 2, 3)),

@@ -32,7 +32,6 @@ def manifest_of(plan: Plan) -> Manifest:
     return {
         "format": FORMAT,
         "command": plan.command,
-        "precision": plan.settings.get("precision") or "automatic",
         "settings": plain_settings(plan.command, plan.settings),
         "versions": versions,
         "layout": plain_settings(plan.command, plan.layout),

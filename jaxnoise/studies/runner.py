@@ -27,7 +27,7 @@ def execute(
     client: Any = None,
     progress: bool | None = None,
 ) -> pd.DataFrame:
-    """The plan's table. Its `attrs` hold `command`, `settings`, `layout` and `datasets`.
+    """The plan's table. Its `attrs` hold `command`, `settings`, `layout` and `descriptions`.
 
     The options are those of `sweep`.
     """
@@ -41,7 +41,7 @@ def execute(
         command=plan.command,
         settings=plain_settings(plan.command, plan.settings, digests=False),
         layout=layout,
-        datasets=[data.describe() for data in plan.datasets],
+        descriptions=[data.describe() for data in plan.datasets],
     )
     if failures := _failures(table):
         warnings.warn(failures, FitWarning, stacklevel=3)

@@ -53,7 +53,7 @@ def read_spec(
     if (other := spec.pop("command", command)) != command:
         raise ValueError(f"{path} is a spec for {other!r}, not for {command}.")
     if isinstance(spec.get("settings"), dict):
-        sections = ("format", "precision", "settings", "versions", "layout", "datasets")
+        sections = ("format", "settings", "versions", "layout", "datasets")
         for key in spec.keys() - sections:
             raise ValueError(f"In {path}, {key} belongs under [settings].")
         spec = spec["settings"]

@@ -24,7 +24,7 @@ from jaxnoise.studies.record import SOURCES, check_format, read_toml
 
 RECORD, RESULTS, TABLE, CHUNKS, LOCK = "run.toml", "results.csv", "results.npz", "chunks", ".lock"
 REPORTS = (
-    *("summary.csv", "wins.csv", "figure.png", "figure.pdf", "figure.svg"),
+    *("summary.csv", "wins.csv", "figure.png", "figure.pdf"),
     *("audit.json", "accounts.csv", "report.txt"),
 )
 
@@ -111,7 +111,8 @@ class RunFolder:
             old = {}
         check_format(old, self.path / RECORD)
         if not is_manifest(old):
-            present = [name for name in (RECORD, RESULTS, TABLE) if (self.path / name).exists()]
+            names = (RECORD, RESULTS, TABLE, *REPORTS)
+            present = [name for name in names if (self.path / name).exists()]
             return f"a {present[0]} that is not part of a jaxnoise run" if present else None
 
         # The table has its own copy of the record, since people edit run.toml to use as a spec.

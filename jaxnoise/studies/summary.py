@@ -68,7 +68,7 @@ def _typical_rows(penalties: pd.DataFrame, group: pd.Series) -> pd.Index:
 
 
 def win_tie_loss(table: pd.DataFrame) -> pd.DataFrame:
-    """`"wins/ties/losses"` over a comparison's data sets, the row's model against the column's.
+    """A row for each `model` and `against`: its `wins`, `ties` and `losses` over the data sets.
 
     Accuracies are compared by a two-sided test at 5%. Under `best-of-grid` it is the paired t-test
     over repeats. Under `nested` it is Nadeau and Bengio's corrected resampled t-test over all n
@@ -97,8 +97,8 @@ def win_tie_loss(table: pd.DataFrame) -> pd.DataFrame:
         for first, second in itertools.permutations(rows["model"].unique(), 2):
             differences = scores[rows["model"] == first] - scores[rows["model"] == second]
             counts[first, second][1 - _significant_sign(differences.to_numpy(float), overlap)] += 1
-    cells = [["/".join(map(str, counts.get((a, b), "-"))) for b in models] for a in models]
-    return pd.DataFrame(cells, index=pd.Index(models, name="model"), columns=models)
+    pairs = [(*pair, *record) for pair, record in counts.items()]
+    return pd.DataFrame(pairs, columns=["model", "against", "wins", "ties", "losses"])
 
 
 def _significant_sign(differences: np.ndarray, overlap: float) -> int:

@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from os import PathLike
-from typing import Any, NamedTuple, Unpack
+from typing import Any, Unpack
 
 import jax
 import numpy as np
@@ -30,7 +31,7 @@ SYNTHETIC_TEST_ROWS = 10_000
 
 
 def sweep(
-    data: Any = "wdbc",
+    data: Any,
     *,
     noise: Any = None,
     rates: float | Sequence[float] | None = None,
@@ -149,20 +150,21 @@ def sweep(
     return execute(plan, out=out, overwrite=overwrite, client=client, progress=progress)
 
 
-class Cell(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Cell:
     """One cell's rows, as its models see them: standardised, corrupted, with labels ±1."""
 
     X_train: np.ndarray
     y_train: np.ndarray
     X_test: np.ndarray
     y_test: np.ndarray
-    train_rows: np.ndarray  # positions in the loaded data set
-    test_rows: np.ndarray
+    train_index: np.ndarray  # positions in the loaded data set's X
+    test_index: np.ndarray
     realized_rate: float
 
 
 def sweep_cell(
-    data: Any = "wdbc",
+    data: Any,
     *,
     noise: Any = None,
     rate: float | None = None,
@@ -195,15 +197,15 @@ def sweep_cell(
         asked = None if rates is None else np.array(rates)
         builder = LaneBuilder(cells, one, sizes[0], [repeat], [], jax.local_devices()[0])
         batch, held, _, realized, *_ = builder.build(asked)
-    train_rows, held_rows = cells.split(repeat, sizes[0])
-    within = train_rows if cells.shares_table(one) else np.arange(sizes[0])
+    train_index, test_index = cells.split(repeat, sizes[0])
+    within = train_index if cells.shares_table(one) else np.arange(sizes[0])
     return Cell(
         lane_rows(batch.design, 0, within),
         np.asarray(batch.y)[0, within],
         lane_rows(held.design, 0, None if held.index is None else np.asarray(held.index)[0]),
         np.array(held.y)[0],
-        train_rows,
-        held_rows,
+        train_index,
+        test_index,
         float(realized[0]),
     )
 

@@ -122,7 +122,7 @@ def test_a_record_runs_again_from_elsewhere_and_flags_override_it(no_figures, fr
     monkeypatch.chdir("first")
     run("sweep --spec run.toml --out again")
     assert Path("again/results.csv").read_bytes() == Path("results.csv").read_bytes()
-    run("sweep --spec run.toml --repeats 2 --intercept --out other")
+    run("sweep --spec run.toml --repeats 2 --fit-intercept --out other")
     settings = tomllib.loads(Path("other/run.toml").read_text())["settings"]
     assert (settings["repeats"], settings["fit_intercept"]) == (2, True)
     assert (settings["rates"], settings["positive"]) == ([0, 0.2], "yes")
@@ -184,7 +184,7 @@ def test_compare_reports_wins_and_what_its_protocol_means(protocol, frame, no_fi
     )
     assert [line[:5] for line in result.stdout.splitlines()[:2]] == ["my: 6", "twin:"]
     assert ("optimistic" in result.stdout) == (protocol == "best-of-grid")
-    assert pd.read_csv("o/wins.csv", index_col=0).loc["squared", "DummyClassifier"] == "2/0/0"
+    assert pd.read_csv("o/wins.csv").iloc[0].tolist() == ["squared", "DummyClassifier", 2, 0, 0]
     assert "2/0/0" in result.stdout
 
 

@@ -32,7 +32,7 @@ def test_verdict_as_json():
     options = "--noise asy-in:p=0.1/0.2 --loss squared --no-intercept --json"
     record = json.loads(run("verdict", "example-2", *options.split()).stdout)
     assert (record["robust"], record["excess_max"], record["ties"]) == (False, -0.25, "wrong")
-    assert len(record["witnesses"]["clean"]["boundary"]) == 2
+    assert len(record["witnesses"]["clean"]["tied_points"]) == 2
     assert record["breaking_rate"] == 0
 
 
@@ -48,7 +48,7 @@ def test_verdict_reads_a_file_and_writes_an_excess_map(tmp_path):
 
 def test_surface_writes_figures_and_numbers(tmp_path):
     result = run(
-        "surface", "case-2", *NOISE, "--steps", 11, "--format", "pdf,svg", "--out", tmp_path
+        "surface", "case-2", *NOISE, "--grid-size", 11, "--format", "pdf,svg", "--out", tmp_path
     )
     assert result.exit_code == 0
     assert (tmp_path / "surface.pdf").read_bytes().startswith(b"%PDF")
@@ -62,7 +62,7 @@ def test_surface_writes_figures_and_numbers(tmp_path):
     ("words", "message"),
     [
         ("--format gif", "Unknown --format"),
-        ("--steps 5000", "between 2 and 4001"),
+        ("--grid-size 5000", "between 2 and 4001"),
         ("--limits 5,-5", "LOW,HIGH"),
         ("--limits a,b", "takes numbers"),
         ("--over b1,c --no-intercept", "no c to vary"),
@@ -82,7 +82,7 @@ SURFACE = {"verdict.json", "surface.png", "surface.npz", "surface.csv"}
 
 
 def draw(out, *words, population="case-2", noise="sy-de:p=0.1"):
-    return run("surface", population, "--noise", noise, "--steps", 5, "--out", out, *words)
+    return run("surface", population, "--noise", noise, "--grid-size", 5, "--out", out, *words)
 
 
 def judge(out, noise="sy-de:p=0.1"):
@@ -98,14 +98,14 @@ def test_files_stay_only_beside_answers_to_the_same_question(tmp_path, monkeypat
     assert draw(tmp_path, "--format", "svg").exit_code == judge(tmp_path).exit_code == 0
     assert visible(tmp_path) == SURFACE | {"surface.svg"}
 
-    monkeypatch.setattr(exact, "_CSV_STEPS", 5)
-    result = draw(tmp_path, "--steps", 6)
+    monkeypatch.setattr(exact, "_CSV_GRID_SIZE", 5)
+    result = draw(tmp_path, "--grid-size", 6)
     assert "Removed an earlier result's surface.svg, surface.csv" in result.stdout
     assert visible(tmp_path) == SURFACE - {"surface.csv"}
 
     judge(tmp_path, "sy-de:p=0.2")
     assert visible(tmp_path) == {"verdict.json"}
-    assert "No verdict" in draw(tmp_path, noise="gaussian:sd=0.5").stdout
+    assert "No verdict" in draw(tmp_path, noise="additive:sd=0.5").stdout
     assert visible(tmp_path) == SURFACE - {"verdict.json"}
 
 

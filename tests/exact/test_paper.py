@@ -43,7 +43,7 @@ def test_example_2_turns_on_the_tie_rule(ties, risk):
     np.testing.assert_allclose([clean.coef, noisy.coef], [(0.5, 0.5), (0.4, 0.3)])
     assert (verdict.clean_risk, noisy.clean_risk, verdict.excess_max) == (risk, 0.25, 0.25 - risk)
     assert verdict.robust is (ties == "half")
-    assert sorted(clean.boundary.tolist()) == [[-1, 1], [1, -1]]
+    assert sorted(clean.tied_points.tolist()) == [[-1, 1], [1, -1]]
     assert "the paper's numbers" in str(verdict)
 
 
@@ -87,7 +87,7 @@ def test_and_of_two_bits():
 
 
 def test_most_random_two_feature_problems_are_not_robust():
-    shares = jn.robustness_search(2, samples=20_000).shares
+    shares = jn.robustness_search(2, "asy-in", samples=20_000).shares
     assert shares.loc["not robust", "low"] < 0.557 < shares.loc["not robust", "high"]
     assert shares.loc["undecided", "count"] == 0
 

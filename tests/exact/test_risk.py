@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from scipy import integrate, stats
 
 import jaxnoise as jn
-from jaxnoise.noise import AsyIn, Categorical, Combined, Gaussian, SyDe, Uniform
+from jaxnoise.noise import Additive, AsyIn, Categorical, Combined, SyDe, Uniform
 
 pytestmark = pytest.mark.usefixtures("x64")
 seeded = settings(derandomize=True, deadline=None, max_examples=15)
@@ -66,7 +66,7 @@ def test_asy_in_spares_a_continuous_column_of_rate_zero(loss):
         "asy-in:p=0.1/0.2/0.3/0.4",
         "class-conditional:pos=0.4,neg=0.1",
         "boundary-laplace:coef=1/0/-0.5/0.2,lam=0.3,relabel=true",
-        "gaussian:sd=0.8",
+        "additive:sd=0.8",
         "categorical:p=0.4,groups=0/0/0/1",
         "uniform:p=0.2+asy-in:p=0.3",
     ],
@@ -88,7 +88,11 @@ def test_risk_matches_sampled_noise(noise):
 
 @pytest.mark.parametrize(
     "noise",
-    [Categorical(0.3, (0, 0, 0, -1)), Combined(Uniform(0.1), SyDe(0.2)), Gaussian(0.7, (3,))],
+    [
+        Categorical(0.3, groups=(0, 0, 0, -1)),
+        Combined(Uniform(0.1), SyDe(0.2)),
+        Additive(0.7, features=(3,)),
+    ],
 )
 def test_moments_agree_with_the_listed_distribution(noise):
     population = jn.Population([(1, -1, -1, 0.5), (-1, 1, -1, 2), (-1, 1, -1, -1)], [1, -1, 1])
@@ -109,7 +113,7 @@ def test_gaussian_noise_matches_adaptive_quadrature(loss):
             points=[-0.4, 1 / coef - 0.4],
             epsabs=1e-13,
         )[0]
-        found = jn.risk(jn.Population([0.4], [1]), [coef], loss=loss, noise=Gaussian(1.0))
+        found = jn.risk(jn.Population([0.4], [1]), [coef], loss=loss, noise=Additive(1.0))
         assert found == pytest.approx(expected, rel=1e-8)
 
 

@@ -4,7 +4,7 @@ import pytest
 
 import jaxnoise as jn
 from jaxnoise.exact import runs, surface
-from jaxnoise.noise import AsyIn, ClassConditional, Gaussian
+from jaxnoise.noise import Additive, AsyIn, ClassConditional
 
 FIRST, SECOND = np.linspace(-2, 2, 5), np.linspace(-3, 3, 7)
 
@@ -18,9 +18,12 @@ def pointwise(function):
     [
         ("zero-one", [AsyIn([0.1, 0.0]), AsyIn([0.0, 0.3])]),
         ("corrected-squared:p=0.1", [AsyIn(0.1), AsyIn(0.3)]),
-        ("forward-logistic", [ClassConditional(0.1, 0.2), ClassConditional(0.3, 0.0)]),
-        ("zero-one", [Gaussian(0.0), Gaussian(1.0)]),
-        (lambda margin: jax.nn.relu(1 - margin), [Gaussian(0.5)]),
+        (
+            "forward-logistic",
+            [ClassConditional(pos=0.1, neg=0.2), ClassConditional(pos=0.3, neg=0.0)],
+        ),
+        ("zero-one", [Additive(0.0), Additive(1.0)]),
+        (lambda margin: jax.nn.relu(1 - margin), [Additive(0.5)]),
     ],
 )
 def test_a_batch_of_surfaces_matches_risk(x64, loss, noises):
@@ -92,3 +95,11 @@ def test_rounding_on_the_grid_does_not_break_ties(double):
 def test_bad_input_is_refused(options, message):
     with pytest.raises(ValueError, match=message):
         jn.risk_surface("case-1", **{"first": FIRST, "second": SECOND, **options})
+
+
+def test_a_feature_named_c_is_not_mistaken_for_the_intercept():
+    population = jn.Population([(1, 1), (1, -1)], [1, -1], features=("a", "c"))
+    with pytest.raises(ValueError, match="b2 for that feature, or intercept"):
+        jn.risk_surface(population, [1.0], [5.0])
+    assert jn.risk_surface(population, [1.0], [5.0], over=("b1", "b2")) == 0
+    assert jn.risk_surface(population, [1.0], [5.0], over=("b1", "intercept")) == 0.5

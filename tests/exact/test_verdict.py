@@ -159,7 +159,7 @@ def test_one_class_through_the_origin_can_have_a_minimiser():
 
 def test_breaking_rates():
     assert jn.breaking_rate("example-1", "sy-de") == pytest.approx(0.25, abs=2e-7)
-    assert jn.breaking_rate("case-1", "uniform", steps=10) == math.inf
+    assert jn.breaking_rate("case-1", "uniform", grid_size=10) == math.inf
     assert math.isnan(jn.breaking_rate("case-2", RATES, loss="logistic"))
     rate = jn.breaking_rate("case-2", RATES)
     for factor in (0.999, 1.001):
@@ -168,7 +168,7 @@ def test_breaking_rates():
 
 
 def test_the_excess_map_of_and_has_a_closed_form():
-    table = jn.excess_map("and", [0.05, 0.25, 0.45], [0.02, 0.3, 0.4])
+    table = jn.excess_map("and", p1=[0.05, 0.25, 0.45], p2=[0.02, 0.3, 0.4])
     # The corner (+1, +1) stays positive while most of what lands on it started there.
     kept = (1 - table["p1"]) * (1 - table["p2"]) > 0.5
     assert table["robust"].tolist() == kept.tolist()
@@ -180,7 +180,7 @@ def test_the_excess_map_of_and_has_a_closed_form():
     [
         ({"radius": 0}, "radius must be above 0"),
         ({"noise": None}, "needs a noise"),
-        ({"noise": "gaussian:sd=1"}, "only for squared loss"),
+        ({"noise": "additive:sd=1"}, "only for squared loss"),
         ({"noise": "boundary-laplace"}, "give coef"),
     ],
 )

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import jaxnoise as jn
-from jaxnoise.noise import AsyIn, Boundary, Categorical, ClassConditional, Gaussian, SyDe, Uniform
+from jaxnoise.noise import Additive, AsyIn, Boundary, Categorical, ClassConditional, SyDe, Uniform
 from jaxnoise.noise.named import spec_of
 from tests import reference
 
@@ -72,7 +72,7 @@ def test_relabel_starts_from_the_boundarys_side():
 
 
 def test_gaussian_noise_touches_only_its_columns():
-    shift = jn.corrupt(KEY, SQUARE, Y, Gaussian(0.5, columns=[1])).X - SQUARE
+    shift = jn.corrupt(KEY, SQUARE, Y, Additive(0.5, features=[1])).X - SQUARE
     np.testing.assert_allclose(shift.std(0), [0, 0.5], atol=0.01)
 
 
@@ -116,7 +116,7 @@ def test_corrupt_maps_over_keys_and_rates():
         "asy-in:p=0.12/0.23",
         "class-conditional:pos=0.3,neg=0.1",
         "boundary-laplace:coef=1/-2,lam=0.3,relabel=true",
-        "uniform:p=0.1+gaussian:sd=2",
+        "uniform:p=0.1+additive:sd=2",
     ],
 )
 def test_specs_round_trip(spec):
@@ -148,3 +148,10 @@ def test_specs_round_trip(spec):
 def test_bad_noise_is_named(make, words):
     with pytest.raises(ValueError, match=words):
         make()
+
+
+@pytest.mark.parametrize(
+    ("noise", "rate"), [("additive:sd=0.3", 0.3), ("uniform:p=0.1+sy-de:p=0.2", 0.15)]
+)
+def test_the_realized_rate_is_on_the_scale_of_a_sweeps_rates(noise, rate):
+    assert float(jn.corrupt(KEY, SQUARE, Y, noise).realized_rate) == pytest.approx(rate, abs=NEAR)

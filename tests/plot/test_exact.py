@@ -3,7 +3,6 @@ import io
 
 import matplotlib.pyplot as plt
 import numpy as np
-import pandas as pd
 import pytest
 from matplotlib.figure import Figure
 
@@ -50,15 +49,8 @@ def test_a_risk_of_the_wrong_shape_is_refused():
 
 
 def test_the_excess_map_puts_p1_across():
-    figure = jn.plot.excess_map(jn.excess_map("and", [0.1, 0.2, 0.45], [0.0, 0.2]))
+    figure = jn.plot.excess_map(jn.excess_map("and", p1=[0.1, 0.2, 0.45], p2=[0.0, 0.2]))
     assert figure.axes[0].collections[0].get_array().tolist() == [[0, 0, 0], [0, 0, 0.25]]
-
-
-def test_a_search_has_a_line_for_each_loss():
-    table = pd.DataFrame({"loss": ["hinge", "_mine"], "features": 2, "share": [0.2, 0.7]})
-    ax = jn.plot.robustness_search(table.assign(low=0.1, high=0.9)).axes[0]
-    assert [text.get_text().strip() for text in ax.get_legend().get_texts()] == ["hinge", "_mine"]
-    assert ax.lines[0].get_color() == model_style("hinge")["color"]
 
 
 def test_each_named_model_has_its_own_marker():

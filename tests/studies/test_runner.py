@@ -75,7 +75,7 @@ def test_attrs_are_plain_and_cost_no_hashing(monkeypatch):
         "command": "sweep",
         "settings": {"seed": 0, "models": ["squared", "<python builtins.abs>"]},
         "layout": {"chunks": 6},
-        "datasets": [toy_data().describe()],
+        "descriptions": [toy_data().describe()],
     }
 
 

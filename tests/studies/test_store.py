@@ -318,12 +318,8 @@ def test_a_real_study_resumes_reopens_and_runs_from_its_record(
     assert_frame_equal(study(**moved, out="."), table, check_exact=True)
 
 
-@pytest.mark.parametrize("record", sorted(ROOT.glob("tests/fixtures/*/run.toml")), ids=str)
-def test_folders_of_past_releases_still_open(record, out, monkeypatch):
-    shutil.copytree(record.parent, out)
-    (out / "results.csv").unlink()
-    command = tomllib.loads(record.read_text())["command"]
-    monkeypatch.setattr(Sweep, "run", never)
-    monkeypatch.setattr(Comparison, "run", never)
-    getattr(jn, command)(**read_spec(out, command), out=out)
-    assert_frame_equal(*(pd.read_csv(folder / "results.csv") for folder in (out, record.parent)))
+def test_a_users_own_summary_is_not_replaced(tmp_path):
+    (tmp_path / "summary.csv").write_text("mine")
+    with pytest.raises(ValueError, match=r"summary\.csv that is not part of a jaxnoise run"):
+        execute(ToyPlan(before=never), out=tmp_path)
+    assert (tmp_path / "summary.csv").read_text() == "mine"

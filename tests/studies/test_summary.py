@@ -88,6 +88,11 @@ def test_a_comparison_adds_up_its_fits():
     ]
 
 
+def records(table):
+    wins = jn.win_tie_loss(table).set_index(["model", "against"])
+    return wins[["wins", "ties", "losses"]].astype(str).agg("/".join, axis=1)
+
+
 def expected(t, p):
     wins, losses = (int(np.sum((p < 0.05) & (sign * t > 0))) for sign in (1, -1))
     return f"{wins}/{len(t) - wins - losses}/{losses}"
@@ -101,14 +106,14 @@ def test_both_tests_agree_with_scipy(seed, repeats, folds):
     b = a + rng.normal(0, 0.02, a.shape) + rng.normal(0, 0.03, (6, 1, 1))
 
     paired = stats.ttest_rel(a.mean(2), b.mean(2), axis=1)
-    wins = jn.win_tie_loss(comparison("best-of-grid", a=a, b=b).sample(frac=1, random_state=0))
+    wins = records(comparison("best-of-grid", a=a, b=b).sample(frac=1, random_state=0))
     assert wins.loc["a", "b"] == expected(paired.statistic, paired.pvalue)
     assert wins.loc["b", "a"] == expected(-paired.statistic, paired.pvalue)
 
     n = repeats * folds
     plain = stats.ttest_rel(a.reshape(6, n), b.reshape(6, n), axis=1).statistic
     t = plain / np.sqrt(1 + n / (folds - 1))
-    wins = jn.win_tie_loss(comparison("nested", a=a, b=b))
+    wins = records(comparison("nested", a=a, b=b))
     assert wins.loc["a", "b"] == expected(t, 2 * stats.t.sf(abs(t), n - 1))
 
 
@@ -118,19 +123,19 @@ def test_the_corrected_test_by_hand(mean, result):
     # t(3) = 3.1824, so the mean must pass 0.02807.
     b = np.full((1, 1, 4), 0.5)
     a = b + mean + [0.01, -0.01, 0.01, -0.01]
-    assert jn.win_tie_loss(comparison("nested", a=a, b=b)).loc["a", "b"] == result
+    assert records(comparison("nested", a=a, b=b)).loc["a", "b"] == result
 
 
 @pytest.mark.parametrize("protocol", ["nested", "best-of-grid"])
 def test_no_variance_is_a_win_unless_the_difference_is_rounding(protocol):
     base = np.full((1, 3, 2), 0.3)
-    wins = jn.win_tie_loss(comparison(protocol, a=base, b=base + 1e-16, c=base + 0.01))
-    assert wins.loc["a"].tolist() == ["-", "0/1/0", "0/0/1"]
+    wins = records(comparison(protocol, a=base, b=base + 1e-16, c=base + 0.01))
+    assert wins.loc["a"].tolist() == ["0/1/0", "0/0/1"]
 
 
 def test_one_repeat_allows_no_paired_test():
     table = comparison("best-of-grid", a=[[[0.9, 0.9]]], b=[[[0.1, 0.1]]])
-    assert jn.win_tie_loss(table).loc["a", "b"] == "0/1/0"
+    assert records(table).loc["a", "b"] == "0/1/0"
 
 
 def test_the_wrong_table_is_refused():

@@ -27,23 +27,23 @@ def logistic(alpha=1.0, **options):
 
 
 def standardised(cell):
-    train = X[cell.train_rows]
+    train = X[cell.train_index]
     mean, scale = (
         np.where(np.arange(6) < 4, s, d) for s, d in ((train.mean(0), 0), (train.std(0), 1))
     )
-    return (train - mean) / scale, (X[cell.test_rows] - mean) / scale
+    return (train - mean) / scale, (X[cell.test_index] - mean) / scale
 
 
 def test_a_cell_is_standardised_on_its_training_rows_and_then_corrupted():
     cell = jn.sweep_cell(DATA, noise="sy-de", rate=0.3, repeat=2)
     train, test = standardised(cell)
-    assert sorted([*cell.train_rows, *cell.test_rows]) == list(range(len(Y)))
-    assert len(cell.test_rows) == 114
+    assert sorted([*cell.train_index, *cell.test_index]) == list(range(len(Y)))
+    assert len(cell.test_index) == 114
     signs = cell.X_train[:, 5] * train[:, 5]
     np.testing.assert_allclose(cell.X_train, signs[:, None] * train, atol=1e-10)
     np.testing.assert_allclose(cell.X_test, test, atol=1e-10)
-    np.testing.assert_array_equal(cell.y_train, Y[cell.train_rows])
-    np.testing.assert_array_equal(cell.y_test, Y[cell.test_rows])
+    np.testing.assert_array_equal(cell.y_train, Y[cell.train_index])
+    np.testing.assert_array_equal(cell.y_test, Y[cell.test_index])
     assert cell.realized_rate == pytest.approx((signs < 0).mean())
 
 
@@ -54,7 +54,7 @@ def test_a_cell_is_standardised_on_its_training_rows_and_then_corrupted():
         (DATA, "sy-de", False, {"train_size": 100, "stratify": True}),
         (DATA, "class-conditional:pos=0.3,neg=0.1", True, {"corrupt_test": True}),
         (DATA, "boundary-laplace:lam=0.3", True, {"test": (X[::3] + np.eye(6)[0], Y[::3])}),
-        (DATA, "uniform+gaussian", True, {}),
+        (DATA, "uniform+additive", True, {}),
         ((BITS, Y), "asy-in", True, {}),
         ((BITS, Y), "sy-de", True, {}),
         ("square", "boundary-gaussian", True, {"train_size": 200, "test_size": 500}),
@@ -100,7 +100,7 @@ def test_auc_counts_ties_half(shape, levels):
 def test_draws_nest_across_rates_and_sizes():
     def flipped(rate, size):
         cell = jn.sweep_cell(DATA, noise="uniform", rate=rate, train_size=size)
-        return set(cell.train_rows[cell.y_train != Y[cell.train_rows]])
+        return set(cell.train_index[cell.y_train != Y[cell.train_index]])
 
     assert set() == flipped(0, 400) < flipped(0.1, 200) < flipped(0.1, 400) < flipped(0.3, 400)
 
@@ -168,7 +168,7 @@ def test_without_a_grid_a_noise_stands_as_written():
 
 def test_the_default_boundary_is_logistic_regression_on_the_clean_training_rows():
     cell = jn.sweep_cell(DATA, noise="boundary-laplace:relabel=true", rate=0)
-    peer = logistic().fit(cell.X_train, Y[cell.train_rows])
+    peer = logistic().fit(cell.X_train, Y[cell.train_index])
     np.testing.assert_array_equal(cell.y_train, peer.predict(cell.X_train))
     np.testing.assert_array_equal(cell.y_test, peer.predict(cell.X_test))
 
@@ -177,7 +177,7 @@ def test_a_given_boundary_is_in_the_datas_own_units():
     coef = np.array([1.0, 0.01, 0, 0, 0.5, 0])
     noise = jn.noise.Boundary("laplace", coef=coef, intercept=-2.0, relabel=True)
     cell = jn.sweep_cell(DATA, noise=noise, rate=0)
-    np.testing.assert_array_equal(cell.y_test, np.sign(X[cell.test_rows] @ coef - 2))
+    np.testing.assert_array_equal(cell.y_test, np.sign(X[cell.test_index] @ coef - 2))
 
 
 @pytest.mark.parametrize(
@@ -217,10 +217,11 @@ def test_a_noisy_label_column_trains_and_a_clean_one_tests():
     noisy = np.where(RNG.random(len(Y)) < 0.3, -Y, Y)
     frame = pd.DataFrame(X, columns=list("abcdef")).assign(crowd=noisy, expert=Y)
     cell = jn.sweep_cell(frame, label="crowd", clean_label="expert")
-    np.testing.assert_array_equal(cell.y_train, noisy[cell.train_rows])
-    np.testing.assert_array_equal(cell.y_test, Y[cell.test_rows])
+    np.testing.assert_array_equal(cell.y_train, noisy[cell.train_index])
+    np.testing.assert_array_equal(cell.y_test, Y[cell.test_index])
     table = jn.sweep(frame, label="crowd", clean_label="expert", models="logistic", repeats=1)
-    assert table.accuracy[0] == pytest.approx(logistic().fit(*cell[:2]).score(*cell[2:4]))
+    peer = logistic().fit(cell.X_train, cell.y_train)
+    assert table.accuracy[0] == pytest.approx(peer.score(cell.X_test, cell.y_test))
 
 
 def test_tuning_sees_only_the_noisy_training_rows():
@@ -230,7 +231,7 @@ def test_tuning_sees_only_the_noisy_training_rows():
     )
     for _, row in table.iterrows():
         cell = jn.sweep_cell(DATA, noise="uniform", rate=0.3, repeat=row["repeat"])
-        order = np.argsort(cell.train_rows)
+        order = np.argsort(cell.train_index)
         folds = splits.stratified_folds(
             splits.stream(0, "inner folds", row["repeat"]), cell.y_train[order], 5
         )
@@ -331,3 +332,13 @@ def test_every_cell_is_fitted_once_however_the_lanes_are_filled(repeats, rates, 
     assert cells == [(rate, repeat) for rate in grid for repeat in range(repeats)]
     last = jn.sweep_cell(DATA, rate=0.4, repeat=repeats - 1)
     assert table.realized_rate.iloc[-1] == pytest.approx(last.realized_rate)
+
+
+@pytest.mark.parametrize("model", ["asym-probit", "flip-logistic", "hinge"])
+def test_sums_in_one_pass_give_the_fit_of_matrix_products(model, x64):
+    options = {"noise": "uniform+sy-de", "train_size": 700, "test_size": 50}
+    row = jn.sweep("square", rates=0.1, models=model, repeats=1, **options).iloc[0]
+    cell = jn.sweep_cell("square", rate=0.1, **options)
+    assert row.status == "converged"
+    expected = float(jn.fit(model, cell.X_train, cell.y_train).objective)
+    assert row.objective == pytest.approx(expected, rel=1e-5)

@@ -1,0 +1,44 @@
+"""Folders that a release wrote open in every later one. Never write these fixtures again."""
+
+import shutil
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from typer.testing import CliRunner
+
+import jaxnoise as jn
+from jaxnoise.cli import app
+from jaxnoise.studies import runner
+from jaxnoise.studies.spec import read_spec
+
+FOLDERS = sorted((Path(__file__).parent / "fixtures").glob("format-*/*"))
+each_folder = pytest.mark.parametrize(
+    "stored", FOLDERS, ids=lambda path: f"{path.parent.name}/{path.name}"
+)
+
+
+def assert_same(table, stored, rtol):
+    expected = pd.read_csv(stored / "results.csv").drop(columns="steps")
+    pd.testing.assert_frame_equal(table[expected.columns], expected, check_dtype=False, rtol=rtol)
+
+
+def test_each_kind_of_run_is_kept():
+    assert {folder.name for folder in FOLDERS} == {"sweep", "compare"}
+
+
+@each_folder
+def test_a_finished_folder_opens_with_no_fitting(stored, tmp_path, monkeypatch):
+    out = shutil.copytree(stored, tmp_path / "run")
+    (out / "results.csv").unlink()
+    monkeypatch.setattr(runner, "_complete", None)
+    table = getattr(jn, stored.name)(**read_spec(out / "run.toml", stored.name), out=out)
+    assert_same(table, stored, 1e-12)
+    assert (out / "results.csv").read_bytes() == (stored / "results.csv").read_bytes()
+
+
+@each_folder
+def test_its_record_gives_the_same_results_again(stored, tmp_path):
+    line = [stored.name, "--spec", str(stored / "run.toml"), "--out", str(tmp_path)]
+    assert CliRunner().invoke(app, line).exit_code == 0
+    assert_same(pd.read_csv(tmp_path / "results.csv"), stored, 1e-4)
