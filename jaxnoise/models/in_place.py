@@ -1,4 +1,4 @@
-"""The design of one fit on a table that is too large to rearrange."""
+"""The design of one fit on a table that is too large to transpose."""
 
 from typing import NamedTuple
 
@@ -11,10 +11,10 @@ CACHED_ENTRIES = 25_000
 
 
 class InPlace(NamedTuple):
-    """A `Design` that reads X as it was given. Its column of ones is implied."""
+    """A `Design` that reads X row by row, as it was given. Its column of ones is implied."""
 
     X: Array  # (rows, features)
-    centre: Array  # (features,)
+    centre: Array | None  # None once X is centred
     gain: Array  # (features + 1,)
     coarse: Array | None = None  # the centred and scaled X in float32, which is read twice as fast
     squares: Array | None = None  # the squares of that
@@ -27,26 +27,31 @@ class InPlace(NamedTuple):
     def pick(self, rows: Pick) -> "InPlace":
         return InPlace(rows(self.X, 0), self.centre, self.gain)
 
-    def with_coarse(self) -> "InPlace":
+    def for_many_products(self) -> "InPlace":
+        """With the copies that pay where the whole table is multiplied again and again."""
         coarse = self._scaled().astype(jnp.float32)
-        return self._replace(coarse=coarse, squares=coarse**2)
+        return InPlace(self._centred(), None, self.gain, coarse, coarse**2)
 
     def rough(self) -> "InPlace":
         if self.coarse is None:
             return self
-        return InPlace(self.coarse, 0 * self.centre, jnp.sign(self.gain), None, self.squares)
+        return InPlace(self.coarse, None, jnp.sign(self.gain), None, self.squares)
+
+    def _centred(self) -> Array:
+        """Taken off after a product instead, a large centre would leave only rounding error."""
+        return self.X if self.centre is None else self.X - self.centre[None, :]
 
     def _scaled(self) -> Array:
-        return (self.X - self.centre[None, :]) * self.gain[None, :-1]
+        return self._centred() * self.gain[None, :-1]
 
     def scores(self, coefficients: Array) -> Array:
         scaled = coefficients * self.gain
-        offset = scaled[-1] - jnp.sum(self.centre * scaled[:-1])
-        return dot(self.X, scaled[:-1].astype(self.X.dtype)).astype(offset.dtype) + offset
+        products = dot(self._centred(), scaled[:-1].astype(self.X.dtype))
+        return products.astype(scaled.dtype) + scaled[-1]
 
     def project(self, rows: Array) -> Array:
-        sums, total = dot(rows.astype(self.X.dtype), self.X).astype(rows.dtype), rows.sum()
-        return jnp.append(sums - self.centre * total, total) * self.gain
+        sums = dot(rows.astype(self.X.dtype), self._centred()).astype(rows.dtype)
+        return jnp.append(sums, rows.sum()) * self.gain
 
     def gram(self, rows: Array, coarse: Array | None = None) -> Array:
         table = jnp.hstack([self._scaled(), jnp.full((len(rows), 1), self.gain[-1])])

@@ -58,12 +58,13 @@ def evaluator(objective: Objective, method: Method, axis: str | None) -> Callabl
         coarse = ~anywhere(alpha < FLOAT32_ALPHA * mass, axis) if mixed else None
 
         def gram(design: AnyDesign, rows: Array) -> Array:
-            return design.gram(rows, coarse) if method == "direct" else rows
+            if method == "direct":
+                return design.gram(rows, coarse)
+            return rows.sum() if method == "sampled" else rows
 
         def sums(part: Objective) -> tuple[Any, ...]:
-            if kept is None and sampled is None:
-                return part.expand(theta, width, gram)
-            return *part.expand(theta, width, lambda _, rows: rows)[:2], None
+            loss, gradient, bend = part.expand(theta, width, gram)
+            return loss, gradient, bend if kept is None else None
 
         if method == "one-pass":
             loss, gradient, bend = one_pass.expand(objective, theta, width)
@@ -71,7 +72,7 @@ def evaluator(objective: Objective, method: Method, axis: str | None) -> Callabl
             loss, gradient, bend = objective.summed(sums)
         value, gradient = objective.penalised(theta, loss, gradient, alpha, beta, frozen)
         if sampled is not None:
-            bend = sampled(theta, width)
+            bend = bend._replace(block=sampled(theta, width, bend.block))
         if kept is not None:
             old, due = kept.bend, (kept.clock < SETTLING_STEPS) | (kept.clock % RENEWAL_PERIOD == 0)
             found = jax.lax.cond(due, lambda: objective.expand(theta, width, gram)[2], lambda: old)
@@ -86,8 +87,11 @@ def evaluator(objective: Objective, method: Method, axis: str | None) -> Callabl
     return evaluate
 
 
-def _sampler(objective: Objective) -> Callable[[Array, Any], Bend]:
-    """The curvature of every k-th row. A rare feature that they miss gets the mean weight."""
+def _sampler(objective: Objective) -> Callable[[Array, Any, Array], Array]:
+    """The curvature of every k-th row, as a function of θ, the width and all the rows' total.
+
+    A rare feature that the sample misses gets the mean weight.
+    """
     stride = len(objective.y) // (SAMPLE_PER_COLUMN * len(objective.ridge))
     sample = objective.pick(lambda a, axis: jax.lax.slice_in_dim(a, 0, None, stride, axis))
     sample = sample._replace(weights=stride * sample.weights)
@@ -97,7 +101,8 @@ def _sampler(objective: Objective) -> Callable[[Array, Any], Bend]:
 
     missed = jnp.maximum(objective.summed(squares) - squares(sample), 0) / objective.weights.sum()
 
-    def gram(design: AnyDesign, rows: Array) -> Array:
-        return design.gram(rows) + jnp.diag(missed * rows.sum())
+    def block(theta: Array, width: Any, total: Array) -> Array:
+        bend = sample.expand(theta, width, lambda design, rows: design.gram(rows))[2]
+        return bend.block + jnp.diag(missed * total)
 
-    return lambda theta, width: sample.expand(theta, width, gram)[2]
+    return block

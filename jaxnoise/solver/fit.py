@@ -17,7 +17,7 @@ from jaxnoise.models.in_place import AnyDesign, InPlace
 from jaxnoise.models.objective import Objective
 from jaxnoise.solver import methods
 from jaxnoise.solver.diagnosis import diagnose
-from jaxnoise.solver.implicit import implicit_minimiser
+from jaxnoise.solver.implicit import implicit_minimiser, with_derivative_of_value
 from jaxnoise.solver.loop import Solution, minimize, starting_point
 from jaxnoise.solver.result import Fit
 from jaxnoise.solver.schedule import schedule, stack
@@ -129,7 +129,7 @@ def _fit(
     if method == "sampled":
         fixed = fixed._replace(used=rows)
     elif isinstance(fixed.design, InPlace):
-        fixed = fixed._replace(design=fixed.design.with_coarse())
+        fixed = fixed._replace(design=fixed.design.for_many_products())
     if init is None:
         start = starting_point(fixed, method)
     else:
@@ -158,13 +158,15 @@ def _fit(
     path, solution = Solution.unpack(packed), Solution.unpack(packed[-1])
 
     theta = implicit_minimiser(solution.theta, objective, alpha, beta)
+    value = fixed.summed(lambda part: part.data_loss(solution.theta))
+    value += fixed.penalty(solution.theta, fixed_alpha, fixed_beta)
     coefficients, raw = objective.split(theta)
     coef = coefficients[:-1] * gain
     return Fit(
         coef=coef,
         intercept=(coefficients[-1] - dot(centre, coef)) * fit_intercept,
         params=model.constrain(raw),
-        objective=objective.value(theta, alpha, beta),
+        objective=with_derivative_of_value(value, theta, objective, alpha, beta),
         steps=path.steps.sum(dtype=jnp.int32),
         status=diagnose(fixed, solution, fixed_alpha, fixed_beta),
         model=model,

@@ -3,9 +3,9 @@
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 from jax import Array
 
+from jaxnoise.models.design import dot
 from jaxnoise.models.objective import Objective
 from jaxnoise.solver.linear import direct_solve
 
@@ -30,6 +30,27 @@ def _implicit_minimiser_jvp(primals: Any, tangents: Any) -> tuple[Array, Array]:
         return jax.grad(objective.value)(theta, alpha, beta)
 
     hessian = jax.jacfwd(gradient)(theta, *primals[1:])
-    inverse = direct_solve(hessian, jnp.eye(len(theta), dtype=theta.dtype))
     _, push = jax.jvp(lambda *given: gradient(theta, *given), primals[1:], tangents[1:])
-    return theta, -jnp.matmul(inverse, push, precision="highest")
+    fixed = jax.lax.stop_gradient(hessian)
+    return theta, -jax.lax.custom_linear_solve(
+        lambda vector: dot(hessian, vector),
+        push,
+        lambda _, vector: direct_solve(fixed, vector),
+        symmetric=True,
+    )
+
+
+@jax.custom_jvp
+def with_derivative_of_value(
+    value: Array, theta: Array, objective: Objective, alpha: Array, beta: Array
+) -> Array:
+    """Return `value`, which is `objective.value(theta, alpha, beta)` found in a cheaper way."""
+    return value
+
+
+@with_derivative_of_value.defjvp
+def _value_jvp(primals: Any, tangents: Any) -> tuple[Array, Array]:
+    def value(theta: Array, objective: Objective, alpha: Array, beta: Array) -> Array:
+        return objective.value(theta, alpha, beta)
+
+    return jax.jvp(value, primals[1:], tangents[1:])

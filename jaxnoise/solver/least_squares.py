@@ -1,4 +1,4 @@
-"""Least squares needs no steps: its normal equations give each α's minimiser."""
+"""Least squares by its normal equations, with no further pass over the rows."""
 
 from typing import Any
 
@@ -6,23 +6,44 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from jaxnoise.models.design import dot
 from jaxnoise.models.objective import Objective
-from jaxnoise.solver.linear import direct_solve
+from jaxnoise.solver.linear import DAMPING, direct_solve
 from jaxnoise.solver.schedule import unstack
-from jaxnoise.solver.status import Status
+from jaxnoise.solver.status import Status, last_that_holds
 
 
-def minimize(objective: Objective, stages: Array, count: Any) -> Array:
+def minimize(objective: Objective, stages: Array, count: Any, max_steps: Any) -> Array:
     """The same rows as `loop.minimize` gives."""
     design, weights = objective.design, objective.weights
     gram, target, mass = design.gram(weights), design.project(weights * objective.y), weights.sum()
     penalty = (jnp.diag(objective.ridge) + jnp.outer(objective.anchor, objective.anchor)) / 2
+    unsettled = jnp.int32(Status.STEP_LIMIT)
 
     def solve(index: Array, slots: Array) -> Array:
-        theta = direct_solve(gram + unstack(stages[index]).alpha * penalty, target)
-        value = jnp.maximum(mass - jnp.sum(theta * target), 0)
-        status = jnp.where(jnp.isfinite(value), int(Status.CONVERGED), int(Status.NON_FINITE))
-        row = jnp.hstack([theta, 0 * theta, value, 1, status], dtype=theta.dtype)
+        stage = unstack(stages[index])
+        matrix = gram + stage.alpha * penalty
+
+        def refine(state: Any) -> Any:
+            """The solve is damped, so nearly collinear columns take more than one."""
+            theta, residual, _, steps, _ = state
+            step = direct_solve(matrix, residual)
+            theta += step
+            residual = target - dot(matrix, theta)
+            value = jnp.maximum(mass - jnp.sum(theta * (target + residual)), 0)
+            next_gain = DAMPING[step.dtype.name] * jnp.sum(
+                jnp.diagonal(matrix) * step**2
+            )  # at most
+            settled = next_gain <= stage.tol * jnp.maximum(value, 1e-4 * mass)
+            reasons = [(settled, Status.CONVERGED), (~jnp.isfinite(value), Status.NON_FINITE)]
+            return theta, residual, value, steps + 1, last_that_holds(unsettled, reasons)
+
+        theta, _, value, steps, status = jax.lax.while_loop(
+            lambda state: (state[4] == unsettled) & (state[3] < max_steps),
+            refine,
+            (jnp.zeros_like(target), target, mass, jnp.int32(0), unsettled),
+        )
+        row = jnp.hstack([theta, 0 * theta, value, steps, status], dtype=theta.dtype)
         return jax.lax.dynamic_update_index_in_dim(slots, row, index, 0)
 
     slots = jnp.zeros((len(stages), 2 * len(target) + 3), target.dtype)

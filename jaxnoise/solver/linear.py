@@ -10,6 +10,7 @@ from jax import Array
 from jax.custom_batching import custom_vmap, sequential_vmap
 
 ELIMINATION_SIZE = 16
+DAMPING = {"float32": 4e-6, "float64": 1e-12}  # as a share of the diagonal
 
 
 def direct_solve(matrix: Array, vectors: Array) -> Array:
@@ -19,7 +20,7 @@ def direct_solve(matrix: Array, vectors: Array) -> Array:
     """
     diagonal = jnp.diagonal(matrix)
     scale = jax.lax.rsqrt(jnp.where(diagonal > 1e-30, diagonal, 1))[:, None]
-    damping = 4e-6 if matrix.dtype == jnp.float32 else 1e-12
+    damping = DAMPING[matrix.dtype.name]
     unit = matrix * (scale * scale.T) + damping * np.eye(len(scale), dtype=matrix.dtype)
     # On a CPU, jaxlib splits a batch of factorisations over its thread pool and blocks a pool
     # thread until they end, so concurrent batches can deadlock. Never hand it a batch.

@@ -38,12 +38,15 @@ def starting_point(objective: Objective, method: Method, axis: str | None = None
     design, weights = objective.design, objective.weights
     coefficients = jnp.zeros_like(design.gain)
     if not objective.model.convex or objective.model.attenuation() is not None:
-        ridge = 1e-3 * design.gram_diagonal(weights)
-        method = {"sampled": "diagonal", "one-pass": "direct"}.get(method, method)  # type: ignore[assignment]
-        block = design.gram(weights) if method == "direct" else weights
-        curvature = Curvature(block, ridge, 0 * ridge, jnp.zeros((0, len(ridge)), ridge.dtype))
-        system = newton.system(design, curvature, method, axis)
-        coefficients = newton.solve(system, design.project(weights * objective.y))
+        if method in ("shared", "diagonal"):
+            block, diagonal = weights, design.gram_diagonal(weights)
+        else:
+            block = objective.summed(lambda part: part.design.gram(part.weights))
+            diagonal = jnp.diagonal(block)
+        border = jnp.zeros((0, len(diagonal)), diagonal.dtype)
+        curvature = Curvature(block, 1e-3 * diagonal, 0 * diagonal, border)
+        target = objective.summed(lambda part: part.design.project(part.weights * part.y))
+        coefficients = newton.solve(newton.system(design, curvature, method, axis), target)
     return jnp.hstack([coefficients, jnp.array(objective.model.initial_raw(), coefficients.dtype)])
 
 

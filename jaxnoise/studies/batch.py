@@ -87,7 +87,7 @@ def _solve(
         objective = _objective(model, lane, *intercept)
         exact = method in ("direct", "one-pass") and stages.dtype == jnp.float64
         if model.least_squares and exact:
-            return least_squares.minimize(objective, stages, count)
+            return least_squares.minimize(objective, stages, count, max_steps)
         start = starting_point(objective, method, LANES)
         return minimize(
             objective,

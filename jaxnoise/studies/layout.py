@@ -1,7 +1,7 @@
-"""How work is shaped for the machine: padded tables, fits in a batch, and the linear solver.
+"""How work is shaped for the machine: padded tables, and fits in a batch.
 
-Everything here depends on the table's shape and never on the grid, so that new rates, seeds and
-penalties reuse compiled code.
+Shapes depend on the tables and never on the values of rates, seeds or penalties, so that new ones
+reuse compiled code.
 """
 
 import math

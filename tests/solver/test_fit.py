@@ -229,3 +229,36 @@ def test_bad_arguments_are_named(options, words):
 def test_fit_works_under_jit_with_nothing_traced():
     inside = jax.jit(lambda: jn.fit("squared", X, Y).coef)()
     np.testing.assert_allclose(inside, jn.fit("squared", X, Y).coef)
+
+
+@pytest.mark.parametrize("shape", [(130_000, 63), (1500, 420)], ids=["tall", "wide"])
+def test_a_large_constant_column_changes_nothing_in_a_large_float32_table(shape):
+    rng = np.random.default_rng(0)
+    table = rng.normal(size=shape).astype(np.float32)
+    y = np.sign(table[:, :5].sum(1) + rng.logistic(size=len(table)))
+    fits = []
+    for constant in (0, 1.7e9):
+        table[:, -1] = constant
+        fits.append(jn.fit("logistic", table, y))
+    assert fits[1].converged
+    np.testing.assert_allclose(fits[1].coef, fits[0].coef, atol=1e-5)
+    assert float(fits[1].intercept) == pytest.approx(float(fits[0].intercept), abs=1e-5)
+
+
+def test_a_tall_table_may_have_no_weight_on_the_rows_that_are_sampled():
+    rng = np.random.default_rng(0)
+    tall, odd = rng.normal(size=(130_000, 63)), np.arange(130_000) % 2 == 1
+    y = np.sign(tall[:, :5].sum(1) + rng.logistic(size=len(tall)))
+    peer = LogisticRegression(C=1e12, solver="newton-cholesky", tol=1e-10).fit(tall[odd], y[odd])
+    fit = jn.fit("logistic", tall, y, weights=odd, alpha=0.0)
+    assert fit.converged
+    np.testing.assert_allclose(fit.coef, peer.coef_[0], atol=1e-4)
+
+
+def test_a_fit_has_second_derivatives():
+    def results(alpha):
+        fit = jn.fit("logistic", X, Y, alpha=alpha, tol=1e-15)
+        return jnp.array([fit.coef[0], fit.objective])
+
+    expected = (results(2.01) - 2 * results(2.0) + results(1.99)) / 0.01**2
+    np.testing.assert_allclose(jax.hessian(results)(2.0), expected, rtol=1e-3)

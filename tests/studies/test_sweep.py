@@ -342,3 +342,11 @@ def test_sums_in_one_pass_give_the_fit_of_matrix_products(model, x64):
     assert row.status == "converged"
     expected = float(jn.fit(model, cell.X_train, cell.y_train).objective)
     assert row.objective == pytest.approx(expected, rel=1e-5)
+
+
+def test_least_squares_is_refined_on_nearly_collinear_columns():
+    close = np.column_stack([Z[:, :5], Z[:, 4] + 1e-6 * Z[:, 5]])
+    options = {"rates": 0, "models": "squared", "alpha": 0, "repeats": 2}
+    expected, table = (jn.sweep((features, Y), **options) for features in (Z, close))
+    np.testing.assert_allclose(table.objective, expected.objective, rtol=1e-3)
+    assert (table.status == "converged").all() and (table.steps > expected.steps).all()
