@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -46,10 +47,10 @@ def pick(kind: str, setting: str) -> Callable[[], Any]:
     return ours if setting == "ours" else peer
 
 
-def hopeless() -> None:
+def hopeless(scale: float) -> None:
     """A sweep of 1,000 easy fits, in which one cell's labels are then made separable.
 
-    The loss is logistic, scaled so high that this fit does not get near 0 within the step limit.
+    The loss is logistic times `scale`. A huge one keeps that fit going until the step limit.
     """
     import jax
     import jax.numpy as jnp
@@ -59,7 +60,7 @@ def hopeless() -> None:
     X, y = table(700, 8)
 
     def loss(margin: Any) -> Any:
-        return 1e100 * jax.nn.softplus(-margin)
+        return scale * jax.nn.softplus(-margin)
 
     def noise(spoil: bool) -> Callable[..., Any]:
         def flip(key: Any, X: Any, y: Any, rate: Any) -> tuple[Any, Any]:
@@ -68,15 +69,12 @@ def hopeless() -> None:
 
         return flip
 
-    seconds = []
-    for flip in (noise(False), noise(True)):
-        rates = np.append(0, np.linspace(0.01, 0.3, 999))
-
-        def run(flip: Any = flip, rates: Any = rates) -> Any:
-            return jn.sweep((X, y), noise=flip, rates=rates, models=loss, alpha=0, repeats=1)
-
-        results = run()
-        seconds.append(best_of(run, 3))
+    rates = np.append(0, np.linspace(0.01, 0.3, 999))
+    options: dict[str, Any] = {"rates": rates, "models": loss, "alpha": 0, "repeats": 1}
+    runs = [partial(jn.sweep, (X, y), noise=noise(spoil), **options) for spoil in (False, True)]
+    _, results = (run() for run in runs)
+    # In turns, since the machine's speed drifts by more than the difference.
+    seconds = np.min([[best_of(run, 0.5) for run in runs] for _ in range(8)], 0)
     failed = results[results.status != "converged"]
     print(
         f"{len(failed)} {failed.status.iloc[0]} fit of {len(results)} ({failed.steps.max()} steps, "
@@ -102,7 +100,8 @@ def main() -> None:
                 f"objective gap {ours.result / peer.result - 1:+.0e}",
                 flush=True,
             )
-    hopeless()
+    hopeless(1)
+    hopeless(1e100)
 
 
 if __name__ == "__main__":
