@@ -12,11 +12,11 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from jaxnoise._memory import ALIGNMENT
 from jaxnoise.exact.risk import tie_tolerance
 
 MAX_POINTS = 16  # two bits each in a 32-bit code
 MIN_VALUES = 2**22
-_ALIGNMENT = 64  # JAX adopts a buffer that is aligned to this many bytes, and copies any other
 _MALLOC_OFFSET = 16
 
 
@@ -60,6 +60,6 @@ def zero_one_surface(
     values = np.einsum("...ky,dky->...d", np.asarray(mass), losses)[..., region]
     lengths = np.tile(np.diff(starts, append=flat.size), values.size // len(starts))
     # A leading run moves the rest from where a large allocation starts to an aligned address.
-    skipped = (_ALIGNMENT - _MALLOC_OFFSET) // values.itemsize
+    skipped = (ALIGNMENT - _MALLOC_OFFSET) // values.itemsize
     written = np.repeat(np.insert(values, 0, 0), np.append(skipped, lengths))
     return jax.device_put(written[skipped:].reshape(*mass.shape[:-2], *codes.shape))

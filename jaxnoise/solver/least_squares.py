@@ -31,10 +31,9 @@ def minimize(objective: Objective, stages: Array, count: Any, max_steps: Any) ->
             theta += step
             residual = target - dot(matrix, theta)
             value = jnp.maximum(mass - jnp.sum(theta * (target + residual)), 0)
-            next_gain = DAMPING[step.dtype.name] * jnp.sum(
-                jnp.diagonal(matrix) * step**2
-            )  # at most
-            settled = next_gain <= stage.tol * jnp.maximum(value, 1e-4 * mass)
+            # Only the damping kept this step short, which bounds what the next could gain.
+            left = DAMPING[step.dtype.name] * jnp.sum(jnp.diagonal(matrix) * step**2)
+            settled = left <= stage.tol * jnp.maximum(value, 1e-4 * mass)
             reasons = [(settled, Status.CONVERGED), (~jnp.isfinite(value), Status.NON_FINITE)]
             return theta, residual, value, steps + 1, last_that_holds(unsettled, reasons)
 
