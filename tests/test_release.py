@@ -1,0 +1,91 @@
+"""What release 0.1 drew, fitted and pickled. Its fixtures never change."""
+
+import pickle
+import shutil
+import sys
+from pathlib import Path
+
+import jax
+import numpy as np
+import pandas as pd
+import pytest
+
+import jaxnoise as jn
+
+RELEASE = Path(__file__).parent / "fixtures" / "release-0.1"
+sys.path.append(str(RELEASE))
+import cases  # noqa: E402
+
+
+def recorded(file, case):
+    table = pd.read_csv(RELEASE / file, index_col=["case", "row"]).loc[case]
+    return table.dropna(axis=1, how="all").drop(columns=["steps", "positive"]).rename_axis(None)
+
+
+@pytest.mark.parametrize("case", cases.CELLS)
+def test_splits_draws_and_convex_fits_are_the_releases(case):
+    cell, expected = jn.sweep_cell(**cases.CELLS[case], repeat=1), np.load(RELEASE / "cells.npz")
+    for field, value in vars(cell).items():
+        np.testing.assert_allclose(value, expected[f"{case}/{field}"], atol=1e-7, err_msg=field)
+    table, expected = cases.convex_fits(**cases.CELLS[case]), recorded("fits.csv", case)
+    pd.testing.assert_frame_equal(
+        table[expected.columns], expected, check_dtype=False, rtol=1e-6, atol=1e-6
+    )
+
+
+@pytest.mark.parametrize("case", cases.STUDIES)
+def test_folds_are_the_releases(case):
+    run, options = cases.STUDIES[case]
+    table, expected = getattr(jn, run)(**options), recorded("tuned.csv", case)
+    pd.testing.assert_frame_equal(table[expected.columns], expected, check_dtype=False, rtol=1e-4)
+
+
+def test_corrupt_draws_what_the_release_drew():
+    for spec, expected in np.load(RELEASE / "corrupt.npz").items():
+        noisy = jn.corrupt(jax.random.key(5), cases.BITS[:, :3], cases.Y, spec)
+        np.testing.assert_allclose(np.column_stack([noisy.X, noisy.y]), expected, atol=1e-6)
+
+
+def test_fits_that_are_not_convex_end_no_higher_on_the_mean():
+    expected = pd.read_csv(RELEASE / "objectives.csv", index_col="model").objective
+    found = jn.sweep(**cases.NOT_CONVEX).groupby("model").objective.mean()
+    # A kinked fit stops within 10⁻⁶ of its minimum, so rounding moves the mean by about as much.
+    assert (found / expected).max() < 1 + 1e-5, found / expected
+
+
+def test_pickled_classifiers_load_predict_and_fit_again():
+    classifiers = pickle.loads((RELEASE / "classifiers.pickle").read_bytes())
+    answers = np.load(RELEASE / "classifiers.npz")
+    assert set(classifiers) > set(jn.models.NAMES[:18])
+    for key, expected in answers.items():
+        name, method = key.split("/")
+        found = getattr(classifiers[name], method)(cases.BITS)
+        if method == "predict":
+            np.testing.assert_array_equal(found, expected)
+        else:
+            np.testing.assert_allclose(found, expected, rtol=1e-9, atol=1e-12)
+    again = classifiers["object"].fit(cases.BITS, cases.Y).decision_function(cases.BITS)
+    np.testing.assert_allclose(again, answers["object/decision_function"], atol=1e-5)
+
+
+def test_other_pickled_results_load():
+    stored = pickle.loads((RELEASE / "objects.pickle").read_bytes())
+    assert isinstance(stored["fit"], jn.Fit) and stored["status"] is jn.Status.SEPARABLE
+    assert np.mean(stored["fit"].predict(cases.BITS) == cases.Y) > 0.8
+    assert [noise.name for noise in stored["noises"]] == ["uniform+sy-de", "boundary-far"]
+    cell = jn.sweep_cell(stored["dataset"], rate=0.1, test=(cases.X, cases.Y), train_size=72)
+    np.testing.assert_allclose(cell.X_train, stored["cell"].X_train)
+    assert stored["synthetic"].draw(np.random.default_rng(0), 5)[0].shape == (5, 2)
+    again = jn.robustness(stored["population"], "asy-in:p=0.12/0.23")
+    assert stored["verdict"].summary == again.summary == "not robust (excess 0.03)"
+
+
+@pytest.mark.skipif(sys.version_info[:2] != (3, 11), reason="format 1 digests Python's bytecode")
+def test_a_folder_of_own_code_matches_by_its_old_digest(tmp_path):
+    out = shutil.copytree(RELEASE / "own-code", tmp_path / "run")
+    table = jn.sweep(**cases.folder_study(), out=out)
+    stored = pd.read_csv(RELEASE / "own-code" / "results.csv", float_precision="round_trip")
+    assert table.objective.tolist() == stored.objective.tolist()
+    with pytest.raises(ValueError, match="a different run"):
+        changed = cases.own_models() | {"object": cases.own_code.Exponential(0.6)}
+        jn.sweep(**cases.folder_study() | {"models": changed}, out=out)
