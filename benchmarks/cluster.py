@@ -18,8 +18,8 @@ import pandas as pd
 from distributed import Client, LocalCluster
 
 from jaxnoise.data import as_dataset
-from jaxnoise.studies.plan import Part, join
-from jaxnoise.studies.runner import execute
+from jaxnoise.runs.plan import Part, join
+from jaxnoise.runs.runner import execute
 
 ROWS, COLUMNS = 256, 16  # about what a sweep's chunk returns
 SHORT = 10

@@ -18,7 +18,7 @@ import numpy as np
 import jaxnoise as jn
 from benchmarks.timing import best_of
 from benchmarks.workloads import ASYMMETRIC
-from jaxnoise.solver.evaluation import RENEWAL_PERIOD
+from jaxnoise.linear.evaluation import RENEWAL_PERIOD
 
 CORES = os.cpu_count() or 1
 ROUNDS = 200

@@ -6,6 +6,8 @@ Names load on first use, so that the command line can answer without importing J
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from jaxnoise._moved import answer_to_old_names
+
 if TYPE_CHECKING:
     from jaxnoise import datasets, models, noise, plot
     from jaxnoise.estimator import NoiseClassifier
@@ -15,16 +17,18 @@ if TYPE_CHECKING:
     from jaxnoise.exact.search import robustness_search
     from jaxnoise.exact.surface import risk_surface
     from jaxnoise.exact.verdict import robustness
+    from jaxnoise.linear.fit import fit
+    from jaxnoise.linear.result import Fit
+    from jaxnoise.linear.status import Status
     from jaxnoise.noise.base import corrupt
-    from jaxnoise.solver.fit import fit
-    from jaxnoise.solver.result import Fit
-    from jaxnoise.solver.status import Status
-    from jaxnoise.studies.audit import audit
+    from jaxnoise.studies.audit.ranking import audit
     from jaxnoise.studies.compare import compare
-    from jaxnoise.studies.summary import summarize, win_tie_loss
+    from jaxnoise.studies.statistics import summarize, win_tie_loss
     from jaxnoise.studies.sweep import sweep, sweep_cell
 
 __version__ = "0.1.0"
+
+answer_to_old_names()
 
 __all__ = [
     "Fit",
@@ -52,24 +56,24 @@ __all__ = [
 ]
 
 _HOMES = {
-    "Fit": "solver.result",
+    "Fit": "linear.result",
     "NoiseClassifier": "estimator",
     "Population": "exact.population",
-    "Status": "solver.status",
-    "audit": "studies.audit",
+    "Status": "linear.status",
+    "audit": "studies.audit.ranking",
     "breaking_rate": "exact.rates",
     "compare": "studies.compare",
     "corrupt": "noise.base",
     "excess_map": "exact.rates",
-    "fit": "solver.fit",
+    "fit": "linear.fit",
     "risk": "exact.risk",
     "risk_surface": "exact.surface",
     "robustness": "exact.verdict",
     "robustness_search": "exact.search",
-    "summarize": "studies.summary",
+    "summarize": "studies.statistics",
     "sweep": "studies.sweep",
     "sweep_cell": "studies.sweep",
-    "win_tie_loss": "studies.summary",
+    "win_tie_loss": "studies.statistics",
 }
 
 

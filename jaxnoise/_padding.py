@@ -7,9 +7,9 @@ from typing import Any
 import jax
 import numpy as np
 
+from jaxnoise.linear.fit import fit
+from jaxnoise.linear.result import Fit
 from jaxnoise.models.base import Model, Params
-from jaxnoise.solver.fit import fit
-from jaxnoise.solver.result import Fit
 
 ROW_STEP, FEATURE_STEP = 256, 16
 

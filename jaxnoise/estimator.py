@@ -16,7 +16,7 @@ from jaxnoise import models
 from jaxnoise._checks import check_range
 from jaxnoise._names import unknown
 from jaxnoise._padding import PaddedRows, pointwise
-from jaxnoise.solver.status import Status
+from jaxnoise.linear.status import Status
 
 
 def _has_probability(classifier: "NoiseClassifier") -> bool:

@@ -12,11 +12,13 @@ ALLOWED = {
     "datasets": {"data"},
     "models": set(),
     "noise": set(),
-    "solver": CORE,
-    "exact": CORE | {"solver", "data"},
-    "estimator": CORE | {"solver", "data"},
-    "studies": CORE | {"solver", "exact", "data"},
-    "plot": CORE | {"solver", "exact", "data", "studies"},
+    "linear": CORE,
+    "exact": CORE | {"linear", "data"},
+    "estimator": CORE | {"linear", "data"},
+    "batches": CORE | {"linear", "data"},
+    "runs": CORE | {"linear", "data"},
+    "studies": CORE | {"linear", "exact", "data", "batches", "runs"},
+    "plot": CORE | {"linear", "exact", "data", "studies"},
 }
 
 
@@ -40,7 +42,7 @@ def test_imports_point_one_way(part):
     assert {name for name in used if not name.startswith("_")} <= ALLOWED[part] | {part}
 
 
-@pytest.mark.parametrize("part", ["models", "noise", "solver"])
+@pytest.mark.parametrize("part", ["models", "noise", "linear"])
 def test_the_core_does_no_input_or_output(part):
     libraries = {name.split(".")[0] for name in imports(part)}
     assert not libraries & {"pandas", "matplotlib", "sklearn", "os", "pathlib", "warnings"}

@@ -22,7 +22,7 @@ import jaxnoise as jn
 from jaxnoise.cli import app
 from jaxnoise.data import ReadOptions
 from jaxnoise.exact.sources import NAMED
-from jaxnoise.studies.audit_accounts import ACCOUNTS
+from jaxnoise.studies.audit.accounts import ACCOUNTS
 
 HERE = Path(__file__).parent
 RNG = np.random.default_rng(0)

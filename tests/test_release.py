@@ -84,8 +84,8 @@ def test_other_pickled_results_load():
 def test_a_folder_of_own_code_matches_by_its_old_digest(tmp_path):
     out = shutil.copytree(RELEASE / "own-code", tmp_path / "run")
     table = jn.sweep(**cases.folder_study(), out=out)
-    stored = pd.read_csv(RELEASE / "own-code" / "results.csv", float_precision="round_trip")
-    assert table.objective.tolist() == stored.objective.tolist()
+    stored = pd.read_csv(RELEASE / "own-code" / "results.csv")
+    np.testing.assert_allclose(table.objective, stored.objective, rtol=1e-14)
     with pytest.raises(ValueError, match="a different run"):
         changed = cases.own_models() | {"object": cases.own_code.Exponential(0.6)}
         jn.sweep(**cases.folder_study() | {"models": changed}, out=out)

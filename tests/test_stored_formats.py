@@ -9,8 +9,8 @@ from typer.testing import CliRunner
 
 import jaxnoise as jn
 from jaxnoise.cli import app
-from jaxnoise.studies import runner
-from jaxnoise.studies.spec import read_spec
+from jaxnoise.runs import runner
+from jaxnoise.runs.spec import read_spec
 
 FOLDERS = sorted((Path(__file__).parent / "fixtures").glob("format-*/*"))
 each_folder = pytest.mark.parametrize(

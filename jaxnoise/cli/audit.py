@@ -36,8 +36,9 @@ def audit(
 ) -> None:
     """Rank rows by doubt about their labels, and compare accounts of the noise."""
     from jaxnoise.plot.audit import audit as plot
-    from jaxnoise.studies import audit_folder, audit_report
-    from jaxnoise.studies.audit import audit
+    from jaxnoise.studies.audit import folder as audit_folder
+    from jaxnoise.studies.audit import report as audit_report
+    from jaxnoise.studies.audit.ranking import audit
 
     options = given(flags)
     if "accounts" in options:

@@ -11,7 +11,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from jaxnoise.data.writing import checksum, replacing
-from jaxnoise.studies.store import locked
+from jaxnoise.runs.store import locked
 
 LEDGER = ".jaxnoise-written"
 NAMES = (

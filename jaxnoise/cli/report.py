@@ -11,7 +11,7 @@ import typer
 from jaxnoise.cli.messages import print_table
 from jaxnoise.data import write_csv
 from jaxnoise.plot import studies as plot
-from jaxnoise.studies.summary import summarize, win_tie_loss
+from jaxnoise.studies.statistics import summarize, win_tie_loss
 
 MAX_PRINTED_ROWS = 200
 _TEXT = ("data", "noise", "model")

@@ -123,7 +123,7 @@ def _options(command: str, flags: dict[str, Any]) -> dict[str, Any]:
     if "noise" in options:
         options["noise"] = importing.resolve(options["noise"], "noise")
     if spec := options.pop("spec", None):
-        from jaxnoise.studies.spec import read_spec
+        from jaxnoise.runs.spec import read_spec
 
         options |= read_spec(spec, command, options.keys())
     return options

@@ -9,9 +9,9 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxnoise._pytree import select
+from jaxnoise.linear.fit import fit
+from jaxnoise.linear.status import Status
 from jaxnoise.models.base import Model
-from jaxnoise.solver.fit import fit
-from jaxnoise.solver.status import Status
 
 MAX_STEPS = 300
 _MAX_TRIALS = 60

@@ -17,9 +17,9 @@ from jaxnoise.exact.minimisers import RISK_TOLERANCE, SCORE_TOLERANCE
 from jaxnoise.exact.population import TIES, Population
 from jaxnoise.exact.surrogate import padded_rows
 from jaxnoise.exact.verdict import Verdict, robustness
+from jaxnoise.linear.status import Status
 from jaxnoise.models.base import KnownRates, Model
 from jaxnoise.noise import AsyIn, SyDe, exact
-from jaxnoise.solver.status import Status
 
 if TYPE_CHECKING:
     import pandas as pd

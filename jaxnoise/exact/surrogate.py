@@ -8,9 +8,9 @@ import numpy as np
 
 from jaxnoise.exact import ball, flat
 from jaxnoise.exact.minimisers import Minimisers, Table, without_dust
+from jaxnoise.linear.status import Status
 from jaxnoise.models.base import Model
 from jaxnoise.noise.exact import Moments
-from jaxnoise.solver.status import Status
 
 MAX_POINTS = 2**18
 RESTARTS = 8

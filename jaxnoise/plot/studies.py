@@ -9,7 +9,7 @@ import pandas as pd
 
 from jaxnoise._names import unknown
 from jaxnoise.plot.style import figure_and_axes, literal, model_style
-from jaxnoise.studies.summary import gridded_models, summarize
+from jaxnoise.studies.statistics import gridded_models, summarize
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -9,13 +9,13 @@ import numpy as np
 from jax import Array
 
 from jaxnoise._compiling import KINDS, compiled
+from jaxnoise.linear import least_squares
+from jaxnoise.linear.diagnosis import diagnose
+from jaxnoise.linear.loop import Solution, minimize, starting_point
+from jaxnoise.linear.methods import Method
 from jaxnoise.models.base import KnownRates, Model
 from jaxnoise.models.design import Design, dot
 from jaxnoise.models.objective import Objective
-from jaxnoise.solver import least_squares
-from jaxnoise.solver.diagnosis import diagnose
-from jaxnoise.solver.loop import Solution, minimize, starting_point
-from jaxnoise.solver.methods import Method
 
 LANES = "lanes"
 

@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from jaxnoise.batches import splits
 from jaxnoise.data import Dataset
+from jaxnoise.linear import methods
+from jaxnoise.linear.methods import Method
 from jaxnoise.models.one_pass import NARROW
 from jaxnoise.noise.base import Noise
-from jaxnoise.solver import methods
-from jaxnoise.solver.methods import Method
-from jaxnoise.studies import layout, splits
+from jaxnoise.studies import layout
 from jaxnoise.studies.corruption import Rows
 
 _PLACING = threading.Lock()

@@ -9,10 +9,10 @@ import pandas as pd
 
 from jaxnoise._names import unknown
 from jaxnoise.data import Dataset, ReadOptions, as_dataset
+from jaxnoise.runs.runner import execute
 from jaxnoise.studies.comparison import INNER_FOLDS, Comparison
 from jaxnoise.studies.learners import PAPER_GRID, as_learners, distinct
 from jaxnoise.studies.options import as_fitting, check_size, whole
-from jaxnoise.studies.runner import execute
 
 PROTOCOLS = ("nested", "best-of-grid")
 

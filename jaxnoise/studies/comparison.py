@@ -9,17 +9,18 @@ import jax
 import numpy as np
 import pandas as pd
 
+from jaxnoise.batches import splits
 from jaxnoise.data import Dataset
+from jaxnoise.linear import methods
+from jaxnoise.linear.evaluation import FLOAT32_ALPHA
+from jaxnoise.linear.methods import Method
+from jaxnoise.linear.status import Status
 from jaxnoise.models.design import Design
-from jaxnoise.solver import methods
-from jaxnoise.solver.evaluation import FLOAT32_ALPHA
-from jaxnoise.solver.methods import Method
-from jaxnoise.solver.status import Status
-from jaxnoise.studies import layout, splits
+from jaxnoise.runs.plan import Part, join
+from jaxnoise.studies import layout
 from jaxnoise.studies.batch import Batch, HeldOut, standardise_lanes
 from jaxnoise.studies.layout import Shape
 from jaxnoise.studies.learners import Batched, Learner, best_point, merit
-from jaxnoise.studies.plan import Part, join
 
 INNER_FOLDS = 5
 _KEPT = ("accuracy", "balanced_accuracy", "log_loss", "lam", "objective", "status", "steps")

@@ -7,9 +7,9 @@ import jax
 import numpy as np
 
 from jaxnoise import _memory, models
+from jaxnoise.linear.fit import MAX_STEPS
+from jaxnoise.linear.methods import Method
 from jaxnoise.noise.base import RATE_TOLERANCE, Noise, unreachable
-from jaxnoise.solver.fit import MAX_STEPS
-from jaxnoise.solver.methods import Method
 from jaxnoise.studies.batch import Batch, HeldOut
 from jaxnoise.studies.cells import Cells
 from jaxnoise.studies.corruption import Prepared, Rows, Side, clean_side, corrupt_lanes

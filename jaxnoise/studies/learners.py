@@ -10,14 +10,14 @@ import jax
 import numpy as np
 
 from jaxnoise import models
+from jaxnoise.batches.metrics import accuracies, auc
+from jaxnoise.linear.loop import Solution
+from jaxnoise.linear.methods import Method
+from jaxnoise.linear.schedule import schedule, stack
+from jaxnoise.linear.status import Status
 from jaxnoise.models.base import Model
-from jaxnoise.solver.loop import Solution
-from jaxnoise.solver.methods import Method
-from jaxnoise.solver.schedule import schedule, stack
-from jaxnoise.solver.status import Status
 from jaxnoise.studies import batch as batched
 from jaxnoise.studies.batch import Batch, HeldOut, lane_rows
-from jaxnoise.studies.metrics import accuracies, auc
 
 # Each entry has shape (lanes, points of the grid, ...).
 Outcome = dict[str, np.ndarray]

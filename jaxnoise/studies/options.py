@@ -7,7 +7,7 @@ import numpy as np
 
 from jaxnoise._checks import check_range
 from jaxnoise._names import unknown
-from jaxnoise.solver.fit import MAX_STEPS
+from jaxnoise.linear.fit import MAX_STEPS
 from jaxnoise.studies.learners import Fitting
 
 MAX_GRID_POINTS = 10_000

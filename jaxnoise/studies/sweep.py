@@ -16,13 +16,13 @@ from jaxnoise.data import Dataset, ReadOptions, as_dataset, as_test_set
 from jaxnoise.data.limits import MAX_ROWS
 from jaxnoise.noise.base import Columns
 from jaxnoise.noise.named import spec_of
+from jaxnoise.runs.runner import execute
 from jaxnoise.studies.batch import lane_rows
 from jaxnoise.studies.cells import Cells
 from jaxnoise.studies.comparison import INNER_FOLDS
 from jaxnoise.studies.lanes import LaneBuilder
 from jaxnoise.studies.learners import PAPER_GRID, as_learners, distinct
 from jaxnoise.studies.options import as_fitting, check_size, number_list, whole
-from jaxnoise.studies.runner import execute
 from jaxnoise.studies.sweeping import Series, Sweep
 
 DEFAULT_RATES = (0.0, 0.1, 0.2, 0.3, 0.4)

@@ -10,16 +10,16 @@ import jax
 import numpy as np
 import pandas as pd
 
+from jaxnoise.batches import splits
 from jaxnoise.data import Dataset
+from jaxnoise.linear.status import Status
 from jaxnoise.noise.base import Noise
-from jaxnoise.solver.status import Status
-from jaxnoise.studies import splits
+from jaxnoise.runs.plan import Part, join
 from jaxnoise.studies.batch import HeldOut
 from jaxnoise.studies.cells import Cells
 from jaxnoise.studies.comparison import INNER_FOLDS
 from jaxnoise.studies.lanes import LaneBuilder, Lanes
 from jaxnoise.studies.learners import Learner, Outcome, best_point, merit
-from jaxnoise.studies.plan import Part, join
 
 COLUMNS = (
     *("data", "noise", "rate", "model", "repeat", "train_size", "alpha", "beta", "realized_rate"),

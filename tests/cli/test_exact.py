@@ -8,7 +8,7 @@ from typer.testing import CliRunner
 
 from jaxnoise.cli import exact
 from jaxnoise.cli.messages import PlainErrors
-from jaxnoise.studies.store import locked
+from jaxnoise.runs.store import locked
 
 app = typer.Typer(cls=PlainErrors)
 app.command()(exact.surface)

@@ -13,8 +13,8 @@ from typer.testing import CliRunner
 
 import jaxnoise as jn
 from jaxnoise.cli import app
-from jaxnoise.studies import audit_accounts
-from jaxnoise.studies.audit_doubt import left_out_ridge
+from jaxnoise.studies.audit import accounts as audit_accounts
+from jaxnoise.studies.audit.doubt import left_out_ridge
 
 # Every table pads to one shape, so that the tests share compiled code.
 ROWS = 1000

@@ -12,7 +12,8 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
 
 import jaxnoise as jn
-from jaxnoise.studies import layout, splits
+from jaxnoise.batches import splits
+from jaxnoise.studies import layout
 from tests import reference
 from tests.reference import compilations
 

@@ -10,8 +10,8 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import GridSearchCV, PredefinedSplit
 
 import jaxnoise as jn
-from jaxnoise.studies import splits
-from jaxnoise.studies.metrics import auc
+from jaxnoise.batches import splits
+from jaxnoise.batches.metrics import auc
 from tests import reference
 
 RNG = np.random.default_rng(0)

@@ -1,0 +1,1 @@
+"""The rows of a batch of fits: splits, draws, corruption and scoring."""

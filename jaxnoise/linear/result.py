@@ -1,0 +1,70 @@
+"""A fitted linear classifier."""
+
+from collections.abc import Callable
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+from jax.typing import ArrayLike
+
+from jaxnoise._checks import as_floats
+from jaxnoise._pytree import pytree
+from jaxnoise.linear.status import Status
+from jaxnoise.models.base import Model
+from jaxnoise.models.design import dot
+
+
+@pytree
+class Fit:
+    """What `fit` returns. A pytree: after `vmap`, every field and method has the batch axes."""
+
+    coef: Array
+    intercept: Array
+    params: dict[str, Array]  # what the model learned beside the coefficients
+    objective: Array
+    steps: Array
+    status: Array  # a `Status` code
+    model: Model
+
+    @property
+    def lam(self) -> Array:
+        """λ, which is 1 for a model that does not learn it."""
+        return self.params.get("lam", jnp.ones_like(self.objective))
+
+    @property
+    def converged(self) -> Array:
+        return self.status == Status.CONVERGED
+
+    def decision_function(self, X: ArrayLike) -> Array:
+        """The score x·coef + intercept of each row of X, (rows, features)."""
+        X = as_floats(X)
+        if X.ndim != 2 or X.shape[1] != self.coef.shape[-1]:
+            raise ValueError(f"X must have shape (rows, {self.coef.shape[-1]}), not {X.shape}.")
+        return dot(self.coef, X.T) + self.intercept[..., None]
+
+    def predict(self, X: ArrayLike) -> Array:
+        """±1; a score of exactly 0 gives +1."""
+        scores = self.decision_function(X)
+        return jnp.where(scores >= 0, 1, -1).astype(scores.dtype)
+
+    def predict_proba(self, X: ArrayLike) -> Array:
+        """P(y = -1 | x) and P(y = +1 | x), as two columns."""
+
+        def columns(fit: Fit) -> Array:
+            scores = fit.decision_function(X)
+            signs = jnp.ones_like(scores)
+            logs = [fit.model.log_probability(scores, y, fit.params) for y in (-signs, signs)]
+            return jnp.exp(jnp.stack(logs, axis=-1))
+
+        return self._over_batch(columns)
+
+    def flip_probability(self, X: ArrayLike) -> Array:
+        """The model's probability that a label observed at each row is not the true one."""
+        return self._over_batch(
+            lambda fit: fit.model.flip_probability(fit.decision_function(X), fit.params)
+        )
+
+    def _over_batch(self, function: Callable[["Fit"], Array]) -> Array:
+        for _ in range(self.intercept.ndim):
+            function = jax.vmap(function)
+        return function(self)

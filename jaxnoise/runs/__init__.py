@@ -1,0 +1,1 @@
+"""Running a plan: its workers, its folder and its record."""

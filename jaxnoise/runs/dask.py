@@ -1,0 +1,113 @@
+"""Dask's workers. Importing this module needs the `cluster` extra."""
+
+import contextlib
+import pickle
+import threading
+import uuid
+import weakref
+from collections.abc import Iterator
+from concurrent.futures import CancelledError
+from typing import Any
+
+import cloudpickle
+import distributed
+import jax
+
+import jaxnoise
+from jaxnoise.runs.plan import Part, Plan
+from jaxnoise.runs.threads import Workers, run_chunk
+
+CONNECT_SECONDS = 10
+# Enough for the workers that a batch system starts after the run has begun.
+_LEAST_WINDOW = 1024
+
+
+class _Resident(distributed.WorkerPlugin):
+    """A plan that stays on each worker for the run, so that a task is only a chunk's number.
+
+    Unlike scattered data, a plugin reaches workers that join later and cannot be lost with one.
+    """
+
+    def __init__(self, plan: Plan) -> None:
+        self.version = jaxnoise.__version__
+        try:
+            self.pickled = cloudpickle.dumps(plan)
+        except (TypeError, pickle.PicklingError) as error:
+            raise ValueError(f"This study cannot be sent to a cluster: {error}.") from error
+
+    def setup(self, worker: Any) -> None:
+        self._lock = threading.Lock()
+        self._plan: Plan | None = None
+
+    def plan(self) -> Plan:
+        """Unpacked by the first task, where a failure reaches the user and spares the worker."""
+        if self.version != jaxnoise.__version__:
+            raise ValueError(
+                f"A worker has jaxnoise {jaxnoise.__version__}, but this run uses {self.version}. "
+                "Install the same version on every worker."
+            )
+        # Without x64, a user's float64 JAX arrays would arrive as float32.
+        with self._lock, jax.enable_x64(True):
+            if self._plan is None:
+                self._plan, self.pickled = pickle.loads(self.pickled), b""
+            return self._plan
+
+
+def _chunk(resident: str, chunk: int) -> Part:
+    plugin: Any = distributed.get_worker().plugins[resident]
+    return run_chunk(plugin.plan(), chunk)
+
+
+@contextlib.contextmanager
+def workers(plan: Plan, client: Any) -> Iterator[Workers]:
+    """The workers of a Dask client, or of the scheduler at an address."""
+    name = f"jaxnoise-{uuid.uuid4().hex}"
+    resident = _Resident(plan)
+    futures: weakref.WeakSet[distributed.Future] = weakref.WeakSet()
+
+    with _connected(client) as connection:
+
+        def submit(chunk: int) -> distributed.Future:
+            future = connection.submit(_chunk, name, chunk, key=(name, chunk), priority=-chunk)
+            futures.add(future)
+            return future
+
+        try:
+            connection.register_plugin(resident, name=name)
+            yield Workers(submit, max(_LEAST_WINDOW, 2 * sum(connection.nthreads().values())))
+        except ModuleNotFoundError as error:
+            raise ValueError(
+                f"A worker cannot import {error.name or error}. Install it on every worker."
+            ) from error
+        except (CancelledError, distributed.KilledWorker) as error:
+            killed = isinstance(error, distributed.KilledWorker)
+            cause = (
+                "Several workers died on one chunk; give them more memory, or lower chunk_size"
+                if killed
+                else "The scheduler was lost, or cancelled the run"
+            )
+            raise ConnectionError(f"{cause}. With --out, the finished chunks are kept.") from error
+        finally:
+            # The cluster may be what failed, and that error is the one to report.
+            with contextlib.suppress(Exception):
+                if connection.status == "running":
+                    connection.cancel([future for future in futures if not future.done()])
+                    connection.unregister_worker_plugin(name)
+
+
+def _connected(client: Any) -> contextlib.AbstractContextManager[distributed.Client]:
+    """A client of our own is closed afterwards; the user's stays open."""
+    if isinstance(client, distributed.Client):
+        if client.status != "running" or client.asynchronous:
+            raise ValueError("client must be a Dask client that is open and not asynchronous.")
+        return contextlib.nullcontext(client)
+    if not isinstance(client, str) or not client.strip():
+        raise ValueError(f"client must be a Dask client or a scheduler's address, not {client!r}.")
+    try:
+        own = distributed.Client(client.strip(), timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise ValueError(
+            f"Cannot reach a Dask scheduler at {client}. "
+            "Check that it runs, and that the address reads tcp://HOST:PORT."
+        ) from error
+    return contextlib.closing(own)

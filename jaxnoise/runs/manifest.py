@@ -1,0 +1,111 @@
+"""What run.toml says of a run, and whether two runs are the same."""
+
+import contextlib
+import importlib.metadata
+import json
+import platform
+import textwrap
+from typing import Any
+
+import numpy as np
+
+import jaxnoise
+from jaxnoise.data import Dataset
+from jaxnoise.runs.identity import digest
+from jaxnoise.runs.plan import Plan
+from jaxnoise.runs.record import FORMAT, defaults, plain_settings, plain_text
+
+Manifest = dict[str, Any]
+
+_LIBRARIES = ("jax", "jaxlib", "numpy", "optax", "pandas", "scikit-learn")
+# Chunks from different versions of these may hold other draws or other roundings.
+_NUMERICAL = ("jaxnoise", "jax", "jaxlib", "numpy")
+# The data sets are compared by content, so a file may move. Chunk size belongs to the layout.
+_NOT_IDENTITY = ("data", "test", "positive", "chunk_size")
+
+
+def manifest_of(plan: Plan) -> Manifest:
+    versions = {"jaxnoise": jaxnoise.__version__, "python": platform.python_version()}
+    for library in _LIBRARIES:
+        with contextlib.suppress(importlib.metadata.PackageNotFoundError):
+            versions[library] = importlib.metadata.version(library)
+    return {
+        "format": FORMAT,
+        "command": plan.command,
+        "settings": plain_settings(plan.command, plan.settings),
+        "versions": versions,
+        "layout": plain_settings(plan.command, plan.layout),
+        "datasets": [_entry(data) for data in plan.datasets],
+    }
+
+
+def _entry(data: Dataset) -> dict[str, Any]:
+    schema: list[Any] = [list(data.features), np.asarray(data.binary).tolist()]
+    if data.draw is not None:
+        schema.append([rows.tolist() for rows in data.draw(np.random.default_rng(0), 8)])
+    if data.boundary is not None:
+        schema.append(np.append(*data.boundary).tolist())
+    return {
+        "name": plain_text(data.name),
+        "positive": plain_text(data.positive),
+        "fingerprint": data.fingerprint(),
+        "schema": digest(json.dumps(schema)),
+    }
+
+
+def is_manifest(content: Any) -> bool:
+    shape = {
+        "format": int,
+        "command": str,
+        "settings": dict,
+        "versions": dict,
+        "layout": dict,
+        "datasets": list,
+    }
+    return (
+        isinstance(content, dict)
+        and all(isinstance(content.get(key), kind) for key, kind in shape.items())
+        and all(isinstance(entry, dict) for entry in content["datasets"])
+    )
+
+
+def study_differences(old: Manifest, new: Manifest) -> list[str]:
+    """How the two studies differ, in words. Nothing, if they give the same table."""
+    if old["command"] != new["command"]:
+        return [f"it is a {old['command']}, not a {new['command']}"]
+    # With the defaults filled in, a setting that a later release adds makes no difference.
+    was, now = (defaults(new["command"]) | run["settings"] for run in (old, new))
+    found = _changes(was, now, [key for key in was | now if key not in _NOT_IDENTITY])
+    was, now = ({"data": [entry.get("name") for entry in run["datasets"]]} for run in (old, new))
+    if renamed := _changes(was, now, ["data"]):
+        return renamed + found
+    for before, after in zip(old["datasets"], new["datasets"], strict=True):
+        if relabelled := _changes(before, after, ["positive"]):
+            found.append(f"in {after['name']}, {relabelled[0]}")
+        elif _changes(before, after, ["fingerprint", "schema"]):
+            found.append(f"the data in {after['name']} changed")
+    return found
+
+
+def chunk_differences(old: Manifest, new: Manifest) -> list[str]:
+    """Why one study's chunks cannot be joined across the two runs."""
+    return (
+        _changes(old["versions"], new["versions"], _NUMERICAL)
+        + _changes(old["settings"], new["settings"], ["chunk_size"])
+        + _changes(old, new, ["layout"])
+    )
+
+
+def _changes(old: dict[str, Any], new: dict[str, Any], keys: Any) -> list[str]:
+    def shown(value: Any) -> str:
+        return "unset" if value is None else textwrap.shorten(repr(value), 120, placeholder=" ...")
+
+    def ordered(key: str, value: Any) -> Any:
+        # The order of named models and noises is the order of the table.
+        return list(value.items()) if isinstance(value, dict) and key != "layout" else value
+
+    return [
+        f"{key} was {shown(old.get(key))} and is now {shown(new.get(key))}"
+        for key in keys
+        if ordered(key, old.get(key)) != ordered(key, new.get(key))
+    ]

@@ -1,0 +1,126 @@
+"""A study's settings as TOML values, and the reading of a file that holds them."""
+
+import inspect
+import os
+import re
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+import jaxnoise
+from jaxnoise.data import ReadOptions
+from jaxnoise.data.named import set_name
+from jaxnoise.models.named import NAMES as MODEL_NAMES
+from jaxnoise.noise import named as noises
+from jaxnoise.noise.base import Noise
+from jaxnoise.runs.identity import digest, qualified_name
+
+FORMAT = 1
+MAX_SPEC_BYTES = 16 * 2**20
+
+# The settings that name data, and those that name models or noises, with the known names.
+SOURCES = ("data", "test")
+PARTS = {"models": MODEL_NAMES, "noise": noises.NAMES}
+# What stands in a record for an object in memory.
+DESCRIPTION = re.compile(r"<python \S+( [0-9a-f]{16})?>")
+
+
+def plain_settings(
+    command: str, settings: Mapping[str, Any], *, digests: bool = True
+) -> dict[str, Any]:
+    """Keyword arguments as TOML values. None stands for the default, and is left out.
+
+    Paths become absolute. Code and data in memory become `<python NAME DIGEST>`.
+    """
+
+    def described(thing: Any) -> str:
+        name = qualified_name(thing).replace(" ", "")
+        return f"<python {name} {digest(thing)}>" if digests else f"<python {name}>"
+
+    def source(data: Any) -> str:
+        if set_name(data):
+            return data
+        if isinstance(data, str | os.PathLike):
+            return plain_text(Path(data).expanduser().absolute())
+        return described(data)
+
+    def part(thing: Any) -> str:
+        return thing if isinstance(thing, str) else _noise_text(thing) or described(thing)
+
+    def value(thing: Any) -> Any:
+        thing = thing.item() if isinstance(thing, np.generic) else thing
+        if isinstance(thing, str):
+            return plain_text(thing)
+        if isinstance(thing, list | tuple | range):
+            return [value(item) for item in thing]
+        return thing if isinstance(thing, bool | int | float) else described(thing)
+
+    def setting(key: str, given: Any) -> Any:
+        if key in SOURCES:
+            several = command == "compare" and isinstance(given, list)
+            return [source(data) for data in given] if several else source(given)
+        if key in PARTS and isinstance(given, Mapping):
+            return {str(name): part(thing) for name, thing in given.items()}
+        if key in PARTS:
+            return [part(one) for one in (given if isinstance(given, list | tuple) else [given])]
+        if key == "clean_label" and np.ndim(given):
+            return described(given)
+        if key in ReadOptions.__annotations__ and pd.api.types.is_list_like(given):
+            return value(sorted(given, key=str) if isinstance(given, set) else list(given))
+        return value(given)
+
+    return {key: setting(key, given) for key, given in settings.items() if given is not None}
+
+
+def plain_text(thing: Any) -> str:
+    """Text that UTF-8 can hold, even from a file name that is in no encoding."""
+    return str(thing).encode(errors="backslashreplace").decode()
+
+
+def _noise_text(thing: Any) -> str | None:
+    """The text of a noise object, if that text builds the same noise again."""
+    if not isinstance(thing, Noise):
+        return None
+    try:
+        text = noises.spec_of(thing)
+        again = noises.get(text)
+    except (ValueError, TypeError):
+        return None
+    kinds = [list(map(type, getattr(one, "parts", [one]))) for one in (thing, again)]
+    return text if kinds[0] == kinds[1] else None
+
+
+def defaults(command: str) -> dict[str, Any]:
+    """The plain value of each setting that a record may leave out."""
+    parameters = inspect.signature(getattr(jaxnoise, command)).parameters.values()
+    return plain_settings(
+        command, {p.name: p.default for p in parameters if p.default is not p.empty}
+    )
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_SPEC_BYTES + 1)
+    except OSError as error:
+        raise ValueError(f"Cannot read {path}: {error.strerror}.") from None
+    if len(content) > MAX_SPEC_BYTES:
+        raise ValueError(f"{path} is past the limit of {MAX_SPEC_BYTES // 2**20} MB for a spec.")
+    try:
+        wide = content.startswith((b"\xff\xfe", b"\xfe\xff"))
+        return tomllib.loads(content.decode("utf-16" if wide else "utf-8-sig"))
+    except (ValueError, RecursionError) as error:
+        raise ValueError(f"{path} is not valid TOML: {error}.") from None
+
+
+def check_format(record: Mapping[str, Any], path: Path) -> None:
+    version = record.get("format")
+    if isinstance(version, int) and version > FORMAT:
+        raise ValueError(
+            f"{path} has run format {version}, and jaxnoise {jaxnoise.__version__} reads up to "
+            f"{FORMAT}. Upgrade jaxnoise."
+        )

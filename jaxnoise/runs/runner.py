@@ -1,0 +1,121 @@
+"""Run a plan's chunks, here or on a cluster, and keep them in a folder if asked."""
+
+import os
+import warnings
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from typing import Any
+
+import pandas as pd
+
+from jaxnoise.linear.status import Status
+from jaxnoise.runs.plan import Part, Plan
+from jaxnoise.runs.progress import progress_bar
+from jaxnoise.runs.record import plain_settings
+from jaxnoise.runs.threads import Workers, completions, threads
+
+
+class FitWarning(RuntimeWarning):
+    """Some of a study's fits did not converge. They stay in its table."""
+
+
+def execute(
+    plan: Plan,
+    *,
+    out: str | os.PathLike[str] | None = None,
+    overwrite: bool = False,
+    client: Any = None,
+    progress: bool | None = None,
+) -> pd.DataFrame:
+    """The plan's table. Its `attrs` hold `command`, `settings`, `layout` and `descriptions`.
+
+    The options are those of `sweep`.
+    """
+    if out is None:
+        with _workers(plan, client) as workers:
+            parts = _complete(plan, workers, {}, lambda chunk, part: None, progress)
+        table, layout = plan.table(parts), plan.layout
+    else:
+        table, layout = _in_folder(plan, out, overwrite, client, progress)
+    table.attrs.update(
+        command=plan.command,
+        settings=plain_settings(plan.command, plan.settings, digests=False),
+        layout=layout,
+        descriptions=[data.describe() for data in plan.datasets],
+    )
+    if failures := _failures(table):
+        warnings.warn(failures, FitWarning, stacklevel=3)
+    return table
+
+
+def _in_folder(
+    plan: Plan, out: str | os.PathLike[str], overwrite: bool, client: Any, progress: bool | None
+) -> tuple[pd.DataFrame, dict[str, Any]]:
+    """The table, and the layout that it was computed under."""
+    from jaxnoise.runs.manifest import manifest_of
+    from jaxnoise.runs.store import open_folder
+
+    with open_folder(out, manifest_of(plan), overwrite) as folder:
+        table = folder.table
+        if table is None:
+            # The cluster is reached first, so that a wrong address costs no old results.
+            with _workers(plan, client) as workers:
+                stored = folder.begin(plan.chunks)
+                try:
+                    parts = _complete(plan, workers, stored, folder.store, progress)
+                except Exception:
+                    folder.abandon()
+                    raise
+            table = plan.table(parts)
+        folder.finish(table)
+        return table, folder.manifest["layout"]
+
+
+def _workers(plan: Plan, client: Any) -> AbstractContextManager[Workers]:
+    if client is None:
+        return threads(plan)
+    try:
+        from jaxnoise.runs.dask import workers
+    except ImportError as error:
+        raise ValueError("A cluster needs Dask: pip install 'jaxnoise[cluster]'.") from error
+    return workers(plan, client)
+
+
+def _complete(
+    plan: Plan,
+    workers: Workers,
+    parts: dict[int, Part],
+    keep: Callable[[int, Part], None],
+    progress: bool | None,
+) -> list[Part]:
+    """Every chunk's part in order. Those not in `parts` are run, and each is passed to `keep`."""
+    missing = [chunk for chunk in range(plan.chunks) if chunk not in parts]
+    with progress_bar(plan.command, plan.chunks, len(parts), progress) as show:
+        for finished in completions(workers, missing):
+            if finished is not None:
+                chunk, parts[chunk] = finished
+                keep(*finished)
+            show(len(parts))
+    return [parts[chunk] for chunk in range(plan.chunks)]
+
+
+def _failures(table: pd.DataFrame) -> str | None:
+    """How many fits failed, and what to try. A table has a `status` a fit, or `failed` counts."""
+    if "status" in table:
+        labels = table["status"].array
+        if (labels == Status.CONVERGED.label).all():
+            return None
+        counts = {status: int((labels == status.label).sum()) for status in Status}
+        fits = len(table)
+        failed = fits - counts.pop(Status.CONVERGED)
+        detail = " ".join(f"{n:,} {s.label}: {s.message}." for s, n in counts.items() if n)
+    elif "failed" in table and table["failed"].any():
+        fits, failed = table["fits"].sum(), table["failed"].sum()
+        by_model = table.groupby("model", sort=False)["failed"].sum()
+        detail = (
+            f"By model: {', '.join(f'{name} {n:,}' for name, n in by_model.items() if n)}. "
+            "Raise max_steps, or the smallest alpha and beta."
+        )
+    else:
+        return None
+    return f"{failed:,} of {fits:,} fits did not converge. {detail}"

@@ -1,0 +1,78 @@
+"""Workers, and the loop that keeps them fed. The local ones are threads."""
+
+import contextlib
+import functools
+import itertools
+import os
+import queue
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, NamedTuple
+
+import jax
+from threadpoolctl import ThreadpoolController
+
+from jaxnoise import _memory
+from jaxnoise.runs.plan import Part, Plan
+
+# An endless wait would hold up the progress bar, and Ctrl-C on Windows.
+_TICK_SECONDS = 0.1
+
+
+class Workers(NamedTuple):
+    submit: Callable[[int], Any]  # starts a chunk and gives its future
+    window: int  # the most chunks to have submitted and not yet collected
+
+
+def run_chunk(plan: Plan, chunk: int) -> Part:
+    """Chunks go round this process's devices."""
+    _memory.expect_large_blocks()
+    devices = jax.local_devices()
+    return plan.run(chunk, devices[chunk % len(devices)])
+
+
+def core_count() -> int:
+    affinity = getattr(os, "sched_getaffinity", None)
+    return len(affinity(0)) if affinity else os.cpu_count() or 1
+
+
+@functools.lru_cache(1)
+def _thread_pools(modules: int) -> ThreadpoolController:
+    """Finding them takes milliseconds, so it is repeated only after an import."""
+    return ThreadpoolController()
+
+
+@contextlib.contextmanager
+def threads(plan: Plan) -> Iterator[Workers]:
+    """A thread for each core, or for each device if those are more."""
+    count = max(core_count(), jax.local_device_count())
+    pool = ThreadPoolExecutor(count, thread_name_prefix="jaxnoise")
+    try:
+        # The chunks fill the cores, so BLAS threads would only spin against them.
+        limit = 1 if plan.chunks > 1 else None
+        with _thread_pools(len(sys.modules)).limit(limits=limit, user_api="blas"):
+            yield Workers(lambda chunk: pool.submit(run_chunk, plan, chunk), 2 * count)
+    finally:
+        # Compiled code cannot be interrupted, so a chunk that has started ends unobserved.
+        pool.shutdown(wait=False, cancel_futures=True)
+
+
+def completions(workers: Workers, chunks: Iterable[int]) -> Iterator[tuple[int, Part] | None]:
+    """Each chunk and its part as it finishes, and None at intervals while none does."""
+    waiting = iter(chunks)
+    running: dict[Any, int] = {}
+    finished: queue.SimpleQueue[Any] = queue.SimpleQueue()
+    while True:
+        for chunk in itertools.islice(waiting, workers.window - len(running)):
+            future = workers.submit(chunk)
+            running[future] = chunk
+            future.add_done_callback(finished.put)
+        if not running:
+            return
+        try:
+            future = finished.get(timeout=_TICK_SECONDS)
+        except queue.Empty:
+            yield None
+        else:
+            yield running.pop(future), future.result()

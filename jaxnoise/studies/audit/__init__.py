@@ -1,0 +1,1 @@
+"""Doubt about each label, and accounts of how labels went wrong."""

@@ -1,0 +1,140 @@
+"""`audit`: which labels deserve a second look, and what kind of noise they seem to carry."""
+
+import warnings
+from collections.abc import Sequence
+from os import PathLike
+from typing import Any, Unpack
+
+import numpy as np
+import pandas as pd
+
+from jaxnoise._names import unknown
+from jaxnoise.batches import splits
+from jaxnoise.data import Dataset, ReadOptions, as_dataset
+from jaxnoise.runs.runner import FitWarning
+from jaxnoise.studies.audit import accounts as audit_accounts
+from jaxnoise.studies.audit import folder as audit_folder
+from jaxnoise.studies.audit import report as audit_report
+from jaxnoise.studies.audit.accounts import ACCOUNTS
+from jaxnoise.studies.audit.doubt import doubt
+from jaxnoise.studies.options import whole
+
+COLUMNS = ("row", "label", "doubt")
+ALWAYS_FITTED = ("none", "class-conditional")
+
+
+def audit(
+    data: Any,
+    *,
+    label: Any = None,
+    positive: Any = None,
+    accounts: str | Sequence[str] | None = None,
+    folds: int = 5,
+    repeats: int = 3,
+    seed: int = 0,
+    out: str | PathLike[str] | None = None,
+    overwrite: bool = False,
+    **read_options: Unpack[ReadOptions],
+) -> pd.DataFrame:
+    """Rank the rows by out-of-fold doubt about their labels, and compare accounts of the noise.
+
+    Doubt is a reason to look, never a finding: a correct label on an unusual row earns it too.
+
+    Args:
+        data: a name, a path, a DataFrame with `label`, or a pair (X, y) with any two labels.
+        positive: the label to count as +1: the side that `lam` stretches and that `pos` flips.
+        accounts: the accounts to compare beside `none` and `class-conditional`, such as
+            `boundary-laplace` or `asym-boundary-probit`; by default all. Doubt is the same.
+        folds, repeats: of the stratified cross-validation.
+        out: a folder for results.csv, accounts.csv, report.txt and audit.json.
+        overwrite: replace other results that `out` holds.
+
+    The other keywords are as in `jn.datasets.load`.
+
+    Returns:
+        The rows, most doubtful first, under the data's own index: `row` (counting data rows from
+        0), `label`, `doubt` (0 to 1), then the data's columns. One of those that bears any of the
+        three names gains the suffix `_input`. `attrs` holds plain values: `accounts`,
+        `conclusion`, `caveat`, `disagreement`, `dropped_rows`, `positive`, `negative`, `datasets`
+        and `settings`.
+    """
+    if "clean_label" in read_options:
+        raise ValueError("An audit takes no clean_label. Leave such a column out with drop.")
+    settings: dict[str, Any] = {
+        "accounts": _chosen(accounts),
+        "folds": whole("folds", folds, 2),
+        "repeats": whole("repeats", repeats, 1),
+        "seed": whole("seed", seed, 0),
+    }
+    dataset = as_dataset(data, label=label, positive=positive, **read_options)
+    for name, sign in ((dataset.positive, 1), (dataset.negative, -1)):
+        if (rows := int((dataset.y == sign).sum())) < folds:
+            raise ValueError(
+                f"In {dataset.name}, class {name!r} has only {rows} rows, too few for {folds} "
+                "stratified folds. Lower folds, or add rows."
+            )
+    identity = settings | {"fingerprint": dataset.fingerprint()}
+    with audit_folder.claimed(out, identity, data, overwrite) as keep:
+        table = _audit(dataset, **settings)
+        table.attrs["settings"] = identity
+        keep(table)
+
+    if dropped := table.attrs["dropped_rows"]:
+        warnings.warn(audit_report.dropped(dropped), stacklevel=2)
+    if failures := audit_report.failures(table.attrs["accounts"]):
+        warnings.warn(failures, FitWarning, stacklevel=2)
+    return table
+
+
+def _chosen(accounts: str | Sequence[str] | None) -> list[str]:
+    given = ACCOUNTS if accounts is None else [accounts] if isinstance(accounts, str) else accounts
+    names = [str(name).strip().lower().replace("_", "-") for name in given]
+    for name in names:
+        if name not in (*ACCOUNTS, "boundary-logistic"):  # that one is "none"
+            raise unknown("account", name, ACCOUNTS)
+    return [name for name in ACCOUNTS if name in (*ALWAYS_FITTED, *names)]
+
+
+def _audit(data: Dataset, accounts: list[str], folds: int, repeats: int, seed: int) -> pd.DataFrame:
+    X, y = audit_accounts.standardised(data.X, data.binary), data.y
+    streams = (splits.stream(seed, "audit folds", repeat) for repeat in range(repeats))
+    assigned = np.array([splits.stratified_folds(rng, y, folds) for rng in streams])
+    fitted = {
+        name: audit_accounts.cross_validate(ACCOUNTS[name], X, y, assigned) for name in accounts
+    }
+    records = audit_accounts.ranked(fitted)
+    scores = fitted["class-conditional"].scores
+    table = _ranking(data, doubt(X, y, scores, splits.stream(seed, "landmarks")))
+    given = np.arange(0 if data.frame is None else len(data.frame))
+    table.attrs = {
+        "command": "audit",
+        "accounts": records,
+        "conclusion": audit_report.conclusion(records),
+        "caveat": audit_report.CAVEAT,
+        "disagreement": audit_accounts.disagreement(fitted, records[0]["account"], y),
+        "dropped_rows": np.setdiff1d(given, data.rows).tolist(),
+        "positive": str(data.positive),
+        "negative": str(data.negative),
+        "descriptions": [data.describe()],
+    }
+    return table
+
+
+def _ranking(data: Dataset, doubts: np.ndarray) -> pd.DataFrame:
+    order = np.argsort(-doubts, kind="stable")
+    rows = data.rows[order]
+    labels = pd.Series([data.negative, data.positive]).array.take((data.y[order] > 0).astype(int))
+    ours = pd.DataFrame(dict(zip(COLUMNS, (rows, labels, doubts[order]), strict=True)))
+    if data.frame is None:
+        return ours.set_axis(rows)
+    theirs = data.frame.iloc[rows]
+    names = list(theirs.columns)
+    theirs.columns = pd.Index(
+        [
+            audit_folder.unused(name, [*COLUMNS, *names]) if name in COLUMNS else name
+            for name in names
+        ],
+        tupleize_cols=False,
+    )
+    # Joined by position, since an index may repeat itself.
+    return pd.concat([ours, theirs.reset_index(drop=True)], axis=1).set_axis(theirs.index)
