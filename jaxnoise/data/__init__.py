@@ -3,7 +3,16 @@
 from jaxnoise.data.dataset import Dataset
 from jaxnoise.data.loading import as_dataset, as_test_set
 from jaxnoise.data.options import ReadOptions
+from jaxnoise.data.points import read_points
 from jaxnoise.data.reading import read_table
 from jaxnoise.data.writing import write_csv
 
-__all__ = ["Dataset", "ReadOptions", "as_dataset", "as_test_set", "read_table", "write_csv"]
+__all__ = [
+    "Dataset",
+    "ReadOptions",
+    "as_dataset",
+    "as_test_set",
+    "read_points",
+    "read_table",
+    "write_csv",
+]

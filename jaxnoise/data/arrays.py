@@ -104,7 +104,9 @@ def as_labels(y: Any, rows: int, where: str) -> np.ndarray:
     bad = ~np.isfinite(labels) if labels.dtype.kind == "f" else pd.isna(labels)
     if bad.any():
         row = int(bad.argmax())
-        raise ValueError(f"{where} is {labels[row]} in row {row}: a label is missing or infinite.")
+        raise ValueError(
+            f"{where} is {labels[row]} in row {row}: no value may be missing or infinite."
+        )
     return labels
 
 

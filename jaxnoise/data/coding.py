@@ -46,6 +46,7 @@ class Coding:
     classes: Classes
     label: str | None = None
     options: ReadOptions = field(default_factory=ReadOptions)
+    group: str | None = None  # the column that named the rows' groups
 
     def layout(self) -> dict[str, Any]:
         """The `features`, `binary` and `groups` of a data set coded this way."""

@@ -35,6 +35,9 @@ class Dataset:
         notes: What was dropped, imputed or encoded.
         draw: For synthetic data, `draw(rng, n)` gives n fresh rows, (X, y).
         boundary: For synthetic data, the (coef, intercept) that gives the true labels.
+        group_ids: Each row's group as a number from 0, in order of first appearance, where
+            `group` gave them. A study keeps a group's rows on one side of every split.
+        leaks: Those of the notes which say that held-out scores can be too high.
     """
 
     name: str
@@ -52,6 +55,10 @@ class Dataset:
     draw: Draw | None = None
     boundary: tuple[np.ndarray, float] | None = None
     _coding: Coding | None = None
+    # A pickle from before these fields existed finds their defaults on the class.
+    group_ids: np.ndarray | None = None
+    leaks: tuple[str, ...] = ()
+    _group_names: tuple[str, ...] = ()
 
     def describe(self) -> str:
         """The size and the positive class on one line, then a line for each note."""
@@ -71,6 +78,8 @@ class Dataset:
             for start in range(0, len(array), step):
                 # Adding zero turns -0.0 into 0.0.
                 digest.update(np.add(array[start : start + step], 0.0, dtype=float, order="C").data)
+        if self.group_ids is not None:
+            digest.update(b"groups" + self.group_ids.astype("<i8").tobytes())
         return digest.hexdigest()
 
     def __repr__(self) -> str:
@@ -83,6 +92,12 @@ def assemble(name: str, X: np.ndarray, y: np.ndarray, coding: Coding, **rest: An
     rest.setdefault("rows", np.arange(len(y)))
     rest.update(coding.layout())
     return Dataset(name, X, y, positive=positive, negative=negative, _coding=coding, **rest)
+
+
+def with_leaks(data: Dataset, leaks: list[str]) -> Dataset:
+    """`data` with these notes too, unless it has them already."""
+    new = tuple(leak for leak in leaks if leak not in data.leaks)
+    return replace(data, notes=data.notes + new, leaks=data.leaks + new) if new else data
 
 
 def swap_classes(data: Dataset) -> Dataset:

@@ -11,6 +11,7 @@ from jaxnoise.data.cells import count, listing, quote
 from jaxnoise.data.coding import Coding, Column
 from jaxnoise.data.columns import typed
 from jaxnoise.data.dataset import Dataset, assemble
+from jaxnoise.data.grouping import with_groups
 from jaxnoise.data.labels import Classes
 from jaxnoise.data.options import ReadOptions
 from jaxnoise.data.table import Table
@@ -19,9 +20,14 @@ Columns = dict[int, np.ndarray]
 
 
 def from_table(
-    table: Table, label: Any, positive: Any, clean_label: Any, options: ReadOptions
+    table: Table,
+    label: Any,
+    positive: Any,
+    clean_label: Any,
+    options: ReadOptions,
+    group: Any = None,
 ) -> Dataset:
-    """Encode a table. `label` and `clean_label` are columns' names, or arrays of labels."""
+    """Encode a table. `label`, `clean_label` and `group` are columns' names, or arrays."""
     _check_size(table)
     drop = table.find_all(options.get("drop", ()), "--drop")
     keep = table.find_all(options.get("keep", ()), "--keep")
@@ -29,16 +35,23 @@ def from_table(
     categorical = forced | table.categorical
     categorical |= {j for j, dtype in enumerate(table.frame.dtypes) if dtype.name == "category"}
 
-    label_at = clean_at = None
+    label_at = clean_at = group_at = None
+    if group is not None and not isinstance(group, np.ndarray):
+        group_at = table.find(group, "--group")
+        group = typed(table, [group_at], text=[group_at])[group_at]
     if clean_label is not None and not isinstance(clean_label, np.ndarray):
         clean_at = table.find(clean_label, "--clean-label")
     if not isinstance(label, np.ndarray):
-        label_at = screening.label_column(table, label, {*drop, clean_at})
+        label_at = screening.label_column(table, label, {*drop, clean_at, group_at})
+    if label is None and label_at is not None:
+        table.notes.append(f"Took {quote(table.names[label_at])} as the label (see --label).")
     targets = {j for j in (label_at, clean_at) if j is not None}
+    if group_at in targets:
+        raise ValueError("--group names a column of labels. Name the one that tells rows' groups.")
     if drop:
         table.notes.append(f"Dropped as asked: {listing(table.names[j] for j in sorted(drop))}.")
 
-    wanted = [j for j in range(len(table.names)) if j in targets or j not in drop]
+    wanted = [j for j in range(len(table.names)) if j in targets or j not in {*drop, group_at}]
     ids = {j for j in wanted if screening.has_id_name(table.names[j])}
     lenient = categorical | targets | ids
     columns = typed(table, wanted, decimal=options.get("decimal"), lenient=lenient)
@@ -48,7 +61,9 @@ def from_table(
     columns = _screen(table, columns, keep | forced)
 
     impute = options.get("missing") == "impute"
-    rows = _usable_rows(table, [labels, clean], {} if impute else columns)
+    rows = _usable_rows(
+        table, {"label": labels, "clean label": clean, "group": group}, {} if impute else columns
+    )
     where = "y" if label_at is None else f"column {quote(table.names[label_at])}"
     labels = _whole(labels[rows])
     classes = Classes.of(labels, positive, where if label_at is None else f"{table.name}, {where},")
@@ -60,9 +75,15 @@ def from_table(
         columns = {j: values[rows] for j, values in columns.items()}
     plans = _plan(table, columns, categorical, keep, impute)
     name = None if label_at is None else table.names[label_at]
-    coding = Coding(tuple(plans.values()), classes, name, options)
+    coding = Coding(
+        tuple(plans.values()),
+        classes,
+        name,
+        options,
+        None if group_at is None else table.names[group_at],
+    )
     X = _matrix(table, plans, columns, rows)
-    return assemble(
+    data = assemble(
         table.name,
         X,
         classes.signs(labels, where),
@@ -72,6 +93,7 @@ def from_table(
         clean_y=None if clean is None else classes.signs(clean[rows], "--clean-label"),
         notes=tuple(table.notes),
     )
+    return data if group is None else with_groups(data, group[rows])
 
 
 def table_like(table: Table, labels: np.ndarray | None, coding: Coding) -> Dataset:
@@ -96,7 +118,7 @@ def table_like(table: Table, labels: np.ndarray | None, coding: Coding) -> Datas
     )
     labels = columns.pop(targets[0]) if labels is None else labels
     impute = coding.options.get("missing") == "impute"
-    rows = _usable_rows(table, [labels], {} if impute else columns)
+    rows = _usable_rows(table, {"label": labels}, {} if impute else columns)
     X = _matrix(table, plans, {j: values[rows] for j, values in columns.items()}, rows)
     y = coding.classes.signs(labels[rows], "The test set")
     return assemble(
@@ -160,16 +182,20 @@ def _screen(table: Table, columns: Columns, keep: set[int]) -> Columns:
     return kept
 
 
-def _usable_rows(table: Table, labels: list[np.ndarray | None], columns: Columns) -> np.ndarray:
-    """The positions of the rows that have their labels, and a value in each of `columns`."""
-    unlabelled = np.any([pd.isna(values) for values in labels if values is not None], axis=0)
-    if unlabelled.all():
-        raise ValueError(f"The label column of {table.name} is empty.")
-    if unlabelled.any():
-        table.notes.append(
-            f"Dropped {count(unlabelled.sum(), 'row')} with no label, "
-            f"first at {table.place(unlabelled.argmax())}."
-        )
+def _usable_rows(
+    table: Table, needed: dict[str, np.ndarray | None], columns: Columns
+) -> np.ndarray:
+    """The positions of the rows that have all that is `needed`, and a value in each column."""
+    unlabelled = np.zeros(len(table.frame), bool)
+    for role, values in needed.items():
+        if values is not None and (gaps := pd.isna(values) & ~unlabelled).any():
+            unlabelled |= gaps
+            if unlabelled.all():
+                raise ValueError(f"The {role} column of {table.name} is empty.")
+            table.notes.append(
+                f"Dropped {count(gaps.sum(), 'row')} with no {role}, "
+                f"first at {table.place(int(gaps.argmax()))}."
+            )
     incomplete = np.zeros_like(unlabelled)
     names = []
     for j, values in columns.items():

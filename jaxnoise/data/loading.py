@@ -13,8 +13,9 @@ from jaxnoise.data import cells
 from jaxnoise.data.arrays import SIGNS, arrays_like, as_labels, from_arrays
 from jaxnoise.data.cells import listing
 from jaxnoise.data.coding import Coding, Column
-from jaxnoise.data.dataset import Dataset, swap_classes
+from jaxnoise.data.dataset import Dataset, swap_classes, with_leaks
 from jaxnoise.data.encoding import from_table, table_like
+from jaxnoise.data.grouping import shared_groups, with_groups
 from jaxnoise.data.labels import Classes, find_label
 from jaxnoise.data.named import NAMES, load_named, set_name
 from jaxnoise.data.options import ReadOptions, checked
@@ -29,6 +30,7 @@ def as_dataset(
     label: Any = None,
     positive: Any = None,
     clean_label: Any = None,
+    group: Any = None,
     **read_options: Unpack[ReadOptions],
 ) -> Dataset:
     """Read data for a binary classification study.
@@ -40,6 +42,8 @@ def as_dataset(
         positive: The label that counts as +1; with more than two classes, against the rest.
             The default is a named set's own choice, otherwise the later label in sorted order.
         clean_label: A second column that holds the true labels; with (X, y), an array of them.
+        group: A column that tells which rows belong together, such as a patient's id, or an array
+            with a value for each row. It is never a feature.
         **read_options: `missing`, `drop`, `keep` and `categorical` for any table; `header`,
             `skip`, `separator`, `decimal`, `encoding` and `sheet` for a file.
 
@@ -47,26 +51,32 @@ def as_dataset(
         ValueError: With one line that names the cause, and the option that settles it.
     """
     options = checked(read_options)
+
+    def encoded(table: Table, label: Any, clean_label: Any) -> Dataset:
+        groups = _labels_for(table.frame, group, "group") if np.ndim(group) else group
+        return from_table(table, label, positive, clean_label, options, groups)
+
     if isinstance(data, Dataset):
-        return _with_positive(data, positive)
+        return _regrouped(_with_positive(data, positive), group)
     if name := set_name(data):
         if clean_label is not None:
             raise ValueError(f"{name} has no second label column for --clean-label.")
         named = (
             _with_positive(square(), positive) if name == "square" else load_named(name, positive)
         )
+        named = _regrouped(named, group)
         # One command may read named sets and files together, so this is no error.
         if unused := [f"--{key}" for key in _unusual(options)] + ["--label"] * (label is not None):
             note = f"Ignored {', '.join(unused)}: a named set is prepared already."
             return replace(named, notes=(*named.notes, note))
         return named
     if isinstance(data, str | os.PathLike):
-        dataset = from_table(_file(data, options), label, positive, clean_label, options)
+        dataset = encoded(_file(data, options), label, clean_label)
         return replace(dataset, name=_stem(data))
     if isinstance(data, pd.DataFrame):
         if np.ndim(label) or np.ndim(clean_label):
             raise ValueError("label and clean_label name columns. Pass arrays as (X, y).")
-        return from_table(Table("data", data), label, positive, clean_label, options)
+        return encoded(Table("data", data), label, clean_label)
 
     X, y = _pair(data)
     if label is not None:
@@ -74,12 +84,14 @@ def as_dataset(
     if isinstance(X, pd.DataFrame):
         if np.ndim(clean_label):
             clean_label = _labels_for(X, clean_label, "clean_label")
-        return from_table(Table("data", X), _labels_for(X, y, "y"), positive, clean_label, options)
+        return encoded(Table("data", X), _labels_for(X, y, "y"), clean_label)
     if unused := _unusual(options):
         raise ValueError(f"{unused[0]} applies to a file or a DataFrame, not to plain arrays.")
     if isinstance(clean_label, str):
         raise ValueError("With plain arrays, clean_label must be an array of the true labels.")
-    return from_arrays(X, y, positive, clean_label)
+    if group is not None and not np.ndim(group):
+        raise ValueError("With plain arrays, group must be an array with a value for each row.")
+    return _regrouped(from_arrays(X, y, positive, clean_label), group)
 
 
 def as_test_set(data: Any, like: Dataset) -> Dataset:
@@ -87,6 +99,11 @@ def as_test_set(data: Any, like: Dataset) -> Dataset:
 
     It may hold one class only. Missing cells follow `like`'s rule, with `like`'s medians.
     """
+    test = _coded_like(data, like)
+    return with_leaks(test, shared_groups(test, like))
+
+
+def _coded_like(data: Any, like: Dataset) -> Dataset:
     coding = _coding(like)
     if isinstance(data, Dataset) or set_name(data):
         return _dataset_like(as_dataset(data), coding)
@@ -138,6 +155,22 @@ def _with_positive(data: Dataset, positive: Any) -> Dataset:
     return data if chosen == data.positive else swap_classes(data)
 
 
+def _regrouped(data: Dataset, group: Any) -> Dataset:
+    """Data that is numbers already can take an array of groups, but has no column to spare."""
+    if np.ndim(group):
+        return with_groups(data, as_labels(group, len(data.y), "group"))
+    if group is None:
+        return data
+    if data.frame is not None and data._coding and (column := data._coding.group):
+        table = Table(data.name, data.frame)
+        if table.names[table.find(group, "--group")] == column:
+            return data
+    raise ValueError(
+        f"{data.name} is encoded already, and not grouped by {cells.quote(group)}. "
+        "Give group where a file is read, or as an array with a value for each row."
+    )
+
+
 def _coding(data: Dataset) -> Coding:
     """How `data` was coded. One that was built or altered by hand is taken at face value."""
     coding = data._coding
@@ -173,4 +206,5 @@ def _dataset_like(data: Dataset, coding: Coding) -> Dataset:
                 X[:, j] = np.where(X[:, j] > 0, column.levels[1], column.levels[0])
         again = arrays_like(X, placeholder, coding)
     kept = again.rows
-    return replace(again, name=data.name, y=data.y[kept], rows=data.rows[kept], frame=data.frame)
+    again = replace(again, name=data.name, y=data.y[kept], rows=data.rows[kept], frame=data.frame)
+    return replace(again, _group_names=data._group_names)

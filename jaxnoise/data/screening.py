@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from jaxnoise.data import cells
-from jaxnoise.data.cells import listing, quote
+from jaxnoise.data.cells import listing
 from jaxnoise.data.columns import typed
 from jaxnoise.data.table import Table
 
-_LABEL_NAMES = ("label", "class", "target", "outcome")
+LABEL_NAMES = ("label", "class", "target", "outcome")
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|identifier)$|^id[\W_])|[a-z](Id|ID)$")
 # These also name measurements ("body mass index"), so the values must look like ids too.
 _COUNTER_NAME = re.compile(r"(^|[\W_])(index|idx|row|no|nr|number|key|code|#|unnamed:? \d+)\.?$")
@@ -22,15 +22,15 @@ _DAY_NUMBERS = (36526, 51135)
 _DATE_NAME = re.compile(r"(^|[\W_])date($|[\W_])")
 
 
-def label_column(table: Table, label: object, taken: Collection[int | None]) -> int:
+def label_column(
+    table: Table, label: object, taken: Collection[int | None], usual: Collection[str] = LABEL_NAMES
+) -> int:
     """The column that `label` names or, without one, the only column that it could be."""
     if label is not None:
-        if label in ("first", "last") and not table.matches(label):
-            return 0 if label == "first" else len(table.names) - 1
         return table.find(label, "--label")
     choices = [] if table.label is None else [table.label]
     free = [j for j in range(len(table.names)) if j not in taken]
-    choices = choices or [j for j in free if cells.fold(table.names[j]) in _LABEL_NAMES]
+    choices = choices or [j for j in free if cells.fold(table.names[j]) in usual]
     if len(choices) != 1:
         columns = typed(table, free, text=set(free))
         choices = [j for j, values in columns.items() if has_two_classes(values)]
@@ -38,7 +38,6 @@ def label_column(table: Table, label: object, taken: Collection[int | None]) -> 
         kind = "Columns with two values" if choices else "Columns"
         names = listing(table.names[j] for j in choices or free)
         raise ValueError(f"Name the label column of {table.name} with --label. {kind}: {names}.")
-    table.notes.append(f"Took {quote(table.names[choices[0]])} as the label (see --label).")
     return choices[0]
 
 

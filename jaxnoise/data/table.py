@@ -52,8 +52,9 @@ class Table:
         return exact or found
 
     def find(self, name: object, flag: str) -> int:
-        """The one column that `flag` names."""
-        found = self.matches(name)
+        """The one column that `flag` names, or else the "first" or the "last"."""
+        ends = {"first": [0], "last": [len(self.names) - 1]}
+        found = self.matches(name) or ends.get(fold(name))
         if not found:
             raise unknown(f"{flag} column", name, self.names)
         if len(found) > 1:
