@@ -1,4 +1,7 @@
-"""Random streams, splits and folds."""
+"""Random streams, splits and folds.
+
+`groups` gives each row's group, such as its patient, as an integer. A group is never divided.
+"""
 
 import zlib
 
@@ -21,8 +24,39 @@ def shuffle(rng: np.random.Generator, y: np.ndarray, stratify: bool) -> np.ndarr
     return order[np.argsort(rank / size, kind="stable")]
 
 
-def stratified_folds(rng: np.random.Generator, y: np.ndarray, folds: int) -> np.ndarray:
-    """Each row's fold. Folds differ by at most one in size, and in each class's count."""
+def split(
+    rng: np.random.Generator,
+    y: np.ndarray,
+    test_rows: int,
+    stratify: bool,
+    groups: np.ndarray | None = None,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Positions of the training rows and of the test rows, of which there may be none.
+
+    The training rows are shuffled, so that their first n are a training set of any smaller size.
+    With groups, the two counts vary from draw to draw.
+    """
+    if groups is None or not test_rows:
+        order = shuffle(rng, y, stratify)
+        return order[: len(y) - test_rows], order[len(y) - test_rows :]
+    group, counts = _class_counts(rng, y, groups, 2, "a split into training and test rows")
+    if not stratify:
+        counts = counts.sum(1, keepdims=True)
+    held = _groups_adding_up(counts, counts.sum(0) * test_rows / len(y))[group]
+    train = np.flatnonzero(~held)
+    return train[shuffle(rng, y[train], stratify)], np.flatnonzero(held)
+
+
+def stratified_folds(
+    rng: np.random.Generator, y: np.ndarray, folds: int, groups: np.ndarray | None = None
+) -> np.ndarray:
+    """Each row's fold. Folds differ by at most one in size, and in each class's count.
+
+    With groups they are as even as a greedy packing makes them, and none is empty.
+    """
+    if groups is not None:
+        group, counts = _class_counts(rng, y, groups, folds, f"{folds} folds")
+        return _packed(rng, counts, folds)[group]
     order = rng.permutation(len(y))
     order = order[np.argsort(y[order] > 0, kind="stable")]
     assigned = np.empty(len(y), np.int32)
@@ -31,11 +65,67 @@ def stratified_folds(rng: np.random.Generator, y: np.ndarray, folds: int) -> np.
 
 
 def inner_folds(
-    rng: np.random.Generator, y: np.ndarray, train: np.ndarray, folds: int
+    rng: np.random.Generator,
+    y: np.ndarray,
+    train: np.ndarray,
+    folds: int,
+    groups: np.ndarray | None = None,
 ) -> np.ndarray:
     """Stratified folds of the rows where `train` holds, and -1 elsewhere."""
+    if groups is not None:
+        groups = groups[train]
+        _require_groups(len(np.unique(groups)), folds, f"{folds} inner folds of the training rows")
     assigned = np.full(len(y), -1, np.int32)
-    assigned[train] = stratified_folds(rng, y[train], folds)
+    assigned[train] = stratified_folds(rng, y[train], folds, groups)
+    return assigned
+
+
+def _require_groups(found: int, least: int, purpose: str) -> None:
+    if found < least:
+        raise ValueError(
+            f"Too few groups for {purpose}: that takes {least}, and the rows are in {found}."
+        )
+
+
+def _class_counts(
+    rng: np.random.Generator, y: np.ndarray, groups: np.ndarray, least: int, purpose: str
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's group, numbered in a random order, and the counts of rows, (groups, classes)."""
+    names, group = np.unique(groups, return_inverse=True)
+    _require_groups(len(names), least, purpose)
+    group = rng.permutation(len(names))[group]
+    members = [np.bincount(group[y == label], minlength=len(names)) for label in np.unique(y)]
+    return group, np.column_stack(members)
+
+
+def _groups_adding_up(counts: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    """Take groups in order while any brings the total nearer `wanted`; never none, nor all.
+
+    The very nearest set of groups would often be the same one in every repeat.
+    """
+    taken = np.zeros(len(counts), bool)
+    while True:
+        lacking = wanted - counts[taken].sum(0)
+        helpful = np.flatnonzero(~taken & (((lacking - counts) ** 2).sum(1) < (lacking**2).sum()))
+        if not len(helpful):
+            break
+        with_room = (counts[helpful].cumsum(0) <= np.maximum(lacking, 0)).all(1).sum()
+        taken[helpful[: max(with_room, 1)]] = True
+    if taken.all() or not taken.any():
+        taken[counts.sum(1).argmin()] ^= True
+    return taken
+
+
+def _packed(rng: np.random.Generator, counts: np.ndarray, folds: int) -> np.ndarray:
+    """Each group's fold: the one that has least of what the group brings, in classes and rows."""
+    sizes = counts.sum(1)
+    shares = np.column_stack([counts / counts.sum(0), sizes / sizes.sum()])
+    filled = np.zeros((folds, shares.shape[1]))
+    assigned = np.empty(len(counts), np.int32)
+    # Large groups go first, but only roughly, or every repeat would have the same folds.
+    for group in np.argsort(-shares.max(1) * rng.uniform(0.25, 1, len(counts))):
+        assigned[group] = fold = (filled @ shares[group]).argmin()
+        filled[fold] += shares[group]
     return assigned
 
 
