@@ -5,6 +5,8 @@ import sys
 import types
 
 MOVED = {
+    "data.coding": "data.codebook",
+    "data.synthetic": "data.named.synthetic",
     "solver": "linear",
     "solver.result": "linear.result",
     "solver.status": "linear.status",

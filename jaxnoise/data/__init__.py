@@ -1,10 +1,10 @@
 """Tables from files, named data sets and synthetic data. Nothing here imports JAX."""
 
 from jaxnoise.data.dataset import Dataset
+from jaxnoise.data.files.points import read_points
+from jaxnoise.data.files.reading import read_table
 from jaxnoise.data.loading import as_dataset, as_test_set
 from jaxnoise.data.options import ReadOptions
-from jaxnoise.data.points import read_points
-from jaxnoise.data.reading import read_table
 from jaxnoise.data.writing import write_csv
 
 __all__ = [

@@ -8,7 +8,7 @@ import pandas as pd
 
 from jaxnoise.data import limits
 from jaxnoise.data.cells import count, listing, quote
-from jaxnoise.data.coding import Coding, Column
+from jaxnoise.data.codebook import Codebook, Column
 from jaxnoise.data.dataset import Dataset, assemble
 from jaxnoise.data.labels import Classes
 
@@ -32,17 +32,17 @@ def from_arrays(X: Any, y: Any, positive: Any = None, clean: Any = None) -> Data
         "data",
         _recode(matrix, recoded),
         classes.signs(labels, "y"),
-        Coding(columns, classes),
+        Codebook(columns, classes),
         clean_y=clean,
         notes=tuple(notes),
     )
 
 
-def arrays_like(X: Any, y: Any, coding: Coding) -> Dataset:
+def arrays_like(X: Any, y: Any, codebook: Codebook) -> Dataset:
     """A test set whose columns are the training set's features, as given or already ±1."""
     matrix = as_matrix(X)
     labels = as_labels(y, len(matrix), "The test set's y")
-    sources = [(name, column) for column in coding.columns for name in column.features]
+    sources = [(name, column) for column in codebook.columns for name in column.features]
     if matrix.shape[1] != len(sources):
         raise ValueError(
             f"The test set has {count(matrix.shape[1], 'feature')}, "
@@ -61,8 +61,8 @@ def arrays_like(X: Any, y: Any, coding: Coding) -> Dataset:
                 f"The test set has {quote(min(seen - set(pair)))} in {quote(name)}, "
                 f"where the training data has only {listing(pair)}."
             )
-    signs = _test_signs(labels, coding.classes)
-    return assemble("test", _recode(matrix, recoded), signs, coding)
+    signs = _test_signs(labels, codebook.classes)
+    return assemble("test", _recode(matrix, recoded), signs, codebook)
 
 
 def as_matrix(X: Any) -> np.ndarray:

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from jaxnoise.data.cells import count, quote
-from jaxnoise.data.coding import Coding
+from jaxnoise.data.codebook import Codebook
 
 Draw = Callable[[np.random.Generator, int], tuple[np.ndarray, np.ndarray]]
 
@@ -54,7 +54,7 @@ class Dataset:
     notes: tuple[str, ...] = ()
     draw: Draw | None = None
     boundary: tuple[np.ndarray, float] | None = None
-    _coding: Coding | None = None
+    _codebook: Codebook | None = None
     # A pickle from before these fields existed finds their defaults on the class.
     group_ids: np.ndarray | None = None
     leaks: tuple[str, ...] = ()
@@ -82,16 +82,20 @@ class Dataset:
             digest.update(b"groups" + self.group_ids.astype("<i8").tobytes())
         return digest.hexdigest()
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        renamed = {"_coding": "_codebook"}  # since release 0.1
+        vars(self).update({renamed.get(name, name): value for name, value in state.items()})
+
     def __repr__(self) -> str:
         return f"<Dataset {self.describe().splitlines()[0]}>"
 
 
-def assemble(name: str, X: np.ndarray, y: np.ndarray, coding: Coding, **rest: Any) -> Dataset:
-    """The data set of numbers that were made by `coding`."""
-    positive, negative = coding.classes.names
+def assemble(name: str, X: np.ndarray, y: np.ndarray, codebook: Codebook, **rest: Any) -> Dataset:
+    """The data set of numbers that were made by `codebook`."""
+    positive, negative = codebook.classes.names
     rest.setdefault("rows", np.arange(len(y)))
-    rest.update(coding.layout())
-    return Dataset(name, X, y, positive=positive, negative=negative, _coding=coding, **rest)
+    rest.update(codebook.layout())
+    return Dataset(name, X, y, positive=positive, negative=negative, _codebook=codebook, **rest)
 
 
 def with_leaks(data: Dataset, leaks: list[str]) -> Dataset:
@@ -102,7 +106,7 @@ def with_leaks(data: Dataset, leaks: list[str]) -> Dataset:
 
 def swap_classes(data: Dataset) -> Dataset:
     """The same rows with the other class positive."""
-    coding = data._coding
+    codebook = data._codebook
     return replace(
         data,
         y=-data.y,
@@ -111,7 +115,9 @@ def swap_classes(data: Dataset) -> Dataset:
         clean_y=None if data.clean_y is None else -data.clean_y,
         draw=None if data.draw is None else partial(_draw_swapped, data.draw),
         boundary=None if data.boundary is None else (-data.boundary[0], 0.0 - data.boundary[1]),
-        _coding=None if coding is None else replace(coding, classes=coding.classes.swapped()),
+        _codebook=None
+        if codebook is None
+        else replace(codebook, classes=codebook.classes.swapped()),
     )
 
 

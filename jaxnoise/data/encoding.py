@@ -6,15 +6,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from jaxnoise.data import cells, limits, screening
+from jaxnoise.data import cells, limits
 from jaxnoise.data.cells import count, listing, quote
-from jaxnoise.data.coding import Coding, Column
-from jaxnoise.data.columns import typed
+from jaxnoise.data.codebook import Codebook, Column
 from jaxnoise.data.dataset import Dataset, assemble
+from jaxnoise.data.files import screening
+from jaxnoise.data.files.columns import typed
+from jaxnoise.data.files.table import Table
 from jaxnoise.data.grouping import with_groups
 from jaxnoise.data.labels import Classes
 from jaxnoise.data.options import ReadOptions
-from jaxnoise.data.table import Table
 
 Columns = dict[int, np.ndarray]
 
@@ -75,7 +76,7 @@ def from_table(
         columns = {j: values[rows] for j, values in columns.items()}
     plans = _plan(table, columns, categorical, keep, impute)
     name = None if label_at is None else table.names[label_at]
-    coding = Coding(
+    codebook = Codebook(
         tuple(plans.values()),
         classes,
         name,
@@ -87,7 +88,7 @@ def from_table(
         table.name,
         X,
         classes.signs(labels, where),
-        coding,
+        codebook,
         rows=rows,
         frame=table.frame,
         clean_y=None if clean is None else classes.signs(clean[rows], "--clean-label"),
@@ -96,33 +97,33 @@ def from_table(
     return data if group is None else with_groups(data, group[rows])
 
 
-def table_like(table: Table, labels: np.ndarray | None, coding: Coding) -> Dataset:
-    """Encode a test table as `coding` did the training table. Nothing is learnt from it."""
+def table_like(table: Table, labels: np.ndarray | None, codebook: Codebook) -> Dataset:
+    """Encode a test table as `codebook` did the training table. Nothing is learnt from it."""
     _check_size(table)
     label_at = None
     if labels is None:
-        if coding.label is None:
+        if codebook.label is None:
             raise ValueError("The training data came as (X, y), so give the test set as (X, y).")
-        label_at = _training_column(table, coding.label)
+        label_at = _training_column(table, codebook.label)
     if table.sparse:
-        absent = [column.name for column in coding.columns if not table.matches(column.name)]
+        absent = [column.name for column in codebook.columns if not table.matches(column.name)]
         frame = table.frame.reindex(columns=[*table.frame.columns, *absent], fill_value=0.0)
         table = replace(table, frame=frame)
-    plans = {_training_column(table, column.name): column for column in coding.columns}
+    plans = {_training_column(table, column.name): column for column in codebook.columns}
     targets = [] if label_at is None else [label_at]
     text = {j for j, column in plans.items() if column.is_text}
     numeric = set(plans) - text
-    decimal = coding.options.get("decimal")
+    decimal = codebook.options.get("decimal")
     columns = typed(
         table, [*plans, *targets], decimal=decimal, lenient=targets, numeric=numeric, text=text
     )
     labels = columns.pop(targets[0]) if labels is None else labels
-    impute = coding.options.get("missing") == "impute"
+    impute = codebook.options.get("missing") == "impute"
     rows = _usable_rows(table, {"label": labels}, {} if impute else columns)
     X = _matrix(table, plans, {j: values[rows] for j, values in columns.items()}, rows)
-    y = coding.classes.signs(labels[rows], "The test set")
+    y = codebook.classes.signs(labels[rows], "The test set")
     return assemble(
-        table.name, X, y, coding, rows=rows, frame=table.frame, notes=tuple(table.notes)
+        table.name, X, y, codebook, rows=rows, frame=table.frame, notes=tuple(table.notes)
     )
 
 
@@ -210,7 +211,7 @@ def _usable_rows(
     if names:
         table.notes.append(
             f"Dropped {count(incomplete.sum(), 'row')} with a missing cell in {listing(names)}, "
-            f"first at {table.place(incomplete.argmax())} (see --missing)."
+            f"first at {table.place(int(incomplete.argmax()))} (see --missing)."
         )
     return np.flatnonzero(~(incomplete | unlabelled))
 

@@ -7,9 +7,9 @@ import pandas as pd
 
 from jaxnoise.data import cells
 from jaxnoise.data.cells import count, listing
-from jaxnoise.data.columns import typed
 from jaxnoise.data.dataset import Dataset
-from jaxnoise.data.table import Table
+from jaxnoise.data.files.columns import typed
+from jaxnoise.data.files.table import Table
 
 
 def with_groups(data: Dataset, values: np.ndarray) -> Dataset:
@@ -26,9 +26,9 @@ def with_groups(data: Dataset, values: np.ndarray) -> Dataset:
 def shared_groups(test: Dataset, train: Dataset) -> list[str]:
     """A note, if the test set names groups that the training set has too."""
     names = test._group_names
-    if not names and test.frame is not None and train._coding and train._coding.group:
+    if not names and test.frame is not None and train._codebook and train._codebook.group:
         table = Table(test.name, test.frame.iloc[test.rows])
-        for j in table.matches(train._coding.group)[:1]:
+        for j in table.matches(train._codebook.group)[:1]:
             names = _numbered(pd.Series(typed(table, [j], text=[j])[j]).dropna().to_numpy())[1]
     known = set(train._group_names)
     if not (shared := [name for name in names if name in known]):

@@ -12,16 +12,16 @@ from jaxnoise._names import unknown
 from jaxnoise.data import cells
 from jaxnoise.data.arrays import SIGNS, arrays_like, as_labels, from_arrays
 from jaxnoise.data.cells import listing
-from jaxnoise.data.coding import Coding, Column
+from jaxnoise.data.codebook import Codebook, Column
 from jaxnoise.data.dataset import Dataset, swap_classes, with_leaks
 from jaxnoise.data.encoding import from_table, table_like
+from jaxnoise.data.files.reading import read_file
+from jaxnoise.data.files.table import Table
 from jaxnoise.data.grouping import shared_groups, with_groups
 from jaxnoise.data.labels import Classes, find_label
 from jaxnoise.data.named import NAMES, load_named, set_name
+from jaxnoise.data.named.synthetic import square
 from jaxnoise.data.options import ReadOptions, checked
-from jaxnoise.data.reading import read_file
-from jaxnoise.data.synthetic import square
-from jaxnoise.data.table import Table
 
 
 def as_dataset(
@@ -104,17 +104,17 @@ def as_test_set(data: Any, like: Dataset) -> Dataset:
 
 
 def _coded_like(data: Any, like: Dataset) -> Dataset:
-    coding = _coding(like)
+    codebook = _codebook(like)
     if isinstance(data, Dataset) or set_name(data):
-        return _dataset_like(as_dataset(data), coding)
+        return _dataset_like(as_dataset(data), codebook)
     if isinstance(data, str | os.PathLike):
-        return replace(table_like(_file(data, coding.options), None, coding), name=_stem(data))
+        return replace(table_like(_file(data, codebook.options), None, codebook), name=_stem(data))
     if isinstance(data, pd.DataFrame):
-        return table_like(Table("test", data), None, coding)
+        return table_like(Table("test", data), None, codebook)
     X, y = _pair(data)
     if isinstance(X, pd.DataFrame) and like.frame is not None:
-        return table_like(Table("test", X), _labels_for(X, y, "The test set's y"), coding)
-    return arrays_like(X, y, coding)
+        return table_like(Table("test", X), _labels_for(X, y, "The test set's y"), codebook)
+    return arrays_like(X, y, codebook)
 
 
 def _unusual(options: ReadOptions) -> list[str]:
@@ -161,7 +161,7 @@ def _regrouped(data: Dataset, group: Any) -> Dataset:
         return with_groups(data, as_labels(group, len(data.y), "group"))
     if group is None:
         return data
-    if data.frame is not None and data._coding and (column := data._coding.group):
+    if data.frame is not None and data._codebook and (column := data._codebook.group):
         table = Table(data.name, data.frame)
         if table.names[table.find(group, "--group")] == column:
             return data
@@ -171,40 +171,44 @@ def _regrouped(data: Dataset, group: Any) -> Dataset:
     )
 
 
-def _coding(data: Dataset) -> Coding:
+def _codebook(data: Dataset) -> Codebook:
     """How `data` was coded. One that was built or altered by hand is taken at face value."""
-    coding = data._coding
+    codebook = data._codebook
     names = (data.positive, data.negative)
-    if coding and coding.layout()["features"] == data.features and coding.classes.names == names:
-        return coding
+    if (
+        codebook
+        and codebook.layout()["features"] == data.features
+        and codebook.classes.names == names
+    ):
+        return codebook
     columns = zip(data.features, data.binary, strict=True)
-    return Coding(
+    return Codebook(
         tuple(Column(name, SIGNS if binary else ()) for name, binary in columns),
         Classes(names[::-1], names[:1]),
     )
 
 
-def _dataset_like(data: Dataset, coding: Coding) -> Dataset:
-    own = _coding(data)
-    ours, theirs = ([cells.key(name) for name in c.classes.names] for c in (coding, own))
+def _dataset_like(data: Dataset, codebook: Codebook) -> Dataset:
+    own = _codebook(data)
+    ours, theirs = ([cells.key(name) for name in c.classes.names] for c in (codebook, own))
     if theirs not in (ours, ours[::-1]):
         raise ValueError(
             f"The test set's classes are {listing(own.classes.names)}, "
-            f"but the training data's are {listing(coding.classes.names)}."
+            f"but the training data's are {listing(codebook.classes.names)}."
         )
     data = data if theirs == ours else swap_classes(data)
-    if own.columns == coding.columns:
+    if own.columns == codebook.columns:
         return data
     # It was coded on its own, perhaps with other levels: go back to its source's values.
-    placeholder = np.full(len(data.y), coding.classes.positives[0], dtype=object)
+    placeholder = np.full(len(data.y), codebook.classes.positives[0], dtype=object)
     if data.frame is not None:
-        again = table_like(Table(data.name, data.frame.iloc[data.rows]), placeholder, coding)
+        again = table_like(Table(data.name, data.frame.iloc[data.rows]), placeholder, codebook)
     else:
         X = data.X.copy()
         for j, column in enumerate(source for source in own.columns for _ in source.features):
             if len(column.levels) == 2 and not column.is_text:
                 X[:, j] = np.where(X[:, j] > 0, column.levels[1], column.levels[0])
-        again = arrays_like(X, placeholder, coding)
+        again = arrays_like(X, placeholder, codebook)
     kept = again.rows
     again = replace(again, name=data.name, y=data.y[kept], rows=data.rows[kept], frame=data.frame)
     return replace(again, _group_names=data._group_names)

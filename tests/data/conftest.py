@@ -2,7 +2,7 @@ import socket
 
 import pytest
 
-from jaxnoise.data import download, named
+from jaxnoise.data.named import download, sets
 
 
 @pytest.fixture(autouse=True)
@@ -17,7 +17,7 @@ def cache(tmp_path, monkeypatch):
     monkeypatch.setattr(socket, "getaddrinfo", loopback_only)
     monkeypatch.setenv("no_proxy", "*")
     monkeypatch.setattr(download, "cache_folder", lambda: tmp_path / "cache")
-    named._prepared.cache_clear()
+    sets._prepared.cache_clear()
     return tmp_path / "cache"
 
 

@@ -10,8 +10,8 @@ from urllib.parse import unquote
 import pytest
 
 from jaxnoise import datasets
-from jaxnoise.data import download, recipes
-from jaxnoise.data.download import File, fetch
+from jaxnoise.data.named import download, recipes
+from jaxnoise.data.named.download import File, fetch
 
 CONTENT = b"1,2,yes\n" * 1000
 FILE = File("uci/set/rows.data", hashlib.sha256(CONTENT).hexdigest())

@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from jaxnoise.data import as_dataset, limits, workbooks
+from jaxnoise.data import as_dataset, limits
+from jaxnoise.data.files import workbooks
 
 
 def refused(data, message, **options):

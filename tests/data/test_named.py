@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from jaxnoise import datasets
-from jaxnoise.data.recipes import RECIPES
+from jaxnoise.data.named.recipes import RECIPES
 
 
 @pytest.mark.parametrize("name", RECIPES)

@@ -2,7 +2,7 @@ import importlib
 
 import pytest
 
-from jaxnoise.data import download
+from jaxnoise.data.named import download
 from sims import __main__ as everything
 
 

@@ -39,7 +39,7 @@ class Column:
 
 
 @dataclass(frozen=True)
-class Coding:
+class Codebook:
     """The columns in use, the classes, the label's column (if any) and the reading options."""
 
     columns: tuple[Column, ...]
@@ -63,3 +63,6 @@ class Coding:
             "binary": np.array(groups) >= 0,
             "groups": tuple(groups),
         }
+
+
+Coding = Codebook  # as release 0.1's pickles name it

@@ -9,7 +9,7 @@ import pandas as pd
 
 from jaxnoise.data import cells
 from jaxnoise.data.cells import listing
-from jaxnoise.data.table import Table
+from jaxnoise.data.files.table import Table
 
 # A point that cannot be grouping thousands, in cells that are one to a line.
 _DECIMAL_POINT = re.compile(r"\.(?!\d{3}\s*$)|(?:^|\s)[+-]?(?:0|\d{4,})?\.", re.MULTILINE)

@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from jaxnoise.data.files.reading import read_table
+from jaxnoise.data.files.screening import LABEL_NAMES, label_column
+from jaxnoise.data.files.table import Table
 from jaxnoise.data.labels import Classes
 from jaxnoise.data.options import ReadOptions, checked
-from jaxnoise.data.reading import read_table
-from jaxnoise.data.screening import LABEL_NAMES, label_column
-from jaxnoise.data.table import Table
 
 _LABEL_NAMES = ("y", "labels", *LABEL_NAMES)
 _WEIGHT_NAMES = ("weight", "weights", "probability", "prob", "mass", "count", "p", "w")

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from jaxnoise.data.download import File
+from jaxnoise.data.named.download import File
 
 SPACES = r"\s+"
 

@@ -10,10 +10,11 @@ from functools import partial
 from typing import IO, Any
 
 from jaxnoise._names import unknown
-from jaxnoise.data import cells, layout, limits
-from jaxnoise.data.libraries import reading_as, require
+from jaxnoise.data import cells, limits
+from jaxnoise.data.files import layout
+from jaxnoise.data.files.libraries import reading_as, require
+from jaxnoise.data.files.table import Table
 from jaxnoise.data.options import ReadOptions
-from jaxnoise.data.table import Table
 
 Sheets = dict[str, Callable[[], list[list[str]]]]
 

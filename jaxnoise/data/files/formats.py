@@ -8,8 +8,8 @@ import pandas as pd
 
 from jaxnoise.data import limits
 from jaxnoise.data.cells import quote, tidy
-from jaxnoise.data.libraries import reading_as, require
-from jaxnoise.data.table import Table
+from jaxnoise.data.files.libraries import reading_as, require
+from jaxnoise.data.files.table import Table
 
 _ARFF_TYPE = r"""(?im)^([ \t]*@attribute\s+(?:'[^']*'|"[^"]*"|\S+)\s+)"""
 _LIBSVM_LINE = re.compile(r"\s*[+-]?[\d.]+(\s+qid:\d+)?(\s+\d+:[^\s:,;]+)*\s*")

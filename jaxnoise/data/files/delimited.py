@@ -8,10 +8,11 @@ from collections.abc import Iterator
 from functools import partial
 from itertools import islice
 
-from jaxnoise.data import cells, layout, limits
-from jaxnoise.data.layout import Line
+from jaxnoise.data import cells, limits
+from jaxnoise.data.files import layout
+from jaxnoise.data.files.layout import Line
+from jaxnoise.data.files.table import Table
 from jaxnoise.data.options import ReadOptions
-from jaxnoise.data.table import Table
 
 _MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),

@@ -8,8 +8,8 @@ import pandas as pd
 
 from jaxnoise.data import cells
 from jaxnoise.data.cells import listing
-from jaxnoise.data.columns import typed
-from jaxnoise.data.table import Table
+from jaxnoise.data.files.columns import typed
+from jaxnoise.data.files.table import Table
 
 LABEL_NAMES = ("label", "class", "target", "outcome")
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|identifier)$|^id[\W_])|[a-z](Id|ID)$")

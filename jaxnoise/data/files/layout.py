@@ -9,7 +9,7 @@ import pandas as pd
 
 from jaxnoise.data import cells
 from jaxnoise.data.cells import count, quote
-from jaxnoise.data.table import Table
+from jaxnoise.data.files.table import Table
 
 Line = tuple[int, list[str]]  # a line's number in the file, and its cells
 

@@ -11,14 +11,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from jaxnoise.data import recipes
 from jaxnoise.data.dataset import Dataset
-from jaxnoise.data.download import fetch
 from jaxnoise.data.encoding import from_table
-from jaxnoise.data.recipes import RECIPES, Recipe
-from jaxnoise.data.synthetic import square
-from jaxnoise.data.table import Table
-from jaxnoise.data.workbooks import xls_sheets
+from jaxnoise.data.files.table import Table
+from jaxnoise.data.files.workbooks import xls_sheets
+from jaxnoise.data.named import recipes
+from jaxnoise.data.named.download import fetch
+from jaxnoise.data.named.recipes import RECIPES, Recipe
+from jaxnoise.data.named.synthetic import square
 
 NAMES = ("square", *RECIPES)
 

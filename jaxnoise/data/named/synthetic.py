@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from jaxnoise.data.coding import Coding, Column
+from jaxnoise.data.codebook import Codebook, Column
 from jaxnoise.data.dataset import Dataset, assemble
 from jaxnoise.data.labels import Classes
 
@@ -16,5 +16,5 @@ def draw_square(rng: np.random.Generator, n: int) -> tuple[np.ndarray, np.ndarra
 def square() -> Dataset:
     """A fixed sample of 1,000 rows that can also draw fresh ones."""
     X, y = draw_square(np.random.default_rng(0), 1000)
-    coding = Coding((Column("x1"), Column("x2")), Classes((-1, 1), (1,)), "y")
-    return assemble("square", X, y, coding, draw=draw_square, boundary=(np.ones(2), 0.0))
+    codebook = Codebook((Column("x1"), Column("x2")), Classes((-1, 1), (1,)), "y")
+    return assemble("square", X, y, codebook, draw=draw_square, boundary=(np.ones(2), 0.0))

@@ -1,0 +1,1 @@
+"""All reading of users' files, and all guessing at what their cells and columns mean."""
