@@ -12,7 +12,8 @@ from jaxnoise.cli import app
 from jaxnoise.runs import runner
 from jaxnoise.runs.spec import read_spec
 
-FOLDERS = sorted((Path(__file__).parent / "fixtures").glob("format-*/*"))
+FIXTURES = Path(__file__).parent / "fixtures"
+FOLDERS = sorted(record.parent for record in FIXTURES.glob("format-*/*/run.toml"))
 each_folder = pytest.mark.parametrize(
     "stored", FOLDERS, ids=lambda path: f"{path.parent.name}/{path.name}"
 )
@@ -42,3 +43,23 @@ def test_its_record_gives_the_same_results_again(stored, tmp_path):
     line = [stored.name, "--spec", str(stored / "run.toml"), "--out", str(tmp_path)]
     assert CliRunner().invoke(app, line).exit_code == 0
     assert_same(pd.read_csv(tmp_path / "results.csv"), stored, 1e-4)
+
+
+def test_an_audits_folder_is_known_for_its_own(tmp_path):
+    stored = FIXTURES / "format-1" / "audit"
+    out = shutil.copytree(stored, tmp_path / "audit")
+    options = {"label": "y", "accounts": "none", "folds": 2, "repeats": 1, "out": out}
+    with pytest.raises(ValueError, match=r"holds an audit with other seed\."):
+        jn.audit(out / "labels.csv", seed=1, **options)
+    jn.audit(out / "labels.csv", **options)
+    again, expected = (pd.read_csv(folder / "results.csv") for folder in (out, stored))
+    pd.testing.assert_frame_equal(again, expected, atol=1e-4)
+
+
+@pytest.mark.parametrize(("rate", "surface_stays"), [(0.1, True), (0.2, False)])
+def test_a_verdicts_folder_is_known_for_its_own(tmp_path, rate, surface_stays):
+    out = shutil.copytree(FIXTURES / "format-1" / "verdict", tmp_path / "verdict")
+    line = f"verdict case-2 --noise sy-de:p={rate} --no-breaking-rate --out"
+    result = CliRunner().invoke(app, [*line.split(), str(out)])
+    assert (result.exit_code, result.stderr) == (0, "")
+    assert len(list(out.glob("surface.*"))) == 3 * surface_stays

@@ -35,14 +35,20 @@ def audit(
     **flags: Any,
 ) -> None:
     """Rank rows by doubt about their labels, and compare accounts of the noise."""
+    from jaxnoise.cli.report import save_figure
     from jaxnoise.plot.audit import audit as plot
-    from jaxnoise.studies.audit import folder as audit_folder
+    from jaxnoise.runs.folder import WithReports
+    from jaxnoise.studies.audit import files
     from jaxnoise.studies.audit import report as audit_report
     from jaxnoise.studies.audit.ranking import audit
 
     options = given(flags)
     if "accounts" in options:
         options["accounts"] = items(options["accounts"])
+    if out := options.get("out"):
+        options["out"] = WithReports(
+            out, lambda table, staged: save_figure(plot(table), [staged / files.FIGURE], dpi=200)
+        )
     table = audit(data, **options)
 
     typer.echo(f"{table.attrs['descriptions'][0]}\n\nThe most doubtful rows, counting from 0:")
@@ -50,8 +56,7 @@ def audit(
     columns = {name: list(map(str, top[name])) for name in ("row", "label")}
     print_table(columns | {"doubt": [f"{value:.3f}" for value in top["doubt"]]}, left=["label"])
     typer.echo(f"\n{audit_report.findings(table.attrs)}\n")
-    if (out := options.get("out")) is None:
+    if out is None:
         typer.echo("Nothing was saved. Add --out DIR to keep the full ranking and a figure.")
-        return
-    plot(table).savefig(out.expanduser() / audit_folder.FIGURE, dpi=200)
-    typer.echo(f"Saved in {out}: {', '.join(audit_folder.FILES)}")
+    else:
+        typer.echo(f"Saved in {out}: {', '.join(files.FILES)}")

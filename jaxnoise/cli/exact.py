@@ -243,8 +243,8 @@ def _write_grid(names: list[str], grid: Any, clean: Any, noisy: Any, folder: Pat
 
 
 def _publish(staged: Path, out: Path, **question: Any) -> str:
-    from jaxnoise.cli.exact_folder import publish
     from jaxnoise.runs.identity import digest
+    from jaxnoise.runs.ledger import publish
 
     return publish(staged, out, {key: digest(value) for key, value in question.items()})
 

@@ -11,9 +11,11 @@ import typer
 from jaxnoise.cli.messages import print_table
 from jaxnoise.data import write_csv
 from jaxnoise.plot import studies as plot
+from jaxnoise.runs.folder import WithReports
 from jaxnoise.studies.statistics import summarize, win_tie_loss
 
 MAX_PRINTED_ROWS = 200
+_FILES = ("results.csv", "summary.csv", "wins.csv", "figure.png", "figure.pdf", "run.toml")
 _TEXT = ("data", "noise", "model")
 _TESTS = {
     "nested": "corrected resampled t-test over the folds",
@@ -25,7 +27,30 @@ _OPTIMISTIC = (
 )
 
 
-def sweep(table: pd.DataFrame, out: Path | None) -> None:
+def run(study: Callable[..., pd.DataFrame], options: dict[str, Any]) -> None:
+    """Run `jn.sweep` or `jn.compare`, with its reports added to its folder, and print them."""
+    out = options.get("out")
+    table = study(**options | {"out": out and WithReports(out, _write_reports)})
+    (_print_comparison if "protocol" in table else _print_sweep)(table)
+    if out is None:
+        typer.echo("Nothing was saved. Add --out DIR to keep the results, a summary and a figure.")
+    else:
+        typer.echo(f"Saved in {out}: {', '.join(name for name in _FILES if (out / name).exists())}")
+
+
+def _write_reports(table: pd.DataFrame, staged: Path) -> None:
+    write_csv(summarize(table), staged / "summary.csv")
+    if is_comparison := "protocol" in table:
+        write_csv(win_tie_loss(table), staged / "wins.csv")
+    try:
+        figure = (plot.compare if is_comparison else plot.sweep)(table)
+    except ValueError as error:
+        typer.echo(f"No figure: {error}")
+    else:
+        save_figure(figure, [staged / "figure.png", staged / "figure.pdf"], dpi=200)
+
+
+def _print_sweep(table: pd.DataFrame) -> None:
     summary = summarize(table)
     penalties = [name for name in ("alpha", "beta") if summary[name].nunique() > 1]
     sizes = ["train_size"] * (summary["train_size"].nunique() > 1)
@@ -33,10 +58,9 @@ def sweep(table: pd.DataFrame, out: Path | None) -> None:
     typer.echo(f"Noise: {'; '.join(noises)}")
     keys = ["noise"] * (len(noises) > 1) + ["rate", *sizes, "model", *penalties]
     _print_summary(summary, keys)
-    _keep(out, {"summary.csv": summary}, lambda: plot.sweep(table))
 
 
-def compare(table: pd.DataFrame, out: Path | None) -> None:
+def _print_comparison(table: pd.DataFrame) -> None:
     summary, protocol = summarize(table), table["protocol"].iloc[0]
     penalties = [name for name in ("alpha", "beta") if summary[name].notna().any()]
     _print_summary(summary, ["data", "model", *penalties])
@@ -50,8 +74,6 @@ def compare(table: pd.DataFrame, out: Path | None) -> None:
             typer.echo("One repeat allows no test, so every pair ties. Raise --repeats.")
     if protocol == "best-of-grid":
         typer.echo(f"\n{_OPTIMISTIC}")
-    tables = {"summary.csv": summary, "wins.csv": wins}
-    _keep(out, tables, lambda: plot.compare(table))
 
 
 def _print_wins(wins: pd.DataFrame) -> None:
@@ -94,25 +116,6 @@ def _estimate(mean: float, high: float) -> str:
     if math.isnan(mean):
         return "-"
     return f"{mean:.4f}" if math.isnan(high) else f"{mean:.4f} ± {high - mean:.4f}"
-
-
-def _keep(out: Path | None, tables: dict[str, pd.DataFrame], draw: Callable[[], Any]) -> None:
-    if out is None:
-        typer.echo("Nothing was saved. Add --out DIR to keep the results, a summary and a figure.")
-        return
-    for name, table in tables.items():
-        write_csv(table, out / name)
-    figures = ["figure.png", "figure.pdf"]
-    try:
-        figure = draw()
-    except ValueError as error:
-        typer.echo(f"No figure: {error}")
-        for name in figures:
-            (out / name).unlink(missing_ok=True)
-        figures = []
-    else:
-        save_figure(figure, [out / name for name in figures], dpi=200)
-    typer.echo(f"Saved in {out}: {', '.join(['results.csv', *tables, *figures, 'run.toml'])}")
 
 
 def save_figure(figure: Any, paths: list[Path], dpi: int) -> None:

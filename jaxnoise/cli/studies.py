@@ -77,16 +77,13 @@ def sweep(
     if flags["spec"] is None and not options.keys() & {"data", "noise", "rates", "models"}:
         options = DEMONSTRATION | options
     with _resumable(options.get("out")):
+        from jaxnoise.cli import report
         from jaxnoise.cli.reading import read, read_test
 
         options["data"] = read(options.get("data", "wdbc"), _reading(options))
         if "test" in options:
             options["test"] = read_test(options["test"], options["data"], _reading(options))
-        table = jaxnoise.sweep(**options)
-
-        from jaxnoise.cli import report
-
-        report.sweep(table, options.get("out"))
+        report.run(jaxnoise.sweep, options)
 
 
 @with_flags(_COMPARE, FITTING, _TABLE, RUNNING)
@@ -102,15 +99,12 @@ def compare(
     if "data" not in options:
         raise ValueError("Name at least one data set or file. `jaxnoise datasets` lists the sets.")
     with _resumable(options.get("out")):
+        from jaxnoise.cli import report
         from jaxnoise.cli.reading import read
 
         sources = [options["data"]] if isinstance(options["data"], str) else options["data"]
         options["data"] = [read(source, _reading(options)) for source in sources]
-        table = jaxnoise.compare(**options)
-
-        from jaxnoise.cli import report
-
-        report.compare(table, options.get("out"))
+        report.run(jaxnoise.compare, options)
 
 
 def _options(command: str, flags: dict[str, Any]) -> dict[str, Any]:

@@ -34,41 +34,47 @@ def execute(
     if out is None:
         with _workers(plan, client) as workers:
             parts = _complete(plan, workers, {}, lambda chunk, part: None, progress)
-        table, layout = plan.table(parts), plan.layout
+        table = _described(plan.table(parts), plan, plan.layout)
     else:
-        table, layout = _in_folder(plan, out, overwrite, client, progress)
+        table = _in_folder(plan, out, overwrite, client, progress)
+    if failures := _failures(table):
+        warnings.warn(failures, FitWarning, stacklevel=3)
+    return table
+
+
+def _described(table: pd.DataFrame, plan: Plan, layout: dict[str, Any]) -> pd.DataFrame:
     table.attrs.update(
         command=plan.command,
         settings=plain_settings(plan.command, plan.settings, digests=False),
         layout=layout,
         descriptions=[data.describe() for data in plan.datasets],
     )
-    if failures := _failures(table):
-        warnings.warn(failures, FitWarning, stacklevel=3)
     return table
 
 
 def _in_folder(
     plan: Plan, out: str | os.PathLike[str], overwrite: bool, client: Any, progress: bool | None
-) -> tuple[pd.DataFrame, dict[str, Any]]:
-    """The table, and the layout that it was computed under."""
+) -> pd.DataFrame:
+    from jaxnoise.runs.folder import claimed
     from jaxnoise.runs.manifest import manifest_of
-    from jaxnoise.runs.store import open_folder
+    from jaxnoise.runs.store import StoredRun
 
-    with open_folder(out, manifest_of(plan), overwrite) as folder:
-        table = folder.table
+    manifest = manifest_of(plan)
+    with claimed(out) as folder:
+        run = StoredRun(folder, manifest, overwrite)
+        table = run.table
         if table is None:
-            # The cluster is reached first, so that a wrong address costs no old results.
+            # The cluster is reached first, so that a wrong address costs no old chunks.
             with _workers(plan, client) as workers:
-                stored = folder.begin(plan.chunks)
+                stored = run.begin(plan.chunks)
                 try:
-                    parts = _complete(plan, workers, stored, folder.store, progress)
+                    parts = _complete(plan, workers, stored, run.store, progress)
                 except Exception:
-                    folder.abandon()
+                    run.abandon()
                     raise
             table = plan.table(parts)
-        folder.finish(table)
-        return table, folder.manifest["layout"]
+        run.finish(_described(table, plan, run.manifest["layout"]))
+    return table
 
 
 def _workers(plan: Plan, client: Any) -> AbstractContextManager[Workers]:

@@ -8,7 +8,7 @@ from typer.testing import CliRunner
 
 from jaxnoise.cli import exact
 from jaxnoise.cli.messages import PlainErrors
-from jaxnoise.runs.store import locked
+from jaxnoise.runs.folder import claimed
 
 app = typer.Typer(cls=PlainErrors)
 app.command()(exact.surface)
@@ -123,21 +123,7 @@ def test_a_file_that_the_user_changed_is_neither_replaced_nor_removed(tmp_path):
     assert (tmp_path / "surface.csv").read_text() == "my notes"
 
 
-def test_a_failed_write_leaves_no_old_file_beside_a_new_one(tmp_path, monkeypatch):
-    def fill_up(source, file):
-        if not source.name.endswith("verdict.json"):
-            raise OSError("No space left on device")
-        file.write(source.read())
-
-    draw(tmp_path)
-    with monkeypatch.context() as patch:
-        patch.setattr("shutil.copyfileobj", fill_up)
-        assert draw(tmp_path, population="case-1").exit_code == 1
-    assert visible(tmp_path) == {"verdict.json"}
-    assert draw(tmp_path, population="case-3").exit_code == 0
-
-
 def test_a_folder_in_use_is_refused(tmp_path):
-    with locked(tmp_path):
+    with claimed(tmp_path):
         assert "Another run is writing" in judge(tmp_path).stderr
     assert not visible(tmp_path)

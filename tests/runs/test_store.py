@@ -151,8 +151,8 @@ def test_tables_come_back_exactly(tmp_path_factory, rows):
 
 
 def test_a_disk_that_fills_at_any_write_loses_nothing(tmp_path, unbroken, monkeypatch):
-    # The record, six chunks, the table and results.csv.
-    for room in range(9):
+    # The record, six chunks, and the table and results.csv, which are each flushed twice.
+    for room in range(11):
         out, writes = tmp_path / str(room), itertools.count()
 
         def fsync(descriptor, room=room, writes=writes):
@@ -212,6 +212,27 @@ def test_a_different_run_is_refused_by_name(out, finished, change, named):
     plan = ToyPlan(**change)
     assert_frame_equal(execute(plan, out=out, overwrite=True), plan.expected())
     assert set(contents(out)) == FINISHED
+
+
+@pytest.mark.parametrize("stop", [KeyboardInterrupt, ZeroDivisionError])
+@pytest.mark.parametrize("at", [0, 3])
+def test_finished_results_stand_until_their_replacement_is_whole(out, unbroken, stop, at):
+    old = execute(ToyPlan(seed=1), out=out)
+    (out / "figure.png").write_text("of the old run")
+    before = contents(out)
+
+    def fail(chunk, device):
+        if chunk >= at:
+            raise stop
+
+    with pytest.raises(stop):
+        execute(ToyPlan(before=fail), out=out, overwrite=True)
+    assert before.items() <= contents(out).items()
+    assert_frame_equal(execute(ToyPlan(seed=1, before=never), out=out), old)
+    assert resume(out, overwrite=True) == list(range(at, 6))
+    assert set(contents(out)) == FINISHED
+    assert (out / "results.csv").read_bytes() == unbroken
+    assert resume(out) == []
 
 
 def test_an_edited_record_does_not_pass_off_the_old_table(out):

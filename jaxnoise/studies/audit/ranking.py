@@ -13,7 +13,7 @@ from jaxnoise.batches import splits
 from jaxnoise.data import Dataset, ReadOptions, as_dataset
 from jaxnoise.runs.runner import FitWarning
 from jaxnoise.studies.audit import accounts as audit_accounts
-from jaxnoise.studies.audit import folder as audit_folder
+from jaxnoise.studies.audit import files as audit_files
 from jaxnoise.studies.audit import report as audit_report
 from jaxnoise.studies.audit.accounts import ACCOUNTS
 from jaxnoise.studies.audit.doubt import doubt
@@ -74,11 +74,13 @@ def audit(
                 "stratified folds. Lower folds, or add rows."
             )
     identity = settings | {"fingerprint": dataset.fingerprint()}
-    with audit_folder.claimed(out, identity, data, overwrite) as keep:
+
+    def compute() -> pd.DataFrame:
         table = _audit(dataset, **settings)
         table.attrs["settings"] = identity
-        keep(table)
+        return table
 
+    table = compute() if out is None else audit_files.keep(compute, out, identity, data, overwrite)
     if dropped := table.attrs["dropped_rows"]:
         warnings.warn(audit_report.dropped(dropped), stacklevel=2)
     if failures := audit_report.failures(table.attrs["accounts"]):
@@ -131,7 +133,7 @@ def _ranking(data: Dataset, doubts: np.ndarray) -> pd.DataFrame:
     names = list(theirs.columns)
     theirs.columns = pd.Index(
         [
-            audit_folder.unused(name, [*COLUMNS, *names]) if name in COLUMNS else name
+            audit_files.unused(name, [*COLUMNS, *names]) if name in COLUMNS else name
             for name in names
         ],
         tupleize_cols=False,

@@ -1,4 +1,4 @@
-"""The `--out` of `surface` and `verdict`, which may be a folder full of the user's own files.
+"""What a surface or a verdict keeps in its folder, which may be full of the user's own files.
 
 A hidden ledger holds the checksum of each file written there, and the question that it answers.
 Only a file that still matches its entry is ever replaced or removed.
@@ -10,8 +10,8 @@ import warnings
 from collections.abc import Mapping
 from pathlib import Path
 
-from jaxnoise.data.writing import checksum, replacing
-from jaxnoise.runs.store import locked
+from jaxnoise.data.writing import checksum
+from jaxnoise.runs.folder import claimed
 
 LEDGER = ".jaxnoise-written"
 NAMES = (
@@ -23,30 +23,24 @@ NAMES = (
 Question = Mapping[str, str]  # a digest of each thing that the files depend on
 
 
-def publish(staged: Path, out: Path, question: Question) -> str:
-    """Copy the files of `staged` to `out`, remove those they outdate, and say what was done."""
-    new = _entries(staged)
-    with locked(out) as folder:
-        ledger, present = _read_ledger(folder / LEDGER), _entries(folder)
+def publish(results: Path, out: Path, question: Question) -> str:
+    """Copy the files in `results` to `out`, remove those they outdate, and say what was done."""
+    new = _entries(results)
+    with claimed(out) as folder:
+        ledger, present = _read_ledger(folder.path / LEDGER), _entries(folder.path)
         ours = {name: ledger[entry] for name, entry in present.items() if entry in ledger}
         foreign = [name for name in present if name not in ours and present[name] != new.get(name)]
         if in_the_way := [name for name in foreign if name in new]:
             raise ValueError(
-                f"{folder / in_the_way[0]} was not written by jaxnoise, or has changed since. "
+                f"{folder.path / in_the_way[0]} was not written by jaxnoise, or has changed since. "
                 "Move it, or choose another --out."
             )
         stale = [name for name in ours if name not in new and _differ(ours[name], question)]
-
-        # The ledger covers the old files and the new, so that a crash disowns neither.
-        ledger = {present[name]: old for name, old in ours.items()}
-        with replacing(folder / LEDGER) as file:
-            file.write(json.dumps(ledger | dict.fromkeys(new.values(), question)).encode())
-        # The old all go first, so that a crash leaves none beside a new one.
-        for name in (*stale, *ours.keys() & new.keys()):
-            (folder / name).unlink()
-        for name in new:
-            with (staged / name).open("rb") as source, replacing(folder / name) as file:
-                shutil.copyfileobj(source, file)
+        ledger = {present[name]: ours[name] for name in ours if name not in (*stale, *new)}
+        with folder.publishing(outdated=stale) as staged:
+            (staged / LEDGER).write_text(json.dumps(ledger | dict.fromkeys(new.values(), question)))
+            for name in new:
+                shutil.copyfile(results / name, staged / name)
 
     if foreign:
         warnings.warn(
