@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from jaxnoise.linear.fit import fit
     from jaxnoise.linear.result import Fit
     from jaxnoise.linear.status import Status
-    from jaxnoise.noise.base import corrupt
+    from jaxnoise.noise.sampling import corrupt
     from jaxnoise.studies.audit.ranking import audit
     from jaxnoise.studies.compare import compare
     from jaxnoise.studies.statistics import summarize, win_tie_loss
@@ -63,7 +63,7 @@ _HOMES = {
     "audit": "studies.audit.ranking",
     "breaking_rate": "exact.rates",
     "compare": "studies.compare",
-    "corrupt": "noise.base",
+    "corrupt": "noise.sampling",
     "excess_map": "exact.rates",
     "fit": "linear.fit",
     "risk": "exact.risk",

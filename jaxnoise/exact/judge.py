@@ -11,7 +11,6 @@ from jaxnoise.exact import surrogate, zero_one
 from jaxnoise.exact.minimisers import Minimisers, Table
 from jaxnoise.exact.population import TIES, Population
 from jaxnoise.models.margins import Squared
-from jaxnoise.noise import exact
 from jaxnoise.noise.base import Noise
 
 # An excess this small is none.
@@ -59,12 +58,6 @@ class Judge:
         noise: Any = risks.get_noise(self.population, like)
         self.noise = noise
         risks.plan(self.population, self.model, self.noise)
-        additive = getattr(exact.attribute_part(self.noise), "sd", None) is not None
-        if additive and not isinstance(self.model, Squared):
-            raise ValueError(
-                "Additive noise leaves no finite population, so its verdict is exact only for "
-                "squared loss. For other losses use a risk surface or a sweep."
-            )
         points, labels, weights = self.population.arrays(np.float64)
         labels = np.asarray(noise.true_labels(points, labels))
         self.rows: Any = points, labels, weights
@@ -81,7 +74,12 @@ class Judge:
             return surrogate.by_moments(moments, self.clean, self.within, self.tie)
         train = self.clean
         if noise is not None:
-            points, mass, _ = exact.distribution(*self.rows, noise, variables)
+            points, mass, spread = risks.distribution(self.rows, noise, variables)
+            if spread is not None:
+                raise ValueError(
+                    "Additive noise leaves no finite population, so its verdict is exact only for "
+                    "squared loss. For other losses use a risk surface or a sweep."
+                )
             (surrogate if self.model else zero_one).check_size(int(np.asarray(mass).any(1).sum()))
             train = Table.merged(points, mass)
         if self.model is None:

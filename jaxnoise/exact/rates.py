@@ -4,6 +4,7 @@ import math
 from typing import TYPE_CHECKING, Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax.typing import ArrayLike
 
@@ -41,19 +42,19 @@ def breaking_rate(
     check_range("grid_size", grid_size, 1)
     population, noise = Population.load(population), noises.get(noise)
     with jax.enable_x64(True):
-        points, labels, weights = population.arrays(np.float64)
-        zeros: Any = np.zeros(points.shape[1])
-        rows = Training(points, labels, weights, zeros, zeros + 1, (zeros, zeros[0]))
-        like = noise.calibrated(rows, np.float64(0.25)) if noise.own_rate() is None else noise
+        rows = Training(*population.arrays(np.float64))
+        like = noise if noise.has_rate else noise.calibrated(rows, jnp.asarray(0.25))
         judge = Judge(population, like, loss, fit_intercept, ties, radius, time_limit)
-        if isinstance(like, noises.Additive):
-            raise ValueError("Additive noise has no greatest rate to search up to.")
         noise = judge.noise
 
         def at(rate: float) -> Noise:
-            return noise.calibrated(rows, np.float64(rate))
+            return noise.calibrated(rows, jnp.asarray(rate))
 
-        top = _greatest_rate(noise, rows)
+        top = noise.highest_rate(rows)
+        if math.isinf(top):
+            raise ValueError("Additive noise has no greatest rate to search up to.")
+        if not top > 0:
+            raise ValueError(f"The {noise.name} noise has only rates of 0, so no proportions.")
         kept = 0.0
         for lost in np.linspace(0, top * (1 - 1e-4), int(grid_size) + 1)[1:]:
             robust = judge.rule(at(lost)).robust
@@ -70,18 +71,6 @@ def breaking_rate(
                 kept = middle
     # So close to 0, the tolerance on ties is all that held it.
     return math.nan if robust is None else float(lost) if lost > 100 * RESOLUTION else 0.0
-
-
-def _greatest_rate(noise: Noise, rows: Training) -> float:
-    """The rate at which the likeliest flip has probability ½."""
-    trial = 0.01
-    small = noise.calibrated(rows, np.float64(trial))  # type: ignore[arg-type]
-    parts = small.parts if isinstance(small, noises.Combined) else (small,)
-    linear = [part for part in parts if not isinstance(part, noises.Boundary)]
-    greatest = max((np.max(leaf) for leaf in jax.tree.leaves(linear)), default=trial)
-    if not greatest > 0:
-        raise ValueError(f"The {noise.name} noise has only rates of 0, which give no proportions.")
-    return min(0.5, 0.5 * trial / float(greatest))
 
 
 def excess_map(

@@ -18,8 +18,9 @@ from jaxnoise.exact.population import TIES, Population
 from jaxnoise.models.base import KnownRates, Model, Params
 from jaxnoise.models.design import dot
 from jaxnoise.models.margins import Squared
-from jaxnoise.noise import exact
-from jaxnoise.noise.base import Columns, Noise, mean_over
+from jaxnoise.noise import law as exact
+from jaxnoise.noise.base import Columns, Noise, Training
+from jaxnoise.noise.labels import NoNoise
 
 ZERO_ONE = "zero-one"
 
@@ -88,24 +89,40 @@ def get_noise(population: Population, noise: Any) -> Noise | None:
     if noise is None:
         return None
     noise = noises.get(noise)
-    exact.check_exact(noise)
-    if noise.own_rate() is None:
+    if not noise.has_law:
+        raise ValueError(
+            f"The noise {noise.name} can only be sampled, so it has no exact risk; use a sweep."
+        )
+    if not noise.has_rate:
         raise ValueError(f"The {noise.name} noise needs its rate, as in sy-de:p=0.2.")
-    part = exact.attribute_part(noise)
-    for leaf in jax.tree.leaves(part):
-        if np.ndim(leaf) > 1:
-            raise ValueError(
-                f"{noise.name} has rates of shape {np.shape(leaf)}; pass a list of noises."
-            )
-    points = concrete(population.points)
-    if isinstance(part, noises.AsyIn) and points is not None and concrete(part.p) is not None:
-        part.bind(Columns(population.features, tuple((np.abs(points) == 1).all(0)), ()))
-    if isinstance(part, noises.AsyIn):
-        part._check_count(len(population.features))
-    if isinstance(part, noises.Categorical) and population.groups is not None:
-        bound = part.bind(Columns(population.features, (), population.groups))
-        return noises.Combined(noise.labels, bound) if isinstance(noise, noises.Combined) else bound
-    return noise
+    rows = Training(*jax.tree.map(as_floats, population.arrays(population.points.dtype)))
+    columns = Columns.of(population.points, population.features, population.groups or ())
+    return noise.checked(rows, columns)
+
+
+def _flipped(rows: tuple[Array, Array, Array], noise: Noise) -> exact.Distribution:
+    clean = Training(*rows)
+    placed = noise.calibrated(clean, None)
+    truth = placed.true_labels(clean.X, clean.y)
+    flip = placed.flip_probability(clean.X, truth).astype(clean.X.dtype)
+    mass = jnp.stack([clean.weights * jnp.where(truth == y, 1 - flip, flip) for y in (-1, 1)], 1)
+    return exact.Distribution(clean.X, jnp.where(noise.is_valid(clean), mass, jnp.nan))
+
+
+@functools.partial(jax.jit, static_argnames="variables")
+def distribution(
+    rows: tuple[Array, Array, Array], noise: Noise | None, variables: exact.Variables
+) -> exact.Distribution:
+    noise = noise or NoNoise()
+    return noise.distribution(_flipped(rows, noise), variables)
+
+
+@functools.partial(jax.jit, static_argnames="variables")
+def moments(
+    rows: tuple[Array, Array, Array], noise: Noise | None, variables: exact.Variables
+) -> exact.Moments:
+    noise = noise or NoNoise()
+    return noise.moments(_flipped(rows, noise), variables)
 
 
 def checked_classifier(population: Population, coef: Any, intercept: Any) -> tuple[Array, Array]:
@@ -123,33 +140,26 @@ def checked_classifier(population: Population, coef: Any, intercept: Any) -> tup
 
 def plan(population: Population, model: Model | None, *batch: Noise | None) -> exact.Variables:
     """The variables that any of these noises changes. Refuses a law too large to list."""
-    found = {v for noise in batch for v in exact.variables_of(population.points, noise)}
+    found = {v for noise in batch if noise for v in noise.variables(population.points)}
     variables = tuple(sorted(found))
     if not isinstance(model, Squared):
-        exact.check_size(population.points, variables)
+        exact.check_size(len(population.points), len(population.features), variables)
     return variables
 
 
 def informed(model: Model, rows: tuple[Array, Array, Array], noise: Noise | None) -> Model:
     """The model, told whichever of the noise's rates it needs."""
-    points, labels, weights = rows
     if noise is not None:
-        truth = noise.true_labels(points, labels)
-        flip = noise.flip_probability(points, truth, weights)
-        pos, neg = (mean_over(weights * (truth == y), flip) for y in (1, -1))
-        rates = KnownRates(pos, neg, noise.feature_rates(points.shape[1]))
-        # A class with no mass has the other's rate, so that uniform noise stays uniform.
-        has_pos, has_neg = (jnp.any((weights > 0) & (truth == y)) for y in (1, -1))
-        rates = rates._replace(pos=jnp.where(has_pos, pos, neg), neg=jnp.where(has_neg, neg, pos))
-        model = model.informed(rates)
-    return model.astype(points.dtype)
+        clean = Training(*rows)
+        model = model.informed(KnownRates(*noise.calibrated(clean, None).true_rates(clean)))
+    return model.astype(rows[0].dtype)
 
 
 def objective_moments(
     model: Model, rows: tuple[Array, Array, Array], noise: Noise | None, variables: exact.Variables
 ) -> exact.Moments:
     """Moments in which a squared model's risk is 1 - 2·θ·cross + θ·second·θ, for θ = (w, b)."""
-    second, cross = exact.moments(*rows, noise, variables)
+    second, cross = moments(rows, noise, variables)
     factor = informed(model, rows, noise).attenuation()
     if factor is None:
         return exact.Moments(second, cross)
@@ -249,7 +259,7 @@ def _risk(
         second, cross = objective_moments(model, rows, noise, variables)
         theta = jnp.append(coef, intercept)
         return 1 + dot(theta, dot(second, theta) - 2 * cross)
-    points, mass, spread = exact.distribution(*rows, noise, variables)
+    points, mass, spread = distribution(rows, noise, variables)
     score = dot(points, coef) + intercept
     size = dot(jnp.abs(points), jnp.abs(coef)) + jnp.abs(intercept)
     model = model and informed(model, rows, noise)

@@ -19,7 +19,7 @@ from jaxnoise.exact.surrogate import padded_rows
 from jaxnoise.exact.verdict import Verdict, robustness
 from jaxnoise.linear.status import Status
 from jaxnoise.models.base import KnownRates, Model
-from jaxnoise.noise import AsyIn, SyDe, exact
+from jaxnoise.noise import AsyIn, SyDe
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -205,7 +205,7 @@ def _noisy_masses(kind: Any, points: Any, mass: Any, rates: Any) -> Any:
     rows, labels = points.repeat(2, axis=0), np.tile([-1.0, 1.0], count)
 
     def one(mass: Any, rate: Any) -> Any:
-        law = exact.distribution(rows, labels, mass.ravel(), kind(rate), variables)
+        law = risks.distribution((rows, labels, mass.ravel()), kind(rate), variables)
         return (0 * mass).at[thresholds.corner_index(law.points)].add(law.mass)
 
     return jax.vmap(one)(mass, rates)

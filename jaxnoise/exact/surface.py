@@ -18,7 +18,7 @@ from jaxnoise.exact.population import TIES, Population
 from jaxnoise.models.base import Model, Params
 from jaxnoise.models.design import dot
 from jaxnoise.models.margins import Squared
-from jaxnoise.noise import exact
+from jaxnoise.noise import law as exact
 
 # Beside its result, a surface holds about this many losses at a time.
 BLOCK = 2**18
@@ -143,7 +143,7 @@ def _prepare(
     def law_of(noise: Any) -> Any:
         if isinstance(model, Squared):
             return risks.objective_moments(model, rows, noise, variables)
-        return exact.distribution(*rows, noise, variables)
+        return risks.distribution(rows, noise, variables)
 
     law = jax.vmap(law_of, axis_size=count)(noises)
     if isinstance(law, exact.Distribution):

@@ -10,7 +10,7 @@ from jaxnoise.exact import ball, flat
 from jaxnoise.exact.minimisers import Minimisers, Table, without_dust
 from jaxnoise.linear.status import Status
 from jaxnoise.models.base import Model
-from jaxnoise.noise.exact import Moments
+from jaxnoise.noise.law import Moments
 
 MAX_POINTS = 2**18
 RESTARTS = 8

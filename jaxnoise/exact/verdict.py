@@ -13,7 +13,6 @@ from jaxnoise.exact.judge import TIME_LIMIT, Judge
 from jaxnoise.exact.minimisers import Minimisers
 from jaxnoise.exact.population import Population
 from jaxnoise.exact.risk import ZERO_ONE
-from jaxnoise.noise.named import spec_of
 
 _TIE_WORDS = {"half": "half an error", "wrong": "an error", "right": "correct"}
 
@@ -167,7 +166,7 @@ def robustness(
         notes=_notes(judge, noisy),
         population=judge.population.name,
         features=judge.population.features,
-        noise=spec_of(judge.noise),
+        noise=judge.noise.spec,
         loss=judge.model.name if judge.model else ZERO_ONE,
         fit_intercept=bool(fit_intercept),
         ties=judge.ties,

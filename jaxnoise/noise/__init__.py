@@ -2,9 +2,9 @@
 
 from jaxnoise.noise.attributes import Additive, AsyIn, Categorical, SyDe
 from jaxnoise.noise.boundary import Boundary
-from jaxnoise.noise.composite import Combined, from_function
+from jaxnoise.noise.composite import Combined, from_function, get
 from jaxnoise.noise.labels import ClassConditional, Uniform
-from jaxnoise.noise.named import NAMES, get
+from jaxnoise.noise.named import NAMES
 
 __all__ = [
     "NAMES",

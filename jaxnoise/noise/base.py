@@ -1,24 +1,22 @@
-"""What a noise is, and `corrupt`."""
+"""What a noise is."""
 
-from typing import Any, Literal, NamedTuple
+from collections.abc import Iterable
+from typing import Any, Literal, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
-from jaxnoise._checks import as_floats, check_rows, concrete
+from jaxnoise._checks import concrete
+from jaxnoise._names import format_spec
+from jaxnoise.noise.law import Distribution, Moments, Variables
 
 # What a noise changes. The first two leave the table shared between the fits of a batch.
-Effect = Literal["labels", "signs", "table"]
-
-RATE_TOLERANCE = 1e-4
-
-
-class Changed(NamedTuple):
-    X: Array
-    y: Array
-    flipped: Array  # (rows,), or (rows, features) for noise on single features
+Changes = Literal["labels", "signs", "table"]
+# Whose draws are the i-th in a study: the data set's i-th row's, or the i-th training row's.
+DrawsBy = Literal["row", "position"]
 
 
 class Corrupted(NamedTuple):
@@ -26,103 +24,196 @@ class Corrupted(NamedTuple):
 
     X: Array
     y: Array
-    flipped: Array
+    flipped: Array  # (rows,), or (rows, features) for noise on single features
     realized_rate: Array  # on the scale of a sweep's `rates`
 
 
+class TrueRates(NamedTuple):
+    """What a model that corrects for the noise is told."""
+
+    pos: Array  # P(the observed label is wrong | the true one is +1)
+    neg: Array  # the same for -1
+    features: Array  # the rate at which each feature flips independently of the others
+
+
 class Columns(NamedTuple):
-    """What a study knows about its features."""
+    """What is known about the features."""
 
     names: tuple[str, ...]
     binary: tuple[bool, ...]
     groups: tuple[int, ...]  # the categorical variable that each column codes; -1 if continuous
 
+    @classmethod
+    def of(cls, X: ArrayLike, names: Iterable[object], groups: tuple[int, ...] = ()) -> "Columns":
+        """The columns of X. Traced ones pass for binary: `Noise.is_valid` judges those."""
+        values, labels = concrete(X), tuple(map(str, names))
+        binary = [True] * len(labels) if values is None else (np.abs(values) == 1).all(0).tolist()
+        return cls(labels, tuple(binary), groups)
+
 
 class Training(NamedTuple):
-    """One cell's clean training rows, on which a noise is calibrated."""
+    """Clean weighted rows, on which a noise is calibrated."""
 
-    X: Array  # standardised: (the data's own units - centre)·gain
+    X: Array  # (the data's own units - centre)·gain
     y: Array
     weights: Array  # 0 outside the training rows
-    centre: Array
-    gain: Array
-    boundary: tuple[Array, Array]  # the default one, over X
+    centre: ArrayLike = 0.0
+    gain: ArrayLike = 1.0
+    boundary: tuple[Array, Array] | None = None  # a study's default (coef, intercept), over X
 
 
 class Noise:
-    """A corruption of rows, as a pure function of uniform draws.
+    """A corruption of rows, as a pure function of uniform draws. Every subclass is a pytree.
 
-    A row changes when its draw is below its probability, so masks nest across rates.
+    A row changes when its draw is below its probability, so masks nest across rates. The defaults
+    here assume nothing, and suit a noise that can only be sampled. `LabelNoise` and
+    `AttributeNoise` are the two kinds whose law is known.
     """
 
     name: str
-    effect: Effect = "labels"
+    changes: Changes = "table"
+    draws_by: DrawsBy = "position"
+    rowwise = False  # what happens to a row does not depend on which other rows are present
     needs_boundary = False
-    rowwise = True  # what happens to a row does not depend on which other rows are present
+    has_rate = True  # it can be applied as written, with no rate from a sweep
+    has_law = False
+    units = ""  # a sentence for exact results, where the rate is not a probability
+
+    def __init_subclass__(cls) -> None:
+        jax.tree_util.register_pytree_node_class(cls)
+        if "name" not in vars(cls):
+            cls.name = cls.__name__
+        if "apply" in vars(cls) and "has_law" not in vars(cls):
+            cls.has_law = False  # an inherited law does not describe a new way to sample
+
+    # On the host, before anything compiles.
+
+    @property
+    def written_rate(self) -> float | None:
+        """Its own rate, where it has one that can be read without the rows."""
+        return None
+
+    @property
+    def spec(self) -> str:
+        """The text that `get` turns back into a named noise."""
+        options = {
+            key: tuple(np.ravel(value).tolist())
+            for key, value in vars(self).items()
+            if value is not None
+            and not isinstance(value, str)
+            and np.any(value != getattr(type(self), key, None))
+        }
+        return format_spec(self.name, dict(options))
+
+    def bind(self, columns: Columns) -> "Noise":
+        """This noise for a study's features; refuses those that it cannot corrupt."""
+        return self
+
+    def check_rate(self, rate: float, y: np.ndarray) -> None:
+        """Refuse a rate that cannot be delivered on rows with labels `y`."""
+        if not 0 <= rate <= 1:
+            raise ValueError(f"Rates must be between 0 and 1, but got {rate:g}.")
+
+    def checked(self, rows: Training, columns: Columns) -> "Noise":
+        """This noise for rows given outside a study; refuses concrete ones that it cannot serve."""
+        return self
+
+    # Rates.
+
+    def calibrated(self, rows: Training, rate: Array | None) -> "Noise":
+        """This noise fixed on these rows: scaled to `rate`, or with None as it is written."""
+        if rate is not None:
+            raise ValueError(f"The noise {self.name} cannot be scaled to a rate.")
+        return self
+
+    def expected_rate(self, rows: Training) -> Array:
+        """The share expected to change, on the scale of a sweep's `rates`; NaN if unknown."""
+        return jnp.asarray(jnp.nan, rows.X.dtype)
+
+    def is_valid(self, rows: Training) -> Array:
+        """False for the parameters and rows that would be refused if they were not traced."""
+        return jnp.asarray(True)
+
+    def true_rates(
+        self, rows: Training, observed: Array | None = None, clean_y: Array | None = None
+    ) -> TrueRates:
+        """The rates of a calibrated noise, measured against `clean_y` if `rows.y` may be wrong.
+
+        Where the law is unknown, the flips in the `observed` labels are counted.
+        """
+        X, weights = rows.X, rows.weights
+        given = self.true_labels(X, rows.y)
+        truth = given if clean_y is None else self.true_labels(X, clean_y)
+        flips = self.flip_probability(X, given) if self.has_law else observed != given
+        wrong = jnp.where(given == truth, flips, 1 - flips).astype(X.dtype)
+
+        def among(label: int) -> Array:
+            # An absent class takes the other's rate, so that uniform noise stays uniform.
+            members = weights * (truth == label)
+            return mean_over(jnp.where(jnp.any(members > 0), members, weights), wrong)
+
+        return TrueRates(among(1), among(-1), self.feature_rates(X.shape[1]))
+
+    # Sampling.
 
     def draw_shape(self, rows: int, features: int) -> tuple[int, ...]:
         return (rows,)
 
+    def apply(self, draws: Array, X: Array, y: Array, weights: Array) -> Corrupted:
+        """The noisy rows. `weights` says how much each counts in the realized rate."""
+        raise NotImplementedError
+
     def sample(self, key: Array, X: Array, y: Array) -> Corrupted:
         # In a fixed dtype, so that enabling float64 does not change the draws.
         draws = jax.random.uniform(key, self.draw_shape(*X.shape), jnp.float32)
-        rate = self.realized_rate(draws, X, y, jnp.ones(len(X), X.dtype))
-        return Corrupted(*self.apply(draws, X, y), rate)
-
-    def apply(self, draws: Array, X: Array, y: Array) -> Changed:
-        """The default flips labels with `flip_probability`."""
-        truth = self.true_labels(X, y)
-        flipped = draws < self.flip_probability(X, truth)
-        return Changed(X, jnp.where(flipped, -truth, truth), flipped)
+        return self.apply(draws, X, y, jnp.ones(len(X), X.dtype))
 
     def row_signs(self, draws: Array, X: Array) -> Array:
-        """What each row is multiplied by, where the effect is on signs."""
-        raise NotImplementedError
+        """What each row is multiplied by, for a noise that changes less than the table."""
+        return jnp.ones(len(X), X.dtype)
 
     def true_labels(self, X: Array, y: Array) -> Array:
+        """The labels that the noise starts from, and that a classifier is scored against."""
         return y
 
-    def flip_probability(self, X: Array, y: Array, weights: Array | None = None) -> Array:
-        """P(the label flips) for each row. A target rate is met on the rows' `weights`."""
-        return jnp.zeros(len(X), X.dtype)
+    # The law, where `has_law`: labels flip, and then the features change.
+
+    def flip_probability(self, X: Array, y: Array) -> Array:
+        """P(the label flips) for each row, given its true label."""
+        raise NotImplementedError
 
     def feature_rates(self, features: int) -> Array:
         """The rate at which each feature flips independently of the others."""
         return jnp.zeros(features)
 
-    def realized_rate(self, draws: Array, X: Array, y: Array, weights: Array) -> Array:
-        flipped = self.apply(draws, X, y).flipped
-        if flipped.ndim == 1:
-            return mean_over(weights, flipped)
-        counts = jnp.matmul(jnp.ones(flipped.shape[1], jnp.float32), flipped.T.astype(jnp.float32))
-        return mean_over(weights, counts) / flipped.shape[1]
+    def variables(self, points: Array) -> Variables:
+        """The variables that change one at a time. They fix the law's shape, so they are static."""
+        return ()
 
-    def expected_rate(self, rows: Training) -> Array:
-        """The share expected to flip, on the scale of a sweep's `rates`."""
-        truth = self.true_labels(rows.X, rows.y)
-        return mean_over(rows.weights, self.flip_probability(rows.X, truth, rows.weights))
-
-    def own_rate(self) -> float | None:
-        """The rate as written, NaN if that depends on the rows, or None if it needs a grid."""
+    def distribution(self, clean: Distribution, variables: Variables) -> Distribution:
+        """The law once the features change. Its points do not depend on the rates."""
         raise NotImplementedError
 
-    def bind(self, columns: Columns) -> "Noise":
-        """This noise for these features; refuses those that it cannot corrupt."""
-        return self
+    def moments(self, clean: Distribution, variables: Variables) -> Moments:
+        return self.distribution(clean, variables).moments()
 
-    def check_rate(self, rate: float, y: Any) -> None:
-        """Refuse a rate that cannot be delivered on rows with labels `y`."""
-        if not 0 <= rate <= 1:
-            raise ValueError(f"Rates must be between 0 and 1, but got {rate:g}.")
+    def highest_rate(self, rows: Training) -> float:
+        """The rate at which the likeliest change has probability ½; NaN if nothing changes."""
+        return 0.5
 
-    def calibrated(self, rows: Training, rate: Array | None) -> "Noise":
-        """This noise over standardised rows, scaled to `rate` if one is given."""
-        raise NotImplementedError
+    def tree_flatten(self) -> tuple[list[Any], tuple[Any, ...]]:
+        fields = getattr(self, "__dataclass_fields__", {})
+        static = {key: vars(self)[key] for key in fields if fields[key].metadata.get("static")}
+        numbers = [value for key, value in vars(self).items() if key not in static]
+        return numbers, (tuple(vars(self)), tuple(static.items()))
 
-    def check_sample(self, X: Any, y: Any) -> None:
-        """Refuse concrete rows that `corrupt` cannot serve."""
-        if self.own_rate() is None:
-            raise ValueError(f"The {self.name} noise needs its rate.")
+    @classmethod
+    def tree_unflatten(cls, layout: tuple[Any, ...], numbers: Iterable[Any]) -> Self:
+        """JAX rebuilds pytrees around placeholders, so this skips `__init__` and its checks."""
+        keys, static, leaves = layout[0], dict(layout[1]), iter(numbers)
+        noise = object.__new__(cls)
+        vars(noise).update({key: static[key] if key in static else next(leaves) for key in keys})
+        return noise
 
 
 def mean_over(weights: Array, values: Array) -> Array:
@@ -130,30 +221,13 @@ def mean_over(weights: Array, values: Array) -> Array:
     return jnp.sum(weights * values) / jnp.where(total > 0, total, 1)
 
 
-def unreachable(name: str, asked: float, reached: float, rows: str = "these rows") -> ValueError:
-    return ValueError(
-        f"{name} cannot reach rate {asked:g} on {rows}; the nearest is {reached:.3g}."
-    )
+def within(value: ArrayLike, low: float = -np.inf, high: float = np.inf) -> Array:
+    """`check_range` for traced values: whether all are finite and in [low, high]."""
+    value = jnp.asarray(value)
+    return jnp.all(jnp.isfinite(value) & (value >= low) & (value <= high))
 
 
-def written(value: Any) -> float | None:
-    """The mean of a noise's own rates: None if it has none, NaN while they are traced."""
-    if value is None:
-        return None
+def written(value: ArrayLike | None) -> float | None:
+    """The mean of a noise's own rates, or None if they are absent or traced."""
     numbers = concrete(value)
-    return float("nan") if numbers is None else float(numbers.mean())
-
-
-def corrupt(key: Array, X: ArrayLike, y: ArrayLike, noise: "Noise | str") -> Corrupted:
-    """Draw noise on rows X, (rows, features), and their ±1 labels. Pure.
-
-    Returns the noisy `X` and `y`, the mask `flipped` and the `realized_rate`. With one key, what
-    flips at a rate also flips at every higher rate.
-    """
-    from jaxnoise.noise.named import get
-
-    noise = get(noise)
-    check_rows(X, y)
-    features, labels = as_floats(X), as_floats(y)
-    noise.check_sample(X, y)
-    return noise.sample(key, features, labels)
+    return None if numbers is None else float(numbers.mean())

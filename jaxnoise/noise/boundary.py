@@ -1,6 +1,8 @@
 """Label noise that depends on the distance from a linear boundary."""
 
 import dataclasses
+import functools
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import jax
@@ -11,23 +13,16 @@ from jax import Array
 from jaxnoise._checks import as_floats, check_positive, check_range, check_single, concrete
 from jaxnoise._families import FAMILIES, flip_curve, stretch
 from jaxnoise._names import unknown
-from jaxnoise._pytree import pytree, static
-from jaxnoise.noise.base import (
-    RATE_TOLERANCE,
-    Columns,
-    Noise,
-    Training,
-    mean_over,
-    unreachable,
-    written,
-)
+from jaxnoise._pytree import static
+from jaxnoise.noise.base import Columns, Noise, Training, mean_over, within, written
+from jaxnoise.noise.calibrate import RATE_TOLERANCE, solve_scale, unreachable
+from jaxnoise.noise.labels import LabelNoise, Scaled
 
 BOUNDARY_FAMILIES = (*FAMILIES, "far")
-_LOG_SCALE_LIMIT = 40.0
 
 
-@pytree
-class Boundary(Noise):
+@dataclass(frozen=True)
+class Boundary(LabelNoise):
     """A label flips with probability q(u): z = scale·(x·coef + intercept), u = λz where z ≥ 0.
 
     `family` names q: gaussian, laplace, logistic or probit as in Du and Cai, or `far`, which is
@@ -37,7 +32,7 @@ class Boundary(Noise):
     """
 
     family: str = static()
-    _: dataclasses.KW_ONLY
+    _: KW_ONLY
     coef: Any = None
     intercept: Any = 0.0
     scale: Any = None
@@ -56,7 +51,7 @@ class Boundary(Noise):
         check_range("coef", self.coef, -np.inf)
         check_range("intercept", self.intercept, -np.inf)
         if self.rate is not None and concrete(self.rate) is not None:
-            self.check_rate(float(self.rate), None)
+            self.check_rate(float(self.rate), np.empty(0))
         if self.coef is not None:
             numbers = concrete(self.coef)
             vars(self)["coef"] = (
@@ -72,6 +67,10 @@ class Boundary(Noise):
     def needs_boundary(self) -> bool:  # type: ignore[override]
         return self.coef is None
 
+    @property
+    def written_rate(self) -> float | None:
+        return written(self.rate)
+
     def _check_count(self, features: int) -> None:
         if self.coef is not None and np.shape(self.coef) != (features,):
             raise ValueError(
@@ -84,101 +83,78 @@ class Boundary(Noise):
         self._check_count(X.shape[1])
         return (jnp.sum(X * as_floats(self.coef)[None, :], axis=1) + self.intercept).astype(X.dtype)
 
-    def _curve(self, distance: Array) -> Array:
-        if self.family == "far":
-            return -jnp.expm1(-(distance**2)) / 2
-        return flip_curve(self.family, distance)
+    def _distance(self, X: Array) -> Array:
+        return jnp.abs(stretch(self._scores(X), self.lam)).astype(X.dtype)
 
     def true_labels(self, X: Array, y: Array) -> Array:
         return jnp.where(self._scores(X) >= 0, 1, -1).astype(y.dtype) if self.relabel else y
 
-    def flip_probability(self, X: Array, y: Array, weights: Array | None = None) -> Array:
-        distance = jnp.abs(stretch(self._scores(X), self.lam)).astype(X.dtype)
-        if self.rate is None:
-            return self._curve(distance * (1 if self.scale is None else self.scale))
-        weights = jnp.ones_like(distance) if weights is None else weights
-        scale = self._solve_scale(distance, weights)
-        return jnp.where(self.rate > 0, self._curve(distance * scale), 0)
-
-    def _solve_scale(self, distance: Array, weights: Array) -> Array:
-        """Newton's method on the logarithms of scale and rate, kept inside a shrinking bracket."""
-        unit = 1 / jnp.maximum(mean_over(weights, distance), 1e-30)
-        target = jnp.log(jnp.where(self.rate > 0, self.rate, 0.25)).astype(distance.dtype)
-        rising = 1 if self.family == "far" else -1
-
-        def excess(log_scale: Array) -> Array:
-            rate = mean_over(weights, self._curve(distance * unit * jnp.exp(log_scale)))
-            return rising * (jnp.log(rate) - target)
-
-        def root(excess: Any, start: Array) -> Array:
-            def refine(state: Any) -> Any:
-                count, point, low, high, _ = state
-                miss, slope = jax.jvp(excess, (point,), (jnp.ones_like(point),))
-                low, high = jnp.where(miss < 0, point, low), jnp.where(miss < 0, high, point)
-                newton = point - jnp.clip(miss / slope, -3, 3)
-                inside = (newton >= low) & (newton <= high)
-                return count + 1, jnp.where(inside, newton, (low + high) / 2), low, high, miss
-
-            close = jnp.sqrt(jnp.finfo(start.dtype).eps)  # the step after it squares the miss
-            state = (0, start, start - _LOG_SCALE_LIMIT, start + _LOG_SCALE_LIMIT, start + 1)
-            return jax.lax.while_loop(
-                lambda s: (s[0] < 60) & (jnp.abs(s[4]) > close), refine, state
-            )[1]
-
-        start = jnp.zeros((), distance.dtype)
-        log_scale = jax.lax.custom_root(excess, start, root, lambda line, b: b / line(start + 1))
-        return unit * jnp.exp(log_scale)
-
-    def own_rate(self) -> float | None:
-        return float("nan") if self.rate is None else written(self.rate)
+    def flip_probability(self, X: Array, y: Array) -> Array:
+        if self.rate is not None:
+            rows = Training(X, y, jnp.ones(len(X), X.dtype))
+            return self.calibrated(rows, None).flip_probability(X, y)
+        return _curve(self.family, self._distance(X) * (1 if self.scale is None else self.scale))
 
     def bind(self, columns: Columns) -> Noise:
         self._check_count(len(columns.names))
         return self
 
-    def check_rate(self, rate: float, y: Any) -> None:
+    def check_rate(self, rate: float, y: np.ndarray) -> None:
         if not 0 <= rate < 0.5:
             raise ValueError(
                 f"{self.name} cannot reach rate {rate:g}: no label flips with probability above "
                 "1/2, so its rates must be at least 0 and below 0.5."
             )
 
-    def check_sample(self, X: Any, y: Any) -> None:
+    def checked(self, rows: Training, columns: Columns) -> Noise:
+        if self.rate is not None:
+            reached = concrete(self.calibrated(rows, None).expected_rate(rows))
+            if reached is not None and abs(reached - self.rate) > RATE_TOLERANCE:
+                raise unreachable(self.name, self.rate, float(reached))
+        return self
+
+    def is_valid(self, rows: Training) -> Array:
+        scale = 1 if self.scale is None else self.scale
+        finite = within(self.coef) & within(jnp.array([self.intercept, self.lam, scale]))
+        valid = finite & (self.lam > 0) & (scale > 0)
         if self.rate is None:
-            return
-        reached = concrete(self.flip_probability(as_floats(X), y).mean())
-        if reached is not None and abs(reached - self.rate) > RATE_TOLERANCE:
-            raise unreachable(self.name, self.rate, float(reached))
+            return valid
+        miss = self.calibrated(rows, None).expected_rate(rows) - self.rate
+        return valid & (self.rate >= 0) & (self.rate < 0.5) & (jnp.abs(miss) <= RATE_TOLERANCE)
+
+    def highest_rate(self, rows: Training) -> float:
+        """Rows on the boundary of `far` noise never flip; all others approach ½."""
+        exposed = (self._distance(rows.X) > 0) | (self.family != "far")
+        return float(mean_over(rows.weights, exposed) / 2)
 
     def calibrated(self, rows: Training, rate: Array | None) -> Noise:
-        coef, intercept = rows.boundary
-        if self.coef is not None:
-            coef = jnp.where(rows.gain > 0, self.coef / rows.gain, 0)
+        placed = self
+        if self.coef is not None:  # it is written in the data's own units
+            self._check_count(rows.X.shape[1])
+            coef = jnp.where(jnp.asarray(rows.gain) > 0, self.coef / rows.gain, 0)
             intercept = self.intercept + jnp.sum(self.coef * rows.centre)
-        placed = dataclasses.replace(self, coef=coef, intercept=intercept)
+            placed = dataclasses.replace(self, coef=coef, intercept=intercept)
+        elif rows.boundary is not None:
+            placed = dataclasses.replace(self, coef=rows.boundary[0], intercept=rows.boundary[1])
         rate = self.rate if rate is None else rate
         if rate is None:
             return placed
-        distance = jnp.abs(stretch(placed._scores(rows.X), self.lam))
-        scale = dataclasses.replace(placed, scale=None, rate=rate)._solve_scale(
-            distance, rows.weights
-        )
-        return _Solved(
-            self.family,
-            coef=coef,
-            intercept=intercept,
-            scale=scale,
-            lam=self.lam,
-            relabel=self.relabel,
-            active=rate > 0,
-        )
+        target = jnp.asarray(rate, rows.X.dtype)
+        scale = _scale_for(self.family, placed._distance(rows.X), rows.weights, target)
+        # No finite scale gives rate 0.
+        return Scaled(dataclasses.replace(placed, scale=scale, rate=None), target > 0)
 
 
-@pytree
-class _Solved(Boundary):
-    """The scale is fixed on the training rows, and then holds for test rows too."""
+def _curve(family: str, distance: Array) -> Array:
+    return -jnp.expm1(-(distance**2)) / 2 if family == "far" else flip_curve(family, distance)
 
-    active: Any = True  # no finite scale gives rate 0
 
-    def flip_probability(self, X: Array, y: Array, weights: Array | None = None) -> Array:
-        return jnp.where(self.active, super().flip_probability(X, y), 0)
+@functools.partial(jax.jit, static_argnums=0)
+def _scale_for(family: str, distance: Array, weights: Array, target: Array) -> Array:
+    unit = 1 / jnp.maximum(mean_over(weights, distance), 1e-30)
+
+    def rate_at(scale: Array) -> Array:
+        return mean_over(weights, _curve(family, distance * unit * scale))
+
+    scale = unit * solve_scale(rate_at, target, rising=family == "far")
+    return jnp.minimum(scale, jnp.finfo(scale.dtype).max)

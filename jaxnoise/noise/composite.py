@@ -1,21 +1,64 @@
-"""Noises made of other things: two noises together, and a user's own function."""
+"""Noises made of other things: of text, of two noises, and of a user's own function."""
 
 import dataclasses
+import functools
 import math
+import re
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from jaxnoise._checks import check_range
-from jaxnoise._names import name_of
-from jaxnoise._pytree import pytree, static
-from jaxnoise.noise.base import Changed, Columns, Corrupted, Effect, Noise, Training, written
+from jaxnoise._names import build, name_of
+from jaxnoise._pytree import static
+from jaxnoise.noise.base import (
+    Changes,
+    Columns,
+    Corrupted,
+    DrawsBy,
+    Noise,
+    Training,
+    mean_over,
+    within,
+    written,
+)
+from jaxnoise.noise.law import Distribution, Moments, Variables
+from jaxnoise.noise.named import NOISES
+
+NoiseFunction = Callable[[Array, Array, Array, Any], tuple[Array, Array]]
+NoiseLike = Noise | str | NoiseFunction
 
 
-@pytree
+def get(noise: NoiseLike) -> Noise:
+    """The noise that a name or a function stands for.
+
+    Parameters follow a colon, and `+` joins a label noise to an attribute noise:
+    `asy-in:p=0.12/0.23`, `boundary-laplace:lam=0.3`, `uniform:p=0.1+sy-de:p=0.2`.
+    """
+    if isinstance(noise, Noise):
+        return noise
+    if callable(noise):
+        return from_function(noise)
+    if not isinstance(noise, str):
+        raise ValueError(f"A noise is a name, a jn.noise object or a function; got {noise!r}.")
+    parts = [build("noise", part, NOISES) for part in re.split(r"\+(?=\s*[A-Za-z])", noise)]
+    return functools.reduce(Combined, parts)
+
+
+def from_function(
+    function: NoiseFunction, *, rate: float | None = None, name: str | None = None
+) -> Noise:
+    """A noise from a JAX function `function(key, X, y, rate)` that returns the noisy `(X, y)`."""
+    check_range("rate", rate, 0, 1)
+    return Custom(function, name or name_of(function), rate)
+
+
+@dataclass(frozen=True)
 class Combined(Noise):
     """Label noise and attribute noise together, drawn independently from the clean rows.
 
@@ -26,16 +69,13 @@ class Combined(Noise):
     attributes: Noise
 
     def __post_init__(self) -> None:
-        from jaxnoise.noise.named import get
-
-        parts = sorted(map(get, self.parts), key=lambda part: part.effect != "labels")
+        parts = sorted(map(get, self.parts), key=lambda part: part.changes != "labels")
         nested = any(isinstance(part, Combined) for part in parts)
-        if nested or parts[0].effect != "labels" or parts[1].effect == "labels":
+        if nested or parts[0].changes != "labels" or parts[1].changes == "labels":
             raise ValueError("Combine one label noise with one attribute noise.")
-        given = [part.own_rate() for part in parts]
-        if None in given and any(rate is not None and math.isfinite(rate) for rate in given):
-            raise ValueError("Give a rate to both parts of a combined noise, or to neither.")
         vars(self).update(labels=parts[0], attributes=parts[1])
+        if not self.has_rate and any(part.written_rate is not None for part in parts):
+            raise ValueError("Give a rate to both parts of a combined noise, or to neither.")
 
     @property
     def parts(self) -> tuple[Noise, Noise]:
@@ -46,8 +86,20 @@ class Combined(Noise):
         return f"{self.labels.name}+{self.attributes.name}"
 
     @property
-    def effect(self) -> Effect:  # type: ignore[override]
-        return self.attributes.effect
+    def spec(self) -> str:
+        return f"{self.labels.spec}+{self.attributes.spec}"
+
+    @property
+    def changes(self) -> Changes:  # type: ignore[override]
+        return self.attributes.changes
+
+    @property
+    def draws_by(self) -> DrawsBy:  # type: ignore[override]
+        return self.attributes.draws_by
+
+    @property
+    def units(self) -> str:  # type: ignore[override]
+        return self.attributes.units
 
     @property
     def needs_boundary(self) -> bool:  # type: ignore[override]
@@ -57,111 +109,135 @@ class Combined(Noise):
     def rowwise(self) -> bool:  # type: ignore[override]
         return self.labels.rowwise and self.attributes.rowwise
 
-    def draw_shape(self, rows: int, features: int) -> tuple[int, ...]:
-        """The labels take the first column, so that a row's draws do not depend on the others."""
-        return rows, 1 + math.prod(self.attributes.draw_shape(rows, features)[1:])
+    @property
+    def has_rate(self) -> bool:  # type: ignore[override]
+        return self.labels.has_rate and self.attributes.has_rate
 
-    def _shares(self, draws: Array, X: Array) -> tuple[tuple[Noise, Array], ...]:
-        shape = self.attributes.draw_shape(*X.shape)
-        rest = draws[:, 1:].ravel()[: math.prod(shape)].reshape(shape)
-        return (self.labels, draws[:, 0]), (self.attributes, rest)
+    @property
+    def has_law(self) -> bool:  # type: ignore[override]
+        return self.labels.has_law and self.attributes.has_law
 
-    def apply(self, draws: Array, X: Array, y: Array) -> Changed:
-        """`flipped` marks the rows whose label or features changed."""
-        labels, features = (part.apply(share, X, y) for part, share in self._shares(draws, X))
-        changed = features.flipped.reshape(len(X), -1).any(1)
-        return Changed(features.X, labels.y, labels.flipped | changed)
+    @property
+    def written_rate(self) -> float | None:
+        a, b = (part.written_rate for part in self.parts)
+        return None if a is None or b is None else (a + b) / 2
 
-    def row_signs(self, draws: Array, X: Array) -> Array:
-        _, (part, share) = self._shares(draws, X)
-        return part.row_signs(share, X)
+    def bind(self, columns: Columns) -> Noise:
+        return Combined(*(part.bind(columns) for part in self.parts))
 
-    def true_labels(self, X: Array, y: Array) -> Array:
-        return self.labels.true_labels(X, y)
+    def checked(self, rows: Training, columns: Columns) -> Noise:
+        return Combined(*(part.checked(rows, columns) for part in self.parts))
 
-    def flip_probability(self, X: Array, y: Array, weights: Array | None = None) -> Array:
-        return self.labels.flip_probability(X, y, weights)
+    def check_rate(self, rate: float, y: np.ndarray) -> None:
+        mean = self.written_rate
+        for part in self.parts:
+            part.check_rate(rate * (part.written_rate or 0) / mean if mean else rate, y)
 
-    def feature_rates(self, features: int) -> Array:
-        return self.attributes.feature_rates(features)
+    def is_valid(self, rows: Training) -> Array:
+        return self.labels.is_valid(rows) & self.attributes.is_valid(rows)
 
-    def realized_rate(self, draws: Array, X: Array, y: Array, weights: Array) -> Array:
-        a, b = (part.realized_rate(share, X, y, weights) for part, share in self._shares(draws, X))
-        return (a + b) / 2
+    def _shares(self, rows: Training) -> list[Array]:
+        """Each part's rate, as a multiple of their mean."""
+        if not self.has_rate:
+            return [jnp.ones((), rows.X.dtype)] * 2
+        own = [part.calibrated(rows, None).expected_rate(rows) for part in self.parts]
+        return [2 * rate / jnp.maximum(sum(own), 1e-30) for rate in own]
+
+    def calibrated(self, rows: Training, rate: Array | None) -> Noise:
+        a, b = (None, None) if rate is None else (rate * share for share in self._shares(rows))
+        return Combined(self.labels.calibrated(rows, a), self.attributes.calibrated(rows, b))
 
     def expected_rate(self, rows: Training) -> Array:
         return (self.labels.expected_rate(rows) + self.attributes.expected_rate(rows)) / 2
 
-    def own_rate(self) -> float | None:
-        a, b = (part.own_rate() for part in self.parts)
-        return None if a is None or b is None else (a + b) / 2
+    def highest_rate(self, rows: Training) -> float:
+        shares = zip(self.parts, map(float, self._shares(rows)), strict=True)
+        limits = [part.highest_rate(rows) / share for part, share in shares if share > 0]
+        return min(limits, default=math.nan)
 
-    def bind(self, columns: Columns) -> Noise:
-        return Combined(self.labels.bind(columns), self.attributes.bind(columns))
+    def draw_shape(self, rows: int, features: int) -> tuple[int, ...]:
+        """The labels take the first column, so that a row's draws do not depend on the others."""
+        return rows, 1 + math.prod(self.attributes.draw_shape(rows, features)[1:])
 
-    def check_rate(self, rate: float, y: Any) -> None:
-        mean = self.own_rate()
-        for part in self.parts:
-            part.check_rate(rate * (part.own_rate() or 0) / mean if mean and mean > 0 else rate, y)
+    def _attribute_draws(self, draws: Array, X: Array) -> Array:
+        shape = self.attributes.draw_shape(*X.shape)
+        return draws[:, 1:].ravel()[: math.prod(shape)].reshape(shape)
 
-    def check_sample(self, X: Any, y: Any) -> None:
-        for part in self.parts:
-            part.check_sample(X, y)
+    def apply(self, draws: Array, X: Array, y: Array, weights: Array) -> Corrupted:
+        """`flipped` marks the rows whose label or features changed."""
+        labels = self.labels.apply(draws[:, 0], X, y, weights)
+        features = self.attributes.apply(self._attribute_draws(draws, X), X, y, weights)
+        flipped = labels.flipped | features.flipped.reshape(len(X), -1).any(1)
+        rate = (labels.realized_rate + features.realized_rate) / 2
+        return Corrupted(features.X, labels.y, flipped, rate)
 
-    def calibrated(self, rows: Training, rate: Array | None) -> Noise:
-        rates = [rate, rate]
-        if rate is not None and self.own_rate() is not None:
-            own = [part.calibrated(rows, None).expected_rate(rows) for part in self.parts]
-            rates = [2 * rate * share / jnp.maximum(sum(own), 1e-30) for share in own]
-        return Combined(*(p.calibrated(rows, r) for p, r in zip(self.parts, rates, strict=True)))
+    def row_signs(self, draws: Array, X: Array) -> Array:
+        return self.attributes.row_signs(self._attribute_draws(draws, X), X)
+
+    def true_labels(self, X: Array, y: Array) -> Array:
+        return self.labels.true_labels(X, y)
+
+    def flip_probability(self, X: Array, y: Array) -> Array:
+        return self.labels.flip_probability(X, y)
+
+    def feature_rates(self, features: int) -> Array:
+        return self.attributes.feature_rates(features)
+
+    def variables(self, points: Array) -> Variables:
+        return self.attributes.variables(points)
+
+    def distribution(self, clean: Distribution, variables: Variables) -> Distribution:
+        return self.attributes.distribution(clean, variables)
+
+    def moments(self, clean: Distribution, variables: Variables) -> Moments:
+        return self.attributes.moments(clean, variables)
 
 
-@pytree
+@dataclass(frozen=True)
 class Custom(Noise):
     """A user's `function(key, X, y, rate)`. Its two draws are the seed of its key."""
 
-    function: Callable[..., Any] = static()
+    function: NoiseFunction = static()  # noqa: RUF009
     name: str = static()
     rate: Any = None
-    effect = "table"
-    rowwise = False
+
+    @property
+    def spec(self) -> str:
+        return self.name
+
+    @property
+    def has_rate(self) -> bool:  # type: ignore[override]
+        return self.rate is not None
+
+    @property
+    def written_rate(self) -> float | None:
+        return written(self.rate)
+
+    def is_valid(self, rows: Training) -> Array:
+        return within(self.rate, 0, 1)
+
+    def calibrated(self, rows: Training, rate: Array | None) -> Noise:
+        return self if rate is None else dataclasses.replace(self, rate=rate)
+
+    def expected_rate(self, rows: Training) -> Array:
+        return jnp.asarray(self.rate)
 
     def draw_shape(self, rows: int, features: int) -> tuple[int, ...]:
         return (2,)
 
-    def _call(self, key: Array, X: Array, y: Array, rate: Any) -> tuple[Array, Array]:
-        result = self.function(key, X, y, rate)
+    def sample(self, key: Array, X: Array, y: Array) -> Corrupted:
+        result = self.function(key, X, y, self.rate)
         shapes = [jnp.shape(part) for part in result[:2]] if isinstance(result, tuple) else None
         if shapes != [X.shape, y.shape]:
             raise ValueError(
                 f"The noise {self.name} must return (X, y) in the shapes it was given."
             )
-        return result[0], result[1]
-
-    def sample(self, key: Array, X: Array, y: Array) -> Corrupted:
-        noisy, labels = self._call(key, X, y, self.rate)
+        noisy, labels = result[:2]
         flipped = (labels != y) | jnp.any(noisy != X, axis=1)
         rate = flipped.mean(dtype=X.dtype)
         return Corrupted(noisy.astype(X.dtype), labels.astype(y.dtype), flipped, rate)
 
-    def apply(self, draws: Array, X: Array, y: Array) -> Changed:
+    def apply(self, draws: Array, X: Array, y: Array, weights: Array) -> Corrupted:
         bits = jax.lax.bitcast_convert_type(draws, jnp.uint32)
-        key = jax.random.wrap_key_data(bits, impl="threefry2x32")
-        return Changed(*self.sample(key, X, y)[:3])
-
-    def expected_rate(self, rows: Training) -> Array:
-        return jnp.asarray(self.rate)
-
-    def own_rate(self) -> float | None:
-        return written(self.rate)
-
-    def calibrated(self, rows: Training, rate: Array | None) -> Noise:
-        return self if rate is None else dataclasses.replace(self, rate=rate)
-
-
-def from_function(
-    function: Callable[..., Any], *, rate: float | None = None, name: str | None = None
-) -> Noise:
-    """A noise from a JAX function `function(key, X, y, rate)` that returns the noisy `(X, y)`."""
-    check_range("rate", rate, 0, 1)
-    return Custom(function, name or name_of(function), rate)
+        noisy = self.sample(jax.random.wrap_key_data(bits, impl="threefry2x32"), X, y)
+        return noisy._replace(realized_rate=mean_over(weights, noisy.flipped))

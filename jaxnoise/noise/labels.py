@@ -1,6 +1,7 @@
-"""Label noise that ignores the features."""
+"""Label noise: what follows from a flip probability, and the noises that ignore the features."""
 
 import dataclasses
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import jax.numpy as jnp
@@ -8,20 +9,87 @@ import numpy as np
 from jax import Array
 
 from jaxnoise._checks import check_range, check_single
-from jaxnoise._pytree import pytree
-from jaxnoise.noise.base import Noise, Training, written
+from jaxnoise.noise.base import Columns, Corrupted, Noise, Training, mean_over, within, written
+from jaxnoise.noise.calibrate import solve_scale
+from jaxnoise.noise.law import Distribution, Variables
 
 
-@pytree
-class NoNoise(Noise):
+class LabelNoise(Noise):
+    """A noise that is defined by `flip_probability(X, y)` alone.
+
+    To reach a target rate, every probability is multiplied by one factor and capped at 1.
+    """
+
+    changes = "labels"
+    draws_by = "row"
+    rowwise = True
+    has_law = True
+
+    def _flips(self, rows: Training) -> Array:
+        return self.flip_probability(rows.X, self.true_labels(rows.X, rows.y)).astype(rows.X.dtype)
+
+    def apply(self, draws: Array, X: Array, y: Array, weights: Array) -> Corrupted:
+        truth = self.true_labels(X, y)
+        flipped = draws < self.flip_probability(X, truth)
+        return Corrupted(X, jnp.where(flipped, -truth, truth), flipped, mean_over(weights, flipped))
+
+    def distribution(self, clean: Distribution, variables: Variables) -> Distribution:
+        return clean
+
+    def expected_rate(self, rows: Training) -> Array:
+        return mean_over(rows.weights, self._flips(rows))
+
+    def calibrated(self, rows: Training, rate: Array | None) -> Noise:
+        if rate is None:
+            return self
+        flips, target = self._flips(rows), jnp.asarray(rate, rows.X.dtype)
+        factor = solve_scale(
+            lambda factor: mean_over(rows.weights, jnp.minimum(factor * flips, 1)),
+            target,
+            rising=True,
+        )
+        return Scaled(self, jnp.where(target > 0, factor, 0))
+
+    def highest_rate(self, rows: Training) -> float:
+        likeliest = jnp.where(rows.weights > 0, self._flips(rows), 0).max()
+        return float(self.expected_rate(rows) / likeliest / 2)
+
+    def is_valid(self, rows: Training) -> Array:
+        return within(self._flips(rows), 0, 1)
+
+    def checked(self, rows: Training, columns: Columns) -> Noise:
+        flips = self._flips(rows)
+        if flips.shape != rows.y.shape:
+            raise ValueError(f"{self.name} must give one flip probability for each row.")
+        check_range(f"The flip probabilities of {self.name}", flips, 0, 1)
+        return self
+
+
+@dataclass(frozen=True)
+class Scaled(LabelNoise):
+    """A calibrated label noise. Fixed on the training rows, it then holds for test rows too."""
+
+    noise: Noise
+    factor: Array
+
+    def true_labels(self, X: Array, y: Array) -> Array:
+        return self.noise.true_labels(X, y)
+
+    def flip_probability(self, X: Array, y: Array) -> Array:
+        return jnp.minimum(self.factor * self.noise.flip_probability(X, y), 1)
+
+
+@dataclass(frozen=True)
+class NoNoise(LabelNoise):
     """Nothing changes, for labels that are noisy already."""
 
     name = "none"
+    written_rate = 0.0
 
-    def own_rate(self) -> float | None:
-        return 0.0
+    def flip_probability(self, X: Array, y: Array) -> Array:
+        return jnp.zeros(len(X), X.dtype)
 
-    def check_rate(self, rate: float, y: Any) -> None:
+    def check_rate(self, rate: float, y: np.ndarray) -> None:
         if rate != 0:
             raise ValueError(f"The noise 'none' cannot reach rate {rate:g}.")
 
@@ -29,9 +97,9 @@ class NoNoise(Noise):
         return self
 
 
-@pytree
+@dataclass(frozen=True)
 class OneRate(Noise):
-    """A noise with a single probability `p`."""
+    """A noise with a single probability `p`, which is its rate."""
 
     p: Any = None
 
@@ -39,7 +107,12 @@ class OneRate(Noise):
         check_range(f"The {self.name} rate", self.p, 0, 1)
         check_single(p=self.p)
 
-    def own_rate(self) -> float | None:
+    @property
+    def has_rate(self) -> bool:  # type: ignore[override]
+        return self.p is not None
+
+    @property
+    def written_rate(self) -> float | None:
         return written(self.p)
 
     def expected_rate(self, rows: Training) -> Array:
@@ -48,22 +121,28 @@ class OneRate(Noise):
     def calibrated(self, rows: Training, rate: Array | None) -> Noise:
         return self if rate is None else dataclasses.replace(self, p=rate)
 
+    def is_valid(self, rows: Training) -> Array:
+        return within(self.p, 0, 1)
 
-@pytree
-class Uniform(OneRate):
+    def highest_rate(self, rows: Training) -> float:
+        return 0.5
+
+
+@dataclass(frozen=True)
+class Uniform(OneRate, LabelNoise):
     """Each label flips with probability `p`."""
 
     name = "uniform"
 
-    def flip_probability(self, X: Array, y: Array, weights: Array | None = None) -> Array:
+    def flip_probability(self, X: Array, y: Array) -> Array:
         return jnp.full(len(X), self.p, X.dtype)
 
 
-@pytree
-class ClassConditional(Noise):
+@dataclass(frozen=True)
+class ClassConditional(LabelNoise):
     """A label +1 flips with probability `pos`, and a label -1 with probability `neg`."""
 
-    _: dataclasses.KW_ONLY
+    _: KW_ONLY
     pos: Any = None
     neg: Any = None
     name = "class-conditional"
@@ -76,13 +155,13 @@ class ClassConditional(Noise):
         check_range("pos", self.pos, 0, 1)
         check_range("neg", self.neg, 0, 1)
 
-    def flip_probability(self, X: Array, y: Array, weights: Array | None = None) -> Array:
+    def flip_probability(self, X: Array, y: Array) -> Array:
         return jnp.where(y > 0, self.pos, self.neg).astype(X.dtype)
 
-    def own_rate(self) -> float | None:
-        return float("nan")
+    def is_valid(self, rows: Training) -> Array:
+        return within(self.pos, 0, 1) & within(self.neg, 0, 1)
 
-    def check_rate(self, rate: float, y: Any) -> None:
+    def check_rate(self, rate: float, y: np.ndarray) -> None:
         super().check_rate(rate, y)
         pos, neg = np.asarray(self.pos), np.asarray(self.neg)
         limit = np.where(y > 0, pos, neg).mean() / max(float(pos), float(neg), 1e-30)
@@ -93,6 +172,7 @@ class ClassConditional(Noise):
             )
 
     def calibrated(self, rows: Training, rate: Array | None) -> Noise:
+        """The two rates keep their proportions, so neither makes up for the other's cap."""
         if rate is None:
             return self
         factor = rate / jnp.maximum(self.expected_rate(rows), 1e-30)

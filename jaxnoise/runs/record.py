@@ -12,10 +12,10 @@ import numpy as np
 import pandas as pd
 
 import jaxnoise
+from jaxnoise import noise as noises
 from jaxnoise.data import ReadOptions
 from jaxnoise.data.named import set_name
 from jaxnoise.models.named import NAMES as MODEL_NAMES
-from jaxnoise.noise import named as noises
 from jaxnoise.noise.base import Noise
 from jaxnoise.runs.identity import digest, qualified_name
 
@@ -86,7 +86,7 @@ def _noise_text(thing: Any) -> str | None:
     if not isinstance(thing, Noise):
         return None
     try:
-        text = noises.spec_of(thing)
+        text = thing.spec
         again = noises.get(text)
     except (ValueError, TypeError):
         return None

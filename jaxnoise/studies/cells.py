@@ -52,7 +52,7 @@ class Cells:
         return methods.for_sweep(rows, self.width, own_tables=not self.shares_table(noise))
 
     def shares_table(self, noise: Noise) -> bool:
-        return self.data.draw is None and noise.effect != "table" and noise.rowwise
+        return self.data.draw is None and noise.draws_by == "row" and noise.changes != "table"
 
     def lane_count(self, noise: Noise, size: int) -> int:
         rows, own = self._lane_rows(noise, size), not self.shares_table(noise)

@@ -10,7 +10,7 @@ from jax import Array
 from jaxnoise._compiling import compiled
 from jaxnoise.models.base import KnownRates
 from jaxnoise.models.design import Design
-from jaxnoise.noise.base import Noise, Training, mean_over
+from jaxnoise.noise.base import Noise, Training
 from jaxnoise.studies.batch import standardising
 from jaxnoise.studies.layout import Table
 
@@ -102,10 +102,10 @@ def corrupt_lanes(
         shared = Design(None, centre, gain)  # type: ignore[arg-type]
 
         def corrupted(side: Rows, X: Array, share: bool) -> Side:
-            noisy = placed.apply(side.draws.T, X, side.y)
-            if not share or noise.effect == "table":
+            noisy = placed.apply(side.draws.T, X, side.y, jnp.ones_like(side.y))
+            if not share or noise.changes == "table":
                 return Side(_own_table(noisy.X.astype(dtype)), noisy.y)
-            signs = placed.row_signs(side.draws.T, X) if noise.effect == "signs" else None
+            signs = placed.row_signs(side.draws.T, X) if noise.changes == "signs" else None
             return Side(shared._replace(sign=signs), noisy.y)
 
         test_X = _scaled(test, centre, gain)
@@ -116,26 +116,13 @@ def corrupt_lanes(
 
         trained, told = corrupted(train, X, share=True), None
         if misstate is not None:
-            rates = _true_rates(placed, X, train, trained.labels(train))
+            rates = KnownRates(*placed.true_rates(rows, trained.labels(train), train.clean_y))
             told = jax.tree.map(lambda true: jnp.minimum(misstate * true, 1).astype(dtype), rates)
         trained, tested = (
             side._replace(y=None) if side.y is rows.y else side
             for side, rows in ((trained, train), (tested, test))
         )
-        realized = placed.realized_rate(train.draws.T, X, train.y, train.weights)
+        realized = placed.apply(train.draws.T, X, train.y, train.weights).realized_rate
         return Prepared(trained, tested, told, placed.expected_rate(rows), realized)
 
     return jax.vmap(one, (train.axes(), test.axes(), 0, 0))(train, test, rate, boundary)
-
-
-def _true_rates(noise: Noise, X: Array, train: Rows, noisy_y: Array) -> KnownRates:
-    given, truth = noise.true_labels(X, train.y), noise.true_labels(X, train.truth)
-    flips = noise.flip_probability(X, given, train.weights)
-    if not noise.rowwise:  # a user's function has no known rates, so count its flips
-        flips = (noisy_y != given).astype(X.dtype)
-    wrong = jnp.where(given == truth, flips, 1 - flips)
-    return KnownRates(
-        mean_over(train.weights * (truth > 0), wrong),
-        mean_over(train.weights * (truth < 0), wrong),
-        noise.feature_rates(X.shape[1]),
-    )

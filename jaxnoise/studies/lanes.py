@@ -9,7 +9,8 @@ import numpy as np
 from jaxnoise import _memory, models
 from jaxnoise.linear.fit import MAX_STEPS
 from jaxnoise.linear.methods import Method
-from jaxnoise.noise.base import RATE_TOLERANCE, Noise, unreachable
+from jaxnoise.noise.base import Noise
+from jaxnoise.noise.calibrate import RATE_TOLERANCE, unreachable
 from jaxnoise.studies.batch import Batch, HeldOut
 from jaxnoise.studies.cells import Cells
 from jaxnoise.studies.corruption import Prepared, Rows, Side, clean_side, corrupt_lanes
@@ -82,7 +83,7 @@ class LaneBuilder:
 
     def _check(self, prepared: Prepared, rates: np.ndarray | None) -> None:
         noise, expected = self.noise, np.asarray(prepared.expected_rate)
-        asked = np.full(len(expected), noise.own_rate()) if rates is None else rates
+        asked = np.full(len(expected), noise.written_rate, float) if rates is None else rates
         if (missed := np.isfinite(asked) & ~(np.abs(expected - asked) <= RATE_TOLERANCE)).any():
             lane = int(missed.argmax())
             rows = f"repeat {self.repeats[lane]}'s {self.size} training rows"

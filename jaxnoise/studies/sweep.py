@@ -15,7 +15,6 @@ from jaxnoise._checks import check_range, check_single
 from jaxnoise.data import Dataset, ReadOptions, as_dataset, as_test_set
 from jaxnoise.data.limits import MAX_ROWS
 from jaxnoise.noise.base import Columns
-from jaxnoise.noise.named import spec_of
 from jaxnoise.runs.runner import execute
 from jaxnoise.studies.batch import lane_rows
 from jaxnoise.studies.cells import Cells
@@ -223,9 +222,9 @@ def _series(data: Dataset, given: Any, rates: Any) -> list[Series]:
     series: list[Series] = []
     for name, spec in named:
         noise = noises.get(spec)
-        name = distinct(name or spec_of(noise), [one.name for one in series])
+        name = distinct(name or noise.spec, [one.name for one in series])
         grid = None if rates is None else number_list("rates", rates)
-        if grid is None and noise.own_rate() is None:
+        if grid is None and not noise.has_rate:
             grid = DEFAULT_RATES
         noise = noise.bind(columns)
         for rate in grid or ():

@@ -168,9 +168,9 @@ class Sweep:
             for size in self.sizes if series.rates is None else ():
                 # A rate that depends on the rows is labelled by its value in the first repeat.
                 rows = (columns["noise"] == index) & (columns["train_size"] == size)
-                own = series.noise.own_rate()
+                own = series.noise.written_rate
                 first = round(float(columns["rate"][rows][0]), 4)
-                columns["rate"][rows] = first if own is None or math.isnan(own) else round(own, 12)
+                columns["rate"][rows] = first if own is None else round(own, 12)
         on_grid = np.array([series.rates is not None for series in self.series])[columns["noise"]]
         keys = [columns[key] for key in ("beta", "alpha", "train_size", "repeat", "model")]
         order = np.lexsort([*keys, columns["rate"] * on_grid, columns["noise"]])

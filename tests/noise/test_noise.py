@@ -7,7 +7,6 @@ from hypothesis import strategies as st
 
 import jaxnoise as jn
 from jaxnoise.noise import Additive, AsyIn, Boundary, Categorical, ClassConditional, SyDe, Uniform
-from jaxnoise.noise.named import spec_of
 from tests import reference
 
 KEY = jax.random.key(0)
@@ -120,7 +119,7 @@ def test_corrupt_maps_over_keys_and_rates():
     ],
 )
 def test_specs_round_trip(spec):
-    assert spec_of(jn.noise.get(spec)) == spec
+    assert jn.noise.get(spec).spec == spec
 
 
 @pytest.mark.parametrize(

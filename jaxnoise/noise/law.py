@@ -1,0 +1,113 @@
+"""The exact law of noisy rows: its two forms, and the lattice on which variables change alone.
+
+A distribution is `points`, (k, n), with `mass`, (k, 2): the probability of each point with the
+label -1 and with the label +1.
+"""
+
+import math
+from typing import NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+MAX_POINTS = 2**22
+
+# The columns of each variable that changes on its own: one ±1 column, or several one-hot ones.
+Variables = tuple[tuple[int, ...], ...]
+
+
+class Moments(NamedTuple):
+    """Of z = (x, 1): all that squared loss needs of a law."""
+
+    second: Array  # E[z·zᵀ]
+    cross: Array  # E[y·z]
+
+
+class Distribution(NamedTuple):
+    points: Array
+    mass: Array
+    spread: Array | None = None  # (n,): the deviation of normal noise around every point
+
+    def moments(self) -> Moments:
+        z = jnp.pad(self.points, ((0, 0), (0, 1)), constant_values=1)
+        negative, positive = self.mass.T
+        second = jnp.matmul(z.T, (negative + positive)[:, None] * z, precision="highest")
+        if self.spread is not None:
+            second += jnp.diag(jnp.pad(self.spread**2, (0, 1)))
+        return Moments(second, jnp.matmul(positive - negative, z, precision="highest"))
+
+
+def check_size(rows: int, features: int, variables: Variables) -> None:
+    """Refuse a lattice that has too many points to list."""
+    size = math.prod(max(2, len(columns)) for columns in variables)
+    size *= 1 if sum(map(len, variables)) == features else rows
+    if variables and size > MAX_POINTS:
+        raise ValueError(
+            f"Noise on {len(variables)} separate features gives about 2^{math.log2(size):.0f} "
+            f"points, and the limit is 2^{math.log2(MAX_POINTS):.0f}. Use squared loss, which is "
+            "exact at any size, or estimate the risk with a sweep."
+        )
+
+
+def lattice(clean: Distribution, rates: Array, variables: Variables) -> Distribution:
+    """The law when each variable moves to another of its levels at its columns' rate.
+
+    The mass lies on a lattice with an axis for each variable, and is mixed along each in turn. On
+    the cube that costs O(n·2ⁿ). Columns that never change add an axis over the rows.
+    """
+    if not variables:
+        return clean
+    points, mass, _ = clean
+    rows, features = points.shape
+    sizes = [max(2, len(columns)) for columns in variables]
+    # Column j is +1 where (index // stride) % size == level.
+    stride, size, level = np.ones((3, features), np.int32)
+    changes = np.zeros(features, bool)
+    for axis, columns in enumerate(variables):
+        for position, j in enumerate(columns):
+            stride[j], size[j], changes[j] = math.prod(sizes[axis + 1 :]), sizes[axis], True
+            level[j] = position if len(columns) > 1 else 1
+    cells, copies = math.prod(sizes), 1 if changes.all() else rows
+    index = jnp.where(points > 0, (stride * level * changes)[None, :], 0).sum(1)
+    mixed = jnp.zeros((cells, copies, 2), mass.dtype).at[index, np.arange(rows) % copies].add(mass)
+    for columns, levels in zip(variables, sizes, strict=True):
+        p = rates[columns[0]]
+        channel = jnp.where(np.eye(levels, dtype=bool), 1 - p, p / (levels - 1))
+        # Mixes along the first axis and moves it to the end.
+        mixed = jnp.einsum("ar,ab->rb", mixed.reshape(levels, -1), channel, precision="highest")
+
+    on = (jnp.arange(cells, dtype=jnp.int32)[:, None] // stride[None]) % size[None] == level[None]
+    corners = jnp.where(on, 1, -1).astype(points.dtype)
+    listed = jnp.where(changes[None, None], corners[None], points[:copies, None])
+    mass = mixed.reshape(copies, 2, cells).transpose(0, 2, 1).reshape(-1, 2)
+    # Traced rows cannot be refused, and one that is not ±1 has no place on the lattice.
+    placed = jnp.all(jnp.abs(points[:, changes]) == 1) & one_hot(points, variables)
+    return Distribution(listed.reshape(-1, features), jnp.where(placed, mass, jnp.nan))
+
+
+def lattice_moments(clean: Distribution, rates: Array, variables: Variables) -> Moments:
+    """`lattice(...).moments()` in O(k·n²), without listing the lattice."""
+    points, features = clean.points, clean.points.shape[1]
+    group, others = np.full(features + 1, -1), np.ones(features, np.int32)
+    for number, columns in enumerate(variables):
+        group[list(columns)], others[list(columns)] = number, max(1, len(columns) - 1)
+    # Given the clean row, variables change independently, so their expected values multiply.
+    leave, arrive = rates[None, :], (rates / others)[None, :]
+    second, cross = clean._replace(points=(1 - leave - arrive) * points + arrive - leave).moments()
+    # Within a variable, x_i² = 1, and (1 + x_i)·(1 + x_j) = 0 as only one level is on.
+    mean = second[-1]
+    within = jnp.where(np.eye(features + 1, dtype=bool), 1, -1 - mean[:, None] - mean[None, :])
+    codes = jnp.where(jnp.pad(jnp.all(jnp.abs(points) == 1, axis=0), (0, 1)), group, -1)
+    together = (codes[:, None] == codes[None, :]) & (codes[:, None] >= 0)
+    cross = jnp.where(one_hot(points, variables), cross, jnp.nan)
+    return Moments(jnp.where(together, within, second), cross)
+
+
+def one_hot(points: Array | np.ndarray, variables: Variables) -> Array | bool:
+    """Whether exactly one column is on in every variable that has several."""
+    holds: Array | bool = True
+    for columns in variables:
+        if len(columns) > 1:
+            holds &= ((points[:, np.array(columns)] > 0).sum(1) == 1).all()
+    return holds

@@ -1,0 +1,29 @@
+"""`corrupt`: noise drawn on a user's rows."""
+
+import jax.numpy as jnp
+from jax import Array
+from jax.typing import ArrayLike
+
+from jaxnoise._checks import as_floats, check_rows
+from jaxnoise.noise.base import Columns, Corrupted, Training
+from jaxnoise.noise.composite import NoiseLike, get
+
+
+def corrupt(key: Array, X: ArrayLike, y: ArrayLike, noise: NoiseLike) -> Corrupted:
+    """Draw noise on rows X, (rows, features), and their ±1 labels. Pure.
+
+    Returns the noisy `X` and `y`, the mask `flipped` and the `realized_rate`. With one key, what
+    flips at a rate also flips at every higher rate. Traced input that would otherwise be refused
+    gives NaN, with nothing marked as flipped.
+    """
+    noise = get(noise)
+    check_rows(X, y)
+    if not noise.has_rate:
+        raise ValueError(f"The {noise.name} noise needs its rate.")
+    features, labels = as_floats(X), as_floats(y)
+    rows = Training(features, labels, jnp.ones(len(features), features.dtype))
+    noise = noise.checked(rows, Columns.of(X, getattr(X, "columns", range(features.shape[1]))))
+    valid = noise.is_valid(rows) & jnp.all(jnp.abs(labels) == 1)
+    noisy = noise.sample(key, features, labels)
+    X, y, rate = (jnp.where(valid, a, jnp.nan) for a in (noisy.X, noisy.y, noisy.realized_rate))
+    return Corrupted(X, y, noisy.flipped & valid, rate)
