@@ -52,7 +52,7 @@ def test_an_audits_folder_is_known_for_its_own(tmp_path):
     with pytest.raises(ValueError, match=r"holds an audit with other seed\."):
         jn.audit(out / "labels.csv", seed=1, **options)
     jn.audit(out / "labels.csv", **options)
-    again, expected = (pd.read_csv(folder / "results.csv") for folder in (out, stored))
+    again, expected = (pd.read_csv(folder / "accounts.csv") for folder in (out, stored))
     pd.testing.assert_frame_equal(again, expected, atol=1e-4)
 
 

@@ -19,6 +19,7 @@ _AUDIT: Flags = {
         "Default: all.",
         AUDIT,
     ),
+    "group": flag(str, "COLUMN", "Keep rows that share this column in one fold.", AUDIT),
     "folds": flag(int, "N", "Stratified folds. Default: 5.", AUDIT),
     "repeats": flag(int, "N", "Rounds of cross-validation. Default: 3.", AUDIT),
 }

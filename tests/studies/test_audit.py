@@ -89,22 +89,70 @@ def test_held_out_likelihood_is_scikit_learns_at_the_best_penalty():
     assert ours.alpha == max(audit_accounts.ALPHAS, key=lambda alpha: theirs(alpha).sum())
 
 
-@settings(derandomize=True, deadline=None, max_examples=10)
+@settings(derandomize=True, deadline=None, max_examples=4)
 @given(st.integers(0, 999), st.integers(1, 30))
-def test_left_out_ridge_equals_refitting_without_each_row(seed, width):
-    rng = np.random.default_rng(seed)
+@pytest.mark.parametrize("groups", [range(12), [0, 1, 2, 0, 1, 3, 0, 0, 4, 4, 0, 0]])
+def test_left_out_ridge_equals_refitting_without_each_group(groups, seed, width):
+    rng, groups = np.random.default_rng(seed), np.array(groups)
     X = rng.normal(size=(12, width))
     y = np.sign(X[:, 0] + rng.normal(size=12))
-    centred, target = X - X.mean(0), y - y.mean()
 
     def refit(ridge, row):
-        others = np.delete(centred, row, 0)
-        gram = others.T @ others + ridge * np.eye(width)
-        return y.mean() + centred[row] @ np.linalg.solve(gram, np.delete(target, row) @ others)
+        others = groups != groups[row]
+        return Ridge(ridge).fit(X[others], y[others]).predict(X[[row]])[0]
 
     tried = [np.array([refit(2.0**k, row) for row in range(12)]) for k in range(-6, 10)]
     best = min(tried, key=lambda predicted: ((predicted - y) ** 2).sum())
-    np.testing.assert_allclose(left_out_ridge(X, y), best, atol=1e-7)
+    np.testing.assert_allclose(left_out_ridge(X, y, groups), best, atol=1e-7)
+
+
+def test_a_wide_table_does_not_give_the_left_out_label_away():
+    rng = np.random.default_rng(0)
+    y = np.resize([1.0, -1.0], 60)
+    predicted = left_out_ridge(rng.normal(size=(60, 500)), y, np.arange(60))
+    assert (np.sign(predicted) == y).mean() < 0.65
+
+
+@pytest.fixture
+def visits():
+    """Twenty near copies of each of 50 patients, whose labels have nothing to do with them."""
+    rng, patient = np.random.default_rng(0), np.arange(ROWS) % 50
+    X = rng.normal(size=(50, 15))[patient] + 0.05 * rng.normal(size=(ROWS, 15))
+    return pd.DataFrame(X).add_prefix("x").assign(y=patient % 2, patient=patient)
+
+
+def test_a_patients_rows_do_not_vouch_for_each_other(visits, tmp_path):
+    options = {"label": "y", "out": tmp_path, **QUICK}
+    leaky = jn.audit(visits, drop="patient", **options)
+    assert leaky["doubt"].mean() < 0.3 and by_name(leaky)["none"]["log_likelihood"] > -0.6
+    with pytest.raises(ValueError, match="an audit with other data"):
+        jn.audit(visits, group="patient", **options)
+    table = jn.audit(visits, group="patient", overwrite=True, **options)
+    assert table["doubt"].mean() == pytest.approx(0.5, abs=0.05)
+    assert by_name(table)["none"]["log_likelihood"] == pytest.approx(-np.log(2), abs=0.03)
+    assert list(table["patient"]) == list(table["row"] % 50)
+
+
+def test_too_few_groups_are_refused_by_the_command(visits, tmp_path):
+    visits.assign(patient=visits["patient"] % 8).to_csv(file := tmp_path / "v.csv", index=False)
+    result = CliRunner().invoke(app, ["audit", str(file), "--label", "y", "--group", "patient"])
+    assert result.exit_code == 1 and "only 4 groups, too few for 5" in result.stderr
+
+
+def test_standard_errors_take_the_groups_as_independent():
+    from statsmodels.api import OLS
+
+    rng = np.random.default_rng(0)
+    groups = np.sort(rng.integers(0, 9, 80))
+    gap = rng.normal(size=9)[groups] + rng.normal(size=80) - 5
+    accounts = {
+        name: audit_accounts.Account(logs, logs, 1.0, {}, 0)
+        for name, logs in (("none", np.zeros((1, 80))), ("class-conditional", gap[None]))
+    }
+    for units in (groups, np.arange(80)):
+        mean = OLS(gap, np.ones(80)).fit(cov_type="cluster", cov_kwds={"groups": units})
+        error = audit_accounts.ranked(accounts, units)[1]["standard_error"]
+        assert error == pytest.approx(mean.bse[0])
 
 
 def test_a_curved_boundary_is_not_mistaken_for_flips():

@@ -90,14 +90,18 @@ def cross_validate(name: str, X: np.ndarray, y: np.ndarray, assigned: np.ndarray
     )
 
 
-def ranked(accounts: dict[str, Account]) -> list[dict[str, Any]]:
-    """A record for each account, best first. Differences from the best are paired by row."""
+def ranked(accounts: dict[str, Account], groups: np.ndarray) -> list[dict[str, Any]]:
+    """A record for each account, best first. Differences from the best are paired by row.
+
+    Their standard error takes the groups, not the rows, as independent.
+    """
     by_row = {name: account.log_likelihood.mean(0) for name, account in accounts.items()}
     order = sorted(by_row, key=lambda name: -np.nan_to_num(by_row[name].mean(), nan=-np.inf))
     records = []
     for name in order:
         account, gap = accounts[name], by_row[name] - by_row[order[0]]
-        error = float(gap.std(ddof=1)) / math.sqrt(len(gap))
+        totals = np.bincount(groups, gap - gap.mean())
+        error = float(totals.std(ddof=1)) * math.sqrt(len(totals)) / len(gap)
         least = max(STANDARD_ERRORS * error, LEAST_TOTAL_GAP / len(gap))
         records.append(
             {

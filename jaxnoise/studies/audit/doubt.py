@@ -6,33 +6,46 @@ MAX_LANDMARKS, MAX_KERNEL_CELLS = 256, 2**25
 RIDGES = 2.0 ** np.arange(-6, 10)
 
 
-def doubt(X: np.ndarray, y: np.ndarray, scores: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """The mean of two opinions, neither of which has seen the row's own label.
+def doubt(
+    X: np.ndarray, y: np.ndarray, groups: np.ndarray, scores: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    """The mean of two opinions, neither of which was fitted to the row's own group.
 
     One is σ(-y·score), averaged over `scores`, (repeats, rows), which are out of fold and from a
     model that allows for flips. The other is a kernel regression, which spares a row that only a
     straight boundary gets wrong.
     """
     straight = (1 - np.tanh(y * scores / 2)).mean(0) / 2
-    predicted = left_out_ridge(_kernel_features(X, rng), y)
+    predicted = left_out_ridge(_kernel_features(X, rng), y, groups)
     # Unequal flip rates shift every prediction alike, and this midpoint with them.
     midpoint = (predicted[y > 0].mean() + predicted[y < 0].mean()) / 2
     curved = np.clip((1 - y * (predicted - midpoint)) / 2, 0, 1)
     return (straight + curved) / 2
 
 
-def left_out_ridge(features: np.ndarray, y: np.ndarray) -> np.ndarray:
-    """Each row's prediction by ridge regression on the others, at the ridge that predicts best.
+def left_out_ridge(features: np.ndarray, y: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """Each row's prediction by ridge regression on the other groups, at the best ridge.
 
-    With leverage h, it is (fitted - h·y) / (1 - h), about the overall means.
+    `groups` numbers each row's group from 0. The intercept is refitted too: about the overall
+    means, the other groups' labels would add up to the one left out, and give it away.
     """
-    features, target = features - features.mean(0), y - y.mean()
+    features = features - features.mean(0)
     variances, axes = np.linalg.eigh(features.T @ features)
-    rotated, inverse = features @ axes, 1 / (variances[:, None] + RIDGES)
-    leverage = rotated**2 @ inverse
-    fitted = rotated @ (inverse * (target @ rotated)[:, None])
-    left_out = (fitted - leverage * target[:, None]) / (1 - leverage)
-    return y.mean() + left_out[:, ((left_out - target[:, None]) ** 2).sum(0).argmin()]
+    rotated = np.column_stack([features @ axes, np.ones(len(y))])
+    inverses = 1 / np.column_stack([variances + RIDGES[:, None], np.full(len(RIDGES), len(y))])
+    residuals = y - (inverses * (y @ rotated)) @ rotated.T  # (ridges, rows)
+    by_group = np.argsort(groups, kind="stable")
+    sizes = np.bincount(groups)[groups[by_group]]
+    for size in np.unique(sizes):
+        members = by_group[sizes == size].reshape(-1, size)
+        # Leaving a group out turns its residuals e into (I - H)⁻¹e, where H is its block of the
+        # hat matrix. With its features as QR, H = QSQᵀ, and S is small even for a large group.
+        Q, R = np.linalg.qr(rotated[members])
+        for residual, inverse in zip(residuals, inverses, strict=True):
+            S = (R * inverse) @ R.mT
+            pull = S @ (Q.mT @ residual[members, None])
+            residual[members] += (Q @ np.linalg.solve(np.eye(S.shape[1]) - S, pull))[..., 0]
+    return y - residuals[(residuals**2).sum(1).argmin()]
 
 
 def _kernel_features(X: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -28,6 +28,7 @@ def audit(
     *,
     label: Any = None,
     positive: Any = None,
+    group: Any = None,
     accounts: str | Sequence[str] | None = None,
     folds: int = 5,
     repeats: int = 3,
@@ -43,6 +44,8 @@ def audit(
     Args:
         data: a name, a path, a DataFrame with `label`, or a pair (X, y) with any two labels.
         positive: the label to count as +1: the side that `lam` stretches and that `pos` flips.
+        group: a column, or an array, that tells which rows belong together, such as a patient's
+            id. No row is then judged by a fit that saw its group.
         accounts: the accounts to compare beside `none` and `class-conditional`, such as
             `boundary-laplace` or `asym-boundary-probit`; by default all. Doubt is the same.
         folds, repeats: of the stratified cross-validation.
@@ -66,13 +69,8 @@ def audit(
         "repeats": whole("repeats", repeats, 1),
         "seed": whole("seed", seed, 0),
     }
-    dataset = as_dataset(data, label=label, positive=positive, **read_options)
-    for name, sign in ((dataset.positive, 1), (dataset.negative, -1)):
-        if (rows := int((dataset.y == sign).sum())) < folds:
-            raise ValueError(
-                f"In {dataset.name}, class {name!r} has only {rows} rows, too few for {folds} "
-                "stratified folds. Lower folds, or add rows."
-            )
+    dataset = as_dataset(data, label=label, positive=positive, group=group, **read_options)
+    _check_classes(dataset, folds)
     identity = settings | {"fingerprint": dataset.fingerprint()}
 
     def compute() -> pd.DataFrame:
@@ -97,16 +95,30 @@ def _chosen(accounts: str | Sequence[str] | None) -> list[str]:
     return [name for name in ACCOUNTS if name in (*ALWAYS_FITTED, *names)]
 
 
+def _groups(data: Dataset) -> np.ndarray:
+    return np.arange(len(data.y)) if data.group_ids is None else data.group_ids
+
+
+def _check_classes(data: Dataset, folds: int) -> None:
+    units = "rows" if data.group_ids is None else "groups"
+    for name, sign in ((data.positive, 1), (data.negative, -1)):
+        if (found := len(np.unique(_groups(data)[data.y == sign]))) < folds:
+            raise ValueError(
+                f"In {data.name}, class {name!r} has only {found} {units}, too few for {folds} "
+                f"stratified folds. Lower folds, or add {units}."
+            )
+
+
 def _audit(data: Dataset, accounts: list[str], folds: int, repeats: int, seed: int) -> pd.DataFrame:
     X, y = audit_accounts.standardised(data.X, data.binary), data.y
     streams = (splits.stream(seed, "audit folds", repeat) for repeat in range(repeats))
-    assigned = np.array([splits.stratified_folds(rng, y, folds) for rng in streams])
+    assigned = np.array([splits.stratified_folds(rng, y, folds, data.group_ids) for rng in streams])
     fitted = {
         name: audit_accounts.cross_validate(ACCOUNTS[name], X, y, assigned) for name in accounts
     }
-    records = audit_accounts.ranked(fitted)
+    records = audit_accounts.ranked(fitted, _groups(data))
     scores = fitted["class-conditional"].scores
-    table = _ranking(data, doubt(X, y, scores, splits.stream(seed, "landmarks")))
+    table = _ranking(data, doubt(X, y, _groups(data), scores, splits.stream(seed, "landmarks")))
     given = np.arange(0 if data.frame is None else len(data.frame))
     table.attrs = {
         "command": "audit",
