@@ -7,6 +7,8 @@ from typing import Any
 import typer
 from typer.core import TyperCommand, TyperGroup
 
+from jaxnoise.cli import cache
+
 BAD_INPUT, INTERRUPTED = 1, 130
 
 
@@ -31,8 +33,7 @@ class PlainErrors(TyperGroup):
     def invoke(self, ctx: Any) -> Any:
         with warnings.catch_warnings():
             warnings.showwarning = _show_warning
-            # A damaged or full cache costs only a compilation.
-            warnings.filterwarnings("ignore", "Error .* persistent compilation cache")
+            warnings.filterwarnings("always", cache.TROUBLE.pattern)
             try:
                 return super().invoke(ctx)
             except BrokenPipeError:
@@ -60,7 +61,10 @@ def _cause(error: Exception) -> str:
 
 
 def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
-    _say("Warning", str(message))
+    if trouble := cache.TROUBLE.match(str(message)):
+        cache.heal(trouble)
+    else:
+        _say("Warning", str(message))
 
 
 def _say(kind: str, text: str) -> None:

@@ -1,9 +1,13 @@
 """Dask's workers. Importing this module needs the `cluster` extra."""
 
 import contextlib
+import importlib
 import pickle
+import pkgutil
+import sys
 import threading
 import uuid
+import warnings
 import weakref
 from collections.abc import Iterator
 from concurrent.futures import CancelledError
@@ -12,14 +16,16 @@ from typing import Any
 import cloudpickle
 import distributed
 import jax
+from distributed.versions import VersionMismatchWarning
 
-import jaxnoise
 from jaxnoise.runs.plan import Part, Plan
 from jaxnoise.runs.threads import Workers, run_chunk
 
 CONNECT_SECONDS = 10
 # Enough for the workers that a batch system starts after the run has begun.
 _LEAST_WINDOW = 1024
+# Other versions of these may give other draws or other roundings.
+_NUMERICAL = ("jaxnoise", "jax", "jaxlib", "numpy", "scipy", "optax", "sklearn")
 
 
 class _Resident(distributed.WorkerPlugin):
@@ -29,7 +35,8 @@ class _Resident(distributed.WorkerPlugin):
     """
 
     def __init__(self, plan: Plan) -> None:
-        self.version = jaxnoise.__version__
+        used = (name for name in _NUMERICAL if name in sys.modules)
+        self.versions = {name: sys.modules[name].__version__ for name in used}
         try:
             self.pickled = cloudpickle.dumps(plan)
         except (TypeError, pickle.PicklingError) as error:
@@ -41,11 +48,12 @@ class _Resident(distributed.WorkerPlugin):
 
     def plan(self) -> Plan:
         """Unpacked by the first task, where a failure reaches the user and spares the worker."""
-        if self.version != jaxnoise.__version__:
-            raise ValueError(
-                f"A worker has jaxnoise {jaxnoise.__version__}, but this run uses {self.version}. "
-                "Install the same version on every worker."
-            )
+        for name, ours in self.versions.items():
+            if (theirs := importlib.import_module(name).__version__) != ours:
+                raise ValueError(
+                    f"A worker has {name} {theirs}, but this run uses {ours}. "
+                    "Install the same version on every worker."
+                )
         # Without x64, a user's float64 JAX arrays would arrive as float32.
         with self._lock, jax.enable_x64(True):
             if self._plan is None:
@@ -66,6 +74,7 @@ def workers(plan: Plan, client: Any) -> Iterator[Workers]:
     futures: weakref.WeakSet[distributed.Future] = weakref.WeakSet()
 
     with _connected(client) as connection:
+        _check_scheduler(connection)
 
         def submit(chunk: int) -> distributed.Future:
             future = connection.submit(_chunk, name, chunk, key=(name, chunk), priority=-chunk)
@@ -95,6 +104,17 @@ def workers(plan: Plan, client: Any) -> Iterator[Workers]:
                     connection.unregister_worker_plugin(name)
 
 
+def _check_scheduler(connection: distributed.Client) -> None:
+    """The scheduler fits nothing, but it unpickles each task, and so imports this module."""
+    try:
+        connection.run_on_scheduler(pkgutil.resolve_name, f"{__name__}:CONNECT_SECONDS")
+    except ImportError as error:
+        raise ValueError(
+            f"The Dask scheduler cannot import {error.name or error}. "
+            "Install this version of jaxnoise there, as on every worker."
+        ) from error
+
+
 def _connected(client: Any) -> contextlib.AbstractContextManager[distributed.Client]:
     """A client of our own is closed afterwards; the user's stays open."""
     if isinstance(client, distributed.Client):
@@ -104,7 +124,10 @@ def _connected(client: Any) -> contextlib.AbstractContextManager[distributed.Cli
     if not isinstance(client, str) or not client.strip():
         raise ValueError(f"client must be a Dask client or a scheduler's address, not {client!r}.")
     try:
-        own = distributed.Client(client.strip(), timeout=CONNECT_SECONDS, set_as_default=False)
+        with warnings.catch_warnings():
+            # Dask's table of versions would bury the one line that refuses such a worker.
+            warnings.filterwarnings("ignore", "(?s).*numpy", VersionMismatchWarning)
+            own = distributed.Client(client.strip(), timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise ValueError(
             f"Cannot reach a Dask scheduler at {client}. "

@@ -6,6 +6,7 @@ import itertools
 import os
 import queue
 import sys
+import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
@@ -43,6 +44,28 @@ def _thread_pools(modules: int) -> ThreadpoolController:
     return ThreadpoolController()
 
 
+class _SingleThreadedBlas:
+    """The limit is the whole process's, so of studies that overlap only the last may lift it."""
+
+    def __init__(self) -> None:
+        self._lock, self._studies, self._limits = threading.Lock(), 0, contextlib.ExitStack()
+
+    def __enter__(self) -> None:
+        with self._lock:
+            blas = _thread_pools(len(sys.modules)).select(user_api="blas")
+            self._limits.enter_context(blas.limit(limits=1))
+            self._studies += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._studies -= 1
+            if not self._studies:
+                self._limits.close()
+
+
+_SINGLE_THREADED_BLAS = _SingleThreadedBlas()
+
+
 @contextlib.contextmanager
 def threads(plan: Plan) -> Iterator[Workers]:
     """A thread for each core, or for each device if those are more."""
@@ -50,8 +73,7 @@ def threads(plan: Plan) -> Iterator[Workers]:
     pool = ThreadPoolExecutor(count, thread_name_prefix="jaxnoise")
     try:
         # The chunks fill the cores, so BLAS threads would only spin against them.
-        limit = 1 if plan.chunks > 1 else None
-        with _thread_pools(len(sys.modules)).limit(limits=limit, user_api="blas"):
+        with _SINGLE_THREADED_BLAS if plan.chunks > 1 else contextlib.nullcontext():
             yield Workers(lambda chunk: pool.submit(run_chunk, plan, chunk), 2 * count)
     finally:
         # Compiled code cannot be interrupted, so a chunk that has started ends unobserved.

@@ -42,7 +42,7 @@ def test_a_narrow_encoding_does_not_stop_the_output():
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="moves the cache with XDG_CACHE_HOME")
-def test_a_second_process_compiles_nothing(tmp_path, monkeypatch):
+def test_a_second_process_compiles_nothing_and_a_damaged_cache_heals(tmp_path, monkeypatch):
     for name in (FOLDER, "JAXNOISE_NO_CACHE"):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
@@ -54,6 +54,14 @@ def test_a_second_process_compiles_nothing(tmp_path, monkeypatch):
     assert second.stdout == first.stdout
     assert "cache hit" in second.stderr.lower()
     assert set((tmp_path / "jaxnoise/compiled").iterdir()) == stored
+
+    for file in stored:
+        if file.name.endswith("-cache"):
+            file.write_bytes(file.read_bytes()[:20])
+    mending = jaxnoise(*line)
+    assert (mending.stdout, mending.stderr) == (first.stdout, "")
+    mended = jaxnoise(*line, JAX_LOG_COMPILES="1")
+    assert mended.stderr.lower().count("cache hit") == second.stderr.lower().count("cache hit")
 
 
 @pytest.fixture
@@ -83,3 +91,16 @@ def test_a_cache_that_cannot_be_made_is_left_out(environment, tmp_path):
     (tmp_path / "jaxnoise").write_text("a file in the way")
     cache.enable()
     assert environment == {}
+
+
+def test_an_entry_that_lost_its_time_stops_no_later_write(environment, tmp_path):
+    from jax._src.lru_cache import LRUCache
+
+    environment[FOLDER] = str(tmp_path)
+    entries = LRUCache(str(tmp_path), max_size=100)
+    (tmp_path / "jit_f-0-cache").write_bytes(b"cut off")
+    with pytest.raises(FileNotFoundError):
+        entries.put("jit_g-0", b"code")
+    cache.heal(cache.TROUBLE.match("Error writing persistent compilation cache entry for 'g': "))
+    entries.put("jit_g-0", b"code")
+    assert entries.get("jit_g-0") == b"code"

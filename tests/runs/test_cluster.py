@@ -1,6 +1,7 @@
 import os
 import signal
 import socket
+import subprocess
 import sys
 import time
 import uuid
@@ -90,10 +91,38 @@ def test_a_module_that_workers_lack_is_named(client, tmp_path, monkeypatch):
         execute(ToyPlan(before=only_here.before), client=client)
 
 
-def test_a_worker_with_another_version_is_refused(client, monkeypatch):
-    monkeypatch.setattr(jn, "__version__", "9.0")
-    with pytest.raises(ValueError, match="same version"):
-        execute(ToyPlan(), client=client)
+@pytest.mark.parametrize("library", ["jaxnoise", "jax", "jaxlib", "numpy"])
+def test_a_worker_with_another_version_is_refused(client, monkeypatch, recwarn, library):
+    theirs = sys.modules[library].__version__
+    monkeypatch.setattr(sys.modules[library], "__version__", "9.0")
+    with pytest.raises(
+        ValueError, match=rf"^A worker has {library} {theirs}, .* 9\.0.*same version"
+    ):
+        execute(ToyPlan(), client=client.scheduler.address)
+    assert not [w for w in recwarn if "ismatch" in str(w.message)]
+
+
+BARE_SCHEDULER = """
+import asyncio, sys, distributed
+sys.modules["jaxnoise"] = None
+
+async def serve():
+    async with distributed.Scheduler(host="127.0.0.1", port=0, dashboard_address="127.0.0.1:0") as s:
+        print(s.address, flush=True)
+        await s.finished()
+
+asyncio.run(serve())
+"""
+
+
+def test_a_scheduler_without_the_package_is_named():
+    command = [sys.executable, "-c", BARE_SCHEDULER]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as scheduler:
+        try:
+            with pytest.raises(ValueError, match=r"^The Dask scheduler cannot import jaxnoise.*$"):
+                execute(ToyPlan(), client=scheduler.stdout.readline())
+        finally:
+            scheduler.kill()
 
 
 def test_a_run_survives_a_worker_killed_midway(client, tmp_path):

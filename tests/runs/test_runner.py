@@ -6,11 +6,13 @@ import subprocess
 import sys
 import threading
 import warnings
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from jaxnoise import Status
 from jaxnoise.data import Dataset
@@ -64,6 +66,31 @@ def test_a_stop_neither_waits_for_running_chunks_nor_starts_the_rest(two_threads
     finally:
         release.set()
         signal.signal(signal.SIGINT, handler)
+
+
+@pytest.mark.parametrize("later_chunks", [1, 2])
+def test_studies_that_overlap_restore_the_blas_threads(later_chunks):
+    def counts():
+        return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+
+    first_began, later_began, seen = threading.Event(), threading.Event(), []
+
+    def in_first(chunk, device):
+        first_began.set()
+        assert later_began.wait(30)
+
+    def outlast_first(chunk, device):
+        later_began.set()
+        first.result(30)
+        seen.append(counts())
+
+    with threadpool_limits(2, "blas"), ThreadPoolExecutor() as caller:
+        before = counts()
+        first = caller.submit(execute, ToyPlan(before=in_first))
+        assert first_began.wait(30)
+        execute(ToyPlan(later_chunks, before=outlast_first))
+        assert counts() == before
+    assert seen == ([before] if later_chunks == 1 else [{1}, {1}])
 
 
 def test_attrs_are_plain_and_cost_no_hashing(monkeypatch):
