@@ -55,9 +55,12 @@ def table_3(fits: pd.DataFrame) -> pd.DataFrame:
 
 
 def table_4(fits: pd.DataFrame) -> pd.DataFrame:
-    """Wins/ties/losses of each model against each other one."""
+    """Wins/ties/losses of each model against each other one.
+
+    Under `best-of-grid` the test is the paper's, which shows only that a lead survives other folds.
+    """
     paper = pd.DataFrame({m: row.split() for m, row in published.WINS.items()}, index=MODELS)
-    ours = jn.win_tie_loss(fits).to_numpy()
+    ours = jn.win_tie_loss(fits)[["model", "against", "wins", "ties", "losses"]].to_numpy()
     rows = [(a, b, paper.loc[b, a], f"{won}/{tied}/{lost}") for a, b, won, tied, lost in ours]
     return pd.DataFrame(rows, columns=["model", "against", "paper", "wins_ties_losses"])
 

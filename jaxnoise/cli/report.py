@@ -12,15 +12,20 @@ from jaxnoise.cli.messages import print_table
 from jaxnoise.data import write_csv
 from jaxnoise.plot import studies as plot
 from jaxnoise.runs.folder import WithReports
+from jaxnoise.runs.scores import METRICS, asked_metrics, empty_scores, one_class_tests
 from jaxnoise.studies.statistics import summarize, win_tie_loss
 
 MAX_PRINTED_ROWS = 200
 _FILES = ("results.csv", "summary.csv", "wins.csv", "figure.png", "figure.pdf", "run.toml")
 _TEXT = ("data", "noise", "model")
-_TESTS = {
-    "nested": "corrected resampled t-test over the folds",
-    "best-of-grid": "paired t-test over the repeats",
-}
+_INTERVALS = (
+    "± covers other splits of these same rows, not another sample, and shrinks with repeats."
+)
+_CORRECTED = "corrected is the 95% interval of accuracy for another sample (Nadeau and Bengio)."
+_PAIRED = (
+    "That test, the paper's, shows that a lead on these rows does not depend on the folds.\n"
+    "It does not show that a model is better: between equally good ones it usually names a winner."
+)
 _OPTIMISTIC = (
     "best-of-grid is optimistic: each repeat reports its best penalty on the folds that chose it.\n"
     "--protocol nested tunes on the training folds alone."
@@ -56,39 +61,50 @@ def _print_sweep(table: pd.DataFrame) -> None:
     sizes = ["train_size"] * (summary["train_size"].nunique() > 1)
     noises = summary["noise"].unique()
     typer.echo(f"Noise: {'; '.join(noises)}")
+    for units in plot.additive_units(summary, table.attrs).dropna().unique():
+        typer.echo(f"Additive noise is a standard deviation, in {units}.")
     keys = ["noise"] * (len(noises) > 1) + ["rate", *sizes, "model", *penalties]
-    _print_summary(summary, keys)
+    _print_summary(table, summary, keys)
 
 
 def _print_comparison(table: pd.DataFrame) -> None:
-    summary, protocol = summarize(table), table["protocol"].iloc[0]
+    summary, nested = summarize(table), table["protocol"].iloc[0] == "nested"
     penalties = [name for name in ("alpha", "beta") if summary[name].notna().any()]
-    _print_summary(summary, ["data", "model", *penalties])
+    repeated, has_accuracy = summary["repeats"].max() > 1, "accuracy" in asked_metrics(table)
+    _print_summary(table, summary, ["data", "model", *penalties])
+    if has_accuracy:
+        typer.echo(_CORRECTED)
     if penalties:
         typer.echo("The penalties are the commonest choice.")
-    wins = win_tie_loss(table)
-    if len(wins):
-        typer.echo(f"\nWins/ties/losses of each row's model, by the {_TESTS[protocol]}, at 5%:")
-        _print_wins(wins)
-        if protocol == "best-of-grid" and summary["repeats"].max() == 1:
-            typer.echo("One repeat allows no test, so every pair ties. Raise --repeats.")
-    if protocol == "best-of-grid":
+    if has_accuracy and len(wins := win_tie_loss(table)):
+        if not nested:
+            _print_wins(wins, "", "paired t-test over the repeats")
+            no_test = "One repeat allows no test, so every pair ties. Raise --repeats."
+            typer.echo(_PAIRED if repeated else no_test)
+        _print_wins(wins, "corrected_", "corrected resampled t-test over the folds")
+    if not nested:
         typer.echo(f"\n{_OPTIMISTIC}")
 
 
-def _print_wins(wins: pd.DataFrame) -> None:
-    records = {(a, b): f"{won}/{tied}/{lost}" for a, b, won, tied, lost in wins.to_numpy()}
+def _print_wins(wins: pd.DataFrame, prefix: str, test: str) -> None:
+    counts = wins[[prefix + name for name in ("wins", "ties", "losses")]].astype(str)
+    records = counts.agg("/".join, axis=1).set_axis(pd.MultiIndex.from_frame(wins.iloc[:, :2]))
     models = list(wins["model"].unique())
     columns = {b: [records.get((a, b), "-") for a in models] for b in models}
+    typer.echo(f"\nWins/ties/losses of each row's model, by the {test}, at 5%:")
     print_table({"": models, **columns}, left=[""])
 
 
-def _print_summary(summary: pd.DataFrame, keys: list[str]) -> None:
-    shown = summary.head(MAX_PRINTED_ROWS)
+def _print_summary(table: pd.DataFrame, summary: pd.DataFrame, keys: list[str]) -> None:
+    shown, asked = summary.head(MAX_PRINTED_ROWS), asked_metrics(table)
     columns = {name: [_setting(value) for value in shown[name]] for name in keys}
-    for metric in ("accuracy", "balanced_accuracy", "log_loss"):
+    # Four metrics would not fit in a line.
+    for metric in (name for name in asked if name != "auc" or len(asked) < len(METRICS)):
         if summary[metric].notna().any():
             columns[metric] = list(map(_estimate, shown[metric], shown[f"{metric}_high"]))
+        if metric == "accuracy" and "accuracy_corrected_high" in summary:
+            margins = shown["accuracy_corrected_high"] - shown["accuracy"]
+            columns["corrected"] = ["-" if math.isnan(x) else f"± {x:.4f}" for x in margins]
     if summary["failed"].any():
         columns["failed"] = list(map("{:,}/{:,}".format, shown["failed"], shown["fits"]))
     typer.echo()
@@ -99,11 +115,15 @@ def _print_summary(summary: pd.DataFrame, keys: list[str]) -> None:
     repeats, fits, failed = summary["repeats"].max(), summary["fits"].sum(), summary["failed"].sum()
     spread = f"Mean ± 95% interval over {repeats:,} repeats" if repeats > 1 else "One repeat"
     outcome = f"Failed to converge: {failed:,} of {fits:,} fits" if failed else "All fits converged"
-    if unscored := (summary["repeats"] - summary["accuracy_n"]).sum():
+    if unscored := (table[asked].isna().all(axis=1) & ~one_class_tests(table)).sum():
         outcome += f"; results with no score, which the means lack: {unscored:,}"
     elif failed:
         outcome += ", which the means include"
     typer.echo(f"\n{spread}. {outcome}.")
+    if empty := empty_scores(table):
+        typer.echo(f"{empty}; the means lack them.")
+    if repeats > 1 and not plot.is_synthetic(summary, table.attrs).all():
+        typer.echo(_INTERVALS)
 
 
 def _setting(value: Any) -> str:

@@ -12,11 +12,12 @@ from jaxnoise.linear.status import Status
 from jaxnoise.runs.plan import Part, Plan
 from jaxnoise.runs.progress import progress_bar
 from jaxnoise.runs.record import plain_settings
+from jaxnoise.runs.scores import empty_scores
 from jaxnoise.runs.threads import Workers, completions, threads
 
 
 class FitWarning(RuntimeWarning):
-    """Some of a study's fits did not converge. They stay in its table."""
+    """Some of a study's fits did not converge, or lack a score. They stay in its table."""
 
 
 def execute(
@@ -37,8 +38,8 @@ def execute(
         table = _described(plan.table(parts), plan, plan.layout)
     else:
         table = _in_folder(plan, out, overwrite, client, progress)
-    if failures := _failures(table):
-        warnings.warn(failures, FitWarning, stacklevel=3)
+    if troubles := " ".join(filter(None, (_failures(table), _empty_scores(table)))):
+        warnings.warn(troubles, FitWarning, stacklevel=3)
     return table
 
 
@@ -125,3 +126,16 @@ def _failures(table: pd.DataFrame) -> str | None:
     else:
         return None
     return f"{failed:,} of {fits:,} fits did not converge. {detail}"
+
+
+def _empty_scores(table: pd.DataFrame) -> str | None:
+    if not (empty := empty_scores(table)):
+        return None
+    settings = table.attrs["settings"]
+    if table.attrs["command"] == "compare":
+        return f"{empty}. Folds stratify as far as groups and clean labels let them: use fewer."
+    if "test" in settings:
+        return f"{empty}. Give a test set with both classes, or leave it out and use stratify."
+    if settings.get("stratify"):
+        return f"{empty}. Even stratify needs a test_size with room for the rarer class."
+    return f"{empty}. Try --stratify (stratify=True), or a larger test_size."

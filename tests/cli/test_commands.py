@@ -184,8 +184,16 @@ def test_compare_reports_wins_and_what_its_protocol_means(protocol, frame, no_fi
     )
     assert [line[:5] for line in result.stdout.splitlines()[:2]] == ["my: 6", "twin:"]
     assert ("optimistic" in result.stdout) == (protocol == "best-of-grid")
-    assert pd.read_csv("o/wins.csv").iloc[0].tolist() == ["squared", "DummyClassifier", 2, 0, 0]
-    assert "2/0/0" in result.stdout
+    assert pd.read_csv("o/wins.csv").iloc[0].tolist() == ["squared", "DummyClassifier"] + 2 * [
+        2,
+        0,
+        0,
+    ]
+    assert result.stdout.count("2/0/0") == (1 if protocol == "nested" else 2)
+    assert ("usually names a winner" in result.stdout) == (protocol == "best-of-grid")
+    assert "not another sample" in result.stdout
+    first = pd.read_csv("o/summary.csv").iloc[0]
+    assert f"± {first.accuracy_corrected_high - first.accuracy:.4f}" in result.stdout
 
 
 @pytest.mark.parametrize(
@@ -226,6 +234,27 @@ def test_failed_fits_are_counted_and_warned_of_in_one_line():
     (warning,) = result.stderr.splitlines()
     assert warning.startswith("Warning: 3 of 3 fits") and "step-limit" in warning
     assert "Failed to converge: 3 of 3 fits" in result.stdout
+
+
+@pytest.mark.parametrize(
+    ("data", "units"), [(SMALL, "SDs of each training column"), ("square", "raw units")]
+)
+def test_additive_noise_has_its_units(data, units):
+    printed = run(f"sweep {data} --noise additive --models squared --rates 1 --repeats 2").stdout
+    assert f"standard deviation, in {units}." in printed
+
+
+@pytest.mark.parametrize("study", [jn.sweep, jn.compare])
+def test_a_report_shows_the_metrics_asked_for_and_counts_empty_ones(study, capsys):
+    options = {"rates": 0} if study is jn.sweep else {"folds": 2, "alpha": 1}
+    table = study("my.csv", label="outcome", models=["squared"] * 2, repeats=3, **options)
+    table[[name for name in table if name.startswith(("acc", "auc", "log", "fold_"))]] = np.nan
+    table.attrs["settings"]["metrics"] = ["balanced_accuracy"]
+    table.loc[0, "balanced_accuracy"] = np.nan
+    report.run(lambda out: table, {})
+    printed = capsys.readouterr().out
+    assert f"{table.balanced_accuracy[:3].mean():.4f} ±" in printed and " accuracy" not in printed
+    assert "1 of 6 results have no balanced_accuracy" in printed and "no score" not in printed
 
 
 @pytest.mark.parametrize(("flag", "words"), [("--out o", "same command"), ("", "With --out")])

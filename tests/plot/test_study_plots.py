@@ -83,6 +83,37 @@ def test_a_comparison_has_a_band_for_each_data_set_and_says_what_failed():
     assert "optimistic" in caption and "16 of 160 fits did not converge" in caption
 
 
+def test_a_comparison_shows_both_intervals_and_says_what_each_covers():
+    table = results(model=["hinge"]).assign(protocol="nested")
+    table = table.assign(fold_0=table.accuracy - 0.1, fold_1=table.accuracy + 0.1)
+    (ax,) = jn.plot.compare(table).axes
+    (row,) = jn.summarize(table).itertuples()
+    assert list(ax.lines[0].get_xdata()) == [row.accuracy_low, row.accuracy_high]
+    thin = ax.collections[0].get_segments()[0][:, 0]
+    assert list(thin) == [row.accuracy_corrected_low, row.accuracy_corrected_high]
+    assert "not another sample" in ax.get_xlabel() and "corrected" in ax.get_xlabel()
+
+
+def test_without_accuracy_the_first_metric_is_drawn_and_its_gaps_counted():
+    table = results(rate=[0, 0.1])
+    table = table.assign(accuracy=np.nan, auc=table.accuracy.where(table.index > 2))
+    figure = jn.plot.sweep(table)
+    assert figure.axes[0].get_ylabel() == "Test AUC"
+    assert "3 of 16 results had one class" in figure.legends[0].get_title().get_text()
+
+
+def test_each_panel_of_additive_noise_has_its_units():
+    table = results(rate=[0, 1], data=["d", "square"], noise=["mine", "uniform"])
+    table.attrs["settings"] = {"noise": {"mine": "additive", "uniform": "uniform"}}
+    assert [ax.get_xlabel().partition("\n")[2] for ax in jn.plot.sweep(table).axes] == [
+        "(additive: in SDs of each training column)",
+        "",
+        "(additive: in raw units)",
+        "",
+    ]
+    assert "training column" in jn.plot.sweep(results(noise=["additive:sd=1"])).axes[0].get_xlabel()
+
+
 def test_it_draws_on_the_callers_axes():
     figure = Figure()
     axes = figure.subplots(1, 2)

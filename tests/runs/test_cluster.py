@@ -107,9 +107,10 @@ import asyncio, sys, distributed
 sys.modules["jaxnoise"] = None
 
 async def serve():
-    async with distributed.Scheduler(host="127.0.0.1", port=0, dashboard_address="127.0.0.1:0") as s:
-        print(s.address, flush=True)
-        await s.finished()
+    local = {"host": "127.0.0.1", "port": 0, "dashboard_address": "127.0.0.1:0"}
+    async with distributed.Scheduler(**local) as scheduler:
+        print(scheduler.address, flush=True)
+        await scheduler.finished()
 
 asyncio.run(serve())
 """

@@ -7,6 +7,7 @@ import sys
 import threading
 import warnings
 from concurrent.futures import ThreadPoolExecutor
+from math import nan
 from pathlib import Path
 
 import pandas as pd
@@ -106,8 +107,8 @@ def test_attrs_are_plain_and_cost_no_hashing(monkeypatch):
     }
 
 
-def warnings_for(**columns):
-    plan = ToyPlan()
+def warnings_for(settings=(), **columns):
+    plan = ToyPlan(extra=dict(settings))
     plan.table = lambda parts: pd.DataFrame(columns)
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
@@ -124,6 +125,22 @@ def test_failed_fits_give_one_warning_with_counts_and_remedies():
     [message] = warnings_for(model=["a", "b", "b"], fits=[10, 10, 10], failed=[0, 1, 2])
     assert message.startswith("3 of 30 fits")
     assert "By model: b 3." in message
+
+
+def test_scores_that_a_test_set_cannot_give_are_counted_in_the_same_warning():
+    scores = {"accuracy": [1, 0.9, nan, 0.8], "auc": [nan, nan, nan, 0.7], "log_loss": nan}
+    status = ["converged", "step-limit", "non-finite", "converged"]
+    [message] = warnings_for(status=status, balanced_accuracy=scores["auc"], **scores)
+    assert message.startswith("2 of 4 fits") and "--stratify" in message
+    assert "2 of 4 results have no balanced_accuracy or auc" in message
+    [message] = warnings_for({"metrics": ["auc"]}, status="converged", accuracy=[nan], auc=[nan])
+    assert message.startswith("1 of 1 results have no auc")
+
+
+def test_metrics_that_were_not_asked_for_give_no_warning():
+    scores = {"status": ["converged"], "accuracy": nan, "balanced_accuracy": nan, "auc": nan}
+    assert warnings_for({"metrics": ["log_loss"]}, log_loss=nan, **scores) == []
+    assert warnings_for({"metrics": ["auc"]}, **scores | {"auc": 0.5}) == []
 
 
 def test_converged_fits_give_no_warning():

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import jaxnoise as jn
+from jaxnoise.batches import splits
 
 quick = settings(derandomize=True, deadline=None, max_examples=20)
 
@@ -115,6 +116,53 @@ def test_both_tests_agree_with_scipy(seed, repeats, folds):
     t = plain / np.sqrt(1 + n / (folds - 1))
     wins = records(comparison("nested", a=a, b=b))
     assert wins.loc["a", "b"] == expected(t, 2 * stats.t.sf(abs(t), n - 1))
+    beside = jn.win_tie_loss(comparison("best-of-grid", a=a, b=b)).filter(like="corrected_")
+    assert "/".join(map(str, beside.iloc[0])) == wins.loc["a", "b"]
+
+    row = jn.summarize(comparison("nested", a=a)).iloc[0]
+    scale = stats.sem(a[0], axis=None) * np.sqrt(1 + n / (folds - 1))
+    interval = stats.t.interval(0.95, n - 1, a[0].mean(), scale)
+    assert (row.accuracy_corrected_low, row.accuracy_corrected_high) == pytest.approx(interval)
+
+
+def levels(samples, rows=200, repeats=10, folds=10):
+    """How often each test names a winner between equals, and each interval covers the truth.
+
+    Each model cuts one of two equally telling normal features midway between the classes' means.
+    """
+    rng = np.random.default_rng(0)
+    y = np.resize([1, -1], rows)
+    X = 0.6 * y + rng.normal(size=(2, samples, rows))
+    scores, truths = np.empty((2, 2, samples, repeats, folds))
+    for repeat in range(repeats):
+        assigned = splits.stratified_folds(rng, y, folds)
+        for fold in range(folds):
+            held = assigned == fold
+            cut = sum(X[..., ~held & (y == label)].mean(-1) for label in (1, -1)) / 2
+            scores[..., repeat, fold] = (y[held] * (X[..., held] - cut[..., None]) > 0).mean(-1)
+            truths[..., repeat, fold] = (stats.norm.cdf(0.6 - cut) + stats.norm.cdf(0.6 + cut)) / 2
+    table = comparison("best-of-grid", a=scores[0], b=scores[1])
+    wins, summary, truth = jn.win_tie_loss(table).iloc[0], jn.summarize(table), truths.mean()
+    named = [1 - wins[f"{kind}ties"] / samples for kind in ("", "corrected_")]
+    covered = [
+        ((summary[f"{kind}_low"] <= truth) & (truth <= summary[f"{kind}_high"])).mean()
+        for kind in ("accuracy", "accuracy_corrected")
+    ]
+    return named, covered
+
+
+def test_only_the_corrected_test_and_interval_hold_their_level():
+    (paired, corrected), (plain_cover, corrected_cover) = levels(samples=400)
+    assert paired > 0.8 and plain_cover < 0.25
+    # Three standard errors of a share of 400.
+    assert corrected == pytest.approx(0.05, abs=0.033)
+    assert corrected_cover == pytest.approx(0.95, abs=0.033)
+
+
+def test_a_table_without_its_folds_has_no_corrected_test():
+    table = comparison("best-of-grid", a=np.ones((1, 2, 2)), b=np.zeros((1, 2, 2)))
+    wins = jn.win_tie_loss(table.drop(columns=["fold_0", "fold_1"]))
+    assert wins.wins.tolist() == [1, 0] and wins.corrected_wins.isna().all()
 
 
 @pytest.mark.parametrize(("mean", "result"), [(0.0280, "0/1/0"), (0.0282, "1/0/0")])
