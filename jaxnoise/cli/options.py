@@ -34,6 +34,7 @@ READING: Flags = {
     "decimal": flag(str, "CHAR", "The decimal mark: a point or a comma.", READ),
     "encoding": flag(str, "NAME", "The text encoding, such as cp1251.", READ),
     "sheet": flag(str, "NAME", "The sheet of a workbook.", READ),
+    "missing_values": flag(str, "CELLS", "What means missing, in place of NA, ? and so on.", READ),
 }
 
 FITTING: Flags = {
@@ -83,7 +84,7 @@ def with_flags(*groups: Flags) -> Callable[[Command], Command]:
 def given(options: Mapping[str, Any]) -> dict[str, Any]:
     """The flags that were given, as the library's keywords: lists are split at their commas."""
     values = {name: value for name, value in options.items() if value is not None}
-    for name in values.keys() & {"drop", "keep", "categorical"}:
+    for name in values.keys() & {"drop", "keep", "categorical", "missing_values"}:
         values[name] = items(values[name])
     for name in values.keys() & {"rates", "alpha", "beta", "train_size"}:
         values[name] = [_number(name, item) for item in items(values[name])]

@@ -3,10 +3,11 @@
 import math
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 MISSING = frozenset({"", "?", "na", "n/a", "n.a.", "nan", "null", "#n/a", "<na>", "\\n"})
 # Among words these are values like any other ("none", or "-" against "+").
@@ -86,9 +87,26 @@ def key(value: Any) -> float | str:
     return fold(value) if parsed is None else parsed
 
 
-def in_order(keys: Iterable[float | str]) -> list[float | str]:
-    """Numbers by size, then words by the alphabet."""
-    return sorted(keys, key=lambda item: (isinstance(item, str), item))
+def levels_of(values: Iterable[Any], exact: bool = False) -> tuple[Any, ...]:
+    """Distinct values in order: numbers by size, then words by the alphabet.
+
+    The first spelling of each stands for the others, unless they are `exact`.
+    """
+    spellings: dict[object, Any] = {}
+    for value in values:
+        spellings.setdefault(value if exact else key(value), plain(value))
+    keys = {value: key(value) for value in spellings.values()}
+    return tuple(sorted(keys, key=lambda v: (isinstance(keys[v], str), keys[v], str(v))))
+
+
+def positions(values: np.ndarray, levels: Sequence[Any], exact: bool = False) -> np.ndarray:
+    """Each value's position among the levels, or -1. Another spelling of just one level will do."""
+    written = {str(level): position for position, level in enumerate(levels)}
+    spelt: dict[float | str, int] = {}
+    for position, level in enumerate(() if exact else levels):
+        spelt[key(level)] = -1 if key(level) in spelt else position
+    codes, distinct = pd.factorize(values)
+    return np.array([written.get(str(v), spelt.get(key(v), -1)) for v in distinct], int)[codes]
 
 
 def show(value: Any) -> str:

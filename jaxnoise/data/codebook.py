@@ -4,7 +4,6 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from jaxnoise.data import cells
 from jaxnoise.data.labels import Classes
@@ -25,17 +24,18 @@ class Column:
         return any(isinstance(level, str) for level in self.levels)
 
     @property
+    def width(self) -> int:
+        return len(self.levels) if len(self.levels) > 2 else 1
+
+    @property
     def features(self) -> list[str]:
-        if len(self.levels) <= 2:
+        if self.width == 1:
             return [self.name]
         return [f"{self.name}={cells.show(level)}" for level in self.levels]
 
     def codes(self, values: np.ndarray) -> np.ndarray:
         """Each value's position among the levels, or -1."""
-        key = str if self.exact else cells.key
-        known = {key(level): position for position, level in enumerate(self.levels)}
-        codes, distinct = pd.factorize(values)
-        return np.array([known.get(key(value), -1) for value in distinct])[codes]
+        return cells.positions(values, self.levels, self.exact)
 
 
 @dataclass(frozen=True)

@@ -18,12 +18,9 @@ class Classes:
     positives: tuple[Any, ...]
 
     @classmethod
-    def of(cls, values: np.ndarray, positive: Any, where: str) -> "Classes":
+    def of(cls, values: np.ndarray, positive: Any, where: str, exact: bool = False) -> "Classes":
         """The classes in `values`. The positive one is the later of two, unless it is named."""
-        spellings: dict[float | str, Any] = {}
-        for value in pd.unique(values):
-            spellings.setdefault(cells.key(value), cells.plain(value))
-        labels = tuple(spellings[key] for key in cells.in_order(spellings))
+        labels = cells.levels_of(pd.unique(values), exact)
         if len(labels) < 2:
             raise ValueError(f"{where} has only one class, {listing(labels)}; two are needed.")
         if positive is not None:
@@ -31,7 +28,8 @@ class Classes:
         if len(labels) > 2:
             raise ValueError(
                 f"{where} has {len(labels):,} classes: {listing(labels, 12)}. "
-                "Use --positive to set one against the rest."
+                "Use --positive to set one against the rest, "
+                "or --missing-values if one means no label."
             )
         return cls(labels, labels[1:])
 
@@ -53,25 +51,21 @@ class Classes:
 
     def signs(self, values: np.ndarray, where: str) -> np.ndarray:
         """±1 for each value. A new label is an error, unless it can join "the rest"."""
-        known = {
-            cells.key(label): 1.0 if label in self.positives else -1.0 for label in self.labels
-        }
-        rest = None if len(self.labels) == 2 else -1.0 if len(self.positives) == 1 else 1.0
-        codes, distinct = pd.factorize(values)
-        signs = [known.get(cells.key(value), rest) for value in distinct]
-        if None in signs:
+        codes = cells.positions(values, self.labels)
+        if len(self.labels) == 2 and (codes < 0).any():
             raise ValueError(
-                f"{where} has the label {quote(distinct[signs.index(None)])}, "
+                f"{where} has the label {quote(values[codes.argmin()])}, "
                 f"but the classes are {listing(self.labels)}."
             )
-        return np.array(signs, float)[codes]
+        signs = [1.0 if label in self.positives else -1.0 for label in self.labels]
+        rest = -1.0 if len(self.positives) == 1 else 1.0
+        return np.array([*signs, rest])[codes]
 
 
 def find_label(wanted: Any, labels: tuple[Any, ...], where: str) -> Any:
     """The label that `wanted` names, even as text from a command line."""
-    for label in labels:
-        if cells.key(label) == cells.key(wanted):
-            return label
+    if (position := cells.positions(np.array([str(wanted)], object), labels)[0]) >= 0:
+        return labels[position]
     for label in labels:
         if label == cells.key(wanted) or label == wanted:  # True is also 1
             return label

@@ -1,6 +1,9 @@
 """The largest inputs accepted. Each is checked from sizes alone, before memory is set aside."""
 
+import contextlib
 from io import BufferedIOBase
+
+import numpy as np
 
 MAX_ROWS = 50_000_000
 MAX_FEATURES = 20_000
@@ -17,6 +20,18 @@ def check_shape(name: str, rows: int, features: int, remedy: str = "") -> None:
     ):
         if count > limit:
             raise ValueError(f"{name} has {count:,} {what}; the limit is {limit:,}.{remedy}")
+
+
+def filled(name: str, rows: int, features: int, value: float, remedy: str) -> np.ndarray:
+    """A new matrix, unless it passes a limit or the memory that is free."""
+    import psutil
+
+    check_shape(name, rows, features, remedy)
+    size = 8 * rows * features
+    with contextlib.suppress(MemoryError):  # under a limit on this process
+        if size <= psutil.virtual_memory().available:
+            return np.full((rows, features), value)
+    raise ValueError(f"{name} needs {size / 1e9:.2g} GB, more memory than is free.{remedy}")
 
 
 def check_bytes(name: str, size: int) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from jaxnoise._names import unknown
-from jaxnoise.data import cells
+from jaxnoise.data import cells, leaks
 from jaxnoise.data.arrays import SIGNS, arrays_like, as_labels, from_arrays
 from jaxnoise.data.cells import listing
 from jaxnoise.data.codebook import Codebook, Column
@@ -54,7 +54,7 @@ def as_dataset(
 
     def encoded(table: Table, label: Any, clean_label: Any) -> Dataset:
         groups = _labels_for(table.frame, group, "group") if np.ndim(group) else group
-        return from_table(table, label, positive, clean_label, options, groups)
+        return _inspected(from_table(table, label, positive, clean_label, groups))
 
     if isinstance(data, Dataset):
         return _regrouped(_with_positive(data, positive), group)
@@ -66,7 +66,9 @@ def as_dataset(
         )
         named = _regrouped(named, group)
         # One command may read named sets and files together, so this is no error.
-        if unused := [f"--{key}" for key in _unusual(options)] + ["--label"] * (label is not None):
+        if unused := [f"--{key}".replace("_", "-") for key in _unusual(options)] + ["--label"] * (
+            label is not None
+        ):
             note = f"Ignored {', '.join(unused)}: a named set is prepared already."
             return replace(named, notes=(*named.notes, note))
         return named
@@ -76,7 +78,7 @@ def as_dataset(
     if isinstance(data, pd.DataFrame):
         if np.ndim(label) or np.ndim(clean_label):
             raise ValueError("label and clean_label name columns. Pass arrays as (X, y).")
-        return encoded(Table("data", data), label, clean_label)
+        return encoded(Table("data", data, options=options), label, clean_label)
 
     X, y = _pair(data)
     if label is not None:
@@ -84,14 +86,15 @@ def as_dataset(
     if isinstance(X, pd.DataFrame):
         if np.ndim(clean_label):
             clean_label = _labels_for(X, clean_label, "clean_label")
-        return encoded(Table("data", X), _labels_for(X, y, "y"), clean_label)
+        return encoded(Table("data", X, options=options), _labels_for(X, y, "y"), clean_label)
     if unused := _unusual(options):
         raise ValueError(f"{unused[0]} applies to a file or a DataFrame, not to plain arrays.")
     if isinstance(clean_label, str):
         raise ValueError("With plain arrays, clean_label must be an array of the true labels.")
     if group is not None and not np.ndim(group):
         raise ValueError("With plain arrays, group must be an array with a value for each row.")
-    return _regrouped(from_arrays(X, y, positive, clean_label), group)
+    arrays = from_arrays(X, y, positive, clean_label)
+    return _inspected(arrays) if group is None else _regrouped(arrays, group)
 
 
 def as_test_set(data: Any, like: Dataset) -> Dataset:
@@ -100,7 +103,7 @@ def as_test_set(data: Any, like: Dataset) -> Dataset:
     It may hold one class only. Missing cells follow `like`'s rule, with `like`'s medians.
     """
     test = _coded_like(data, like)
-    return with_leaks(test, shared_groups(test, like))
+    return with_leaks(test, shared_groups(test, like) + leaks.shared_rows(test, like))
 
 
 def _coded_like(data: Any, like: Dataset) -> Dataset:
@@ -155,10 +158,14 @@ def _with_positive(data: Dataset, positive: Any) -> Dataset:
     return data if chosen == data.positive else swap_classes(data)
 
 
+def _inspected(data: Dataset) -> Dataset:
+    return with_leaks(data, leaks.copied_rows(data) + leaks.telling_columns(data, _codebook(data)))
+
+
 def _regrouped(data: Dataset, group: Any) -> Dataset:
     """Data that is numbers already can take an array of groups, but has no column to spare."""
     if np.ndim(group):
-        return with_groups(data, as_labels(group, len(data.y), "group"))
+        return _inspected(with_groups(data, as_labels(group, len(data.y), "group")))
     if group is None:
         return data
     if data.frame is not None and data._codebook and (column := data._codebook.group):

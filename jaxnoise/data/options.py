@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, TypedDict, cast
 
+from pandas.api.types import is_list_like
+
 from jaxnoise._names import unknown
 
 
@@ -29,6 +31,8 @@ class ReadOptions(TypedDict, total=False):
     """The text encoding, such as cp1251."""
     sheet: str
     """The sheet of a workbook, by name."""
+    missing_values: Sequence[str | float]
+    """The cells that mean missing, in place of NA, ? and the like. An empty cell always does."""
 
 
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
@@ -44,6 +48,9 @@ def checked(given: Mapping[str, Any]) -> ReadOptions:
         names = options.pop(key, ())
         if names := (names,) if isinstance(names, str | int) else tuple(names):
             options[key] = names
+    if "missing_values" in options:  # even an empty list says something
+        markers = options["missing_values"]
+        options["missing_values"] = tuple(markers) if is_list_like(markers) else (markers,)
     if options.get("missing", "drop") not in ("drop", "impute"):
         raise unknown("--missing rule", options["missing"], ("drop", "impute"))
     if options.get("decimal", ".") not in (".", ","):

@@ -84,6 +84,7 @@ def _hints(command: str) -> dict[str, Any]:
         "data": str | list[str] if command == "compare" else str,
         "test": str,
         "positive": str | bool | float,
+        "missing_values": str | float | list[str | float],
         **dict.fromkeys(("label", "clean_label"), str | int),
         **dict.fromkeys(("drop", "keep", "categorical"), columns),
         **dict.fromkeys(PARTS, names),

@@ -33,6 +33,8 @@ SAME = {
     "byte-order mark": CLEAN.encode("utf-8-sig"),
     "utf-16": CLEAN.encode("utf-16"),
     "utf-16 without a mark": CLEAN.encode("utf-16-be"),
+    "utf-32": CLEAN.encode("utf-32"),
+    "end-of-file mark": CLEAN.encode() + b"\x1a",
     "windows-1252": CLEAN.encode("cp1252"),
     "decomposed accent": CLEAN.replace("ö", "o\u0308", 1),
     "crlf": CLEAN.replace("\n", "\r\n"),
@@ -80,6 +82,17 @@ def test_no_header(text, save):
     data = as_dataset(save(text), label="last")
     assert_array_equal(data.X, X)
     assert data.features == ("x1", "x2", "x3")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_one_accent_at_the_end_of_a_long_file(encoding, save):
+    text = "city,x\n" + ("Oslo" + "o" * 500 + ",1\n") * 1000 + "Malmö,2\n"
+    assert read_table(save(text.encode(encoding)))["city"].iloc[-1] == "Malmö"
+
+
+def test_a_bar_within_words_is_no_separator(save):
+    table = read_table(save("dose tags\n1 a\n2 a|b\n4 a|c\n8 b|c\n"))
+    assert table.to_dict("list") == {"dose": [1, 2, 4, 8], "tags": ["a", "a|b", "a|c", "b|c"]}
 
 
 def test_a_table_of_words_with_and_without_a_header(save):
@@ -137,6 +150,7 @@ def test_codes_with_underscores_are_not_numbers(save):
         (BODY.replace("1.5", "high"), "line 1, could be a header.*--no-header"),
         ('n,outcome\n"1,200",yes\n35,no\n', "line 2.*--decimal"),
         (bytes(range(256)), "not text"),
+        ("名前,値\n東京都,1\n大阪府,2\n".encode("shift_jis"), "--encoding"),
         ('[{"a": 1, "b": 2}]', "JSON"),
         (gzip.compress(CLEAN.encode(), mtime=0)[:-9], "incomplete gzip"),
     ],

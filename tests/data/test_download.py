@@ -20,6 +20,9 @@ FILE = File("uci/set/rows.data", hashlib.sha256(CONTENT).hexdigest())
 class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         self.server.requests += 1
+        if self.server.errors:
+            self.send_error(self.server.errors.pop())
+            return
         content = self.server.files.get(unquote(self.path[1:]))
         if content is None:
             self.send_error(404)
@@ -38,6 +41,7 @@ def server(monkeypatch):
     """A stand-in for the archive, on loopback."""
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
         server.files, server.requests, server.cut = {"set/rows.data": CONTENT}, 0, None
+        server.errors = []
         thread = threading.Thread(target=server.serve_forever, args=(0.01,))
         thread.start()
         monkeypatch.setattr(download, "ARCHIVE", f"http://127.0.0.1:{server.server_port}/")
@@ -70,6 +74,22 @@ def test_a_failed_download_leaves_nothing_and_says_what_to_do(fault, server, cac
     assert stored(cache) == []
     server.cut, server.files["set/rows.data"] = None, CONTENT
     assert fetch(FILE).read_bytes() == CONTENT
+
+
+def test_a_passing_fault_is_tried_again(server):
+    server.errors = [503, 429, 500]
+    assert fetch(FILE).read_bytes() == CONTENT
+    assert server.requests == 4
+
+
+@pytest.mark.parametrize(
+    ("status", "words", "requests"), [(503, "Service Unavailable", 4), (404, "Not Found", 1)]
+)
+def test_the_http_status_is_reported(status, words, requests, server, cache):
+    server.errors = [status] * 9
+    with pytest.raises(ValueError, match=rf"\(HTTP {status} {words}\)"):
+        fetch(FILE)
+    assert (server.requests, stored(cache)) == (requests, [])
 
 
 def test_offline(server, monkeypatch, cache):

@@ -3,6 +3,7 @@ import io
 import re
 import tracemalloc
 import zipfile
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -33,6 +34,28 @@ def test_arrays(shape, what):
 def test_one_hot_columns_are_counted_before_they_are_made():
     frame = pd.DataFrame({"code": np.arange(30_000), "label": np.arange(30_000) % 2})
     refused(frame, "30,000 features.*'code'.*--drop", categorical="code")
+
+
+def many_levels(rows, levels):
+    rng = np.random.default_rng(0)
+    town = [f"town {k}" for k in np.arange(rows) % levels]
+    return pd.DataFrame({"x": rng.normal(size=rows), "town": town, "label": rng.random(rows) < 0.5})
+
+
+def test_encoding_makes_the_matrix_once(save):
+    path = save(many_levels(4000, 1000).to_csv(index=False))
+    as_dataset(save("x,label\n1,0\n2,1\n", "imports.csv"))
+    tracemalloc.start()
+    data = as_dataset(path)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert data.X.shape == (4000, 1001)
+    assert peak < 1.25 * data.X.nbytes
+
+
+def test_what_memory_cannot_hold_is_refused_by_its_column(monkeypatch):
+    monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(available=10**8))
+    refused(many_levels(10_000, 3000), "needs 0.24 GB.*--drop 'town'")
 
 
 def test_a_far_libsvm_index(save):

@@ -1,7 +1,7 @@
 """Give each column of a table its type: numbers, or tidy text. A missing cell becomes NaN."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,9 +10,13 @@ import pandas as pd
 from jaxnoise.data import cells
 from jaxnoise.data.cells import listing
 from jaxnoise.data.files.table import Table
+from jaxnoise.data.options import ReadOptions
+
+Columns = dict[int, np.ndarray]  # by position
 
 # A point that cannot be grouping thousands, in cells that are one to a line.
 _DECIMAL_POINT = re.compile(r"\.(?!\d{3}\s*$)|(?:^|\s)[+-]?(?:0|\d{4,})?\.", re.MULTILINE)
+_ZERO_PADDED = re.compile(r"^ *0\d+ *$", re.MULTILINE)
 
 
 @dataclass
@@ -22,12 +26,19 @@ class _Spelled:
     codes: np.ndarray
     texts: list[str]
     values: dict[str, np.ndarray]
+    absent: np.ndarray  # the texts that mean missing in any column
+    missing: np.ndarray  # and those that do among numbers
 
     @classmethod
-    def of(cls, column: np.ndarray) -> "_Spelled":
+    def of(cls, column: np.ndarray, usual_gaps: bool) -> "_Spelled":
         codes, texts = _distinct(column)
         values = {m: np.array([cells.number(text, m) for text in texts], float) for m in ".,"}
-        return cls(codes, texts, values)
+        gaps = (cells.MISSING, cells.MISSING_NUMBER) if usual_gaps else ({""}, {""})
+        absent, missing = (np.array([t.casefold() in gap for t in texts], bool) for gap in gaps)
+        return cls(codes, texts, values, absent, missing)
+
+    def words(self) -> np.ndarray:
+        return np.where(self.absent, np.nan, np.array(self.texts, object))[self.codes]
 
     def rows_with(self, chosen: np.ndarray) -> np.ndarray:
         return np.flatnonzero(chosen[self.codes])
@@ -37,13 +48,8 @@ class _Spelled:
         return ~(np.isnan(self.values["."]) & np.isnan(self.values[","]))
 
     @property
-    def missing(self) -> np.ndarray:
-        return np.array([text.casefold() in cells.MISSING_NUMBER for text in self.texts], bool)
-
-    @property
     def only_numbers(self) -> bool:
-        pairs = zip(self.readable, self.texts, strict=True)
-        return all(readable or text.casefold() in cells.MISSING for readable, text in pairs)
+        return bool((self.readable | self.absent).all())
 
     @property
     def mostly_numbers(self) -> bool:
@@ -61,45 +67,51 @@ def typed(
     table: Table,
     columns: Iterable[int],
     *,
-    decimal: str | None = None,
     lenient: Collection[int] = (),
     numeric: Collection[int] = (),
-    text: Collection[int] = (),
-) -> dict[int, np.ndarray]:
+    text: Mapping[int, Collection[object]] | None = None,
+) -> Columns:
     """The columns at these positions, each as an array of numbers or of tidy text (objects).
 
     A word in a column that is at least half numbers is an error, unless the column is `lenient`:
-    then all of it is text. `numeric` and `text` columns have their type already decided.
+    then all of it is text. `numeric` and `text` columns have their type already decided, and
+    `text` gives each one's known levels, which never mean missing.
     """
-    done: dict[int, np.ndarray] = {}
-    simple: dict[int, np.ndarray] = {}
+    decimal, usual_gaps = table.options.get("decimal"), "missing_values" not in table.options
+    text = text or {}
+    done: Columns = {}
+    simple: Columns = {}
     spelled: dict[int, _Spelled] = {}
     commas: list[int] = []
     order = list(columns)
     for j in order:
-        column = table.frame.iloc[:, j]
-        if column.dtype.kind == "c":
-            raise ValueError(f"{table.cell(0, j)} is a complex number.")
+        column = _stored(table, j)
         if column.dtype.kind in "iuf" and j not in text:
             native = isinstance(column.dtype, np.dtype)
             done[j] = column.to_numpy() if native else column.to_numpy(float, na_value=np.nan)
             continue
-        raw = _strings(column)
+        raw = without_markers(_strings(column), table.options, "")
+        declared = j in table.categorical and j not in numeric
         if j in text:
-            done[j] = _words(*_distinct(raw))
+            done[j] = _words(raw, usual_gaps and not declared, text[j])
+        elif declared or (j in lenient and is_zero_padded(table, j)):
+            done[j] = _levels(_words(raw, usual_gaps and not declared))
         elif (j in table.pointed or decimal != ",") and (
-            values := _simple_numbers(raw)
+            values := _simple_numbers(raw, usual_gaps)
         ) is not None:
             done[j] = values
             if j not in table.pointed:
                 simple[j] = raw
-        elif decimal != "." and (values := _comma_numbers(raw, decimal == ",")) is not None:
+        elif (
+            decimal != "."
+            and (values := _comma_numbers(raw, usual_gaps, certain=decimal == ",")) is not None
+        ):
             done[j] = values
             commas += [j] * ("," in "".join(raw))
-        elif (parts := _Spelled.of(raw)).mostly_numbers or j in numeric:
+        elif (parts := _Spelled.of(raw, usual_gaps)).mostly_numbers or j in numeric:
             spelled[j] = parts
         else:
-            done[j] = _words(parts.codes, parts.texts)
+            done[j] = parts.words()
 
     marks = {parts.mark for parts in spelled.values()} - {None} | ({","} if commas else set())
     if decimal is None and (spelled or commas or table.separator == ";"):
@@ -109,14 +121,14 @@ def typed(
         if len(unsure) < len(pointed):
             marks.add(".")
         if "," in marks:
-            spelled.update({j: _Spelled.of(simple[j]) for j in unsure})
+            spelled.update({j: _Spelled.of(simple[j], usual_gaps) for j in unsure})
         elif unsure and not marks and table.separator == ";":
             table.notes.append("Read '.' as the decimal mark; if it groups thousands, --decimal ,")
 
     shared = marks.pop() if len(marks) == 1 else None
     for j, parts in spelled.items():
         if j in lenient and not parts.only_numbers:
-            done[j] = _words(parts.codes, parts.texts)
+            done[j] = parts.words()
             continue
         mark = "." if j in table.pointed else decimal or parts.mark or shared
         done[j] = _numbers(table, j, parts, mark)
@@ -129,7 +141,44 @@ def typed(
     for j, values in done.items():
         if values.dtype.kind == "f" and (infinite := np.isinf(values)).any():
             raise ValueError(f"{table.cell(int(infinite.argmax()), j)} is not a finite number.")
-    return {j: done[j] for j in order}
+    return {j: without_markers(done[j], table.options) for j in order}
+
+
+def without_markers(values: np.ndarray, options: ReadOptions, gap: object = np.nan) -> np.ndarray:
+    """`values` with a gap wherever `missing_values` names the cell."""
+    if not (markers := {cells.key(marker) for marker in options.get("missing_values", ())}):
+        return values
+    if values.dtype.kind in "iuf":
+        marked = np.isin(values, [marker for marker in markers if not isinstance(marker, str)])
+    else:
+        codes, distinct = pd.factorize(values, use_na_sentinel=False)
+        marked = np.array([cells.key(value) in markers for value in distinct], bool)[codes]
+    return np.where(marked, np.asarray(gap), values) if marked.any() else values
+
+
+def is_zero_padded(table: Table, j: int) -> bool:
+    """Whether the column has cells such as 007, which are more likely codes than amounts."""
+    is_text = table.held_as[j] == "string"
+    return is_text and bool(_ZERO_PADDED.search("\n".join(_strings(table.frame.iloc[:, j]))))
+
+
+def _stored(table: Table, j: int) -> pd.Series:
+    """The column as its source holds it, but for durations, which become seconds."""
+    column = table.frame.iloc[:, j]
+    if j in table.unsaved:
+        raise ValueError(
+            f"{table.cell(table.unsaved[j], j)} is a formula with no saved value. "
+            "Save the workbook from a spreadsheet program, or name the column in --drop."
+        )
+    if column.dtype.kind == "c":
+        raise ValueError(f"{table.cell(0, j)} is a complex number.")
+    if table.held_as[j] not in ("timedelta", "timedelta64"):
+        return column
+    if (
+        note := f"Read the durations in {cells.quote(table.names[j])} as seconds."
+    ) not in table.notes:
+        table.notes.append(note)
+    return pd.to_timedelta(column).dt.total_seconds()
 
 
 def _strings(column: pd.Series) -> np.ndarray:
@@ -142,12 +191,12 @@ def _strings(column: pd.Series) -> np.ndarray:
     return np.array(["" if gap else str(v) for v, gap in zip(raw, absent, strict=True)], object)
 
 
-def _simple_numbers(raw: np.ndarray) -> np.ndarray | None:
+def _simple_numbers(raw: np.ndarray, usual_gaps: bool) -> np.ndarray | None:
     """The quick way, for a column of numbers as programs write them, with or without gaps."""
     try:
         values = raw.astype(float)
     except ValueError:
-        gaps = pd.Series(raw, dtype=object).isin(["", "?", "NA"]).to_numpy()
+        gaps = pd.Series(raw, dtype=object).isin(["", "?", "NA"] if usual_gaps else [""]).to_numpy()
         try:
             values = np.where(gaps, "nan", raw).astype(float)
         except ValueError:
@@ -155,14 +204,14 @@ def _simple_numbers(raw: np.ndarray) -> np.ndarray | None:
     return None if "_" in "".join(raw) else values  # Python reads the code 2024_01 as a number
 
 
-def _comma_numbers(raw: np.ndarray, certain: bool) -> np.ndarray | None:
+def _comma_numbers(raw: np.ndarray, usual_gaps: bool, certain: bool) -> np.ndarray | None:
     """The same for decimal commas, provided that some comma cannot be grouping thousands."""
     joined = "\n".join(raw)
     pointed = joined.replace(",", ".")
     if "." in joined or not (certain or _DECIMAL_POINT.search(pointed)):
         return None
     parts = pointed.split("\n")
-    return _simple_numbers(np.array(parts, object)) if len(parts) == len(raw) else None
+    return _simple_numbers(np.array(parts, object), usual_gaps) if len(parts) == len(raw) else None
 
 
 def _distinct(raw: np.ndarray) -> tuple[np.ndarray, list[str]]:
@@ -170,9 +219,19 @@ def _distinct(raw: np.ndarray) -> tuple[np.ndarray, list[str]]:
     return codes, [cells.tidy(text) for text in texts]
 
 
-def _words(codes: np.ndarray, texts: list[str]) -> np.ndarray:
-    words = [np.nan if text.casefold() in cells.MISSING else text for text in texts]
-    return np.array(words, object)[codes]
+def _words(raw: np.ndarray, usual_gaps: bool, levels: Collection[object] = ()) -> np.ndarray:
+    codes, texts = _distinct(raw)
+    gaps = (cells.MISSING if usual_gaps else {""}) - {str(level).casefold() for level in levels}
+    return np.array([np.nan if text.casefold() in gaps else text for text in texts], object)[codes]
+
+
+def _levels(words: np.ndarray) -> np.ndarray:
+    """Levels as numbers if they all are, unless that would join two, such as 1.1 and 1.10."""
+    codes, levels = pd.factorize(words)
+    numbers = np.array([cells.number(level) for level in levels], float)
+    if np.isfinite(numbers).all() and len(set(numbers)) == len(numbers):
+        return np.append(numbers, np.nan)[codes]
+    return words
 
 
 def _numbers(table: Table, j: int, parts: _Spelled, mark: str | None) -> np.ndarray:
@@ -183,7 +242,8 @@ def _numbers(table: Table, j: int, parts: _Spelled, mark: str | None) -> np.ndar
     if len(stray := parts.rows_with((np.isnan(values) & ~parts.missing) | odd_unit)):
         raise ValueError(
             f"{table.cell(stray[0], j)} is not a number like the rest of the column. "
-            "Correct the cell, or name the column in --categorical or --drop."
+            "Correct the cell, name it in --missing-values, "
+            "or the column in --categorical or --drop."
         )
     if mark is None and len(unsure := parts.rows_with(np.abs(values - parts.values[","]) > 0)):
         raise ValueError(

@@ -1,6 +1,5 @@
 """Delimited text: work out its encoding and separator, and split it into cells."""
 
-import codecs
 import csv
 import io
 import re
@@ -14,12 +13,8 @@ from jaxnoise.data.files.layout import Line
 from jaxnoise.data.files.table import Table
 from jaxnoise.data.options import ReadOptions
 
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
+_ENCODINGS = ("utf-8", "utf-8-sig", "cp1252")
+_WIDE_ENCODINGS = ("utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be")
 _SEPARATORS = ("\t", ";", "|", ",")
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[;,\t]*(?=[\r\n])', re.IGNORECASE)
 _SAMPLE_CHARACTERS = 2**20
@@ -27,26 +22,27 @@ _SAMPLE_CHARACTERS = 2**20
 
 def decode(name: str, content: bytes, encoding: str | None) -> tuple[str, list[str]]:
     """The file's text, and a note if its encoding had to be assumed."""
-    head = content[:4096]
-    marked = next((codec for mark, codec in _MARKS if head.startswith(mark)), None)
-    even, odd = head[0::2].count(0), head[1::2].count(0)
-    if marked is None and max(even, odd) > len(head) / 4 > 8 * min(even, odd):
-        marked = "utf-16-be" if even > odd else "utf-16-le"
-    notes = []
-    try:
-        text = content.decode(encoding or marked or "utf-8")
-    except LookupError:
-        raise ValueError(f"Unknown --encoding {encoding!r}.") from None
-    except UnicodeError:
-        if encoding or marked:
-            raise ValueError(
-                f"{name} is not {encoding or marked} text. Check --encoding."
-            ) from None
-        text = content.removeprefix(codecs.BOM_UTF8).decode("cp1252", errors="backslashreplace")
-        notes.append("Read as Windows-1252, since it is not UTF-8 (see --encoding).")
-    sample = text[:4096]
-    if len(re.findall(r"[\x00-\x08\x0e-\x19]", sample)) > max(4, len(sample) / 50):
+    import chardet
+
+    codec = (
+        encoding
+        or chardet.detect(
+            content.removesuffix(b"\x1a"),  # DOS's end-of-file mark
+            max_bytes=len(content) + 1,
+            include_encodings=_ENCODINGS + _WIDE_ENCODINGS,
+            compat_names=False,
+        )["encoding"]
+    )
+    if codec is None:
         raise ValueError(f"{name} is not text, nor a format that can be read. Check --encoding.")
+    try:
+        text = content.decode(codec)
+    except LookupError:
+        raise ValueError(f"Unknown --encoding {codec!r}.") from None
+    except UnicodeError:
+        raise ValueError(f"{name} is not {codec} text. Check --encoding.") from None
+    assumed = encoding is None and codec == "cp1252" and not text.isascii()
+    notes = ["Read as Windows-1252, since it is not UTF-8 (see --encoding)."] * assumed
     return text.lstrip("\ufeff").rstrip("\x1a\0"), notes
 
 
@@ -113,8 +109,11 @@ def _find_separator(name: str, text: str, skip: int) -> str:
             regular[separator] = [row for row in rows if len(row) == length]
             share[separator] = len(regular[separator]) / len(rows)
     best = max((s for s in _SEPARATORS if s in share), key=share.__getitem__, default=" ")
-    if share.get(best, 0) < 0.5 < share.get(" ", 0):
-        return " "
+    if share.get(" ", 0) > max(0.5, share.get(best, 0)):
+        # A bar or a semicolon may be part of a word: then only spaces set the numbers free.
+        frees = [any(cells.is_number(cell.strip()) for cell in regular[s][-1]) for s in (best, " ")]
+        if share[best] < 0.5 or frees == [False, True]:
+            return " "
     if best == ",":
         # Decimal commas split rows evenly too: prefer a separator that leaves them in numbers.
         for separator, rows in regular.items():

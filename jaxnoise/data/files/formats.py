@@ -11,8 +11,13 @@ from jaxnoise.data.cells import quote, tidy
 from jaxnoise.data.files.libraries import reading_as, require
 from jaxnoise.data.files.table import Table
 
-_ARFF_TYPE = r"""(?im)^([ \t]*@attribute\s+(?:'[^']*'|"[^"]*"|\S+)\s+)"""
-_LIBSVM_LINE = re.compile(r"\s*[+-]?[\d.]+(\s+qid:\d+)?(\s+\d+:[^\s:,;]+)*\s*")
+_QUOTED = r""" '(?:\\.|[^'\\])*' | "(?:\\.|[^"\\])*" """
+# A % that ends a value, as in {5%, 10%}, starts no comment.
+_ARFF_COMMENT = re.compile(rf"({_QUOTED} | \w%(?=\s*(?:[,}}]|$))) | %.*", re.VERBOSE)
+_ARFF_SPACE = re.compile(rf"({_QUOTED} | \s*,\s*) | \s+", re.VERBOSE)
+_ARFF_WEIGHT = re.compile(r"(.*?[^\s,])[\s,]*\{\s*(\d*\.?\d+(?:[eE][+-]?\d+)?)\s*\}")
+_ARFF_ATTRIBUTE = re.compile(rf"@attribute \s+ ({_QUOTED} | [^\s{{]+) \s* (.*)", re.VERBOSE | re.I)
+_LIBSVM_LINE = re.compile(r"\s*[+-]?[\d.]+([eE][+-]?\d+)?(\s+qid:\d+)?(\s+\d+:[^\s:,;]+)*\s*")
 
 
 def read_parquet(name: str, content: bytes) -> Table:
@@ -24,7 +29,13 @@ def read_parquet(name: str, content: bytes) -> Table:
     groups = map(about.row_group, range(about.num_row_groups))
     limits.check_bytes(name, sum(group.total_byte_size for group in groups))
     with reading_as(name, "Parquet"):
-        return Table(name, file.read().to_pandas())
+        frame = file.read().to_pandas()
+    width = frame.shape[1]
+    for level in frame.index.names:
+        if level is not None and level not in frame:
+            frame[level] = frame.index.get_level_values(level)
+    index = frozenset(range(width, frame.shape[1]))
+    return Table(name, frame.rename_axis(index=[None] * frame.index.nlevels), index=index)
 
 
 def is_arff(text: str) -> bool:
@@ -36,28 +47,41 @@ def read_arff(name: str, text: str) -> Table:
     """Nominal attributes are categorical. The label is the one named `class`, or else the last."""
     import arff
 
-    text = re.sub(r"\r\n?", "\n", text).replace("\t", " ")
-    # The library has no dates, and would cut 1.5 to 1 in a column declared as integer.
-    text = re.sub(_ARFF_TYPE + r"date\b.*", r"\1string", text)
-    text = re.sub(_ARFF_TYPE + r"integer\b.*", r"\1real", text)
-    text = re.sub(r"(?m)^ +", "", text)
-    width = len(re.findall(r"(?im)^@attribute", text))
-    limits.check_shape(name, text.count("\n") - width, width - 1)
+    written = re.split(r"\r\n?|\n", text)
+    width = len(re.findall(r"(?im)^\s*@attribute", "\n".join(written)))
+    limits.check_shape(name, len(written) - 1 - width, width - 1)
+    # The library reads only the plainest form, so each line is put into that.
+    plain, kinds, weights = [], [], {}
+    for number, line in enumerate(written, start=1):
+        line = (_ARFF_COMMENT.sub(r"\1", line) if "%" in line else line).strip()
+        if attribute := _ARFF_ATTRIBUTE.fullmatch(line):
+            kinds.append(re.split(r"\s", attribute[2])[0].lower())
+            # It has no dates, and would cut 1.5 to 1 in a column declared as integer.
+            kind = {"date": "string", "integer": "real"}.get(kinds[-1], attribute[2])
+            line = f"@attribute {attribute[1]} {kind}"
+        elif line and not line.startswith("@"):
+            weighted = _ARFF_WEIGHT.fullmatch(line) if line.endswith("}") else None
+            line, weights[number] = (weighted[1], float(weighted[2])) if weighted else (line, 1.0)
+            if not line.startswith("{") and len(line.split()) > 1:
+                line = _ARFF_SPACE.sub(lambda found: found[1] or ",", line)
+        plain.append(line.replace("\t", " "))
     with reading_as(name, "ARFF"):
         try:
-            parsed = arff.loads(text)
+            parsed = arff.load(iter(plain))
         except arff.ArffException as error:
             # The library's own message leaves out the line's text, and breaks on a % in it.
-            line = text.split("\n")[error.line - 1]
             raise ValueError(
-                f"{type(error).__name__} at line {error.line}, {quote(line)}"
+                f"{type(error).__name__} at line {error.line}, {quote(written[error.line - 1])}"
             ) from None
-    names = [attribute for attribute, _ in parsed["attributes"]]
-    nominal = [j for j, (_, kind) in enumerate(parsed["attributes"]) if isinstance(kind, list)]
-    lines = [n for n, line in enumerate(text.split("\n"), 1) if line.strip()[:1] not in "%@"]
-    table = Table(name, pd.DataFrame(parsed["data"], columns=names), categorical=frozenset(nominal))
-    table.lines = np.array(lines) if len(lines) == len(table.frame) else None
-    table.label = (table.matches("class") or [len(names) - 1])[0]
+    frame = pd.DataFrame(parsed["data"], columns=[column for column, _ in parsed["attributes"]])
+    nominal = [column for column, kind in parsed["attributes"] if isinstance(kind, list)]
+    table = Table(name, frame.astype(dict.fromkeys(nominal, "category")))
+    table.dates = frozenset(j for j, kind in enumerate(kinds) if kind == "date")
+    table.label = (table.matches("class") or [len(kinds) - 1])[0]
+    if len(weights) == len(frame):
+        table.lines = np.array(list(weights))
+        if set(weights.values()) != {1.0}:
+            table.weights = np.array(list(weights.values()))
     return table
 
 

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from jaxnoise.data.files.reading import read_table
-from jaxnoise.data.files.screening import LABEL_NAMES, label_column
+from jaxnoise.data.files.reading import read_file, typed_frame
+from jaxnoise.data.files.screening import LABEL_NAMES, guess_label
 from jaxnoise.data.files.table import Table
 from jaxnoise.data.labels import Classes
 from jaxnoise.data.options import ReadOptions, checked
@@ -32,16 +32,20 @@ def read_points(
     path: Path, label: str | None, weight: str | None, positive: Any, options: dict[str, Any]
 ) -> Points | None:
     """The file's points, or None if it is a data set: it has no weights, and is not all ±1."""
-    frame = read_table(path, **options)
-    table, notes = Table(path.name, frame), list(frame.attrs["notes"])
+    source = read_file(path, checked(options))
+    frame = typed_frame(source)
+    table, notes = Table(path.name, frame), source.notes
     if weight is not None:
         weight = table.names[table.find(weight, "--weight")]
-    elif weight := _likely_weights(table, checked(options)):
+    elif source.weights is not None:
+        notes.append("Took the rows' weights from the file.")
+    elif weight := _likely_weights(table, source.options):
         notes.append(f"Took {weight!r} as the weights (see --weight).")
     elif not frame.isin((-1, 1)).all(axis=None):
         return None
     taken = [] if weight is None else table.matches(weight)
-    chosen = table.names[label_column(table, label, taken, _LABEL_NAMES)]
+    j = guess_label(table, taken, _LABEL_NAMES) if label is None else table.find(label, "--label")
+    chosen = table.names[j]
     if chosen == weight:
         raise ValueError(f"Name the label column of {path.name} with --label.")
     if label is None and chosen.casefold() not in _LABEL_NAMES:
@@ -59,8 +63,8 @@ def read_points(
         classes = Classes.of(labels, positive, where)
         labels = classes.signs(labels, where)
         notes.append(f"The positive class is {classes.names[0]!r}.")
-    weights = None if weight is None else _numbers(frame[weight], path)
-    if weights is not None and abs(weights.sum() - 1) > 1e-9:
+    weights = source.weights if weight is None else _numbers(frame[weight], path)
+    if weight is not None and weights is not None and abs(weights.sum() - 1) > 1e-9:
         notes.append(f"Column {weight!r} sums to {weights.sum():g}, and was scaled to sum to 1.")
     points = np.column_stack([_numbers(frame[name], path) for name in features])
     return Points(points, labels, weights, path.stem, features, tuple(notes))

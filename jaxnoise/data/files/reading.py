@@ -4,6 +4,7 @@ import gzip
 import io
 import os
 import zlib
+from dataclasses import replace
 from pathlib import Path
 from typing import Unpack
 
@@ -27,12 +28,13 @@ def read_table(path: str | os.PathLike[str], **read_options: Unpack[ReadOptions]
 
     No row is dropped and nothing is encoded. `attrs["notes"]` tells what was skipped or assumed.
     """
-    options = checked(read_options)
-    table = read_file(path, options)
-    drop = table.find_all(options.get("drop", ()), "--drop")
-    lenient = table.find_all(options.get("categorical", ()), "--categorical") | table.categorical
-    wanted = [j for j in range(len(table.names)) if j not in drop]
-    columns = typed(table, wanted, decimal=options.get("decimal"), lenient=lenient)
+    return typed_frame(read_file(path, checked(read_options)))
+
+
+def typed_frame(table: Table) -> pd.DataFrame:
+    unused = table.listed("drop") | (table.index - table.listed("keep"))
+    wanted = [j for j in range(len(table.names)) if j not in unused]
+    columns = typed(table, wanted, lenient=table.listed("categorical"))
     frame = pd.DataFrame(
         {
             table.names[j]: v if v.dtype == object else v.astype(np.float64)
@@ -46,7 +48,10 @@ def read_table(path: str | os.PathLike[str], **read_options: Unpack[ReadOptions]
 def read_file(path: str | os.PathLike[str], options: ReadOptions) -> Table:
     """A file's data rows, with their cells as written."""
     path = Path(path).expanduser()
-    name, content = path.name, _content(path)
+    return replace(_parsed(path.name, _content(path), options), options=options)
+
+
+def _parsed(name: str, content: bytes, options: ReadOptions) -> Table:
     if content.startswith(_OTHER_ARCHIVES):
         raise ValueError(f"{name} is packed in a format other than gzip. Unpack it first.")
     if content.startswith(_WORKBOOKS):

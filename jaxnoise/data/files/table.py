@@ -1,14 +1,16 @@
 """A table as its source holds it, before any column has a type."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Literal
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import infer_dtype
 
 from jaxnoise._names import unknown
 from jaxnoise.data.cells import fold, quote, tidy
+from jaxnoise.data.options import ReadOptions
 
 
 @dataclass
@@ -19,11 +21,46 @@ class Table:
     frame: pd.DataFrame
     lines: np.ndarray | None = None  # each row's line in the file
     notes: list[str] = field(default_factory=list)
-    categorical: frozenset[int] = frozenset()  # as the file's format declares
-    label: int | None = None  # likewise
+    leaks: list[str] = field(default_factory=list)  # those notes that cast doubt on scores
+    options: ReadOptions = field(default_factory=ReadOptions)
     separator: str | None = None
+    # What the file's format declares, beyond the columns' types:
+    label: int | None = None
+    weights: np.ndarray | None = None  # of the rows
+    dates: frozenset[int] = frozenset()  # columns of dates that are held as text
+    index: frozenset[int] = frozenset()  # columns that name the rows; they come last
     pointed: frozenset[int] = frozenset()  # columns in which "." is certainly the decimal mark
+    unsaved: dict[int, int] = field(default_factory=dict)  # a column's first formula with no value
     sparse: bool = False  # whether a column that the file never mentions is all zeros
+
+    @cached_property
+    def categorical(self) -> set[int]:
+        """The columns whose levels are declared: pandas' categories, or Arrow's dictionaries."""
+        kinds = enumerate(dtype.name for dtype in self.frame.dtypes)
+        return {j for j, kind in kinds if kind.startswith(("category", "dictionary"))}
+
+    @cached_property
+    def held_as(self) -> list[str]:
+        """What pandas calls each column's values, such as "date" or "timedelta"."""
+        return [
+            infer_dtype(self.frame.iloc[:, j]) if dtype.kind in "OmM" else "number"
+            for j, dtype in enumerate(self.frame.dtypes)
+        ]
+
+    def is_dates(self, j: int) -> bool:
+        return j in self.dates or self.held_as[j] in ("date", "datetime", "datetime64", "period")
+
+    def listed(self, option: Literal["drop", "keep", "categorical"]) -> set[int]:
+        """The columns that this option lists. An item that is no column's name may be "a,b"."""
+        found: set[int] = set()
+        for item in self.options.get(option, ()):
+            for name in [item] if self.matches(item) else str(item).split(","):
+                found.update(self.matches(name) or [self.find(name, f"--{option}")])
+        return found
+
+    def doubt(self, note: str) -> None:
+        self.notes.append(note)
+        self.leaks.append(note)
 
     @cached_property
     def names(self) -> list[str]:
@@ -53,7 +90,7 @@ class Table:
 
     def find(self, name: object, flag: str) -> int:
         """The one column that `flag` names, or else the "first" or the "last"."""
-        ends = {"first": [0], "last": [len(self.names) - 1]}
+        ends = {"first": [0], "last": [len(self.names) - len(self.index) - 1]}
         found = self.matches(name) or ends.get(fold(name))
         if not found:
             raise unknown(f"{flag} column", name, self.names)
@@ -63,14 +100,6 @@ class Table:
                 "ambiguous. Rename one."
             )
         return found[0]
-
-    def find_all(self, names: Iterable[object], flag: str) -> set[int]:
-        """The columns that `flag` lists. An item that is no column's name may be a list: "a,b"."""
-        found: set[int] = set()
-        for item in names:
-            for name in [item] if self.matches(item) else str(item).split(","):
-                found.update(self.matches(name) or [self.find(name, flag)])
-        return found
 
     def place(self, row: int) -> str:
         """Where the user finds the row at this position."""

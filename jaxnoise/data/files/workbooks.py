@@ -6,8 +6,10 @@ import re
 import warnings
 import zipfile
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import cache, partial
 from typing import IO, Any
+
+import pandas as pd
 
 from jaxnoise._names import unknown
 from jaxnoise.data import cells, limits
@@ -26,6 +28,14 @@ _BLOCK_BYTES = 2**20
 
 class _Fraction(str):
     """A cell that is stored as a number, so that 1.125 cannot mean 1125, as typed text could."""
+
+
+class _Duration(str):
+    """A length of time, or a time of day, in seconds."""
+
+
+class _Unsaved(str):
+    """A formula that no spreadsheet program has worked out."""
 
 
 def read_workbook(name: str, content: bytes, options: ReadOptions) -> Table:
@@ -55,8 +65,14 @@ def read_workbook(name: str, content: bytes, options: ReadOptions) -> Table:
         if line > options.get("skip", 0) and any(row)
     ]
     table = layout.arrange(name, numbered, options.get("header"))
-    stored = table.frame.map(lambda cell: isinstance(cell, _Fraction)).any()
-    table.pointed = frozenset(j for j, found in enumerate(stored) if found)
+    for j, column in enumerate(table.frame.to_numpy().T):
+        kinds = list(map(type, column))
+        if _Fraction in kinds or _Duration in kinds:
+            table.pointed |= {j}
+        if _Duration in kinds:
+            table.notes.append(f"Read the times in {cells.quote(table.names[j])} as seconds.")
+        if _Unsaved in kinds:
+            table.unsaved[j] = kinds.index(_Unsaved)
     table.frame = table.frame.map(str).astype(object)
     if len(sheets) > 1:
         table.notes.insert(0, f"Read the sheet {cells.quote(title)}.")
@@ -70,7 +86,8 @@ def xls_sheets(name: str, content: bytes) -> Sheets:
 
     def value(cell: Any) -> Any:
         if cell.ctype == xlrd.XL_CELL_DATE:
-            return xlrd.xldate_as_datetime(cell.value, book.datemode)
+            moment = xlrd.xldate_as_datetime(cell.value, book.datemode)
+            return moment.time() if cell.value < 1 else moment
         if cell.ctype == xlrd.XL_CELL_ERROR:
             return xlrd.error_text_from_code[cell.value]
         return bool(cell.value) if cell.ctype == xlrd.XL_CELL_BOOLEAN else cell.value
@@ -85,27 +102,45 @@ def xls_sheets(name: str, content: bytes) -> Sheets:
 def _xlsx_sheets(name: str, content: bytes) -> Sheets:
     _check_xlsx(name, content)
     openpyxl = require("openpyxl", "excel")
-    with reading_as(name, "Excel"):
-        book = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True)
 
-    def values(sheet: Any) -> Iterator[tuple[Any, ...]]:
+    @cache
+    def book(saved_values: bool) -> Any:
+        with reading_as(name, "Excel"):
+            return openpyxl.load_workbook(
+                io.BytesIO(content), read_only=True, data_only=saved_values
+            )
+
+    def lines(title: str, saved_values: bool) -> Iterator[tuple[int, Any]]:
+        sheet = book(saved_values)[title]
         sheet.reset_dimensions()  # some programs state a wrong size
         with reading_as(name, "Excel"):
-            yield from sheet.iter_rows(values_only=True)
+            yield from enumerate(sheet.iter_rows())
 
-    def rows(sheet: Any) -> list[list[str]]:
-        found: list[list[str]] = []
-        for line, row in enumerate(values(sheet), start=1):
-            texts = [_text(value) for value in row]
+    def rows(title: str) -> list[list[str]]:
+        found: dict[int, list[str]] = {}
+        blanks = set()  # cells that are stored with no value: formatting, or else formulas
+        for i, row in lines(title, saved_values=True):
+            blanks |= {
+                (i, j)
+                for j, cell in enumerate(row)
+                if cell.value is None and cell.data_type == "n" and hasattr(cell, "row")
+            }
+            texts = [_text(cell.value) for cell in row]
             while texts and not texts[-1]:
                 texts.pop()
             # Formatting alone can leave a million empty rows below the table.
             if texts:
-                limits.check_shape(name, line, len(texts) - 1)
-                found += [[]] * (line - 1 - len(found)) + [texts]
-        return found
+                limits.check_shape(name, i + 1, len(texts) - 1)
+                found[i] = texts
+        for i, row in lines(title, saved_values=False) if blanks else ():
+            for j, cell in enumerate(row):
+                if cell.data_type == "f" and (i, j) in blanks:
+                    texts = found.setdefault(i, [])
+                    texts += [""] * (j + 1 - len(texts))
+                    texts[j] = _Unsaved(getattr(cell.value, "text", cell.value))
+        return [found.get(i, []) for i in range(max(found, default=-1) + 1)]
 
-    return {sheet.title: partial(rows, sheet) for sheet in book.worksheets}
+    return {sheet.title: partial(rows, sheet.title) for sheet in book(True).worksheets}
 
 
 def _check_xlsx(name: str, content: bytes) -> None:
@@ -144,6 +179,9 @@ def _count_rows(sheet: IO[bytes], most: int) -> int:
 def _text(value: Any) -> str:
     if isinstance(value, datetime.datetime):
         return str(value).removesuffix(" 00:00:00")
+    if isinstance(value, datetime.time | datetime.timedelta):
+        span = value.isoformat() if isinstance(value, datetime.time) else value
+        return _Duration(pd.Timedelta(span).total_seconds())
     if isinstance(value, float) and not value.is_integer():
         return _Fraction(value)
     return "" if value is None else cells.show(value)

@@ -13,6 +13,7 @@ from jaxnoise.data.limits import check_bytes
 from jaxnoise.data.writing import checksum
 
 ARCHIVE = "https://archive.ics.uci.edu/ml/machine-learning-databases/"
+RETRIES = 3  # after waits of 1, 2 and 3 seconds
 
 
 @dataclass(frozen=True)
@@ -58,14 +59,21 @@ def fetch(file: File) -> Path:
     try:
         _download(file, cached)
     except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile, tarfile.TarError) as error:
-        cause = type(error).__name__ if isinstance(error, OSError) else "not the expected file"
         what = f"its member {cached.name}" if file.packed else "it"
         raise ValueError(
-            f"Could not download {file.url} ({getattr(error, 'strerror', None) or cause}). "
+            f"Could not download {file.url} ({_cause(error)}). "
             f"Fetch it another way and save {what} as {cached}, or as {file.path} "
             "in a folder that JAXNOISE_DATA names."
         ) from None
     return cached
+
+
+def _cause(error: Exception) -> str:
+    if (response := getattr(error, "response", None)) is not None:
+        return f"HTTP {response.status_code} {response.reason}"
+    if isinstance(error, OSError):
+        return error.strerror or type(error).__name__
+    return "not the expected file"
 
 
 def _has_hash(path: Path, sha256: str | None) -> bool:
@@ -75,7 +83,12 @@ def _has_hash(path: Path, sha256: str | None) -> bool:
 def _download(file: File, target: Path) -> None:
     import pooch
 
-    http = pooch.HTTPDownloader(timeout=30)
+    def refuse(response: Any, **_: object) -> None:
+        # Pooch tries again after any HTTP error, but not after this one.
+        if response.status_code in (401, 403, 404, 410):
+            raise OSError(None, f"HTTP {response.status_code} {response.reason}")
+
+    http = pooch.HTTPDownloader(timeout=30, hooks={"response": refuse})
 
     def unpack(url: str, output: str, _: Any) -> None:
         with tempfile.TemporaryDirectory() as folder:
@@ -87,9 +100,9 @@ def _download(file: File, target: Path) -> None:
 
     # Pooch writes to a temporary name, and moves the file into place only if the hash is right.
     target.parent.mkdir(parents=True, exist_ok=True)
-    pooch.Pooch(target.parent, "", {target.name: file.sha256}, {target.name: file.url}).fetch(
-        target.name, downloader=unpack if file.packed else http
-    )
+    hashes, urls = {target.name: file.sha256}, {target.name: file.url}
+    store = pooch.Pooch(target.parent, "", hashes, urls, retry_if_failed=RETRIES)
+    store.fetch(target.name, downloader=unpack if file.packed else http)
 
 
 def _extract(archive: Path, member: str, output: Path) -> None:

@@ -3,6 +3,7 @@
 import copy
 import importlib.util
 import os
+import re
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
@@ -94,17 +95,12 @@ def _prepared(name: str, positive: Any, _folder: str | None) -> Dataset:
     if recipe.codes:
         features = used.columns.drop(label_name)
         used = used.assign(**{column: used[column].map(recipe.codes) for column in features})
-    data = from_table(
-        Table(name, used),
-        label_name,
-        recipe.positive if positive is None else positive,
-        None,
-        {"categorical": [names[j] for j in recipe.one_hot]},
-    )
+    table = Table(name, used, options={"categorical": [names[j] for j in recipe.one_hot]})
+    data = from_table(table, label_name, recipe.positive if positive is None else positive)
     # The hints name options, which a named set does not take.
-    notes = [note.replace(" (see --missing)", "") for note in data.notes]
+    notes = [re.sub(r" \(see --missing\)| Try --missing .*", "", note) for note in data.notes]
     notes += [recipe.caveats] if recipe.caveats else []
-    return replace(data, rows=rows[data.rows], frame=frame, notes=tuple(notes))
+    return replace(data, rows=rows[data.rows], frame=frame, notes=tuple(notes), leaks=())
 
 
 def _source(recipe: Recipe) -> pd.DataFrame:

@@ -1,0 +1,118 @@
+"""Signs that held-out scores will be too high: copies of rows, and a column that is the label.
+
+Every study runs these checks, so each first takes a quick look that clears an ordinary table.
+"""
+
+import math
+
+import numpy as np
+
+from jaxnoise.data.cells import count, listing
+from jaxnoise.data.codebook import Codebook
+from jaxnoise.data.dataset import Dataset
+
+_LEAST_COPIES = 0.01  # as a share of the rows
+_BEYOND_CHANCE = 15  # times the repeats that coincidence would give
+_MOST_ERRORS = 0.02  # of a column that gives the label away, as a share of the smaller class
+_LEAST_CLASS = 10  # with fewer rows, a column can separate a class by chance
+_SAMPLE = 64  # rows of each class
+
+
+def copied_rows(data: Dataset) -> list[str]:
+    """A note, if more rows repeat than coarse columns would explain."""
+    X, rows = data.X, len(data.y)
+    least = max(2, _LEAST_COPIES * rows)
+    if X.shape[1] < 2 or rows - _distinct(X[:, data.binary.argmin()]) < least:
+        return []
+    left, right = (_hashes(half) for half in np.array_split(X, 2, axis=1))
+    hashes = left + np.uint64(3) * right
+    if (copies := rows - _distinct(hashes)) < least:
+        return []
+    # Two different rows agree by coincidence about as often as on one half, times the other.
+    _, first, times = np.unique(hashes, return_index=True, return_counts=True)
+    chance = _agreement(left[first]) * _agreement(right[first]) * math.comb(len(first), 2)
+    if (times > 1).sum() < _BEYOND_CHANCE * chance:
+        return []
+    if data.group_ids is not None:  # a copy within one group stays on its side
+        copies = _distinct(hashes + data.group_ids.astype(np.uint64)) - len(first)
+    note = (
+        f"{copies:,} of {rows:,} rows are copies of other rows, so a training row can reach the "
+        "test rows too. Remove the copies, or keep them together with --group."
+    )
+    return [note] if copies >= least else []
+
+
+def shared_rows(test: Dataset, train: Dataset) -> list[str]:
+    """A note, if test rows are among the training rows more often than those are themselves."""
+    known, repeats = np.unique(_hashes(train.X), return_counts=True)
+    hashes = _hashes(test.X)
+    shared = int((known[np.searchsorted(known, hashes) % len(known)] == hashes).sum())
+    chance, rows = repeats[repeats > 1].sum() / len(train.y), len(test.y)
+    variance = rows * chance * (1 - chance) * (1 + 2 * rows / len(train.y))
+    if shared <= max(1, rows * chance + 4 * math.sqrt(variance)):
+        return []
+    return [
+        f"The test set overlaps the training set in {shared:,} of its {count(rows, 'row')}, "
+        "so its scores can be too high."
+    ]
+
+
+def telling_columns(data: Dataset, codebook: Codebook) -> list[str]:
+    """A note, if a threshold on one column, or its levels, tell nearly every label."""
+    positive = data.y > 0
+    classes = np.flatnonzero(positive), np.flatnonzero(~positive)
+    if (smaller := min(map(len, classes))) < _LEAST_CLASS:
+        return []
+    # Rows of the two classes take turns, so that the labels alternate among equal values.
+    taken = min(smaller, _SAMPLE)
+    sample = np.column_stack([rows[np.arange(taken) * len(rows) // taken] for rows in classes])
+    order = np.argsort(data.X[sample.ravel()], axis=0, kind="stable")
+    runs = 1 + np.count_nonzero(np.diff(order % 2, axis=0), axis=0)
+
+    names, start = [], 0
+    for column in codebook.columns:
+        block = data.X[:, start : start + column.width]
+        if column.width > 1 or runs[start] <= max(taken / 4, 6):
+            code = np.arange(1.0, column.width + 1)  # one number for each level of a one-hot column
+            if _errors(block @ code, positive, column.width == 1) <= _MOST_ERRORS * smaller:
+                names.append(column.name)
+        start += column.width
+    verb = "alone gives" if len(names) == 1 else "each give"
+    note = f"{listing(names, 3)} {verb} the label away. If it is not known beforehand, --drop it."
+    return [note] if names else []
+
+
+def _errors(values: np.ndarray, positive: np.ndarray, ordered: bool) -> int:
+    """The mistakes of the best rule on these values: a class for each level, or one threshold."""
+    levels, codes = np.unique(values, return_inverse=True)
+    ups, downs = (np.bincount(codes[rows], minlength=len(levels)) for rows in (positive, ~positive))
+    if len(levels) * _LEAST_CLASS <= len(values):
+        return np.minimum(ups, downs).sum()
+    if not ordered:
+        return len(values)
+    rising = ups.cumsum() + downs.sum() - downs.cumsum()
+    return min(rising.min(), len(values) - rising.max())
+
+
+def _hashes(X: np.ndarray) -> np.ndarray:
+    """64 bits for each row, which only equal rows share."""
+    factors = np.random.default_rng(0).integers(2**64, size=X.shape[1], dtype=np.uint64) | 1
+    hashes, step = np.empty(len(X), np.uint64), max(1, 2**15 // X.shape[1])
+    for start in range(0, len(X), step):
+        bits = (X[start : start + step] + 0.0).view(np.uint64)  # adding 0 turns -0.0 into 0.0
+        bits ^= bits >> np.uint64(32)  # round numbers differ only in their highest bits
+        bits *= factors
+        bits ^= bits >> np.uint64(32)
+        hashes[start : start + step] = bits @ factors
+    return hashes
+
+
+def _distinct(values: np.ndarray) -> int:
+    ordered = np.sort(values)
+    return 1 + int(np.count_nonzero(ordered[1:] != ordered[:-1]))
+
+
+def _agreement(hashes: np.ndarray) -> float:
+    """The share of pairs that are equal."""
+    repeats = np.unique(hashes, return_counts=True)[1]
+    return (repeats * (repeats - 1)).sum() / max(1, len(hashes) * (len(hashes) - 1))

@@ -1,0 +1,113 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from jaxnoise.data import as_dataset, as_test_set
+from jaxnoise.data.named import NAMES
+
+RNG = np.random.default_rng(0)
+X = RNG.normal(size=(300, 4))
+Y = X[:, 0] + RNG.logistic(size=300) / 2 > 0
+FRAME = pd.DataFrame(X).add_prefix("x").assign(label=Y)
+COARSE = {
+    "bits": RNG.integers(0, 2, (300, 6)),
+    "rare bits": RNG.random((300, 30)) < 0.05,
+    "one-hot": np.eye(4)[RNG.integers(0, 4, (300, 3))].reshape(300, -1),
+    "survey": np.clip((3 + X[:, :1] + 0.6 * RNG.normal(size=(300, 8))).round(), 1, 5),
+    "age": RNG.integers(20, 60, (300, 1)),
+}
+
+
+def only_leak(data, **options):
+    data = as_dataset(data, **options)
+    [leak] = data.leaks
+    assert leak in data.notes
+    return leak
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_named_sets_are_free_of_them(name, data_dir):
+    assert as_dataset(name).leaks == ()
+
+
+@pytest.mark.parametrize("name", ["vote", "spect", "kr-vs-kp", "mammographic", "wdbc", "sat"])
+def test_public_tables_are_free_of_them_as_arrays_too(name, data_dir):
+    data = as_dataset(name)
+    assert as_dataset((data.X, data.y)).leaks == ()
+
+
+@pytest.mark.parametrize("name", COARSE)
+def test_rows_that_agree_by_coincidence_are_no_copies(name):
+    train = as_dataset((COARSE[name][:200], Y[:200]))
+    assert train.leaks == as_test_set((COARSE[name][200:], Y[200:]), train).leaks == ()
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [X, np.asfortranarray(X), np.c_[X[:, 0].round(2), COARSE["age"], COARSE["bits"]], X @ X.T > 0],
+    ids=["real", "by columns", "mixed", "wide bits"],
+)
+def test_copies_are_counted(rows):
+    order = np.r_[:300, :60, :10]
+    copies = 370 - len(np.unique(rows, axis=0))
+    assert f"{copies} of 370 rows are copies" in only_leak((rows[order], Y[order]))
+
+
+def test_copies_that_a_group_keeps_together_are_no_leak():
+    order = np.r_[:300, :60]
+    copied = as_dataset((X[order], Y[order]))
+    assert as_dataset(copied, group=order).leaks == ()
+    assert "20 of 360" in only_leak(copied, group=np.r_[order[:340], 1000:1020])
+
+
+def test_a_test_set_that_overlaps():
+    train = as_dataset(FRAME[:200])
+    assert as_test_set(FRAME[200:], train).leaks == ()
+    [leak] = as_test_set(FRAME[193:], train).leaks
+    assert "in 7 of its 107 rows" in leak
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        np.where(Y, "no", "yes"),
+        Y ^ (np.arange(300) == 17),
+        Y + RNG.random(300),
+        np.where(Y, 0, RNG.exponential(size=300)),
+        2 * RNG.integers(0, 4, 300) + Y,
+        np.array(list("abcdef"))[2 * RNG.integers(0, 3, 300) + Y],
+    ],
+    ids=["words", "one slip", "threshold", "falling", "codes", "levels"],
+)
+def test_a_column_that_gives_the_label_away(answer):
+    assert only_leak(FRAME.assign(answer=answer)).startswith("'answer' alone gives the label away")
+
+
+def test_a_rare_class_is_not_given_away_by_the_majority_rule():
+    assert as_dataset(FRAME.assign(label=np.arange(300) < 12, flag=X[:, 1] > 2)).leaks == ()
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [("patient_id", {}), ("patient_id", {"drop": "patient_id"}), ("Subject", {}), ("who", {})],
+)
+def test_an_id_that_repeats_points_to_group(name, options):
+    ids = np.arange(300) // 5
+    frame = FRAME.assign(**{name: [f"P{k:03}" for k in ids] if name == "who" else ids})
+    assert f"--group {name!r}" in only_leak(frame, **options)
+    assert as_dataset(frame, group=name).leaks == ()
+
+
+def test_ids_that_never_repeat_and_plain_categories_do_not():
+    assert as_dataset(FRAME.assign(id=range(300), site=list("abc") * 100)).leaks == ()
+
+
+def test_dropping_rows_that_shifts_the_classes():
+    lost = Y & (np.arange(300) % 2 == 0)
+    frame = FRAME.assign(x1=FRAME.x1.mask(lost))
+    smaller = Y if Y.mean() < 0.5 else ~Y
+    assert f"from {smaller.mean():.1%} to {smaller[~lost].mean():.1%}" in only_leak(frame)
+    assert as_dataset(frame, missing="impute").leaks == ()
+    assert as_dataset(FRAME.assign(x1=FRAME.x1.mask(np.arange(300) % 3 == 0))).leaks == ()
+    with pytest.raises(ValueError, match=r"incomplete rows.*only one class"):
+        as_dataset(FRAME.assign(x1=FRAME.x1.mask(smaller)))
