@@ -3,6 +3,8 @@
 Nothing here imports JAX or pandas until a command runs, so that `--help` answers at once.
 """
 
+import atexit
+import gc
 import io
 import sys
 from typing import Annotated
@@ -54,5 +56,9 @@ def main() -> None:
     # A pipe in a narrow encoding cannot hold α, or a user's labels.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    # The libraries load objects by the hundred thousand, and none is garbage. Searching them
+    # as often as Python would, and again at exit, takes a second.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     cache.enable()
     app(prog_name="jaxnoise")
