@@ -48,21 +48,16 @@ class Codebook:
     options: ReadOptions = field(default_factory=ReadOptions)
     group: str | None = None  # the column that named the rows' groups
 
-    def layout(self) -> dict[str, Any]:
-        """The `features`, `binary` and `groups` of a data set coded this way."""
-        features: list[str] = []
-        groups: list[int] = []
-        group = 0
-        for column in self.columns:
-            names = column.features
-            features += names
-            groups += [group if column.levels else -1] * len(names)
-            group += bool(column.levels)
-        return {
-            "features": tuple(features),
-            "binary": np.array(groups) >= 0,
-            "groups": tuple(groups),
-        }
+    @property
+    def features(self) -> tuple[str, ...]:
+        return tuple(name for column in self.columns for name in column.features)
+
+    @property
+    def groups(self) -> np.ndarray:
+        """For each feature, the number of its source among the categorical columns, or -1."""
+        categorical = np.array([bool(column.levels) for column in self.columns])
+        numbers = np.where(categorical, categorical.cumsum() - 1, -1)
+        return numbers.repeat([column.width for column in self.columns])
 
 
 Coding = Codebook  # as release 0.1's pickles name it

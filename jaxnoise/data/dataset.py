@@ -94,7 +94,8 @@ def assemble(name: str, X: np.ndarray, y: np.ndarray, codebook: Codebook, **rest
     """The data set of numbers that were made by `codebook`."""
     positive, negative = codebook.classes.names
     rest.setdefault("rows", np.arange(len(y)))
-    rest.update(codebook.layout())
+    groups = codebook.groups
+    rest.update(features=codebook.features, binary=groups >= 0, groups=tuple(groups.tolist()))
     return Dataset(name, X, y, positive=positive, negative=negative, _codebook=codebook, **rest)
 
 

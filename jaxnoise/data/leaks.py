@@ -4,11 +4,12 @@ Every study runs these checks, so each first takes a quick look that clears an o
 """
 
 import math
+from collections.abc import Iterable
 
 import numpy as np
 
 from jaxnoise.data.cells import count, listing
-from jaxnoise.data.codebook import Codebook
+from jaxnoise.data.codebook import Column
 from jaxnoise.data.dataset import Dataset
 
 _LEAST_COPIES = 0.01  # as a share of the rows
@@ -57,7 +58,7 @@ def shared_rows(test: Dataset, train: Dataset) -> list[str]:
     ]
 
 
-def telling_columns(data: Dataset, codebook: Codebook) -> list[str]:
+def telling_columns(data: Dataset, columns: Iterable[Column]) -> list[str]:
     """A note, if a threshold on one column, or its levels, tell nearly every label."""
     positive = data.y > 0
     classes = np.flatnonzero(positive), np.flatnonzero(~positive)
@@ -69,14 +70,13 @@ def telling_columns(data: Dataset, codebook: Codebook) -> list[str]:
     order = np.argsort(data.X[sample.ravel()], axis=0, kind="stable")
     runs = 1 + np.count_nonzero(np.diff(order % 2, axis=0), axis=0)
 
-    names, start = [], 0
-    for column in codebook.columns:
-        block = data.X[:, start : start + column.width]
-        if column.width > 1 or runs[start] <= max(taken / 4, 6):
-            code = np.arange(1.0, column.width + 1)  # one number for each level of a one-hot column
-            if _errors(block @ code, positive, column.width == 1) <= _MOST_ERRORS * smaller:
+    names, end = [], 0
+    for column in columns:
+        start, end = end, end + column.width
+        if end - start > 1 or runs[start] <= max(taken / 4, 6):
+            values = data.X[:, start:end] @ np.arange(1.0, end - start + 1)  # a number a level
+            if _errors(values, positive, ordered=column.width == 1) <= _MOST_ERRORS * smaller:
                 names.append(column.name)
-        start += column.width
     verb = "alone gives" if len(names) == 1 else "each give"
     note = f"{listing(names, 3)} {verb} the label away. If it is not known beforehand, --drop it."
     return [note] if names else []

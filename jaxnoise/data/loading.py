@@ -159,7 +159,8 @@ def _with_positive(data: Dataset, positive: Any) -> Dataset:
 
 
 def _inspected(data: Dataset) -> Dataset:
-    return with_leaks(data, leaks.copied_rows(data) + leaks.telling_columns(data, _codebook(data)))
+    columns = _codebook(data).columns
+    return with_leaks(data, leaks.copied_rows(data) + leaks.telling_columns(data, columns))
 
 
 def _regrouped(data: Dataset, group: Any) -> Dataset:
@@ -182,11 +183,7 @@ def _codebook(data: Dataset) -> Codebook:
     """How `data` was coded. One that was built or altered by hand is taken at face value."""
     codebook = data._codebook
     names = (data.positive, data.negative)
-    if (
-        codebook
-        and codebook.layout()["features"] == data.features
-        and codebook.classes.names == names
-    ):
+    if codebook and codebook.features == data.features and codebook.classes.names == names:
         return codebook
     columns = zip(data.features, data.binary, strict=True)
     return Codebook(

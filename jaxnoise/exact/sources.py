@@ -76,6 +76,7 @@ def load(
 def from_data(data: Any, options: dict[str, Any]) -> Population:
     dataset = as_dataset(data, **options)
     rows, counts = np.unique(np.column_stack([dataset.X, dataset.y]), axis=0, return_counts=True)
+    notes = [note for note in dataset.notes if note not in dataset.leaks]  # nothing is held out
     return Population(
         rows[:, :-1],
         rows[:, -1],
@@ -83,5 +84,5 @@ def from_data(data: Any, options: dict[str, Any]) -> Population:
         name=dataset.name,
         features=dataset.features,
         groups=dataset.groups,
-        notes=(f"Equally likely rows of {dataset.describe().splitlines()[0]}.", *dataset.notes),
+        notes=(f"Equally likely rows of {dataset.describe().splitlines()[0]}.", *notes),
     )

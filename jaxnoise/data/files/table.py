@@ -43,7 +43,7 @@ class Table:
     def held_as(self) -> list[str]:
         """What pandas calls each column's values, such as "date" or "timedelta"."""
         return [
-            infer_dtype(self.frame.iloc[:, j]) if dtype.kind in "OmM" else "number"
+            infer_dtype(self.frame.iloc[:, j]) if dtype.kind in "OUmM" else "number"
             for j, dtype in enumerate(self.frame.dtypes)
         ]
 
