@@ -8,6 +8,7 @@ disk, and which whoever claims the folder next completes if this process dies.
 import contextlib
 import os
 import shutil
+import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -102,8 +103,7 @@ def claimed(out: str | os.PathLike[str]) -> Iterator[Folder]:
             # The system's own lock, which ends with the process that holds it.
             held.enter_context(filelock.FileLock(path / LOCK, timeout=0))
             _settle(path)
-            (path / STAGED).mkdir()  # a trial, before any work is done
-            (path / STAGED).rmdir()
+            tempfile.TemporaryFile(dir=path).close()  # a trial, before any work is done
         except filelock.Timeout:
             raise ValueError(
                 f"Another run is writing to {path}. Wait for it, or choose another --out."

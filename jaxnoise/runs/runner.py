@@ -65,14 +65,8 @@ def _in_folder(
         run = StoredRun(folder, manifest, overwrite)
         table = run.table
         if table is None:
-            # The cluster is reached first, so that a wrong address costs no old chunks.
             with _workers(plan, client) as workers:
-                stored = run.begin(plan.chunks)
-                try:
-                    parts = _complete(plan, workers, stored, run.store, progress)
-                except Exception:
-                    run.abandon()
-                    raise
+                parts = _complete(plan, workers, run.stored(), run.store, progress)
             table = plan.table(parts)
         run.finish(_described(table, plan, run.manifest["layout"]))
     return table

@@ -3,7 +3,6 @@
 import contextlib
 import json
 import re
-from collections.abc import Iterable
 from pathlib import Path
 
 import pandas as pd
@@ -24,7 +23,7 @@ REPORTS = (
 )
 FINISHED = (RESULTS, TABLE, *REPORTS)
 
-_CHUNK = re.compile(r"chunk-\d+\.npz")
+_CHUNK = re.compile(r"chunk-(\d+)\.npz")
 
 
 class StoredRun:
@@ -67,33 +66,25 @@ class StoredRun:
         self.manifest, self.table, self._recorded = old, table, True
         return None
 
-    def begin(self, chunks: int) -> dict[int, Part]:
-        """Return the sound chunks that the folder has of this run.
+    def stored(self) -> dict[int, Part]:
+        """The sound chunks that the folder has of this run."""
+        stamp, parts = self._stamp, {}
+        for file, chunk in self._chunk_files().items():
+            header, part = archive.load(file) or ({}, {})
+            if header == {"run": stamp, "chunk": chunk}:
+                parts[chunk] = part
+        return parts
 
-        Finished results keep their own record until `finish` replaces both.
-        """
+    def store(self, chunk: int, part: Part) -> None:
+        """The record comes with the first chunk, unless finished results still need their own."""
         if not self._recorded and not self.folder.present(FINISHED):
             with self.folder.publishing() as staged:
                 self._write_record(staged)
             self._recorded = True
-            self._remove_chunks(set(self._chunk_files()) - set(self._own_chunk_files()))
-        stamp = self._stamp
-        stored = ((chunk, archive.load(self._chunk_path(chunk))) for chunk in range(chunks))
-        return {
-            i: found[1] for i, found in stored if found and found[0] == {"run": stamp, "chunk": i}
-        }
-
-    def store(self, chunk: int, part: Part) -> None:
+        file = self.path / CHUNKS / f"chunk-{chunk:06}.npz"
         with self.folder.writing():
-            (self.path / CHUNKS).mkdir(exist_ok=True)
-            archive.save(self._chunk_path(chunk), {"run": self._stamp, "chunk": chunk}, part)
-
-    def abandon(self) -> None:
-        """After a failure with nothing stored, leave no record to block a corrected command."""
-        with contextlib.suppress(OSError):
-            if not self.folder.present(FINISHED) and not self._chunk_files():
-                (self.path / RECORD).unlink()
-                self._remove_chunks([])
+            file.parent.mkdir(exist_ok=True)
+            archive.save(file, {"run": self._stamp, "chunk": chunk}, part)
 
     def finish(self, table: pd.DataFrame) -> None:
         """Publish what is missing of the results. The chunks go only once the table is safe."""
@@ -107,7 +98,12 @@ class StoredRun:
                 write_csv(table, staged / RESULTS)
             self.folder.write_reports(table, staged)
         # Beside an old table, other chunks are those of a run that is to replace it.
-        self._remove_chunks(self._chunk_files() if is_new else self._own_chunk_files())
+        if is_new or self.stored():
+            partials = [file for file in self.path.glob(f"{CHUNKS}/*") if PARTIAL.match(file.name)]
+            for file in (*self._chunk_files(), *partials):
+                file.unlink()
+            with contextlib.suppress(OSError):  # absent, or it holds someone else's files
+                (self.path / CHUNKS).rmdir()
 
     def _write_record(self, staged: Path) -> None:
         (staged / RECORD).write_bytes(tomli_w.dumps(self.manifest).encode())
@@ -117,21 +113,9 @@ class StoredRun:
         """Ties a chunk to the record that it was computed under."""
         return digest(json.dumps(self.manifest, sort_keys=True, default=str))
 
-    def _chunk_path(self, chunk: int) -> Path:
-        return self.path / CHUNKS / f"chunk-{chunk:06}.npz"
-
-    def _chunk_files(self) -> list[Path]:
-        return _matching(self.path / CHUNKS, _CHUNK)
-
-    def _own_chunk_files(self) -> list[Path]:
-        stamp, stored = self._stamp, ((file, archive.load(file)) for file in self._chunk_files())
-        return [file for file, found in stored if found and found[0].get("run") == stamp]
-
-    def _remove_chunks(self, files: Iterable[Path]) -> None:
-        for file in (*files, *_matching(self.path / CHUNKS, PARTIAL)):
-            file.unlink()
-        with contextlib.suppress(OSError):  # absent, or it holds someone else's files
-            (self.path / CHUNKS).rmdir()
+    def _chunk_files(self) -> dict[Path, int]:
+        named = ((file, _CHUNK.fullmatch(file.name)) for file in self.path.glob(f"{CHUNKS}/*"))
+        return {file: int(match[1]) for file, match in named if match}
 
 
 def _input_files(manifest: Manifest) -> list[Path]:
@@ -139,7 +123,3 @@ def _input_files(manifest: Manifest) -> list[Path]:
     given = (manifest["settings"].get(key, []) for key in SOURCES)
     sources = [one for each in given for one in ([each] if isinstance(each, str) else each)]
     return [Path(source) for source in sources if Path(source).is_absolute()]
-
-
-def _matching(folder: Path, pattern: re.Pattern[str]) -> list[Path]:
-    return [file for file in folder.glob("*") if pattern.fullmatch(file.name)]

@@ -254,6 +254,13 @@ def test_chunks_of_another_layout_or_version_are_not_mixed(out, monkeypatch):
     assert resume(out, overwrite=True) == list(range(6))
 
 
+def test_an_unfinished_run_outlasts_a_replacement_that_fails_at_once(out):
+    interrupt(out)
+    with pytest.raises(AssertionError):
+        execute(ToyPlan(seed=1, before=never), out=out, overwrite=True)
+    assert resume(out) == [3, 4, 5]
+
+
 def test_overwrite_removes_only_our_files(out):
     interrupt(out, seed=1)
     theirs = {"notes.txt", "figure-final.png", "chunks/mine.npz"}
