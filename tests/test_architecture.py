@@ -18,7 +18,7 @@ ALLOWED = {
     "batches": CORE | {"linear", "data"},
     "runs": CORE | {"linear", "data"},
     "studies": CORE | {"linear", "exact", "data", "batches", "runs"},
-    "plot": CORE | {"linear", "exact", "data", "studies"},
+    "plot": CORE | {"linear", "exact", "data", "runs", "studies"},
 }
 
 
