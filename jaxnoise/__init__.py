@@ -12,11 +12,11 @@ if TYPE_CHECKING:
     from jaxnoise import datasets, models, noise, plot
     from jaxnoise.estimator import NoiseClassifier
     from jaxnoise.exact.population import Population
-    from jaxnoise.exact.rates import breaking_rate, excess_map
     from jaxnoise.exact.risk import risk
-    from jaxnoise.exact.search import robustness_search
     from jaxnoise.exact.surface import risk_surface
-    from jaxnoise.exact.verdict import robustness
+    from jaxnoise.exact.verdicts.rates import breaking_rate, excess_map
+    from jaxnoise.exact.verdicts.search import robustness_search
+    from jaxnoise.exact.verdicts.verdict import robustness
     from jaxnoise.linear.fit import fit
     from jaxnoise.linear.result import Fit
     from jaxnoise.linear.status import Status
@@ -61,15 +61,15 @@ _HOMES = {
     "Population": "exact.population",
     "Status": "linear.status",
     "audit": "studies.audit.ranking",
-    "breaking_rate": "exact.rates",
+    "breaking_rate": "exact.verdicts.rates",
     "compare": "studies.compare",
     "corrupt": "noise.sampling",
-    "excess_map": "exact.rates",
+    "excess_map": "exact.verdicts.rates",
     "fit": "linear.fit",
     "risk": "exact.risk",
     "risk_surface": "exact.surface",
-    "robustness": "exact.verdict",
-    "robustness_search": "exact.search",
+    "robustness": "exact.verdicts.verdict",
+    "robustness_search": "exact.verdicts.search",
     "summarize": "studies.statistics",
     "sweep": "studies.sweep",
     "sweep_cell": "studies.sweep",

@@ -7,6 +7,8 @@ import types
 MOVED = {
     "data.coding": "data.codebook",
     "data.synthetic": "data.named.synthetic",
+    "exact.search": "exact.verdicts.search",
+    "exact.verdict": "exact.verdicts.verdict",
     "solver": "linear",
     "solver.result": "linear.result",
     "solver.status": "linear.status",

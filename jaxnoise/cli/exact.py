@@ -44,6 +44,7 @@ _JUDGING = {
     "ties": flag(str, "RULE", "A score of 0 is half (default) an error, wrong or right.", None),
     "radius": flag(float, "B", "Minimise a surrogate inside the ball of this radius.", None),
     "time_limit": flag(float, "SECONDS", "For each mixed-integer program. Default: 20.", None),
+    "effort": flag(int, "N", "Search a loss that is not convex N times as widely.", None),
 }
 _READING = {"weight": flag(str, "COLUMN", "The column that holds the weights.", READ), **READING}
 
@@ -155,10 +156,15 @@ def surface(
         found: Any = jn.robustness(loaded, law, **options)
     except ValueError as error:
         # A surface can be exact where a verdict cannot.
-        found, report = None, f"No verdict: {error}"
+        found, report = None, f"No verdict: {error}\n{law.units}".strip()
     else:
+        risks = {"clean": clean, "noisy": noisy}
+        if found.undercut(risks):
+            found = _beside_grid(found, risks, _searched(loaded, options, grid, shared))
         report = str(found)
     figure = jn.plot.surface(*grid, clean, noisy, over=names, verdict=found)
+    if found is None and law.units:
+        figure.suptitle(law.units, fontsize=11)
     with tempfile.TemporaryDirectory() as temporary:
         staged = Path(temporary)
         if found is not None:
@@ -171,14 +177,50 @@ def surface(
 
 def _read(source: str, loss: str, fit_intercept: bool, flags: Any) -> tuple[Any, dict[str, Any]]:
     """The population, and the options of `jn.robustness`."""
-    from jaxnoise.exact.judge import check_options
+    from jaxnoise.exact.verdicts.judge import check_options
 
     reading = given(flags)
     options = {name: reading.pop(name) for name in _JUDGING if name in reading}
-    check_options(options.get("radius"), options.get("time_limit"))
+    check_options(options.get("radius"), options.get("time_limit"), options.get("effort", 1))
     losses = resolve([loss], "model")
     options["loss"] = next(iter(losses.values())) if isinstance(losses, dict) else loss
     return jn.Population.load(source, **reading), {**options, "fit_intercept": fit_intercept}
+
+
+def _searched(population: Any, options: dict[str, Any], grid: Any, shared: dict[str, Any]) -> Any:
+    """Which points of the grid are among the classifiers that the verdict ranges over."""
+    import numpy as np
+
+    from jaxnoise.exact.losses import Surrogate, get_loss
+    from jaxnoise.exact.surface import axes_of
+
+    loss = get_loss(options["loss"])
+    if not isinstance(loss, Surrogate):
+        return False  # a grid beats a 0-1 optimum only with scores at or next to 0
+    entries = dict(enumerate([*(shared["coef"] or [1.0] * len(population.features)), 0.0]))
+    inside = np.ones((len(grid[0]), len(grid[1])), bool)
+    for axis, values in zip(axes_of(population, loss, shared["over"]), np.ix_(*grid), strict=True):
+        if isinstance(axis, str):
+            inside &= values > 0  # λ and flip rates
+        else:
+            entries[axis] = values
+    bounded = list(entries.values())[: None if loss.model.always_penalize_intercept else -1]
+    return inside & (sum(entry**2 for entry in bounded) <= options.get("radius", math.inf) ** 2)
+
+
+def _beside_grid(verdict: Any, risks: dict[str, Any], searched: Any) -> Any:
+    """The verdict once a grid has undercut it: withdrawn, unless that is outside its range."""
+    import numpy as np
+
+    beaten = verdict.undercut({side: np.where(searched, v, np.nan) for side, v in risks.items()})
+    if beaten:
+        note = f"{beaten} Raise --effort to widen its search."
+        return dataclasses.replace(verdict, robust=None, proven=False, notes=(*verdict.notes, note))
+    where = "outside the verdict's range of classifiers"
+    if verdict.loss == "zero-one":
+        where = "where a point is on or next to the boundary, which the verdict leaves out"
+    note = f"{verdict.undercut(risks)} That is {where}."
+    return dataclasses.replace(verdict, notes=(*verdict.notes, note))
 
 
 def _truth(population: Any, noise: Any) -> Any:

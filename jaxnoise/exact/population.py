@@ -5,11 +5,15 @@ import os
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
+from jax import Array
+from jax.typing import DTypeLike
 
 from jaxnoise._checks import as_floats, check_range, concrete
 from jaxnoise._names import unknown
 from jaxnoise._pytree import pytree, static
+from jaxnoise.noise.base import Training, nan_unless, within
 
 # The share of an error that a score of 0 counts for.
 TIES = {"half": 0.5, "wrong": 1.0, "right": 0.0}
@@ -19,7 +23,8 @@ TIES = {"half": 0.5, "wrong": 1.0, "right": 0.0}
 class Population:
     """Weighted points with ±1 labels. List a point twice to give it both labels.
 
-    It is a pytree, so it passes through `jit`, `vmap` and `grad`.
+    It is a pytree, so it passes through `jit`, `vmap` and `grad`. Traced values that would
+    otherwise be refused make the weights NaN.
 
     Attributes:
         points: (k, n). A flat list is k points with one feature.
@@ -67,6 +72,8 @@ class Population:
         if len(features) != width:
             raise ValueError(f"There are {len(features)} names for {width} features.")
         self.tie_rule(None)
+        if not all(isinstance(part, np.ndarray) for part in (points, labels, weights)):
+            weights = nan_unless(is_population(points, labels, weights), jnp.asarray(weights))
         weights = weights / weights.sum()
         vars(self).update(points=points, labels=labels, weights=weights, features=features)
 
@@ -85,16 +92,18 @@ class Population:
         A file has a row for each point: its coordinates, its `label` and its `weight`. One with
         no weights is a data set, and is read by `from_data`.
         """
-        from jaxnoise.exact.sources import load
+        if isinstance(source, Population):
+            return source
+        from jaxnoise.exact import sources  # only a name or a path needs pandas and the disk
 
-        return load(source, label, weight, positive, read_options)
+        return Population(**sources.load(source, label, weight, positive, read_options))
 
     @staticmethod
     def from_data(data: Any, **options: Any) -> "Population":
         """The rows of anything that `jn.datasets.load` reads, each equally likely."""
-        from jaxnoise.exact.sources import from_data
+        from jaxnoise.exact import sources
 
-        return from_data(data, options)
+        return Population(**sources.from_data(data, options))
 
     def tie_rule(self, ties: str | None) -> str:
         """`ties`, or this population's own rule."""
@@ -103,15 +112,20 @@ class Population:
             raise unknown("tie rule", rule, TIES)
         return rule
 
-    def arrays(self, dtype: Any) -> tuple[Any, Any, Any]:
+    def rows(self, dtype: DTypeLike) -> Training:
         """Points, labels and weights in one precision."""
-        return self.points.astype(dtype), self.labels.astype(dtype), self.weights.astype(dtype)
+        return Training(*(a.astype(dtype) for a in (self.points, self.labels, self.weights)))
+
+
+def is_population(points: Array, labels: Array, weights: Array) -> Array:
+    """False for the values that `Population` would refuse if they were not traced."""
+    return within(points) & jnp.all(jnp.abs(labels) == 1) & within(weights, 0) & weights.any()
 
 
 def _numbers(name: str, value: Any) -> Any:
     """Floats: in NumPy unless traced, so that float64 survives where JAX's default is float32."""
     if any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(value)):
-        return as_floats(jax.numpy.asarray(value))
+        return as_floats(jnp.asarray(value))
     try:
         numbers = concrete(value)
         numbers = np.zeros(0) if numbers is None else numbers

@@ -9,13 +9,14 @@ import numpy as np
 from jaxnoise._names import unknown
 from jaxnoise.data import as_dataset, read_points
 from jaxnoise.data.named import NAMES
-from jaxnoise.exact.population import Population
+
+Fields = dict[str, Any]  # the arguments of `Population`
 
 _SQUARE = [(1, 1), (1, -1), (-1, -1), (-1, 1)]
 _CASE_WEIGHTS = (0.25, 0.33, 0.39, 0.03)
 _GAMMA = 1 / 24
 
-NAMED: dict[str, dict[str, Any]] = {
+NAMED: dict[str, Fields] = {
     "example-1": {"points": [-1, 1], "labels": (1, -1), "weights": (1, 3)},
     "example-2": {
         "points": [(-1, 1), (-1, -1), (1, -1)],
@@ -44,9 +45,7 @@ NAMED: dict[str, dict[str, Any]] = {
 
 def load(
     source: Any, label: str | None, weight: str | None, positive: Any, options: dict[str, Any]
-) -> Population:
-    if isinstance(source, Population):
-        return source
+) -> Fields:
     if not isinstance(source, str | os.PathLike):
         raise ValueError(
             f"A population is a jn.Population, a name or a path, not {type(source).__name__}."
@@ -61,7 +60,7 @@ def load(
             raise ValueError(f"{name} is built in, so it takes no label, weight or positive.")
         if given := [key for key, value in options.items() if value is not None]:
             raise ValueError(f"{name} is built in, and --{given[0]} applies only to a file.")
-        return Population(**NAMED[name], name=name)
+        return NAMED[name] | {"name": name}
     if isinstance(source, str) and not set(source) & set("./\\") and not Path(source).is_file():
         if name not in NAMES:
             raise unknown("population", source, [*NAMED, *NAMES])
@@ -69,20 +68,21 @@ def load(
             raise ValueError(f"{name} is a data set, so its rows have no weight column.")
         return from_data(name, {"label": label, "positive": positive, **options})
     if listed := read_points(Path(source), label, weight, positive, options):
-        return Population(**listed._asdict())
+        return listed._asdict()
     return from_data(Path(source), {"label": label, "positive": positive, **options})
 
 
-def from_data(data: Any, options: dict[str, Any]) -> Population:
+def from_data(data: Any, options: dict[str, Any]) -> Fields:
     dataset = as_dataset(data, **options)
     rows, counts = np.unique(np.column_stack([dataset.X, dataset.y]), axis=0, return_counts=True)
     notes = [note for note in dataset.notes if note not in dataset.leaks]  # nothing is held out
-    return Population(
-        rows[:, :-1],
-        rows[:, -1],
-        counts,
-        name=dataset.name,
-        features=dataset.features,
-        groups=dataset.groups,
-        notes=(f"Equally likely rows of {dataset.describe().splitlines()[0]}.", *notes),
-    )
+    summary = f"Equally likely rows of {dataset.describe().splitlines()[0]}."
+    return {
+        "points": rows[:, :-1],
+        "labels": rows[:, -1],
+        "weights": counts,
+        "name": dataset.name,
+        "features": dataset.features,
+        "groups": dataset.groups,
+        "notes": (summary, *notes),
+    }

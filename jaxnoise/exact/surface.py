@@ -1,7 +1,7 @@
 """Exact risk over a grid of two parameters."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
@@ -12,13 +12,13 @@ from jax.typing import ArrayLike
 
 from jaxnoise._checks import as_floats, check_range
 from jaxnoise._names import unknown
-from jaxnoise.exact import risk as risks
-from jaxnoise.exact import runs
+from jaxnoise.exact import quadrature, run_lengths
+from jaxnoise.exact.losses import ZERO_ONE, Loss, ZeroOne, dot, get_loss
 from jaxnoise.exact.population import TIES, Population
-from jaxnoise.models.base import Model, Params
-from jaxnoise.models.design import dot
-from jaxnoise.models.margins import Squared
-from jaxnoise.noise import law as exact
+from jaxnoise.exact.risk import checked_classifier, get_noise
+from jaxnoise.models.base import Params
+from jaxnoise.noise.base import Noise, Training, nan_unless, within
+from jaxnoise.noise.law import Distribution, Moments, Variables
 
 # Beside its result, a surface holds about this many losses at a time.
 BLOCK = 2**18
@@ -26,6 +26,7 @@ FEW_POINTS = 16
 
 # A position in (coef, intercept), or the name of a learned parameter.
 Axis = int | str
+Grids = tuple[Array, Array]
 
 
 def risk_surface(
@@ -36,7 +37,7 @@ def risk_surface(
     over: Sequence[str] = ("b1", "c"),
     coef: Any = None,
     intercept: ArrayLike = 0.0,
-    loss: Any = risks.ZERO_ONE,
+    loss: Any = ZERO_ONE,
     params: Params | None = None,
     noise: Any = None,
     ties: str | None = None,
@@ -54,11 +55,10 @@ def risk_surface(
         loss, params, ties: as in `jn.risk`.
     """
     population = Population.load(population)
-    model = risks.get_loss(loss, params)
-    axes = _axes(population, model, over)
-    tie = TIES[population.tie_rule(ties)]
+    loss = get_loss(loss, params, TIES[population.tie_rule(ties)])
+    axes = axes_of(population, loss, over)
     coef = np.ones(len(population.features), np.float32) if coef is None else coef
-    coef, intercept = risks.checked_classifier(population, coef, intercept)
+    coef, intercept = checked_classifier(population, coef, intercept)
     for name, values in zip(over, (first, second), strict=True):
         check_range(f"The grid of {name}", values, -np.inf)
         if np.ndim(values) != 1 or not np.size(values):
@@ -66,34 +66,24 @@ def risk_surface(
                 f"The grid of {name} must list values; its shape is {np.shape(values)}."
             )
     listed = isinstance(noise, list | tuple)
-    batch = [risks.get_noise(population, one) for one in (noise if listed else [noise])]
+    batch = [get_noise(population, one) for one in (noise if listed else [noise])]
     forms = {(jax.tree.structure(one), *map(np.shape, jax.tree.leaves(one))) for one in batch}
     if len(forms) != 1:
         raise ValueError("A list of noises must hold one kind, with the same number of rates each.")
-    variables = risks.plan(population, model, *batch)
+    variables = loss.variables(population.points, *batch)
     grids = as_floats(first), as_floats(second)
-    rows = population.arrays(jnp.result_type(population.points, coef, *grids))
+    rows = population.rows(jnp.result_type(population.points, coef, *grids))
     noises = jax.tree.map(_stack, *batch)
     law, theta, grids = _prepare(
-        axes, variables, len(batch), rows, grids, coef, intercept, model, noises
+        axes, variables, len(batch), loss, rows, noises, grids, coef, intercept
     )
-    if model is None and _suits_runs(law, theta, grids):
-        places = tuple(map(int, axes))
+    if isinstance(loss, ZeroOne) and run_lengths.suits(law, theta, grids):
+        places = int(axes[0]), int(axes[1])
         mass = law.mass if listed else law.mass[0]
-        written = runs.zero_one_surface(places, law.points, mass, theta, grids, tie)
+        written = run_lengths.surface(loss, places, law.points, mass, theta, grids)
         if written is not None:
             return written
-    return _surface(axes, listed, law, theta, grids, rows, model, params, noises, tie)
-
-
-def _suits_runs(law: exact.Distribution, theta: Array, grids: tuple[Array, Array]) -> bool:
-    return (
-        not any(isinstance(leaf, jax.core.Tracer) for leaf in (law.mass, theta, *grids))
-        and law.spread is None
-        and len(law.points) <= runs.MAX_POINTS
-        and len(law.mass) * len(grids[0]) * len(grids[1]) >= runs.MIN_VALUES
-        and all(device.platform == "cpu" for device in law.mass.devices())
-    )
+    return _surface(axes, listed, loss, rows, noises, law, theta, grids)
 
 
 def _stack(*leaves: Any) -> Any:
@@ -101,10 +91,10 @@ def _stack(*leaves: Any) -> Any:
     return jnp.array(leaves) if traced else np.array(leaves, float)
 
 
-def _axes(population: Population, model: Model | None, over: Sequence[str]) -> tuple[Axis, ...]:
+def axes_of(population: Population, loss: Loss, over: Sequence[str]) -> tuple[Axis, ...]:
     count = len(population.features)
     known: dict[str, Axis] = {f"b{j + 1}": j for j in range(count)}
-    known |= {"c": count, "intercept": count} | {name: name for name in risks.learned(model)}
+    known |= {"c": count, "intercept": count} | {name: name for name in loss.learned()}
     features = {name: j for j, name in enumerate(population.features)}
     known = features | known
     if isinstance(over, str) or len(over) != 2:
@@ -125,73 +115,71 @@ def _axes(population: Population, model: Model | None, over: Sequence[str]) -> t
 @functools.partial(jax.jit, static_argnums=(0, 1, 2))
 def _prepare(
     axes: tuple[Axis, ...],
-    variables: exact.Variables,
+    variables: Variables,
     count: int,
-    rows: tuple[Array, Array, Array],
-    grids: tuple[Array, Array],
+    loss: Loss,
+    rows: Training,
+    noises: Noise,
+    grids: Grids,
     coef: Array,
     intercept: Array,
-    model: Model | None,
-    noises: Any,
-) -> tuple[Any, Array, tuple[Array, Array]]:
+) -> tuple[Any, Array, Grids]:
     """Each noise's moments or distribution, and (coef, intercept) with 0 where the grid goes."""
-    dtype = rows[0].dtype
-    theta = jnp.append(coef, intercept).astype(dtype)
+    dtype = rows.X.dtype
+    theta = given = jnp.append(coef, intercept).astype(dtype)
     for axis in axes:
         theta = theta.at[axis].set(0) if isinstance(axis, int) else theta
+    first, second = (grid.astype(dtype) for grid in grids)
+    finite = within(given) & within(first) & within(second)
+    rows = rows._replace(weights=nan_unless(finite, rows.weights))
 
-    def law_of(noise: Any) -> Any:
-        if isinstance(model, Squared):
-            return risks.objective_moments(model, rows, noise, variables)
-        return risks.distribution(rows, noise, variables)
+    def law_of(noise: Noise) -> Distribution | Moments:
+        return loss.informed(rows, noise).law(rows, noise, variables)
 
     law = jax.vmap(law_of, axis_size=count)(noises)
-    if isinstance(law, exact.Distribution):
+    if isinstance(law, Distribution):
         law = law._replace(points=jnp.pad(law.points[0], ((0, 0), (0, 1)), constant_values=1))
-    return law, theta, (grids[0].astype(dtype), grids[1].astype(dtype))
+    return law, theta, (first, second)
 
 
 @functools.partial(jax.jit, static_argnums=(0, 1))
 def _surface(
     axes: tuple[Axis, ...],
     listed: bool,
-    law: Any,
+    loss: Loss,
+    rows: Training,
+    noises: Noise,
+    law: Distribution | Moments,
     theta: Array,
-    grids: tuple[Array, Array],
-    rows: tuple[Array, Array, Array],
-    model: Model | None,
-    params: Params | None,
-    noises: Any,
-    tie: Any,
+    grids: Grids,
 ) -> Array:
     first, second = grids
-    if isinstance(law, exact.Moments):
+    if isinstance(law, Moments):
         values = jax.vmap(lambda moments: _quadratic(moments, theta, axes, first, second))(law)
         return values if listed else values[0]
     points, mass, spread = law
 
-    def losses(point: Array, column: Array, model: Model | None, spread: Any) -> Any:
+    def losses(loss: Loss, point: Array, column: Array, spread: Array | None) -> list[Array]:
         """The losses at one point, over the rows `column` of the grid."""
         score, size = dot(point, theta), dot(jnp.abs(point), jnp.abs(theta))
         spread = None if spread is None else jnp.append(spread, 0)
         variance = None if spread is None else jnp.sum((spread * theta) ** 2)
-        learned = {**risks.learned(model), **(params or {})}
         for axis, values in zip(axes, (column[:, None], second[None, :]), strict=True):
             if isinstance(axis, str):
-                learned[axis] = values if spread is None else values[..., None]
+                loss = loss.given({axis: values})
                 continue
             score, size = score + point[axis] * values, size + jnp.abs(point[axis] * values)
-            variance = None if spread is None else variance + (spread[axis] * values) ** 2
-        score = jnp.broadcast_to(score, (len(column), len(second)))
-        return risks.label_losses(model, learned or None, score, size, risks.root(variance), tie)
+            if variance is not None and spread is not None:
+                variance += (spread[axis] * values) ** 2
+        return loss.by_label(jnp.broadcast_to(score, (len(column), len(second))), size, variance)
 
     def block(column: Array) -> Array:
-        def one(noise: Any, mass: Array, spread: Any) -> Array:
+        def one(noise: Noise, mass: Array, spread: Array | None) -> Array:
             # Under `vmap` the losses are computed once, unless they depend on the rates.
-            told = model and risks.informed(model, rows, noise)
+            told = loss.informed(rows, noise)
 
             def add(total: Array, atom: tuple[Array, Array]) -> tuple[Array, None]:
-                negative, positive = losses(atom[0], column, told, spread)
+                negative, positive = losses(told, atom[0], column, spread)
                 return total + atom[1][0] * negative + atom[1][1] * positive, None
 
             start = jnp.zeros((len(column), len(second)), theta.dtype)
@@ -199,17 +187,17 @@ def _surface(
 
         return jax.vmap(one)(noises, mass, spread)
 
-    fused = len(points) <= FEW_POINTS and spread is None and model is None
+    fused = len(points) <= FEW_POINTS and spread is None and isinstance(loss, ZeroOne)
     if fused:
         values = block(first)
     else:
-        cost = len(mass) * len(second) * (1 if spread is None else risks.QUADRATURE_SIZE)
+        cost = len(mass) * len(second) * (1 if spread is None else quadrature.SIZE)
         values = _by_blocks(block, first, max(1, BLOCK // cost))
     return values if listed else values[0]
 
 
 def _quadratic(
-    moments: exact.Moments, theta: Array, axes: tuple[Any, ...], first: Array, second: Array
+    moments: Moments, theta: Array, axes: tuple[Any, ...], first: Array, second: Array
 ) -> Array:
     (i, j), (matrix, cross) = axes, moments
     slope = 2 * (dot(matrix, theta) - cross)
@@ -219,7 +207,7 @@ def _quadratic(
     return fixed + own + 2 * matrix[i, j] * u * v
 
 
-def _by_blocks(block: Any, first: Array, height: int) -> Array:
+def _by_blocks(block: Callable[[Array], Array], first: Array, height: int) -> Array:
     """Fill the result a few rows at a time. The last block overlaps, so one shape is compiled."""
     if height >= len(first):
         return block(first)

@@ -227,6 +227,11 @@ def within(value: ArrayLike, low: float = -np.inf, high: float = np.inf) -> Arra
     return jnp.all(jnp.isfinite(value) & (value >= low) & (value <= high))
 
 
+def nan_unless(valid: ArrayLike, value: Array) -> Array:
+    """A product, so that the gradient of an invalid value is NaN too, and not 0."""
+    return value * jnp.where(valid, 1, jnp.nan).astype(value.dtype)
+
+
 def written(value: ArrayLike | None) -> float | None:
     """The mean of a noise's own rates, or None if they are absent or traced."""
     numbers = concrete(value)

@@ -5,7 +5,7 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from jaxnoise._checks import as_floats, check_rows
-from jaxnoise.noise.base import Columns, Corrupted, Training
+from jaxnoise.noise.base import Columns, Corrupted, Training, nan_unless
 from jaxnoise.noise.composite import NoiseLike, get
 
 
@@ -25,5 +25,5 @@ def corrupt(key: Array, X: ArrayLike, y: ArrayLike, noise: NoiseLike) -> Corrupt
     noise = noise.checked(rows, Columns.of(X, getattr(X, "columns", range(features.shape[1]))))
     valid = noise.is_valid(rows) & jnp.all(jnp.abs(labels) == 1)
     noisy = noise.sample(key, features, labels)
-    X, y, rate = (jnp.where(valid, a, jnp.nan) for a in (noisy.X, noisy.y, noisy.realized_rate))
+    X, y, rate = (nan_unless(valid, a) for a in (noisy.X, noisy.y, noisy.realized_rate))
     return Corrupted(X, y, noisy.flipped & valid, rate)

@@ -92,7 +92,10 @@ def _title(verdict: Any, risks: dict[str, np.ndarray]) -> str:
         for name, values in risks.items()
         if np.nanmin(values) > optima[name] + 1e-3 * max(abs(optima[name]), 1e-3)
     ]
-    return title + (f"\nThe grid misses the {', and the '.join(missed)}." if missed else "")
+    lines = [title, f"The grid misses the {', and the '.join(missed)}." if missed else ""]
+    if lower := verdict.undercut(risks):
+        lines += [lower, f"The verdict has radius {verdict.radius:g}." if verdict.radius else ""]
+    return "\n".join(filter(None, [*lines, verdict.units]))
 
 
 def _least(values: np.ndarray) -> np.ndarray:

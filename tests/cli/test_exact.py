@@ -46,6 +46,32 @@ def test_verdict_reads_a_file_and_writes_an_excess_map(tmp_path):
     assert (tmp_path / "excess-map.png").read_bytes().startswith(b"\x89PNG")
 
 
+@pytest.mark.parametrize(
+    ("options", "decided", "words"),
+    [
+        ("--loss wells:needle --no-intercept --limits 0,4", False, "Raise --effort"),
+        ("--loss logistic --radius 0.5 --effort 2", True, "outside the verdict's range"),
+        ("--ties right --no-intercept", True, "on or next to the boundary"),
+    ],
+)
+def test_a_surface_that_beats_its_verdict_says_so(tmp_path, monkeypatch, options, decided, words):
+    needle = "def needle(margin):\n    return (1 - margin) ** 2 - 1e3 * (abs(margin - 7) < 1e-9)\n"
+    (tmp_path / "wells.py").write_text(needle)
+    monkeypatch.syspath_prepend(tmp_path)
+    flags = f"{options} --grid-size 5 --format svg".split()
+    result = run("surface", "case-1", *NOISE, *flags, "--out", tmp_path)
+    assert "lower risk than the verdict" in result.stdout and words in result.stdout
+    assert "lower risk than the verdict" in (tmp_path / "surface.svg").read_text()
+    assert (json.loads((tmp_path / "verdict.json").read_text())["robust"] is not None) == decided
+
+
+@pytest.mark.parametrize("loss", ["squared", "zero-one"])
+def test_an_additive_surface_says_its_units(tmp_path, loss):
+    flags = f"--noise additive:sd=1 --loss {loss} --grid-size 5 --format svg".split()
+    result = run("surface", "case-1", *flags, "--out", tmp_path)
+    assert "own units" in result.stdout and "own units" in (tmp_path / "surface.svg").read_text()
+
+
 def test_surface_writes_figures_and_numbers(tmp_path):
     result = run(
         "surface", "case-2", *NOISE, "--grid-size", 11, "--format", "pdf,svg", "--out", tmp_path

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import jaxnoise as jn
-from jaxnoise.exact import thresholds
+from jaxnoise.exact.verdicts import thresholds
 
 RATES = "asy-in:p=0.12/0.23"
 SQUARED = {"loss": "squared", "fit_intercept": False}

@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 
@@ -103,3 +106,12 @@ def test_the_label_is_found_as_in_any_other_file(tmp_path):
     with pytest.raises(ValueError, match="--label"):
         load(tmp_path, text)
     assert load(tmp_path, text, label="last").features == ("x", "y")
+
+
+def test_risk_on_a_population_object_needs_no_pandas_and_no_reader():
+    script = """
+import sys, jaxnoise as jn
+jn.risk_surface(jn.Population([1, -1], [1, -1]), [1.0], [0.0], noise="sy-de:p=0.1")
+assert not {"pandas", "jaxnoise.data", "jaxnoise.exact.verdicts"} & set(sys.modules)
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)

@@ -222,3 +222,67 @@ def test_past_the_limit_only_squared_loss_is_exact():
 def test_bad_input_is_refused(options, message):
     with pytest.raises(ValueError, match=message):
         jn.risk("case-1", **{"coef": [1, 1], **options})
+
+
+GOOD = {
+    "points": np.array([(1.0, 1), (1, -1), (-1, -1), (-1, 1)]),
+    "labels": np.array([1.0, -1, -1, 1]),
+    "weights": np.array([1.0, 2, 3, 4]),
+    "coef": np.array([1.0, 0.5]),
+    "intercept": np.array(0.2),
+    "p": np.array(0.1),
+    "rate": np.array(0.4),
+}
+
+
+def every_risk(inputs, loss):
+    population = jn.Population(inputs["points"], inputs["labels"], inputs["weights"])
+    # The second and fourth points are on this boundary, and flip at ½ whatever its scale.
+    labels = jn.noise.Boundary("laplace", coef=[1, 1], rate=inputs["rate"])
+    options = {"loss": loss, "noise": Combined(labels, AsyIn(inputs["p"]))}
+    coef, intercept = inputs["coef"], inputs["intercept"]
+    risk = jn.risk(population, coef, intercept, **options)
+    return jnp.append(risk, jn.risk_surface(population, coef, intercept[None], **options))
+
+
+@pytest.mark.parametrize("loss", ["zero-one", "squared", "logistic"])
+def test_what_an_eager_call_refuses_is_nan_when_traced(loss):
+    faults = [
+        ("labels", (GOOD["labels"] + 1) / 2),
+        ("labels", 0.6 * GOOD["labels"]),
+        ("weights", -GOOD["weights"]),
+        ("weights", np.array([1.0, -1, 1, 1])),
+        ("weights", np.zeros(4)),
+        ("points", 2 * GOOD["points"]),
+        ("points", np.inf * GOOD["points"]),
+        ("coef", np.array([np.nan, 1])),
+        ("intercept", np.array(np.inf)),
+        ("p", np.array(1.2)),
+        ("rate", np.array(0.1)),
+        ("rate", np.array(0.5)),
+    ]
+    batch = [GOOD, *(GOOD | {key: value} for key, value in faults)]
+    for inputs in batch[1:]:
+        with pytest.raises(ValueError):
+            every_risk(inputs, loss)
+    stacked = jax.tree.map(lambda *leaves: np.stack(leaves), *batch)
+    found = jax.jit(jax.vmap(lambda inputs: every_risk(inputs, loss)))(stacked)
+    np.testing.assert_allclose(found[0], every_risk(GOOD, loss))
+    assert np.isfinite(found[0]).all() and np.isnan(found[1:]).all()
+
+
+def test_traced_labels_and_columns_that_corrupt_refuses_give_nan():
+    corrupt = jax.jit(lambda X, y, noise: jn.corrupt(jax.random.key(0), X, y, noise))
+    X, y = GOOD["points"], GOOD["labels"]
+    for inputs in (
+        (X, (y + 1) / 2, Uniform(0.1)),
+        (X / 2, y, AsyIn(0.1)),
+        (X / 2, y, Categorical(0.1)),
+    ):
+        noisy = corrupt(*inputs)
+        assert np.isnan(noisy.X).all() and np.isnan(noisy.y).all() and not noisy.flipped.any()
+
+
+def test_the_gradient_at_an_impossible_rate_is_nan():
+    slope = jax.jit(jax.grad(lambda p: jn.risk("case-1", [1, 0.5], noise=Uniform(p))))
+    assert np.isnan(slope(1.5)) and np.isfinite(slope(0.5))

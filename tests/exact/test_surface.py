@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 import jaxnoise as jn
-from jaxnoise.exact import runs, surface
+from jaxnoise.exact import run_lengths, surface
 from jaxnoise.noise import Additive, AsyIn, ClassConditional
 
 FIRST, SECOND = np.linspace(-2, 2, 5), np.linspace(-3, 3, 7)
@@ -54,12 +54,13 @@ def test_a_learned_parameter_can_be_an_axis_and_rows_can_come_in_blocks(x64, mon
     ("noise", "ties"), [("sy-de:p=0.2", "wrong"), (["asy-in:p=0.1/0.3"] * 2, "half")]
 )
 def test_runs_give_the_same_surface_as_the_traced_path(monkeypatch, noise, ties):
-    monkeypatch.setattr(runs, "MIN_VALUES", 1)
+    monkeypatch.setattr(run_lengths, "MIN_VALUES", 1)
+    monkeypatch.setattr(run_lengths, "MIN_RUN", 1)
     written = []
     monkeypatch.setattr(
-        runs,
-        "zero_one_surface",
-        lambda *a, f=runs.zero_one_surface: written.append(f(*a)) or written[0],
+        run_lengths,
+        "surface",
+        lambda *a, f=run_lengths.surface: written.append(f(*a)) or written[0],
     )
     first, second = np.linspace(-3, 3, 31), np.linspace(-3, 3, 601)
 

@@ -8,7 +8,7 @@ import pytest
 from scipy import optimize
 
 import jaxnoise as jn
-from jaxnoise.exact import thresholds, zero_one
+from jaxnoise.exact.verdicts import thresholds, zero_one
 
 RATES = "asy-in:p=0.12/0.23"
 
@@ -167,6 +167,17 @@ def test_breaking_rates():
         assert jn.robustness("case-2", noise).robust is (factor < 1)
 
 
+def test_a_breaking_rate_is_one_that_the_noise_can_deliver():
+    # The point at 0 flips at ½ whatever the scale, so no rate is below ½ of its weight.
+    population = jn.Population([0.0, 1, -1], [1, 1, -1], [0.4, 0.3, 0.3])
+    assert jn.breaking_rate(population, "boundary-laplace:coef=1") == pytest.approx(0.2)
+
+
+def test_an_additive_verdict_says_its_units():
+    verdict = jn.robustness("case-1", "additive:sd=1", loss="squared")
+    assert "own units" in verdict.to_dict()["units"] and verdict.units in verdict.notes
+
+
 def test_the_excess_map_of_and_has_a_closed_form():
     table = jn.excess_map("and", p1=[0.05, 0.25, 0.45], p2=[0.02, 0.3, 0.4])
     # The corner (+1, +1) stays positive while most of what lands on it started there.
@@ -179,6 +190,7 @@ def test_the_excess_map_of_and_has_a_closed_form():
     ("options", "message"),
     [
         ({"radius": 0}, "radius must be above 0"),
+        ({"effort": 0.5}, "effort must be a whole number"),
         ({"noise": None}, "needs a noise"),
         ({"noise": "additive:sd=1"}, "only for squared loss"),
         ({"noise": "boundary-laplace"}, "give coef"),

@@ -1,8 +1,8 @@
 """A large 0-1 surface on the CPU, written as runs of equal values.
 
 Along a row of the grid each point's score changes sign at most once, so a row has few distinct
-values whatever the rates. What remains is the writing, and NumPy's huge pages make that several
-times faster than XLA's allocator does.
+values whatever the rates. What remains is to write them, which NumPy does several times faster than
+XLA computes each value.
 """
 
 import functools
@@ -12,12 +12,23 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxnoise._memory import ALIGNMENT
-from jaxnoise.exact.risk import tie_tolerance
+from jaxnoise.exact.losses import ZeroOne, tie_tolerance
+from jaxnoise.noise.law import Distribution
 
 MAX_POINTS = 16  # two bits each in a 32-bit code
 MIN_VALUES = 2**22
-_MALLOC_OFFSET = 16
+MIN_RUN = 256  # values, over all the noises; shorter runs cost more in Python than they save
+_ALIGNMENT = 64  # JAX adopts a buffer that is aligned to this many bytes, and copies any other
+
+
+def suits(law: Distribution, theta: Array, grids: tuple[Array, Array]) -> bool:
+    return (
+        not any(isinstance(leaf, jax.core.Tracer) for leaf in (law.mass, theta, *grids))
+        and law.spread is None
+        and len(law.points) <= MAX_POINTS
+        and len(law.mass) * len(grids[0]) * len(grids[1]) >= MIN_VALUES
+        and all(device.platform == "cpu" for device in law.mass.devices())
+    )
 
 
 @functools.partial(jax.jit, static_argnums=0)
@@ -37,13 +48,13 @@ def _codes(
     return codes
 
 
-def zero_one_surface(
+def surface(
+    loss: ZeroOne,
     axes: tuple[int, ...],
     points: Array,
     mass: Array,
     theta: Array,
     grids: tuple[Array, Array],
-    tie: float,
 ) -> Array | None:
     """The surface for each `mass`, (..., k, 2), or None if its rows are too broken to gain.
 
@@ -52,14 +63,20 @@ def zero_one_surface(
     codes = np.asarray(_codes(axes, points, theta, *grids))
     flat = codes.ravel()
     starts = np.append(0, np.flatnonzero(flat[1:] != flat[:-1]) + 1)
-    if len(starts) > flat.size // 16:
+    count = mass.size // mass.shape[-1] // len(points)
+    if len(starts) * MIN_RUN > count * flat.size:
         return None
     distinct, region = np.unique(flat[starts], return_inverse=True)
     states = (distinct[:, None] >> 2 * np.arange(len(points))) & 3
-    losses = np.array([(0, 1), (tie, tie), (1, 0)], mass.dtype)[states]
-    values = np.einsum("...ky,dky->...d", np.asarray(mass), losses)[..., region]
-    lengths = np.tile(np.diff(starts, append=flat.size), values.size // len(starts))
-    # A leading run moves the rest from where a large allocation starts to an aligned address.
-    skipped = (ALIGNMENT - _MALLOC_OFFSET) // values.itemsize
-    written = np.repeat(np.insert(values, 0, 0), np.append(skipped, lengths))
-    return jax.device_put(written[skipped:].reshape(*mass.shape[:-2], *codes.shape))
+    losses = np.array([(0, 1), (loss.tie, loss.tie), (1, 0)], mass.dtype)[states]
+    values = np.einsum("...ky,dky->d...", np.asarray(mass), losses).reshape(-1, count, 1)
+    written = _aligned(count * flat.size, values.dtype).reshape(count, -1)
+    ends = [*starts[1:].tolist(), flat.size]
+    for start, end, value in zip(starts.tolist(), ends, values[region], strict=True):
+        written[:, start:end] = value
+    return jax.device_put(written.reshape(*mass.shape[:-2], *codes.shape))
+
+
+def _aligned(size: int, dtype: np.dtype) -> np.ndarray:
+    raw = np.empty(size * dtype.itemsize + _ALIGNMENT, np.uint8)
+    return raw[-raw.ctypes.data % _ALIGNMENT :][: size * dtype.itemsize].view(dtype)

@@ -5,6 +5,7 @@ import itertools
 from typing import NamedTuple
 
 import numpy as np
+from jax import Array
 
 MAX_FEATURES = 5
 # Whole coefficients up to 5 give every linear classifier on 5 features (Muroga).
@@ -21,7 +22,7 @@ def corners(features: int) -> np.ndarray:
     return np.array(list(itertools.product((-1.0, 1.0), repeat=features))).reshape(2**features, -1)
 
 
-def corner_index(points: np.ndarray) -> np.ndarray:
+def corner_index(points: Array | np.ndarray) -> Array | np.ndarray:
     return (points > 0) @ 2 ** np.arange(points.shape[-1])[::-1]
 
 

@@ -1,4 +1,4 @@
-"""A surrogate's minimiser on weighted rows, unpenalised or inside a ball. Pure."""
+"""A convex loss's minimiser on weighted rows, unpenalised or inside a ball. Pure."""
 
 import functools
 import math
@@ -6,21 +6,25 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
+from jax.typing import DTypeLike
 
 from jaxnoise._pytree import select
 from jaxnoise.linear.fit import fit
 from jaxnoise.linear.status import Status
 from jaxnoise.models.base import Model
 
+MAX_POINTS = 2**18
 MAX_STEPS = 300
+# Small problems are padded to this shape, so that they share one compiled solver.
+_PADDED_ROWS, _PADDED_FEATURES = 64, 5
 _MAX_TRIALS = 60
 _FAR_MARGIN = 20.0
 
 
 class Solved(NamedTuple):
     theta: Array  # (coef, intercept)
-    params: dict[str, Array]
     value: Array  # the risk, without the penalty
     alpha: Array  # the ball's multiplier; 0 where the ball does not bind
     status: Array
@@ -38,7 +42,32 @@ class _Search(NamedTuple):
     done: Array
 
 
-def keeps_falling(model: Model, dtype: Any) -> Array:
+def check_size(points: int) -> None:
+    if points > MAX_POINTS:
+        raise ValueError(
+            f"A verdict on this loss is limited to {MAX_POINTS:,} points, and there are "
+            f"{points:,}. Use squared loss, which is exact at any size, or a sweep."
+        )
+
+
+def labelled_rows(points: np.ndarray, mass: np.ndarray, least: int) -> tuple[np.ndarray, ...]:
+    """X, y and weights, with a row for each point and label. `mass` may have batch axes.
+
+    Rows of weight 0 bring their number to a power of two, and to `least`.
+    """
+    count = len(points)
+    rows = max(least, 1 << (2 * count - 1).bit_length())
+    weights = np.zeros((*mass.shape[:-2], rows))
+    weights[..., : 2 * count] = mass.reshape(*mass.shape[:-2], -1)
+    return points[np.arange(rows) // 2 % count], np.tile([-1.0, 1.0], rows // 2), weights
+
+
+def padded_rows(points: np.ndarray, mass: np.ndarray) -> tuple[np.ndarray, ...]:
+    padding = max(0, _PADDED_FEATURES - points.shape[1])
+    return labelled_rows(np.pad(points, ((0, 0), (0, padding))), mass, _PADDED_ROWS)
+
+
+def keeps_falling(model: Model, dtype: DTypeLike) -> Array:
     """Whether the loss gains from a larger margin without end, as logistic does and hinge not."""
     y = jnp.array([-1, 1], dtype)
     slopes = jax.grad(lambda margin: model.loss(y * margin, y).sum())(_FAR_MARGIN * jnp.abs(y))
@@ -57,7 +86,6 @@ def solve(
     y: Array,
     weights: Array,
     radius: Array,
-    start: Array | None,
     fit_intercept: bool,
 ) -> Solved:
     """Fit with no penalty. If that leaves the ball, find the ridge penalty that just keeps it in.
@@ -69,12 +97,11 @@ def solve(
         X, y = jnp.pad(X, ((0, 2), (0, 0))), jnp.append(y, jnp.array([-1, 1], y.dtype))
         weights = jnp.pad(weights, (0, 2), constant_values=1e-200)
     falling = keeps_falling(model, X.dtype)
-    sharp = model.smooth or model.convex
     # Below the least penalty, rounding error or a rounded kink outweighs it.
     closeness, least_alpha = (1e-9, 1e-13) if model.smooth else (1e-5, 1e-7)
 
     def trial(alpha: Array) -> Solved:
-        tol: Any = jnp.where(alpha > 0, 1e-13, 1e-10) if sharp else 1e-7
+        tol: Any = jnp.where(alpha > 0, 1e-13, 1e-10)
         result = fit(
             model,
             X,
@@ -83,7 +110,6 @@ def solve(
             beta=0.0,
             weights=weights,
             fit_intercept=fit_intercept,
-            init=None if start is None else (start[:-1], start[-1]),
             max_steps=MAX_STEPS,
             tol=tol,
         )
@@ -92,10 +118,8 @@ def solve(
         harmless = (single | (result.status == Status.SEPARABLE)) & ~falling
         harmless |= single & (alpha > 0) & model.always_penalize_intercept
         status = jnp.where(harmless, Status.CONVERGED, result.status).astype(jnp.int32)
-        value = jnp.sum(weights * model.loss(result.decision_function(X), y, result.params))
-        return Solved(
-            jnp.append(result.coef, result.intercept), result.params, value, alpha, status
-        )
+        value = jnp.sum(weights * model.loss(result.decision_function(X), y))
+        return Solved(jnp.append(result.coef, result.intercept), value, alpha, status)
 
     def advance(state: _Search) -> _Search:
         count, at, low, high = state.trials, state.log_alpha, state.low, state.high
@@ -117,7 +141,7 @@ def solve(
         reached = (count > 0) & (jnp.abs(miss) < closeness)
         # The penalty can vanish inside the ball, if the minimisers are many and some lie within.
         slack = (count > 0) & ~outside & ~bracketed & (following < math.log(least_alpha))
-        # Where the loss is not convex, the norm can jump across the radius as α changes.
+        # At a kink, the norm can jump across the radius as α changes.
         stuck = (count >= _MAX_TRIALS) | (high[0] - low[0] < jnp.minimum(jnp.abs(miss) / 50, 0.1))
         done = jnp.where(
             count == 0, jnp.isinf(radius) | (settled & ~outside), reached | slack | stuck
@@ -130,10 +154,7 @@ def solve(
         return _Search(count + 1, following, low, high, outside, solved, done)
 
     zero = jnp.zeros((), X.dtype)
-    raw = jnp.array(model.initial_raw(), X.dtype)
-    blank = Solved(
-        jnp.zeros(X.shape[1] + 1, X.dtype), model.constrain(raw), zero, zero, jnp.int32(0)
-    )
+    blank = Solved(jnp.zeros(X.shape[1] + 1, X.dtype), zero, zero, jnp.int32(0))
     low, high = (jnp.array([end, jnp.nan], X.dtype) for end in (-jnp.inf, jnp.inf))
     state = _Search(0, zero - 2, low, high, jnp.asarray(False), blank, jnp.asarray(False))
     return jax.lax.while_loop(lambda state: ~state.done, advance, state).solved

@@ -1,54 +1,36 @@
-"""Minimisers of a surrogate loss on an exact distribution. Call with float64 enabled."""
+"""All the minimisers of a convex loss on an exact distribution."""
 
 import dataclasses
-from typing import Any, NamedTuple
 
 import jax
 import numpy as np
+from jax import Array
 
-from jaxnoise.exact import ball, flat
-from jaxnoise.exact.minimisers import Minimisers, Table, without_dust
+from jaxnoise.exact.verdicts import ball, flat
+from jaxnoise.exact.verdicts.minimisers import Minimisers, Question, Tally, without_dust
 from jaxnoise.linear.status import Status
 from jaxnoise.models.base import Model
 from jaxnoise.noise.law import Moments
 
-MAX_POINTS = 2**18
-RESTARTS = 8
 _MAX_FLAT_ROWS = 2**12
-# Small problems are padded to this shape, so that they share one compiled solver.
-PADDED_ROWS, PADDED_FEATURES = 64, 5
 
 _NO_MINIMISER = "has no minimiser: {}. Bound the coefficients with a radius."
 _FAILURES = {
     Status.SEPARABLE: _NO_MINIMISER.format("some or all of the points are separable"),
     Status.UNBOUNDED: _NO_MINIMISER.format("it keeps falling as the classifier grows"),
     Status.SINGLE_CLASS: "has no minimiser: with one class, it keeps falling as the scores grow.",
-    Status.RUNAWAY_LAM: "has no minimiser that the solver could reach: lam ran away.",
     Status.STEP_LIMIT: "was not minimised: the solver did not settle. A smaller radius may help.",
     Status.NON_FINITE: "was not minimised: the loss is NaN or infinite.",
 }
 
 
-class Hypotheses(NamedTuple):
-    fit_intercept: bool
-    radius: float  # infinite if there is no ball
-
-
-def check_size(points: int) -> None:
-    if points > MAX_POINTS:
-        raise ValueError(
-            f"A verdict on this loss is limited to {MAX_POINTS:,} points, and there are "
-            f"{points:,}. Use squared loss, which is exact at any size, or a sweep."
-        )
-
-
-def by_moments(moments: Moments, clean: Table, within: Hypotheses, tie: float) -> Minimisers:
+def by_moments(moments: Moments, question: Question) -> Minimisers:
     """Minimise 1 - 2·θ·cross + θ·second·θ in closed form."""
     from scipy.optimize import brentq
 
     second, cross = (np.asarray(part) for part in moments)
     # The best intercept for any coef is cross[-1] - mean·coef, which centres the moments.
-    mean, offset = second[-1, :-1] * within.fit_intercept, cross[-1] * within.fit_intercept
+    mean, offset = second[-1, :-1] * question.fit_intercept, cross[-1] * question.fit_intercept
     matrix, target = second[:-1, :-1] - np.outer(mean, mean), cross[:-1] - mean * offset
     # Rank is judged with columns of one size, so that units do not matter.
     size = np.sqrt(np.abs(np.diag(second)[:-1]))
@@ -61,14 +43,14 @@ def by_moments(moments: Moments, clean: Table, within: Hypotheses, tie: float) -
     free = np.linalg.qr(vectors[:, null] / size[:, None])[0]
     coef -= free @ (free.T @ coef)
 
-    if not bounded and np.isinf(within.radius):
+    if not bounded and np.isinf(question.radius):
         return Minimisers(note=_NO_MINIMISER.format("the corrected moments are indefinite"))
-    if not bounded or np.linalg.norm(coef) > within.radius:
+    if not bounded or np.linalg.norm(coef) > question.radius:
         values, vectors = np.linalg.eigh(matrix)
         pull, shifted = vectors.T @ target, values - min(values[0], 0)
 
         def miss(log_ridge: float) -> float:
-            return np.linalg.norm(pull / (shifted + np.exp(log_ridge))) - within.radius
+            return np.linalg.norm(pull / (shifted + np.exp(log_ridge))) - question.radius
 
         if miss(-30) <= 0:
             return Minimisers(optimal=False, note="has no single minimiser on the ball's surface.")
@@ -79,51 +61,26 @@ def by_moments(moments: Moments, clean: Table, within: Hypotheses, tie: float) -
     basis = np.linalg.qr(np.vstack([free, -mean @ free]))[0]
     optimum = 1 + theta @ (second @ theta - 2 * cross)
     found = Minimisers(optimum=max(optimum, 0.0) if bounded else optimum)
-    return _with_extremes(
-        flat.Polyhedron(theta, basis), theta, found, clean, within, tie, anchored=False
-    )
+    return _with_extremes(flat.Polyhedron(theta, basis), theta, found, question, anchored=False)
 
 
-def by_solver(
-    model: Model, train: Table, clean: Table, within: Hypotheses, tie: float
-) -> Minimisers:
-    """Minimise with `jn.fit`. A loss that is not convex gets several starts, and the best wins."""
-    check_size(len(train.points))
+def by_solver(model: Model, train: Tally, question: Question) -> Minimisers:
+    """Minimise with `jn.fit`, and then explore the minimisers around its answer."""
+    ball.check_size(len(train.points))
     features = train.points.shape[1]
-    X, y, weights = padded_rows(*train)
-    kept = np.append(np.arange(features), X.shape[1])
-
-    def solve(start: Any) -> ball.Solved:
-        solved = ball.solve(model, X, y, weights, within.radius, start, within.fit_intercept)
-        return jax.tree.map(np.asarray, solved)
-
-    if model.convex:
-        solved = solve(None)
-    else:
-        attempts = [solve(start) for start in _starts(X, y, weights, features, within)]
-        values = np.nan_to_num([attempt.value for attempt in attempts], nan=np.inf)
-        # Among equals, prefer one that settled, and then the earliest.
-        best = [a for a, v in zip(attempts, values, strict=True) if v <= values.min() + 1e-7]
-        solved = min(best, key=lambda attempt: attempt.status != Status.CONVERGED)
+    X, y, weights = ball.padded_rows(*train)
+    solved = ball.solve(model, X, y, weights, question.radius, question.fit_intercept)
+    solved = jax.tree.map(np.asarray, solved)
     if solved.status != Status.CONVERGED:
-        note = _FAILURES[Status(int(solved.status))]
-        hedged = note.replace("has no minimiser:", "seems to have no minimiser:")
-        return Minimisers(note=note if model.convex else hedged, local=not model.convex)
-
-    theta = np.asarray(solved.theta)[kept]
-    params = {name: float(value) for name, value in solved.params.items()}
-    found = Minimisers(optimum=float(solved.value), params=params)
-    if not model.convex or params:
-        theta = without_dust(theta, np.abs(train.rows).max(0))
-        note = (
-            f"is not convex: its minimiser is the best of {RESTARTS} starts, and may be only local."
-        )
-        return dataclasses.replace(found, least=theta, greatest=theta, local=True, note=note)
+        status = Status(int(solved.status))
+        return Minimisers(note=_FAILURES.get(status, f"was not minimised: {status.message}"))
+    theta = np.append(solved.theta[:features], solved.theta[-1])
+    found = Minimisers(optimum=float(solved.value))
 
     # Where the ball binds, it fixes what it bounds: a sphere holds no straight line.
     anchored = model.always_penalize_intercept
     pinned = np.full(features + 1, solved.alpha > 0)
-    pinned[-1] = not within.fit_intercept or (pinned[-1] and anchored)
+    pinned[-1] = not question.fit_intercept or (pinned[-1] and anchored)
     rows = np.column_stack([X[:, :features], np.ones(len(X))])
     if not model.smooth and len(rows) > _MAX_FLAT_ROWS:
         note = "has too many points to check that its minimiser is unique."
@@ -134,7 +91,7 @@ def by_solver(
 
     if solved.alpha > 0 and not model.smooth:
         exact = flat.onto_kinks(
-            model, rows * np.append(np.ones(features), within.fit_intercept), y, weights, theta
+            model, rows * np.append(np.ones(features), question.fit_intercept), y, weights, theta
         )
         theta = exact if np.abs(exact - theta).max() < flat.NEAR_KINK else theta
 
@@ -150,63 +107,41 @@ def by_solver(
     found = dataclasses.replace(found, optimum=value(minimisers.origin))
     # Of many minimisers, one in round numbers makes the better witness.
     for rounded in (inner.round(digits) + 0.0 for digits in range(4)):
-        if value(rounded) <= found.optimum + 1e-15 and _in_ball(rounded, within.radius, anchored):
+        if value(rounded) <= found.optimum + 1e-15 and _in_ball(rounded, question.radius, anchored):
             inner = rounded
             break
-    within = within._replace(radius=np.inf) if solved.alpha > 0 else within
-    return _with_extremes(minimisers, inner, found, clean, within, tie, anchored)
+    question = question._replace(radius=np.inf) if solved.alpha > 0 else question
+    return _with_extremes(minimisers, inner, found, question, anchored)
 
 
 @jax.jit
-def _losses(model: Model, scores: Any, y: Any) -> Any:
+def _losses(model: Model, scores: Array, y: Array) -> Array:
     return model.loss(scores, y)
-
-
-def padded_rows(points: np.ndarray, mass: np.ndarray) -> tuple[np.ndarray, ...]:
-    """X, y and weights, with a row for each point and label. `mass` may have batch axes."""
-    count, features = points.shape
-    rows = max(PADDED_ROWS, 1 << (2 * count - 1).bit_length())
-    index = np.arange(rows) // 2 % count
-    X = np.pad(points[index], ((0, 0), (0, max(0, PADDED_FEATURES - features))))
-    weights = np.zeros((*mass.shape[:-2], rows))
-    weights[..., : 2 * count] = mass.reshape(*mass.shape[:-2], -1)
-    return X, np.tile([-1.0, 1.0], rows // 2), weights
-
-
-def _starts(X: Any, y: Any, weights: Any, features: int, within: Hypotheses) -> np.ndarray:
-    """Least squares, and seeded random starts."""
-    rows = np.column_stack([X, np.full(len(X), float(within.fit_intercept))])
-    root = np.sqrt(weights)
-    squares = np.linalg.lstsq(root[:, None] * rows, root * y)[0]
-    sizes = np.abs(rows).max(0)
-    random = np.random.default_rng(0).normal(size=(RESTARTS - 1, rows.shape[1]))
-    return np.vstack([squares, random * (sizes > 0) / np.maximum(sizes * features**0.5, 1e-300)])
 
 
 def _with_extremes(
     minimisers: flat.Polyhedron,
     inner: np.ndarray,
     found: Minimisers,
-    clean: Table,
-    within: Hypotheses,
-    tie: float,
+    question: Question,
     anchored: bool,
 ) -> Minimisers:
-    """`found` with the members that do best and worst on `clean`.
+    """`found` with the members that do best and worst on the clean points.
 
     `inner` is a member inside the ball. `anchored` says that the ball bounds the intercept too.
     """
+    clean = question.clean
     members, unique, complete = flat.explore(minimisers, clean)
     sizes = np.abs(clean.rows).max(0)
     sizes = np.where(sizes > 0, sizes, 1)
 
     def risk(theta: np.ndarray) -> float:
-        return round(clean.error(clean.signs(theta), tie), 13)
+        return round(question.clean_risk(theta), 13)
 
     members = [without_dust(theta, sizes) for theta in members]
     span = min(map(risk, members)), max(map(risk, members))
     # The solver's own answer is the most natural witness, wherever it does as well as any.
-    members = [theta for theta in members if _in_ball(theta, within.radius, anchored)]
+    members = [theta for theta in members if _in_ball(theta, question.radius, anchored)]
     if not unique and (span[0] <= risk(inner) <= span[1] or not members):
         members.insert(0, without_dust(inner, sizes))
     members = members or [inner]

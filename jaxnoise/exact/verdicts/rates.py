@@ -1,6 +1,8 @@
 """Verdicts along a range of noise rates."""
 
+import itertools
 import math
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import jax
@@ -10,20 +12,24 @@ from jax.typing import ArrayLike
 
 from jaxnoise import noise as noises
 from jaxnoise._checks import check_range
-from jaxnoise.exact.judge import TIME_LIMIT, Judge
+from jaxnoise.exact.losses import ZERO_ONE
 from jaxnoise.exact.population import Population
-from jaxnoise.exact.risk import ZERO_ONE
-from jaxnoise.noise.base import Noise, Training
+from jaxnoise.exact.verdicts.judge import TIME_LIMIT, Judge
+from jaxnoise.noise.base import Noise
+from jaxnoise.noise.calibrate import RATE_TOLERANCE
+from jaxnoise.noise.composite import NoiseLike
 
 if TYPE_CHECKING:
     import pandas as pd
 
 RESOLUTION = 1e-7
+# Rates this close below a breaking rate may be undecided: two minima there are equally good.
+_DOUBT = 1e-3
 
 
 def breaking_rate(
     population: Population | str,
-    noise: Any,
+    noise: NoiseLike,
     *,
     grid_size: int = 100,
     loss: Any = ZERO_ONE,
@@ -31,6 +37,7 @@ def breaking_rate(
     ties: str | None = None,
     radius: float | None = None,
     time_limit: float = TIME_LIMIT,
+    effort: int = 1,
 ) -> float:
     """The smallest rate at which robustness is lost: inf if it never is, NaN if undecided.
 
@@ -42,9 +49,9 @@ def breaking_rate(
     check_range("grid_size", grid_size, 1)
     population, noise = Population.load(population), noises.get(noise)
     with jax.enable_x64(True):
-        rows = Training(*population.arrays(np.float64))
+        rows = population.rows(np.float64)
         like = noise if noise.has_rate else noise.calibrated(rows, jnp.asarray(0.25))
-        judge = Judge(population, like, loss, fit_intercept, ties, radius, time_limit)
+        judge = Judge(population, like, loss, fit_intercept, ties, radius, time_limit, effort)
         noise = judge.noise
 
         def at(rate: float) -> Noise:
@@ -55,22 +62,33 @@ def breaking_rate(
             raise ValueError("Additive noise has no greatest rate to search up to.")
         if not top > 0:
             raise ValueError(f"The {noise.name} noise has only rates of 0, so no proportions.")
-        kept = 0.0
-        for lost in np.linspace(0, top * (1 - 1e-4), int(grid_size) + 1)[1:]:
-            robust = judge.rule(at(lost)).robust
-            if not robust:
-                break
-            kept = lost
-        else:
-            return math.inf
-        while robust is not None and lost - kept > RESOLUTION:
-            middle = (kept + lost) / 2
-            if judge.rule(at(middle)).robust is False:
-                lost = middle
-            else:
-                kept = middle
+        steps = np.linspace(0, top * (1 - 1e-4), int(grid_size) + 1)
+        rate = judge.consistently(lambda: _first_loss(lambda p: judge.rule(at(p)).robust, steps))
+        if not math.isfinite(rate):
+            return rate
+        # Rows on a noise's boundary flip at any scale, which puts a floor under its rates.
+        floor = float(at(max(rate, RESOLUTION)).expected_rate(rows))
+        return floor if floor > rate + RATE_TOLERANCE else rate
+
+
+def _first_loss(robust_at: Callable[[float], bool | None], steps: np.ndarray) -> float:
+    for kept, lost in itertools.pairwise(steps):  # noqa: B007
+        if not (robust := robust_at(lost)):
+            break
+    else:
+        return math.inf
+    if robust is None:
+        return math.nan
+    doubted = False
+    while lost - kept > RESOLUTION:
+        middle = (kept + lost) / 2
+        robust = robust_at(middle)
+        kept, lost = (kept, middle) if robust is False else (middle, lost)
+        doubted |= robust is None
+    if doubted and lost > _DOUBT and not robust_at(lost - _DOUBT):
+        return math.nan
     # So close to 0, the tolerance on ties is all that held it.
-    return math.nan if robust is None else float(lost) if lost > 100 * RESOLUTION else 0.0
+    return float(lost) if lost > 100 * RESOLUTION else 0.0
 
 
 def excess_map(
@@ -83,6 +101,7 @@ def excess_map(
     ties: str | None = None,
     radius: float | None = None,
     time_limit: float = TIME_LIMIT,
+    effort: int = 1,
 ) -> "pd.DataFrame":
     """The verdict under Asy-In noise at every pair of rates, for a population with two features.
 
@@ -102,15 +121,9 @@ def excess_map(
         if not rates.size:
             raise ValueError(f"{name} must hold at least one rate.")
     with jax.enable_x64(True):
-        judge = Judge(
-            population,
-            noises.AsyIn([rates.max() for rates in grids]),
-            loss,
-            fit_intercept,
-            ties,
-            radius,
-            time_limit,
-        )
-        cells = [(a, b, *judge.rule(noises.AsyIn([a, b]))[:3]) for a in grids[0] for b in grids[1]]
+        like = noises.AsyIn([rates.max() for rates in grids])
+        judge = Judge(population, like, loss, fit_intercept, ties, radius, time_limit, effort)
+        pairs = list(itertools.product(*grids))
+        cells = judge.consistently(lambda: [(*p, *judge.rule(noises.AsyIn(p))[:3]) for p in pairs])
     table = pd.DataFrame(cells, columns=["p1", "p2", "robust", "excess_min", "excess_max"])
     return table.astype({"robust": "boolean"})

@@ -11,14 +11,14 @@ RISK_TOLERANCE = 1e-12
 SCORE_TOLERANCE = 1e-7
 
 
-class Table(NamedTuple):
+class Tally(NamedTuple):
     """Distinct points, and the probability of each with the label -1 and with +1."""
 
     points: np.ndarray
     mass: np.ndarray
 
     @classmethod
-    def merged(cls, points: Any, mass: Any) -> "Table":
+    def merged(cls, points: Any, mass: Any) -> "Tally":
         points, mass = np.asarray(points) + 0.0, np.asarray(mass)
         present = mass.any(1)
         points, mass = np.ascontiguousarray(points[present]), mass[present]
@@ -45,6 +45,20 @@ class Table(NamedTuple):
         return float(cost.sum())
 
 
+class Question(NamedTuple):
+    """Which classifiers are searched, how hard, and what judges them."""
+
+    clean: Tally
+    tie: float
+    fit_intercept: bool
+    radius: float  # infinite if there is no ball
+    time_limit: float
+    effort: int
+
+    def clean_risk(self, theta: np.ndarray | None) -> float:
+        return np.nan if theta is None else self.clean.error(self.clean.signs(theta), self.tie)
+
+
 @dataclass(frozen=True)
 class Minimisers:
     """The minimisers of one risk that have the least and the greatest clean 0-1 risk.
@@ -59,8 +73,12 @@ class Minimisers:
     unique: bool | None = None
     optimal: bool = True  # they are known to be minimisers, at least locally
     complete: bool = True  # no other minimiser has a lesser or a greater clean risk
-    local: bool = False
     note: str = ""  # continues "The clean risk ..." or "The noisy risk ..."
+    # Of a search among local minima.
+    local: bool = False
+    convincing: bool = True  # it was wide enough for a counterexample to rest on
+    best: np.ndarray | None = None  # the lowest (coef, intercept, *raw) seen, minimiser or not
+    lowest: float = np.nan  # the risk there
 
 
 def without_dust(theta: np.ndarray, sizes: np.ndarray) -> np.ndarray:

@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxnoise.exact.minimisers import Table
+from jaxnoise.exact.verdicts.minimisers import Tally
 from jaxnoise.models.base import Model
 
 # A kink this near a score is taken to be at it: the solver rounds corners by less.
@@ -60,8 +60,8 @@ def onto_kinks(model: Model, rows: np.ndarray, y: Any, weights: Any, theta: np.n
 class Polyhedron:
     """θ = origin + basis·u, where limits·(u, t) ≤ bounds for some extra variables t."""
 
-    def __init__(self, origin: np.ndarray, basis: np.ndarray, reach: float = _FAR) -> None:
-        self.origin, self.basis, self.reach = origin, basis, reach
+    def __init__(self, origin: np.ndarray, basis: np.ndarray) -> None:
+        self.origin, self.basis = origin, basis
         self.limits: Any = np.zeros((0, basis.shape[1]))
         self.bounds = np.zeros(0)
         self.programs = 0
@@ -78,7 +78,7 @@ class Polyhedron:
             cost,
             sparse.vstack([sparse.csr_array(self.limits), sparse.csr_array(added)]),
             np.append(self.bounds, [bound - row @ self.origin for row, bound in extra]),
-            bounds=[(-self.reach, self.reach)] * free + [(None, None)] * (width - free),
+            bounds=[(-_FAR, _FAR)] * free + [(None, None)] * (width - free),
             options=_ACCURATE,
         )
 
@@ -152,7 +152,7 @@ class Exploration(NamedTuple):
     complete: bool
 
 
-def explore(flat: Polyhedron, clean: Table) -> Exploration:
+def explore(flat: Polyhedron, clean: Tally) -> Exploration:
     """Members that include those of least and greatest clean risk, if the budget allows."""
     if not flat.basis.size:
         return Exploration([flat.origin], True, True)

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from jaxnoise.exact import thresholds
-from jaxnoise.exact.minimisers import RISK_TOLERANCE, Minimisers, Table
+from jaxnoise.exact.verdicts import thresholds
+from jaxnoise.exact.verdicts.minimisers import RISK_TOLERANCE, Minimisers, Question, Tally
 
 MAX_POINTS = 2**13
 # With features scaled to [-1, 1] and |θ_j| ≤ 1, the program keeps scores this far from 0.
@@ -15,7 +15,7 @@ _UNITS = 1e6
 _PROGRAM_TOLERANCE = 1e-10
 
 
-def can_list(table: Table, fit_intercept: bool) -> bool:
+def can_list(table: Tally, fit_intercept: bool) -> bool:
     on_cube = bool((np.abs(table.points) == 1).all())
     return on_cube and thresholds.can_list(table.points.shape[1], fit_intercept)
 
@@ -28,14 +28,13 @@ def check_size(points: int) -> None:
         )
 
 
-def minimisers(
-    train: Table, clean: Table, fit_intercept: bool, tie: float, time_limit: float
-) -> Minimisers:
-    """The minimisers of the risk on `train` that do best and worst on `clean`."""
+def minimisers(train: Tally, question: Question) -> Minimisers:
+    """The minimisers of the risk on `train` that do best and worst on the clean points."""
+    clean, fit_intercept = question.clean, question.fit_intercept
     if can_list(train, fit_intercept) and can_list(clean, fit_intercept):
         return _by_listing(train, clean, fit_intercept)
     check_size(len(train.points))
-    return _by_program(train, clean, fit_intercept, tie, time_limit)
+    return _by_program(train, clean, fit_intercept, question.tie, question.time_limit)
 
 
 def listed_risks(positive: np.ndarray, mass: np.ndarray) -> np.ndarray:
@@ -43,13 +42,13 @@ def listed_risks(positive: np.ndarray, mass: np.ndarray) -> np.ndarray:
     return (mass[..., 0] - mass[..., 1]) @ positive.T + mass[..., 1].sum(-1, keepdims=True)
 
 
-def on_corners(table: Table) -> np.ndarray:
+def on_corners(table: Tally) -> np.ndarray:
     mass = np.zeros((2 ** table.points.shape[1], 2))
     mass[thresholds.corner_index(table.points)] = table.mass
     return mass
 
 
-def _by_listing(train: Table, clean: Table, fit_intercept: bool) -> Minimisers:
+def _by_listing(train: Tally, clean: Tally, fit_intercept: bool) -> Minimisers:
     theta, positive = thresholds.classifiers(train.points.shape[1], fit_intercept)
     risks = listed_risks(positive, on_corners(train))
     best = np.flatnonzero(risks <= risks.min() + RISK_TOLERANCE)
@@ -67,7 +66,7 @@ def _by_listing(train: Table, clean: Table, fit_intercept: bool) -> Minimisers:
 
 
 def _by_program(
-    train: Table, clean: Table, fit_intercept: bool, tie: float, time_limit: float
+    train: Tally, clean: Tally, fit_intercept: bool, tie: float, time_limit: float
 ) -> Minimisers:
     """Minimise the risk; then, holding it there, minimise and maximise the clean risk."""
     program = _Program(train, clean, fit_intercept, time_limit)
@@ -99,7 +98,7 @@ def _by_program(
 class _Program:
     """A mixed-integer program over θ and, for each point, whether it is called +1."""
 
-    def __init__(self, train: Table, clean: Table, fit_intercept: bool, time_limit: float) -> None:
+    def __init__(self, train: Tally, clean: Tally, fit_intercept: bool, time_limit: float) -> None:
         points = np.vstack([train.points, clean.points])
         own = np.arange(len(points)) < len(train.points)
         points, inverse = np.unique(points, axis=0, return_inverse=True)
@@ -110,7 +109,7 @@ class _Program:
         self.train_cost, self.clean_cost = (
             np.bincount(inverse.ravel(), cost * side)[free] for side in (own, ~own)
         )
-        self.table = Table(points[free], np.zeros((free.sum(), 2)))
+        self.table = Tally(points[free], np.zeros((free.sum(), 2)))
         self.centre = (points.max(0) + points.min(0)) / 2 * fit_intercept
         extent = np.abs(points - self.centre).max(0)
         self.gain = 1 / np.where(extent > 0, extent, 1)
@@ -126,9 +125,9 @@ class _Program:
         from scipy.optimize import Bounds, LinearConstraint, milp
 
         count, width = self.rows.shape
-        reach = np.abs(self.rows).sum(1) + MARGIN
-        sides = sparse.hstack([sparse.csr_array(self.rows), sparse.diags_array(-reach)])
-        constraints = [LinearConstraint(sides, MARGIN - reach, -MARGIN)]
+        big_m = np.abs(self.rows).sum(1) + MARGIN
+        sides = sparse.hstack([sparse.csr_array(self.rows), sparse.diags_array(-big_m)])
+        constraints = [LinearConstraint(sides, MARGIN - big_m, -MARGIN)]
         if ceiling is not None:
             risk = np.append(np.zeros(width), self.train_cost * _UNITS)
             constraints.append(LinearConstraint(risk[None], ub=ceiling * _UNITS))

@@ -2,18 +2,20 @@
 
 import dataclasses
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import jax
 import numpy as np
 
-from jaxnoise.exact import zero_one
-from jaxnoise.exact.judge import TIME_LIMIT, Judge
-from jaxnoise.exact.minimisers import Minimisers
+from jaxnoise.exact.losses import ZERO_ONE, Surrogate
 from jaxnoise.exact.population import Population
-from jaxnoise.exact.risk import ZERO_ONE
+from jaxnoise.exact.verdicts import zero_one
+from jaxnoise.exact.verdicts.judge import TIME_LIMIT, Judge, Ruling
+from jaxnoise.noise.composite import NoiseLike
 
+_GRID_TOLERANCE = 1e-4  # relative; a kinked loss on the ball is minimised about this well
 _TIE_WORDS = {"half": "half an error", "wrong": "an error", "right": "correct"}
 
 
@@ -47,8 +49,10 @@ class Verdict:
             minimiser, less the clean-trained one's. They may be negative.
         clean_optimum, noisy_optimum: The least risk in the training loss, without and with noise.
         witnesses: The `clean` minimiser, and the noisy ones of `least` and `greatest` excess.
-        proven: False if a minimiser is missing, may be only local, or may have unexamined rivals.
+        proven: False if a minimiser is missing, may be only local, or may have unexamined rivals,
+            unless the loss is robust by symmetry.
         unique: Whether both minimisers are unique; None if that is not known.
+        units: What the noise's size is measured in, where it is not a probability.
     """
 
     robust: bool | None
@@ -68,6 +72,7 @@ class Verdict:
     fit_intercept: bool
     ties: str
     radius: float | None
+    units: str = ""
 
     @property
     def summary(self) -> str:
@@ -101,6 +106,17 @@ class Verdict:
                 )
         return "\n".join([*lines, *self.notes])
 
+    def undercut(self, risks: Mapping[str, np.ndarray]) -> str:
+        """A sentence if a grid's `clean` or `noisy` risks go below the optima here, else none."""
+        optima = {"clean": self.clean_optimum, "noisy": self.noisy_optimum}
+        lowest = {side: np.where(np.isnan(v), np.inf, v).min() for side, v in risks.items()}
+        lower = [
+            f"{side} {value:.6g} against {optima[side]:.6g}"
+            for side, value in lowest.items()
+            if value < optima[side] - max(_GRID_TOLERANCE * abs(optima[side]), 1e-6)
+        ]
+        return f"The grid finds a lower risk than the verdict: {', '.join(lower)}." if lower else ""
+
     def to_dict(self) -> dict[str, Any]:
         """Every field in JSON's types, with None for NaN, and the version of this `format`."""
         return {"format": 1} | _plain(dataclasses.asdict(self))
@@ -108,19 +124,22 @@ class Verdict:
 
 def robustness(
     population: Population | str,
-    noise: Any,
+    noise: NoiseLike,
     *,
     loss: Any = ZERO_ONE,
     fit_intercept: bool = True,
     ties: str | None = None,
     radius: float | None = None,
     time_limit: float = TIME_LIMIT,
+    effort: int = 1,
 ) -> Verdict:
     """Decide whether training on the noisy population costs any clean 0-1 risk, or saves any.
 
     0-1 loss is minimised over the classifiers with no point on their boundary: by listing them all
     on the cube for n ≤ 5, and otherwise by a mixed-integer program. Other losses are minimised
-    with no penalty, and a score within a relative 1e-7 of 0 is a tie.
+    with no penalty, and a score within a relative 1e-7 of 0 is a tie. One that is not convex is
+    searched from many starts, and is undecided where that search is too narrow to refute it. A
+    symmetric loss under uniform noise is robust by algebra.
 
     Args:
         population: a `Population`, or what `Population.load` reads.
@@ -130,11 +149,12 @@ def robustness(
         ties: as in `jn.risk`.
         radius: minimise inside the paper's ball ‖coef‖ ≤ radius. Scale means nothing to 0-1 loss.
         time_limit: seconds for each of at most four mixed-integer programs.
+        effort: multiplies the starts from which a loss that is not convex is minimised.
     """
     with jax.enable_x64(True):
-        judge = Judge(population, noise, loss, fit_intercept, ties, radius, time_limit)
-        robust, excess_min, excess_max, noisy = judge.rule(judge.noise)
-        clean = judge.reference
+        judge = Judge(population, noise, loss, fit_intercept, ties, radius, time_limit, effort)
+        ruling = judge.rule(judge.noise)
+    clean, noisy, question = judge.reference, ruling.noisy, judge.question
     chosen = {
         "clean": (clean, clean.least),
         "least": (noisy, noisy.least),
@@ -145,54 +165,57 @@ def robustness(
             theta[:-1].copy(),
             float(theta[-1]),
             found.params,
-            judge.clean_risk(theta),
-            judge.clean.points[judge.clean.signs(theta) == 0],
+            question.clean_risk(theta),
+            question.clean.points[question.clean.signs(theta) == 0],
         )
         for key, (found, theta) in chosen.items()
         if theta is not None
     }
     both = (clean, noisy)
+    examined = all(found.optimal and found.complete and not found.local for found in both)
     uniqueness = {found.unique for found in both}
     return Verdict(
-        robust=robust,
-        clean_risk=judge.clean_risk(clean.least),
-        excess_min=excess_min,
-        excess_max=excess_max,
+        robust=ruling.robust,
+        clean_risk=question.clean_risk(clean.least),
+        excess_min=ruling.excess_min,
+        excess_max=ruling.excess_max,
         clean_optimum=float(clean.optimum),
         noisy_optimum=float(noisy.optimum),
         witnesses=witnesses,
-        proven=len(witnesses) == 3 and all(f.optimal and f.complete and not f.local for f in both),
+        proven=ruling.by_symmetry or (len(witnesses) == 3 and examined),
         unique=False if False in uniqueness else None if None in uniqueness else True,
-        notes=_notes(judge, noisy),
+        notes=_notes(judge, ruling),
         population=judge.population.name,
         features=judge.population.features,
         noise=judge.noise.spec,
-        loss=judge.model.name if judge.model else ZERO_ONE,
+        loss=judge.loss.name,
         fit_intercept=bool(fit_intercept),
         ties=judge.ties,
         radius=radius and float(radius),
+        units=judge.noise.units,
     )
 
 
-def _notes(judge: Judge, noisy: Minimisers) -> tuple[str, ...]:
-    clean, within = judge.reference, judge.within
+def _notes(judge: Judge, ruling: Ruling) -> tuple[str, ...]:
+    clean, noisy, loss, question = judge.reference, ruling.noisy, judge.loss, judge.question
     notes = [f"The {k} risk {f.note}" for k, f in (("clean", clean), ("noisy", noisy)) if f.note]
     if clean.note and clean.note == noisy.note:
         notes = [f"Clean or noisy, the risk {clean.note}"]
     if judge.ambiguous:
-        span = _span(judge.clean_risk(clean.least), judge.clean_risk(clean.greatest))
+        span = _span(*judge.clean_risks)
         notes.append(f"The clean minimisers disagree: their clean 0-1 risk runs from {span}.")
-    if judge.model is None and not zero_one.can_list(judge.clean, within.fit_intercept):
+    listed = zero_one.can_list(question.clean, question.fit_intercept)
+    if not (isinstance(loss, Surrogate) or listed):
         notes.append(
             "A mixed-integer program searched the classifiers with a relative margin of at least "
             f"{zero_one.MARGIN:g}."
         )
-    anchored = judge.model and judge.model.always_penalize_intercept
-    if anchored and within.fit_intercept and math.isfinite(within.radius):
+    anchored = isinstance(loss, Surrogate) and loss.model.always_penalize_intercept
+    if anchored and question.fit_intercept and math.isfinite(question.radius):
         notes.append("For this loss the ball bounds the intercept too.")
-    if (judge.rows[1] != judge.population.labels).any():
+    if (judge.rows.y != judge.population.labels).any():
         notes.append("The clean labels are the sides of the noise's boundary, as relabel asks.")
-    return (*notes, *judge.population.notes)
+    return tuple(filter(None, (*notes, ruling.reason, judge.noise.units, *judge.population.notes)))
 
 
 def _span(low: float, high: float) -> str:

@@ -6,20 +6,23 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
+from jax import Array
 
-from jaxnoise._checks import check_positive, check_range
+from jaxnoise._checks import check_range
 from jaxnoise._names import unknown
-from jaxnoise.exact import ball, thresholds, zero_one
-from jaxnoise.exact import risk as risks
-from jaxnoise.exact.judge import EXCESS_TOLERANCE
-from jaxnoise.exact.minimisers import RISK_TOLERANCE, SCORE_TOLERANCE
+from jaxnoise.exact.losses import ZERO_ONE, Loss, Surrogate, ZeroOne, get_loss
 from jaxnoise.exact.population import TIES, Population
-from jaxnoise.exact.surrogate import padded_rows
-from jaxnoise.exact.verdict import Verdict, robustness
+from jaxnoise.exact.verdicts import ball, symmetry, thresholds, zero_one
+from jaxnoise.exact.verdicts.judge import EXCESS_TOLERANCE, check_options
+from jaxnoise.exact.verdicts.minimisers import RISK_TOLERANCE, SCORE_TOLERANCE
+from jaxnoise.exact.verdicts.verdict import Verdict, robustness
 from jaxnoise.linear.status import Status
 from jaxnoise.models.base import KnownRates, Model
 from jaxnoise.noise import AsyIn, SyDe
+from jaxnoise.noise.base import Noise, Training, TrueRates
+from jaxnoise.noise.law import Distribution
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -33,10 +36,12 @@ CHUNK = 100
 _KINKED_SCORE_TOLERANCE = 1e-3
 _CANDIDATES = 200
 
+Options = dict[str, Any]  # those of `robustness`
+
 
 class Counterexample(NamedTuple):
     population: Population
-    noise: Any
+    noise: Noise
     verdict: Verdict
 
 
@@ -55,7 +60,7 @@ class Search:
     mass: np.ndarray
     rates: np.ndarray
     _noise: str
-    _options: dict[str, Any]
+    _options: Options
 
     @property
     def shares(self) -> "pd.DataFrame":
@@ -69,9 +74,9 @@ class Search:
         rows = [(k, k / total, *binomtest(k, total).proportion_ci(method="wilson")) for k in counts]
         return pd.DataFrame(rows, index=list(OUTCOMES), columns=["count", "share", "low", "high"])
 
-    def problem(self, index: int) -> tuple[Population, Any]:
+    def problem(self, index: int) -> tuple[Population, Noise]:
         """The population and the noise behind one row of `table`."""
-        return _population(self.mass[index]), NOISES[self._noise](self.rates[index].tolist())
+        return _problem(self.mass[index], self._noise, self.rates[index])
 
     def counterexample(self) -> Counterexample | None:
         """A population that is not robust, with few points and round numbers, if one is found.
@@ -85,16 +90,16 @@ class Search:
         for size in range(2, min(pairs, 8) + 1) if len(failed) else ():
             for parts in (10, 20):
                 mass = np.array([_rounded(self.mass[i], size, parts) for i in failed])
-                _, low, high = _excesses(mass, rates, self._noise, **self._options).T
-                for i in np.flatnonzero(low * high > 0)[:10]:
-                    problem = _population(mass[i]), NOISES[self._noise](rates[i].tolist())
+                candidates = np.arange(len(failed))
+                if not _needs_search(get_loss(self._options["loss"])):  # a batch screens them
+                    _, low, high = _excesses(mass, rates, self._noise, self._options).T
+                    candidates = np.flatnonzero(low * high > 0)[:10]
+                for i in candidates:
+                    problem = _problem(mass[i], self._noise, rates[i])
                     verdict = robustness(*problem, **self._options)
                     tied = any(len(witness.tied_points) for witness in verdict.witnesses.values())
-                    if (
-                        verdict.robust is False
-                        and verdict.excess_min * verdict.excess_max > 0
-                        and not tied
-                    ):
+                    apart = verdict.excess_min * verdict.excess_max > 0
+                    if verdict.robust is False and apart and not tied:
                         return Counterexample(*problem, verdict)
         return None
 
@@ -103,26 +108,27 @@ def robustness_search(
     features: int,
     noise: str,
     *,
-    loss: Any = risks.ZERO_ONE,
+    loss: Any = ZERO_ONE,
     law: str = "labelled",
     samples: int = 1000,
     seed: int = 0,
     fit_intercept: bool = True,
     ties: str = "half",
     radius: float | None = None,
+    effort: int = 1,
 ) -> Search:
     """Decide robustness for random populations on the cube, each with rates uniform on [0, ½].
 
-    A seed gives every loss and both noises the same populations. A surrogate is fitted once on
-    each side, so a loss that is not convex is judged by the local minimum that `jn.fit` reaches.
-    A population is undecided if either fit has no minimiser, or does not settle.
+    A seed gives every loss and both noises the same populations. A convex loss is fitted once on
+    each side, and is undecided if either fit has no minimiser or does not settle. Any other gets
+    the whole search of `jn.robustness` on each population, which takes longer.
 
     Args:
         features: n; at most 5 for 0-1 loss, and 10 for the others.
         noise: `sy-de` or `asy-in`.
         law: `labelled` gives each corner one label by a fair coin, and the corners flat Dirichlet
             weights. `joint` is a flat Dirichlet over all pairs (x, y).
-        loss, fit_intercept, ties, radius: as in `jn.robustness`.
+        loss, fit_intercept, ties, radius, effort: as in `jn.robustness`.
     """
     import pandas as pd
 
@@ -133,7 +139,7 @@ def robustness_search(
     ):
         if not isinstance(value, str) or value not in known:
             raise unknown(kind, value, known)
-    limit = MAX_FEATURES if risks.get_loss(loss) else thresholds.MAX_FEATURES
+    limit = thresholds.MAX_FEATURES if isinstance(get_loss(loss), ZeroOne) else MAX_FEATURES
     for name, number, least, most in (
         ("features", features, 1, limit),
         ("samples", samples, 1, np.inf),
@@ -142,7 +148,7 @@ def robustness_search(
         check_range(name, number, least, most)
         if not isinstance(number, int | np.integer):
             raise ValueError(f"{name} must be a whole number, not {number!r}.")
-    check_positive("radius", radius)
+    check_options(radius, effort=effort)
 
     # A stream for each purpose, so that a larger search begins with a smaller one.
     weights, coins, draws = np.random.default_rng([seed, features, LAWS.index(law)]).spawn(3)
@@ -155,40 +161,55 @@ def robustness_search(
     rates = draws.uniform(0, 0.5, (samples, features) if noise == "asy-in" else samples)
 
     options = {"loss": loss, "fit_intercept": bool(fit_intercept), "ties": ties, "radius": radius}
-    results = _excesses(mass, rates, noise, **options)
+    options["effort"] = effort
+    results = _excesses(mass, rates, noise, options)
     table = pd.DataFrame(results, columns=["clean_risk", "excess_min", "excess_max"])
     robust = pd.arrays.BooleanArray(~results[:, 1:].any(1), mask=np.isnan(results[:, 1]))
     table.insert(0, "robust", robust)
     return Search(table, mass, rates, noise, options)
 
 
-def _excesses(
-    mass: np.ndarray,
-    rates: np.ndarray,
-    noise: str,
-    loss: Any,
-    fit_intercept: bool,
-    ties: str,
-    radius: float | None,
-) -> np.ndarray:
-    """The clean risk and the least and greatest excess of each population, as three columns."""
-    features = mass.shape[1].bit_length() - 1
-    points, model = thresholds.corners(features), risks.get_loss(loss)
+def _excesses(mass: np.ndarray, rates: np.ndarray, noise: str, options: Options) -> np.ndarray:
+    """The clean risk and the least and greatest excess of each population, as three columns.
 
-    def chunk(clean: np.ndarray, rates: np.ndarray) -> np.ndarray:
-        noisy = np.asarray(_noisy_masses(NOISES[noise], points, clean, rates))
-        if model is None:
-            return _listed(thresholds.classifiers(features, fit_intercept).positive, clean, noisy)
-        told = rates if noise == "asy-in" else np.zeros((len(rates), features))
-        settings = fit_intercept, float(radius or np.inf), TIES[ties]
-        before = _fitted_risks(model, points, clean, clean, 0 * told, *settings)
-        excess = _fitted_risks(model, points, noisy, clean, told, *settings) - before
-        return np.column_stack([before, excess, excess])
-
-    with jax.enable_x64(True):
-        results = _in_chunks(chunk, mass, rates)
+    The excess is NaN where it is undecided.
+    """
+    loss = get_loss(options["loss"])
+    results = np.full((len(mass), 3), np.nan)
+    alone = np.ones(len(mass), bool)
+    if not _needs_search(loss):
+        with jax.enable_x64(True):
+            batch = functools.partial(_batch, loss, NOISES[noise], options)
+            results = _in_chunks(batch, mass, rates)
+            # Symmetry may decide a population that has no minimiser.
+            alone = np.isnan(results[:, 1]) & bool(symmetry.shape_of(loss, loss).symmetric)
+    for i in np.flatnonzero(alone):
+        verdict = robustness(*_problem(mass[i], noise, rates[i]), **options)
+        results[i, 0] = verdict.clean_risk
+        if verdict.robust is not None:
+            results[i, 1:] = verdict.excess_min, verdict.excess_max
     results[np.abs(results) <= EXCESS_TOLERANCE] = 0
     return results
+
+
+def _needs_search(loss: Loss) -> bool:
+    return isinstance(loss, Surrogate) and not loss.convex
+
+
+def _batch(
+    loss: Loss, kind: Callable[..., Noise], options: Options, clean: np.ndarray, rates: np.ndarray
+) -> np.ndarray:
+    features = clean.shape[1].bit_length() - 1
+    points, fit_intercept = thresholds.corners(features), options["fit_intercept"]
+    noisy, told = _noisy_masses(kind, points, clean, rates)
+    if not isinstance(loss, Surrogate):
+        listed = thresholds.classifiers(features, fit_intercept)
+        return _listed(listed.positive, clean, np.asarray(noisy))
+    settings = fit_intercept, float(options["radius"] or np.inf), TIES[options["ties"]]
+    untold = jax.tree.map(np.zeros_like, told)
+    before = _fitted_risks(loss.model, points, clean, clean, untold, *settings)
+    excess = _fitted_risks(loss.model, points, np.asarray(noisy), clean, told, *settings) - before
+    return np.column_stack([before, excess, excess])
 
 
 def _in_chunks(function: Callable[..., np.ndarray], *arrays: np.ndarray) -> np.ndarray:
@@ -199,14 +220,17 @@ def _in_chunks(function: Callable[..., np.ndarray], *arrays: np.ndarray) -> np.n
 
 
 @functools.partial(jax.jit, static_argnums=0)
-def _noisy_masses(kind: Any, points: Any, mass: Any, rates: Any) -> Any:
-    count, features = points.shape
-    variables = tuple((j,) for j in range(features)) if kind is AsyIn else ()
-    rows, labels = points.repeat(2, axis=0), np.tile([-1.0, 1.0], count)
+def _noisy_masses(
+    kind: Callable[..., Noise], points: Array, mass: Array, rates: Array
+) -> tuple[Array, TrueRates]:
+    """Each population's noisy mass on the corners, and the rates that a model is told."""
+    X, y = points.repeat(2, axis=0), jnp.tile(jnp.array([-1.0, 1.0]), len(points))
 
-    def one(mass: Any, rate: Any) -> Any:
-        law = risks.distribution((rows, labels, mass.ravel()), kind(rate), variables)
-        return (0 * mass).at[thresholds.corner_index(law.points)].add(law.mass)
+    def one(mass: Array, rate: Array) -> tuple[Array, TrueRates]:
+        noise = kind(rate)
+        law = noise.distribution(Distribution(points, mass), noise.variables(points))
+        noisy = jnp.zeros_like(mass).at[thresholds.corner_index(law.points)].add(law.mass)
+        return noisy, noise.true_rates(Training(X, y, mass.ravel()))
 
     return jax.vmap(one)(mass, rates)
 
@@ -225,14 +249,15 @@ def _fitted_risks(
     points: np.ndarray,
     train: np.ndarray,
     clean: np.ndarray,
-    rates: np.ndarray,
+    rates: TrueRates,
     fit_intercept: bool,
     radius: float,
     tie: float,
 ) -> np.ndarray:
     """The clean 0-1 risk of a fit to each `train`, or NaN where there is no minimiser."""
-    X, y, weights = padded_rows(points, train)
-    rates = np.pad(rates, ((0, 0), (0, X.shape[1] - points.shape[1])))
+    X, y, weights = ball.padded_rows(points, train)
+    padding = X.shape[1] - points.shape[1]
+    rates = rates._replace(features=jnp.pad(rates.features, ((0, 0), (0, padding))))
     solved = _solve_all(model, X, y, weights, rates, radius, fit_intercept)
     theta = np.asarray(solved.theta)
     scores = theta[:, : points.shape[1]] @ points.T + theta[:, -1:]
@@ -244,20 +269,26 @@ def _fitted_risks(
 
 @functools.partial(jax.jit, static_argnames="fit_intercept")
 def _solve_all(
-    model: Model, X: Any, y: Any, weights: Any, rates: Any, radius: Any, fit_intercept: bool
+    model: Model,
+    X: Array,
+    y: Array,
+    weights: Array,
+    rates: TrueRates,
+    radius: float,
+    fit_intercept: bool,
 ) -> ball.Solved:
-    def one(weights: Any, rates: Any) -> ball.Solved:
-        none = np.zeros(())
-        told = model.informed(KnownRates(none, none, rates))  # type: ignore[arg-type]
-        return ball.solve(told, X, y, weights, radius, None, fit_intercept)
+    def one(weights: Array, rates: TrueRates) -> ball.Solved:
+        told = model.informed(KnownRates(*rates))
+        return ball.solve(told, X, y, weights, radius, fit_intercept)
 
     return jax.vmap(one)(weights, rates)
 
 
-def _population(mass: np.ndarray) -> Population:
+def _problem(mass: np.ndarray, noise: str, rates: np.ndarray) -> tuple[Population, Noise]:
     corner, side = np.nonzero(mass)
     points = thresholds.corners(len(mass).bit_length() - 1)[corner]
-    return Population(points, 2.0 * side - 1, mass[corner, side], name="random population")
+    population = Population(points, 2.0 * side - 1, mass[corner, side], name="random population")
+    return population, NOISES[noise](rates.tolist())
 
 
 def _rounded(mass: np.ndarray, size: int, parts: int) -> np.ndarray:

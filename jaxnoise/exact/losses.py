@@ -1,0 +1,186 @@
+"""The three kinds of loss that have an exact risk: 0-1, any model's, and a quadratic one."""
+
+import dataclasses
+import functools
+from typing import Any, Self
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jax.typing import ArrayLike, DTypeLike
+
+from jaxnoise import models
+from jaxnoise._names import unknown
+from jaxnoise._pytree import pytree
+from jaxnoise.exact import quadrature
+from jaxnoise.exact.population import is_population
+from jaxnoise.models.base import KnownRates, Model, Params
+from jaxnoise.models.margins import Squared
+from jaxnoise.noise.base import Noise, Training, nan_unless
+from jaxnoise.noise.law import Distribution, Moments, Variables, check_size
+
+ZERO_ONE = "zero-one"
+
+dot = functools.partial(jnp.matmul, precision="highest")
+
+
+def get_loss(loss: Any, params: Params | None = None, tie: float = 0.5) -> "Loss":
+    """The loss that `zero-one`, or anything that `models.get` accepts, stands for."""
+    name = None
+    if isinstance(loss, str) and ":" not in loss:
+        name = loss.strip().lower().replace("_", "-")
+        if name not in (ZERO_ONE, *models.NAMES):
+            raise unknown("loss", loss, (ZERO_ONE, *models.NAMES))
+    if name == ZERO_ONE:
+        return ZeroOne(tie).given(params)
+    model = models.get(loss)
+    return (Quadratic if isinstance(model, Squared) else Surrogate)(model).given(params)
+
+
+class Loss:
+    """A loss of a score, whose risk is a sum over the noisy distribution's points."""
+
+    name: str
+
+    def at(self, score: Array, y: int, size: Array) -> Array:
+        """The loss of each score. `size` is the sum of the sizes of its terms."""
+        raise NotImplementedError
+
+    def blurred(self, score: Array, y: int, deviation: Array) -> Array:
+        """The mean loss of a normal score."""
+        raise NotImplementedError
+
+    def learned(self) -> dict[str, Array]:
+        """The parameters that it learns beside the coefficients, at their starting values."""
+        return {}
+
+    def given(self, params: Params | None) -> Self:
+        """This loss with some of its learned parameters set."""
+        for name in (params or {}).keys() - self.learned().keys():
+            raise unknown("parameter of this loss", name, self.learned())
+        return self
+
+    def informed(self, rows: Training, noise: Noise) -> Self:
+        """This loss, told whichever of the noise's rates it needs."""
+        return self
+
+    def variables(self, points: Array, *noises: Noise) -> Variables:
+        """The variables that any of these noises changes. Refuses a law too large to list."""
+        variables = _changed_by(noises, points)
+        check_size(len(points), points.shape[1], variables)
+        return variables
+
+    def law(self, rows: Training, noise: Noise, variables: Variables) -> Any:
+        """What `risk` needs to know of the noisy rows."""
+        return noise.distribution(_with_flipped_labels(rows, noise), variables)
+
+    def by_label(self, score: Array, size: Array, variance: Array | None) -> list[Array]:
+        """The expected loss at each score if the label is -1, and if it is +1."""
+        if variance is None:
+            return [self.at(score, y, size) for y in (-1, 1)]
+        deviation = jnp.sqrt(jnp.where(variance > 0, variance, 1))  # a finite gradient at 0
+        return [
+            jnp.where(variance > 0, self.blurred(score, y, deviation), self.at(score, y, size))
+            for y in (-1, 1)
+        ]
+
+    def risk(self, law: Any, coef: Array, intercept: Array) -> Array:
+        points, mass, spread = law
+        score = dot(points, coef) + intercept
+        size = dot(jnp.abs(points), jnp.abs(coef)) + jnp.abs(intercept)
+        variance = None if spread is None else jnp.sum((spread * coef) ** 2)
+        return jnp.sum(mass * jnp.stack(self.by_label(score, size, variance), axis=1))
+
+
+@pytree
+class ZeroOne(Loss):
+    tie: ArrayLike  # the share of an error that a score of 0 counts for
+    name = ZERO_ONE
+
+    def at(self, score: Array, y: int, size: Array) -> Array:
+        tied = jnp.abs(score) <= tie_tolerance(score.dtype) * size
+        return jnp.where(tied, self.tie, y * score < 0).astype(score.dtype)
+
+    def blurred(self, score: Array, y: int, deviation: Array) -> Array:
+        return jax.scipy.special.ndtr(-y * score / deviation)
+
+
+@pytree
+class Surrogate(Loss):
+    model: Model
+    params: Params | None = None
+
+    @property
+    def name(self) -> str:  # type: ignore[override]
+        return self.model.name
+
+    @property
+    def convex(self) -> bool:
+        """In all that is minimised over, so that a local minimum is the global one."""
+        return self.model.convex and not self.model.initial_raw()
+
+    def at(self, score: Array, y: int, size: Array) -> Array:
+        return self.model.loss(score, jnp.full_like(score, y), self.params).astype(score.dtype)
+
+    def blurred(self, score: Array, y: int, deviation: Array) -> Array:
+        # The quadrature adds a last axis, which parameters that vary over a grid need too.
+        params = jax.tree.map(lambda p: p[..., None] if np.ndim(p) else p, self.params)
+        loss = dataclasses.replace(self, params=params)
+        return quadrature.normal_mean(lambda scores: loss.at(scores, y, scores), score, deviation)
+
+    def learned(self) -> dict[str, Array]:
+        raw = self.model.initial_raw()
+        return self.model.constrain(jnp.array(raw)) if raw else {}
+
+    def given(self, params: Params | None) -> Self:
+        if not params:
+            return self
+        super().given(params)
+        return dataclasses.replace(self, params={**self.learned(), **(self.params or {}), **params})
+
+    def informed(self, rows: Training, noise: Noise) -> Self:
+        told = self.model.informed(KnownRates(*noise.calibrated(rows, None).true_rates(rows)))
+        return dataclasses.replace(self, model=told.astype(rows.X.dtype))
+
+
+@pytree
+class Quadratic(Surrogate):
+    """Squared loss, corrected or not. It needs only moments, so it is exact at any size."""
+
+    def variables(self, points: Array, *noises: Noise) -> Variables:
+        return _changed_by(noises, points)
+
+    def law(self, rows: Training, noise: Noise, variables: Variables) -> Moments:
+        """Moments in which the risk is 1 - 2·θ·cross + θ·second·θ, for θ = (coef, intercept)."""
+        second, cross = noise.moments(_with_flipped_labels(rows, noise), variables)
+        factor, features = self.model.attenuation(), len(cross) - 1
+        if factor is None:
+            return Moments(second, cross)
+        if factor.size not in (1, features):
+            raise ValueError(f"The model has {factor.size} rates for {features} features.")
+        gain = jnp.append(jnp.broadcast_to(1 / factor, (features,)), 1).astype(cross.dtype)
+        return Moments(second * jnp.outer(gain, gain) - jnp.diag(gain**2 - 1), cross * gain)
+
+    def risk(self, law: Moments, coef: Array, intercept: Array) -> Array:
+        theta = jnp.append(coef, intercept)
+        return 1 + dot(theta, dot(law.second, theta) - 2 * law.cross)
+
+
+def tie_tolerance(dtype: DTypeLike) -> float:
+    """A score this small, relative to the sum of its terms' sizes, is 0 but for rounding."""
+    return 2e-6 if np.dtype(dtype) == np.float32 else 1e-9
+
+
+def _changed_by(noises: tuple[Noise, ...], points: Array) -> Variables:
+    return tuple(sorted({variable for noise in noises for variable in noise.variables(points)}))
+
+
+def _with_flipped_labels(rows: Training, noise: Noise) -> Distribution:
+    """The rows once their labels flip. The mass is NaN if they or the noise would be refused."""
+    X, y, weights = rows[:3]
+    placed = noise.calibrated(rows, None)
+    truth = placed.true_labels(X, y)
+    flip = placed.flip_probability(X, truth).astype(X.dtype)
+    mass = jnp.stack([weights * jnp.where(truth == label, 1 - flip, flip) for label in (-1, 1)], 1)
+    return Distribution(X, nan_unless(is_population(X, y, weights) & noise.is_valid(rows), mass))

@@ -1,0 +1,209 @@
+"""Definition 1 for one population and loss, under any number of noises."""
+
+import dataclasses
+import functools
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar
+
+import jax
+import numpy as np
+
+from jaxnoise._checks import check_positive
+from jaxnoise.exact.losses import Loss, Quadratic, Surrogate, get_loss
+from jaxnoise.exact.population import TIES, Population
+from jaxnoise.exact.risk import get_noise
+from jaxnoise.exact.verdicts import ball, convex, nonconvex, symmetry, zero_one
+from jaxnoise.exact.verdicts.minimisers import Minimisers, Question, Tally
+from jaxnoise.noise.base import Noise, Training
+from jaxnoise.noise.composite import NoiseLike
+from jaxnoise.noise.labels import NoNoise
+from jaxnoise.noise.law import Moments, Variables
+
+T = TypeVar("T")
+
+# An excess this small is none.
+EXCESS_TOLERANCE = 1e-9
+TIME_LIMIT = 20.0
+
+
+class Ruling(NamedTuple):
+    robust: bool | None
+    excess_min: float
+    excess_max: float
+    noisy: Minimisers
+    by_symmetry: bool = False
+    reason: str = ""
+
+
+class Risk(NamedTuple):
+    """What is minimised on one side."""
+
+    loss: Loss  # told the noise's rates
+    law: Tally | Moments
+
+
+def check_options(
+    radius: float | None = None, time_limit: float | None = None, effort: int = 1
+) -> None:
+    check_positive("radius", radius)
+    check_positive("time_limit", time_limit)
+    if not isinstance(effort, int | np.integer) or effort < 1:
+        raise ValueError(f"effort must be a whole number from 1 up, not {effort!r}.")
+
+
+class Judge:
+    """Finds the clean minimisers once. Use it with float64 enabled.
+
+    `like` is any of the noises to come: it is checked, and says which labels are the true ones.
+    """
+
+    def __init__(
+        self,
+        population: Population | str,
+        like: NoiseLike,
+        loss: Any,
+        fit_intercept: bool,
+        ties: str | None,
+        radius: float | None,
+        time_limit: float,
+        effort: int,
+    ) -> None:
+        self.population = Population.load(population)
+        self.ties = self.population.tie_rule(ties)
+        self.loss = get_loss(loss, tie=TIES[self.ties])
+        check_options(radius, time_limit, effort)
+        if like is None:
+            raise ValueError("A verdict needs a noise, such as sy-de:p=0.2.")
+        self.noise = get_noise(self.population, like)
+        rows = self.population.rows(np.float64)
+        labels: Any = np.asarray(self.noise.true_labels(rows.X, rows.y))
+        self.rows = rows._replace(y=labels)
+        clean = Tally.merged(rows.X, rows.weights[:, None] * (labels[:, None] == (-1, 1)))
+        limits = float(radius or np.inf), float(time_limit), int(effort)
+        self.question = Question(clean, TIES[self.ties], bool(fit_intercept), *limits)
+
+    def _risk(self, noise: Noise) -> Risk:
+        variables = self.loss.variables(self.rows.X, noise)
+        told, law = _told_and_law(self.loss, self.rows, noise, variables)
+        if isinstance(law, Moments):
+            return Risk(told, law)
+        if law.spread is not None:
+            raise ValueError(
+                "Additive noise leaves no finite population, so its verdict is exact only for "
+                "squared loss. For other losses use a risk surface or a sweep."
+            )
+        # Merging millions of points takes long, so too many are refused first.
+        method = ball if isinstance(told, Surrogate) else zero_one
+        method.check_size(int(np.asarray(law.mass).any(1).sum()))
+        return Risk(told, Tally.merged(law.points, law.mass))
+
+    @functools.cached_property
+    def _clean(self) -> Risk:
+        loss, law = _told_and_law(self.loss, self.rows, NoNoise(), ())
+        return Risk(loss, law if isinstance(law, Moments) else self.question.clean)
+
+    @functools.cached_property
+    def reference(self) -> Minimisers:
+        """The clean minimisers. A noisy one that does better on the clean risk replaces them."""
+        return self._minimisers(self._clean, None)
+
+    def _minimisers(self, risk: Risk, rival: np.ndarray | None) -> Minimisers:
+        law: Any = risk.law
+        match risk.loss:
+            case Quadratic():
+                return convex.by_moments(law, self.question)
+            case Surrogate(model=model, convex=True):
+                return convex.by_solver(model, law, self.question)
+            case Surrogate(model=model):
+                return nonconvex.minimisers(model, law, self.question, rival)
+        return zero_one.minimisers(law, self.question)
+
+    def _value(self, risk: Risk, point: np.ndarray) -> float:
+        law: Any = risk.law
+        if isinstance(risk.loss, Surrogate):
+            return nonconvex.value_at(risk.loss.model, law, self.question, point)
+        return law.error(law.signs(point), self.question.tie)
+
+    def rule(self, noise: Noise) -> Ruling:
+        """The range of the excess over every pair of a clean and a noisy minimiser."""
+        risk = self._risk(noise)
+        if ruling := self._by_symmetry(risk):
+            return ruling
+        noisy = self._minimisers(risk, self.reference.best)
+        # Each side's minimiser is tried on the other, until neither gains.
+        while noisy.best is not None and (
+            self._value(self._clean, noisy.best) < self.reference.lowest - nonconvex.SAME_MINIMUM
+        ):
+            before, self.reference = self.reference, self._minimisers(self._clean, noisy.best)
+            noisy = min(noisy, self._minimisers(risk, self.reference.best), key=lambda m: m.lowest)
+            if not self.reference.lowest < before.lowest:
+                break
+        return self._compared(self.reference, noisy)
+
+    def _compared(self, clean: Minimisers, noisy: Minimisers) -> Ruling:
+        clean_risk = self.question.clean_risk
+        low = clean_risk(noisy.least) - clean_risk(clean.greatest)
+        high = clean_risk(noisy.greatest) - clean_risk(clean.least)
+        low, high = (0.0 if abs(excess) <= EXCESS_TOLERANCE else excess for excess in (low, high))
+        robust, apart = None, low > 0 or high < 0
+        if not np.isnan(low) and clean.optimal and noisy.optimal:
+            if self.ambiguous or not clean.complete:
+                # With no one clean risk to match, only ranges that do not meet settle it.
+                robust = False if clean.complete and apart else None
+            elif low or high:
+                robust = False
+            elif noisy.complete:
+                robust = True
+        reason = ""
+        if robust is False and not (clean.convincing and noisy.convincing):
+            reason = (
+                "The minimisers found differ in clean 0-1 risk, but the search was too narrow to "
+                "rule out lower ones. Raise effort (--effort) to widen it."
+            )
+        elif robust is False and noisy.local and not apart:
+            reason = "Minima too close in noisy risk to tell apart differ in clean 0-1 risk."
+        return Ruling(None if reason else robust, low, high, noisy, reason=reason)
+
+    def _by_symmetry(self, risk: Risk) -> Ruling | None:
+        if not isinstance(risk.law, Tally):
+            return None
+        symmetric, of_margin = map(bool, symmetry.shape_of(self._clean.loss, risk.loss))
+        if not symmetric:
+            return None
+        mirrored = of_margin and not self.question.fit_intercept
+        factor = symmetry.net_factor(self.question.clean, risk.law, mirrored)
+        if not factor > EXCESS_TOLERANCE:
+            return None
+        clean = self.reference
+        optimum = np.nan if clean.least is None else self._value(risk, clean.least)
+        reason = (
+            f"The loss is symmetric, so the noisy risk is {factor:.6g} times the clean one plus a "
+            "constant: it ranks all classifiers alike."
+        )
+        return Ruling(True, 0.0, 0.0, dataclasses.replace(clean, optimum=optimum), True, reason)
+
+    def consistently(self, rulings: Callable[[], T]) -> T:
+        """`rulings()`, run again for as long as one of them finds better clean minimisers."""
+        while True:
+            before, result = self.reference, rulings()
+            if not self.reference.lowest < before.lowest:
+                return result
+
+    @property
+    def ambiguous(self) -> bool:
+        """Whether the clean minimisers differ among themselves in clean risk."""
+        least, greatest = self.clean_risks
+        return greatest - least > EXCESS_TOLERANCE
+
+    @property
+    def clean_risks(self) -> tuple[float, float]:
+        clean_risk = self.question.clean_risk
+        return clean_risk(self.reference.least), clean_risk(self.reference.greatest)
+
+
+@functools.partial(jax.jit, static_argnames="variables")
+def _told_and_law(
+    loss: Loss, rows: Training, noise: Noise, variables: Variables
+) -> tuple[Loss, Any]:
+    told = loss.informed(rows, noise)
+    return told, told.law(rows, noise, variables)
