@@ -63,7 +63,7 @@ def test_a_narrow_search_refutes_nothing_until_its_effort_is_raised():
     problem = scattered(1, rows=16, features=6), "sy-de:p=0.4"
     narrow, wide = (jn.robustness(*problem, loss=savage, radius=3, effort=n) for n in (1, 4))
     assert narrow.robust is None and narrow.excess_max and "effort" in str(narrow)
-    assert wide.robust is False and "256 starts" in str(wide)
+    assert wide.robust is False
 
 
 def test_the_noisy_minimiser_is_tried_on_the_clean_risk(monkeypatch):
@@ -72,9 +72,9 @@ def test_the_noisy_minimiser_is_tried_on_the_clean_risk(monkeypatch):
 
     search, searches = nonconvex._candidates, []
 
-    def first_misses(landscape, starts, seed, rival):
+    def first_misses(landscape, rng, starts, rival):
         searches.append(rival)
-        candidates = search(landscape, starts, seed, rival)
+        candidates = search(landscape, rng, starts, rival)
         return np.full_like(candidates, 0.9) if len(searches) == 1 else candidates
 
     monkeypatch.setattr(nonconvex, "_candidates", first_misses)

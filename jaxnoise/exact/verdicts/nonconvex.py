@@ -8,7 +8,7 @@ import numpy as np
 from jax import Array
 
 from jaxnoise.exact.verdicts import ball
-from jaxnoise.exact.verdicts.descent import Landscape, descents
+from jaxnoise.exact.verdicts.descent import Ends, Landscape, descents
 from jaxnoise.exact.verdicts.minimisers import Minimisers, Question, Tally, without_dust
 from jaxnoise.models.base import Model
 
@@ -16,40 +16,40 @@ from jaxnoise.models.base import Model
 SAME_MINIMUM = 1e-7
 _STARTS, _FEWEST_STARTS = 64, 8
 _LOSSES_AT_ONCE = 2**21  # fewer starts are taken where their rows would exceed this
+_PATIENCE, _MAX_ROUNDS = 6, 24
+_PARENTS = 4  # how many of the lowest minima are hopped from
 _GROUP = 64  # candidates for each start
 _SCORE_SIZES = (0.3, 300.0)
+_MARGINS = (1.0, 4.0)
+_FEW_FEATURES = 12
 _NEAR_TIE = 1e-4
 _BOTTOMLESS = -1e12
-_RUNAWAY = 9.0  # of a raw parameter, such as ln λ
+_RUNAWAY = 7.0  # of a raw parameter, such as ln λ
 
 
 def minimisers(
     model: Model, train: Tally, question: Question, rival: np.ndarray | None
 ) -> Minimisers:
-    """Descend from seeded starts in every direction and at every scale, and from `rival`."""
+    """The lowest minima found, of which one search starts from `rival`."""
     ball.check_size(len(train.points))
     landscape = _landscape(model, train, question)
     width = len(landscape.basis)
-    starts = int(np.clip(_LOSSES_AT_ONCE // len(landscape.y), _FEWEST_STARTS, _STARTS))
-    batches = [
-        descents(landscape, _candidates(landscape, starts, seed, None if seed else rival))
-        for seed in range(question.effort)
-    ]
-    points, values, settled = (np.concatenate(part) for part in zip(*batches, strict=True))
+    ends, convincing = _search(landscape, question, rival)
+    points, values = ends.points, ends.values
     points[:, width - 1] *= question.fit_intercept
     best, lowest = points[values.argmin()], float(values.min())
     equals = values <= lowest + SAME_MINIMUM
     found = Minimisers(local=True, convincing=False, best=best, lowest=lowest)
-    if reason := _no_minimiser(landscape, best, lowest, bool(settled[equals].any())):
+    if reason := _no_minimiser(landscape, ends):
         return dataclasses.replace(found, note=reason)
+    if not ends.settled[equals].any():
+        note = "was not minimised: no descent settled. A smaller radius may help."
+        return dataclasses.replace(found, note=note)
 
     clean = question.clean
     members = [_onto_ties(landscape, point, clean) for point in points[equals]]
     members = [members[index] for index in values[equals].argsort(kind="stable")]
     least, greatest = (extreme(members, key=question.clean_risk) for extreme in (min, max))
-    # A start for each orthant covers a small space. In a large one, nearly all must agree.
-    small = 2 ** (width - 1 + question.fit_intercept) <= len(values)
-    convincing = bool(equals.sum() >= 2 if small else equals.mean() >= 0.9)
     return dataclasses.replace(
         found,
         least=least,
@@ -60,6 +60,43 @@ def minimisers(
         note=f"is not convex: its minimiser is the best of {len(values)} starts, and may be only "
         "local.",
     )
+
+
+def _search(
+    landscape: Landscape, question: Question, rival: np.ndarray | None
+) -> tuple[Ends, bool]:
+    """Every descent's end, and whether the search was wide enough to trust the lowest.
+
+    Rounds of descents start in every direction and at every scale. Unless most of them agree,
+    further rounds also hop from the best ends so far, until several in a row gain nothing.
+    """
+    rng = np.random.default_rng(0)
+    starts = int(np.clip(_LOSSES_AT_ONCE // len(landscape.y), _FEWEST_STARTS, _STARTS))
+    rounds: list[Ends] = []
+
+    def descend(candidates: np.ndarray) -> Ends:
+        rounds.append(descents(landscape, _inside(landscape, candidates)))
+        return Ends(*(np.concatenate(part) for part in zip(*rounds, strict=True)))
+
+    for _ in range(question.effort):
+        ends = descend(_candidates(landscape, rng, starts, None if rounds else rival))
+    agreement = np.mean(ends.values <= ends.values.min() + SAME_MINIMUM)
+    # A start for each orthant covers a small space.
+    small = 2 ** (len(landscape.basis) - 1 + question.fit_intercept) <= len(ends.values)
+    if agreement >= (0.5 if small else 0.9):
+        return ends, True
+    idle, patience = 0, _PATIENCE * question.effort if small else 1
+    while idle < patience and len(rounds) < _MAX_ROUNDS * question.effort:
+        if _no_minimiser(landscape, ends):
+            return ends, False
+        candidates, lowest = _candidates(landscape, rng, starts, None), ends.values.min()
+        candidates[::2] = _hops(landscape, rng, ends, len(candidates[::2]))
+        candidates[0] = ends.points[ends.values.argmin()]
+        ends = descend(candidates)
+        idle = 0 if ends.values.min() < lowest - SAME_MINIMUM else idle + 1
+    # A descent may zigzag along a kink for ever. It has settled if going on gains nothing.
+    exhausted = idle == patience
+    return ends._replace(settled=ends.settled | exhausted), small and exhausted
 
 
 def value_at(model: Model, train: Tally, question: Question, point: np.ndarray) -> float:
@@ -84,18 +121,16 @@ def _landscape(model: Model, train: Tally, question: Question) -> Landscape:
 
 
 def _candidates(
-    landscape: Landscape, starts: int, seed: int, rival: np.ndarray | None
+    landscape: Landscape, rng: np.random.Generator, starts: int, rival: np.ndarray | None
 ) -> np.ndarray:
-    """(starts, _GROUP, point): each group has random directions at one size of score."""
-    rows, y, weights, radius, bounded, basis = map(np.asarray, landscape[1:])
-    rng, width = np.random.default_rng(seed), len(basis)
-    sizes = np.geomspace(*_SCORE_SIZES, starts)[:, None, None]
-    theta = sizes * rng.normal(size=(starts, _GROUP, width)) @ basis.T / np.sqrt(width)
+    """(starts, _GROUP, point): most groups have random directions at one size of score."""
+    rows, y, weights, _, _, basis = map(np.asarray, landscape[1:])
+    sizes = np.geomspace(*_SCORE_SIZES, starts)[:, None, None] / np.sqrt(len(basis))
+    theta = sizes * rng.normal(size=(starts, _GROUP, len(basis))) @ basis.T
+    if len(basis) <= _FEW_FEATURES:
+        theta[::3] = _through_points(landscape, rng, len(theta[::3]))
     root = np.sqrt(weights)
     theta[0] = np.linalg.lstsq(root[:, None] * rows, root * y)[0]
-    # Just inside the ball: on its surface a descent would see no slope inwards.
-    length = np.linalg.norm(theta * bounded, axis=-1, keepdims=True)
-    theta /= np.maximum(length / (0.99 * radius), 1)
     initial = np.array(landscape.model.initial_raw())
     raw = initial + rng.normal(size=(starts, _GROUP, len(initial)))
     candidates = np.concatenate([theta, raw], axis=-1)
@@ -106,8 +141,46 @@ def _candidates(
     return candidates
 
 
-def _no_minimiser(landscape: Landscape, point: np.ndarray, value: float, settled: bool) -> str:
+def _through_points(landscape: Landscape, rng: np.random.Generator, starts: int) -> np.ndarray:
+    """Classifiers that give a few random points one margin, as a support vector machine does.
+
+    They reach the narrow gaps between points, which random directions rarely hit.
+    """
+    rows, _, weights, _, _, basis = map(np.asarray, landscape[1:])
+    negative, positive = weights.reshape(-1, 2).T
+    present = np.flatnonzero(negative + positive)
+    chosen = rng.choice(present, (starts, _GROUP, len(basis) - (not rows[0, -1])))
+    support = rows[::2][chosen] @ basis
+    scores = np.sign(positive - negative)[chosen] * rng.choice(_MARGINS, (starts, 1, 1))
+    gram = support @ support.swapaxes(-1, -2) + 1e-9 * np.eye(chosen.shape[-1])
+    z = support.swapaxes(-1, -2) @ np.linalg.solve(gram, scores[..., None])
+    return z[..., 0] @ basis.T
+
+
+def _hops(landscape: Landscape, rng: np.random.Generator, ends: Ends, starts: int) -> np.ndarray:
+    """Candidates around the lowest ends of distinct risk, shaken and shrunk off their plateaus."""
+    _, distinct = np.unique(np.round(ends.values, 5), return_index=True)
+    distinct[0] = np.argmin(ends.values)
+    points = np.asarray(ends.points)[rng.choice(distinct[:_PARENTS], starts)]
+    candidates, basis = points[:, None].repeat(_GROUP, axis=1), np.asarray(landscape.basis)
+    z = np.linalg.solve(basis, points[:, : len(basis)].T).T[:, None]
+    jolt = np.geomspace(0.02, 1, starts)[:, None, None] * np.linalg.norm(z, axis=-1, keepdims=True)
+    z = z + jolt * rng.normal(size=(starts, _GROUP, len(basis))) / np.sqrt(len(basis))
+    candidates[..., : len(basis)] = rng.choice([1, 1, 0.3, 0.1], (starts, 1, 1)) * z @ basis.T
+    return candidates
+
+
+def _inside(landscape: Landscape, candidates: np.ndarray) -> np.ndarray:
+    """Those outside the ball shrink to just inside: on its surface no slope leads inwards."""
+    bounded, radius = np.asarray(landscape.bounded), float(landscape.radius)
+    theta, raw = np.split(candidates, [len(bounded)], axis=-1)
+    excess = np.linalg.norm(theta * bounded, axis=-1, keepdims=True) / radius
+    return np.concatenate([theta / np.where(excess > 1 + 1e-9, 1.01 * excess, 1), raw], axis=-1)
+
+
+def _no_minimiser(landscape: Landscape, ends: Ends) -> str:
     """Why the lowest point found is no minimiser, or nothing if it seems to be one."""
+    point, value = np.asarray(ends.points[ends.values.argmin()]), ends.values.min()
     if value == np.inf:
         return "was not minimised: the loss is NaN or infinite."
     flat, falling, held = map(np.asarray, _far_out(landscape, point))
@@ -126,7 +199,7 @@ def _no_minimiser(landscape: Landscape, point: np.ndarray, value: float, settled
         what = "intercept grows"
     if value < _BOTTOMLESS or (falling and escapes):
         return f"seems to have no minimiser: it keeps falling as the {what}."
-    return "" if settled else "was not minimised: no descent settled. A smaller radius may help."
+    return ""
 
 
 @jax.jit

@@ -15,7 +15,7 @@ from jaxnoise._names import unknown
 from jaxnoise.exact.losses import ZERO_ONE, Loss, Surrogate, ZeroOne, get_loss
 from jaxnoise.exact.population import TIES, Population
 from jaxnoise.exact.verdicts import ball, symmetry, thresholds, zero_one
-from jaxnoise.exact.verdicts.judge import EXCESS_TOLERANCE, check_options
+from jaxnoise.exact.verdicts.judge import EXCESS_TOLERANCE, TIME_LIMIT, Judge, check_options
 from jaxnoise.exact.verdicts.minimisers import RISK_TOLERANCE, SCORE_TOLERANCE
 from jaxnoise.exact.verdicts.verdict import Verdict, robustness
 from jaxnoise.linear.status import Status
@@ -176,18 +176,21 @@ def _excesses(mass: np.ndarray, rates: np.ndarray, noise: str, options: Options)
     """
     loss = get_loss(options["loss"])
     results = np.full((len(mass), 3), np.nan)
-    alone = np.ones(len(mass), bool)
-    if not _needs_search(loss):
-        with jax.enable_x64(True):
+    with jax.enable_x64(True):
+        symmetric = bool(symmetry.shape_of(loss, loss).symmetric)
+        alone = np.ones(len(mass), bool)
+        if not _needs_search(loss):
             batch = functools.partial(_batch, loss, NOISES[noise], options)
             results = _in_chunks(batch, mass, rates)
-            # Symmetry may decide a population that has no minimiser.
-            alone = np.isnan(results[:, 1]) & bool(symmetry.shape_of(loss, loss).symmetric)
-    for i in np.flatnonzero(alone):
-        verdict = robustness(*_problem(mass[i], noise, rates[i]), **options)
-        results[i, 0] = verdict.clean_risk
-        if verdict.robust is not None:
-            results[i, 1:] = verdict.excess_min, verdict.excess_max
+            alone = np.isnan(results[:, 1]) & symmetric
+        for i in np.flatnonzero(alone):
+            judge = Judge(*_problem(mass[i], noise, rates[i]), **options, time_limit=TIME_LIMIT)
+            # Only symmetry can decide a population that has no clean minimiser.
+            if judge.reference.least is not None or symmetric:
+                ruling = judge.rule(judge.noise)
+                results[i, 0] = judge.clean_risks[0]
+                if ruling.robust is not None:
+                    results[i, 1:] = ruling.excess_min, ruling.excess_max
     results[np.abs(results) <= EXCESS_TOLERANCE] = 0
     return results
 
