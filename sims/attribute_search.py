@@ -32,7 +32,9 @@ ENOUGH = 50
 def sample_size(loss: str, features: int) -> int:
     if loss == "zero-one":
         return 20_000 if features < 5 else 1000
-    return 1000 if jn.models.get(loss).convex else 200
+    if loss.startswith(("asym-", "flip-")):  # each population gets a search of learned parameters
+        return 50
+    return 1000 if jn.models.get(loss).convex else 100
 
 
 def cell(loss: str, fit_intercept: bool, law: str, noise: str, n: int, quick: bool) -> dict:

@@ -6,6 +6,7 @@ XLA computes each value.
 """
 
 import functools
+import itertools
 
 import jax
 import jax.numpy as jnp
@@ -17,7 +18,7 @@ from jaxnoise.noise.law import Distribution
 
 MAX_POINTS = 16  # two bits each in a 32-bit code
 MIN_VALUES = 2**22
-MIN_RUN = 256  # values, over all the noises; shorter runs cost more in Python than they save
+_PIECE = 2**17
 _ALIGNMENT = 64  # JAX adopts a buffer that is aligned to this many bytes, and copies any other
 
 
@@ -63,17 +64,22 @@ def surface(
     codes = np.asarray(_codes(axes, points, theta, *grids))
     flat = codes.ravel()
     starts = np.append(0, np.flatnonzero(flat[1:] != flat[:-1]) + 1)
-    count = mass.size // mass.shape[-1] // len(points)
-    if len(starts) * MIN_RUN > count * flat.size:
+    if len(starts) > flat.size // 16:
         return None
     distinct, region = np.unique(flat[starts], return_inverse=True)
     states = (distinct[:, None] >> 2 * np.arange(len(points))) & 3
     losses = np.array([(0, 1), (loss.tie, loss.tie), (1, 0)], mass.dtype)[states]
-    values = np.einsum("...ky,dky->d...", np.asarray(mass), losses).reshape(-1, count, 1)
-    written = _aligned(count * flat.size, values.dtype).reshape(count, -1)
-    ends = [*starts[1:].tolist(), flat.size]
-    for start, end, value in zip(starts.tolist(), ends, values[region], strict=True):
-        written[:, start:end] = value
+    values = np.einsum("...ky,dky->...d", np.asarray(mass), losses)[..., region]
+    written = _aligned(values.size // len(starts) * flat.size, values.dtype)
+    written = written.reshape(*values.shape[:-1], -1)
+    # `np.repeat` cannot write into a buffer, so it makes pieces small enough to stay in the cache.
+    edges = np.append(starts, flat.size)
+    lengths = np.diff(edges)
+    cuts = np.unique(np.searchsorted(edges, [*range(0, flat.size, _PIECE), flat.size]))
+    for noise in np.ndindex(values.shape[:-1]):
+        for a, b in itertools.pairwise(cuts):
+            piece = values[noise][a:b].repeat(lengths[a:b])
+            written[noise][edges[a] : edges[b]] = piece
     return jax.device_put(written.reshape(*mass.shape[:-2], *codes.shape))
 
 

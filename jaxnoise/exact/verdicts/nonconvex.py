@@ -35,7 +35,7 @@ def minimisers(
     landscape = _landscape(model, train, question)
     width = len(landscape.basis)
     ends, convincing = _search(landscape, question, rival)
-    points, values = ends.points, ends.values
+    points, values = np.array(ends.points), np.asarray(ends.values)
     points[:, width - 1] *= question.fit_intercept
     best, lowest = points[values.argmin()], float(values.min())
     equals = values <= lowest + SAME_MINIMUM
@@ -46,9 +46,10 @@ def minimisers(
         note = "was not minimised: no descent settled. A smaller radius may help."
         return dataclasses.replace(found, note=note)
 
-    clean = question.clean
-    members = [_onto_ties(landscape, point, clean) for point in points[equals]]
-    members = [members[index] for index in values[equals].argsort(kind="stable")]
+    # Most of the equals are copies: take the lowest for each way of splitting the clean points.
+    lowest_first = points[equals][values[equals].argsort()]
+    splits = {question.clean.signs(point[:width]).tobytes(): point for point in lowest_first[::-1]}
+    members = [_onto_ties(landscape, point, question.clean) for point in (best, *splits.values())]
     least, greatest = (extreme(members, key=question.clean_risk) for extreme in (min, max))
     return dataclasses.replace(
         found,
@@ -76,7 +77,7 @@ def _search(
 
     def descend(candidates: np.ndarray) -> Ends:
         rounds.append(descents(landscape, _inside(landscape, candidates)))
-        return Ends(*(np.concatenate(part) for part in zip(*rounds, strict=True)))
+        return jax.tree.map(lambda *parts: np.concatenate(parts), *rounds)
 
     for _ in range(question.effort):
         ends = descend(_candidates(landscape, rng, starts, None if rounds else rival))
