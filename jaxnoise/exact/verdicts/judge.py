@@ -66,7 +66,7 @@ class Judge:
         ties: str | None,
         radius: float | None,
         time_limit: float,
-        effort: int,
+        effort: int = 1,
     ) -> None:
         self.population = Population.load(population)
         self.ties = self.population.tie_rule(ties)
