@@ -1,13 +1,15 @@
 """Time each workload beside its peers, and check that both reach the same answer.
 
-Run it on an idle machine: `python -m benchmarks [WORKLOAD ...]`.
+Run it on an idle machine: `python -m benchmarks [--quick] [WORKLOAD ...]`. jaxnoise uses JAX's
+default device, whatever it is, and the peers use the processor.
 """
 
 import argparse
+import subprocess
 import sys
 
 from benchmarks.timing import measure
-from benchmarks.workloads import WORKLOADS
+from benchmarks.workloads import QUICK, WORKLOADS
 
 ACCURACY_TOLERANCE = 0.005
 
@@ -15,10 +17,15 @@ ACCURACY_TOLERANCE = 0.005
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", metavar="WORKLOAD", help=", ".join(WORKLOADS))
-    names = parser.parse_args().names or list(WORKLOADS)
+    parser.add_argument("--quick", action="store_true", help="a ten-minute selection")
+    arguments = parser.parse_args()
+    names = arguments.names or list(QUICK if arguments.quick else WORKLOADS)
     if unknown := set(names) - set(WORKLOADS):
         parser.error(f"no workload named {min(unknown)}")
 
+    # Asked in a process of its own, since this one would keep an accelerator's memory.
+    ask = "import jax; print('Device:', jax.devices()[0].device_kind)"
+    subprocess.run([sys.executable, "-c", ask], check=True)
     print(
         "| workload | peer | ours, s | peer, s | warm | target | cold, s | peer cold, s | cold "
         "| MB | peer MB | accuracy gap | objective gap |"

@@ -33,6 +33,7 @@ class Idle:
     def __init__(self, chunks: int) -> None:
         self.chunks = chunks
         self.settings: dict[str, Any] = {}
+        self.code: dict[str, list[Any]] = {}
         self.layout: dict[str, Any] = {"chunks": chunks}
         self.datasets: Sequence[Any] = [as_dataset("wdbc")]
         self.numbers = np.random.default_rng(0).random((COLUMNS, ROWS))

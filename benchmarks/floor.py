@@ -18,10 +18,11 @@ import numpy as np
 import jaxnoise as jn
 from benchmarks.timing import best_of
 from benchmarks.workloads import ASYMMETRIC
-from jaxnoise.linear.evaluation import RENEWAL_PERIOD
+from jaxnoise.linear.steps import ContinuingTrustRegion
 
 CORES = os.cpu_count() or 1
 ROUNDS = 200
+RENEWAL_PERIOD = ContinuingTrustRegion.PERIOD
 
 
 def seconds_each(step: Callable[[Any], Any], start: np.ndarray, count: int) -> float:

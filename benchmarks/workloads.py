@@ -59,7 +59,7 @@ def grid(name: str, models: tuple[str, ...], penalize_intercept: bool = True) ->
 
 
 def sweep(name: str, **options: Any) -> Callable[[], Any]:
-    return lambda: jn.sweep(name, **options)
+    return lambda: jn.sweep(name, metrics="accuracy", **options)
 
 
 def logistic(name: str, target: float) -> Workload:
@@ -88,7 +88,7 @@ def svms(name: str) -> Workload:
     )
 
 
-def sy_de(name: str, intercept: bool) -> Workload:
+def sy_de(name: str, intercept: bool, target: float) -> Workload:
     ours = sweep(name, noise="sy-de", rates=FIVE_RATES, repeats=200, fit_intercept=intercept)
     loops: dict[str, Callable[[], Any]] = {
         f"Ridge and LogisticRegression, {s}": partial(
@@ -96,7 +96,7 @@ def sy_de(name: str, intercept: bool) -> Workload:
         )
         for s in SOLVERS
     }
-    return Workload(10, ours, loops, sweep_gaps)
+    return Workload(target, ours, loops, sweep_gaps)
 
 
 def asy_in(precision: str) -> Workload:
@@ -107,7 +107,7 @@ def asy_in(precision: str) -> Workload:
         )
         for s in SOLVERS
     }
-    return Workload(5, sweep("kr-vs-kp", **options, precision=precision), loops, sweep_gaps)
+    return Workload(3.5, sweep("kr-vs-kp", **options, precision=precision), loops, sweep_gaps)
 
 
 def figure_5(precision: str) -> Workload:
@@ -121,12 +121,12 @@ def figure_5(precision: str) -> Workload:
         precision=precision,
     )
     loop = partial(peers.figure_5, FIGURE_5_NOISES, FIGURE_5_SIZES, 10)
-    return Workload(30, ours, {"SciPy L-BFGS-B": loop}, sweep_gaps, share=0.1)
+    return Workload(6, ours, {"SciPy L-BFGS-B": loop}, sweep_gaps, share=0.1)
 
 
 WORKLOADS = {
-    "sweep-wdbc": sy_de("wdbc", True),
-    "sweep-kr-vs-kp": sy_de("kr-vs-kp", False),
+    "sweep-wdbc": sy_de("wdbc", True, 12),
+    "sweep-kr-vs-kp": sy_de("kr-vs-kp", False, 10),
     "logistic-pima": logistic("pima", 50),
     "logistic-spambase": logistic("spambase", 10),
     "logistic-semeion": logistic("semeion-46", 5),
@@ -143,7 +143,7 @@ WORKLOADS = {
     "figure-5": figure_5("float64"),
     "figure-5-float32": figure_5("float32"),
     "sy-de-squared": Workload(
-        10,
+        1,
         sweep(
             "kr-vs-kp",
             noise="sy-de",
@@ -165,6 +165,12 @@ WORKLOADS = {
     "asy-in-float32": asy_in("float32"),
     "surface": Workload(10, surface.ours, {"NumPy": surface.peer}, surface_gaps, tolerance=1e-6),
 }
+
+# One of each kind of program. With their peers they take under ten minutes on two cores.
+QUICK = (
+    *("sweep-wdbc", "sweep-kr-vs-kp", "sy-de-squared", "asy-in-logistic", "figure-5"),
+    *("logistic-spambase", "asymmetric-pima", "surface"),
+)
 
 
 def pick(name: str, peer: str = "") -> Callable[[], Any]:

@@ -5,8 +5,6 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxnoise import _memory
-
 
 def concrete(value: Any) -> np.ndarray | None:
     """`value` as a NumPy array, or None if it is absent or traced."""
@@ -66,8 +64,6 @@ def as_floats(value: Any) -> jax.Array:
             numbers = numbers.astype(float)  # a DataFrame of floats and booleans holds objects
         except (TypeError, ValueError) as error:
             raise ValueError(f"Expected numbers: {error}.") from None
-    if numbers is not None and numbers.dtype.kind == "f" and numbers.size > 1_000_000:
-        return as_floats(_memory.to_jax(numbers))
     array = jax.numpy.asarray(value if numbers is None else numbers)
     if jax.numpy.issubdtype(array.dtype, np.floating):
         return array.astype(jax.numpy.promote_types(array.dtype, np.float32))

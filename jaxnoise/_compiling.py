@@ -1,62 +1,121 @@
-"""`jax.jit` with compiler options of its own. JAX's configuration is left alone."""
+"""`jax.jit` with compiler options of its own, and a bound on how many programs stay in memory."""
 
 import functools
-from collections.abc import Callable
-from typing import Any
+import inspect
+import threading
+from collections import OrderedDict
+from collections.abc import Callable, Collection, Hashable
+from typing import Any, Literal, TypeVar
 
 import jax
+import numpy as np
 
-# The first two cut the time to compile, and loops as simple as ours run as fast.
-_COMMON = {
+from jaxnoise._tracing import may_read_tracers
+
+R = TypeVar("R")
+
+# How a program adds up its rows. Running sums compile sooner, but are too rough for float32.
+# A pass with several sums is vectorised only if they may be reordered.
+Sums = Literal["pairwise", "running", "reordered"]
+
+_CPU_OPTIONS: dict[str, Any] = {
+    # These three cut the time to compile, and loops as simple as ours run as fast.
     "xla_llvm_disable_expensive_passes": True,
     "xla_backend_optimization_level": 1,
+    "xla_cpu_use_fusion_emitters": False,
     # Given sums as well, the matrix library writes out every constant that they broadcast.
     "xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT",
 }
-# The CPU options for each kind of program.
-KINDS: dict[str, dict[str, Any]] = {
-    # XLA's older emitters compile faster still.
-    "plain": _COMMON | {"xla_cpu_use_fusion_emitters": False},
-    # But they do not vectorise a loop that writes over its input, as one of many usually does.
-    "many passes": _COMMON,
-    # A pass with several sums is vectorised only if they may be reordered. Nothing else is relaxed.
-    "one pass": _COMMON
-    | {"xla_cpu_enable_fast_math": True}
-    | {f"xla_cpu_fast_math_honor_{x}": True for x in ("nans", "infs", "division", "functions")},
+_REORDERING = {"xla_cpu_enable_fast_math": True} | {
+    f"xla_cpu_fast_math_honor_{what}": True for what in ("nans", "infs", "division", "functions")
+}
+_SUMS: dict[Sums, dict[str, Any]] = {
+    "pairwise": {},
+    "running": {"xla_disable_hlo_passes": "tree_reduction_rewriter"},
+    "reordered": _REORDERING,
 }
 
 
 @functools.cache
-def _options(kind: str) -> dict[str, Any]:
+def _options(sums: Sums) -> dict[str, Any]:
     """Those of the options that this version of XLA knows."""
-    options = dict(KINDS[kind]) if jax.default_backend() == "cpu" else {}
-    while options:
+    options = _CPU_OPTIONS | _SUMS[sums]
+    while options and jax.default_backend() == "cpu":
         try:
             jax.jit(lambda: None).lower().compile(options)
-            break
+            return options
         except RuntimeError as error:
-            named = {name for name in options if name in str(error) and "fast_math" not in name}
+            named = {name for name in options if name in str(error) and name not in _REORDERING}
             options = {k: v for k, v in options.items() if named and k not in named}
-    return options
+    return {}
 
 
-def is_traced(arguments: Any) -> bool:
-    """Whether a JAX transformation is at work. Under `jit` even a sum of constants is traced."""
-    leaves = [*jax.tree.leaves(arguments), jax.lax.add(0, 0)]
-    return any(isinstance(leaf, jax.core.Tracer) for leaf in leaves)
+class _Program:
+    """Compiled by its first call, for which other threads wait instead of compiling it too."""
+
+    def __init__(self, function: Callable[..., Any], options: dict[str, Any]) -> None:
+        self._jitted = jax.jit(function, compiler_options=options or None)
+        self._compiling, self._compiled = threading.Lock(), False
+
+    def __call__(self, *arrays: Any) -> Any:
+        with self._compiling:
+            if not self._compiled:
+                result, self._compiled = self._jitted(*arrays), True
+                return result
+        return self._jitted(*arrays)
+
+
+class _RecentPrograms:
+    """A program takes megabytes, and JAX would keep thousands."""
+
+    def __init__(self, capacity: int) -> None:
+        self._capacity, self._lock = capacity, threading.Lock()
+        self._programs: OrderedDict[Hashable, _Program] = OrderedDict()
+
+    def get(self, key: Hashable, make: Callable[[], _Program]) -> _Program:
+        with self._lock:
+            program = self._programs[key] = self._programs.get(key) or make()
+            self._programs.move_to_end(key)
+            while len(self._programs) > self._capacity:
+                self._programs.popitem(last=False)
+            return program
+
+    def make_room(self, count: int) -> None:
+        """For a study that goes round this many programs, which must not push each other out."""
+        self._capacity = max(self._capacity, count)
+
+
+programs = _RecentPrograms(32)
 
 
 def compiled(
-    function: Callable[..., Any], kind: str = "plain", **settings: Any
-) -> Callable[..., Any]:
-    """`jax.jit`, made on first use, when the backend is known. It must be the outermost one."""
-
-    @functools.cache
-    def jitted() -> Any:
-        return jax.jit(function, compiler_options=_options(kind), **settings)
+    function: Callable[..., R], *, static: Collection[str] = (), sums: Sums = "pairwise"
+) -> Callable[..., R]:
+    """`jax.jit(function, static_argnames=static)`."""
+    signature = inspect.signature(function)
 
     @functools.wraps(function)
-    def call(*arguments: Any) -> Any:
-        return jitted()(*arguments)
+    def call(*positional: Any, **named: Any) -> R:
+        arguments = signature.bind(*positional, **named).arguments
+        fixed = {name: arguments.pop(name) for name in static}
+        arrays, structure = jax.tree.flatten(arguments)
+        # Only the outermost program may have options.
+        nested = _is_traced(arrays) or may_read_tracers(arguments)
+
+        def make() -> _Program:
+            def run(*arrays: Any) -> R:
+                return function(**fixed, **jax.tree.unflatten(structure, arrays))
+
+            run.__name__ = function.__name__
+            return _Program(run, {} if nested else _options(sums))
+
+        shapes = tuple(map(np.shape, arrays))
+        key = (function, sums, nested, tuple(fixed.values()), structure, shapes)
+        return programs.get(key, make)(*arrays)
 
     return call
+
+
+def _is_traced(arrays: list[Any]) -> bool:
+    """Whether a JAX transformation is at work. Under `jit` even a sum of constants is traced."""
+    return any(isinstance(array, jax.core.Tracer) for array in (*arrays, jax.lax.add(0, 0)))

@@ -2,7 +2,7 @@
 
 import difflib
 import inspect
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -62,3 +62,9 @@ def format_spec(name: str, options: Options) -> str:
 
 def name_of(function: object) -> str:
     return getattr(function, "__name__", "custom").replace("<lambda>", "custom")
+
+
+def distinct(name: str, taken: Sequence[str]) -> str:
+    """`name`, numbered if it is taken."""
+    candidates = (name, *(f"{name}-{number}" for number in range(2, len(taken) + 2)))
+    return next(candidate for candidate in candidates if candidate not in taken)

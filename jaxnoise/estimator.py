@@ -15,8 +15,9 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from jaxnoise import models
 from jaxnoise._checks import check_range
 from jaxnoise._names import unknown
-from jaxnoise._padding import PaddedRows, pointwise
+from jaxnoise.linear.on_host import padded_fit, pointwise
 from jaxnoise.linear.status import Status
+from jaxnoise.models.base import Likelihood
 
 
 def _has_probability(classifier: "NoiseClassifier") -> bool:
@@ -24,7 +25,7 @@ def _has_probability(classifier: "NoiseClassifier") -> bool:
         model = getattr(classifier, "model_", None) or models.get(classifier.model)
     except ValueError:
         return False  # `fit` says what is wrong with the model
-    return model.has_probability
+    return isinstance(model, Likelihood)
 
 
 class NoiseClassifier(ClassifierMixin, BaseEstimator):
@@ -95,14 +96,10 @@ class NoiseClassifier(ClassifierMixin, BaseEstimator):
             raise unknown("positive class", self.positive, classes.tolist())
         positive = classes[1 if self.positive is None else classes.tolist().index(self.positive)]
 
-        rows = PaddedRows(
-            X.toarray() if issparse(X) else X,
-            np.where(y == positive, 1.0, -1.0),
-            widen=model.attenuation() is None and self.optimizer is None,
-        )
         options = self.get_params(deep=False)
         del options["model"], options["positive"]
-        fitted = rows.fit(model, weights, **options)
+        dense, signs = X.toarray() if issparse(X) else X, np.where(y == positive, 1.0, -1.0)
+        fitted = padded_fit(model, dense, signs, weights, **options)
 
         self.classes_, self.positive_, self.model_ = classes, positive, model
         self.coef_ = self._orientation * fitted.coef[None, :]
@@ -114,7 +111,9 @@ class NoiseClassifier(ClassifierMixin, BaseEstimator):
         self.status_ = status.label
         if status != Status.CONVERGED:
             message = f"The {model.name} fit did not converge: {status.message}."
-            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+            warning = ConvergenceWarning(message)
+            warning.status = status  # which a study then reports
+            warnings.warn(warning, stacklevel=2)
         return self
 
     @property

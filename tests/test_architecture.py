@@ -1,4 +1,5 @@
 import ast
+import graphlib
 import subprocess
 import sys
 from pathlib import Path
@@ -17,18 +18,23 @@ ALLOWED = {
     "estimator": CORE | {"linear", "data"},
     "batches": CORE | {"linear", "data"},
     "runs": CORE | {"linear", "data"},
-    "studies": CORE | {"linear", "exact", "data", "batches", "runs"},
+    "learners": CORE | {"linear", "data", "batches", "estimator"},
+    "studies": CORE | {"linear", "exact", "data", "batches", "learners", "runs"},
     "plot": CORE | {"linear", "exact", "data", "runs", "studies"},
 }
 
 
+def imports_of(path):
+    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+
+
 def imports(part):
     for path in [*PACKAGE.glob(f"{part}.py"), *PACKAGE.glob(f"{part}/**/*.py")]:
-        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
-            if isinstance(node, ast.Import):
-                yield from (alias.name for alias in node.names)
-            elif isinstance(node, ast.ImportFrom):
-                yield from (f"{node.module}.{alias.name}" for alias in node.names)
+        yield from imports_of(path)
 
 
 def test_every_part_has_a_place():
@@ -67,3 +73,22 @@ def test_the_simulations_import_only_public_names():
     public = {line.split()[0].replace("jn.", "jaxnoise.", 1) for line in pinned}
     used = {name for name in imports("../sims") if name.startswith("jaxnoise.")}
     assert used and used <= public
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    def module_of(name):
+        """The module that an imported name is, or is in."""
+        while name not in files:
+            name = name.rpartition(".")[0]
+        return name
+
+    paths = {
+        path: path.relative_to(PACKAGE.parent).with_suffix("") for path in PACKAGE.rglob("*.py")
+    }
+    files = {".".join(name.parts).removesuffix(".__init__"): path for path, name in paths.items()}
+    graph = {
+        module: {module_of(name) for name in imports_of(path) if name.startswith("jaxnoise.")}
+        - {module, "jaxnoise"}  # whose names load on first use
+        for module, path in files.items()
+    }
+    assert len(list(graphlib.TopologicalSorter(graph).static_order())) == len(files)

@@ -204,7 +204,7 @@ def _searched(population: Any, options: dict[str, Any], grid: Any, shared: dict[
             inside &= values > 0  # λ and flip rates
         else:
             entries[axis] = values
-    bounded = list(entries.values())[: None if loss.model.always_penalize_intercept else -1]
+    bounded = list(entries.values())[: None if not loss.model.bounded_below else -1]
     return inside & (sum(entry**2 for entry in bounded) <= options.get("radius", math.inf) ** 2)
 
 

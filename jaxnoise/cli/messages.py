@@ -34,6 +34,8 @@ class PlainErrors(TyperGroup):
         with warnings.catch_warnings():
             warnings.showwarning = _show_warning
             warnings.filterwarnings("always", cache.TROUBLE.pattern)
+            # Each command prints its data's notes, which include these.
+            warnings.filterwarnings("ignore", "Held-out scores may be too high")
             try:
                 return super().invoke(ctx)
             except BrokenPipeError:

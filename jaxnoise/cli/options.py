@@ -42,6 +42,9 @@ FITTING: Flags = {
         bool, None, "Fit an intercept (default), or not.", FIT, "--fit-intercept/--no-intercept"
     ),
     "penalize_intercept": flag(bool, None, "Penalise the intercept too.", FIT),
+    "optimizer": flag(
+        str, "NAME", "An optax optimizer, such as adam:learning_rate=0.05. Default: Newton's.", FIT
+    ),
     "max_steps": flag(int, "N", "The limit on a fit's steps.", FIT),
     "tol": flag(float, "X", "The solver's tolerance.", FIT),
     "precision": flag(str, "NAME", "float32 or float64.", FIT),
@@ -84,7 +87,7 @@ def with_flags(*groups: Flags) -> Callable[[Command], Command]:
 def given(options: Mapping[str, Any]) -> dict[str, Any]:
     """The flags that were given, as the library's keywords: lists are split at their commas."""
     values = {name: value for name, value in options.items() if value is not None}
-    for name in values.keys() & {"drop", "keep", "categorical", "missing_values"}:
+    for name in values.keys() & {"drop", "keep", "categorical", "metrics", "missing_values"}:
         values[name] = items(values[name])
     for name in values.keys() & {"rates", "alpha", "beta", "train_size"}:
         values[name] = [_number(name, item) for item in items(values[name])]

@@ -13,6 +13,7 @@ from jaxnoise.cli.options import FITTING, READ, READING, RUNNING, Flags, flag, g
 
 STUDY, SPLIT = "The study", "Training and test rows"
 _MODELS = "Models, such as logistic,gce:q=0.5 or your own mymodule:my_loss."
+_MEANS = "accuracy, balanced_accuracy, log_loss"
 
 # A bare `jaxnoise sweep`. Uneven flips drag logistic regression down, the bounded sigmoid loss
 # resists until most of one class is flipped, and a model that is told the rates holds up.
@@ -26,6 +27,9 @@ DEMONSTRATION: dict[str, Any] = {
 _TABLE: Flags = {
     **READING,
     "clean_label": flag(str, "COLUMN", "True labels to test on, while training on --label.", READ),
+    "group": flag(
+        str, "COLUMN", "Keep rows that share this column on one side of every split.", READ
+    ),
 }
 _SWEEP: Flags = {
     "noise": flag(
@@ -42,6 +46,7 @@ _SWEEP: Flags = {
     "beta": flag(str, "LIST", "Penalties on λ. Default: 1.", STUDY),
     "tune": flag(bool, None, "Choose α and β on the noisy training rows.", STUDY),
     "misstate": flag(float, "X", "Tell models the true noise rates times this.", STUDY),
+    "metrics": flag(str, "LIST", f"Of {_MEANS} and auc. Default: all.", STUDY),
     "coefficients": flag(bool, None, "Add the coefficients to results.csv.", STUDY),
     "train_size": flag(str, "LIST", "Counts of training rows. Default: all.", SPLIT),
     "test_size": flag(float, "X", "A share below 1, or a count. Default: 0.2.", SPLIT),
@@ -58,6 +63,7 @@ _COMPARE: Flags = {
     "repeats": flag(int, "N", "Rounds of cross-validation. Default: 10.", STUDY),
     "alpha": flag(str, "LIST", "The grid of α. Default: 2^-5, 2^-3, .., 2^15.", STUDY),
     "beta": flag(str, "LIST", "The grid of β. Default: the same.", STUDY),
+    "metrics": flag(str, "LIST", f"Of {_MEANS}. Default: all.", STUDY),
 }
 
 

@@ -1,7 +1,6 @@
 """The three kinds of loss that have an exact risk: 0-1, any model's, and a quadratic one."""
 
 import dataclasses
-import functools
 from typing import Any, Self
 
 import jax
@@ -15,14 +14,14 @@ from jaxnoise._names import unknown
 from jaxnoise._pytree import pytree
 from jaxnoise.exact import quadrature
 from jaxnoise.exact.population import is_population
-from jaxnoise.models.base import KnownRates, Model, Params
+from jaxnoise.linear.design import dot
+from jaxnoise.models.base import Model, Params
+from jaxnoise.models.corrections import CorrectedSquared
 from jaxnoise.models.margins import Squared
 from jaxnoise.noise.base import Noise, Training, nan_unless
 from jaxnoise.noise.law import Distribution, Moments, Variables, check_size
 
 ZERO_ONE = "zero-one"
-
-dot = functools.partial(jnp.matmul, precision="highest")
 
 
 def get_loss(loss: Any, params: Params | None = None, tie: float = 0.5) -> "Loss":
@@ -34,7 +33,7 @@ def get_loss(loss: Any, params: Params | None = None, tie: float = 0.5) -> "Loss
             raise unknown("loss", loss, (ZERO_ONE, *models.NAMES))
     if name == ZERO_ONE:
         return ZeroOne(tie).given(params)
-    model = models.get(loss)
+    model = models.get(loss).traced()
     return (Quadratic if isinstance(model, Squared) else Surrogate)(model).given(params)
 
 
@@ -140,8 +139,10 @@ class Surrogate(Loss):
         return dataclasses.replace(self, params={**self.learned(), **(self.params or {}), **params})
 
     def informed(self, rows: Training, noise: Noise) -> Self:
-        told = self.model.informed(KnownRates(*noise.calibrated(rows, None).true_rates(rows)))
-        return dataclasses.replace(self, model=told.astype(rows.X.dtype))
+        told = self.model.informed(noise.calibrated(rows, None).true_rates(rows))
+        valid = jnp.asarray(self.model.in_range()) & self.model.can_undo()
+        told = jax.tree.map(lambda option: nan_unless(valid, option), told.astype(rows.X.dtype))
+        return dataclasses.replace(self, model=told)
 
 
 @pytree
@@ -154,12 +155,9 @@ class Quadratic(Surrogate):
     def law(self, rows: Training, noise: Noise, variables: Variables) -> Moments:
         """Moments in which the risk is 1 - 2·θ·cross + θ·second·θ, for θ = (coef, intercept)."""
         second, cross = noise.moments(_with_flipped_labels(rows, noise), variables)
-        factor, features = self.model.attenuation(), len(cross) - 1
-        if factor is None:
+        if not isinstance(self.model, CorrectedSquared):
             return Moments(second, cross)
-        if factor.size not in (1, features):
-            raise ValueError(f"The model has {factor.size} rates for {features} features.")
-        gain = jnp.append(jnp.broadcast_to(1 / factor, (features,)), 1).astype(cross.dtype)
+        gain = jnp.append(1 / self.model.attenuation(len(cross) - 1), 1).astype(cross.dtype)
         return Moments(second * jnp.outer(gain, gain) - jnp.diag(gain**2 - 1), cross * gain)
 
     def risk(self, law: Moments, coef: Array, intercept: Array) -> Array:

@@ -10,6 +10,7 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from jaxnoise._checks import as_floats, check_range, concrete
+from jaxnoise._compiling import compiled
 from jaxnoise.exact.losses import ZERO_ONE, Loss, get_loss
 from jaxnoise.exact.population import TIES, Population
 from jaxnoise.models.base import Params
@@ -84,7 +85,7 @@ def checked_classifier(population: Population, coef: Any, intercept: Any) -> tup
     return coef.reshape(features), as_floats(intercept)
 
 
-@functools.partial(jax.jit, static_argnames="variables")
+@functools.partial(compiled, static=["variables"])
 def _risk(
     loss: Loss, rows: Training, noise: Noise, variables: Variables, coef: Array, intercept: Array
 ) -> Array:

@@ -11,11 +11,13 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from jaxnoise._checks import as_floats, check_range
+from jaxnoise._compiling import compiled
 from jaxnoise._names import unknown
 from jaxnoise.exact import quadrature, run_lengths
-from jaxnoise.exact.losses import ZERO_ONE, Loss, ZeroOne, dot, get_loss
+from jaxnoise.exact.losses import ZERO_ONE, Loss, ZeroOne, get_loss
 from jaxnoise.exact.population import TIES, Population
 from jaxnoise.exact.risk import checked_classifier, get_noise
+from jaxnoise.linear.design import dot
 from jaxnoise.models.base import Params
 from jaxnoise.noise.base import Noise, Training, nan_unless, within
 from jaxnoise.noise.law import Distribution, Moments, Variables
@@ -112,7 +114,7 @@ def axes_of(population: Population, loss: Loss, over: Sequence[str]) -> tuple[Ax
     return known[over[0]], known[over[1]]
 
 
-@functools.partial(jax.jit, static_argnums=(0, 1, 2))
+@functools.partial(compiled, static=["axes", "variables", "count"])
 def _prepare(
     axes: tuple[Axis, ...],
     variables: Variables,
@@ -142,7 +144,7 @@ def _prepare(
     return law, theta, (first, second)
 
 
-@functools.partial(jax.jit, static_argnums=(0, 1))
+@functools.partial(compiled, static=["axes", "listed"])
 def _surface(
     axes: tuple[Axis, ...],
     listed: bool,

@@ -1,68 +1,79 @@
 """The ways in which a fit can settle where there is no real minimum."""
 
+from functools import partial
+
 import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxnoise.linear.evaluation import anywhere
-from jaxnoise.linear.loop import Solution
+from jaxnoise.linear.objective import Objective
+from jaxnoise.linear.path import Solution
+from jaxnoise.linear.schedule import Stage
 from jaxnoise.linear.status import Status, last_that_holds
-from jaxnoise.models.objective import Objective
+from jaxnoise.models.base import Model
 
 
-def diagnose(
-    objective: Objective, solution: Solution, alpha: Array, beta: Array, axis: str | None = None
-) -> Array:
-    """The status of one solution."""
-    status = solution.status
-    if not objective.model.least_squares:  # which always has a finite minimiser
-        status = jax.lax.cond(
-            (alpha == 0) | ((beta == 0) & objective.model.uses_beta),
-            lambda: _without_penalty(objective, solution, alpha, beta, axis),
-            lambda: solution.status,
-        )
-    positive, negative = _any(objective, objective.y > 0, objective.y < 0)
+def trouble(objective: Objective) -> Array:
+    """The status of any fit, if the rows or the model's rates leave nothing to fit."""
+    positive, negative = _any(objective, objective.labels > 0, objective.labels < 0)
     reasons = [
         (~(positive & negative), Status.SINGLE_CLASS),
-        (solution.status == Status.NON_FINITE, Status.NON_FINITE),
+        (~jnp.asarray(objective.model.can_undo()), Status.UNCORRECTABLE),
     ]
-    return last_that_holds(status, reasons)
+    return last_that_holds(jnp.int32(Status.CONVERGED), reasons)
+
+
+def overruled(status: Array, trouble: Array) -> Array:
+    bad_data = (status == Status.NON_FINITE) & (trouble == Status.SINGLE_CLASS)
+    return jnp.where((trouble == Status.CONVERGED) | bad_data, status, trouble)
+
+
+def diagnose(objective: Objective, solution: Solution, stage: Stage) -> Array:
+    """The status of one solution. Only a fit that lacks a penalty can have been misled."""
+    return jax.lax.cond(
+        (stage.alpha == 0) | ((stage.beta == 0) & objective.model.has_prior),
+        lambda: _without_penalty(objective, solution, stage.alpha, stage.beta, stage.smooth),
+        lambda: solution.status,
+    )
 
 
 def _any(objective: Objective, *flags: Array) -> list[Array]:
     """Whether each flag holds in any row that counts. One pass over their bits serves them all."""
     bits = sum(flag.astype(jnp.int32) << k for k, flag in enumerate(flags))
-    found = jnp.bitwise_or.reduce(jnp.where(objective.weights > 0, bits, 0))
+    found = jnp.bitwise_or.reduce(jnp.where(objective.mass > 0, bits, 0), axis=None)
     return [found & (1 << k) > 0 for k in range(len(flags))]
 
 
 def _without_penalty(
-    objective: Objective, solution: Solution, alpha: Array, beta: Array, axis: str | None
+    objective: Objective, solution: Solution, alpha: Array, beta: Array, smooth: Array
 ) -> Array:
-    model, design, y = objective.model, objective.design, objective.y
-    coefficients, raw = objective.split(solution.theta)
-    scores = design.scores(coefficients)
-    drift = y * design.scores(objective.split(solution.step)[0])
-    drift = jnp.where(objective.weights > 0, drift, 0)
+    y, theta = objective.labels, solution.theta
+    scores, moves = (
+        objective.design.scores(objective.split(vector)[0])[None, :]
+        for vector in (theta, solution.step)
+    )
     wrong, false_positive = _any(objective, ~(y * scores > 0), (scores > 0) & (y < 0))
 
-    def falls_further() -> Array:
-        both = jnp.stack([scores, 2 * scores])
-        losses = jax.vmap(lambda scores: model.loss(scores, y, model.constrain(raw)))(both)
-        return jnp.sum(objective.weights * (losses[1] - losses[0])) <= 0
+    def falls_further(model: Model) -> Array:
+        if model.decreasing:
+            return jnp.asarray(True)
+        now, doubled = (
+            objective.weighted(partial(model.loss, factor * scores[0], params=params)).sum()
+            for factor in (1, 2)
+        )
+        return doubled <= now
 
-    settled = solution.status == Status.CONVERGED
-    separated = ~wrong & jax.lax.cond(anywhere(~wrong, axis), falls_further, lambda: False)
+    params = objective.model.constrain(objective.split(theta)[1])
+    separated = ~wrong & objective.model.select(falls_further)
     # Scores that still move when the objective no longer does are on their way to infinity.
-    drifting = harmless = jnp.asarray(False)
-    if model.smooth:
-        drifting = settled & (jnp.maximum(drift.max(), -drift.min()) > 0.02)
-        harmless = drift.min() > -0.05 * drift.max()
-    one_sided = model.uses_beta & ~false_positive
+    drift = jnp.where(objective.mass > 0, y * moves, 0)
+    most, least = drift.max(), drift.min()
+    drifting = smooth & (solution.status == Status.CONVERGED) & (jnp.maximum(most, -least) > 0.02)
+    harmless = least > -0.05 * most
     reasons = [
-        ((beta == 0) & one_sided, Status.RUNAWAY_LAM),
+        ((beta == 0) & objective.model.has_prior & ~false_positive, Status.RUNAWAY_LAM),
         ((alpha == 0) & drifting, Status.UNBOUNDED),
         ((alpha == 0) & (separated | (drifting & harmless)), Status.SEPARABLE),
-        (solution.status == Status.UNBOUNDED, Status.UNBOUNDED),
     ]
-    return last_that_holds(solution.status, reasons)
+    final = (solution.status == Status.UNBOUNDED) | (solution.status == Status.NON_FINITE)
+    return jnp.where(final, solution.status, last_that_holds(solution.status, reasons))

@@ -1,29 +1,51 @@
 """One fit, as a pure function."""
 
-from typing import Any
+import dataclasses
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-import optax
 from jax import Array
 from jax.typing import ArrayLike
 
 from jaxnoise import models
 from jaxnoise._checks import as_floats, check_range, check_rows, check_single
-from jaxnoise._compiling import compiled, is_traced
-from jaxnoise.linear import methods
-from jaxnoise.linear.diagnosis import diagnose
+from jaxnoise._compiling import compiled
+from jaxnoise._pytree import pytree, static
+from jaxnoise._tracing import Traced
+from jaxnoise.linear import conditioning, solvers
+from jaxnoise.linear.conjugate_gradients import ConjugateGradients
+from jaxnoise.linear.design import Design, Scaled, dot
+from jaxnoise.linear.diagnosis import diagnose, overruled, trouble
 from jaxnoise.linear.implicit import implicit_minimiser, with_derivative_of_value
-from jaxnoise.linear.loop import Solution, minimize, starting_point
+from jaxnoise.linear.in_place import InPlace
+from jaxnoise.linear.objective import Objective, objective_for
+from jaxnoise.linear.optimizers import traced_optimizer
+from jaxnoise.linear.path import Solution
 from jaxnoise.linear.result import Fit
-from jaxnoise.linear.schedule import schedule, stack
-from jaxnoise.models.base import Model
-from jaxnoise.models.design import Design, dot
-from jaxnoise.models.in_place import AnyDesign, InPlace
-from jaxnoise.models.objective import Objective
+from jaxnoise.linear.schedule import Schedule, Stage, stages_for
+from jaxnoise.linear.status import Status, last_that_holds
+from jaxnoise.linear.steps import TrustRegion
+from jaxnoise.linear.systems import Direct
+from jaxnoise.models.base import Model, Params
 
-MAX_STEPS = 200
-OPTIMIZER_MAX_STEPS = 5000
+
+class _Start(NamedTuple):
+    coef: Array
+    intercept: ArrayLike
+    params: Params
+
+
+@pytree
+class _Settings:
+    alpha: Array
+    beta: Array
+    max_steps: ArrayLike
+    tol: ArrayLike | None
+    optimizer: Traced | None
+    start: _Start | None
+    fit_intercept: bool = static()
+    penalize_intercept: bool = static()
 
 
 def fit(
@@ -36,7 +58,7 @@ def fit(
     weights: ArrayLike | None = None,
     fit_intercept: bool = True,
     penalize_intercept: bool = False,
-    optimizer: optax.GradientTransformation | None = None,
+    optimizer: Any = None,
     init: Any = None,
     max_steps: int | None = None,
     tol: float | None = None,
@@ -44,7 +66,8 @@ def fit(
     """Minimise Σ weight·loss + (α/2)·‖coef‖² + β·(λ - 1 - ln λ) over linear classifiers.
 
     Pure: it works under `jit` and `vmap`, and for smooth models under `grad`. Precision follows X.
-    A fit that fails says so in `status`, and does not affect the rest of its batch.
+    A fit that fails says so in `status`, and does not affect the rest of its batch. So does one
+    whose traced arguments would have been refused.
 
     Args:
         model: a name in `jn.models.NAMES`, or anything else that `jn.models.get` accepts.
@@ -55,7 +78,8 @@ def fit(
         weights: (rows,), not normalised.
         fit_intercept: False puts the boundary through the origin.
         penalize_intercept: add (α/2)·intercept², as LIBLINEAR and Du and Cai do.
-        optimizer: an optax optimizer, run on (coef, intercept, ln λ) in place of Fisher scoring.
+        optimizer: an optax optimizer, run on (coef, intercept, ln λ) in place of Newton's method;
+            or its name and options, such as `adam:learning_rate=0.05`.
         init: a `Fit`, a pair (coef, intercept) or a coef to start from. Without it, an
             asymmetric model starts from its own symmetric fit (Algorithm 1).
         max_steps: for each of those stages; 200 by default, or 5,000 with `optimizer`.
@@ -68,122 +92,119 @@ def fit(
     check_range("max_steps", max_steps, 1)
     X = as_floats(X)
     if max_steps is None:
-        max_steps = MAX_STEPS if optimizer is None else OPTIMIZER_MAX_STEPS
-    if hasattr(init, "coef"):
-        init = (init.coef, init.intercept, init.params)
-    elif init is not None:
-        is_pair = isinstance(init, tuple) and len(init) == 2 and jnp.ndim(as_floats(init[0])) == 1
-        init = (as_floats(init[0]), init[1], {}) if is_pair else (as_floats(init), 0.0, {})
-    if init is not None and init[0].shape != X.shape[1:]:
-        raise ValueError(f"X has {X.shape[1]} features, but init has shape {init[0].shape}.")
+        max_steps = solvers.MAX_STEPS if optimizer is None else solvers.OPTIMIZER_MAX_STEPS
     weights = jnp.ones(len(X), X.dtype) if weights is None else weights
-    numbers = [as_floats(value).astype(X.dtype) for value in (y, weights, alpha, beta)]
-    settings = (bool(fit_intercept), bool(penalize_intercept), optimizer)
-    arguments = (models.get(model), X, *numbers, init, max_steps, tol)
-    return (_nested_fit if is_traced(arguments) else _outermost_fit)(*settings, *arguments)
-
-
-def _fit(
-    fit_intercept: bool,
-    penalize_intercept: bool,
-    optimizer: optax.GradientTransformation | None,
-    model: Model,
-    X: Array,
-    y: Array,
-    weights: Array,
-    alpha: Array,
-    beta: Array,
-    init: Any,
-    max_steps: Any,
-    tol: Any,
-) -> Fit:
-    model = model.astype(X.dtype)
-    rows, features = X.shape
-    # The solver's coordinates: a change of variables that leaves the objective as it is.
-    centre, gain = jnp.zeros(features, X.dtype), jnp.ones(features, X.dtype)
-    if optimizer is None:
-        centred = fit_intercept and model.attenuation() is None
-        centre, gain = _conditioning(jax.lax.stop_gradient(X), centred)
-    anchored = fit_intercept and (penalize_intercept or model.always_penalize_intercept)
-    unit = jnp.append(gain, fit_intercept)
-    method: methods.Method = (
-        "direct" if model.needs_direct_solve else methods.for_fit(rows, features + 1)
-    )
-    design: AnyDesign
-    if method == "direct":
-        columns = jnp.vstack([((X - centre) * gain).T, jnp.ones((1, rows), X.dtype)])
-        design = Design(columns, jnp.zeros_like(unit), (unit > 0).astype(X.dtype))
-    else:
-        design = InPlace(X, centre, unit)
-    objective = Objective(
-        model,
-        design,
-        y,
-        weights,
-        ridge=jnp.append(gain**2, 0),
-        anchor=jnp.append(-centre * gain, 1) * anchored,
-        rebate=jnp.zeros_like(unit),
-    ).undo_attenuation(unit)
-
-    fixed, fixed_alpha, fixed_beta, init = jax.lax.stop_gradient((objective, alpha, beta, init))
-    if method == "sampled":
-        fixed = fixed._replace(used=rows)
-    elif isinstance(fixed.design, InPlace):
-        fixed = fixed._replace(design=fixed.design.for_many_products())
-    if init is None:
-        start = starting_point(fixed, method)
-    else:
-        coef, intercept, params = init
-        scaled = jnp.where(gain > 0, coef / gain, 0)
-        intercept = (intercept + jnp.sum(coef * centre)) * fit_intercept
-        start = jnp.hstack([scaled, intercept, *model.unconstrain(params)]).astype(X.dtype)
-    listed, _ = schedule(
-        model,
-        [fixed_alpha],
-        [fixed_beta],
-        X.dtype,
-        tol=tol,
-        symmetric_first=init is None,
-        rounded=optimizer is None,
-    )
-    packed = minimize(
-        fixed,
-        start,
-        stack(listed, X.dtype),
-        len(listed),
+    y, weights, alpha, beta = (as_floats(x).astype(X.dtype) for x in (y, weights, alpha, beta))
+    settings = _Settings(
+        alpha.reshape(()),
+        beta.reshape(()),
         max_steps,
-        method=method,
-        optimizer=optimizer,
+        tol,
+        None if optimizer is None else traced_optimizer(optimizer),
+        None if init is None else _as_start(init, X.shape[1]),
+        bool(fit_intercept),
+        bool(penalize_intercept),
     )
-    path, solution = Solution.unpack(packed), Solution.unpack(packed[-1])
+    model = models.get(model)
+    return Fit(**_fit(model.traced(), X, y, weights, settings), model=model.astype(X.dtype))
 
-    theta = implicit_minimiser(solution.theta, objective, alpha, beta)
-    value = fixed.summed(lambda part: part.data_loss(solution.theta))
-    value += fixed.penalty(solution.theta, fixed_alpha, fixed_beta)
+
+def _as_start(init: Any, features: int) -> _Start:
+    if hasattr(init, "coef"):
+        start = _Start(init.coef, init.intercept, init.params)
+    elif isinstance(init, tuple) and len(init) == 2 and jnp.ndim(as_floats(init[0])) == 1:
+        start = _Start(as_floats(init[0]), init[1], {})
+    else:
+        start = _Start(as_floats(init), 0.0, {})
+    if start.coef.shape != (features,):
+        raise ValueError(f"X has {features} features, but init has shape {start.coef.shape}.")
+    return start
+
+
+@compiled
+def _fit(model: Model, X: Array, y: Array, weights: Array, settings: _Settings) -> dict[str, Any]:
+    model = model.astype(X.dtype)
+    system = solvers.system_for_fit(model, len(X), X.shape[1] + 1)
+    if isinstance(system, Direct):
+        X = jnp.where(jnp.isfinite(X) | (weights[:, None] > 0), X, 0)
+    objective = _objective(model, X, y, weights, settings, in_place=not isinstance(system, Direct))
+
+    # The solver is not differentiated: the minimiser's derivative follows from its gradient of 0.
+    fixed, given = jax.lax.stop_gradient((objective, settings))
+    if isinstance(system, ConjugateGradients) and isinstance(fixed.design, InPlace):
+        fixed = dataclasses.replace(fixed, design=fixed.design.for_many_products())
+    stages, ends = stages_for(
+        model,
+        [(given.alpha, [given.beta])],
+        X.dtype,
+        tol=given.tol,
+        symmetric_first=given.start is None,
+        rounded=given.optimizer is None,
+    )
+    packed = jnp.array([list(stage) for stage in stages], X.dtype)
+    schedule = Schedule(packed, len(stages), jnp.array(ends), bool(model.convex), given.max_steps)
+    solver = solvers.solver_for(model, TrustRegion(system), given.optimizer)
+    path = solver.solve(fixed, schedule, given.start and _theta_of(given.start, fixed))
+    solution, stage = Solution.unpack(path[-1]), Stage.unpack(packed[-1])
+
+    status = diagnose(fixed, solution, stage)
+    short = conditioning.stopped_short(fixed, jax.lax.stop_gradient(X), solution.theta, stage)
+    status = last_that_holds(
+        status, [(short & (status == Status.CONVERGED), Status.ILL_CONDITIONED)]
+    )
+    status = overruled(status, trouble(fixed))
+    valid = _is_valid(model, y, weights, given)
+
+    found = jnp.where(valid, solution.theta, jnp.nan)
+    # A negative weight keeps its numbers, so that a difference can be taken across a weight of 0.
+    valid &= jnp.all(weights >= 0)
+    theta = implicit_minimiser(found, objective, settings.alpha, settings.beta)
+    value = fixed.summed(lambda part: part.data_loss(found), system.block(fixed))
+    value += fixed.penalty(found, given.alpha, given.beta)
     coefficients, raw = objective.split(theta)
-    coef = coefficients[:-1] * gain
-    return Fit(
-        coef=coef,
-        intercept=(coefficients[-1] - dot(centre, coef)) * fit_intercept,
-        params=model.constrain(raw),
-        objective=with_derivative_of_value(value, theta, objective, alpha, beta),
-        steps=path.steps.sum(dtype=jnp.int32),
-        status=diagnose(fixed, solution, fixed_alpha, fixed_beta),
-        model=model,
+    return {
+        "coef": (coefficients * objective.coordinates.unit)[:-1],
+        "intercept": dot(objective.coordinates.intercept, coefficients) * settings.fit_intercept,
+        "params": model.constrain(raw),
+        "objective": with_derivative_of_value(
+            value, theta, objective, settings.alpha, settings.beta
+        ),
+        "steps": Solution.unpack(path).steps.sum(dtype=jnp.int32),
+        "status": last_that_holds(status, [(~valid, Status.INVALID_INPUT)]),
+    }
+
+
+def _objective(
+    model: Model, X: Array, y: Array, weights: Array, settings: _Settings, in_place: bool
+) -> Objective:
+    centre, gain, extent = conditioning.centre_and_gain(
+        *jax.lax.stop_gradient((X, weights)), centred=settings.fit_intercept
     )
+    if settings.optimizer is not None:  # which must see the user's own coefficients
+        centre, gain, extent = jnp.zeros_like(centre), jnp.ones_like(gain), extent / gain
+    unit = jnp.append(gain, settings.fit_intercept)
+    design: Design = InPlace(X, centre, unit)
+    if not in_place:
+        design = Scaled.of((X - centre) * gain).rescaled(jnp.sign(unit))
+    anchored = settings.fit_intercept and (settings.penalize_intercept or not model.bounded_below)
+    coordinates = conditioning.coordinates(centre, gain, extent)
+    rows = y[None, :], weights[None, :], len(y)
+    return objective_for(Objective(model, design, *rows, coordinates, float(anchored)))
 
 
-_nested_fit = jax.jit(_fit, static_argnums=(0, 1, 2))
-_outermost_fit = compiled(_fit, static_argnums=(0, 1, 2))
+def _theta_of(start: _Start, objective: Objective) -> Array:
+    unit, reader, _ = objective.coordinates
+    scaled = start.coef / unit[:-1]
+    intercept = (start.intercept - jnp.sum(reader[:-1] * scaled)) * objective.design.gain[-1]
+    raw = objective.model.unconstrain(start.params)
+    return jnp.hstack([scaled, intercept, *raw]).astype(unit.dtype)
 
 
-def _conditioning(X: Array, centred: bool) -> tuple[Array, Array]:
-    """A centre and a gain that bring each column to a size near 1.
-
-    They ignore the weights, so that the table stays unbatched when only the weights are mapped.
-    """
-    X = X[:: max(1, len(X) // (2000 if X.shape[1] < 500 else 500))]
-    # Measured from the first row, a constant column has a spread of exactly 0.
-    centre = X[0] + (X - X[0]).mean(0) if centred else jnp.zeros_like(X[0])
-    spread = jnp.abs(X - centre).mean(0)
-    return centre, 1 / jnp.where(spread > 1e-18, spread, 1)
+def _is_valid(model: Model, y: Array, weights: Array, settings: _Settings) -> Array:
+    """What `fit` checks of its arguments where they are not traced."""
+    tol = 0 if settings.tol is None else settings.tol
+    sizes = (jnp.abs(weights), settings.alpha, settings.beta, tol, settings.max_steps - 1)
+    valid = jnp.all(jnp.abs(y) == 1) & model.in_range()
+    for size in map(jnp.asarray, sizes):
+        valid &= jnp.all(jnp.isfinite(size) & (size >= 0))
+    return valid

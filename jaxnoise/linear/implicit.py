@@ -5,9 +5,9 @@ from typing import Any
 import jax
 from jax import Array
 
-from jaxnoise.linear.linear import direct_solve
-from jaxnoise.models.design import dot
-from jaxnoise.models.objective import Objective
+from jaxnoise.linear.design import dot
+from jaxnoise.linear.factorisation import direct_solve
+from jaxnoise.linear.objective import Objective
 
 
 @jax.custom_jvp

@@ -1,49 +1,76 @@
 """Least squares by its normal equations, with no further pass over the rows."""
 
-from typing import Any
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxnoise.linear.linear import DAMPING, direct_solve
-from jaxnoise.linear.schedule import unstack
+from jaxnoise._pytree import pytree, select
+from jaxnoise.linear.design import dot
+from jaxnoise.linear.factorisation import DAMPING, direct_solve
+from jaxnoise.linear.objective import Objective
+from jaxnoise.linear.path import Solution, is_negligible
+from jaxnoise.linear.schedule import Schedule, Stage
 from jaxnoise.linear.status import Status, last_that_holds
-from jaxnoise.models.design import dot
-from jaxnoise.models.objective import Objective
+from jaxnoise.linear.systems import Direct
 
 
-def minimize(objective: Objective, stages: Array, count: Any, max_steps: Any) -> Array:
-    """The same rows as `loop.minimize` gives."""
-    design, weights = objective.design, objective.weights
-    gram, target, mass = design.gram(weights), design.project(weights * objective.y), weights.sum()
-    penalty = (jnp.diag(objective.ridge) + jnp.outer(objective.anchor, objective.anchor)) / 2
-    unsettled = jnp.int32(Status.STEP_LIMIT)
+class _Refinement(NamedTuple):
+    solution: Solution
+    residual: Array
 
-    def solve(index: Array, slots: Array) -> Array:
-        stage = unstack(stages[index])
-        matrix = gram + stage.alpha * penalty
 
-        def refine(state: Any) -> Any:
-            """The solve is damped, so nearly collinear columns take more than one."""
-            theta, residual, _, steps, _ = state
-            step = direct_solve(matrix, residual)
-            theta += step
-            residual = target - dot(matrix, theta)
-            value = jnp.maximum(mass - jnp.sum(theta * (target + residual)), 0)
-            # Only the damping kept this step short, which bounds what the next could gain.
-            left = DAMPING[step.dtype.name] * jnp.sum(jnp.diagonal(matrix) * step**2)
-            settled = left <= stage.tol * jnp.maximum(value, 1e-4 * mass)
-            reasons = [(settled, Status.CONVERGED), (~jnp.isfinite(value), Status.NON_FINITE)]
-            return theta, residual, value, steps + 1, last_that_holds(unsettled, reasons)
+@pytree
+class NormalEquations:
+    """A solver. Where the moments are indefinite it gives a ridge fit, marked unbounded."""
 
-        theta, _, value, steps, status = jax.lax.while_loop(
-            lambda state: (state[4] == unsettled) & (state[3] < max_steps),
-            refine,
-            (jnp.zeros_like(target), target, mass, jnp.int32(0), unsettled),
-        )
-        row = jnp.hstack([theta, 0 * theta, value, steps, status], dtype=theta.dtype)
-        return jax.lax.dynamic_update_index_in_dim(slots, row, index, 0)
+    system = Direct()
 
-    slots = jnp.zeros((len(stages), 2 * len(target) + 3), target.dtype)
-    return jax.lax.fori_loop(jnp.int32(0), count, solve, slots)
+    def solve(self, objective: Objective, schedule: Schedule, start: Array | None = None) -> Array:
+        gram, diagonal = self.system.of_squares(objective)
+        target = objective.design.project(objective.weighted(lambda y: y))
+        mass, unsettled = objective.mass.sum(), jnp.int32(Status.STEP_LIMIT)
+
+        def solve_stage(index: Array, slots: Array) -> Array:
+            stage = Stage.unpack(schedule.stages[index])
+            matrix = gram + objective.penalty_curvature(stage.alpha).matrix() / 2
+
+            def refine(last: _Refinement) -> _Refinement:
+                """The solve is damped, so nearly collinear columns take more than one."""
+                step = direct_solve(matrix, last.residual)
+                theta = last.solution.theta + step
+                residual = target - dot(matrix, theta)
+                value = mass - jnp.sum(theta * (target + residual))
+                # Only the damping kept this step short, which bounds what the next could gain.
+                left = DAMPING[step.dtype.name] * jnp.sum(jnp.diagonal(matrix) * step**2)
+                reasons = [
+                    (is_negligible(left, value, mass, stage.tol), Status.CONVERGED),
+                    (~jnp.isfinite(value), Status.NON_FINITE),
+                ]
+                steps, status = last.solution.steps + 1, last_that_holds(unsettled, reasons)
+                return _Refinement(Solution(theta, 0 * step, value, steps, status), residual)
+
+            solution = jax.lax.while_loop(
+                lambda now: (
+                    (now.solution.status == unsettled) & (now.solution.steps < schedule.max_steps)
+                ),
+                refine,
+                _Refinement(
+                    Solution(0 * target, 0 * target, mass, 0 * unsettled, unsettled), target
+                ),
+            ).solution
+            if objective.positive_penalty:
+                solution = solution._replace(value=jnp.maximum(solution.value, 0))
+            else:
+                theta = direct_solve(gram + jnp.diag(1e-3 * diagonal), target)
+                value = mass + jnp.sum(theta * (dot(matrix, theta) - 2 * target))
+                kept = Solution(
+                    theta, 0 * theta, value, solution.steps, jnp.int32(Status.UNBOUNDED)
+                )
+                indefinite = jnp.isfinite(value) & (solution.status == Status.NON_FINITE)
+                solution = select(indefinite, kept, solution)
+            return jax.lax.dynamic_update_index_in_dim(slots, solution.packed(), index, 0)
+
+        slots = jnp.zeros((len(schedule.stages), 2 * len(target) + 3), target.dtype)
+        return jax.lax.fori_loop(jnp.int32(0), schedule.length, solve_stage, slots)

@@ -9,9 +9,9 @@ from jax.typing import ArrayLike
 
 from jaxnoise._checks import as_floats
 from jaxnoise._pytree import pytree
+from jaxnoise.linear.design import dot
 from jaxnoise.linear.status import Status
 from jaxnoise.models.base import Model
-from jaxnoise.models.design import dot
 
 
 @pytree

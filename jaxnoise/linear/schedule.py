@@ -1,15 +1,19 @@
 """The order in which a model visits a grid of penalties, and where each visit starts."""
 
+import itertools
+import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from jax.typing import ArrayLike, DTypeLike
 
 from jaxnoise.models.base import Model
 
 ROUGH_TOL = 1e-4  # for a stage that only finds a start for the next
+FIRST_RADIUS = 3.0
 
 
 class Stage(NamedTuple):
@@ -18,33 +22,53 @@ class Stage(NamedTuple):
     alpha: Any
     beta: Any
     tol: Any
-    frozen: Any  # the learned parameters stay where they start
-    width: Any  # at which a kinked loss is rounded
-    start: Any  # begin at slot[start] + reach·(slot[start] - slot[before])
-    before: Any
-    reach: Any
-    fallback: Any  # begin at this slot instead if its value is lower; 0 for none
+    radius: Any  # of the first trust region; infinite where the curvature is never negative
+    sharp: Any  # a rounded corner makes the curvature too uneven for float32
+    smooth: Any  # the objective has no kink
+    frozen: Any = False  # the learned parameters stay where they start
+    smoothing: Any = 0.0  # the width over which a kink is rounded
+    start: Any = 0  # begin at slot[start] + extrapolation·(slot[start] - slot[before])
+    before: Any = 0
+    extrapolation: Any = 0.0
+    fallback: Any = 0  # begin at this slot instead if its value is lower; 0 for none
+
+    @classmethod
+    def unpack(cls, row: Array) -> "Stage":
+        """Stages are kept as rows of one array, since each array in a loop costs compile time."""
+        stage = cls(*row)
+        flags = {name: getattr(stage, name) > 0 for name in ("sharp", "smooth", "frozen")}
+        slots = {n: getattr(stage, n).astype(jnp.int32) for n in ("start", "before", "fallback")}
+        return stage._replace(**flags, **slots)
 
 
-def default_tol(dtype: Any, smooth: bool) -> float:
+class Schedule(NamedTuple):
+    """All of it is data, so that another grid or another loss runs the same compiled code."""
+
+    stages: Array  # a row a stage; those past `length` are padding
+    length: ArrayLike
+    ends: Array  # for each point of the grid, the stage that ends there
+    from_zero: ArrayLike  # or from least squares, since zero may be a stationary point
+    max_steps: ArrayLike
+
+
+def default_tol(dtype: DTypeLike, smooth: bool) -> float:
     """The predicted fall of the objective, relative to its size, at which a fit stops."""
     if np.dtype(dtype) == np.float32:
         return 1e-6 if smooth else 1e-5
     return 1e-10 if smooth else 1e-6
 
 
-def schedule(
+def stages_for(
     model: Model,
-    alphas: Sequence[Any],
-    betas: Sequence[Any],
-    dtype: Any,
+    grid: Sequence[tuple[Any, Sequence[Any]]],
+    dtype: DTypeLike,
     *,
-    tol: Any = None,
+    tol: ArrayLike | None = None,
     continue_beta: bool = False,
     symmetric_first: bool = True,
     rounded: bool = True,
 ) -> tuple[list[Stage], list[int]]:
-    """The stages for α x β, both given from strong to weak, and the stage that ends each point.
+    """The stages for each α and its βs, from strong to weak, and the stage that ends each point.
 
     A convex model starts from its fit at the last α. Others start afresh, since the start picks
     their local minimum. Learned parameters follow Algorithm 1: first frozen, then set free from
@@ -52,61 +76,64 @@ def schedule(
     """
     stages: list[Stage] = []
     ends: list[int] = []
-    learns = bool(model.initial_raw())
-    widths = model.widths if rounded else ()
+    learns, smoothings = bool(model.initial_raw()), model.smoothings if rounded else ()
+    radius = math.inf if model.convex or model.smoothings else FIRST_RADIUS
 
-    def add(alpha: Any, start: int, **fields: Any) -> int:
-        stage = Stage(alpha, 0.0, tol, False, 0.0, start, 0, 0.0, 0)._replace(**fields)
-        if stage.tol is None:
-            stage = stage._replace(tol=default_tol(dtype, model.smooth or stage.frozen))
-        stages.append(stage)
+    def add(alpha: Any, start: int, beta: Any = 0.0, frozen: bool = False, **rest: Any) -> int:
+        """The slot in which the new stage ends."""
+        smooth = model.smooth or frozen
+        strict = default_tol(dtype, smooth) if tol is None else tol
+        stage = Stage(alpha, beta, strict, radius, has_sharp_corner(model), smooth, frozen)
+        stages.append(stage._replace(start=start, **rest))
         return len(stages)
 
-    bases = [0]
-    for index, alpha in enumerate(alphas):
-        slot = 0
+    def sharpened(alpha: Any, slot: int) -> int:
+        """The solution is nearly linear in the smoothing, so each stage goes on the way it came."""
+        for k, (wider, smoothing) in enumerate(itertools.pairwise(smoothings)):
+            onward = (wider - smoothing) / (smoothings[k - 1] - wider) if k else 0.0
+            slot = add(alpha, slot, before=slot - 1, extrapolation=onward, smoothing=smoothing)
+        return slot
+
+    def set_free(alpha: Any, beta: Any, symmetric: int) -> int:
+        if not (symmetric_first and smoothings):
+            return add(alpha, symmetric, beta)
+        slot = symmetric
+        for smoothing in smoothings:
+            slot = add(alpha, slot, beta, smoothing=smoothing, tol=ROUGH_TOL)
+        return add(alpha, slot, beta, fallback=symmetric)
+
+    earlier, previous = 0, 0  # the slots in which the last two α began their path
+    for index, (alpha, betas) in enumerate(grid):
+        first = 0
         if symmetric_first or not learns:
-            start, reach = (bases[-1], _reach(alphas[: index + 1])) if model.convex else (0, 0.0)
-            width = widths[0] if widths and not learns else 0.0
-            slot = add(alpha, start, before=bases[-2:][0], reach=reach, frozen=learns, width=width)
-            bases.append(slot)
-        if not learns:
-            for k, width in enumerate(widths[1:]):
-                # The solution is nearly linear in the width, so keep going the way it came.
-                reach = (widths[k] - width) / (widths[k - 1] - widths[k]) if k else 0.0
-                slot = add(alpha, slot, before=slot - 1, reach=reach, width=width)
-            ends += [slot - 1] * len(betas)
-            continue
-        symmetric = slot
+            onward = _onward([alpha for alpha, _ in grid[: index + 1]]) if model.convex else 0.0
+            first = add(
+                alpha,
+                previous if model.convex else 0,
+                frozen=learns,
+                before=earlier,
+                extrapolation=onward,
+                smoothing=smoothings[0] if smoothings and not learns else 0.0,
+            )
+            earlier, previous = previous, first
+        slot = first
         for beta in betas:
-            if continue_beta or not (symmetric_first and widths):
-                end = add(alpha, slot, beta=beta)
-                slot = end if continue_beta else slot
+            if not learns:
+                slot = sharpened(alpha, first)
             else:
-                end = symmetric
-                for width in widths:
-                    end = add(alpha, end, beta=beta, width=width, tol=ROUGH_TOL)
-                end = add(alpha, end, beta=beta, fallback=symmetric)
-            ends.append(end - 1)
+                slot = add(alpha, slot, beta) if continue_beta else set_free(alpha, beta, first)
+            ends.append(slot - 1)
     return stages, ends
 
 
-def _reach(alphas: Sequence[Any]) -> float:
+def has_sharp_corner(model: Model) -> bool:
+    """Whether the fit ends on a barely rounded corner, as hinge loss's does."""
+    return bool(model.smoothings) and not model.initial_raw()
+
+
+def _onward(alphas: Sequence[Any]) -> float:
     """How far to extend the last move along the path, which is nearly straight in ln α."""
     if len(alphas) < 3 or alphas[-1] == 0:
         return 0.0
     earlier, previous, alpha = np.log(alphas[-3:])
     return 0.8 * min(1.0, (previous - alpha) / (earlier - previous))
-
-
-def stack(stages: Sequence[Stage], dtype: Any, xp: Any = jnp) -> Array:
-    """A row a stage, as a JAX array or (with `xp=np`) a NumPy one."""
-    return xp.array([list(stage) for stage in stages], dtype)
-
-
-def unstack(row: Array) -> Stage:
-    stage = Stage(*row)
-    slots = {
-        name: getattr(stage, name).astype(jnp.int32) for name in ("start", "before", "fallback")
-    }
-    return stage._replace(frozen=stage.frozen > 0, **slots)

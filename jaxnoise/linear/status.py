@@ -1,9 +1,11 @@
 """How a fit ended."""
 
 import enum
+from collections.abc import Sequence
 
 import jax.numpy as jnp
 from jax import Array
+from jax.typing import ArrayLike
 
 
 class Status(enum.IntEnum):
@@ -16,6 +18,9 @@ class Status(enum.IntEnum):
     SINGLE_CLASS = 4
     UNBOUNDED = 5
     NON_FINITE = 6
+    INVALID_INPUT = 7
+    UNCORRECTABLE = 8
+    ILL_CONDITIONED = 9
 
     @property
     def label(self) -> str:
@@ -36,10 +41,16 @@ _MESSAGES = {
     Status.SINGLE_CLASS: "the training rows hold a single class; use more rows, or stratify",
     Status.UNBOUNDED: "the objective has no finite minimiser; raise alpha",
     Status.NON_FINITE: "the objective is NaN or infinite; check the data and the loss",
+    Status.INVALID_INPUT: "a traced argument is out of range; labels must be -1 or +1, and weights "
+    "and penalties not negative. Outside jit and vmap the call names it",
+    Status.UNCORRECTABLE: "noise at the rate that the model was told cannot be undone; keep the "
+    "mean flip rate below 0.5",
+    Status.ILL_CONDITIONED: "rounding stopped the fit short of its minimum; look for extreme cells "
+    "such as 99999999, or use float64",
 }
 
 
-def last_that_holds(status: Array, reasons: list[tuple[Array, Status]]) -> Array:
+def last_that_holds(status: Array, reasons: Sequence[tuple[ArrayLike, Status]]) -> Array:
     for holds, reason in reasons:
         status = jnp.where(holds, int(reason), status)
     return status

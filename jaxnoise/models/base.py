@@ -1,19 +1,22 @@
 """What the solver, the risk functions and the studies may ask of a model."""
 
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+from collections.abc import Callable, Mapping
+from typing import Any, Literal, NamedTuple, Protocol, Self, TypeVar
 
 import jax
 import jax.numpy as jnp
 from jax import Array
+from jax.typing import ArrayLike, DTypeLike
 
 Params = Mapping[str, Any]
+T = TypeVar("T")
 
 
 class Terms(NamedTuple):
     """Each row's loss, and its derivatives in (score, *raw), the unconstrained parameters.
 
-    `curvature[i][j]`, j ≤ i, is the lower triangle of a positive semi-definite matrix.
+    `curvature[i][j]`, j ≤ i, is the lower triangle of the Hessian, or of a stand-in for it where
+    the loss has a kink.
     """
 
     value: Array
@@ -21,18 +24,28 @@ class Terms(NamedTuple):
     curvature: tuple[tuple[Array, ...], ...]
 
     @classmethod
-    def chain(cls, value: Array, slope: Array, weight: Array, jacobian: tuple[Any, ...]) -> "Terms":
+    def chain(
+        cls, value: Array, slope: Array, second: Array, jacobian: tuple[Any, ...] = (1,)
+    ) -> "Terms":
         """Terms of a loss that depends on (score, *raw) through one number with this Jacobian."""
-        rows = (tuple(weight * a * b for b in jacobian[: i + 1]) for i, a in enumerate(jacobian))
+        rows = (tuple(second * a * b for b in jacobian[: i + 1]) for i, a in enumerate(jacobian))
         return cls(value, tuple(slope * a for a in jacobian), tuple(rows))
 
 
-class KnownRates(NamedTuple):
+class Rates(Protocol):
     """What a study tells a model about its noise."""
 
-    pos: Array  # P(label flipped | y = +1)
-    neg: Array  # P(label flipped | y = -1)
-    features: Array  # the independent flip rate of each feature
+    @property
+    def pos(self) -> Array:
+        """P(label flipped | y = +1)."""
+
+    @property
+    def neg(self) -> Array:
+        """P(label flipped | y = -1)."""
+
+    @property
+    def features(self) -> Array:
+        """The independent flip rate of each feature."""
 
 
 class Model:
@@ -41,31 +54,50 @@ class Model:
     name: str
     convex = False  # in the score, with the learned parameters held at their start
     smooth = True  # the slope is continuous, so a fit can be differentiated
-    always_penalize_intercept = False
-    has_probability = False
-    uses_beta = False
-    least_squares = False  # the objective is exactly Σ weight·(y - score)² and the penalty
-    exact_curvature = False  # `terms` gives the true Hessian, so steps need no correction
-    needs_direct_solve = False  # its curvature is too sharp, or negative, for an iterative one
-    # A kinked loss may list the widths, wide to narrow, at which `terms` rounds its corner.
-    # Where no stage rounds it, the width is None.
-    widths: tuple[float, ...] = ()
-
-    def astype(self, dtype: Any) -> "Model":
-        """This model with the numbers that it holds in the data's precision."""
-
-        def cast(leaf: Any) -> Array:
-            leaf = jnp.asarray(leaf)
-            return leaf.astype(dtype) if jnp.issubdtype(leaf.dtype, jnp.floating) else leaf
-
-        return jax.tree.map(cast, self)
+    decreasing = False  # known never to rise with the margin
+    bounded_below = True  # a loss that is not needs its intercept penalised
+    # A kinked loss may list the widths, wide to narrow, over which `terms` rounds its corner.
+    smoothings: tuple[float, ...] = ()
 
     def loss(self, score: Array, y: Array, params: Params | None = None) -> Array:
         """The loss of each row. y is ±1; `params` holds what is learned beside the coefficients."""
         raise NotImplementedError
 
+    def terms(self, score: Array, y: Array, raw: Array, smoothing: Array) -> Terms:
+        """The loss and its derivatives, by autodiff unless a model knows a faster way."""
+
+        def loss(score: Array, raw: Array) -> Array:
+            return self.loss(score, y, self.constrain(raw)).astype(score.dtype)
+
+        axes = jnp.eye(1 + len(raw), dtype=raw.dtype)
+
+        def derivative(function: Callable[..., Array], i: int) -> Callable[..., Array]:
+            direction = jnp.full_like(score, axes[i, 0]), axes[i, 1:]
+            return lambda *point: jax.jvp(function, point, direction)[1]
+
+        slopes = [derivative(loss, i) for i in range(len(axes))]
+        first = tuple(slope(score, raw) for slope in slopes)
+        second = [
+            tuple(derivative(slope, j)(score, raw) for j in range(i + 1))
+            for i, slope in enumerate(slopes)
+        ]
+        second = jax.tree.map(lambda rows: jnp.where(jnp.isfinite(rows), rows, 0), second)
+        # Where the loss is straight, a little of its slope keeps the steps bounded.
+        straight = 0.05 * jnp.abs(first[0]) / (1 + jnp.abs(score))
+        second[0] = (jnp.where(second[0][0] == 0, straight, second[0][0]),)
+        return Terms(loss(score, raw), first, tuple(second))
+
+    def log_probability(self, score: Array, y: Array, params: Params | None = None) -> Array:
+        """log P(y | x), for a `Likelihood`."""
+        raise ValueError(f"The {self.name} model gives no probabilities.")
+
+    def flip_probability(self, score: Array, params: Params | None = None) -> Array:
+        """P(the observed label is not the true one | x), for a `Likelihood`."""
+        raise ValueError(f"The {self.name} model gives no flip probability.")
+
+    # Parameters that are learned beside the coefficients. The solver moves them unconstrained.
+
     def initial_raw(self) -> tuple[float, ...]:
-        """Where the learned parameters start, in the unconstrained form that the solver moves."""
         return ()
 
     def constrain(self, raw: Array) -> dict[str, Array]:
@@ -78,46 +110,51 @@ class Model:
         """The penalty on the learned parameters, for β = 1: a sum of one term for each."""
         return jnp.zeros((), raw.dtype)
 
-    def runaway(self, raw: Array) -> Array:
-        """Whether a parameter with no prior has left every plausible value behind."""
-        return jnp.asarray(False)
+    @property
+    def has_prior(self) -> bool:
+        return type(self).prior is not Model.prior
 
-    def informed(self, rates: KnownRates) -> "Model":
+    # Options, which are data.
+
+    def informed(self, rates: Rates) -> "Model":
         """This model, given whichever noise rates it needs and does not have yet."""
         return self
 
-    def attenuation(self) -> Array | None:
-        """E[noisy x_j] / x_j, for a model that undoes attribute noise."""
+    @property
+    def awaits(self) -> Literal["labels", "features"] | None:
+        """The flips whose rates it has yet to be told."""
         return None
 
-    def log_probability(self, score: Array, y: Array, params: Params | None = None) -> Array:
-        """log P(y | x)."""
-        raise ValueError(f"The {self.name} model gives no probabilities.")
+    @property
+    def counts_features(self) -> bool:
+        """Whether an option may have a number for each feature, so that none can be added."""
+        return False
 
-    def flip_probability(self, score: Array, params: Params | None = None) -> Array:
-        """P(the observed label is not the true one | x)."""
-        raise ValueError(f"The {self.name} model gives no flip probability.")
+    def in_range(self) -> ArrayLike:
+        """Whether the options are valid. Traced ones could not be refused when it was built."""
+        return True
 
-    def terms(self, score: Array, y: Array, raw: Array, width: Any) -> Terms:
-        """Derivatives by autodiff, with a curvature that is safe for any loss.
+    def can_undo(self) -> ArrayLike:
+        """Whether noise at the rates that it was told leaves anything to recover."""
+        return True
 
-        In the score it is the size of the second derivative, but at least a little of the
-        slope's, so that steps stay bounded where the loss is straight. In the parameters it is
-        the outer product of the slopes.
-        """
+    def astype(self, dtype: DTypeLike) -> Self:
+        """This model with the numbers that it holds in the data's precision."""
 
-        def loss(score: Array, raw: Array) -> Array:
-            return self.loss(score, y, self.constrain(raw)).astype(score.dtype)
+        def cast(leaf: ArrayLike) -> Array:
+            leaf = jnp.asarray(leaf)
+            return leaf.astype(dtype) if jnp.issubdtype(leaf.dtype, jnp.floating) else leaf
 
-        def along_score(score: Array) -> tuple[Array, Array]:
-            return jax.jvp(lambda s: loss(s, raw), (score,), (jnp.ones_like(score),))
+        return jax.tree.map(cast, self)
 
-        (value, slope), (_, second) = jax.jvp(along_score, (score,), (jnp.ones_like(score),))
-        second = jnp.where(jnp.isfinite(second), jnp.abs(second), 0)
-        weight = jnp.maximum(second, 0.05 * jnp.abs(slope) / (1 + jnp.abs(score)))
-        slopes = [
-            jax.jvp(lambda r: loss(score, r), (raw,), (axis,))[1]
-            for axis in jnp.eye(len(raw), dtype=raw.dtype)
-        ]
-        rows = [(0 * a, *(a * b for b in slopes[: i + 1])) for i, a in enumerate(slopes)]
-        return Terms(value, (slope, *slopes), ((weight,), *rows))
+    def traced(self) -> "Model":
+        """This model for compiled code, with any code of the user's as it now stands."""
+        return self
+
+    def select(self, function: Callable[["Model"], T]) -> T:
+        """`function` of the loss in force. Only a `OneOf` has a choice to make."""
+        return function(self)
+
+
+class Likelihood(Model):
+    """A model that gives probabilities."""

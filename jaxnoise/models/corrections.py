@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from typing import Any
+from typing import Any, Literal
 
 import jax
 import jax.numpy as jnp
@@ -11,15 +11,17 @@ from jax.typing import ArrayLike
 
 from jaxnoise._checks import as_floats, check_range, check_single, concrete
 from jaxnoise._pytree import pytree
-from jaxnoise.models.base import KnownRates, Model, Params, Terms
+from jaxnoise.models.base import Likelihood, Model, Params, Rates, Terms
 from jaxnoise.models.likelihoods import margin_loss, margin_terms
 from jaxnoise.models.margins import Squared
 
+_ROUNDING = 1e-6  # of a true rate that was found as a mean over rows
 
-class _ClassConditional(Model):
+
+class _ClassConditional(Likelihood):
     """The true label is logistic in the score; +1 flips at rate r+, and -1 at rate r-."""
 
-    has_probability = True
+    decreasing = True
 
     def rates(self, params: Params | None) -> tuple[Any, Any]:
         raise NotImplementedError
@@ -40,20 +42,25 @@ class _ClassConditional(Model):
         flipped_in = jnp.where(other > 0, jnp.log(jnp.where(other > 0, other, 1)), -jnp.inf)
         return -jnp.logaddexp(flipped_in, kept)
 
-    def _fisher_terms(self, score: Array, y: Array, params: Params | None) -> Terms:
-        """Terms through P(observed +1); learned rates are softmax(raw+, raw-, 0)."""
+    def _likelihood_terms(
+        self, score: Array, y: Array, params: Params | None
+    ) -> tuple[Terms, Array]:
+        """The terms in the score, and each observed label's chance of being the true one."""
         pos, neg = self.rates(params)
-        kept, up, down = 1 - pos - neg, jax.nn.sigmoid(score), jax.nn.sigmoid(-score)
-        tiny = math.sqrt(jnp.finfo(score.dtype).tiny)
-        plus, minus = neg + kept * up + tiny, pos + kept * down + tiny
-        jacobian = (kept * up * down, *((-pos * plus, neg * minus) if params else ()))
-        slope = jnp.where(y > 0, -1 / plus, 1 / minus)
-        return Terms.chain(self.loss(score, y, params), slope, 1 / (plus * minus), jacobian)
+        value, slope, second, _ = margin_terms("logistic", y * score)
+        flipped_in, unflipped = jnp.where(y > 0, neg, pos), (1 - pos - neg) * jnp.exp(-value)
+        observed = flipped_in + unflipped
+        kept = jnp.where(flipped_in > 0, unflipped / observed, 1)
+        value = jnp.where(flipped_in > 0, -jnp.log(observed), value - jnp.log1p(-pos - neg))
+        return Terms.chain(value, y * kept * slope, kept * (second - (1 - kept) * slope**2)), kept
 
 
 @pytree
 class _ToldRates(_ClassConditional):
-    """A rate left as None is the true one in a sweep, and 0 elsewhere."""
+    """A rate left as None is the true one in a sweep, and 0 elsewhere.
+
+    In a `OneOf` every option must be a number, so NaN stands for None there.
+    """
 
     pos: ArrayLike | None = None
     neg: ArrayLike | None = None
@@ -69,12 +76,24 @@ class _ToldRates(_ClassConditional):
     def rates(self, params: Params | None) -> tuple[Any, Any]:
         return (0.0 if self.pos is None else self.pos), (0.0 if self.neg is None else self.neg)
 
-    def informed(self, rates: KnownRates) -> Model:
+    def informed(self, rates: Rates) -> Model:
+        def told(own: ArrayLike | None, true: Array) -> Array:
+            return true if own is None else jnp.where(jnp.isnan(own), true, own)
+
         return dataclasses.replace(
-            self,
-            pos=rates.pos if self.pos is None else self.pos,
-            neg=rates.neg if self.neg is None else self.neg,
+            self, pos=told(self.pos, rates.pos), neg=told(self.neg, rates.neg)
         )
+
+    @property
+    def awaits(self) -> Literal["labels"] | None:
+        return "labels" if self.pos is None and self.neg is None else None
+
+    def in_range(self) -> ArrayLike:
+        pos, neg = self.rates(None)
+        return (pos >= 0) & (neg >= 0)
+
+    def can_undo(self) -> ArrayLike:
+        return sum(self.rates(None)) < 1 - _ROUNDING
 
 
 @pytree
@@ -86,8 +105,7 @@ class UnbiasedLogistic(_ToldRates):
 
     name = "unbiased-logistic"
     convex = True
-    exact_curvature = True
-    always_penalize_intercept = True
+    bounded_below = False
 
     def _tilt(self, y: Array) -> Array:
         pos, neg = self.rates(None)
@@ -96,10 +114,10 @@ class UnbiasedLogistic(_ToldRates):
     def loss(self, score: Array, y: Array, params: Params | None = None) -> Array:
         return -self.log_probability(score, y) - self._tilt(y) * score
 
-    def terms(self, score: Array, y: Array, raw: Array, width: Any) -> Terms:
+    def terms(self, score: Array, y: Array, raw: Array, smoothing: Any) -> Terms:
         value, slope, second, _ = margin_terms("logistic", y * score)
         tilt = self._tilt(y)
-        return Terms.chain(value - tilt * score, y * slope - tilt, second, (1,))
+        return Terms.chain(value - tilt * score, y * slope - tilt, second)
 
 
 @pytree
@@ -108,8 +126,8 @@ class ForwardLogistic(_ToldRates):
 
     name = "forward-logistic"
 
-    def terms(self, score: Array, y: Array, raw: Array, width: Any) -> Terms:
-        return self._fisher_terms(score, y, None)
+    def terms(self, score: Array, y: Array, raw: Array, smoothing: Any) -> Terms:
+        return self._likelihood_terms(score, y, None)[0]
 
 
 @pytree
@@ -133,8 +151,18 @@ class FlipLogistic(_ClassConditional):
         pos, neg = self.rates(params)
         return jnp.log(pos / (1 - pos - neg)), jnp.log(neg / (1 - pos - neg))
 
-    def terms(self, score: Array, y: Array, raw: Array, width: Any) -> Terms:
-        return self._fisher_terms(score, y, self.constrain(raw))
+    def terms(self, score: Array, y: Array, raw: Array, smoothing: Any) -> Terms:
+        params = self.constrain(raw)
+        (value, (slope,), (second,)), kept = self._likelihood_terms(score, y, params)
+        pos, neg = self.rates(params)
+        # A label -1 may have come from a flip at the rate `pos`, and +1 from one at `neg`.
+        by_pos, by_neg = (jnp.where(y * side > 0, 1 - kept, 0) for side in (-1, 1))
+        curvature = (
+            second,
+            (-slope * by_pos, pos * (1 - pos) - kept * by_pos),
+            (-slope * by_neg, jnp.full_like(score, -pos * neg), neg * (1 - neg) - kept * by_neg),
+        )
+        return Terms(value, (slope, pos - by_pos, neg - by_neg), curvature)
 
 
 @pytree
@@ -143,13 +171,11 @@ class CorrectedSquared(Squared):
 
     With a = 1 - 2p, the loss of a noisy row is (y - Σ w_j·x_j/a_j - b)² - Σ w_j²·(1/a_j² - 1),
     whose mean is the clean squared loss. The second part is not pointwise in the score, so the
-    objective applies both from `attenuation`. `p` left as None is the true one in a sweep.
+    objective has a variant for it. `p` left as None is the true one in a sweep.
     """
 
     p: Any = None
     name = "corrected-squared"
-    least_squares = False
-    needs_direct_solve = True
 
     def __post_init__(self) -> None:
         check_range("p", self.p, 0, 1)
@@ -157,8 +183,29 @@ class CorrectedSquared(Squared):
         if rates is not None and (rates == 0.5).any():
             raise ValueError("A feature flipped at rate 0.5 is lost, and cannot be corrected.")
 
-    def informed(self, rates: KnownRates) -> Model:
+    def informed(self, rates: Rates) -> Model:
         return CorrectedSquared(rates.features) if self.p is None else self
 
-    def attenuation(self) -> Array | None:
-        return None if self.p is None else 1 - 2 * as_floats(self.p)
+    @property
+    def awaits(self) -> Literal["features"] | None:
+        return "features" if self.p is None else None
+
+    @property
+    def counts_features(self) -> bool:
+        return True
+
+    def in_range(self) -> ArrayLike:
+        return jnp.all(jnp.abs(self._factors) <= 1)
+
+    def can_undo(self) -> ArrayLike:
+        return jnp.all(jnp.abs(self._factors) > _ROUNDING)
+
+    def attenuation(self, features: int) -> Array:
+        """E[noisy x_j] / x_j for each feature."""
+        if self._factors.size not in (1, features):
+            raise ValueError(f"The model has {self._factors.size} rates for {features} features.")
+        return jnp.broadcast_to(self._factors, (features,))
+
+    @property
+    def _factors(self) -> Array:
+        return 1 - 2 * as_floats(0.0 if self.p is None else self.p)

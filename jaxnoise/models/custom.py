@@ -1,5 +1,7 @@
 """Models made from a user's own loss."""
 
+import dataclasses
+import functools
 import inspect
 from collections.abc import Callable
 from typing import Any
@@ -10,6 +12,7 @@ from jax import Array
 
 from jaxnoise._names import name_of
 from jaxnoise._pytree import pytree, static
+from jaxnoise._tracing import Traced
 from jaxnoise.models.base import Model, Params
 
 
@@ -24,7 +27,8 @@ class Custom(Model):
     smooth: bool = static(True)
 
     def loss(self, score: Array, y: Array, params: Params | None = None) -> Array:
-        losses = self.function.loss(score, y, params or dict(self.start))
+        function = self.function.tree if isinstance(self.function, Traced) else self.function
+        losses = function.loss(score, y, params or dict(self.start))
         if jnp.shape(losses) != jnp.broadcast_shapes(jnp.shape(score), jnp.shape(y)):
             raise ValueError(
                 f"The loss {self.name} must give a value for each row, not a sum or mean."
@@ -39,6 +43,21 @@ class Custom(Model):
 
     def unconstrain(self, params: Params) -> tuple[Any, ...]:
         return tuple(params.get(name, value) for name, value in self.start)
+
+    def traced(self) -> Model:
+        if isinstance(self.function, Traced):
+            return self
+        function = Traced.of(self.function, functools.partial(_probe, self.name, self.start))
+        return dataclasses.replace(self, function=function)
+
+
+def _probe(name: str, start: tuple[tuple[str, float], ...], function: Any) -> Any:
+    """The loss and its derivatives, which a `custom_jvp` rule can change on their own."""
+    model, rows = Custom(function, name, start), jnp.ones(6)
+    try:
+        return model.terms(rows, rows, jnp.ones(len(start)), rows[0])
+    except (TypeError, ValueError, NotImplementedError):  # exact risk needs no derivative
+        return model.loss(rows, rows)
 
 
 @pytree

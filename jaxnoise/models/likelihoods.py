@@ -10,9 +10,7 @@ from jax import Array
 
 from jaxnoise._families import FAMILIES, flip_curve, horner, stretch
 from jaxnoise._pytree import pytree, static
-from jaxnoise.models.base import Model, Params, Terms
-
-RUNAWAY_LAM = 1e4
+from jaxnoise.models.base import Likelihood, Params, Terms
 
 
 class MarginTerms(NamedTuple):
@@ -22,6 +20,7 @@ class MarginTerms(NamedTuple):
     fisher: Array  # q'² / (q·(1 - q)), never negative
 
 
+@functools.partial(jax.jit, static_argnums=0)  # traced once, for the many losses that build on it
 def margin_terms(family: str, margin: Array) -> MarginTerms:
     """-log q(u) for a negative margin y·u, else -log(1 - q(u)), from one exponential."""
     q, factor, exponent, hazard, hazard_slope = FAMILIES[family](jnp.abs(margin))
@@ -62,11 +61,11 @@ def _margin_loss_jvp(family: str, order: int, primals: Any, tangents: Any) -> tu
 
 
 @pytree
-class Symmetric(Model):
+class Symmetric(Likelihood):
     """Labels flip with probability q(z), the same on both sides of the boundary."""
 
     family: str = static()
-    has_probability = True
+    decreasing = True
 
     @property
     def name(self) -> str:  # type: ignore[override]
@@ -75,10 +74,6 @@ class Symmetric(Model):
     @property
     def convex(self) -> bool:  # type: ignore[override]
         return self.family != "gaussian"
-
-    @property
-    def exact_curvature(self) -> bool:  # type: ignore[override]
-        return self.convex and self.smooth
 
     def lam(self, params: Params | None) -> Any:
         return 1.0
@@ -92,13 +87,10 @@ class Symmetric(Model):
     def flip_probability(self, score: Array, params: Params | None = None) -> Array:
         return flip_curve(self.family, score, self.lam(params))
 
-    def terms(self, score: Array, y: Array, raw: Array, width: Any) -> Terms:
-        return self._terms(score, y, (1,))
-
-    def _terms(self, u: Array, y: Array, jacobian: tuple[Any, ...]) -> Terms:
-        value, slope, second, fisher = margin_terms(self.family, y * u)
-        weight = second if self.convex else fisher
-        return Terms.chain(value, y * slope, weight, jacobian)
+    def terms(self, score: Array, y: Array, raw: Array, smoothing: Any) -> Terms:
+        value, slope, second, fisher = margin_terms(self.family, y * score)
+        # The gaussian's second derivative jumps at margin 0, and leads to higher local minima.
+        return Terms.chain(value, y * slope, second if self.convex else fisher)
 
 
 @pytree
@@ -106,9 +98,8 @@ class Asymmetric(Symmetric):
     """Labels flip with probability q(λz) where z ≥ 0. Learns `params["lam"]`, through ln λ."""
 
     smooth = False
-    uses_beta = True
     # Each row's kink makes a shallow local minimum; passing over them first finds lower ones.
-    widths = (0.3, 0.05)
+    smoothings = (0.3, 0.05)
 
     @property
     def name(self) -> str:  # type: ignore[override]
@@ -130,18 +121,14 @@ class Asymmetric(Symmetric):
         """λ - 1 - ln λ: the paper's Gamma prior, shifted to be 0 at λ = 1."""
         return jnp.expm1(raw[0]) - raw[0]
 
-    def runaway(self, raw: Array) -> Array:
-        return jnp.abs(raw[0]) > math.log(RUNAWAY_LAM)
-
     def loss(self, score: Array, y: Array, params: Params | None = None) -> Array:
         return super().loss(stretch(score, self.lam(params)), y)
 
-    def terms(self, score: Array, y: Array, raw: Array, width: Any) -> Terms:
-        """u = z + (λ - 1)·max(z, 0), with the corner rounded by a parabola over |z| < width."""
+    def terms(self, score: Array, y: Array, raw: Array, smoothing: Any) -> Terms:
+        """u = z + (λ - 1)·max(z, 0), with the corner rounded by a parabola over |z| < smoothing."""
         lam = jnp.exp(raw[0])
-        if width is None:
-            gain = jnp.where(score >= 0, lam, 1)
-            return self._terms(gain * score, y, (gain, lam * jnp.where(score >= 0, score, 0)))
-        side = jnp.clip(0.5 + score * (0.5 / jnp.maximum(width, 1e-30)), 0, 1)
-        ramp = jnp.maximum(score, 0) + width * jnp.minimum(side, 1 - side) ** 2
-        return self._terms(score - ramp + lam * ramp, y, (1 - side + lam * side, lam * ramp))
+        side = jnp.clip(0.5 + score * (0.5 / jnp.maximum(smoothing, 1e-30)), 0, 1)
+        ramp = jnp.maximum(score, 0) + smoothing * jnp.minimum(side, 1 - side) ** 2
+        value, slope, second, fisher = margin_terms(self.family, y * (score - ramp + lam * ramp))
+        jacobian = 1 - side + lam * side, lam * ramp
+        return Terms.chain(value, y * slope, second if self.convex else fisher, jacobian)

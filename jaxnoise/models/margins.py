@@ -10,7 +10,7 @@ from jax.typing import ArrayLike
 from jaxnoise._checks import check_positive, check_range, check_single
 from jaxnoise._pytree import pytree
 from jaxnoise.models.base import Model, Params, Terms
-from jaxnoise.models.likelihoods import margin_terms
+from jaxnoise.models.likelihoods import margin_loss, margin_terms
 
 
 @pytree
@@ -18,33 +18,31 @@ class Squared(Model):
     """(1 - m)²: least squares on ±1 labels."""
 
     name = "squared"
-    least_squares = True
     convex = True
-    exact_curvature = True
 
     def loss(self, score: Array, y: Array, params: Params | None = None) -> Array:
         return (y - score) ** 2
 
-    def terms(self, score: Array, y: Array, raw: Array, width: Any) -> Terms:
-        return Terms.chain(self.loss(score, y), 2 * (score - y), jnp.full_like(score, 2), (1,))
+    def terms(self, score: Array, y: Array, raw: Array, smoothing: Any) -> Terms:
+        return Terms.chain(self.loss(score, y), 2 * (score - y), jnp.full_like(score, 2))
 
 
 @pytree
 class Hinge(Model):
-    """max(0, 1 - m). The solver follows width·softplus((1 - m)/width) as the width shrinks."""
+    """max(0, 1 - m). The solver follows s·softplus((1 - m)/s) as the smoothing s shrinks."""
 
     name = "hinge"
+    decreasing = True
     convex = True
     smooth = False
-    needs_direct_solve = True
-    widths = tuple(0.3 * 4.0**-k for k in range(8))
+    smoothings = tuple(0.3 * 4.0**-k for k in range(8))
 
     def loss(self, score: Array, y: Array, params: Params | None = None) -> Array:
         return jax.nn.relu(1 - y * score)
 
-    def terms(self, score: Array, y: Array, raw: Array, width: Any) -> Terms:
-        value, slope, second, _ = margin_terms("logistic", (y * score - 1) / width)
-        return Terms.chain(width * value, y * slope, second / width, (1,))
+    def terms(self, score: Array, y: Array, raw: Array, smoothing: Any) -> Terms:
+        value, slope, second, _ = margin_terms("logistic", (y * score - 1) / smoothing)
+        return Terms.chain(smoothing * value, y * slope, second / smoothing)
 
 
 @pytree
@@ -52,15 +50,16 @@ class SquaredHinge(Model):
     """max(0, 1 - m)²."""
 
     name = "squared-hinge"
+    decreasing = True
     convex = True
 
     def loss(self, score: Array, y: Array, params: Params | None = None) -> Array:
         return jax.nn.relu(1 - y * score) ** 2
 
-    def terms(self, score: Array, y: Array, raw: Array, width: Any) -> Terms:
+    def terms(self, score: Array, y: Array, raw: Array, smoothing: Any) -> Terms:
         shortfall = jax.nn.relu(1 - y * score)
         weight = 2 * (shortfall > 0).astype(score.dtype)
-        return Terms.chain(shortfall**2, -2 * y * shortfall, weight, (1,))
+        return Terms.chain(shortfall**2, -2 * y * shortfall, weight)
 
 
 @pytree
@@ -68,15 +67,15 @@ class Unhinged(Model):
     """1 - m. Only the penalty bounds it below."""
 
     name = "unhinged"
+    decreasing = True
     convex = True
-    exact_curvature = True
-    always_penalize_intercept = True
+    bounded_below = False
 
     def loss(self, score: Array, y: Array, params: Params | None = None) -> Array:
         return 1 - y * score
 
-    def terms(self, score: Array, y: Array, raw: Array, width: Any) -> Terms:
-        return Terms.chain(self.loss(score, y), -y, jnp.zeros_like(score), (1,))
+    def terms(self, score: Array, y: Array, raw: Array, smoothing: Any) -> Terms:
+        return Terms.chain(self.loss(score, y), -y, jnp.zeros_like(score))
 
 
 @pytree
@@ -84,17 +83,23 @@ class Sigmoid(Model):
     """σ(-m) = 1 / (1 + exp m)."""
 
     name = "sigmoid"
+    decreasing = True
 
     def loss(self, score: Array, y: Array, params: Params | None = None) -> Array:
         return jax.nn.sigmoid(-y * score)
+
+    def terms(self, score: Array, y: Array, raw: Array, smoothing: Any) -> Terms:
+        _, slope, steepness, _ = margin_terms("logistic", y * score)
+        return Terms.chain(-slope, -y * steepness, steepness * (1 + 2 * slope))
 
 
 @pytree
 class GeneralizedCrossEntropy(Model):
     """(1 - σ(m)^q) / q: logistic loss as q → 0, sigmoid loss at q = 1."""
 
-    q: ArrayLike = 0.7
+    q: Any = 0.7
     name = "gce"
+    decreasing = True
 
     def __post_init__(self) -> None:
         check_single(q=self.q)
@@ -102,4 +107,13 @@ class GeneralizedCrossEntropy(Model):
         check_positive("q", self.q)
 
     def loss(self, score: Array, y: Array, params: Params | None = None) -> Array:
-        return -jnp.expm1(self.q * jax.nn.log_sigmoid(y * score)) / self.q
+        return -jnp.expm1(-self.q * margin_loss("logistic", 0, y * score)) / self.q
+
+    def terms(self, score: Array, y: Array, raw: Array, smoothing: Any) -> Terms:
+        value, slope, second, _ = margin_terms("logistic", y * score)
+        power = jnp.exp(-self.q * value)
+        second = power * (second - self.q * slope**2)
+        return Terms.chain(-jnp.expm1(-self.q * value) / self.q, y * power * slope, second)
+
+    def in_range(self) -> ArrayLike:
+        return (self.q > 0) & (self.q <= 1)

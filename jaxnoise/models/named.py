@@ -1,14 +1,19 @@
 """The table of named models."""
 
 import functools
+import math
 from collections.abc import Callable
 from typing import Any
+
+import jax
+import numpy as np
 
 from jaxnoise._families import FAMILIES
 from jaxnoise._names import build
 from jaxnoise.models import corrections, custom, margins
 from jaxnoise.models.base import Model
 from jaxnoise.models.likelihoods import Asymmetric, Symmetric
+from jaxnoise.models.one_of import OneOf
 
 _BASELINES: tuple[type[Model], ...] = (
     margins.Hinge,
@@ -28,6 +33,14 @@ _MODELS: dict[str, Callable[..., Model]] = {
     **{model.name: model for model in _BASELINES},
 }
 NAMES = tuple(_MODELS)
+# Losses of one shape learn the same parameters, and have only single numbers as options.
+_SHAPES = (
+    (
+        *("squared", *FAMILIES, "hinge", "squared-hinge", "unhinged", "sigmoid", "gce"),
+        *("unbiased-logistic", "forward-logistic"),
+    ),
+    tuple(f"asym-{family}" for family in FAMILIES),
+)
 
 
 def get(model: Any, **known: Any) -> Model:
@@ -51,3 +64,17 @@ def get(model: Any, **known: Any) -> Model:
             raise ValueError("A loss takes (margin), (score, y) or (score, y, params).")
         return custom.from_loss(model) if required > 1 else custom.from_margin(model)
     raise ValueError(f"A model is a name, a loss function or has a loss method; got {model!r}.")
+
+
+def among_its_shape(model: Model) -> Model:
+    """A built-in loss as a choice among all those of its shape. Any other stays as it is."""
+    for names in _SHAPES:
+        if model.name in names and type(model) is type(_MODELS[model.name]()):
+            members = tuple(model if name == model.name else _MODELS[name]() for name in names)
+            numbers = jax.tree.map(
+                lambda option: np.array(math.nan if option is None else option, float).reshape(()),
+                members,
+                is_leaf=lambda option: option is None,
+            )
+            return OneOf(numbers, np.int32(names.index(model.name)))
+    return model

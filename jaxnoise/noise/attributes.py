@@ -23,6 +23,7 @@ class AttributeNoise(Noise):
     """A noise that leaves the labels alone and, by default, takes a draw for each cell."""
 
     rowwise = True
+    tells = frozenset[str]()
 
     def flip_probability(self, X: Array, y: Array) -> Array:
         return jnp.zeros(len(X), X.dtype)
@@ -39,6 +40,7 @@ class SyDe(OneRate, AttributeNoise):
     changes = "signs"
     draws_by = "row"
     has_law = True
+    tells = frozenset[str]()
 
     def draw_shape(self, rows: int, features: int) -> tuple[int, ...]:
         return (rows,)
@@ -64,6 +66,7 @@ class AsyIn(OneRate, AttributeNoise):
     """
 
     name = "asy-in"
+    tells = frozenset({"features"})
     has_law = True
 
     def __post_init__(self) -> None:
@@ -262,6 +265,13 @@ class Categorical(OneRate, AttributeNoise):
     def is_valid(self, rows: Training) -> Array:
         _, exposed = self._layout(rows.X.shape[1])
         return within(self.p, 0, 1) & jnp.all(jnp.abs(rows.X[:, exposed]) == 1)
+
+    @property
+    def tells(self) -> frozenset[str]:  # type: ignore[override]
+        binary = self.groups is None or any(
+            self.groups.count(g) == 1 for g in self.groups if g >= 0
+        )
+        return frozenset({"features"} if binary else ())
 
     def feature_rates(self, features: int) -> Array:
         """A binary variable flips as under Asy-In; one-hot columns do not flip independently."""

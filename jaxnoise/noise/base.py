@@ -105,6 +105,15 @@ class Noise:
         }
         return format_spec(self.name, dict(options))
 
+    @property
+    def tells(self) -> frozenset[str]:
+        """What `true_rates` can say is flipped: `labels`, `features` or both."""
+        return frozenset({"labels"})
+
+    def traced(self, rows: int, features: int) -> "Noise":
+        """This noise for compiled code, with any code of the user's as it now stands."""
+        return self
+
     def bind(self, columns: Columns) -> "Noise":
         """This noise for a study's features; refuses those that it cannot corrupt."""
         return self

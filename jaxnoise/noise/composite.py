@@ -16,6 +16,7 @@ from jax import Array
 from jaxnoise._checks import check_range
 from jaxnoise._names import build, name_of
 from jaxnoise._pytree import static
+from jaxnoise._tracing import Traced
 from jaxnoise.noise.base import (
     Changes,
     Columns,
@@ -122,6 +123,13 @@ class Combined(Noise):
         a, b = (part.written_rate for part in self.parts)
         return None if a is None or b is None else (a + b) / 2
 
+    @property
+    def tells(self) -> frozenset[str]:
+        return self.labels.tells | self.attributes.tells
+
+    def traced(self, rows: int, features: int) -> Noise:
+        return Combined(*(part.traced(rows, features) for part in self.parts))
+
     def bind(self, columns: Columns) -> Noise:
         return Combined(*(part.bind(columns) for part in self.parts))
 
@@ -213,6 +221,12 @@ class Custom(Noise):
     def written_rate(self) -> float | None:
         return written(self.rate)
 
+    def traced(self, rows: int, features: int) -> Noise:
+        probe = functools.partial(_probe, self.name, rows, features)
+        return _TracedCustom(
+            Traced.of(jax.tree_util.Partial(self.function), probe), self.name, self.rate
+        )
+
     def is_valid(self, rows: Training) -> Array:
         return within(self.rate, 0, 1)
 
@@ -241,3 +255,13 @@ class Custom(Noise):
         bits = jax.lax.bitcast_convert_type(draws, jnp.uint32)
         noisy = self.sample(jax.random.wrap_key_data(bits, impl="threefry2x32"), X, y)
         return noisy._replace(realized_rate=mean_over(weights, noisy.flipped))
+
+
+@dataclass(frozen=True)
+class _TracedCustom(Custom):
+    function: Traced = dataclasses.field()
+
+
+def _probe(name: str, rows: int, features: int, function: NoiseFunction) -> Corrupted:
+    noise, X = Custom(function, name, jnp.ones(())), jnp.ones((rows, features))
+    return noise.sample(jax.random.key(0), X, X[:, 0])

@@ -18,6 +18,7 @@ import distributed
 import jax
 from distributed.versions import VersionMismatchWarning
 
+from jaxnoise.runs.identity import traces
 from jaxnoise.runs.plan import Part, Plan
 from jaxnoise.runs.threads import Workers, run_chunk
 
@@ -37,6 +38,7 @@ class _Resident(distributed.WorkerPlugin):
     def __init__(self, plan: Plan) -> None:
         used = (name for name in _NUMERICAL if name in sys.modules)
         self.versions = {name: sys.modules[name].__version__ for name in used}
+        self.traces = traces(plan.code)
         try:
             self.pickled = cloudpickle.dumps(plan)
         except (TypeError, pickle.PicklingError) as error:
@@ -57,8 +59,18 @@ class _Resident(distributed.WorkerPlugin):
         # Without x64, a user's float64 JAX arrays would arrive as float32.
         with self._lock, jax.enable_x64(True):
             if self._plan is None:
-                self._plan, self.pickled = pickle.loads(self.pickled), b""
+                self._plan, self.pickled = self._checked(pickle.loads(self.pickled)), b""
             return self._plan
+
+    def _checked(self, plan: Plan) -> Plan:
+        """A function from a module travels by name, and the worker's copy may be another."""
+        theirs = traces(plan.code)
+        for key in (key for key in self.traces if theirs.get(key) != self.traces[key]):
+            raise ValueError(
+                f"A worker holds another version of your function in {key}. "
+                "Copy its module to every worker, and restart them."
+            )
+        return plan
 
 
 def _chunk(resident: str, chunk: int) -> Part:

@@ -1,4 +1,8 @@
-"""Digests of code and of objects in memory, the same in every process."""
+"""Digests of code and of objects in memory, the same in every process.
+
+A trace is the surer one, but holds for one version of JAX only. `digest` serves across versions,
+for format 1, and for whatever cannot be traced.
+"""
 
 import contextlib
 import dataclasses
@@ -7,12 +11,14 @@ import inspect
 import sys
 import sysconfig
 import types
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+
+from jaxnoise._tracing import with_digests
 
 _MAX_DEPTH = 40
 _ATOMS = (type(None), type(...), bool, int, float, complex, str, bytes)
@@ -44,6 +50,15 @@ def digest(thing: Any) -> str:
         return seen[id(node)][1]
 
     return _hash(visit(thing, 0).encode())[:16]
+
+
+def traces(code: Mapping[str, Sequence[Any]]) -> dict[str, list[str]]:
+    """A digest of what each item of a plan's `code` computes; empty where tracing cannot tell."""
+    found = {
+        key: ["" if known is None else digest(known) for known in map(with_digests, items)]
+        for key, items in code.items()
+    }
+    return {key: digests for key, digests in found.items() if any(digests)}
 
 
 def _hash(content: Any) -> str:

@@ -11,9 +11,9 @@ import numpy as np
 
 import jaxnoise
 from jaxnoise.data import Dataset
-from jaxnoise.runs.identity import digest
+from jaxnoise.runs.identity import digest, traces
 from jaxnoise.runs.plan import Plan
-from jaxnoise.runs.record import FORMAT, defaults, plain_settings, plain_text
+from jaxnoise.runs.record import DESCRIPTION, FORMAT, defaults, plain_settings, plain_text
 
 Manifest = dict[str, Any]
 
@@ -36,6 +36,7 @@ def manifest_of(plan: Plan) -> Manifest:
         "versions": versions,
         "layout": plain_settings(plan.command, plan.layout),
         "datasets": [_entry(data) for data in plan.datasets],
+        "traces": traces(plan.code),
     }
 
 
@@ -75,6 +76,10 @@ def study_differences(old: Manifest, new: Manifest) -> list[str]:
         return [f"it is a {old['command']}, not a {new['command']}"]
     # With the defaults filled in, a setting that a later release adds makes no difference.
     was, now = (defaults(new["command"]) | run["settings"] for run in (old, new))
+    if not _changes(old["versions"], new["versions"], ("jax", "jaxlib")):
+        for key in old.get("traces", {}).keys() & new["traces"].keys() & was.keys():
+            pairs = list(zip(old["traces"][key], new["traces"][key], strict=False))
+            was[key], now[key] = _by_trace(was[key], pairs, 0), _by_trace(now[key], pairs, 1)
     found = _changes(was, now, [key for key in was | now if key not in _NOT_IDENTITY])
     was, now = ({"data": [entry.get("name") for entry in run["datasets"]]} for run in (old, new))
     if renamed := _changes(was, now, ["data"]):
@@ -87,12 +92,27 @@ def study_differences(old: Manifest, new: Manifest) -> list[str]:
     return found
 
 
+def _by_trace(setting: Any, pairs: list[tuple[str, str]], side: int) -> Any:
+    """The setting with each item known by its trace, where both runs have one for it."""
+    if isinstance(setting, str):
+        return _by_trace([setting], pairs, side)[0]
+    if isinstance(setting, dict):
+        return dict(zip(setting, _by_trace(list(setting.values()), pairs, side), strict=True))
+    traced = {at: pair[side] for at, pair in enumerate(pairs) if all(pair)}
+    return [
+        f"{item.rpartition(' ')[0]} {traced[at]}>"
+        if at in traced and DESCRIPTION.fullmatch(item)
+        else item
+        for at, item in enumerate(setting)
+    ]
+
+
 def chunk_differences(old: Manifest, new: Manifest) -> list[str]:
     """Why one study's chunks cannot be joined across the two runs."""
     return (
         _changes(old["versions"], new["versions"], _NUMERICAL)
         + _changes(old["settings"], new["settings"], ["chunk_size"])
-        + _changes(old, new, ["layout"])
+        + _changes(old, new, ["format", "layout"])
     )
 
 

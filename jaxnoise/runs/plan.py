@@ -23,6 +23,10 @@ class Plan(Protocol):
         """Every data set that it reads."""
 
     @property
+    def code(self) -> dict[str, list[Any]]:
+        """For each setting that can hold the user's code, its items in the form that runs."""
+
+    @property
     def layout(self) -> dict[str, Any]:
         """How it is cut; stored chunks hold only under the same layout."""
 
@@ -47,3 +51,18 @@ def join(parts: Sequence[Part]) -> Part:
         )
         for column in columns
     }
+
+
+def whole_table(parts: Sequence[Part], rows: int) -> Part:
+    """The parts end to end, which must come to the count of rows that the plan has."""
+    table = join(parts)
+    if (found := len(table["repeat"])) != rows:
+        raise ValueError(
+            f"The chunks gave {found:,} rows, but the study has {rows:,}. "
+            "Check that every worker has the same jaxnoise, and start again in a new folder."
+        )
+    return table
+
+
+def runs_of(whole: range, length: int) -> list[range]:
+    return [whole[first : first + length] for first in range(0, len(whole), length)]

@@ -19,7 +19,7 @@ from jaxnoise.models.named import NAMES as MODEL_NAMES
 from jaxnoise.noise.base import Noise
 from jaxnoise.runs.identity import digest, qualified_name
 
-FORMAT = 1
+FORMAT = 2
 MAX_SPEC_BYTES = 16 * 2**20
 
 # The settings that name data, and those that name models or noises, with the known names.
@@ -67,7 +67,7 @@ def plain_settings(
             return {str(name): part(thing) for name, thing in given.items()}
         if key in PARTS:
             return [part(one) for one in (given if isinstance(given, list | tuple) else [given])]
-        if key == "clean_label" and np.ndim(given):
+        if key in ("clean_label", "group") and np.ndim(given):
             return described(given)
         if key in ReadOptions.__annotations__ and pd.api.types.is_list_like(given):
             return value(sorted(given, key=str) if isinstance(given, set) else list(given))

@@ -110,6 +110,9 @@ def _failures(table: pd.DataFrame) -> str | None:
         fits = len(table)
         failed = fits - counts.pop(Status.CONVERGED)
         detail = " ".join(f"{n:,} {s.label}: {s.message}." for s, n in counts.items() if n)
+        if counts[Status.UNCORRECTABLE]:
+            rates = table.loc[labels == Status.UNCORRECTABLE.label, "rate"].unique()
+            detail += f" Cannot be undone: rate {', '.join(f'{rate:g}' for rate in rates)}."
     elif "failed" in table and table["failed"].any():
         fits, failed = table["fits"].sum(), table["failed"].sum()
         by_model = table.groupby("model", sort=False)["failed"].sum()

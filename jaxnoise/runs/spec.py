@@ -53,7 +53,7 @@ def read_spec(
     if (other := spec.pop("command", command)) != command:
         raise ValueError(f"{path} is a spec for {other!r}, not for {command}.")
     if isinstance(spec.get("settings"), dict):
-        sections = ("format", "settings", "versions", "layout", "datasets")
+        sections = ("format", "settings", "versions", "layout", "datasets", "traces")
         for key in spec.keys() - sections:
             raise ValueError(f"In {path}, {key} belongs under [settings].")
         spec = spec["settings"]
@@ -82,10 +82,10 @@ def _hints(command: str) -> dict[str, Any]:
     names, columns = str | list[str] | dict[str, str], str | int | list[str | int]
     narrowed = {
         "data": str | list[str] if command == "compare" else str,
-        "test": str,
+        **dict.fromkeys(("test", "optimizer"), str),
         "positive": str | bool | float,
         "missing_values": str | float | list[str | float],
-        **dict.fromkeys(("label", "clean_label"), str | int),
+        **dict.fromkeys(("label", "clean_label", "group"), str | int),
         **dict.fromkeys(("drop", "keep", "categorical"), columns),
         **dict.fromkeys(PARTS, names),
     }

@@ -14,7 +14,6 @@ from typing import Any, NamedTuple
 import jax
 from threadpoolctl import ThreadpoolController
 
-from jaxnoise import _memory
 from jaxnoise.runs.plan import Part, Plan
 
 # An endless wait would hold up the progress bar, and Ctrl-C on Windows.
@@ -28,7 +27,6 @@ class Workers(NamedTuple):
 
 def run_chunk(plan: Plan, chunk: int) -> Part:
     """Chunks go round this process's devices."""
-    _memory.expect_large_blocks()
     devices = jax.local_devices()
     return plan.run(chunk, devices[chunk % len(devices)])
 

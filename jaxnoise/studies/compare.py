@@ -1,18 +1,23 @@
 """`compare`: models side by side under repeated cross-validation."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from os import PathLike
 from typing import Any, Unpack
 
+import jax
+import numpy as np
 import pandas as pd
 
-from jaxnoise._names import unknown
+from jaxnoise._names import distinct, unknown
+from jaxnoise.batches.cross_validation import INNER_FOLDS
 from jaxnoise.data import Dataset, ReadOptions, as_dataset
+from jaxnoise.learners.named import as_candidates
 from jaxnoise.runs.runner import execute
-from jaxnoise.studies.comparison import INNER_FOLDS, Comparison
-from jaxnoise.studies.learners import PAPER_GRID, as_learners, distinct
-from jaxnoise.studies.options import as_fitting, check_size, whole
+from jaxnoise.studies import options
+from jaxnoise.studies.compare_plan import METRICS, Comparison
+from jaxnoise.studies.options import PAPER_GRID, whole
 
 PROTOCOLS = ("nested", "best-of-grid")
 
@@ -29,6 +34,8 @@ def compare(
     beta: float | Sequence[float] = PAPER_GRID,
     fit_intercept: bool = True,
     penalize_intercept: bool = False,
+    metrics: str | Sequence[str] | None = None,
+    optimizer: Any = None,
     max_steps: int | None = None,
     tol: float | None = None,
     precision: str | None = None,
@@ -36,6 +43,7 @@ def compare(
     label: str | None = None,
     positive: Any = None,
     clean_label: str | None = None,
+    group: Any = None,
     out: str | PathLike[str] | None = None,
     overwrite: bool = False,
     client: Any = None,
@@ -52,6 +60,7 @@ def compare(
             repeat reports its best point, on the folds that chose it, and so is optimistic.
         alpha, beta: the grids. Each β starts from the fit at the next stronger one, and the first
             from the symmetric fit, so that no fit ends above the symmetric objective.
+        metrics: any of `accuracy`, `balanced_accuracy` and `log_loss`; by default all.
         precision: by default float32 where the weakest α is at least 10⁻⁶ a row and the loss has
             no sharp corner, and float64 otherwise.
         chunk_size: about how many folds are fitted and stored together.
@@ -61,18 +70,15 @@ def compare(
     if protocol not in PROTOCOLS:
         raise unknown("protocol", protocol, PROTOCOLS)
     folds, repeats = whole("folds", folds, 2), whole("repeats", repeats, 1)
-    fitting = as_fitting(
-        alpha,
-        beta,
-        max_steps,
-        tol,
-        precision or "float64",
-        seed,
-        fit_intercept=fit_intercept,
-        penalize_intercept=penalize_intercept,
-        continue_beta=True,
-    )
-    learners = as_learners(models, fitting)
+    wanted = options.as_metrics(metrics, METRICS)
+    with jax.enable_x64(precision != "float32"):  # in which the user's functions are traced
+        fitting = options.as_fitting(
+            *(alpha, beta, max_steps, tol, precision or "float64", seed, optimizer),
+            fit_intercept=fit_intercept,
+            penalize_intercept=penalize_intercept,
+            continue_beta=True,
+        )
+        candidates = as_candidates(models, fitting)
     is_pair = (
         isinstance(data, tuple)
         and len(data) == 2
@@ -81,9 +87,10 @@ def compare(
     sources = list(data) if isinstance(data, list | tuple) and not is_pair else [data]
     if not sources:
         raise ValueError("Give at least one data set.")
-    check_size(len(sources) * len(learners) * repeats * folds)
+    options.check_size(len(sources) * len(candidates) * repeats * folds)
 
-    reading = {"label": label, "positive": positive, "clean_label": clean_label, **read_options}
+    reading = {"label": label, "positive": positive, "clean_label": clean_label, "group": group}
+    reading |= read_options
     datasets: list[Dataset] = []
     for source in sources:
         dataset = as_dataset(source, **reading)
@@ -96,7 +103,8 @@ def compare(
         "protocol": protocol,
         "folds": folds,
         "repeats": repeats,
-        **{k: v for k, v in vars(fitting).items() if k != "continue_beta"},
+        **options.recorded(fitting, optimizer),
+        "metrics": None if wanted == METRICS else wanted,
         "precision": precision,
         "chunk_size": chunk_size,
         **reading,
@@ -104,15 +112,19 @@ def compare(
     size = None if chunk_size is None else whole("chunk_size", chunk_size, 1)
     nested = protocol == "nested"
     plan = Comparison(
-        settings, datasets, learners, nested, folds, repeats, fitting.seed, precision, size
+        settings, datasets, candidates, wanted, nested, folds, repeats, precision, size
     )
+    options.warn_of_leaks(datasets)
     return execute(plan, out=out, overwrite=overwrite, client=client, progress=progress)
 
 
 def _check_classes(data: Dataset, folds: int, protocol: str) -> None:
-    for label, rows in ((data.positive, (data.y > 0).sum()), (data.negative, (data.y < 0).sum())):
-        problem = f"In {data.name}, class {label!r} has only {rows} rows, too few for"
-        if rows < folds:
-            raise ValueError(f"{problem} {folds} stratified folds. Lower folds, or add rows.")
-        if protocol == "nested" and rows - -(-rows // folds) < INNER_FOLDS:
+    grouped = data.group_ids is not None
+    units, members = ("groups", data.group_ids) if grouped else ("rows", np.arange(len(data.y)))
+    for label, sign in ((data.positive, 1), (data.negative, -1)):
+        count = len(np.unique(np.asarray(members)[data.y == sign]))
+        problem = f"In {data.name}, class {label!r} has only {count} {units}, too few for"
+        if count < folds:
+            raise ValueError(f"{problem} {folds} stratified folds. Lower folds, or add {units}.")
+        if protocol == "nested" and count - math.ceil(count / folds) < INNER_FOLDS:
             raise ValueError(f"{problem} {INNER_FOLDS} inner folds in each of {folds} folds.")

@@ -1,15 +1,20 @@
 """Checks on the options that sweeps and comparisons share."""
 
 import numbers
+import warnings
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from jaxnoise._checks import check_range
 from jaxnoise._names import unknown
-from jaxnoise.linear.fit import MAX_STEPS
-from jaxnoise.studies.learners import Fitting
+from jaxnoise.data import Dataset
+from jaxnoise.learners.base import Fitting
+from jaxnoise.linear.optimizers import traced_optimizer
+from jaxnoise.linear.solvers import MAX_STEPS, OPTIMIZER_MAX_STEPS
 
+PAPER_GRID = tuple(2.0**k for k in range(15, -6, -2))
 MAX_GRID_POINTS = 10_000
 MAX_RESULT_ROWS = 20_000_000
 PRECISIONS = ("float32", "float64")
@@ -47,7 +52,14 @@ def check_size(rows: int) -> None:
 
 
 def as_fitting(
-    alpha: Any, beta: Any, max_steps: Any, tol: Any, precision: str, seed: Any, **flags: bool
+    alpha: Any,
+    beta: Any,
+    max_steps: Any,
+    tol: Any,
+    precision: str,
+    seed: Any,
+    optimizer: Any,
+    **flags: bool,
 ) -> Fitting:
     alphas, betas = number_list("alpha", alpha), number_list("beta", beta)
     for name, value in (("alpha", alphas), ("beta", betas), ("tol", tol)):
@@ -57,12 +69,38 @@ def as_fitting(
         raise ValueError(f"alpha x beta has {points:,} points; the limit is {MAX_GRID_POINTS:,}.")
     if precision not in PRECISIONS:
         raise unknown("precision", precision, PRECISIONS)
+    if max_steps is None:
+        max_steps = MAX_STEPS if optimizer is None else OPTIMIZER_MAX_STEPS
     return Fitting(
+        optimizer=None if optimizer is None else traced_optimizer(optimizer),
         alpha=tuple(sorted(alphas, reverse=True)),
         beta=tuple(sorted(betas, reverse=True)),
-        max_steps=MAX_STEPS if max_steps is None else whole("max_steps", max_steps, 1),
+        max_steps=whole("max_steps", max_steps, 1),
         tol=None if tol is None else float(tol),
         precision=precision,
         seed=whole("seed", seed, 0),
         **{name: bool(flag) for name, flag in flags.items()},
     )
+
+
+def warn_of_leaks(datasets: Sequence[Dataset]) -> None:
+    for data in (data for data in datasets if data.leaks):
+        message = f"Held-out scores may be too high on {data.name}. {' '.join(data.leaks)}"
+        warnings.warn(message, stacklevel=3)
+
+
+def recorded(fitting: Fitting, optimizer: Any) -> dict[str, Any]:
+    """The keyword arguments that give these settings again."""
+    settings = vars(fitting) | {"optimizer": optimizer}
+    return {name: value for name, value in settings.items() if name != "continue_beta"}
+
+
+def as_metrics(given: str | Sequence[str] | None, known: Sequence[str]) -> tuple[str, ...]:
+    """Their columns' names, in the table's order."""
+    listed = known if given is None else [given] if isinstance(given, str) else given
+    names = [str(name).strip().lower().replace("-", "_") for name in listed]
+    for name in set(names) - set(known):
+        raise unknown("metric", name, known)
+    if not names:
+        raise ValueError("Give at least one metric.")
+    return tuple(name for name in known if name in names)

@@ -1,6 +1,7 @@
 """`sweep`: train every model under every noise, rate and repeat."""
 
 import math
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from os import PathLike
@@ -12,17 +13,22 @@ import pandas as pd
 
 from jaxnoise import noise as noises
 from jaxnoise._checks import check_range, check_single
+from jaxnoise._names import distinct
+from jaxnoise.batches import layout
+from jaxnoise.batches.corruption import Corruption
+from jaxnoise.batches.cross_validation import INNER_FOLDS
+from jaxnoise.batches.draws import Sampler
+from jaxnoise.batches.metrics import METRICS
 from jaxnoise.data import Dataset, ReadOptions, as_dataset, as_test_set
 from jaxnoise.data.limits import MAX_ROWS
+from jaxnoise.learners.base import Candidate
+from jaxnoise.learners.named import as_candidates
+from jaxnoise.learners.sklearn import corrupt_on_host, plain_rows
 from jaxnoise.noise.base import Columns
 from jaxnoise.runs.runner import execute
-from jaxnoise.studies.batch import lane_rows
-from jaxnoise.studies.cells import Cells
-from jaxnoise.studies.comparison import INNER_FOLDS
-from jaxnoise.studies.lanes import LaneBuilder
-from jaxnoise.studies.learners import PAPER_GRID, as_learners, distinct
-from jaxnoise.studies.options import as_fitting, check_size, number_list, whole
-from jaxnoise.studies.sweeping import Series, Sweep
+from jaxnoise.studies import options
+from jaxnoise.studies.options import PAPER_GRID, number_list, whole
+from jaxnoise.studies.sweep_plan import Series, Sweep, check_delivered, drawn_lanes
 
 DEFAULT_RATES = (0.0, 0.1, 0.2, 0.3, 0.4)
 TEST_SHARE = 0.2
@@ -49,6 +55,8 @@ def sweep(
     tune: bool = False,
     misstate: float = 1.0,
     coefficients: bool = False,
+    metrics: str | Sequence[str] | None = None,
+    optimizer: Any = None,
     max_steps: int | None = None,
     tol: float | None = None,
     precision: str = "float64",
@@ -56,6 +64,7 @@ def sweep(
     label: str | None = None,
     positive: Any = None,
     clean_label: str | None = None,
+    group: Any = None,
     out: str | PathLike[str] | None = None,
     overwrite: bool = False,
     client: Any = None,
@@ -85,47 +94,51 @@ def sweep(
         tune: choose α and β in each cell by five folds of its noisy training rows.
         misstate: models that need noise rates are told the true ones times this.
         coefficients: add `coef_NAME` and `intercept` columns, over the standardised features.
+        metrics: any of `accuracy`, `balanced_accuracy`, `auc` and `log_loss`; by default all. The
+            others' columns are empty.
         precision: `float64`, or `float32`, which is faster and agrees to about five digits.
         chunk_size: how many cells are fitted and stored together.
         positive: the label to count as +1.
         clean_label: a column of true labels to test on, while training on `label`.
+        group: a column, or an array, that tells which rows belong together, such as a patient's
+            id. A group stays on one side of every split and fold.
         out: a folder for results.csv and the record. An interrupted run continues from it.
         overwrite: replace a different run that `out` holds.
         client: a Dask client, or a scheduler's address, to run the chunks on.
         progress: show a progress bar; by default, for long work on a terminal.
 
-    `fit_intercept`, `penalize_intercept`, `max_steps` and `tol` are as in `fit`, and the other
-    keywords as in `jn.datasets.load`.
+    `fit_intercept`, `penalize_intercept`, `optimizer`, `max_steps` and `tol` are as in `fit`, and
+    the other keywords as in `jn.datasets.load`.
     """
     repeats = whole("repeats", repeats, 1)
     alpha, beta = ((PAPER_GRID if tune else 1.0) if x is None else x for x in (alpha, beta))
-    fitting = as_fitting(
-        alpha,
-        beta,
-        max_steps,
-        tol,
-        precision,
-        seed,
-        fit_intercept=fit_intercept,
-        penalize_intercept=penalize_intercept,
-        continue_beta=tune,
-    )
     check_single(misstate=misstate)
     check_range("misstate", misstate)
-    learners = as_learners(models, fitting)
-    reading = {"label": label, "positive": positive, "clean_label": clean_label, **read_options}
-    dataset = as_dataset(data, **reading)
-    series = _series(dataset, noise, rates)
-    own_test, test_rows, sizes = _split_sizes(dataset, test, test_size, train_size)
+    wanted = options.as_metrics(metrics, METRICS)
+    reading = {"label": label, "positive": positive, "clean_label": clean_label, "group": group}
+    reading |= read_options
+    with jax.enable_x64(precision == "float64"):  # in which the user's functions are traced
+        fitting = options.as_fitting(
+            *(alpha, beta, max_steps, tol, precision, seed, optimizer),
+            fit_intercept=fit_intercept,
+            penalize_intercept=penalize_intercept,
+            continue_beta=tune,
+        )
+        candidates = as_candidates(models, fitting)
+        dataset = as_dataset(data, **reading)
+        own_test, test_rows, sizes = _split_sizes(dataset, test, test_size, train_size)
+        series = _series(dataset, noise, rates, max(sizes))
     if tune and min(sizes) < INNER_FOLDS:
         raise ValueError(f"Tuning needs at least {INNER_FOLDS} training rows, not {min(sizes)}.")
-    fits = len(learners) if tune else sum(len(learner.grid) for learner in learners)
-    check_size(sum(len(one.rates or [None]) for one in series) * repeats * len(sizes) * fits)
+    fits = sum(1 if tune else len(candidate.grid) for candidate in candidates)
+    options.check_size(sum(one.settings for one in series) * repeats * len(sizes) * fits)
 
-    flags: dict[str, Any] = {
-        "stratify": bool(stratify),
-        "corrupt_test": bool(corrupt_test),
+    splitting = {"stratify": bool(stratify), "corrupt_test": bool(corrupt_test)}
+    running: dict[str, Any] = {
         "misstate": float(misstate),
+        "tune": bool(tune),
+        "coefficients": bool(coefficients),
+        "chunk_size": None if chunk_size is None else whole("chunk_size", chunk_size, 1),
     }
     settings = {
         "data": data,
@@ -133,20 +146,42 @@ def sweep(
         "rates": None if rates is None else number_list("rates", rates),
         "models": models,
         "repeats": repeats,
-        **{k: v for k, v in vars(fitting).items() if k != "continue_beta"},
+        **options.recorded(fitting, optimizer),
         "train_size": None if train_size is None else sizes,
         "test_size": test_size,
         "test": test,
-        **flags,
-        "tune": bool(tune),
-        "coefficients": bool(coefficients),
-        "chunk_size": chunk_size,
+        **splitting,
+        **running,
+        "metrics": None if wanted == METRICS else wanted,
         **reading,
     }
-    cells = Cells(dataset, own_test, test_rows, max(sizes), fitting.seed, precision, **flags)
-    size = None if chunk_size is None else whole("chunk_size", chunk_size, 1)
-    plan = Sweep(settings, cells, series, sizes, learners, repeats, tune, coefficients, size)
+    sampler = Sampler(
+        dataset,
+        own_test,
+        test_rows,
+        max(sizes),
+        range(repeats),
+        fitting.seed,
+        precision,
+        **splitting,
+    )
+    if train_size is not None:
+        sampler.check_groups_leave(max(sizes))
+    plan = Sweep(settings, sampler, series, sizes, candidates, wanted, **running)
+    options.warn_of_leaks(plan.datasets)
+    if untold := _untold(candidates, series):
+        warnings.warn(untold, RuntimeWarning, stacklevel=2)
     return execute(plan, out=out, overwrite=overwrite, client=client, progress=progress)
+
+
+def _untold(candidates: Sequence[Candidate], series: Sequence[Series]) -> str:
+    """Which of the models that correct for noise will be told of none, and why."""
+    noisy = [one for one in series if any(one.rates or [one.noise.written_rate != 0])]
+    reasons = ((c.name, c.awaited_rates(one.noise)) for c in candidates for one in noisy)
+    notes = [
+        f"{name} is told no rates and corrects nothing: {why}." for name, why in reasons if why
+    ]
+    return " ".join(dict.fromkeys(notes))
 
 
 @dataclass(frozen=True, eq=False)
@@ -177,39 +212,38 @@ def sweep_cell(
     label: str | None = None,
     positive: Any = None,
     clean_label: str | None = None,
+    group: Any = None,
     **read_options: Unpack[ReadOptions],
 ) -> Cell:
     """The split and corrupted rows that `sweep` uses for one noise, rate, repeat and size."""
-    dataset = as_dataset(
-        data, label=label, positive=positive, clean_label=clean_label, **read_options
-    )
-    series = _series(dataset, noise, rate)
-    own_test, test_rows, sizes = _split_sizes(dataset, test, test_size, train_size)
-    _, one, rates = series[0]
-    if len(series) * len(sizes) * len(rates or [None]) > 1:
+    reading = {"label": label, "positive": positive, "clean_label": clean_label, "group": group}
+    dataset = as_dataset(data, **reading, **read_options)
+    own_test, test_rows, (size, *other_sizes) = _split_sizes(dataset, test, test_size, train_size)
+    with jax.enable_x64(True):
+        (_, one, rates), *other_series = _series(dataset, noise, rate, size)
+    if other_sizes or other_series or len(rates or ()) > 1:
         raise ValueError(
             "A cell has one noise, rate and train_size: give one of each, such as rate=0.2."
         )
     seed, repeat = whole("seed", seed, 0), whole("repeat", repeat, 0)
-    cells = Cells(dataset, own_test, test_rows, sizes[0], seed, "float64", stratify, corrupt_test)
-    with jax.enable_x64(True):
-        asked = None if rates is None else np.array(rates)
-        builder = LaneBuilder(cells, one, sizes[0], [repeat], [], jax.local_devices()[0])
-        batch, held, _, realized, *_ = builder.build(asked)
-    train_index, test_index = cells.split(repeat, sizes[0])
-    within = train_index if cells.shares_table(one) else np.arange(sizes[0])
-    return Cell(
-        lane_rows(batch.design, 0, within),
-        np.asarray(batch.y)[0, within],
-        lane_rows(held.design, 0, None if held.index is None else np.asarray(held.index)[0]),
-        np.array(held.y)[0],
-        train_index,
-        test_index,
-        float(realized[0]),
+    repeats, device = range(repeat, repeat + 1), jax.local_devices()[0]
+    sampler = Sampler(
+        dataset, own_test, test_rows, size, repeats, seed, "float64", stratify, corrupt_test
     )
+    asked = np.array(rates or [math.nan])
+    with layout.running_on(device, "float64"):
+        lanes = drawn_lanes(sampler, one, size, [repeat], device)._replace(rate=rates and asked)
+        noisy = corrupt_on_host(Corruption(sampler.scaler, one), lanes, 0)
+    signs = np.abs(noisy.train.y) == 1
+    check_delivered(one, size, repeats, asked, np.atleast_1d(noisy.expected_rate), signs)
+    train_index, test_index = sampler.split(repeat, size)
+    X, y = plain_rows(noisy.train)
+    if sampler.shares_table(one):  # whose rows are in the data set's order
+        X, y = (rows[train_index.argsort().argsort()] for rows in (X, y))
+    return Cell(X, y, *plain_rows(noisy.test), train_index, test_index, float(noisy.realized_rate))
 
 
-def _series(data: Dataset, given: Any, rates: Any) -> list[Series]:
+def _series(data: Dataset, given: Any, rates: Any, size: int) -> list[Series]:
     if given is None:
         given = "uniform" if data.clean_y is None or rates is not None else "none"
     if isinstance(given, Mapping):
@@ -229,7 +263,7 @@ def _series(data: Dataset, given: Any, rates: Any) -> list[Series]:
         noise = noise.bind(columns)
         for rate in grid or ():
             noise.check_rate(rate, data.y)
-        series.append(Series(name, noise, grid))
+        series.append(Series(name, noise.traced(size, len(data.features)), grid))
     return series
 
 

@@ -286,3 +286,10 @@ def test_traced_labels_and_columns_that_corrupt_refuses_give_nan():
 def test_the_gradient_at_an_impossible_rate_is_nan():
     slope = jax.jit(jax.grad(lambda p: jn.risk("case-1", [1, 0.5], noise=Uniform(p))))
     assert np.isnan(slope(1.5)) and np.isfinite(slope(0.5))
+
+
+def test_a_traced_option_out_of_range_gives_nan():
+    def risk(q):
+        return jn.risk("case-1", [1, 0.5], loss=jn.models.get("gce", q=q))
+
+    assert np.isnan(jax.vmap(risk)(np.array([0.5, 2.0]))).tolist() == [False, True]

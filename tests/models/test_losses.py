@@ -84,7 +84,7 @@ def test_declared_properties_hold(name):
     """The solver's terms against finite differences of the loss, for every model."""
     model = jn.models.get(name)
     raw = np.array(model.initial_raw()) - 0.4
-    width = 0.0 if model.uses_beta else 1e-9
+    width = 0.0 if model.has_prior else 1e-9
     terms = jax.jit(model.terms)(SCORES, LABELS, raw, jnp.asarray(width))
     loss = jax.jit(
         lambda shift: model.loss(SCORES + shift[0], LABELS, model.constrain(raw + shift[1:]))
@@ -96,12 +96,18 @@ def test_declared_properties_hold(name):
         np.testing.assert_allclose(
             slope, (loss(1e-6 * axis) - loss(-1e-6 * axis)) / 2e-6, atol=1e-6
         )
-    assert all((row[-1] >= 0).all() for row in terms.curvature)
     second = (loss(1e-4 * axes[0]) - 2 * loss(0 * axes[0]) + loss(-1e-4 * axes[0])) / 1e-8
-    if model.convex and not model.uses_beta:
+    if model.convex and not model.has_prior:
         assert second.min() > -1e-5
-    if model.exact_curvature:
-        np.testing.assert_allclose(terms.curvature[0][0], second, atol=1e-5)
+    if model.decreasing:
+        assert (LABELS * terms.slope[0] <= 0).all()
+    if not model.smooth or name == "gaussian":
+        assert all((row[-1] >= 0).all() for row in terms.curvature)
+        return
+    for i, j in zip(*np.tril_indices(len(axes)), strict=True):
+        a, b = 1e-4 * axes[i], 1e-4 * axes[j]
+        mixed = (loss(a + b) - loss(a - b) - loss(b - a) + loss(-a - b)) / 4e-8
+        np.testing.assert_allclose(terms.curvature[i][j], mixed, atol=1e-5)
 
 
 def test_baselines_match_their_formulas():

@@ -126,6 +126,23 @@ def test_a_scheduler_without_the_package_is_named():
             scheduler.kill()
 
 
+def test_a_worker_with_another_version_of_a_function_is_refused(client, tmp_path, monkeypatch):
+    for place, factor in (("here", 1.0), ("there", 2.0)):
+        (tmp_path / place).mkdir()
+        (tmp_path / place / "two_versions.py").write_text(f"def loss(m): return {factor} * m**2")
+    client.run(lambda folder: sys.path.append(folder), str(tmp_path / "there"))
+    monkeypatch.syspath_prepend(tmp_path / "here")
+    import two_versions
+
+    X = np.random.default_rng(0).normal(size=(40, 2))
+    study = {"data": (X, X.sum(1) > 0), "rates": 0.2, "repeats": 1}
+    with pytest.raises(ValueError, match="another version of your function in models"):
+        jn.sweep(**study, models=two_versions.loss, client=client)
+    study |= {"models": lambda m: (1 - m) ** 2, "noise": lambda key, X, y, rate: (X * rate, y)}
+    study["optimizer"] = "adam:learning_rate=0.1"
+    assert_frame_equal(jn.sweep(**study, client=client), jn.sweep(**study), check_exact=True)
+
+
 def test_a_run_survives_a_worker_killed_midway(client, tmp_path):
     killed, joined = tmp_path / "killed", tmp_path / "joined"
     first = set(client.run(os.getpid).values())

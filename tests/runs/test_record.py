@@ -96,7 +96,7 @@ def test_a_hand_written_spec(spec, encoding):
         ('client = "somewhere"', "cannot set client.*--scheduler"),
         ('out = "there"', "cannot set out"),
         ('command = "compare"', "spec for 'compare'"),
-        ("format = 2", "Upgrade"),
+        ("format = 3", "Upgrade"),
         ("seed = 1\n[settings]", r"seed belongs under \[settings\]"),
         ("seed = ", "not valid TOML"),
         ('models = ["mine:loss"]', "--models module:name"),

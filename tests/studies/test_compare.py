@@ -12,8 +12,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
 
 import jaxnoise as jn
-from jaxnoise.batches import splits
-from jaxnoise.studies import layout
+from jaxnoise.batches import layout, splits
 from tests import reference
 from tests.reference import compilations
 

@@ -10,6 +10,7 @@ import numpy as np
 from jax import Array
 from jax.typing import DTypeLike
 
+from jaxnoise._compiling import compiled
 from jaxnoise._pytree import select
 from jaxnoise.linear.fit import fit
 from jaxnoise.linear.status import Status
@@ -76,10 +77,10 @@ def keeps_falling(model: Model, dtype: DTypeLike) -> Array:
 
 def norm(model: Model, theta: Any) -> Any:
     """What the ball bounds: ‖coef‖, with the intercept too if the loss is unbounded in it."""
-    return ((theta if model.always_penalize_intercept else theta[:-1]) ** 2).sum() ** 0.5
+    return ((theta if not model.bounded_below else theta[:-1]) ** 2).sum() ** 0.5
 
 
-@functools.partial(jax.jit, static_argnames="fit_intercept")
+@functools.partial(compiled, static=["fit_intercept"])
 def solve(
     model: Model,
     X: Array,
@@ -116,7 +117,7 @@ def solve(
         # Separable rows, or a single class, only matter if the loss can then fall for ever.
         single = result.status == Status.SINGLE_CLASS
         harmless = (single | (result.status == Status.SEPARABLE)) & ~falling
-        harmless |= single & (alpha > 0) & model.always_penalize_intercept
+        harmless |= single & (alpha > 0) & (not model.bounded_below)
         status = jnp.where(harmless, Status.CONVERGED, result.status).astype(jnp.int32)
         value = jnp.sum(weights * model.loss(result.decision_function(X), y))
         return Solved(jnp.append(result.coef, result.intercept), value, alpha, status)

@@ -6,6 +6,7 @@ import jax
 import numpy as np
 from jax import Array
 
+from jaxnoise._compiling import compiled
 from jaxnoise.exact.verdicts import ball, flat
 from jaxnoise.exact.verdicts.minimisers import Minimisers, Question, Tally, without_dust
 from jaxnoise.linear.status import Status
@@ -78,7 +79,7 @@ def by_solver(model: Model, train: Tally, question: Question) -> Minimisers:
     found = Minimisers(optimum=float(solved.value))
 
     # Where the ball binds, it fixes what it bounds: a sphere holds no straight line.
-    anchored = model.always_penalize_intercept
+    anchored = not model.bounded_below
     pinned = np.full(features + 1, solved.alpha > 0)
     pinned[-1] = not question.fit_intercept or (pinned[-1] and anchored)
     rows = np.column_stack([X[:, :features], np.ones(len(X))])
@@ -114,7 +115,7 @@ def by_solver(model: Model, train: Tally, question: Question) -> Minimisers:
     return _with_extremes(minimisers, inner, found, question, anchored)
 
 
-@jax.jit
+@compiled
 def _losses(model: Model, scores: Array, y: Array) -> Array:
     return model.loss(scores, y)
 

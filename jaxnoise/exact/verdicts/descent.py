@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from jaxnoise._compiling import compiled
 from jaxnoise._pytree import select
 from jaxnoise.exact.losses import dot
 from jaxnoise.models.base import Model
@@ -59,7 +60,7 @@ class Ends(NamedTuple):
     settled: Array
 
 
-@jax.jit
+@compiled
 def descents(landscape: Landscape, candidates: Array) -> Ends:
     """Descend from the lowest point in each group of `candidates`, (groups, size, point)."""
 

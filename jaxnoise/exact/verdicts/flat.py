@@ -11,6 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from jaxnoise._compiling import compiled
 from jaxnoise.exact.verdicts.minimisers import Tally
 from jaxnoise.models.base import Model
 
@@ -31,7 +32,7 @@ class Pieces(NamedTuple):
     high: Any
 
 
-@jax.jit
+@compiled
 def pieces(model: Model, scores: Array, y: Array) -> Pieces:
     anchors = jnp.stack([scores - NEAR_KINK, scores + NEAR_KINK])
     y = jnp.stack([y, y])

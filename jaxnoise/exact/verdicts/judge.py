@@ -5,10 +5,10 @@ import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
-import jax
 import numpy as np
 
 from jaxnoise._checks import check_positive
+from jaxnoise._compiling import compiled
 from jaxnoise.exact.losses import Loss, Quadratic, Surrogate, get_loss
 from jaxnoise.exact.population import TIES, Population
 from jaxnoise.exact.risk import get_noise
@@ -201,7 +201,7 @@ class Judge:
         return clean_risk(self.reference.least), clean_risk(self.reference.greatest)
 
 
-@functools.partial(jax.jit, static_argnames="variables")
+@functools.partial(compiled, static=["variables"])
 def _told_and_law(
     loss: Loss, rows: Training, noise: Noise, variables: Variables
 ) -> tuple[Loss, Any]:

@@ -7,6 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from jaxnoise._compiling import compiled
 from jaxnoise.exact.verdicts import ball
 from jaxnoise.exact.verdicts.descent import Ends, Landscape, descents
 from jaxnoise.exact.verdicts.minimisers import Minimisers, Question, Tally, without_dust
@@ -104,12 +105,12 @@ def value_at(model: Model, train: Tally, question: Question, point: np.ndarray) 
     return float(_value(_landscape(model, train, question), point))
 
 
-_value = jax.jit(Landscape.value)
+_value = compiled(Landscape.value)
 
 
 def _landscape(model: Model, train: Tally, question: Question) -> Landscape:
     X, y, weights = ball.labelled_rows(train.points, train.mass, least=8)
-    anchored = model.always_penalize_intercept
+    anchored = not model.bounded_below
     # Centring moves the intercept, which must then be free.
     mean = weights @ X * (question.fit_intercept and not anchored)
     deviation = np.sqrt(weights @ (X - mean) ** 2)
@@ -203,7 +204,7 @@ def _no_minimiser(landscape: Landscape, ends: Ends) -> str:
     return ""
 
 
-@jax.jit
+@compiled
 def _far_out(landscape: Landscape, point: Array) -> tuple[Array, Array, Array]:
     """Which rows' losses have levelled out, whether they never quite do, and if a prior is owed."""
     model, (theta, raw) = landscape.model, jnp.split(point, [len(landscape.basis)])

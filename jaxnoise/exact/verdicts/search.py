@@ -11,6 +11,7 @@ import numpy as np
 from jax import Array
 
 from jaxnoise._checks import check_range
+from jaxnoise._compiling import compiled
 from jaxnoise._names import unknown
 from jaxnoise.exact.losses import ZERO_ONE, Loss, Surrogate, ZeroOne, get_loss
 from jaxnoise.exact.population import TIES, Population
@@ -19,7 +20,7 @@ from jaxnoise.exact.verdicts.judge import EXCESS_TOLERANCE, TIME_LIMIT, Judge, c
 from jaxnoise.exact.verdicts.minimisers import RISK_TOLERANCE, SCORE_TOLERANCE
 from jaxnoise.exact.verdicts.verdict import Verdict, robustness
 from jaxnoise.linear.status import Status
-from jaxnoise.models.base import KnownRates, Model
+from jaxnoise.models.base import Model
 from jaxnoise.noise import AsyIn, SyDe
 from jaxnoise.noise.base import Noise, Training, TrueRates
 from jaxnoise.noise.law import Distribution
@@ -222,7 +223,7 @@ def _in_chunks(function: Callable[..., np.ndarray], *arrays: np.ndarray) -> np.n
     return np.vstack([function(*(array[index] for array in arrays)) for index in chunks])[:count]
 
 
-@functools.partial(jax.jit, static_argnums=0)
+@functools.partial(compiled, static=["kind"])
 def _noisy_masses(
     kind: Callable[..., Noise], points: Array, mass: Array, rates: Array
 ) -> tuple[Array, TrueRates]:
@@ -264,13 +265,13 @@ def _fitted_risks(
     solved = _solve_all(model, X, y, weights, rates, radius, fit_intercept)
     theta = np.asarray(solved.theta)
     scores = theta[:, : points.shape[1]] @ points.T + theta[:, -1:]
-    tolerance = _KINKED_SCORE_TOLERANCE if model.widths else SCORE_TOLERANCE
+    tolerance = _KINKED_SCORE_TOLERANCE if model.smoothings else SCORE_TOLERANCE
     tied = np.abs(scores) <= tolerance * np.abs(theta).sum(1, keepdims=True)
     errors = np.where(tied, tie * clean.sum(-1), np.where(scores > 0, clean[..., 0], clean[..., 1]))
     return np.where(np.asarray(solved.status) == Status.CONVERGED, errors.sum(1), np.nan)
 
 
-@functools.partial(jax.jit, static_argnames="fit_intercept")
+@functools.partial(compiled, static=["fit_intercept"])
 def _solve_all(
     model: Model,
     X: Array,
@@ -281,7 +282,7 @@ def _solve_all(
     fit_intercept: bool,
 ) -> ball.Solved:
     def one(weights: Array, rates: TrueRates) -> ball.Solved:
-        told = model.informed(KnownRates(*rates))
+        told = model.informed(rates)
         return ball.solve(told, X, y, weights, radius, fit_intercept)
 
     return jax.vmap(one)(weights, rates)

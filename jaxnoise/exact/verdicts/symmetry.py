@@ -6,11 +6,11 @@ net is a point's positive mass less its negative. Uniform noise multiplies every
 
 from typing import NamedTuple
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from jaxnoise._compiling import compiled
 from jaxnoise.exact.losses import Loss
 from jaxnoise.exact.verdicts.minimisers import Tally
 
@@ -23,7 +23,7 @@ class Shape(NamedTuple):
     of_margin: Array  # ℓ(s, +1) = ℓ(-s, -1)
 
 
-@jax.jit
+@compiled
 def shape_of(clean: Loss, told: Loss) -> Shape:
     """Found by evaluating the loss. It must also stay the same when it is `told` the rates."""
     sizes = np.append(np.geomspace(1e-6, 1e6, 1000), np.linspace(0, 20, 2000)[1:])

@@ -210,7 +210,7 @@ def _notes(judge: Judge, ruling: Ruling) -> tuple[str, ...]:
             "A mixed-integer program searched the classifiers with a relative margin of at least "
             f"{zero_one.MARGIN:g}."
         )
-    anchored = isinstance(loss, Surrogate) and loss.model.always_penalize_intercept
+    anchored = isinstance(loss, Surrogate) and not loss.model.bounded_below
     if anchored and question.fit_intercept and math.isfinite(question.radius):
         notes.append("For this loss the ball bounds the intercept too.")
     if (judge.rows.y != judge.population.labels).any():

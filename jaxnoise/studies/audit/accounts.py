@@ -3,11 +3,19 @@
 import math
 from typing import Any, NamedTuple
 
+import jax
 import numpy as np
 
 from jaxnoise import models
-from jaxnoise._padding import PaddedRows, pointwise
-from jaxnoise.linear.result import Fit
+from jaxnoise.batches.cross_validation import Folds
+from jaxnoise.batches.layout import running_on
+from jaxnoise.data import Dataset
+from jaxnoise.learners.base import Fitting
+from jaxnoise.learners.folds import FoldShape, fit_folds
+from jaxnoise.learners.linear import LinearCandidate
+from jaxnoise.linear.on_host import pointwise
+from jaxnoise.linear.solvers import MAX_STEPS
+from jaxnoise.linear.status import Status
 
 # Each account, and the model that is its likelihood. Symmetric logistic boundary noise is absent,
 # because its likelihood is that of "none".
@@ -25,8 +33,6 @@ ACCOUNTS = {
 ALPHAS = tuple(2.0**k for k in range(-6, 15))
 FIRST_ALPHA = 4.0
 MAX_BINS = 12
-# A prior this strong holds λ at 1, so that a symmetric model runs its relative's compiled code.
-PINNING_BETA = 1e12
 # A gap counts if it passes both: near-equal likelihoods have misleadingly small standard errors.
 STANDARD_ERRORS, LEAST_TOTAL_GAP = 2.0, 4.0
 
@@ -41,34 +47,37 @@ class Account(NamedTuple):
     failed: int  # fits that did not converge
 
 
-def standardised(X: np.ndarray, binary: np.ndarray) -> np.ndarray:
-    """Z-scores of the continuous columns. No label plays a part, so all the rows may."""
-    X = X / np.where(binary, 1, np.maximum(np.abs(X).max(0), np.finfo(float).tiny))
-    spread = X.std(0)
-    return np.where(binary, X, (X - X.mean(0)) / np.where(spread > 1e-15, spread, np.inf))
-
-
-def cross_validate(name: str, X: np.ndarray, y: np.ndarray, assigned: np.ndarray) -> Account:
+def cross_validate(name: str, data: Dataset, assigned: np.ndarray) -> Account:
     """Fit the named model without each fold of `assigned`, (repeats, rows), and score it there.
 
-    α is doubled or halved for as long as the first repeat's held-out likelihood improves.
+    α is doubled or halved for as long as the first repeat's held-out likelihood improves. No label
+    plays a part in standardising, so all the rows do.
     """
-    pinned = f"asym-{name}" in ACCOUNTS.values()
-    model = models.get(f"asym-{name}" if pinned else name)
-    rows = PaddedRows(X, y)
+    model, y, count = models.get(name), data.y, int(assigned.max()) + 1
+    largest = max(np.bincount(folds).max() for folds in assigned)
+    shape = FoldShape.of(data.X.shape, int(largest), count, "float64")
 
-    def fit(train: np.ndarray, alpha: float) -> Fit:
-        return rows.fit(model, train, alpha=alpha, beta=PINNING_BETA if pinned else 1.0)
+    def fit(held: np.ndarray, alpha: float) -> tuple[np.ndarray, list[dict[str, float]], int]:
+        """For each mask of held-out rows: their scores, and what was learned. Then the failures."""
+        fitting = Fitting((alpha,), (1.0,), True, False, MAX_STEPS, None, "float64", 0)
+        folds = Folds(~held, held, np.ones_like(held), np.zeros(len(held), bool))
+        with running_on(device := jax.local_devices()[0], "float64"):
+            found = fit_folds(
+                LinearCandidate(name, model, fitting), data, folds, shape, ("scores",), device
+            )
+        columns = {"lam": "lam"} if model.has_prior else {}
+        columns |= {key.removeprefix("param_"): key for key in found if key.startswith("param_")}
+        params = [
+            {k: float(found[c][fold, 0]) for k, c in columns.items()} for fold in range(len(held))
+        ]
+        return found["scores"][:, 0], params, int((found["status"] != Status.CONVERGED).sum())
 
     def held_out(folds: np.ndarray, alpha: float) -> tuple[np.ndarray, np.ndarray, int]:
-        scores, logs, failed = np.empty(len(y)), np.empty(len(y)), 0
-        for fold in range(folds.max() + 1):
-            held = folds == fold
-            fitted = fit(~held, alpha)
-            everywhere = X @ fitted.coef + fitted.intercept
-            scores[held] = everywhere[held]
-            logs[held] = -pointwise(model, "loss", fitted.params, everywhere, y)[held]
-            failed += not fitted.converged
+        masks, scores, logs = folds == np.arange(count)[:, None], np.empty(len(y)), np.empty(len(y))
+        each, params, failed = fit(masks, alpha)
+        for held, padded, learned in zip(masks, each, params, strict=True):
+            scores[held] = padded[: held.sum()]
+            logs[held] = -pointwise(model, "loss", learned, scores[held], y[held])
         return scores, logs, failed
 
     alpha, first = FIRST_ALPHA, held_out(assigned[0], FIRST_ALPHA)
@@ -83,11 +92,8 @@ def cross_validate(name: str, X: np.ndarray, y: np.ndarray, assigned: np.ndarray
     scores, logs, failed = zip(
         first, *(held_out(folds, alpha) for folds in assigned[1:]), strict=True
     )
-    whole = fit(np.ones(len(y)), alpha)
-    params = {} if pinned else {key: float(value) for key, value in whole.params.items()}
-    return Account(
-        np.array(scores), np.array(logs), alpha, params, sum(failed) + (not whole.converged)
-    )
+    _, (params,), unsettled = fit(np.zeros((1, len(y)), bool), alpha)
+    return Account(np.array(scores), np.array(logs), alpha, params, sum(failed) + unsettled)
 
 
 def ranked(accounts: dict[str, Account], groups: np.ndarray) -> list[dict[str, Any]]:

@@ -10,6 +10,7 @@ import pandas as pd
 
 from jaxnoise._names import unknown
 from jaxnoise.batches import splits
+from jaxnoise.batches.scaling import standardised
 from jaxnoise.data import Dataset, ReadOptions, as_dataset
 from jaxnoise.runs.runner import FitWarning
 from jaxnoise.studies.audit import accounts as audit_accounts
@@ -17,7 +18,7 @@ from jaxnoise.studies.audit import files as audit_files
 from jaxnoise.studies.audit import report as audit_report
 from jaxnoise.studies.audit.accounts import ACCOUNTS
 from jaxnoise.studies.audit.doubt import doubt
-from jaxnoise.studies.options import whole
+from jaxnoise.studies.options import warn_of_leaks, whole
 
 COLUMNS = ("row", "label", "doubt")
 ALWAYS_FITTED = ("none", "class-conditional")
@@ -71,6 +72,7 @@ def audit(
     }
     dataset = as_dataset(data, label=label, positive=positive, group=group, **read_options)
     _check_classes(dataset, folds)
+    warn_of_leaks([dataset])
     identity = settings | {"fingerprint": dataset.fingerprint()}
 
     def compute() -> pd.DataFrame:
@@ -110,11 +112,11 @@ def _check_classes(data: Dataset, folds: int) -> None:
 
 
 def _audit(data: Dataset, accounts: list[str], folds: int, repeats: int, seed: int) -> pd.DataFrame:
-    X, y = audit_accounts.standardised(data.X, data.binary), data.y
+    X, y = standardised(data.X, ~data.binary), data.y
     streams = (splits.stream(seed, "audit folds", repeat) for repeat in range(repeats))
     assigned = np.array([splits.stratified_folds(rng, y, folds, data.group_ids) for rng in streams])
     fitted = {
-        name: audit_accounts.cross_validate(ACCOUNTS[name], X, y, assigned) for name in accounts
+        name: audit_accounts.cross_validate(ACCOUNTS[name], data, assigned) for name in accounts
     }
     records = audit_accounts.ranked(fitted, _groups(data))
     scores = fitted["class-conditional"].scores

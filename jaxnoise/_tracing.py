@@ -1,0 +1,89 @@
+"""A user's code, known by what it computes when it is traced.
+
+A function's identity says too little, since a global that it reads may have changed, and too much,
+since a new lambda may compute the same thing. Its traced program says exactly enough.
+"""
+
+import hashlib
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import jax
+import numpy as np
+
+from jaxnoise._pytree import pytree, static
+
+
+def _digest(x64: bool, function: Callable[..., Any], *arguments: Any) -> str | None:
+    """Sixteen hex digits for what `function` does with arguments of these shapes.
+
+    None if tracing cannot tell: the function calls back into Python, or reads a traced value.
+    """
+    with jax.enable_x64(x64):
+        # A new function each time, since JAX would answer for a known one from its cache.
+        traced = jax.jit(lambda *given: function(*given)).trace(*arguments)
+        if len(traced.jaxpr.in_avals) > len(jax.tree.leaves(arguments)):
+            return None
+        if any(isinstance(constant, jax.core.Tracer) for constant in traced.jaxpr.consts):
+            return None
+        program = traced.lower(lowering_platforms=("cpu",)).as_text()
+    return None if "_callback" in program else hashlib.sha256(program.encode()).hexdigest()[:16]
+
+
+@dataclass(frozen=True)
+class _Code:
+    digest: str | object  # an object of its own where tracing cannot tell
+    x64: bool
+    structure: Any = field(compare=False)
+    probe: Callable[[Any], Any] = field(compare=False)
+
+
+@pytree
+class Traced:
+    """A pytree that holds code. Two share a compiled program if they computed the same when traced.
+
+    Make one at the start of each call, so that the code is taken as it then stands.
+    """
+
+    numbers: list[Any]
+    code: _Code = static()
+
+    @staticmethod
+    def of(tree: Any, probe: Callable[[Any], Any]) -> "Traced":
+        """`probe(tree)` calls the code in each way that it will be used. Leaves stay data."""
+        numbers, structure = jax.tree.flatten(tree)
+        shapes = [np.zeros(np.shape(number), jax.numpy.result_type(number)) for number in numbers]
+        x64 = jax.config.jax_enable_x64  # type: ignore[attr-defined]
+        digest = _digest(x64, probe, jax.tree.unflatten(structure, shapes))
+        return Traced(numbers, _Code(digest or object(), x64, structure, probe))
+
+    @property
+    def tree(self) -> Any:
+        return self.code.structure.unflatten(self.numbers)
+
+    def __call__(self, *arguments: Any) -> Any:
+        return self.tree(*arguments)
+
+    def digest(self) -> str | None:
+        """Of the code as it stands now and here, together with its numbers."""
+        return _digest(self.code.x64, lambda: self.code.probe(self.tree))
+
+
+def _is_code(node: Any) -> bool:
+    return isinstance(node, Traced)
+
+
+def may_read_tracers(tree: Any) -> bool:
+    """Whether a pytree holds code that tracing could not identify."""
+    nodes = jax.tree.leaves(tree, is_leaf=_is_code)
+    return any(_is_code(node) and not isinstance(node.code.digest, str) for node in nodes)
+
+
+def with_digests(tree: Any) -> Any:
+    """A pytree with its code replaced by digests. None if it has none, or tracing cannot tell."""
+    leaves, structure = jax.tree.flatten(tree, is_leaf=_is_code)
+    digests = {at: leaf.digest() for at, leaf in enumerate(leaves) if _is_code(leaf)}
+    if not digests or None in digests.values():
+        return None
+    return jax.tree.unflatten(structure, [digests.get(at, leaf) for at, leaf in enumerate(leaves)])

@@ -1,0 +1,115 @@
+"""From one lane's split and draws to the rows that its learner is trained and scored on. Pure."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from jaxnoise._pytree import pytree
+from jaxnoise.batches.batch import Batch
+from jaxnoise.batches.scaling import Scaler
+from jaxnoise.linear.design import Design, Own, Signed, Subset, take
+from jaxnoise.noise.base import Noise, Training, TrueRates
+
+Standardise = Callable[[Design], Design]
+
+
+class TestSet(NamedTuple):
+    """Rows of their own, which stay clean."""
+
+    rows: Batch
+
+    def divide(
+        self, train: Batch, truth: Array, noise: Noise, standardise: Standardise
+    ) -> tuple[Batch, Batch]:
+        design = standardise(self.rows.design)
+        labels = noise.true_labels(design.features(), self.rows.y)
+        return train, self.rows._replace(design=design, labels=labels[None, :])
+
+
+class NoisyTestSet(NamedTuple):
+    rows: Batch
+    draws: Array
+
+    def divide(
+        self, train: Batch, truth: Array, noise: Noise, standardise: Standardise
+    ) -> tuple[Batch, Batch]:
+        rows = self.rows._replace(design=standardise(self.rows.design))
+        return train, _corrupted(noise, self.draws, rows)[0]
+
+
+class Fold(NamedTuple):
+    """Some of the noisy training rows are held out, and scored."""
+
+    kept: Array  # (rows,): whether each row still trains
+    held: Array  # the positions of the held-out rows, padded
+    real: Array  # False for that padding
+    trusted: Array  # whether they are scored on their true labels
+
+    def divide(
+        self, train: Batch, truth: Array, noise: Noise, standardise: Standardise
+    ) -> tuple[Batch, Batch]:
+        labels = take(jnp.where(self.trusted, truth, train.y), self.held)
+        mass = self.real.astype(labels.dtype)
+        held = Batch(Subset(train.design, self.held), labels[None, :], mass[None, :], len(mass))
+        return train._replace(mass=train.mass * self.kept[None, :]), held
+
+
+class Lane(NamedTuple):
+    """What one fit starts from."""
+
+    train: Batch  # clean, and not yet standardised
+    truth: Array  # its true labels, which a `clean_label` column may set apart from the given ones
+    draws: Array  # with the rows on the last axis
+    boundary: Array  # the default one, for a noise that needs it: (coef, intercept)
+    held: TestSet | NoisyTestSet | Fold
+    rate: Any = None  # without one, the noise stands as written
+
+
+class Corrupted(NamedTuple):
+    train: Batch
+    test: Batch
+    told: TrueRates  # what a model that corrects for the noise is told
+    expected_rate: Array
+    realized_rate: Array
+
+
+@pytree
+class Corruption:
+    """Standardises on the clean training rows, calibrates the noise on them, and applies it."""
+
+    scaler: Scaler
+    noise: Noise
+    misstate: Any = 1.0
+
+    def apply(self, lane: Lane) -> Corrupted:
+        dtype = lane.train.mass.dtype
+        scaling = self.scaler.fitted(lane.train.design, lane.train.weights)
+        clean = lane.train._replace(design=lane.train.design.scaled(*scaling))
+        rows = Training(
+            clean.design.features(),
+            clean.y,
+            clean.weights,
+            *self.scaler.in_own_units(*scaling),
+            boundary=(lane.boundary[:-1], lane.boundary[-1]),
+        )
+        noise = jax.tree.map(lambda number: jnp.asarray(number, dtype), self.noise)
+        noise = noise.calibrated(rows, lane.rate)
+        noisy, realized_rate = _corrupted(noise, lane.draws, clean)
+        train, test = lane.held.divide(noisy, lane.truth, noise, lambda d: d.scaled(*scaling))
+        true = noise.true_rates(rows, noisy.y, lane.truth)
+        told = jax.tree.map(lambda rate: jnp.minimum(self.misstate * rate, 1).astype(dtype), true)
+        return Corrupted(train, test, told, noise.expected_rate(rows), realized_rate)
+
+
+def _corrupted(noise: Noise, draws: Array, rows: Batch) -> tuple[Batch, Array]:
+    """The noisy rows and their realized rate. The table stays shared if the noise allows."""
+    design, X = rows.design, rows.design.features()
+    noisy = noise.apply(draws.T, X, rows.y, rows.weights)
+    if noise.changes == "signs":
+        design = Signed(design, noise.row_signs(draws.T, X))
+    elif noise.changes == "table":
+        design = Own.of(noisy.X.astype(X.dtype))
+    return rows._replace(design=design, labels=noisy.y[None, :]), noisy.realized_rate

@@ -1,0 +1,53 @@
+"""The one cross-validation: a fold is a lane that holds some of its training rows out."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from jaxnoise.batches import splits
+from jaxnoise.batches.batch import Batch, Shared
+from jaxnoise.batches.corruption import Fold, Lane
+from jaxnoise.batches.draws import true_labels
+from jaxnoise.data import Dataset
+from jaxnoise.linear.design import Scaled
+from jaxnoise.linear.status import Status
+
+INNER_FOLDS = 5
+
+
+def folded(
+    lanes: Lane, kept: np.ndarray, held: np.ndarray, room: int, trusted: Any = False
+) -> Lane:
+    """Each lane trains on its `kept` rows and is scored on its `held` ones, both (lanes, rows)."""
+    fold: Any = kept, *splits.positions(held, room), np.broadcast_to(trusted, len(kept))
+    return lanes._replace(held=Fold(*fold))
+
+
+class Folds(NamedTuple):
+    """Folds of a data set to which no noise is added. Each mask is (folds, rows)."""
+
+    kept: np.ndarray
+    held: np.ndarray
+    scaled_on: np.ndarray  # the rows that standardise the columns
+    trusted: np.ndarray  # (folds,): whether the held rows are scored on their true labels
+
+    def lanes(self, design: Scaled, data: Dataset, room: int) -> Lane:
+        dtype, rows = design.gain.dtype, design.table.shape[1]
+        spare = (0, 0), (0, rows - len(data.y))
+        kept, held, scaled_on = (np.pad(mask, spare) for mask in self[:3])
+        labels, truth = (np.resize(y, rows).astype(dtype) for y in (data.y, true_labels(data)))
+        mass = scaled_on[:, None, :].astype(dtype)
+        train: Any = Shared(design), Shared(labels[None, :]), mass, Shared(np.int32(rows))
+        draws, boundary = np.zeros(rows, np.float32), np.zeros(len(design.gain), dtype)
+        rest: Any = Shared(truth), Shared(draws), Shared(boundary), None
+        return folded(Lane(Batch(*train), *rest), kept, held, room, self.trusted)
+
+
+def merit(accuracy: np.ndarray, status: np.ndarray) -> np.ndarray:
+    """Accuracy as tuning sees it: NaN for a fit whose objective has no minimum to stand on."""
+    return np.where(status == Status.UNBOUNDED, np.nan, accuracy)
+
+
+def best_points(merits: np.ndarray) -> np.ndarray:
+    """The points along the last axis, best first. A tie goes to the strongest penalty."""
+    return np.argsort(-np.nan_to_num(merits, nan=-1).round(12), axis=-1, kind="stable")

@@ -1,0 +1,113 @@
+"""How work is shaped for the machine: padded tables, and fits in a batch.
+
+Shapes depend on the tables and never on the values of rates, seeds or penalties, so that new ones
+reuse compiled code.
+"""
+
+import contextlib
+import functools
+import math
+import threading
+from collections.abc import Iterator, Sequence
+from typing import Any, TypeVar
+
+import jax
+import numpy as np
+from jax.typing import DTypeLike
+
+from jaxnoise.linear.on_host import round_up
+
+T = TypeVar("T")
+
+CPU_BATCH_BYTES = 64e6
+ACCELERATOR_LANES = 1024
+BATCHES_IN_FLIGHT = 2  # on one accelerator: one runs while the host prepares the next
+MEMORY_SHARE = 1 / 4  # of an accelerator's, for those batches together
+# Fits x rows x (features + 5)² that take about as long as compiling a batch.
+COMPILE_WORK = 5e9
+
+Shape = tuple[int, int]  # rows and features
+
+
+def padded(rows: int) -> int:
+    """`rows`, rounded up by at most a sixteenth, so that tables of similar size share code."""
+    return round_up(rows, 16) if rows < 100_000 else rows
+
+
+def shared_shapes(shapes: Sequence[Shape], fits: int) -> list[Shape]:
+    """Room for each table. Tables get the same room where padding costs less than compiling."""
+
+    def cover(group: list[int]) -> Shape:
+        return max(shapes[i][0] for i in group), max(shapes[i][1] for i in group)
+
+    def work(group: list[int]) -> float:
+        rows, features = cover(group)
+        return len(group) * fits * rows * (features + 5) ** 2
+
+    groups: list[list[int]] = []
+    for index in sorted(range(len(shapes)), key=lambda index: -work([index])):
+        extra = [work([*group, index]) - work(group) - work([index]) for group in groups]
+        if extra and min(extra) < COMPILE_WORK:
+            groups[extra.index(min(extra))].append(index)
+        else:
+            groups.append([index])
+    room = {index: cover(group) for group in groups for index in group}
+    return [room[index] for index in range(len(shapes))]
+
+
+def accelerator_memory() -> float | None:
+    """The bytes that the default device offers, or None on a CPU."""
+    if jax.default_backend() == "cpu":
+        return None
+    return (jax.local_devices()[0].memory_stats() or {}).get("bytes_limit", 4e9)
+
+
+def lane_count(
+    fits: int, rows: int, size: int, test_rows: int, dtype: DTypeLike, own_tables: bool
+) -> int:
+    """How many of the `fits` advance together, for θ of this size.
+
+    On a CPU a small batch stays in the cache and waits less for its slowest fit; a wide table wants
+    a larger one, to pay for reading it. On an accelerator the batch grows with the memory, but to
+    less than twice the fits.
+    """
+    per_row = 12 + 4 * size * own_tables
+    numbers = rows * per_row + test_rows * (8 + 2 * size * own_tables) + 4 * size**2
+    wanted, budget = (16 if own_tables else 32), CPU_BATCH_BYTES
+    if own_tables and rows * size > 30_000:
+        wanted = 8
+    if memory := accelerator_memory():
+        wanted = min(ACCELERATOR_LANES, 2 ** math.ceil(math.log2(fits)))
+        budget = MEMORY_SHARE * memory / BATCHES_IN_FLIGHT
+    return 2 ** int(math.log2(max(1, min(wanted, budget / (np.dtype(dtype).itemsize * numbers)))))
+
+
+def on_device(arrays: T, device: Any) -> T:
+    # Newer versions of JAX make this sharding by a function, and deprecate its class.
+    single = getattr(jax.sharding, "make_single_device_sharding", None)
+    return jax.device_put(arrays, (single or jax.sharding.SingleDeviceSharding)(device))
+
+
+_QUEUEING = threading.Lock()
+
+
+@functools.cache
+def _turns(device: Any) -> contextlib.AbstractContextManager[Any]:
+    on_cpu = device.platform == "cpu"
+    return contextlib.nullcontext() if on_cpu else threading.Semaphore(BATCHES_IN_FLIGHT)
+
+
+@contextlib.contextmanager
+def running_on(device: Any, precision: str) -> Iterator[None]:
+    """For a chunk's work, which first waits for its turn on an accelerator."""
+    with _QUEUEING:
+        turn = _turns(device)
+    try:
+        with turn, jax.enable_x64(precision == "float64"), jax.default_device(device):
+            yield
+    except (RuntimeError, ValueError) as error:
+        if "RESOURCE_EXHAUSTED" not in str(error):
+            raise
+        raise MemoryError(
+            f"Out of memory on {device}. Try a smaller --chunk-size (chunk_size)."
+        ) from error

@@ -1,0 +1,97 @@
+"""A data set's table as its fits share it, and each fit's standardisation of it."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jax.typing import DTypeLike
+
+from jaxnoise._compiling import compiled
+from jaxnoise._pytree import pytree, static
+from jaxnoise.linear.design import Design, Paired, Scaled, dot, pair_products
+
+PAIRS_BYTES = 256e6
+
+
+@pytree
+class Scaler:
+    """Standardises the continuous columns on each fit's own training rows.
+
+    The table holds (X - origin)·unit, whose bulk is near 1 in size. That only guards the precision.
+    """
+
+    origin: Any
+    unit: Any
+    continuous: Any
+    any_continuous: bool = static()
+
+    @classmethod
+    def of(cls, X: np.ndarray, continuous: np.ndarray, features: int = 0) -> "Scaler":
+        """With room for this many features, if X has fewer."""
+        sample = X[:: max(1, len(X) // 256)]
+        origin = np.where(continuous, _quantile(sample, 1 / 2), 0)
+        deviations = np.abs(sample - origin)
+        spread = _quantile(deviations, 2 / 3)  # which one extreme cell cannot sway
+        spread = np.where(spread > 0, spread, deviations.mean(0))
+        unit = 1 / np.where(continuous & (spread > 0), spread, 1)
+        spare = (0, max(0, features - X.shape[1]))
+        origin, unit = np.pad(origin, spare), np.pad(unit, spare, constant_values=1)
+        return cls(origin, unit, np.pad(continuous, spare), bool(continuous.any()))
+
+    def design(self, X: np.ndarray, dtype: DTypeLike, rows: int = 0) -> Scaled:
+        """X in the table's units. Zeros fill any room for more rows and features."""
+        count, features = X.shape
+        table = np.zeros((len(self.unit) + 1, max(rows, count)), dtype)
+        table[:features, :count] = ((X - self.origin[:features]) * self.unit[:features]).T
+        table[-1, :count] = 1
+        return unscaled(table)
+
+    def fitted(self, design: Design, weights: Array) -> tuple[Array, Array]:
+        """The centre and gain that standardise the table on the rows with these weights."""
+        assert isinstance(design, Scaled)
+        if not self.any_continuous:
+            return design.centre, design.gain
+        share = weights / jnp.maximum(weights.sum(), 1)
+        mean, square = dot(design.table, share), dot(design.table**2, share)
+        variance = square - mean**2
+        constant = variance <= 100 * jnp.finfo(mean.dtype).eps * square
+        gain = jnp.where(constant, 0, jax.lax.rsqrt(variance))
+        gain = jnp.where(jnp.isfinite(square), gain, jnp.nan)  # or a column would silently drop out
+        scaled = jnp.append(self.continuous, False)
+        return jnp.where(scaled, mean, 0), jnp.where(scaled, gain, 1)
+
+    def in_own_units(self, centre: Array, gain: Array) -> tuple[Array, Array]:
+        """The same standardisation, of the data's own columns."""
+        own = self.origin + centre[:-1] / self.unit, gain[:-1] * self.unit
+        return own[0].astype(gain.dtype), own[1].astype(gain.dtype)
+
+
+def standardised(X: np.ndarray, continuous: np.ndarray) -> np.ndarray:
+    """X, standardised on all its rows."""
+    scaler = Scaler.of(X, continuous)
+    with jax.enable_x64(True):
+        return np.asarray(_on_all_rows(scaler, scaler.design(X, float)))
+
+
+@compiled
+def _on_all_rows(scaler: Scaler, design: Scaled) -> Array:
+    return design.scaled(*scaler.fitted(design, design.table[-1])).features()
+
+
+def _quantile(rows: np.ndarray, share: float) -> np.ndarray:
+    rank = int(share * len(rows))
+    return np.partition(rows, rank, 0)[rank]
+
+
+def unscaled(table: Any) -> Scaled:
+    zeros: Any = np.zeros(len(table), table.dtype)
+    return Scaled(table, zeros, zeros + 1)
+
+
+def with_pairs(design: Scaled) -> Scaled:
+    """The design with its shortcut to curvatures, if that is small enough to keep."""
+    if design.table.nbytes * len(design.table) / 2 > PAIRS_BYTES:
+        return design
+    return Paired(**vars(design), pairs=pair_products(np.asarray(design.table)))

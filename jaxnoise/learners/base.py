@@ -1,0 +1,92 @@
+"""What a study asks of whatever it trains."""
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from jaxnoise._tracing import Traced
+from jaxnoise.batches.batch import Batch
+from jaxnoise.batches.corruption import Corruption, Lane
+from jaxnoise.batches.metrics import Prediction
+from jaxnoise.linear.steps import TrustRegion
+from jaxnoise.models.base import Model
+from jaxnoise.noise.base import Noise
+
+# Each entry is (lanes, points, ...), with an axis for rates between if a lane has several.
+Outcome = dict[str, np.ndarray]
+# A study's choice of Newton's method for a model, given its own tables.
+Newton = Callable[[Model], TrustRegion]
+
+FEWEST_POINTS = 4  # compiled code has room for these many, so that small grids share it
+
+
+@dataclass(frozen=True)
+class Fitting:
+    """The settings that all of a study's fits share. Penalties run from strong to weak."""
+
+    alpha: tuple[float, ...]
+    beta: tuple[float, ...]
+    fit_intercept: bool
+    penalize_intercept: bool
+    max_steps: int
+    tol: float | None
+    precision: str
+    seed: int
+    optimizer: Traced | None = None
+    continue_beta: bool = False
+
+
+class Request(NamedTuple):
+    """What to find for a batch of lanes."""
+
+    metrics: tuple[str, ...]  # `scores` asks for the held-out scores themselves
+    wanted: int  # the lanes after these many are padding
+    points: np.ndarray | None = None  # (lanes, a few) of the grid to score; by default all
+
+
+class Learner(Protocol):
+    @property
+    def uses_pairs(self) -> bool:
+        """Whether it gains from a `Paired` design."""
+
+    def fit(self, batch: Batch) -> Any:
+        """The fit at every point of its grid."""
+
+    def scores(self, fitted: Any, rows: Batch) -> Prediction:
+        """Of the fit at one point."""
+
+    def run(self, corruption: Corruption, lanes: Lane, request: Request) -> Outcome:
+        """Corrupt, fit and score each lane."""
+
+
+class Candidate(Protocol):
+    """One of a study's `models`, which gives a learner once the tables are known."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def model(self) -> Any: ...
+
+    @property
+    def fitting(self) -> Fitting: ...
+
+    @property
+    def grid(self) -> np.ndarray:
+        """(α, β) at each point, with NaN for a penalty that it lacks."""
+
+    @property
+    def program(self) -> Hashable:
+        """Equal for candidates that run the same compiled code."""
+
+    @property
+    def in_closed_form(self) -> bool:
+        """Whether its fits are so cheap that each lane should take several rates."""
+
+    def awaited_rates(self, noise: Noise) -> str | None:
+        """Why it would correct for nothing under this noise, if it is meant to correct."""
+
+    def learner(self, newton: Newton, points: slice = ...) -> Learner:
+        """For some of its grid, by default all."""

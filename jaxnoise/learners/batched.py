@@ -1,0 +1,137 @@
+"""The one program: a noise corrupts a lane, a learner fits it, and held-out rows score it."""
+
+from typing import Any, Protocol, Self, get_args
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxnoise._compiling import Sums, compiled
+from jaxnoise._pytree import pytree, static
+from jaxnoise.batches import metrics
+from jaxnoise.batches.batch import Batch, Shared, over_lanes
+from jaxnoise.batches.corruption import Corruption, Lane
+from jaxnoise.learners.base import Learner, Outcome, Request
+from jaxnoise.linear.status import Status
+from jaxnoise.noise.base import TrueRates
+
+
+class Traceable(Learner, Protocol):
+    """A learner that is a pytree, and whose `fit` and `scores` are pure."""
+
+    def informed(self, rates: TrueRates) -> Self: ...
+
+    def at(self, path: Any, point: Array) -> Any:
+        """The fit at one point of the grid, from what `fit` gave."""
+
+    def report(self, fitted: Any) -> dict[str, Array]:
+        """What a table says of the fit at one point: single numbers, and `coefficients`."""
+
+
+@pytree
+class _Results:
+    """One array for all the numbers, since each costs time to compile and to fetch."""
+
+    numbers: Array  # (points, columns); the coefficients come last
+    scores: Array  # (points, held-out rows), or empty where nothing needs them
+    labels: Array  # of those rows, with 0 for padding
+    names: tuple[str, ...] = static()
+
+
+def trial(
+    wanted: tuple[str, ...],
+    learner: Traceable,
+    corruption: Corruption,
+    lane: Lane,
+    points: Array,
+    count: Array,
+) -> _Results:
+    """One lane at one rate, scored at the first `count` of these points of the learner's grid."""
+    train, test, told, expected_rate, realized_rate = corruption.apply(lane)
+    path = learner.informed(told).fit(train)
+
+    of_the_rows = {"expected_rate": expected_rate, "realized_rate": realized_rate}
+    if not corruption.noise.has_law:
+        of_the_rows["labels_are_signs"] = jnp.all(jnp.abs(train.y) == 1)
+    ranked = slice(None if {"auc", "scores"} & set(wanted) else 0)
+    names: list[str] = []
+
+    @jax.jit  # traced once, for its shapes and for the loop
+    def score(path: Any, test: Batch, point: Array) -> tuple[Array, Array]:
+        fitted = learner.at(path, point)
+        prediction, report = learner.scores(fitted, test), learner.report(fitted)
+        coefficients = report.pop("coefficients")
+        numbers = (
+            metrics.means(prediction, test.y, test.weights, wanted, jnp) | report | of_the_rows
+        )
+        names[:] = numbers
+        row = jnp.hstack([*numbers.values(), coefficients], dtype=coefficients.dtype)
+        return row, prediction.scores[ranked]
+
+    def write(index: Array, rows: tuple[Array, Array]) -> tuple[Array, Array]:
+        def put(rows: Array, row: Array) -> Array:
+            return jax.lax.dynamic_update_index_in_dim(rows, row, index, 0)
+
+        return jax.tree.map(put, rows, score(path, test, points[index]))
+
+    shapes = score.eval_shape(path, test, points[0])
+    blank = jax.tree.map(lambda row: jnp.zeros((len(points), *row.shape), row.dtype), shapes)
+    numbers, scores = jax.lax.fori_loop(jnp.int32(0), count, write, blank)
+    labels = jnp.where(test.weights > 0, test.y, 0).astype(jnp.int8)[ranked]
+    return _Results(numbers, scores, labels, tuple(names))
+
+
+def run_batch(
+    wanted: tuple[str, ...],
+    learner: Traceable,
+    corruption: Corruption,
+    lanes: Lane,
+    points: Any,
+    count: Array,
+) -> _Results:
+    def one(given: tuple[Lane, Array]) -> _Results:
+        lane, points = given
+
+        def at(rate: Array | None) -> _Results:
+            return trial(wanted, learner, corruption, lane._replace(rate=rate), points, count)
+
+        # Over a lane's several rates, `vmap` finds whatever does not depend on the rate only once.
+        several = lane.rate is not None and lane.rate.ndim == 1
+        return jax.vmap(at)(lane.rate) if several else at(lane.rate)
+
+    return over_lanes(one, (lanes, points))
+
+
+_PROGRAMS = {sums: compiled(run_batch, static=["wanted"], sums=sums) for sums in get_args(Sums)}
+
+
+def run(
+    learner: Traceable,
+    sums: Sums,
+    grid: tuple[int, int],
+    corruption: Corruption,
+    lanes: Lane,
+    request: Request,
+) -> Outcome:
+    """`Learner.run` for a traceable learner, given its grid's count of points and its room."""
+    count, room = grid
+    if sums == "running" and lanes.train.mass.dtype != np.float64:
+        sums = "pairwise"
+    points: Any = Shared(np.arange(room, dtype=np.int32))
+    if request.points is not None:
+        points, count = request.points.astype(np.int32), min(count, request.points.shape[1])
+    results = _PROGRAMS[sums](request.metrics, learner, corruption, lanes, points, np.int32(count))
+    numbers, scores = (
+        np.asarray(rows)[: request.wanted, ..., :count, :]
+        for rows in (results.numbers, results.scores)
+    )
+    outcome = {name: numbers[..., column] for column, name in enumerate(results.names)}
+    outcome |= {name: outcome[name].astype(int) for name in ("status", "steps")}
+    outcome["coefficients"] = numbers[..., len(results.names) :]
+    if "auc" in request.metrics:
+        labels = np.asarray(results.labels)[: request.wanted, ..., None, :]
+        outcome["auc"] = metrics.auc(scores, labels)
+    for name in outcome.keys() & metrics.METRICS:
+        outcome[name] = np.where(outcome["status"] == Status.NON_FINITE, np.nan, outcome[name])
+    return outcome | ({"scores": scores} if "scores" in request.metrics else {})

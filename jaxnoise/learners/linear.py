@@ -1,0 +1,219 @@
+"""A linear model over a grid of penalties."""
+
+import dataclasses
+import functools
+import itertools
+import math
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxnoise._compiling import compiled
+from jaxnoise._pytree import pytree
+from jaxnoise.batches.batch import LANES, Batch, over_lanes
+from jaxnoise.batches.corruption import Corruption, Lane
+from jaxnoise.batches.metrics import Prediction
+from jaxnoise.batches.scaling import Scaler
+from jaxnoise.learners import batched
+from jaxnoise.learners.base import FEWEST_POINTS, Fitting, Newton, Outcome, Request
+from jaxnoise.linear.conjugate_gradients import ConjugateGradients
+from jaxnoise.linear.diagnosis import diagnose, overruled, trouble
+from jaxnoise.linear.least_squares import NormalEquations
+from jaxnoise.linear.objective import Coordinates, Objective, objective_for
+from jaxnoise.linear.path import Solution
+from jaxnoise.linear.schedule import Schedule, Stage, stages_for
+from jaxnoise.linear.solvers import Solver, solver_for
+from jaxnoise.linear.steps import TrustRegion
+from jaxnoise.linear.systems import Direct, OnePass
+from jaxnoise.models.base import Likelihood, Model
+from jaxnoise.models.margins import Squared
+from jaxnoise.models.named import among_its_shape
+from jaxnoise.noise.base import Noise, TrueRates
+
+_MOST_STAGES_A_POINT = 8  # hinge loss's
+
+
+class Path(NamedTuple):
+    objective: Objective
+    solutions: Array  # a packed one for each stage
+    trouble: Array
+
+
+def item(array: Array, index: Array) -> Array:
+    return jax.lax.dynamic_index_in_dim(array, index, keepdims=False, allow_negative_indices=False)
+
+
+@pytree
+class LinearLearner:
+    """All that is not its solver's structure is data: the loss, its options and the penalties."""
+
+    model: Model
+    solver: Solver
+    schedule: Schedule
+    points: Any  # how many of the schedule's ends are real
+    fit_intercept: Any
+    anchored: Any
+
+    @property
+    def uses_pairs(self) -> bool:
+        return not isinstance(self.solver.system, ConjugateGradients)
+
+    def informed(self, rates: TrueRates) -> Self:
+        return dataclasses.replace(self, model=self.model.informed(rates))
+
+    def fit(self, batch: Batch) -> Path:
+        dtype, design = batch.mass.dtype, batch.design
+        design = design.rescaled(
+            jnp.where(design.is_intercept, self.fit_intercept, 1).astype(dtype)
+        )
+        rows = batch.labels, batch.mass, batch.used
+        coordinates = Coordinates.as_given(design)
+        objective = objective_for(
+            Objective(self.model.astype(dtype), design, *rows, coordinates, self.anchored, LANES)
+        )
+        return Path(objective, self.solver.solve(objective, self.schedule), trouble(objective))
+
+    def at(self, path: Path, point: Array) -> Solution:
+        """The diagnosed fit at one point, with the steps taken since the point before."""
+        ends, stages = self.schedule.ends, np.arange(len(self.schedule.stages))
+        end, begin = ends[point], jnp.where(point > 0, ends[point - 1] + 1, 0)
+        solution = Solution.unpack(item(path.solutions, end))
+        steps = jnp.sum(
+            Solution.unpack(path.solutions).steps,
+            where=(stages >= begin) & (stages <= end),
+            dtype=jnp.int32,
+        )
+        status = solution.status
+        if not isinstance(self.solver, NormalEquations):  # whose minimiser cannot drift away
+            status = diagnose(path.objective, solution, Stage.unpack(self.schedule.stages[end]))
+        return solution._replace(steps=steps, status=overruled(status, path.trouble))
+
+    def _split(self, fitted: Solution) -> tuple[Array, dict[str, Array]]:
+        count = len(fitted.theta) - len(self.model.initial_raw())
+        return fitted.theta[:count], self.model.constrain(fitted.theta[count:])
+
+    def scores(self, fitted: Solution, rows: Batch) -> Prediction:
+        """A score of exactly 0 predicts +1."""
+        coefficients, params = self._split(fitted)
+        scores = rows.design.scores(coefficients)
+
+        def log_probability(model: Model) -> Array:
+            if not isinstance(model, Likelihood):
+                return jnp.full_like(scores, jnp.nan)
+            return model.log_probability(scores, rows.y, params)
+
+        return Prediction(scores, scores >= 0, self.model.select(log_probability))
+
+    def report(self, fitted: Solution) -> dict[str, Array]:
+        coefficients, params = self._split(fitted)
+        lam = params.pop("lam", jnp.ones_like(fitted.value))
+        learned = {f"param_{name}": value for name, value in params.items()}
+        ended = {"objective": fitted.value, "status": fitted.status, "steps": fitted.steps}
+        return {"lam": lam, **learned, **ended, "coefficients": coefficients}
+
+    def run(self, corruption: Corruption, lanes: Lane, request: Request) -> Outcome:
+        grid = int(self.points), len(self.schedule.ends)
+        return batched.run(self, self.solver.system.sums, grid, corruption, lanes, request)
+
+
+@compiled
+def clean_boundaries(learner: LinearLearner, scaler: Scaler, train: Batch, truth: Array) -> Array:
+    """(coef, intercept) of the learner's fit to each lane's rows with their true labels."""
+
+    def one(lane: tuple[Batch, Array]) -> Array:
+        rows, truth = lane
+        design = rows.design.scaled(*scaler.fitted(rows.design, rows.weights))
+        path = learner.fit(rows._replace(design=design, labels=truth[None, :]))
+        return Solution.unpack(path.solutions[0]).theta
+
+    return over_lanes(one, (train, truth))
+
+
+@dataclass(frozen=True)
+class LinearCandidate:
+    name: str
+    model: Model
+    fitting: Fitting
+
+    @functools.cached_property
+    def grid(self) -> np.ndarray:
+        betas = self.fitting.beta if self.model.has_prior else (math.nan,)
+        return np.array([(alpha, beta) for alpha in self.fitting.alpha for beta in betas])
+
+    @property
+    def program(self) -> Hashable:
+        return jax.tree.structure(self.model if self.in_closed_form else self._any_of_its_shape)
+
+    @property
+    def in_closed_form(self) -> bool:
+        """In float32 the normal equations would lose half of too few digits."""
+        exact = self.fitting.precision == "float64" and self.fitting.optimizer is None
+        return exact and isinstance(self.model, Squared)
+
+    @functools.cached_property
+    def _any_of_its_shape(self) -> Model:
+        return among_its_shape(self.model)
+
+    def awaited_rates(self, noise: Noise) -> str | None:
+        if self.model.awaits in (None, *noise.tells):
+            return None
+        return f"it corrects for flips of {self.model.awaits}, which {noise.name} does not have"
+
+    def learner(
+        self, newton: Newton, points: slice = slice(None), *, alone: bool = False
+    ) -> LinearLearner:
+        """`alone` compiles this loss without the others of its shape."""
+        key = newton(self.model), points.indices(len(self.grid)), alone
+        if key not in self._built:
+            self._built[key] = self._build(key[0], points, alone)
+        return self._built[key]
+
+    @functools.cached_property
+    def _built(self) -> dict[Hashable, LinearLearner]:
+        return {}
+
+    def _build(self, stepper: TrustRegion, points: slice, alone: bool) -> LinearLearner:
+        model, fitting = self.model, self.fitting
+        solver = solver_for(model, stepper, fitting.optimizer)
+        if self.in_closed_form and isinstance(stepper.system, Direct | OnePass):
+            solver, alone = NormalEquations(), True
+        stages_a_point = 1 if isinstance(solver, NormalEquations) else _MOST_STAGES_A_POINT
+        pairs = np.nan_to_num(self.grid[points]).tolist()
+        by_alpha = itertools.groupby(pairs, key=lambda pair: pair[0])
+        stages, ends = stages_for(
+            model,
+            [(alpha, [beta for _, beta in group]) for alpha, group in by_alpha],
+            fitting.precision,
+            tol=fitting.tol,
+            continue_beta=fitting.continue_beta,
+            rounded=fitting.optimizer is None,
+        )
+        schedule: Any = (
+            np.array(_with_room(stages, FEWEST_POINTS * stages_a_point), fitting.precision),
+            np.int32(len(stages)),
+            np.array(_with_room(ends, FEWEST_POINTS), np.int32),
+            np.bool_(model.convex),
+            np.int32(fitting.max_steps),
+        )
+        anchored = fitting.fit_intercept and (fitting.penalize_intercept or not model.bounded_below)
+        return LinearLearner(
+            model if alone else self._any_of_its_shape,
+            solver,
+            Schedule(*schedule),
+            np.int32(len(ends)),
+            np.bool_(fitting.fit_intercept),
+            np.array(anchored, fitting.precision),
+        )
+
+
+def _with_room(items: list[Any], fewest: int) -> list[Any]:
+    """Padded with its last item, so that lists of many lengths share compiled code."""
+    room = fewest
+    while room < len(items):
+        room *= 2
+    return items + items[-1:] * (room - len(items))

@@ -1,0 +1,169 @@
+"""A scikit-learn classifier, cloned and fitted on each lane's rows in turn."""
+
+import contextlib
+import functools
+import threading
+import warnings
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
+
+import jax
+import numpy as np
+
+from jaxnoise import models
+from jaxnoise._compiling import compiled
+from jaxnoise.batches import metrics
+from jaxnoise.batches.batch import Batch, lane_of
+from jaxnoise.batches.corruption import Corrupted, Corruption, Lane
+from jaxnoise.batches.metrics import Prediction
+from jaxnoise.learners.base import Fitting, Newton, Outcome, Request
+from jaxnoise.linear.design import Scaled
+from jaxnoise.linear.status import Status
+from jaxnoise.noise.base import Noise
+
+
+class Fitted(NamedTuple):
+    classifier: Any  # or the one label that the training rows held
+    status: Status
+
+
+@compiled
+def _written_out(corruption: Corruption, lane: Lane) -> Corrupted:
+    noisy = corruption.apply(lane)
+    train, test = (rows._replace(design=Scaled.of(rows.design.features())) for rows in noisy[:2])
+    return noisy._replace(train=train, test=test)
+
+
+def corrupt_on_host(corruption: Corruption, lanes: Lane, index: int) -> Corrupted:
+    """One lane's noisy rows in NumPy, each with a table of its own."""
+    return jax.device_get(_written_out(corruption, lane_of(lanes, index)))
+
+
+def plain_rows(batch: Batch) -> tuple[np.ndarray, np.ndarray]:
+    """X and y of the rows that have mass, in a batch from `corrupt_on_host`."""
+    assert isinstance(batch.design, Scaled)
+    present = np.asarray(batch.weights) > 0
+    return np.asarray(batch.design.table)[:-1].T[present], np.asarray(batch.y)[present]
+
+
+@dataclass(frozen=True)
+class SklearnLearner:
+    """It has no grid, and so is its own candidate."""
+
+    name: str
+    model: Any
+    fitting: Fitting
+
+    in_closed_form = uses_pairs = False
+
+    @property
+    def grid(self) -> np.ndarray:
+        return np.full((1, 2), np.nan)
+
+    @property
+    def program(self) -> Hashable:
+        return self.name
+
+    def awaited_rates(self, noise: Noise) -> str | None:
+        from jaxnoise.estimator import NoiseClassifier
+
+        parts = (self.model, *self.model.get_params().values())
+        wrapped = (models.get(part.model) for part in parts if isinstance(part, NoiseClassifier))
+        if not any(model.awaits for model in wrapped):
+            return None
+        return "a sweep tells no scikit-learn classifier the rates; give the model by its name"
+
+    def learner(self, newton: Newton, points: slice = slice(None)) -> Self:
+        return self
+
+    def fit(self, batch: Batch) -> Fitted:
+        from sklearn.base import clone
+
+        X, y = plain_rows(batch)
+        if len(np.unique(y)) == 1:
+            return Fitted(y[0], Status.SINGLE_CLASS)
+        classifier = clone(self.model)
+        unseeded = [
+            name
+            for name, value in classifier.get_params().items()
+            if name.endswith("random_state") and value is None
+        ]
+        classifier.set_params(**dict.fromkeys(unseeded, self.fitting.seed % 2**32))
+        with _convergence.heard() as complaints:
+            classifier.fit(X, y.astype(int))
+        statuses = (getattr(complaint, "status", Status.STEP_LIMIT) for complaint in complaints)
+        return Fitted(classifier, next(statuses, Status.CONVERGED))
+
+    def scores(self, fitted: Fitted, rows: Batch) -> Prediction:
+        (X, y), classifier = plain_rows(rows), fitted.classifier
+        chance = np.full(len(y), np.nan)
+        if not hasattr(classifier, "predict"):
+            return Prediction(0 * y, np.full(len(y), classifier > 0), chance)
+        scores = labels = classifier.predict(X)
+        if hasattr(classifier, "predict_proba"):
+            negative, scores = classifier.predict_proba(X).T
+            chance = np.where(y > 0, scores, negative)
+        if hasattr(classifier, "decision_function"):
+            scores = classifier.decision_function(X)
+        return Prediction(scores, labels > 0, np.log(np.maximum(chance, np.finfo(float).eps)))
+
+    def run(self, corruption: Corruption, lanes: Lane, request: Request) -> Outcome:
+        each = [
+            self._trial(corrupt_on_host(corruption, lanes, index), request)
+            for index in range(request.wanted)
+        ]
+        return {name: np.array([[one[name]] for one in each]) for name in each[0]}
+
+    def _trial(self, noisy: Corrupted, request: Request) -> dict[str, Any]:
+        fitted, y = self.fit(noisy.train), plain_rows(noisy.test)[1]
+        prediction = self.scores(fitted, noisy.test)
+        with np.errstate(invalid="ignore"):
+            found = metrics.means(prediction, y, np.ones(len(y)), request.metrics, np)
+        if "auc" in request.metrics:
+            found["auc"] = metrics.auc(np.asarray(prediction.scores, float), y)
+        return found | {
+            "status": int(fitted.status),
+            "steps": 0,
+            "expected_rate": noisy.expected_rate,
+            "realized_rate": noisy.realized_rate,
+            "labels_are_signs": np.all(np.abs(noisy.train.y) == 1),
+        }
+
+
+class _ConvergenceWarnings:
+    """Hands each thread its own. `warnings.catch_warnings` alone is not safe between threads."""
+
+    def __init__(self) -> None:
+        self._lock, self._undo = threading.Lock(), contextlib.ExitStack()
+        self._listeners: dict[int, list[Warning]] = {}
+
+    @contextlib.contextmanager
+    def heard(self) -> Iterator[list[Warning]]:
+        from sklearn.exceptions import ConvergenceWarning
+
+        with self._lock:
+            if not self._listeners:
+                self._undo.enter_context(
+                    warnings.catch_warnings(action="always", category=ConvergenceWarning)
+                )
+                show = functools.partial(self._show, ConvergenceWarning, warnings.showwarning)
+                warnings.showwarning = show
+            mine = self._listeners[threading.get_ident()] = []
+        try:
+            yield mine
+        finally:
+            with self._lock:
+                del self._listeners[threading.get_ident()]
+                if not self._listeners:
+                    self._undo.close()
+
+    def _show(self, kind: type, otherwise: Any, message: Any, *rest: Any, **named: Any) -> None:
+        mine = self._listeners.get(threading.get_ident())
+        if mine is not None and isinstance(message, kind):
+            mine.append(message)  # type: ignore[arg-type]
+        else:
+            otherwise(message, *rest, **named)
+
+
+_convergence = _ConvergenceWarnings()

@@ -1,0 +1,149 @@
+"""A step's linear system for a wide table, solved from products with the table alone."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+from jax.typing import ArrayLike
+
+from jaxnoise.linear.design import dot
+from jaxnoise.linear.factorisation import direct_solve
+from jaxnoise.linear.objective import Objective, Stiffness
+from jaxnoise.linear.schedule import Stage
+from jaxnoise.linear.systems import Measurement, Solve, System
+
+Operator = Callable[[Array], Array]
+
+
+class RowCurvature(NamedTuple):
+    rows: Array  # the coefficients' block is the design's `gram` of these
+    border: Array
+
+
+class _Iterate(NamedTuple):
+    iterations: Array
+    solution: Array
+    residual: Array
+    direction: Array
+    error: Array  # the residual's squared norm under the preconditioner
+
+
+@dataclass(frozen=True)
+class ConjugateGradients(System):
+    """Preconditioned by the diagonal. The solve is inexact, and the outer steps refine it."""
+
+    tolerances: tuple[float, float] = (0.03, 0.3)  # near the minimum, and far from it
+    max_iterations: int = 60
+
+    def blank(self, objective: Objective) -> RowCurvature:
+        border = jnp.zeros((len(objective.model.initial_raw()), objective.size))
+        return RowCurvature(0 * objective.weights, border.astype(objective.mass.dtype))
+
+    def measure(
+        self, objective: Objective, theta: Array, stage: Stage, wanted: ArrayLike = True
+    ) -> Measurement:
+        terms = objective.terms(theta, stage.smoothing)
+        curvature = RowCurvature(terms.curvature[0][0], objective.border(terms))
+        return Measurement(*objective.loss_and_gradient(terms), curvature)
+
+    def of_squares(self, objective: Objective) -> tuple[RowCurvature, Array]:
+        curvature = self.blank(objective)._replace(rows=objective.weights)
+        return curvature, _diagonal(objective, curvature)
+
+    def preconditioner(
+        self, objective: Objective, curvature: RowCurvature, added: Stiffness, diagonal: Array
+    ) -> Operator:
+        return lambda vector: vector / diagonal
+
+    def solver(
+        self, objective: Objective, curvature: RowCurvature, added: Stiffness, far: Array
+    ) -> Solve:
+        diagonal = _diagonal(objective, curvature) + added.diagonal + (added.factors**2).sum(0)
+
+        def solve(vector: Array, damping: ArrayLike) -> Array:
+            damped = added._replace(diagonal=added.diagonal + damping)
+            sizes = jnp.where(diagonal + damping > 1e-30, diagonal + damping, 1)
+            precondition = self.preconditioner(objective, curvature, damped, sizes)
+            return self._iterate(objective, curvature, damped, precondition, vector, far)
+
+        return solve
+
+    def _iterate(
+        self,
+        objective: Objective,
+        curvature: RowCurvature,
+        added: Stiffness,
+        precondition: Operator,
+        vector: Array,
+        far: Array,
+    ) -> Array:
+        """Written out because the stop must be on the preconditioned residual, which is free of
+        the columns' scales; `jax.scipy.sparse.linalg.cg` stops on the plain one.
+        """
+        design, (rows, border) = objective.design.rough(), curvature
+
+        def times(vector: Array) -> Array:
+            head, tail = objective.split(vector)
+            product = design.project(rows * design.scores(head)) + dot(tail, border[:, : len(head)])
+            return jnp.hstack([product, dot(border, vector)]) + added.times(vector)
+
+        def iterate(state: _Iterate) -> _Iterate:
+            product = times(state.direction)
+            bend = jnp.sum(state.direction * product)
+            indefinite = bend < -1e-6 * state.error
+            length = state.error / jnp.maximum(bend, 1e-12 * state.error)
+            length = jnp.where(indefinite, jnp.nan, length)
+            residual = state.residual - length * product
+            steepest = precondition(residual)
+            error = jnp.sum(residual * steepest)
+            direction = steepest + error / state.error * state.direction
+            solution = state.solution + length * state.direction
+            return _Iterate(state.iterations + 1, solution, residual, direction, error)
+
+        steepest = precondition(vector)
+        first = _Iterate(jnp.int32(0), 0 * steepest, vector, steepest, jnp.sum(vector * steepest))
+        enough = jnp.clip(jnp.abs(far) ** 0.25, *self.tolerances) ** 2 * first.error
+        return jax.lax.while_loop(
+            lambda state: (state.iterations < self.max_iterations) & (state.error > enough),
+            iterate,
+            first,
+        ).solution
+
+
+@dataclass(frozen=True)
+class SharedPreconditioner(ConjugateGradients):
+    """Folds are so alike that one factorisation, of their mean curvature, serves them all.
+
+    They share only its correlations. Each keeps its own diagonal, since one extreme cell can give
+    a column quite another scale in the folds that hold it.
+    """
+
+    tolerances: tuple[float, float] = (0.03, 0.03)
+    lockstep = True
+
+    def preconditioner(
+        self, objective: Objective, curvature: RowCurvature, added: Stiffness, diagonal: Array
+    ) -> Operator:
+        def mean(part: Array) -> Array:
+            return jax.lax.pmean(jnp.where(jnp.isfinite(part), part, 0), objective.axis)
+
+        def scaling(part: Array) -> Array:  # the table and its pairs are the same in every lane
+            return mean(part) if part.ndim == 1 else part
+
+        typical, count = jax.tree.map(scaling, objective.design), len(objective.design.gain)
+        block = typical.gram(mean(jnp.abs(curvature.rows)), diagonal.dtype)
+        block += jax.tree.map(mean, added).matrix()[:count, :count]
+        inverse = direct_solve(block, jnp.eye(count, dtype=block.dtype))
+        scale = jnp.sqrt(jnp.maximum(jnp.diagonal(block), 0) / diagonal[:count])
+        return lambda v: jnp.hstack(
+            [scale * dot(scale * v[:count], inverse), v[count:] / diagonal[count:]]
+        )
+
+
+def _diagonal(objective: Objective, curvature: RowCurvature) -> Array:
+    """The size of each entry on the diagonal."""
+    head = objective.design.rough().gram_diagonal(jnp.abs(curvature.rows))
+    return jnp.hstack([head, jnp.abs(jnp.diagonal(curvature.border, len(head)))])

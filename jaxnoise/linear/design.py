@@ -1,0 +1,231 @@
+"""The linear map from coefficients to scores, arranged so that many fits share one table."""
+
+import dataclasses
+from collections.abc import Callable
+from typing import Any, Self
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jax.typing import DTypeLike
+
+from jaxnoise._pytree import pytree
+
+Pick = Callable[[Array, int], Array]  # takes some of an array's entries along an axis
+
+
+def dot(a: Array, b: Array) -> Array:
+    """A matrix product in full precision; a GPU's default is lower."""
+    return jnp.matmul(a, b, precision="highest")
+
+
+def from_triangle(entries: Array, size: int) -> Array:
+    """The symmetric matrix with this lower triangle, given row by row."""
+    position = np.zeros((size, size), np.int32)
+    position[np.tril_indices(size)] = np.arange(len(entries))
+    return entries[np.maximum(position, position.T)]
+
+
+class Design:
+    """Rows x_i, each ending in a 1 for the intercept, and the products that a fit needs of them."""
+
+    gain: Array  # (size,): each column's scale; 0 switches a column, or the intercept, off
+
+    def scores(self, coefficients: Array) -> Array:
+        """x_i·coefficients for each row."""
+        raise NotImplementedError
+
+    def project(self, rows: Array) -> Array:
+        """Σ rows_i·x_i."""
+        raise NotImplementedError
+
+    def gram(self, rows: Array, dtype: DTypeLike) -> Array:
+        """Σ rows_i·x_i·x_iᵀ, summed in `dtype`."""
+        raise NotImplementedError
+
+    def gram_diagonal(self, rows: Array) -> Array:
+        raise NotImplementedError
+
+    def columns(self) -> Array:
+        """The rows written out, as (size, rows). Unless they are used, XLA writes nothing."""
+        raise NotImplementedError
+
+    def pick(self, rows: Pick) -> "Design":
+        """The design of some of the rows."""
+        raise NotImplementedError
+
+    def rescaled(self, factor: Array) -> Self:
+        """With each column multiplied by its factor."""
+        return dataclasses.replace(self, gain=self.gain * factor)  # type: ignore[type-var]
+
+    def scaled(self, centre: Array, gain: Array) -> Self:
+        """The same table under another centre and gain."""
+        return dataclasses.replace(self, centre=centre, gain=gain)  # type: ignore[type-var]
+
+    def rough(self) -> "Design":
+        """A quicker copy, if there is one, for products that only steer a step."""
+        return self
+
+    def features(self) -> Array:
+        """(rows, features), as a noise or a scikit-learn classifier takes them."""
+        return self.columns()[:-1].T
+
+    @property
+    def is_intercept(self) -> np.ndarray:
+        return np.arange(len(self.gain)) == len(self.gain) - 1
+
+
+@pytree
+class Scaled(Design):
+    """x = (table - centre)·gain.
+
+    Under `vmap` the table can stay unbatched, since a fold's scaling is just its centre and gain.
+    Each product has its operands in the order for which XLA transposes nothing.
+    """
+
+    table: Array  # (size, rows)
+    centre: Array  # (size,); the last entry is 0
+    gain: Array
+
+    @classmethod
+    def of(cls, X: Array) -> "Scaled":
+        """The design of X, (rows, features), as it stands."""
+        table = jnp.vstack([X.T, jnp.ones((1, len(X)), X.dtype)])
+        return Scaled(table, jnp.zeros(len(table), X.dtype), jnp.ones(len(table), X.dtype))
+
+    def scores(self, coefficients: Array) -> Array:
+        scaled = coefficients * self.gain
+        return dot(scaled - self.is_intercept * jnp.sum(self.centre * scaled), self.table)
+
+    def project(self, rows: Array) -> Array:
+        sums = dot(self.table, rows)
+        return (sums - self.centre * sums[-1]) * self.gain
+
+    def _table_gram(self, rows: Array) -> Array:
+        return _gram(self.table.astype(rows.dtype), rows)
+
+    def gram(self, rows: Array, dtype: DTypeLike) -> Array:
+        raw = self._table_gram(rows.astype(dtype)).astype(rows.dtype)
+        shift = jnp.outer(self.centre, raw[-1] - self.centre * raw[-1, -1] / 2)
+        return (raw - shift - shift.T) * jnp.outer(self.gain, self.gain)
+
+    def gram_diagonal(self, rows: Array) -> Array:
+        sums, squares = dot(self.table, rows), dot(self.table**2, rows)
+        return (squares - self.centre * (2 * sums - self.centre * sums[-1])) * self.gain**2
+
+    def columns(self) -> Array:
+        return (self.table - self.centre[:, None]) * self.gain[:, None]
+
+    def pick(self, rows: Pick) -> "Scaled":
+        return Scaled(rows(self.table, 1), self.centre, self.gain)
+
+
+def _gram(table: Array, rows: Array) -> Array:
+    return dot(table * rows[None, :], table.T)
+
+
+@pytree
+class Own(Scaled):
+    """A table that no other fit shares, with its copy for the `gram`s that are summed in float32."""
+
+    coarse: Array
+
+    @classmethod
+    def of(cls, X: Array) -> "Own":
+        plain = Scaled.of(X)
+        return Own(plain.table, plain.centre, plain.gain, plain.table.astype(jnp.float32))
+
+    def _table_gram(self, rows: Array) -> Array:
+        return _gram(self.coarse if rows.dtype == jnp.float32 else self.table, rows)
+
+
+@pytree
+class Paired(Scaled):
+    """With each row's x_i·x_j, j ≤ i, which turn a batch of `gram`s into one matrix product."""
+
+    pairs: dict[str, Array]  # for each dtype in which they may be summed
+
+    def _table_gram(self, rows: Array) -> Array:
+        # Without the barrier XLA swaps the operands, and repacks the large one at every call.
+        entries = jax.lax.optimization_barrier(dot(self.pairs[rows.dtype.name], rows))
+        return from_triangle(entries, len(self.gain))
+
+
+def pair_products(table: np.ndarray) -> dict[str, Any]:
+    pairs = np.concatenate([table[: i + 1] * table[i] for i in range(len(table))])
+    largest = np.finfo(np.float32).max  # an infinity would spoil even the fits that omit its row
+    coarse = pairs.clip(
+        -largest, largest, out=np.empty_like(pairs, np.float32), casting="same_kind"
+    )
+    return {"float32": coarse, pairs.dtype.name: pairs}
+
+
+@pytree
+class _Wrapper(Design):
+    inner: Design
+
+    @property
+    def gain(self) -> Array:  # type: ignore[override]
+        return self.inner.gain
+
+    def rescaled(self, factor: Array) -> Self:
+        return dataclasses.replace(self, inner=self.inner.rescaled(factor))
+
+    def scaled(self, centre: Array, gain: Array) -> Self:
+        return dataclasses.replace(self, inner=self.inner.scaled(centre, gain))
+
+
+@pytree
+class Signed(_Wrapper):
+    """Each row's features times its sign, which is how Sy-De noise leaves the table shared."""
+
+    sign: Array  # (rows,)
+
+    def scores(self, coefficients: Array) -> Array:
+        unsigned = self.inner.scores(coefficients * ~self.is_intercept)
+        return self.sign * unsigned + coefficients[-1] * self.gain[-1]
+
+    def project(self, rows: Array) -> Array:
+        signed = self.inner.project(rows * self.sign)
+        return jnp.where(self.is_intercept, rows.sum() * self.gain[-1], signed)
+
+    def gram(self, rows: Array, dtype: DTypeLike) -> Array:
+        # Signs cancel between two features, but not between a feature and the intercept.
+        edge = jax.lax.cond(self.gain[-1] == 0, lambda: 0 * self.gain, lambda: self.project(rows))
+        edge, last = edge * self.gain[-1], self.is_intercept
+        gram = jnp.where(last[None, :], edge[:, None], self.inner.gram(rows, dtype))
+        return jnp.where(last[:, None], edge[None, :], gram)
+
+    def gram_diagonal(self, rows: Array) -> Array:
+        return self.inner.gram_diagonal(rows)
+
+    def columns(self) -> Array:
+        return self.inner.columns() * jnp.where(self.is_intercept[:, None], 1, self.sign[None, :])
+
+    def pick(self, rows: Pick) -> "Signed":
+        return Signed(self.inner.pick(rows), rows(self.sign, 0))
+
+
+@pytree
+class Subset(_Wrapper):
+    """Some rows of a shared table, to be scored. Scoring all is quicker than copying these."""
+
+    index: Array | np.ndarray
+
+    def scores(self, coefficients: Array) -> Array:
+        return take(self.inner.scores(coefficients), self.index)
+
+    def columns(self) -> Array:
+        return take(self.inner.columns(), self.index)
+
+
+def take(array: Array, index: Array | np.ndarray) -> Array:
+    """Along the last axis, which holds the rows."""
+    return array.at[..., index].get(mode="promise_in_bounds", wrap_negative_indices=False)
+
+
+def block_of(first: Array, length: int) -> Pick:
+    return lambda array, axis: jax.lax.dynamic_slice_in_dim(
+        array, first, length, axis, allow_negative_indices=False
+    )

@@ -1,0 +1,49 @@
+"""A fit and a model's methods for NumPy rows, in float64, padded to share compiled code."""
+
+import dataclasses
+import functools
+from typing import Any
+
+import jax
+import numpy as np
+from jax import Array
+
+from jaxnoise._compiling import compiled
+from jaxnoise.linear.fit import fit
+from jaxnoise.linear.result import Fit
+from jaxnoise.models.base import Model, Params
+
+ROW_STEP, FEATURE_STEP = 256, 16
+
+
+def round_up(size: int, least: int) -> int:
+    """Up to a multiple of `least`, or by at most a sixteenth once fitting outweighs compiling."""
+    step = max(least, 2 ** (size.bit_length() - 5))
+    return -(-size // step) * step
+
+
+def padded_fit(
+    model: Model, X: np.ndarray, y: np.ndarray, weights: np.ndarray, **options: Any
+) -> Fit:
+    """`fit`, giving NumPy arrays. Spare rows have no weight, and spare columns are 0."""
+    rows, features = X.shape
+    widen = not model.counts_features and options.get("optimizer") is None
+    spare_rows = (0, round_up(rows, ROW_STEP) - rows)
+    X = np.pad(X, (spare_rows, (0, (round_up(features, FEATURE_STEP) - features) * widen)))
+    y, weights = np.pad(y, spare_rows, constant_values=1), np.pad(weights, spare_rows)
+    with jax.enable_x64(True):
+        fitted = jax.device_get(fit(model, X, y, weights=weights, **options))
+    return dataclasses.replace(fitted, coef=fitted.coef[:features])
+
+
+def pointwise(model: Model, method: str, params: Params, *columns: np.ndarray) -> np.ndarray:
+    """`model.method(*columns, params)`, for a method that treats each row alone."""
+    rows = len(columns[0])
+    padded = [np.resize(np.asarray(column, float), round_up(rows, ROW_STEP)) for column in columns]
+    with jax.enable_x64(True):
+        return np.array(_call(method, model.traced(), params, padded))[:rows]
+
+
+@functools.partial(compiled, static=["method"])
+def _call(method: str, model: Model, params: Params, columns: list[Array]) -> Array:
+    return getattr(model, method)(*columns, params)

@@ -1,0 +1,128 @@
+"""Any optax optimizer as the way to move θ."""
+
+import functools
+import inspect
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from jaxnoise._names import build
+from jaxnoise._pytree import pytree, select, static
+from jaxnoise._tracing import Traced
+from jaxnoise.linear.objective import Objective
+from jaxnoise.linear.schedule import Stage
+from jaxnoise.linear.steps import Progress, Turn, damped_step, penalised, stiffness
+from jaxnoise.linear.systems import System
+
+STEPS_PER_CHECK = 10
+PATIENCE = 100
+NEAR = 1e-3
+
+
+class Descent(NamedTuple):
+    progress: Progress
+    trial: Array
+    inner: Any  # the optimizer's own state
+    idle: Array  # steps since the best value last fell
+
+
+@pytree
+class OptaxStepper:
+    """Takes the optimizer's steps unchanged, keeps the best point, and judges it by the curvature.
+
+    At a kink the gradient never vanishes, so there a point that is near a minimum and has not
+    been bettered in `PATIENCE` steps has nothing left to gain.
+    """
+
+    optimizer: Traced
+    system: System = static()
+
+    def start(
+        self, objective: Objective, theta: Array, stage: Stage, last: Descent | None = None
+    ) -> Descent:
+        inner = self.optimizer.tree.transformation.init(theta)
+        return Descent(Progress.none_yet(theta), theta, inner, jnp.int32(0))
+
+    def advance(self, objective: Objective, stage: Stage, state: Descent, turn: Turn) -> Descent:
+        def value_of(theta: Array) -> Array:
+            return objective.value(theta, stage.alpha, stage.beta)
+
+        def step(count: Array, state: Descent) -> Descent:
+            last, theta = state.progress, state.trial
+            value, gradient = jax.value_and_grad(value_of)(theta)
+            gradient = jnp.where(stage.frozen & objective.is_learned(), 0, gradient)
+            updates, inner = self.optimizer.tree.transformation.update(
+                gradient, state.inner, theta, value=value, grad=gradient, value_fn=value_of
+            )
+            progress = select(value <= last.value, last._replace(best=theta, value=value), last)
+            idle = jnp.where(value < last.value, 0, state.idle + 1)
+            stepped = Descent(progress._replace(steps=last.steps + 1), theta + updates, inner, idle)
+            return select(count < turn.steps_left, stepped, state)
+
+        state = jax.lax.fori_loop(0, STEPS_PER_CHECK, step, state)
+        best, value, last_gain, _, steps = state.progress
+        loss, gradient, curvature = self.system.measure(objective, best, stage)
+        _, gradient = penalised(objective, best, stage, loss, gradient)
+        added, far = stiffness(objective, best, gradient, stage), last_gain / jnp.abs(value)
+        solve = self.system.solver(objective, curvature, added, far)
+        newton, _ = damped_step(
+            solve, gradient, jnp.full_like(value, jnp.inf), turn.live, objective
+        )
+        gain = -jnp.sum(gradient * newton) / 2
+        settled = ~stage.smooth & (state.idle >= PATIENCE) & (gain < NEAR * jnp.abs(value))
+        gain, newton = select(settled, (0 * gain, 0 * newton), (gain, newton))
+        return state._replace(progress=Progress(best, value, gain, newton, steps))
+
+    def final(self, state: Descent, stage: Stage) -> Progress:
+        return state.progress
+
+
+@pytree
+class _Optimizer:
+    transformation: Any = static()
+
+
+def traced_optimizer(optimizer: Any) -> Traced:
+    """From an optax transformation, or its name and options: `adam:learning_rate=0.05`."""
+    import optax
+
+    if isinstance(optimizer, str):
+        optimizer = build("optimizer", optimizer, _named())
+    if not all(callable(getattr(optimizer, part, None)) for part in ("init", "update")):
+        raise ValueError(
+            f"optimizer must be an optax optimizer, such as optax.adam(0.05), not {optimizer!r}."
+        )
+    return Traced.of(_Optimizer(optax.with_extra_args_support(optimizer)), _probe)
+
+
+def _probe(optimizer: _Optimizer) -> Any:
+    (init, update), theta = optimizer.transformation, jnp.ones(3)
+    extras = {"value": theta[0], "grad": theta, "value_fn": jnp.sum}
+    return init(theta), update(theta, init(theta), theta, **extras)
+
+
+def _named() -> dict[str, Any]:
+    """optax's ready-made optimizers, which all live in one module."""
+    import optax
+
+    def checked(name: str, make: Any) -> Any:
+        parameters = inspect.signature(make).parameters
+
+        @functools.wraps(make)
+        def call(**options: Any) -> Any:
+            for key, parameter in parameters.items():
+                if key in options and type(parameter.default) is int:
+                    options[key] = int(options[key])
+                if key not in options and parameter.default is parameter.empty:
+                    raise ValueError(f"Give {name} its {key}, as in {name}:{key}=0.05.")
+            return make(**options)
+
+        return call
+
+    return {
+        name.replace("_", "-"): checked(name, make)
+        for name, make in vars(optax).items()
+        if inspect.isfunction(make) and make.__module__ == optax.adam.__module__
+    }

@@ -1,0 +1,150 @@
+"""The loop that takes a stepper through a schedule's stages."""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from jaxnoise._pytree import pytree, select
+from jaxnoise.linear.objective import Objective, Stiffness
+from jaxnoise.linear.schedule import Schedule, Stage
+from jaxnoise.linear.status import Status, last_that_holds
+from jaxnoise.linear.steps import Progress, Stepper, Turn
+from jaxnoise.linear.systems import System
+
+RUNAWAY = 1e4  # a parameter whose prior has no weight has run away past this, or its inverse
+
+
+class Solution(NamedTuple):
+    """Where a stage ended. A whole path has a leading axis over its stages."""
+
+    theta: Array
+    step: Array  # the last step proposed, which shows whether the fit was still moving
+    value: Array
+    steps: Array
+    status: Array
+
+    def packed(self) -> Array:
+        """As one row, since each array in a loop costs compile time."""
+        return jnp.hstack(list(self), dtype=self.theta.dtype)
+
+    @classmethod
+    def unpack(cls, packed: Array) -> "Solution":
+        size = (packed.shape[-1] - 3) // 2
+        steps, status = (packed[..., at].astype(jnp.int32) for at in (-2, -1))
+        return cls(packed[..., :size], packed[..., size:-3], packed[..., -3], steps, status)
+
+
+class _Walk(NamedTuple):
+    at: Array  # the number of the present stage
+    stage: Array  # its packed row
+    stepper: Any  # the stepper's state
+    slots: Array  # packed solutions: the start, each stage's end, and a spare for idle lanes
+    clock: Array
+    running: Array  # in any lane
+
+
+@pytree
+class Iterative:
+    """A solver. Under `vmap` a fit moves on to its next stage without waiting for the others."""
+
+    stepper: Stepper
+
+    @property
+    def system(self) -> System:
+        return self.stepper.system
+
+    def solve(self, objective: Objective, schedule: Schedule, start: Array | None = None) -> Array:
+        """A packed `Solution` for each stage."""
+        stepper, count = self.stepper, schedule.length
+        start = starting_point(objective, self.system, schedule) if start is None else start
+
+        def advance(walk: _Walk) -> _Walk:
+            stage, live = Stage.unpack(walk.stage), walk.at < count
+            steps_left = schedule.max_steps - walk.stepper.progress.steps
+            state = stepper.advance(
+                objective, stage, walk.stepper, Turn(walk.clock, steps_left, live)
+            )
+            status = _status(objective, stage, state.progress)
+            done = (status != Status.STEP_LIMIT) | (state.progress.steps >= schedule.max_steps)
+            if self.system.lockstep:
+                done = ~objective.anywhere(~done)
+            end = select(status == Status.CONVERGED, stepper.final(state, stage), state.progress)
+            # A slot is written at every step, and is right after the last.
+            ended = Solution(end.best, end.step, end.value, end.steps, status).packed()
+            slots = walk.slots.at[walk.at + 1].set(ended, mode="promise_in_bounds")
+            return follow(walk._replace(stepper=state, slots=slots), stage, done & live)
+
+        def follow(walk: _Walk, stage: Stage, done: Array) -> _Walk:
+            """Where a stage is done, start the next. Where it began badly, start it again."""
+            progress, retreat = walk.stepper.progress, jnp.asarray(False)
+            if objective.model.initial_raw():
+                rival = Solution.unpack(walk.slots[stage.fallback])
+                retreat = (stage.fallback > 0) & (progress.steps == 1)
+                retreat &= ~(progress.value <= rival.value) & (walk.at < count)
+            index = walk.at + (done & ~retreat)
+            row = schedule.stages[jnp.minimum(index, count - 1)]
+            stage = Stage.unpack(row)
+            origin = walk.slots[jnp.where(retreat, stage.fallback, stage.start), : len(start)]
+            origin += stage.extrapolation * (origin - walk.slots[stage.before, : len(start)])
+            fresh = stepper.start(objective, origin, stage, walk.stepper)
+            # The step that showed a start to be bad still counts, and so retreats only once.
+            steps = jnp.where(retreat, progress.steps, 0)
+            fresh = fresh._replace(progress=fresh.progress._replace(steps=steps))
+            state = select((done | retreat) & (index < count), fresh, walk.stepper)
+            return _Walk(
+                index, row, state, walk.slots, walk.clock + 1, objective.anywhere(index < count)
+            )
+
+        slots = jnp.tile(jnp.pad(start, (0, len(start) + 3)), (len(schedule.stages) + 2, 1))
+        state = stepper.start(objective, start, Stage.unpack(schedule.stages[0]))
+        own = objective.in_each_lane((jnp.int32(0), schedule.stages[0], state, slots))
+        first = _Walk(*own, clock=jnp.int32(0), running=jnp.asarray(True))
+        final = jax.lax.while_loop(lambda walk: walk.running, advance, first)
+        return final.slots[1:-1]
+
+
+def starting_point(objective: Objective, system: System, schedule: Schedule) -> Array:
+    zero = jnp.zeros(objective.size, objective.mass.dtype)
+    if isinstance(schedule.from_zero, bool):
+        start = zero if schedule.from_zero else ridge_fit(objective, system)
+    else:
+        start = jax.lax.cond(schedule.from_zero, lambda: zero, lambda: ridge_fit(objective, system))
+    raw = jnp.array(objective.model.initial_raw(), zero.dtype)
+    return jnp.hstack([objective.split(start)[0], raw])
+
+
+def ridge_fit(objective: Objective, system: System) -> Array:
+    """Least squares, with a ridge that only keeps it stable."""
+    curvature, diagonal = system.of_squares(objective)
+    target = objective.summed(
+        lambda part: part.design.project(part.weighted(lambda y: y)), system.block(objective)
+    )
+    ridge = Stiffness(1e-3 * diagonal, jnp.zeros((0, objective.size), target.dtype))
+    target = jnp.pad(target, (0, objective.size - len(target)))
+    return system.solver(objective, curvature, ridge, jnp.zeros((), target.dtype))(target, 0.0)
+
+
+def is_negligible(gain: Array, value: Array, mass: Array, tol: Array) -> Array:
+    """The floor lets a fit stop whose objective tends to 0."""
+    return jnp.abs(gain) <= tol * jnp.maximum(jnp.abs(value), 1e-4 * mass)
+
+
+def _status(objective: Objective, stage: Stage, progress: Progress) -> Array:
+    """Why the stage may end now; STEP_LIMIT while it should go on."""
+    mass, (coefficients, raw) = objective.mass.sum(), objective.split(progress.best)
+    # One extreme cell can hold all of its column's curvature, and so hide what the other rows have
+    # to gain, until its score has gone far out. Until then each step moves that score by about 1.
+    extent = objective.coordinates.extent
+    moving = jnp.abs(objective.split(progress.step)[0]) * extent > 0.1
+    hidden = (stage.alpha > 0) & jnp.any(moving & (jnp.abs(coefficients) * extent < 1e3))
+    runaway = objective.model.has_prior & jnp.any(jnp.abs(raw) > jnp.log(RUNAWAY))
+    unpenalised = (stage.alpha == 0) | (not objective.positive_penalty)
+    reasons = [
+        (is_negligible(progress.gain, progress.value, mass, stage.tol) & ~hidden, Status.CONVERGED),
+        ((stage.beta == 0) & runaway, Status.RUNAWAY_LAM),
+        (~jnp.isfinite(progress.value), Status.NON_FINITE),
+        (unpenalised & (progress.value < -1e3 * mass), Status.UNBOUNDED),
+    ]
+    return last_that_holds(jnp.int32(Status.STEP_LIMIT), reasons)

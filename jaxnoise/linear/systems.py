@@ -1,0 +1,183 @@
+"""A step's linear system, where its matrix is formed and factorised."""
+
+import dataclasses
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jax.typing import ArrayLike
+
+from jaxnoise._compiling import Sums
+from jaxnoise.linear.design import from_triangle
+from jaxnoise.linear.factorisation import direct_solve
+from jaxnoise.linear.objective import Objective, Stiffness
+from jaxnoise.linear.schedule import Stage
+from jaxnoise.models.base import Model
+
+# The least α a row that stands well clear of float32's rounding of the curvature.
+FLOAT32_ALPHA = 1e-6
+
+# (curvature + added + damping·I)⁻¹·vector, of (vector, damping); NaN if that matrix is indefinite.
+Solve = Callable[[Array, ArrayLike], Array]
+Curvature = Any  # the rows' share of the Hessian, in a form that its system alone reads
+
+
+class Measurement(NamedTuple):
+    """The rows' share of the objective at one point."""
+
+    loss: Array
+    gradient: Array
+    curvature: Curvature
+
+
+class System:
+    """How the rows' curvature is found, and how a step is solved from it."""
+
+    sums: Sums = "running"
+    curvature_is_dear = False  # it costs several gradients, and so is worth keeping
+    lockstep = False  # the lanes of a batch must all be at one stage
+
+    def block(self, objective: Objective) -> int | None:
+        """How many rows to take at a time, or None for all at once."""
+        return None
+
+    def blank(self, objective: Objective) -> Curvature:
+        return jnp.zeros((objective.size,) * 2, objective.mass.dtype)
+
+    def measure(
+        self, objective: Objective, theta: Array, stage: Stage, wanted: ArrayLike = True
+    ) -> Measurement:
+        """The curvature may be left blank where it is not `wanted`."""
+        raise NotImplementedError
+
+    def of_squares(self, objective: Objective) -> tuple[Curvature, Array]:
+        """The curvature of Σ weight·score²/2, and its diagonal."""
+        gram = objective.summed(
+            lambda part: part.design.gram(part.weights, part.mass.dtype), self.block(objective)
+        )
+        gram = jnp.pad(gram, (0, objective.size - len(gram)))
+        return gram, jnp.diagonal(gram)
+
+    def solver(
+        self, objective: Objective, curvature: Curvature, added: Stiffness, far: Array
+    ) -> Solve:
+        """`far` is the share of the objective that the last step was predicted to gain."""
+        return functools.partial(direct_solve, curvature + added.matrix())
+
+
+def bordered(block: Array, border: Array) -> Array:
+    return jnp.vstack([jnp.hstack([block, border[:, : len(block)].T]), border])
+
+
+@dataclass(frozen=True)
+class Direct(System):
+    """From all the rows, by matrix products."""
+
+    curvature_is_dear = True
+
+    def measure(
+        self, objective: Objective, theta: Array, stage: Stage, wanted: ArrayLike = True
+    ) -> Measurement:
+        terms = objective.terms(theta, stage.smoothing)
+
+        def curvature(dtype: Any) -> Array:
+            block = objective.design.gram(terms.curvature[0][0], dtype)
+            return bordered(block, objective.border(terms))
+
+        def affordable() -> Array:
+            """Curvature only steers the steps, so a penalised batch can find it in float32."""
+            if objective.axis is None or theta.dtype == jnp.float32 or objective.size <= 16:
+                return curvature(theta.dtype)
+            gain = objective.design.gain
+            delicate = stage.sharp | (stage.alpha < FLOAT32_ALPHA * objective.mass.sum())
+            delicate |= jnp.any((gain > 0) & (gain < 1e-12))  # an extreme cell's square overflows
+            routes = (functools.partial(curvature, dtype) for dtype in (theta.dtype, jnp.float32))
+            return jax.lax.cond(objective.anywhere(delicate), *routes)
+
+        blank = functools.partial(self.blank, objective)
+        if isinstance(wanted, bool):
+            found = affordable() if wanted else blank()
+        else:
+            found = jax.lax.cond(objective.anywhere(wanted), affordable, blank)
+        return Measurement(*objective.loss_and_gradient(terms), found)
+
+
+@dataclass(frozen=True)
+class OnePass(System):
+    """All the sums in one pass over the rows, for a narrow table that no other fit shares.
+
+    Matrix products with so few columns would cost more to feed than to compute.
+    """
+
+    sums = "reordered"
+    WIDEST = 8  # the number of sums grows as its square
+
+    def block(self, objective: Objective) -> int:
+        return 512
+
+    def measure(
+        self, objective: Objective, theta: Array, stage: Stage, wanted: ArrayLike = True
+    ) -> Measurement:
+        (coefficients, raw), size = objective.split(theta), objective.size
+
+        def sums(model: Model, part: Objective) -> Array:
+            columns = list(part.design.columns())
+            score = jnp.asarray(sum(w * x for w, x in zip(coefficients, columns, strict=True)))
+            value, slope, second = part.weighted(
+                lambda y: model.terms(score, y, raw, stage.smoothing)
+            )
+            # For each entry of θ: which of (score, *raw) it moves, and how fast.
+            moves, rate = [0] * len(columns) + [*range(1, len(slope))], [*columns, *[1] * len(raw)]
+            rows = [value, *(slope[moves[i]] * rate[i] for i in range(size))]
+            pairs = zip(*np.tril_indices(size), strict=True)
+            rows += [second[moves[i]][moves[j]] * rate[i] * rate[j] for i, j in pairs]
+            zeros = [np.zeros((), theta.dtype)] * len(rows)
+            return jnp.stack(jax.lax.reduce(rows, zeros, _add_each, (0,)))
+
+        totals = objective.summed(
+            lambda part: part.model.select(lambda model: sums(model, part)), self.block(objective)
+        )
+        return Measurement(totals[0], totals[1 : 1 + size], from_triangle(totals[1 + size :], size))
+
+
+def _add_each(totals: list[Array], rows: list[Array]) -> list[Array]:
+    return [total + row for total, row in zip(totals, rows, strict=True)]
+
+
+@dataclass(frozen=True)
+class Sampled(System):
+    """For a tall table: the gradient from all the rows, and the curvature from every k-th."""
+
+    ROWS_PER_COLUMN = 500
+
+    def block(self, objective: Objective) -> int:
+        """A block stays in the cache between its two products, so a step reads memory once."""
+        return max(1, 25_000 // objective.size)
+
+    def measure(
+        self, objective: Objective, theta: Array, stage: Stage, wanted: ArrayLike = True
+    ) -> Measurement:
+        def sums(part: Objective) -> tuple[Array, ...]:
+            terms = part.terms(theta, stage.smoothing)
+            bend = jnp.abs(terms.curvature[0][0]).sum()
+            return *part.loss_and_gradient(terms), part.border(terms), bend
+
+        def squares(part: Objective) -> Array:
+            return part.design.gram_diagonal(part.weights)
+
+        loss, gradient, border, bend = objective.summed(sums, self.block(objective))
+        stride = objective.mass.shape[1] // (self.ROWS_PER_COLUMN * len(objective.design.gain))
+        sample = objective.pick(lambda a, axis: jax.lax.slice_in_dim(a, 0, None, stride, axis))
+        sample = dataclasses.replace(sample, mass=stride * sample.mass)
+        block = sample.design.gram(
+            sample.terms(theta, stage.smoothing).curvature[0][0], theta.dtype
+        )
+        # A rare feature that the sample misses gets the rows' mean curvature.
+        missed = jnp.maximum(objective.summed(squares, self.block(objective)) - squares(sample), 0)
+        block += jnp.diag(missed * bend / objective.mass.sum())
+        return Measurement(loss, gradient, bordered(block, border))

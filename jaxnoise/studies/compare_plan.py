@@ -1,0 +1,199 @@
+"""The plan of a comparison: repeated stratified cross-validation over a grid of penalties."""
+
+import itertools
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from jaxnoise._compiling import programs
+from jaxnoise.batches import layout, splits
+from jaxnoise.batches.cross_validation import INNER_FOLDS, Folds, best_points, merit
+from jaxnoise.data import Dataset
+from jaxnoise.learners.base import Candidate, Outcome
+from jaxnoise.learners.folds import FoldShape, fit_folds, newton_for_folds
+from jaxnoise.learners.linear import LinearCandidate
+from jaxnoise.linear.solvers import needs_factorising
+from jaxnoise.linear.status import Status
+from jaxnoise.linear.systems import FLOAT32_ALPHA
+from jaxnoise.runs.plan import Part, runs_of, whole_table
+
+METRICS = ("accuracy", "balanced_accuracy", "log_loss")
+
+
+class Chunk(NamedTuple):
+    data: int
+    model: int
+    repeats: range
+    precision: str
+    shape: FoldShape
+
+
+@dataclass
+class Comparison:
+    """A chunk is one model on one data set, for a block of repeats."""
+
+    settings: dict[str, Any]
+    datasets: Sequence[Dataset]
+    candidates: Sequence[Candidate]
+    metrics: tuple[str, ...]
+    nested: bool
+    folds: int
+    repeats: int
+    precision: str | None
+    chunk_size: int | None
+    command: str = "compare"
+    # Cut when the plan is built, since a worker on another kind of device would cut it otherwise.
+    _chunks: list[Chunk] = field(init=False)
+
+    def __post_init__(self) -> None:
+        wanted = self.chunk_size or (
+            layout.ACCELERATOR_LANES if layout.accelerator_memory() else 50
+        )
+        most = max(1, wanted // (self.folds * (1 + INNER_FOLDS * self.nested)))
+        block = math.ceil(self.repeats / math.ceil(self.repeats / most))
+        shapes = [self._shapes(candidate, block) for candidate in self.candidates]
+        self._chunks = [
+            Chunk(data, model, repeats, *shapes[model][data])
+            for data, model in itertools.product(range(len(self.datasets)), range(len(shapes)))
+            for repeats in runs_of(range(self.repeats), block)
+        ]
+
+    def _is_tuned(self, candidate: Candidate) -> bool:
+        return self.nested and len(candidate.grid) > 1
+
+    def _shapes(self, candidate: Candidate, block: int) -> list[tuple[str, FoldShape]]:
+        """Each data set's precision and shape. Small sets are padded to share compiled code."""
+        each_repeat = self.folds * (1 + INNER_FOLDS * self._is_tuned(candidate))
+        precisions = [self._precision(candidate, data) for data in self.datasets]
+        tables = [data.X.shape for data in self.datasets]
+        if isinstance(candidate, LinearCandidate) and not candidate.model.counts_features:
+            solvers = [newton_for_folds(features)(candidate.model) for _, features in tables]
+            kinds = list(zip(precisions, solvers, strict=True))
+            for kind in set(kinds):
+                alike = [index for index, other in enumerate(kinds) if other == kind]
+                fits = self.repeats * each_repeat * len(candidate.grid)
+                rooms = layout.shared_shapes([tables[index] for index in alike], fits)
+                for index, room in zip(alike, rooms, strict=True):
+                    tables[index] = room
+
+        def shape(data: Dataset, table: layout.Shape, precision: str) -> FoldShape:
+            held = rows = table[0]
+            if data.group_ids is None:  # or else a fold may be of any size
+                inner = (rows - rows // self.folds) / INNER_FOLDS * self._is_tuned(candidate)
+                held = math.ceil(max(rows / self.folds, inner))
+            return FoldShape.of(table, held, block * each_repeat, precision, self.chunk_size)
+
+        return list(zip(precisions, map(shape, self.datasets, tables, precisions), strict=True))
+
+    def _precision(self, candidate: Candidate, data: Dataset) -> str:
+        """float32 where the weakest penalty still stands well clear of its rounding."""
+        fitting = candidate.fitting
+        coarse = (
+            isinstance(candidate, LinearCandidate)
+            and not needs_factorising(candidate.model)
+            and fitting.optimizer is None
+            and min(fitting.alpha) >= FLOAT32_ALPHA * len(data.y)
+            and (fitting.tol or 1) >= 1e-7
+        )
+        return self.precision or ("float32" if coarse else "float64")
+
+    @property
+    def code(self) -> dict[str, list[Any]]:
+        return {
+            "models": [candidate.model for candidate in self.candidates],
+            "optimizer": [self.candidates[0].fitting.optimizer],
+        }
+
+    @property
+    def chunks(self) -> int:
+        return len(self._chunks)
+
+    @property
+    def layout(self) -> dict[str, Any]:
+        lanes = {(chunk.data, chunk.model): chunk.shape.lanes for chunk in self._chunks}
+        block = len(self._chunks[0].repeats)
+        return {"chunks": self.chunks, "repeats_per_chunk": block, "lanes": list(lanes.values())}
+
+    def run(self, chunk: int, device: Any) -> Part:
+        work = self._chunks[chunk]
+        programs.make_room(len(self.candidates) + 1)
+        data, candidate = self.datasets[work.data], self.candidates[work.model]
+        candidate = replace(candidate, fitting=replace(candidate.fitting, precision=work.precision))  # type: ignore[type-var]
+        tuned, seed = self._is_tuned(candidate), candidate.fitting.seed
+        masks = [self._masks(data, seed, repeat, tuned) for repeat in work.repeats]
+        train, test = np.concatenate(masks, 1)
+        # Inner folds, which leave the outer fold's rows unused, must not see the clean labels.
+        folds = Folds(train, test, scaled_on=train, trusted=(train | test).all(1))
+        metrics = tuple(dict.fromkeys(("accuracy", *self.metrics)))
+        with layout.running_on(device, work.precision):
+            outcome = fit_folds(candidate, data, folds, work.shape, metrics, device)
+        shape = (len(work.repeats), self.folds, -1, len(candidate.grid))
+        outcome.pop("coefficients", None)
+        part = _choose({k: v.reshape(shape) for k, v in outcome.items()}, candidate.grid, tuned)
+        unasked = [name for name in METRICS if name not in self.metrics]
+        if "accuracy" in unasked:
+            unasked += [f"fold_{k}" for k in range(self.folds)]
+        bytes_each = np.dtype(work.precision).itemsize
+        codes = {"data": work.data, "model": work.model, "precision": bytes_each}
+        constant = codes | dict.fromkeys(unasked, math.nan)
+        part |= {name: np.full(len(work.repeats), value) for name, value in constant.items()}
+        return part | {"repeat": np.array(work.repeats)}
+
+    def _masks(self, data: Dataset, seed: int, repeat: int, tuned: bool) -> np.ndarray:
+        """Training and test rows of each fold, each followed by its inner folds' if `tuned`."""
+        rng = splits.stream(seed, "folds", repeat)
+        assigned = splits.stratified_folds(rng, data.y, self.folds, data.group_ids)
+        masks = []
+        for fold in range(self.folds):
+            train = assigned != fold
+            masks.append((train, ~train))
+            if tuned:
+                rng = splits.stream(seed, "inner folds", repeat, fold)
+                inner = splits.inner_folds(rng, data.y, train, INNER_FOLDS, data.group_ids)
+                masks += [(train & (inner != k), inner == k) for k in range(INNER_FOLDS)]
+        return np.stack(masks, 1)
+
+    def table(self, parts: Sequence[Part]) -> pd.DataFrame:
+        rows = len(self.datasets) * len(self.candidates) * self.repeats
+        columns: dict[str, Any] = whole_table(parts, rows)
+        data, model = columns["data"], columns["model"]
+        columns |= {
+            "data": np.array([d.name for d in self.datasets], object)[data],
+            "model": np.array([candidate.name for candidate in self.candidates], object)[model],
+            "precision": np.where(columns["precision"] == 4, "float32", "float64"),
+            "protocol": "nested" if self.nested else "best-of-grid",
+            "positive": np.array([str(d.positive) for d in self.datasets], object)[data],
+        }
+        order = (
+            *("data", "model", "repeat", "protocol", *METRICS, "alpha", "beta", "lam", "objective"),
+            *("fits", "failed", "steps", "precision", "positive"),
+            *(f"fold_{k}" for k in range(self.folds)),
+        )
+        return pd.DataFrame({name: columns[name] for name in order})
+
+
+def _choose(outcome: Outcome, grid: np.ndarray, tuned: bool) -> Part:
+    """Each repeat's results, from arrays of (repeat, fold, outer and inner lanes, point)."""
+    merits = merit(outcome["accuracy"], outcome["status"])
+    if tuned:
+        chosen = best_points(merits[:, :, 1:].mean(2))[..., 0]
+    else:
+        chosen = np.repeat(best_points(merits[:, :, 0].mean(1))[:, :1], merits.shape[1], 1)
+    at = {
+        name: np.take_along_axis(values[:, :, 0], chosen[..., None], 2)[..., 0].astype(float)
+        for name, values in outcome.items()
+    }
+    absent = np.full(chosen.shape, np.nan)  # not asked for, or from a scikit-learn classifier
+    part = {name: at.get(name, absent).mean(1) for name in (*METRICS, "objective")}
+    part["alpha"], part["beta"] = grid[[np.bincount(points).argmax() for points in chosen]].T
+    part |= {
+        "lam": np.median(at.get("lam", absent), 1),
+        "fits": np.full(len(chosen), merits[0].size),
+        "failed": (outcome["status"] != Status.CONVERGED).sum((1, 2, 3)),
+        "steps": outcome["steps"].sum((1, 2, 3)),
+    }
+    return part | {f"fold_{k}": column for k, column in enumerate(at["accuracy"].T)}

@@ -1,0 +1,120 @@
+"""The engine's shape on an accelerator, checked without one."""
+
+import pickle
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import jax
+import numpy as np
+import pandas as pd
+import pytest
+
+import jaxnoise as jn
+from jaxnoise import _compiling
+from jaxnoise.batches import layout
+from jaxnoise.studies import compare, sweep
+from tests import reference
+
+X, Y = DATA = reference.cancer()
+BITS = np.sign(np.random.default_rng(0).normal(size=(len(Y), 20)) + Y[:, None] / 3)
+
+
+def plan_on_an_accelerator(monkeypatch, module, data=DATA, memory=16e9, **options):
+    with monkeypatch.context() as patch:
+        patch.setattr(layout, "accelerator_memory", lambda: memory)
+        patch.setattr(module, "execute", lambda plan, **_: plan)
+        return getattr(module, module.__name__.rpartition(".")[2])(data, **options)
+
+
+@pytest.mark.parametrize(
+    ("module", "options"),
+    [(sweep, {"repeats": 100}), (compare, {"repeats": 7, "folds": 3, "alpha": [1, 9]})],
+)
+def test_workers_on_another_device_give_every_row(monkeypatch, module, options):
+    plan = plan_on_an_accelerator(monkeypatch, module, models="squared", **options)
+    on_a_worker = pickle.loads(pickle.dumps(plan))
+    assert on_a_worker.layout == plan.layout
+    parts = [on_a_worker.run(chunk, jax.devices()[0]) for chunk in range(plan.chunks)]
+    expected = getattr(jn, plan.command)(DATA, models="squared", **options)
+    assert expected.attrs["layout"] != plan.layout
+    pd.testing.assert_frame_equal(
+        plan.table(parts).drop(columns="steps"), expected.drop(columns="steps"), rtol=1e-4
+    )
+    parts[0] = {name: column[1:] for name, column in parts[0].items()}
+    with pytest.raises(ValueError, match=f"but the study has {len(expected)}"):
+        plan.table(parts)
+
+
+@pytest.mark.parametrize(("repeats", "lanes"), [(1, 8), (12, 64), (1000, 1024)])
+def test_lanes_follow_the_fits_wanted(monkeypatch, repeats, lanes):
+    assert plan_on_an_accelerator(monkeypatch, sweep, repeats=repeats).layout["lanes"] == [lanes]
+
+
+class Lowered(Exception):
+    """Carries a program that was lowered instead of run."""
+
+
+def lowered_program(monkeypatch, run, platform):
+    def lower(program, *arrays):
+        raise Lowered(program._jitted.trace(*arrays).lower(lowering_platforms=(platform,)))
+
+    with monkeypatch.context() as patch, pytest.raises(Lowered) as raised:
+        patch.setattr(_compiling._Program, "__call__", lower)
+        run()
+    return raised.value.args[0]
+
+
+def test_batches_in_flight_fit_the_memory_together(monkeypatch):
+    options = {"noise": "asy-in", "models": "logistic", "repeats": 200}
+    plan = plan_on_an_accelerator(monkeypatch, sweep, (BITS, Y), memory=2e8, **options)
+    program = lowered_program(monkeypatch, lambda: plan.run(0, jax.devices()[0]), "cpu")
+    used = program.compile().memory_analysis()
+    batch = used.temp_size_in_bytes + used.argument_size_in_bytes + used.output_size_in_bytes
+    assert 2e8 / 50 < layout.BATCHES_IN_FLIGHT * batch < 2e8 / 2
+
+
+def test_an_accelerator_takes_few_batches_at_once(monkeypatch):
+    class Accelerator:
+        platform = "gpu"
+
+    device, inside, most, never = Accelerator(), [], [], threading.Event()
+    monkeypatch.setattr(jax, "default_device", lambda _: jax.enable_x64(False))
+
+    def chunk(_):
+        with layout.running_on(device, "float32"):
+            inside.append(1)
+            never.wait(0.02)
+            most.append(len(inside))
+            inside.pop()
+
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(chunk, range(16)))
+    assert max(most) == layout.BATCHES_IN_FLIGHT
+
+
+def test_running_out_of_memory_gives_the_advice(monkeypatch):
+    def exhausted(*_):
+        raise jax.errors.JaxRuntimeError("RESOURCE_EXHAUSTED: Out of memory allocating 9 bytes.")
+
+    monkeypatch.setattr(_compiling._Program, "__call__", exhausted)
+    for study in (jn.sweep, jn.compare):
+        with pytest.raises(MemoryError, match="--chunk-size"):
+            study(DATA, repeats=1)
+
+
+@pytest.mark.parametrize(
+    "run",
+    [
+        lambda: jn.sweep((BITS, Y), noise="uniform+sy-de", models="logistic", repeats=2),
+        lambda: jn.sweep((BITS, Y), noise="asy-in", models="corrected-squared", repeats=2),
+        lambda: jn.sweep("square", noise="boundary-probit", models="asym-laplace", repeats=2),
+        lambda: jn.sweep(DATA, models="flip-logistic", optimizer="adam:learning_rate=1", repeats=2),
+        lambda: jn.compare("wdbc", models="logistic", repeats=1),
+        lambda: jn.fit("hinge", BITS, Y),
+    ],
+    ids=["signs", "own tables", "one pass", "optimizer", "folds", "fit"],
+)
+def test_programs_lower_for_cuda_and_never_call_the_host(monkeypatch, run):
+    text = lowered_program(monkeypatch, run, "cuda").as_text()
+    assert "stablehlo.while" in text
+    assert "lapack" not in text and "callback" not in text
