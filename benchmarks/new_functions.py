@@ -24,9 +24,12 @@ def loss_times(factor: float) -> Callable[[Any], Any]:
 def main(count: int = 1000, different: int = 100) -> None:
     warnings.simplefilter("ignore")
     X = np.random.default_rng(0).normal(size=(60, 2))
-    for kind, factors in (("alike", [1.0] * count), ("different", 2 + np.arange(different))):
+    for kind, factors in (
+        ("alike", [1.0] * count),
+        ("different", [2.0 + k for k in range(different)]),
+    ):
         for done, factor in enumerate(factors, 1):
-            jn.sweep((X, X[:, 0] > 0), models=loss_times(float(factor)), rates=0.2, repeats=2)
+            jn.sweep((X, X[:, 0] > 0), models=loss_times(factor), rates=0.2, repeats=2)
             if done % max(1, len(factors) // 5) == 0:
                 megabytes = psutil.Process().memory_info().rss / 1e6
                 print(f"{done} {kind}: {megabytes:.0f} MB", flush=True)

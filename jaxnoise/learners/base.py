@@ -12,7 +12,6 @@ from jaxnoise.batches.corruption import Corruption, Lane
 from jaxnoise.batches.metrics import Prediction
 from jaxnoise.linear.steps import TrustRegion
 from jaxnoise.models.base import Model
-from jaxnoise.noise.base import Noise
 
 # Each entry is (lanes, points, ...), with an axis for rates between if a lane has several.
 Outcome = dict[str, np.ndarray]
@@ -85,8 +84,8 @@ class Candidate(Protocol):
     def in_closed_form(self) -> bool:
         """Whether its fits are so cheap that each lane should take several rates."""
 
-    def awaited_rates(self, noise: Noise) -> str | None:
-        """Why it would correct for nothing under this noise, if it is meant to correct."""
+    def awaited_rates(self, told: frozenset[str]) -> str | None:
+        """Why it corrects nothing though it is meant to, given a noise's `tells`."""
 
     def learner(self, newton: Newton, points: slice = ...) -> Learner:
         """For some of its grid, by default all."""

@@ -63,7 +63,8 @@ def fit_folds(
     scaler = Scaler.of(data.X, ~data.binary, shape.features)
     design = scaler.design(data.X, candidate.fitting.precision, shape.rows)
     design = layout.on_device(with_pairs(design) if learner.uses_pairs else design, device)
-    corruption, count, outcomes = Corruption(scaler, NoNoise()), len(folds.kept), []
+    # No model is told any rates, which could only come from the clean labels.
+    corruption, count, outcomes = Corruption(scaler, NoNoise(), misstate=0.0), len(folds.kept), []
     for first in range(0, count, shape.lanes):
         members = np.minimum(np.arange(first, first + shape.lanes), count - 1)
         lanes = Folds(*(field[members] for field in folds)).lanes(design, data, shape.held_rows)

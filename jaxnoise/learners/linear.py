@@ -33,7 +33,7 @@ from jaxnoise.linear.systems import Direct, OnePass
 from jaxnoise.models.base import Likelihood, Model
 from jaxnoise.models.margins import Squared
 from jaxnoise.models.named import among_its_shape
-from jaxnoise.noise.base import Noise, TrueRates
+from jaxnoise.noise.base import TrueRates
 
 _MOST_STAGES_A_POINT = 8  # hinge loss's
 
@@ -159,10 +159,10 @@ class LinearCandidate:
     def _any_of_its_shape(self) -> Model:
         return among_its_shape(self.model)
 
-    def awaited_rates(self, noise: Noise) -> str | None:
-        if self.model.awaits in (None, *noise.tells):
+    def awaited_rates(self, told: frozenset[str]) -> str | None:
+        if self.model.awaits in (None, *told):
             return None
-        return f"it corrects for flips of {self.model.awaits}, which {noise.name} does not have"
+        return f"it corrects for flips of {self.model.awaits}, and the noise has none"
 
     def learner(
         self, newton: Newton, points: slice = slice(None), *, alone: bool = False

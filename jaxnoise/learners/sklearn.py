@@ -20,7 +20,6 @@ from jaxnoise.batches.metrics import Prediction
 from jaxnoise.learners.base import Fitting, Newton, Outcome, Request
 from jaxnoise.linear.design import Scaled
 from jaxnoise.linear.status import Status
-from jaxnoise.noise.base import Noise
 
 
 class Fitted(NamedTuple):
@@ -65,7 +64,7 @@ class SklearnLearner:
     def program(self) -> Hashable:
         return self.name
 
-    def awaited_rates(self, noise: Noise) -> str | None:
+    def awaited_rates(self, told: frozenset[str]) -> str | None:
         from jaxnoise.estimator import NoiseClassifier
 
         parts = (self.model, *self.model.get_params().values())

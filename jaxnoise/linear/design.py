@@ -127,7 +127,7 @@ def _gram(table: Array, rows: Array) -> Array:
 
 @pytree
 class Own(Scaled):
-    """A table that no other fit shares, with its copy for the `gram`s that are summed in float32."""
+    """A table that no other fit shares, with a copy for `gram`s that are summed in float32."""
 
     coarse: Array
 

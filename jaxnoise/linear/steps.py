@@ -83,7 +83,7 @@ class TrustRegion:
         return True
 
     def measure(
-        self, objective: Objective, theta: Array, stage: Stage, wanted: Array
+        self, objective: Objective, theta: Array, stage: Stage, wanted: ArrayLike
     ) -> Measurement:
         return self.system.measure(objective, theta, stage)
 
@@ -100,7 +100,7 @@ class TrustRegion:
 
     def advance(self, objective: Objective, stage: Stage, state: Newton, turn: Turn) -> Newton:
         last, theta, wanted = state.progress, state.trial, self.wants_curvature(state, turn.clock)
-        loss, gradient, curvature = self.measure(objective, theta, stage, wanted & turn.live)
+        loss, gradient, curvature = self.measure(objective, theta, stage, turn.live & wanted)
         value, gradient = penalised(objective, theta, stage, loss, gradient)
 
         rounding = 4 * jnp.finfo(value.dtype).eps * jnp.abs(last.value)
@@ -153,7 +153,7 @@ class CoastingTrustRegion(TrustRegion):
         return ~(near & (state.pace < 0.1) & jnp.isinf(state.radius))
 
     def measure(
-        self, objective: Objective, theta: Array, stage: Stage, wanted: Array
+        self, objective: Objective, theta: Array, stage: Stage, wanted: ArrayLike
     ) -> Measurement:
         return self.system.measure(objective, theta, stage, wanted)
 
@@ -171,7 +171,7 @@ class ContinuingTrustRegion(TrustRegion):
         return (clock < self.SETTLING_STEPS) | (clock % self.PERIOD == 0)
 
     def measure(
-        self, objective: Objective, theta: Array, stage: Stage, wanted: Array
+        self, objective: Objective, theta: Array, stage: Stage, wanted: ArrayLike
     ) -> Measurement:
         """In a pass of its own, so that the other steps do none of its work on each row."""
         curvature = jax.lax.cond(

@@ -15,7 +15,6 @@ from jaxnoise import noise as noises
 from jaxnoise._checks import check_range, check_single
 from jaxnoise._names import distinct
 from jaxnoise.batches import layout
-from jaxnoise.batches.corruption import Corruption
 from jaxnoise.batches.cross_validation import INNER_FOLDS
 from jaxnoise.batches.draws import Sampler
 from jaxnoise.batches.metrics import METRICS
@@ -23,12 +22,14 @@ from jaxnoise.data import Dataset, ReadOptions, as_dataset, as_test_set
 from jaxnoise.data.limits import MAX_ROWS
 from jaxnoise.learners.base import Candidate
 from jaxnoise.learners.named import as_candidates
-from jaxnoise.learners.sklearn import corrupt_on_host, plain_rows
+from jaxnoise.learners.sklearn import plain_rows
 from jaxnoise.noise.base import Columns
 from jaxnoise.runs.runner import execute
 from jaxnoise.studies import options
 from jaxnoise.studies.options import PAPER_GRID, number_list, whole
-from jaxnoise.studies.sweep_plan import Series, Sweep, check_delivered, drawn_lanes
+from jaxnoise.studies.sweep_cells import Cells
+from jaxnoise.studies.sweep_chunks import Chunk, Series
+from jaxnoise.studies.sweep_plan import Sweep
 
 DEFAULT_RATES = (0.0, 0.1, 0.2, 0.3, 0.4)
 TEST_SHARE = 0.2
@@ -169,15 +170,18 @@ def sweep(
         sampler.check_groups_leave(max(sizes))
     plan = Sweep(settings, sampler, series, sizes, candidates, wanted, **running)
     options.warn_of_leaks(plan.datasets)
-    if untold := _untold(candidates, series):
+    if untold := _untold(candidates, series, dataset.clean_y is not None):
         warnings.warn(untold, RuntimeWarning, stacklevel=2)
     return execute(plan, out=out, overwrite=overwrite, client=client, progress=progress)
 
 
-def _untold(candidates: Sequence[Candidate], series: Sequence[Series]) -> str:
+def _untold(candidates: Sequence[Candidate], series: Sequence[Series], mislabelled: bool) -> str:
     """Which of the models that correct for noise will be told of none, and why."""
-    noisy = [one for one in series if any(one.rates or [one.noise.written_rate != 0])]
-    reasons = ((c.name, c.awaited_rates(one.noise)) for c in candidates for one in noisy)
+    noisy = [
+        one for one in series if mislabelled or any(one.rates or [one.noise.written_rate != 0])
+    ]
+    tells = [one.noise.tells | ({"labels"} if mislabelled else set()) for one in noisy]
+    reasons = ((c.name, c.awaited_rates(told)) for c in candidates for told in tells)
     notes = [
         f"{name} is told no rates and corrects nothing: {why}." for name, why in reasons if why
     ]
@@ -220,8 +224,8 @@ def sweep_cell(
     dataset = as_dataset(data, **reading, **read_options)
     own_test, test_rows, (size, *other_sizes) = _split_sizes(dataset, test, test_size, train_size)
     with jax.enable_x64(True):
-        (_, one, rates), *other_series = _series(dataset, noise, rate, size)
-    if other_sizes or other_series or len(rates or ()) > 1:
+        series, *other_series = _series(dataset, noise, rate, size)
+    if other_sizes or other_series or series.settings > 1:
         raise ValueError(
             "A cell has one noise, rate and train_size: give one of each, such as rate=0.2."
         )
@@ -230,15 +234,12 @@ def sweep_cell(
     sampler = Sampler(
         dataset, own_test, test_rows, size, repeats, seed, "float64", stratify, corrupt_test
     )
-    asked = np.array(rates or [math.nan])
     with layout.running_on(device, "float64"):
-        lanes = drawn_lanes(sampler, one, size, [repeat], device)._replace(rate=rates and asked)
-        noisy = corrupt_on_host(Corruption(sampler.scaler, one), lanes, 0)
-    signs = np.abs(noisy.train.y) == 1
-    check_delivered(one, size, repeats, asked, np.atleast_1d(noisy.expected_rate), signs)
+        one_lane = Chunk(0, size, repeats, range(1), (), lanes=1)
+        noisy = Cells(sampler, series, one_lane, repeats, device).first_cell()
     train_index, test_index = sampler.split(repeat, size)
     X, y = plain_rows(noisy.train)
-    if sampler.shares_table(one):  # whose rows are in the data set's order
+    if sampler.shares_table(series.noise):  # whose rows are in the data set's order
         X, y = (rows[train_index.argsort().argsort()] for rows in (X, y))
     return Cell(X, y, *plain_rows(noisy.test), train_index, test_index, float(noisy.realized_rate))
 

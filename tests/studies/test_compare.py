@@ -157,3 +157,11 @@ def test_tables_are_padded_only_where_that_is_cheaper_than_compiling():
     shapes = [(300, 6), (200, 9), (100_000, 50)]
     assert layout.shared_shapes(shapes, 1000) == [(300, 9), (300, 9), (100_000, 50)]
     assert layout.shared_shapes(shapes, 10**7) == shapes
+
+
+def test_a_corrected_model_learns_nothing_from_the_clean_labels():
+    noisy = np.where(np.arange(len(Y)) % 4 == 0, -1.0, Y)
+    table = jn.compare(
+        (Z, noisy), clean_label=Y, models=["logistic", "forward-logistic"], alpha=1, repeats=1
+    )
+    assert table.objective[1] == pytest.approx(table.objective[0], rel=1e-5)

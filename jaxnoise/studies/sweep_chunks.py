@@ -1,0 +1,81 @@
+"""How a sweep is cut into chunks."""
+
+import itertools
+from collections.abc import Hashable, Iterator, Sequence
+from typing import NamedTuple
+
+from jaxnoise.batches import layout
+from jaxnoise.batches.draws import Sampler
+from jaxnoise.learners.base import Candidate
+from jaxnoise.noise.base import Noise
+from jaxnoise.runs.plan import runs_of
+
+BATCHES = 8  # in a chunk, by default
+FEW_CHUNKS = 4  # with fewer, each model gets chunks of its own, to keep the cores busy
+
+
+class Series(NamedTuple):
+    """One noise and its rates; with None, the noise stands as written."""
+
+    name: str
+    noise: Noise
+    rates: tuple[float, ...] | None
+
+    @property
+    def settings(self) -> int:
+        return len(self.rates or [None])
+
+
+class Chunk(NamedTuple):
+    series: int
+    size: int
+    repeats: range
+    rates: range  # positions in the series' list
+    models: tuple[int, ...]
+    lanes: int
+
+
+def cut(
+    sampler: Sampler,
+    series: Sequence[Series],
+    sizes: Sequence[int],
+    candidates: Sequence[Candidate],
+    chunk_size: int | None,
+) -> list[Chunk]:
+    """In an order that lets different programs compile side by side."""
+    by_program: dict[Hashable, list[int]] = {}
+    for index, candidate in enumerate(candidates):
+        by_program.setdefault(candidate.program, []).append(index)
+    groups = sorted(by_program.values(), key=len, reverse=True)
+    blocks = [
+        Chunk(index, size, repeats, rates, (), lanes)
+        for (index, one), size in itertools.product(enumerate(series), sizes)
+        for repeats, rates, lanes in _blocks(sampler, one, size, chunk_size)
+    ]
+    if len(blocks) < FEW_CHUNKS:
+        in_turn = [at for each in itertools.zip_longest(*groups) for at in each if at is not None]
+        return [block._replace(models=(index,)) for block in blocks for index in in_turn]
+    turns = [groups[first:] + groups[:first] for first in range(len(groups))]
+    orders = itertools.cycle(tuple(itertools.chain(*turn)) for turn in turns)
+    return [block._replace(models=next(orders)) for block in blocks]
+
+
+def _blocks(
+    sampler: Sampler, series: Series, size: int, chunk_size: int | None
+) -> Iterator[tuple[range, range, int]]:
+    """Some repeats, some rates, and the lanes that they run in."""
+    lanes = layout.lane_count(
+        len(sampler.repeats) * series.settings,
+        sampler.lane_rows(series.noise, size),
+        len(sampler.data.features) + 1,
+        sampler.test_room,
+        sampler.precision,
+        own_tables=not sampler.shares_table(series.noise),
+    )
+    lanes = min(lanes, chunk_size or lanes)
+    cells = chunk_size or lanes * BATCHES
+    # A batch is one rate of many repeats where it can be, since those end together.
+    together = min(len(sampler.repeats), max(1, cells // lanes // series.settings) * lanes)
+    for repeats in runs_of(sampler.repeats, together):
+        for rates in runs_of(range(series.settings), max(1, cells // together)):
+            yield repeats, rates, lanes
