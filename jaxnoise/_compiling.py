@@ -54,7 +54,7 @@ class _Program:
     """Compiled by its first call, for which other threads wait instead of compiling it too."""
 
     def __init__(self, function: Callable[..., Any], options: dict[str, Any]) -> None:
-        self._jitted = jax.jit(function, compiler_options=options or None)
+        self._jitted = jax.jit(function, static_argnums=0, compiler_options=options or None)
         self._compiling, self._compiled = threading.Lock(), False
 
     def __call__(self, *arrays: Any) -> Any:
@@ -103,7 +103,8 @@ def compiled(
         nested = _is_traced(arrays) or may_read_tracers(arguments)
 
         def make() -> _Program:
-            def run(*arrays: Any) -> R:
+            # The structure comes with each call. One that was kept might hold an older function.
+            def run(structure: Any, *arrays: Any) -> R:
                 return function(**fixed, **jax.tree.unflatten(structure, arrays))
 
             run.__name__ = function.__name__
@@ -111,7 +112,7 @@ def compiled(
 
         shapes = tuple(map(np.shape, arrays))
         key = (function, sums, nested, tuple(fixed.values()), structure, shapes)
-        return programs.get(key, make)(*arrays)
+        return programs.get(key, make)(structure, *arrays)
 
     return call
 

@@ -18,11 +18,15 @@ from jaxnoise._pytree import pytree, static
 def _digest(x64: bool, function: Callable[..., Any], *arguments: Any) -> str | None:
     """Sixteen hex digits for what `function` does with arguments of these shapes.
 
-    None if tracing cannot tell: the function calls back into Python, or reads a traced value.
+    None if tracing cannot tell: the function calls back into Python, reads a traced value, or
+    only takes arguments of other shapes.
     """
     with jax.enable_x64(x64):
-        # A new function each time, since JAX would answer for a known one from its cache.
-        traced = jax.jit(lambda *given: function(*given)).trace(*arguments)
+        try:
+            # A new function each time, since JAX would answer for a known one from its cache.
+            traced = jax.jit(lambda *given: function(*given)).trace(*arguments)
+        except Exception:  # if it fails on the real arguments too, that is the error to show
+            return None
         if len(traced.jaxpr.in_avals) > len(jax.tree.leaves(arguments)):
             return None
         if any(isinstance(constant, jax.core.Tracer) for constant in traced.jaxpr.consts):

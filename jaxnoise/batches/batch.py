@@ -28,6 +28,7 @@ class Batch(NamedTuple):
     labels: Array  # (outcomes, rows), each ±1
     mass: Array  # (outcomes, rows)
     used: ArrayLike  # the rows after these many have no mass
+    squeeze: ArrayLike = 1.0  # the least size that standardising left any column's ordinary values
 
     @property
     def y(self) -> Array:

@@ -87,7 +87,8 @@ class Corruption:
     def apply(self, lane: Lane) -> Corrupted:
         dtype = lane.train.mass.dtype
         scaling = self.scaler.fitted(lane.train.design, lane.train.weights)
-        clean = lane.train._replace(design=lane.train.design.scaled(*scaling))
+        squeeze = jnp.where(scaling[1] > 0, scaling[1], 1).min()
+        clean = lane.train._replace(design=lane.train.design.scaled(*scaling), squeeze=squeeze)
         rows = Training(
             clean.design.features(),
             clean.y,

@@ -2,12 +2,13 @@
 
 import functools
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple, cast
 
 import jax
 import numpy as np
+from jax import Array
 
 from jaxnoise.batches import splits
 from jaxnoise.batches.batch import Batch, Shared, stack
@@ -20,7 +21,18 @@ from jaxnoise.linear.solvers import sweep_factorises
 from jaxnoise.linear.systems import OnePass
 from jaxnoise.noise.base import Noise
 
+KEPT_TEST_BATCHES = 8
 _PLACING = threading.Lock()
+
+
+class _Common(NamedTuple):
+    """What all the lanes of a data set share."""
+
+    design: Any
+    labels: Any
+    truth: Any
+    boundary: Any  # the known one, or zeros
+    test: Batch  # each lane fills in its own rows, unless the user gave a test set
 
 
 @dataclass(frozen=True)
@@ -91,50 +103,66 @@ class Sampler:
 
     def lanes(self, noise: Noise, size: int, repeats: Sequence[int], device: Any) -> Lane:
         """A lane for each of these repeats, stacked and on the device."""
-        placed = self._placed(device, self.shares_table(noise))
-        each = {repeat: self._lane(noise, size, repeat, placed) for repeat in set(repeats)}
-        return jax.device_put(stack([each[repeat] for repeat in repeats]))
+        common = self._common(device, self.shares_table(noise))
+        each = {repeat: self._lane(noise, size, repeat, common) for repeat in set(repeats)}
+        lanes = jax.device_put(stack([each[repeat] for repeat in repeats]))
+        if self.data.draw is not None and self.test is None:
+            design, labels = self._fresh_test_rows(tuple(repeats), device)
+            rows = lanes.held.rows._replace(design=design, labels=labels)
+            lanes = lanes._replace(held=lanes.held._replace(rows=rows))
+        return lanes
 
-    def _lane(self, noise: Noise, size: int, repeat: int, placed: dict[str, Shared]) -> Lane:
+    @functools.cached_property
+    def _fresh_test_rows(self) -> Callable[[tuple[int, ...], Any], Any]:
+        """Synthetic test rows are many, and the same for every noise and training size."""
+
+        @functools.lru_cache(KEPT_TEST_BATCHES)
+        def stacked(repeats: tuple[int, ...], device: Any) -> Any:
+            rows = np.arange(self.test_rows)
+            each = {at: self._own_rows("test rows", at, rows, len(rows))[:2] for at in set(repeats)}
+            return jax.device_put(stack([each[repeat] for repeat in repeats]))
+
+        return stacked
+
+    def _lane(self, noise: Noise, size: int, repeat: int, common: _Common) -> Lane:
         train_index, test_index = self.split(repeat, size)
-        rows = self.lane_rows(noise, size)
+        rows, shared = self.lane_rows(noise, size), self.shares_table(noise)
         mass = np.zeros((1, rows), self.precision)
-        if self.shares_table(noise):
+        if shared:
             mass[0, train_index] = 1
-            design, labels, truth = placed["table"], placed["labels"], placed["truth"]
+            design, labels, truth = common.design, common.labels, common.truth
         else:
             mass[0, : len(train_index)] = 1
             design, labels, truth = self._own_rows("training rows", repeat, train_index, rows)
-        used = Shared(np.int32(rows if self.shares_table(noise) else size))
         # A noise's draws go by the data set's rows or by the training rows, whatever the layout.
         by_row = noise.draws_by == "row" and self.data.draw is None
         draws = self._draws(noise, "noise", repeat, padded(len(self.data.y)) if by_row else rows)
-        if by_row and not self.shares_table(noise):
+        if by_row and not shared:
             draws = draws[..., np.resize(train_index, rows)]
-        train: Any = design, labels, mass, used
-        held = self._held(noise, repeat, test_index, placed)
-        return Lane(Batch(*train), truth, draws, placed["boundary"], held)  # type: ignore[arg-type]
+        used: Any = Shared(np.int32(rows if shared else size))
+        train = Batch(design, labels, cast(Array, mass), used)
+        return Lane(
+            train, truth, draws, common.boundary, self._held(noise, repeat, test_index, common)
+        )
 
     def _held(
-        self, noise: Noise, repeat: int, index: np.ndarray, placed: dict[str, Any]
+        self, noise: Noise, repeat: int, index: np.ndarray, common: _Common
     ) -> TestSet | NoisyTestSet:
-        source, room = self.test or self.data, self.test_room
-        mass: Any = placed["test mass"]
-        if len(index) < room or self.data.group_ids is not None:
-            mass, index = (np.arange(room) < len(index))[None, :], np.resize(index, room)
-            mass = mass.astype(self.precision)
-        if self.test is None and self.data.draw is not None:
-            design, labels, _ = self._own_rows("test rows", repeat, index, room)
-        else:
-            design = (
-                placed["test"] if self.test else Subset(placed["table"], index.astype(np.int32))
-            )
-            given = source.y if self.corrupt_test else true_labels(source)
-            labels = given[index][None, :].astype(self.precision)
-        rows = Batch(design, labels, mass, placed["test rows"])
+        rows, room = common.test, self.test_room
+        if self.test is None and self.data.draw is None:
+            if self.data.group_ids is not None:
+                mass: Any = (np.arange(room) < len(index))[None, :].astype(self.precision)
+                rows, index = rows._replace(mass=mass), np.resize(index, room)
+            design = Subset(common.design, index.astype(np.int32))
+            rows = rows._replace(design=design, labels=self._test_labels(self.data)[:, index])
         if not self.corrupt_test:
             return TestSet(rows)
         return NoisyTestSet(rows, self._draws(noise, "test noise", repeat, room))
+
+    def _test_labels(self, data: Dataset) -> Any:
+        """Noise on the test rows starts from their given labels."""
+        y = data.y if self.corrupt_test else true_labels(data)
+        return y[None, :].astype(self.precision, copy=False)
 
     def _own_rows(self, purpose: str, repeat: int, index: np.ndarray, rows: int) -> tuple[Any, ...]:
         """A table for this lane alone, its labels and their truth. Any spare rows are filled."""
@@ -157,29 +185,31 @@ class Sampler:
     def _table(self) -> Any:
         return self.scaler.design(self.data.X, self.precision, padded(len(self.data.y)))
 
-    def _placed(self, device: Any, trained_on: bool) -> dict[str, Shared]:
-        """What all lanes share, put on each device once."""
+    def _common(self, device: Any, trained_on: bool) -> _Common:
+        """Put on each device once."""
         with _PLACING:
-            on_devices = vars(self).setdefault("_on_devices", {})
-            if (device, trained_on) not in on_devices:
-                arrays = on_device(self._shared_arrays(trained_on), device)
-                on_devices[device, trained_on] = {k: Shared(v) for k, v in arrays.items()}
-            return on_devices[device, trained_on]
+            placed = vars(self).setdefault("_placed", {})
+            if (device, trained_on) not in placed:
+                *parts, test = on_device(self._common_arrays(trained_on), device)
+                placed[device, trained_on] = _Common(*map(Shared, parts), Batch(*map(Shared, test)))  # type: ignore[arg-type, call-arg]
+            return placed[device, trained_on]
 
-    def _shared_arrays(self, trained_on: bool) -> dict[str, Any]:
-        data, dtype, table = self.data, self.precision, self._table
-        rows = table.table.shape[1]
-        factorised = sweep_factorises(rows, len(table.gain))
-        known = np.zeros(len(table.gain)) if data.boundary is None else np.append(*data.boundary)
-        return {
-            "table": with_pairs(table) if trained_on and factorised else table,
-            "labels": np.resize(data.y, (1, rows)).astype(dtype),
-            "truth": np.resize(true_labels(data), rows).astype(dtype),
-            "boundary": known.astype(dtype),
-            "test": self.test and self.scaler.design(self.test.X, dtype),
-            "test mass": np.ones((1, self.test_room), dtype),
-            "test rows": np.int32(self.test_room),
-        }
+    def _common_arrays(self, trained_on: bool) -> _Common:
+        data, dtype, design = self.data, self.precision, self._table
+        size, rows = design.table.shape
+        test: Any = (
+            self.test and self.scaler.design(self.test.X, dtype),
+            self.test and self._test_labels(self.test),
+            np.ones((1, self.test_room), dtype),
+            np.int32(self.test_room),
+        )
+        return _Common(
+            with_pairs(design) if trained_on and sweep_factorises(rows, size) else design,
+            np.resize(data.y, (1, rows)).astype(dtype),
+            np.resize(true_labels(data), rows).astype(dtype),
+            (np.zeros(size) if data.boundary is None else np.append(*data.boundary)).astype(dtype),
+            Batch(*test),
+        )
 
 
 def true_labels(data: Dataset) -> np.ndarray:

@@ -10,6 +10,7 @@ from jax.typing import DTypeLike
 
 from jaxnoise._compiling import compiled
 from jaxnoise._pytree import pytree, static
+from jaxnoise.linear.conditioning import SAMPLE, bulk
 from jaxnoise.linear.design import Design, Paired, Scaled, dot, pair_products
 
 PAIRS_BYTES = 256e6
@@ -30,11 +31,10 @@ class Scaler:
     @classmethod
     def of(cls, X: np.ndarray, continuous: np.ndarray, features: int = 0) -> "Scaler":
         """With room for this many features, if X has fewer."""
-        sample = X[:: max(1, len(X) // 256)]
-        origin = np.where(continuous, _quantile(sample, 1 / 2), 0)
-        deviations = np.abs(sample - origin)
-        spread = _quantile(deviations, 2 / 3)  # which one extreme cell cannot sway
-        spread = np.where(spread > 0, spread, deviations.mean(0))
+        centre, spread = bulk(X[np.linspace(0, len(X) - 1, SAMPLE).astype(int)], np)
+        origin = np.where(continuous, centre, 0)
+        sparse = np.flatnonzero(continuous & (spread == 0))
+        spread[sparse] = np.abs(X[:, sparse] - origin[sparse]).mean(0)
         unit = 1 / np.where(continuous & (spread > 0), spread, 1)
         spare = (0, max(0, features - X.shape[1]))
         origin, unit = np.pad(origin, spare), np.pad(unit, spare, constant_values=1)
@@ -78,11 +78,6 @@ def standardised(X: np.ndarray, continuous: np.ndarray) -> np.ndarray:
 @compiled
 def _on_all_rows(scaler: Scaler, design: Scaled) -> Array:
     return design.scaled(*scaler.fitted(design, design.table[-1])).features()
-
-
-def _quantile(rows: np.ndarray, share: float) -> np.ndarray:
-    rank = int(share * len(rows))
-    return np.partition(rows, rank, 0)[rank]
 
 
 def unscaled(table: Any) -> Scaled:

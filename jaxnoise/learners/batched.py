@@ -13,7 +13,6 @@ from jaxnoise.batches import metrics
 from jaxnoise.batches.batch import Batch, Shared, over_lanes
 from jaxnoise.batches.corruption import Corruption, Lane
 from jaxnoise.learners.base import Learner, Outcome, Request
-from jaxnoise.linear.status import Status
 from jaxnoise.noise.base import TrueRates
 
 
@@ -133,5 +132,5 @@ def run(
         labels = np.asarray(results.labels)[: request.wanted, ..., None, :]
         outcome["auc"] = metrics.auc(scores, labels)
     for name in outcome.keys() & metrics.METRICS:
-        outcome[name] = np.where(outcome["status"] == Status.NON_FINITE, np.nan, outcome[name])
+        outcome[name] = np.where(np.isfinite(outcome["objective"]), outcome[name], np.nan)
     return outcome | ({"scores": scores} if "scores" in request.metrics else {})

@@ -12,6 +12,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from jax.typing import ArrayLike
 
 from jaxnoise._compiling import compiled
 from jaxnoise._pytree import pytree
@@ -21,6 +22,7 @@ from jaxnoise.batches.metrics import Prediction
 from jaxnoise.batches.scaling import Scaler
 from jaxnoise.learners import batched
 from jaxnoise.learners.base import FEWEST_POINTS, Fitting, Newton, Outcome, Request
+from jaxnoise.linear.conditioning import drowned
 from jaxnoise.linear.conjugate_gradients import ConjugateGradients
 from jaxnoise.linear.diagnosis import diagnose, overruled, trouble
 from jaxnoise.linear.least_squares import NormalEquations
@@ -28,6 +30,7 @@ from jaxnoise.linear.objective import Coordinates, Objective, objective_for
 from jaxnoise.linear.path import Solution
 from jaxnoise.linear.schedule import Schedule, Stage, stages_for
 from jaxnoise.linear.solvers import Solver, solver_for
+from jaxnoise.linear.status import Status, last_that_holds
 from jaxnoise.linear.steps import TrustRegion
 from jaxnoise.linear.systems import Direct, OnePass
 from jaxnoise.models.base import Likelihood, Model
@@ -42,6 +45,7 @@ class Path(NamedTuple):
     objective: Objective
     solutions: Array  # a packed one for each stage
     trouble: Array
+    squeeze: ArrayLike
 
 
 def item(array: Array, index: Array) -> Array:
@@ -76,7 +80,8 @@ class LinearLearner:
         objective = objective_for(
             Objective(self.model.astype(dtype), design, *rows, coordinates, self.anchored, LANES)
         )
-        return Path(objective, self.solver.solve(objective, self.schedule), trouble(objective))
+        solutions = self.solver.solve(objective, self.schedule)
+        return Path(objective, solutions, trouble(objective), batch.squeeze)
 
     def at(self, path: Path, point: Array) -> Solution:
         """The diagnosed fit at one point, with the steps taken since the point before."""
@@ -88,9 +93,13 @@ class LinearLearner:
             where=(stages >= begin) & (stages <= end),
             dtype=jnp.int32,
         )
-        status = solution.status
+        status, stage = solution.status, Stage.unpack(self.schedule.stages[end])
         if not isinstance(self.solver, NormalEquations):  # whose minimiser cannot drift away
-            status = diagnose(path.objective, solution, Stage.unpack(self.schedule.stages[end]))
+            status = diagnose(path.objective, solution, stage)
+        lost = drowned(path.squeeze, stage, path.objective.mass.sum()) & (
+            status == Status.CONVERGED
+        )
+        status = last_that_holds(status, [(lost, Status.ILL_CONDITIONED)])
         return solution._replace(steps=steps, status=overruled(status, path.trouble))
 
     def _split(self, fitted: Solution) -> tuple[Array, dict[str, Array]]:

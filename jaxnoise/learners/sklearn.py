@@ -68,8 +68,11 @@ class SklearnLearner:
         from jaxnoise.estimator import NoiseClassifier
 
         parts = (self.model, *self.model.get_params().values())
-        wrapped = (models.get(part.model) for part in parts if isinstance(part, NoiseClassifier))
-        if not any(model.awaits for model in wrapped):
+        wrapped = [part.model for part in parts if isinstance(part, NoiseClassifier)]
+        searched = getattr(self.model, "param_grid", {}) if wrapped else {}
+        for grid in searched if isinstance(searched, list) else [searched]:
+            wrapped += [m for key in grid if key.rpartition("__")[2] == "model" for m in grid[key]]
+        if not any(models.get(model).awaits for model in wrapped):
             return None
         return "a sweep tells no scikit-learn classifier the rates; give the model by its name"
 

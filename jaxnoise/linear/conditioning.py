@@ -1,27 +1,48 @@
 """The solver's coordinates for columns in the user's own units. The objective stays as it is."""
 
+from typing import Any
+
 import jax
 import jax.numpy as jnp
 from jax import Array
+from jax.typing import ArrayLike
 
+from jaxnoise.linear.design import dot
+from jaxnoise.linear.factorisation import DAMPING, direct_solve
 from jaxnoise.linear.objective import Coordinates, Objective
 from jaxnoise.linear.schedule import Stage
 from jaxnoise.linear.steps import penalised
 
 SAMPLE = 15
+MOST_EXTREME_ROWS = 16
 EXTREME = 1e3  # times a column's usual spread
 
 
-def centre_and_gain(X: Array, weights: Array, centred: bool) -> tuple[Array, Array, Array]:
-    """What brings the bulk of each column to a size near 1, and how far the rest then extends.
+def bulk(sample: Any, xp: Any, centred: Any = True) -> tuple[Any, Any]:
+    """Where most of each column of a `SAMPLE` of rows lies, and how far it spreads; 0 if it does not.
 
-    Quantiles of a few rows are swayed neither by an extreme cell nor by rows of no weight.
+    Quantiles are not swayed by an extreme cell. Where a sentinel fills much of a column, its few
+    real values are known by lying so much closer together. `xp` is NumPy, or JAX's.
     """
+    ordered = xp.sort(sample, axis=0)
+    gaps = xp.diff(ordered, axis=0)
+    closest = xp.argmin(xp.where(gaps > 0, gaps, xp.inf), axis=0)
+    dense = xp.take_along_axis(ordered, closest[None, :], axis=0)[0]
+    apart = xp.abs(sample - dense)
+    near = xp.sort(xp.where(apart > 0, apart, xp.inf), axis=0)[2]
+
+    median = ordered[SAMPLE // 2]
+    centre = xp.where(centred, xp.where(xp.abs(median - dense) / 1e4 > near, dense, median), 0)
+    spread = xp.sort(xp.abs(sample - centre), axis=0)[2 * SAMPLE // 3]
+    real = near + xp.abs(dense - centre)
+    return centre, xp.where(spread / 1e4 > real, real, spread)
+
+
+def centre_and_gain(X: Array, weights: Array, centred: bool) -> tuple[Array, Array, Array]:
+    """What brings the bulk of each column to a size near 1, and how far the rest then extends."""
     counted = jnp.cumsum(weights > 0)
     wanted = (jnp.arange(SAMPLE) + 0.5) / SAMPLE * counted[-1]
-    sample = X[jnp.searchsorted(counted, wanted, method="compare_all")]
-    centre = jnp.sort(sample, axis=0)[SAMPLE // 2] if centred else jnp.zeros_like(X[0])
-    spread = jnp.sort(jnp.abs(sample - centre), axis=0)[2 * SAMPLE // 3]
+    centre, spread = bulk(X[jnp.searchsorted(counted, wanted, method="compare_all")], jnp, centred)
     largest = jnp.max(jnp.where(weights[:, None] > 0, jnp.abs(X - centre), 0), axis=0)
     # A column that is mostly one value takes its scale from the others.
     spread = jnp.where(spread > 1e-18, spread, jnp.where(largest > 1e-18, largest, 1))
@@ -41,11 +62,32 @@ def stopped_short(objective: Objective, X: Array, theta: Array, stage: Stage) ->
     def check() -> Array:
         terms = objective.terms(theta, stage.smoothing)
         loss, gradient = objective.loss_and_gradient(terms)
-        _, whole = penalised(objective, theta, stage, loss, gradient)
-        unit, shift = objective.coordinates.unit[:-1], objective.coordinates.intercept[:-1]
-        sizes = jnp.sum(jnp.abs(terms.slope[0][:, None] * (X * unit + shift)), axis=0)
-        sizes += jnp.abs(whole - gradient)[: len(sizes)]
+        whole = penalised(objective, theta, stage, loss, gradient)[1]
+        whole, pull = (objective.split(vector)[0] for vector in (whole, whole - gradient))
+        unit, shift, _ = objective.coordinates
+        rows = jnp.pad(X, ((0, 0), (0, 1))) * unit + shift * objective.design.gain[-1]
+        rows = jnp.where(objective.weights[:, None] > 0, rows, 0)
+        sizes, farthest = jnp.abs(terms.slope[0][:, None] * rows), jnp.abs(rows).max(1)
         allowed = jnp.maximum(jnp.where(stage.smooth, 0.01, 0.1), 10 * jnp.sqrt(stage.tol))
-        return jnp.any(jnp.abs(whole[: len(sizes)]) > allowed * sizes)
+
+        # The extreme rows' terms can drown the others'. So look again, across those rows.
+        largest, which = jax.lax.top_k(farthest, min(len(rows), MOST_EXTREME_ROWS))
+        extreme = jnp.where(largest[:, None] > EXTREME, rows[which] / largest[:, None], 0)
+        across = whole - dot(direct_solve(dot(extreme, extreme.T), dot(extreme, whole)), extreme)
+        rounding = 100 * jnp.finfo(X.dtype).eps * sizes.sum(0)
+        ordinary = jnp.where(farthest[:, None] > EXTREME, 0, sizes)
+        return jnp.any(jnp.abs(whole) > allowed * (sizes.sum(0) + jnp.abs(pull))) | jnp.any(
+            jnp.abs(across) > allowed * (ordinary.sum(0) + jnp.abs(pull) + rounding)
+        )
 
     return jax.lax.cond(objective.coordinates.extent.max() > EXTREME, check, lambda: False)
+
+
+def drowned(squeeze: ArrayLike, stage: Stage, mass: Array) -> Array:
+    """Whether standardising lost a column's ordinary values, where they would have counted.
+
+    `squeeze` is their size once an extreme cell has set the scale. A penalty makes them irrelevant.
+    """
+    signal, penalty = jnp.square(squeeze), stage.alpha / mass
+    lost = signal + penalty < 10 * DAMPING[mass.dtype.name]
+    return (signal < EXTREME**-2) & lost & (signal > stage.tol * penalty)

@@ -105,7 +105,11 @@ class ConjugateGradients(System):
 
         steepest = precondition(vector)
         first = _Iterate(jnp.int32(0), 0 * steepest, vector, steepest, jnp.sum(vector * steepest))
-        enough = jnp.clip(jnp.abs(far) ** 0.25, *self.tolerances) ** 2 * first.error
+        # `far` is NaN after a failed step, which must not pass for a solve with nothing to do.
+        enough = (
+            jnp.clip(jnp.nan_to_num(jnp.abs(far), nan=1) ** 0.25, *self.tolerances) ** 2
+            * first.error
+        )
         return jax.lax.while_loop(
             lambda state: (state.iterations < self.max_iterations) & (state.error > enough),
             iterate,

@@ -132,7 +132,7 @@ def _fit(model: Model, X: Array, y: Array, weights: Array, settings: _Settings) 
     # The solver is not differentiated: the minimiser's derivative follows from its gradient of 0.
     fixed, given = jax.lax.stop_gradient((objective, settings))
     if isinstance(system, ConjugateGradients) and isinstance(fixed.design, InPlace):
-        fixed = dataclasses.replace(fixed, design=fixed.design.for_many_products())
+        fixed = dataclasses.replace(fixed, design=fixed.design.for_many_products(fixed.weights))
     stages, ends = stages_for(
         model,
         [(given.alpha, [given.beta])],
@@ -204,7 +204,7 @@ def _is_valid(model: Model, y: Array, weights: Array, settings: _Settings) -> Ar
     """What `fit` checks of its arguments where they are not traced."""
     tol = 0 if settings.tol is None else settings.tol
     sizes = (jnp.abs(weights), settings.alpha, settings.beta, tol, settings.max_steps - 1)
-    valid = jnp.all(jnp.abs(y) == 1) & model.in_range()
+    valid = jnp.all((jnp.abs(y) == 1) | (weights == 0)) & model.in_range()
     for size in map(jnp.asarray, sizes):
         valid &= jnp.all(jnp.isfinite(size) & (size >= 0))
     return valid

@@ -44,9 +44,10 @@ class InPlace(Design):
     def pick(self, rows: Pick) -> "InPlace":
         return InPlace(rows(self.X, 0), self.centre, self.gain)
 
-    def for_many_products(self) -> "Copied":
-        coarse = self._scaled().astype(jnp.float32)
-        return Copied(self._centred(), self.centre, self.gain, coarse, coarse**2)
+    def for_many_products(self, weights: Array) -> "Copied":
+        centred = jnp.where(weights[:, None] == 0, 0, self._centred())
+        coarse = (centred * self.gain[None, :-1]).astype(jnp.float32)
+        return Copied(centred, self.centre, self.gain, coarse, coarse**2)
 
 
 @pytree

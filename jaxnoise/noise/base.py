@@ -1,5 +1,7 @@
 """What a noise is."""
 
+import copy
+import functools
 from collections.abc import Iterable
 from typing import Any, Literal, NamedTuple, Self
 
@@ -11,6 +13,7 @@ from jax.typing import ArrayLike
 
 from jaxnoise._checks import concrete
 from jaxnoise._names import format_spec
+from jaxnoise._tracing import Traced
 from jaxnoise.noise.law import Distribution, Moments, Variables
 
 # What a noise changes. The first two leave the table shared between the fits of a batch.
@@ -100,6 +103,7 @@ class Noise:
             key: tuple(np.ravel(value).tolist())
             for key, value in vars(self).items()
             if value is not None
+            and key != "_code"
             and not isinstance(value, str)
             and np.any(value != getattr(type(self), key, None))
         }
@@ -112,7 +116,11 @@ class Noise:
 
     def traced(self, rows: int, features: int) -> "Noise":
         """This noise for compiled code, with any code of the user's as it now stands."""
-        return self
+        if type(self).__module__.startswith("jaxnoise."):
+            return self
+        marked = copy.copy(self)
+        vars(marked)["_code"] = Traced.of(self, functools.partial(_probe, rows, features))
+        return marked
 
     def bind(self, columns: Columns) -> "Noise":
         """This noise for a study's features; refuses those that it cannot corrupt."""
@@ -223,6 +231,15 @@ class Noise:
         noise = object.__new__(cls)
         vars(noise).update({key: static[key] if key in static else next(leaves) for key in keys})
         return noise
+
+
+def _probe(count: int, features: int, noise: Noise) -> Any:
+    """Each way in which a user's own subclass can be called."""
+    X = jnp.ones((count, features))
+    rows = Training(X, X[:, 0], X[:, 0], boundary=(X[0], X[0, 0]))
+    placed = noise.calibrated(rows, None if noise.has_rate else X[0, 0])
+    noisy = placed.apply(jnp.ones(placed.draw_shape(count, features)), *rows[:3])
+    return noisy, placed.expected_rate(rows), placed.true_rates(rows, noisy.y)
 
 
 def mean_over(weights: Array, values: Array) -> Array:

@@ -47,6 +47,7 @@ class Cells:
     ) -> None:
         self.sampler, self.series, self.size = sampler, series, chunk.size
         self.corruption = Corruption(sampler.scaler, series.noise, misstate)
+        self._on_cpu = device.platform == "cpu"  # an accelerator has lanes enough for every rate
         copies = chunk.lanes // len(repeats)
         copy, repeat = np.divmod(np.arange(chunk.lanes), len(repeats))
         position = copy[:, None] + np.arange(0, len(chunk.rates), copies)
@@ -100,7 +101,8 @@ class Cells:
         """Least squares on a shared table has the same XᵀX at every rate."""
         shared = self.series.rates is not None and self.sampler.shares_table(self.series.noise)
         direct = sweep_factorises(len(self.sampler.data.y), len(self.sampler.data.features) + 1)
-        return RATES_AT_ONCE if candidate.in_closed_form and shared and direct else 1
+        worthwhile = candidate.in_closed_form and shared and direct and self._on_cpu
+        return RATES_AT_ONCE if worthwhile else 1
 
     def _system(self, model: Model) -> System:
         sampler, noise = self.sampler, self.series.noise

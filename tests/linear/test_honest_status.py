@@ -135,3 +135,52 @@ def test_a_row_with_mass_on_both_labels_counts_as_two_rows():
     loss, gradient = objective.loss_and_gradient(objective.terms(theta, 0.0))
     assert loss == pytest.approx(mass.ravel() @ losses)
     np.testing.assert_allclose(gradient, (mass.ravel() * slopes) @ signed)
+
+
+def sentinel_tables():
+    rng = np.random.default_rng(0)
+    plain = rng.normal(size=(400, 6))
+    y = np.sign(2 * plain[:, 0] + plain[:, 1] + rng.logistic(size=400))
+    most, two, wide = plain.copy(), plain.copy(), rng.normal(size=(400, 420))
+    most[:240, 0], two[:160, :2], wide[:3, :5] = 99999999, 99999999, 99999999
+    wide[3:, :2] = plain[3:, :2]
+    return {
+        "most": (most, np.where(np.arange(400) < 240, 1, y)),
+        "two": (two, y),
+        "wide": (wide, y),
+    }
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("kind", ["most", "two", "wide"])
+def test_many_sentinels_give_the_minimum_or_say_so(kind, dtype):
+    X, y = sentinel_tables()[kind]
+    X, ones = X.astype(dtype), np.ones(len(y))
+    fit = jax.device_get(jn.fit("logistic", X, y))
+    assert fit.status in (Status.CONVERGED, Status.ILL_CONDITIONED, Status.STEP_LIMIT)
+    assert fit.converged or kind != "most"
+    if fit.converged:
+        # Give the sentinels' common direction a column of its own, in units that suit it.
+        columns = (X == X.max()).any(0)
+        turn = np.eye(X.shape[1])
+        turn[np.ix_(columns, columns)] = np.linalg.svd(np.ones((1, columns.sum())))[2].T
+        units = np.where(np.arange(X.shape[1]) == columns.argmax(), 1e8 ** (kind != "most"), 1)
+        turned = jn.Fit(**vars(fit) | {"coef": fit.coef @ turn})
+        ours, least = least_objective(LOSSES["logistic"], X @ turn, y, ones, 1, units, turned)
+        assert ours <= least * (1 + 1e-4)
+
+
+def test_weightless_rows_of_a_wide_table_may_hold_anything():
+    X, y = sentinel_tables()["wide"]
+    weights = np.arange(len(y)) >= 3
+    fits = [
+        jn.fit("logistic", np.where(weights[:, None], X, v), y, weights=weights) for v in (0, 1e40)
+    ]
+    assert fits[1].converged and fits[1].objective == pytest.approx(float(fits[0].objective))
+
+
+def test_weightless_rows_may_have_any_label_under_jit():
+    y = jnp.asarray(reference.cancer()[1])
+    weights = jnp.ones_like(y).at[:9].set(0)
+    plain, padded = (traced_fit(labels, weights, 1.0, 0.5, 0.1)[0] for labels in (y, y * weights))
+    assert padded.converged and padded.objective == pytest.approx(float(plain.objective))

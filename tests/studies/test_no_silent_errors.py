@@ -8,7 +8,7 @@ import pytest
 from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
-from sklearn.model_selection import PredefinedSplit, cross_val_score
+from sklearn.model_selection import GridSearchCV, PredefinedSplit, cross_val_score
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -119,6 +119,7 @@ def test_rates_that_cannot_be_undone_are_named():
         table = jn.sweep(DATA, rates=[0.4, 0.5, 0.6], models=models, repeats=2)
     hopeless = (table.rate >= 0.5) & (table.model != "logistic")
     assert table.status.tolist() == np.where(hopeless, "uncorrectable", "converged").tolist()
+    assert table.accuracy.isna().tolist() == (~np.isfinite(table.objective)).tolist()
     with pytest.warns(RuntimeWarning, match="Cannot be undone: rate 0.5"):
         jn.sweep((np.sign(X), Y), noise="asy-in", rates=0.5, models="corrected-squared", repeats=1)
 
@@ -162,3 +163,23 @@ def test_a_grouped_cell_is_the_one_that_the_sweep_scores(noise):
 def test_a_study_passes_on_a_test_set_that_overlaps():
     with pytest.warns(UserWarning, match="training"):
         jn.sweep(DATA, test=(X[:50], Y[:50]), models="squared", rates=0, repeats=1)
+
+
+@pytest.mark.parametrize("precision", ["float32", "float64"])
+def test_an_unpenalised_fit_beside_a_row_of_sentinels_is_right_or_says_so(precision):
+    table = X.copy()
+    table[90] = 99999999
+    with pytest.warns(RuntimeWarning, match="ill-conditioned"):
+        found = jn.sweep(
+            (table, Y), rates=0, models="squared", alpha=0, repeats=12, precision=precision
+        )
+    for row in found[found.status == "converged"].itertuples():
+        train = jn.sweep_cell((table, Y), rate=0, repeat=row.repeat).train_index
+        rows = np.column_stack([table[train], np.ones(len(train))])
+        assert row.objective == pytest.approx(np.linalg.lstsq(rows, Y[train])[1][0], rel=1e-4)
+
+
+def test_a_wrapped_correction_under_two_label_columns_says_so():
+    search = GridSearchCV(jn.NoiseClassifier(), {"model": ["unbiased-logistic"]}, cv=2)
+    with pytest.warns(RuntimeWarning, match="told no rates"):
+        jn.sweep((X, np.where(X[:, 5] > 1, -Y, Y)), clean_label=Y, models=search, repeats=1)

@@ -13,6 +13,7 @@ import pytest
 
 import jaxnoise as jn
 from jaxnoise import _compiling
+from jaxnoise.noise.labels import LabelNoise
 from tests import reference
 
 X, Y = DATA = reference.cancer()
@@ -232,3 +233,31 @@ def test_only_the_metrics_named_are_computed(recwarn):
 def test_bad_metrics_and_optimizers_are_named(options, words):
     with pytest.raises(ValueError, match=words):
         jn.sweep(DATA, **options)
+
+
+class ByAGlobal(LabelNoise):
+    def flip_probability(self, X, y):
+        return jnp.where(y == FLIPPED_CLASS, 1.0, 0.0)
+
+
+def test_a_subclass_of_a_noise_runs_as_it_stands(monkeypatch):
+    for label in (1, -1):
+        monkeypatch.setitem(globals(), "FLIPPED_CLASS", label)
+        assert set(jn.sweep_cell(DATA, noise=ByAGlobal()).y_train) == {-label}
+        assert jn.risk("case-4", [0, 0], -1, noise=ByAGlobal()) == pytest.approx(label == -1)
+
+
+def test_a_program_never_traces_an_earlier_callers_function(x64):
+    def loss_of(setting):
+        return lambda margin: setting["scale"] * margin
+
+    first = {"scale": 1.0}
+    jn.risk("case-4", [0.0, 0.0], -1.0, loss=loss_of(first))
+    first["scale"] = 5.0
+    assert jn.risk("case-4", np.zeros(2, "f4"), np.float32(-1), loss=loss_of({"scale": 1.0})) == 1
+
+
+def test_a_loss_may_hold_a_number_for_each_row(x64):
+    cost = np.linspace(1, 2, len(Y))
+    fit = jn.fit(lambda margin: cost * (1 - margin) ** 2, X, Y)
+    np.testing.assert_allclose(fit.coef, jn.fit("squared", X, Y, weights=cost).coef, atol=1e-6)
