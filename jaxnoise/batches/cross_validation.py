@@ -37,7 +37,13 @@ class Folds(NamedTuple):
         kept, held, scaled_on = (np.pad(mask, spare) for mask in self[:3])
         labels, truth = (np.resize(y, rows).astype(dtype) for y in (data.y, true_labels(data)))
         mass = scaled_on[:, None, :].astype(dtype)
-        train: Any = Shared(design), Shared(labels[None, :]), mass, Shared(np.int32(rows))
+        train: Any = (
+            Shared(design),
+            Shared(labels[None, :]),
+            mass,
+            Shared(np.int32(rows)),
+            Shared(1.0),
+        )
         draws, boundary = np.zeros(rows, np.float32), np.zeros(len(design.gain), dtype)
         rest: Any = Shared(truth), Shared(draws), Shared(boundary), None
         return folded(Lane(Batch(*train), *rest), kept, held, room, self.trusted)

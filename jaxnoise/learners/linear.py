@@ -96,9 +96,8 @@ class LinearLearner:
         status, stage = solution.status, Stage.unpack(self.schedule.stages[end])
         if not isinstance(self.solver, NormalEquations):  # whose minimiser cannot drift away
             status = diagnose(path.objective, solution, stage)
-        lost = drowned(path.squeeze, stage, path.objective.mass.sum()) & (
-            status == Status.CONVERGED
-        )
+        lost = drowned(path.squeeze, stage, path.objective.mass.sum())
+        lost &= (status == Status.CONVERGED) | (status == Status.STEP_LIMIT)
         status = last_that_holds(status, [(lost, Status.ILL_CONDITIONED)])
         return solution._replace(steps=steps, status=overruled(status, path.trouble))
 

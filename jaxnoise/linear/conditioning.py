@@ -19,7 +19,7 @@ EXTREME = 1e3  # times a column's usual spread
 
 
 def bulk(sample: Any, xp: Any, centred: Any = True) -> tuple[Any, Any]:
-    """Where most of each column of a `SAMPLE` of rows lies, and how far it spreads; 0 if it does not.
+    """Where most of each column of a `SAMPLE` of rows lies, and how far it spreads, if at all.
 
     Quantiles are not swayed by an extreme cell. Where a sentinel fills much of a column, its few
     real values are known by lying so much closer together. `xp` is NumPy, or JAX's.
@@ -74,10 +74,9 @@ def stopped_short(objective: Objective, X: Array, theta: Array, stage: Stage) ->
         largest, which = jax.lax.top_k(farthest, min(len(rows), MOST_EXTREME_ROWS))
         extreme = jnp.where(largest[:, None] > EXTREME, rows[which] / largest[:, None], 0)
         across = whole - dot(direct_solve(dot(extreme, extreme.T), dot(extreme, whole)), extreme)
-        rounding = 100 * jnp.finfo(X.dtype).eps * sizes.sum(0)
         ordinary = jnp.where(farthest[:, None] > EXTREME, 0, sizes)
         return jnp.any(jnp.abs(whole) > allowed * (sizes.sum(0) + jnp.abs(pull))) | jnp.any(
-            jnp.abs(across) > allowed * (ordinary.sum(0) + jnp.abs(pull) + rounding)
+            jnp.abs(across) > allowed * (ordinary.sum(0) + jnp.abs(pull))
         )
 
     return jax.lax.cond(objective.coordinates.extent.max() > EXTREME, check, lambda: False)

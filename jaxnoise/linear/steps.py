@@ -146,11 +146,10 @@ class TrustRegion:
 
 @pytree
 class CoastingTrustRegion(TrustRegion):
-    """Keeps the last curvature once a convex fit is near its minimum and closing in fast."""
+    """Keeps the last curvature while a convex fit closes in so fast that it has barely changed."""
 
     def wants_curvature(self, state: Newton, clock: Array) -> Array:
-        near = state.progress.gain < 1e-3 * jnp.abs(state.progress.value)
-        return ~(near & (state.pace < 0.1) & jnp.isinf(state.radius))
+        return ~((state.progress.steps > 1) & (state.pace < 3e-3) & jnp.isinf(state.radius))
 
     def measure(
         self, objective: Objective, theta: Array, stage: Stage, wanted: ArrayLike

@@ -161,7 +161,7 @@ def test_many_sentinels_give_the_minimum_or_say_so(kind, dtype):
     assert fit.converged or kind != "most"
     if fit.converged:
         # Give the sentinels' common direction a column of its own, in units that suit it.
-        columns = (X == X.max()).any(0)
+        columns = (X.max() == X).any(0)
         turn = np.eye(X.shape[1])
         turn[np.ix_(columns, columns)] = np.linalg.svd(np.ones((1, columns.sum())))[2].T
         units = np.where(np.arange(X.shape[1]) == columns.argmax(), 1e8 ** (kind != "most"), 1)

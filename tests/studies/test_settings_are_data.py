@@ -244,7 +244,7 @@ def test_a_subclass_of_a_noise_runs_as_it_stands(monkeypatch):
     for label in (1, -1):
         monkeypatch.setitem(globals(), "FLIPPED_CLASS", label)
         assert set(jn.sweep_cell(DATA, noise=ByAGlobal()).y_train) == {-label}
-        assert jn.risk("case-4", [0, 0], -1, noise=ByAGlobal()) == pytest.approx(label == -1)
+        assert jn.risk("case-4", [0, 0], -1, noise=ByAGlobal()) == (label == -1)
 
 
 def test_a_program_never_traces_an_earlier_callers_function(x64):
