@@ -78,7 +78,8 @@ def test_plain_logistic_labels_are_not_called_noisy():
 def test_held_out_likelihood_is_scikit_learns_at_the_best_penalty():
     X, y, _ = noisy(lambda z: 0.2)
     folds = np.arange(ROWS) % 5
-    ours = audit_accounts.cross_validate("logistic", X, y, folds[None])
+    ours = audit_accounts.cross_validate("logistic", jn.datasets.load((X, y)), folds[None])
+    X = (X - X.mean(0)) / X.std(0)
 
     def theirs(alpha):
         model = LogisticRegression(C=1 / alpha, solver="newton-cholesky", tol=1e-10)
