@@ -14,14 +14,14 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from jaxnoise.studies.comparison import Comparison
-from jaxnoise.studies.sweeping import Sweep
 from pandas.testing import assert_frame_equal
 
 import jaxnoise as jn
 from jaxnoise.runs import archive, store, threads
 from jaxnoise.runs.runner import execute
 from jaxnoise.runs.spec import read_spec
+from jaxnoise.studies.compare_plan import Comparison
+from jaxnoise.studies.sweep_plan import Sweep
 from tests.fixtures.toy_plan import ToyPlan, toy_data
 
 ROOT = Path(__file__).parents[2]
