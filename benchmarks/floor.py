@@ -1,6 +1,6 @@
 """The asymmetric grid's time for one row of one step, against what the machine allows.
 
-A step of Fisher scoring needs, for each row, one exp, one log, two products with the table (scores
+A step needs, for each row, one exp, one log, two products with the table (scores
 and gradient), and for the curvature one more and one with the table's pair products. The floor
 prices those at the best float32 rates measured here with every core busy. The grid finds the
 curvature at only some steps, so a second floor charges for just those.

@@ -81,7 +81,7 @@ def test_a_finished_folder_has_the_record_and_reopens_without_work(out):
     before = contents(out)
     assert set(before) == FINISHED
     record = tomllib.loads(before["run.toml"].decode())
-    assert (record["format"], record["command"], record["settings"]) == (1, "sweep", {"seed": 0})
+    assert (record["format"], record["command"], record["settings"]) == (2, "sweep", {"seed": 0})
     assert record["versions"]["numpy"] == np.__version__
     assert record["datasets"][0]["fingerprint"] == toy_data().fingerprint()
     assert record["datasets"][0]["positive"] == "b"
@@ -296,8 +296,8 @@ def test_a_run_never_replaces_its_own_data(tmp_path, name):
 @pytest.mark.parametrize("overwrite", [False, True])
 def test_a_newer_format_is_refused(out, overwrite):
     resume(out)
-    edit(out / "run.toml", "format = 1", "format = 2")
-    with pytest.raises(ValueError, match=r"format 2.*Upgrade"):
+    edit(out / "run.toml", "format = 2", "format = 3")
+    with pytest.raises(ValueError, match=r"format 3.*Upgrade"):
         resume(out, overwrite=overwrite)
 
 
