@@ -126,6 +126,7 @@ class SharedPreconditioner(ConjugateGradients):
     """
 
     tolerances: tuple[float, float] = (0.03, 0.03)
+    kinks = 1  # each would be paid for in every iteration
     lockstep = True
 
     def preconditioner(

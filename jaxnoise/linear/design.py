@@ -111,7 +111,7 @@ class Scaled(Design):
         return (raw - shift - shift.T) * jnp.outer(self.gain, self.gain)
 
     def gram_diagonal(self, rows: Array) -> Array:
-        sums, squares = dot(self.table, rows), dot(self.table**2, rows)
+        sums, squares = _products(self.table, rows), _products(self.table**2, rows)
         return (squares - self.centre * (2 * sums - self.centre * sums[-1])) * self.gain**2
 
     def columns(self) -> Array:
@@ -119,6 +119,11 @@ class Scaled(Design):
 
     def pick(self, rows: Pick) -> "Scaled":
         return Scaled(rows(self.table, 1), self.centre, self.gain)
+
+
+def _products(table: Array, rows: Array) -> Array:
+    """Without the barrier XLA may swap the operands, and repack the table at every call."""
+    return jax.lax.optimization_barrier(dot(table, rows))
 
 
 def _gram(table: Array, rows: Array) -> Array:
@@ -147,9 +152,7 @@ class Paired(Scaled):
     pairs: dict[str, Array]  # for each dtype in which they may be summed
 
     def _table_gram(self, rows: Array) -> Array:
-        # Without the barrier XLA swaps the operands, and repacks the large one at every call.
-        entries = jax.lax.optimization_barrier(dot(self.pairs[rows.dtype.name], rows))
-        return from_triangle(entries, len(self.gain))
+        return from_triangle(_products(self.pairs[rows.dtype.name], rows), len(self.gain))
 
 
 def pair_products(table: np.ndarray) -> dict[str, Any]:

@@ -12,7 +12,6 @@ from jaxnoise.linear.objective import Objective, Stiffness
 from jaxnoise.linear.schedule import Stage
 from jaxnoise.linear.systems import Curvature, Measurement, Solve, System
 
-KINKS = 8  # the most overshoots that a step remembers
 _IMMOVABLE = 1e30  # the stiffness that holds a frozen parameter
 
 
@@ -92,7 +91,7 @@ class TrustRegion:
     ) -> Newton:
         one, kinks = (
             jnp.ones((), theta.dtype),
-            jnp.zeros((min(KINKS, len(theta)), len(theta)), theta.dtype),
+            jnp.zeros((min(self.system.kinks, len(theta)), len(theta)), theta.dtype),
         )
         curvature = self.system.blank(objective) if last is None else last.curvature
         progress = Progress.none_yet(theta)

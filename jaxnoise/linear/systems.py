@@ -40,6 +40,7 @@ class System:
 
     sums: Sums = "running"
     curvature_is_dear = False  # it costs several gradients, and so is worth keeping
+    kinks = 8  # the most overshoots that a step remembers
     lockstep = False  # the lanes of a batch must all be at one stage
 
     def block(self, objective: Objective) -> int | None:
