@@ -45,7 +45,8 @@ def _eliminate(matrix: Array, columns: Array) -> Array:
 @custom_vmap
 def _gauss_jordan(system: Array) -> Array:
     """Reduce (size, size + k, ...), which a positive definite matrix needs no pivoting for."""
-    positions = np.arange(len(system), dtype=np.int32).reshape(-1, *[1] * (system.ndim - 1))
+    # Not a NumPy constant: a batched `cond` would batch it, which `custom_vmap` refuses.
+    positions = jax.lax.broadcasted_iota(jnp.int32, (len(system), *[1] * (system.ndim - 1)), 0)
 
     def clear(k: Array, system: Array) -> Array:
         def at(array: Array, axis: int) -> Array:
