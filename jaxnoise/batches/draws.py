@@ -16,6 +16,7 @@ from jaxnoise.batches.corruption import Lane, NoisyTestSet, TestSet
 from jaxnoise.batches.layout import on_device, padded
 from jaxnoise.batches.scaling import Scaler, unscaled, with_pairs
 from jaxnoise.data import Dataset
+from jaxnoise.data.weighted import Weighted
 from jaxnoise.linear.design import Subset
 from jaxnoise.linear.solvers import sweep_factorises
 from jaxnoise.linear.systems import OnePass
@@ -40,7 +41,7 @@ class Sampler:
     """Gives each repeat's lane. Real data is split, and synthetic data is drawn afresh."""
 
     data: Dataset
-    test: Dataset | None  # the user's own test set
+    test: Dataset | None  # the user's own test set, or a population's points
     test_rows: int
     largest_size: int
     repeats: range
@@ -197,10 +198,11 @@ class Sampler:
     def _common_arrays(self, trained_on: bool) -> _Common:
         data, dtype, design = self.data, self.precision, self._table
         size, rows = design.table.shape
+        mass = self.test.mass if isinstance(self.test, Weighted) else np.ones(self.test_room)
         test: Any = (
             self.test and self.scaler.design(self.test.X, dtype),
             self.test and self._test_labels(self.test),
-            np.ones((1, self.test_room), dtype),
+            mass[None, :].astype(dtype),
             np.int32(self.test_room),
         )
         return _Common(

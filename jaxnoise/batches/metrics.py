@@ -33,10 +33,13 @@ def means(
 
 
 def auc(scores: np.ndarray, y: np.ndarray) -> np.ndarray:
-    """The area under the ROC curve, along the last axis. A tie counts half, and y = 0 not at all.
+    """The area under the ROC curve, along the last axis. A tie counts half.
 
-    It runs on the host, where a sort is some twenty times as fast as XLA's on a CPU.
+    `y` is each row's label times its mass, so 0 leaves a row out. It runs on the host, where a sort
+    is some twenty times as fast as XLA's on a CPU.
     """
+    if (y * y != np.abs(y)).any():
+        return np.vectorize(_weighted_auc, [float], signature="(n),(n)->()")(scores, y)
     # Each class's scores come first in its own copy, in order.
     positives, negatives = (np.sort(np.where(y * side > 0, scores, np.nan)) for side in (1, -1))
     counts = [np.broadcast_to((y * side > 0).sum(-1), scores.shape[:-1]) for side in (1, -1)]
@@ -49,3 +52,11 @@ def auc(scores: np.ndarray, y: np.ndarray) -> np.ndarray:
             ties = below.searchsorted(tied, "right").sum() - below.searchsorted(tied).sum()
             areas[at] = (beaten.sum() + ties / 2) / (len(above) * len(below))
     return areas
+
+
+def _weighted_auc(scores: np.ndarray, y: np.ndarray) -> float:
+    distinct, rank = np.unique(scores[y != 0], return_inverse=True)
+    positive, negative = (np.bincount(rank, np.maximum(y[y != 0] * side, 0)) for side in (1, -1))
+    if not (positive.any() and negative.any()) or np.isnan(distinct[-1]):
+        return np.nan
+    return positive @ (negative.cumsum() - negative / 2) / (positive.sum() * negative.sum())

@@ -1,0 +1,58 @@
+"""Data sets that stand for a finite distribution."""
+
+import hashlib
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from jaxnoise.data.cells import count
+from jaxnoise.data.dataset import Dataset
+
+TYPICAL_ROWS = 1000  # in X, and so the default training size
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Weighted(Dataset):
+    """Rows that count by their mass. As a test set, it gives the distribution's exact scores."""
+
+    mass: np.ndarray
+
+    def fingerprint(self) -> str:
+        both = super().fingerprint().encode() + self.mass.astype("<f8").tobytes()
+        return hashlib.sha256(both).hexdigest()
+
+    def rows_at(self, quantiles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The rows at these places, from 0 to 1, in the cumulative mass."""
+        cumulative = self.mass.cumsum()
+        index = cumulative[:-1].searchsorted(quantiles * cumulative[-1], "right")
+        return self.X[index], self.y[index]
+
+    def drawn(self) -> "Drawn":
+        X, y = self.rows_at((np.arange(TYPICAL_ROWS) + 0.5) / TYPICAL_ROWS)
+        fields = vars(self) | {"X": X, "y": y, "rows": np.arange(len(y))}
+        del fields["mass"]
+        return Drawn(**fields | {"draw": partial(_draw, self)}, support=self)
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Drawn(Dataset):
+    """Synthetic data whose rows are drawn from `support`. X holds them in their proportions."""
+
+    support: Weighted
+
+    def fingerprint(self) -> str:
+        return self.support.fingerprint()
+
+    def describe(self) -> str:
+        points = self.support
+        summary = (
+            f"{self.name}: a population of {count(len(points.y), 'point')}, "
+            f"{count(len(self.features), 'feature')}; "
+            f"the label +1 has mass {points.mass[points.y > 0].sum():.6g}"
+        )
+        return "\n  ".join([summary, *self.notes])
+
+
+def _draw(support: Weighted, rng: np.random.Generator, n: int) -> tuple[np.ndarray, np.ndarray]:
+    return support.rows_at(rng.random(n))
