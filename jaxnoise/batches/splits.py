@@ -18,10 +18,12 @@ def shuffle(rng: np.random.Generator, y: np.ndarray, stratify: bool) -> np.ndarr
     order = rng.permutation(len(y))
     if not stratify:
         return order
-    positive = y[order] > 0
-    rank = np.where(positive, positive.cumsum(), (~positive).cumsum()) - 0.5
-    size = np.where(positive, positive.sum(), (~positive).sum())
-    return order[np.argsort(rank / size, kind="stable")]
+    _, sizes = np.unique(y, return_counts=True)
+    place = np.empty(len(y))  # how far through its class each row is
+    place[np.argsort(y[order], kind="stable")] = np.concatenate(
+        [(np.arange(size) + 0.5) / size for size in sizes]
+    )
+    return order[np.argsort(place, kind="stable")]
 
 
 def split(
@@ -58,7 +60,7 @@ def stratified_folds(
         group, counts = _class_counts(rng, y, groups, folds, f"{folds} folds")
         return _packed(rng, counts, folds)[group]
     order = rng.permutation(len(y))
-    order = order[np.argsort(y[order] > 0, kind="stable")]
+    order = order[np.argsort(y[order], kind="stable")]
     assigned = np.empty(len(y), np.int32)
     assigned[order] = np.arange(len(y)) % folds
     return assigned

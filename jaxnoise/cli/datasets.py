@@ -28,7 +28,8 @@ def datasets(
             raise unknown("data set", name, table.index)
     width = min(shutil.get_terminal_size().columns, 100) - _INDENT
     for name, entry in table.loc[chosen].iterrows():
-        size = "{rows:,} rows, {features:,} features, {positives:,} positive".format_map(entry)
+        classes = "{classes} classes" if entry["classes"] > 2 else "{positives:,} positive"
+        size = ("{rows:,} rows, {features:,} features, " + classes).format_map(entry)
         typer.echo(f"{typer.style(name, bold=True)}: {size}")
         for field in ("source", "credit", "caveats"):
             lines = textwrap.wrap(

@@ -35,6 +35,7 @@ READING: Flags = {
     "encoding": flag(str, "NAME", "The text encoding, such as cp1251.", READ),
     "sheet": flag(str, "NAME", "The sheet of a workbook.", READ),
     "missing_values": flag(str, "CELLS", "What means missing, in place of NA, ? and so on.", READ),
+    "classes": flag(int, "N", "How many classes there are. It confirms rare ones.", READ),
 }
 
 FITTING: Flags = {

@@ -1,6 +1,6 @@
 """Tables from files, named data sets and synthetic data. Nothing here imports JAX."""
 
-from jaxnoise.data.dataset import Dataset
+from jaxnoise.data.dataset import Dataset, require_two_classes
 from jaxnoise.data.files.points import read_points
 from jaxnoise.data.files.reading import read_table
 from jaxnoise.data.loading import as_dataset, as_test_set
@@ -14,5 +14,6 @@ __all__ = [
     "as_test_set",
     "read_points",
     "read_table",
+    "require_two_classes",
     "write_csv",
 ]

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from jaxnoise.data import limits
-from jaxnoise.data.cells import count, listing, quote
+from jaxnoise.data.cells import count, key, listing, quote
 from jaxnoise.data.codebook import Codebook, Column
 from jaxnoise.data.dataset import Dataset, assemble
 from jaxnoise.data.labels import Classes
@@ -15,10 +15,12 @@ from jaxnoise.data.labels import Classes
 SIGNS = (-1.0, 1.0)
 
 
-def from_arrays(X: Any, y: Any, positive: Any = None, clean: Any = None) -> Dataset:
+def from_arrays(
+    X: Any, y: Any, positive: Any = None, clean: Any = None, stated: int | None = None
+) -> Dataset:
     matrix = as_matrix(X)
     labels = as_labels(y, len(matrix), "y")
-    classes = Classes.of(labels, positive, "y")
+    classes = Classes.of(labels, positive, "y", stated=stated)
     levels = _two_valued(matrix)
     columns = tuple(Column(f"x{j + 1}", levels.get(j, ())) for j in range(matrix.shape[1]))
     recoded = {j: pair for j, pair in levels.items() if pair != SIGNS}
@@ -27,11 +29,11 @@ def from_arrays(X: Any, y: Any, positive: Any = None, clean: Any = None) -> Data
         names = listing(columns[j].name for j in recoded)
         notes.append(f"Coded {count(len(recoded), 'two-valued column')} as ±1: {names}.")
     if clean is not None:
-        clean = classes.signs(as_labels(clean, len(matrix), "clean_label"), "clean_label")
+        clean = classes.coded(as_labels(clean, len(matrix), "clean_label"), "clean_label")
     return assemble(
         "data",
         _recode(matrix, recoded),
-        classes.signs(labels, "y"),
+        classes.coded(labels, "y"),
         Codebook(columns, classes),
         clean_y=clean,
         notes=tuple(notes),
@@ -61,8 +63,7 @@ def arrays_like(X: Any, y: Any, codebook: Codebook) -> Dataset:
                 f"The test set has {quote(min(seen - set(pair)))} in {quote(name)}, "
                 f"where the training data has only {listing(pair)}."
             )
-    signs = _test_signs(labels, codebook.classes)
-    return assemble("test", _recode(matrix, recoded), signs, codebook)
+    return assemble("test", _recode(matrix, recoded), _test_y(labels, codebook.classes), codebook)
 
 
 def as_matrix(X: Any) -> np.ndarray:
@@ -110,12 +111,16 @@ def as_labels(y: Any, rows: int, where: str) -> np.ndarray:
     return labels
 
 
-def _test_signs(labels: np.ndarray, classes: Classes) -> np.ndarray:
-    # Another Dataset's `y` is ±1 already. That reading is safe unless -1 or 1 means something else.
-    clash = -1 in classes.labels or 1 in classes.negatives
-    if not clash and labels.dtype.kind in "if" and np.isin(labels, SIGNS).all():
-        return labels.astype(float)
-    return classes.signs(labels, "The test set")
+def _test_y(labels: np.ndarray, classes: Classes) -> np.ndarray:
+    # Another Dataset's `y` is coded already. That reading is safe unless a code is also a label.
+    if classes.many:
+        codes = np.arange(len(classes.labels))
+        clash = any(key(label) in range(len(codes)) for label in classes.labels)
+    else:
+        codes, clash = np.array(SIGNS), -1 in classes.labels or 1 in classes.negatives
+    if not clash and labels.dtype.kind in "if" and np.isin(labels, codes).all():
+        return labels.astype(codes.dtype)
+    return classes.coded(labels, "The test set")
 
 
 def _blocks(matrix: np.ndarray) -> Iterator[slice]:

@@ -9,32 +9,36 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from jaxnoise.data.cells import count, quote
+from jaxnoise.data.cells import count, listing, quote
 from jaxnoise.data.codebook import Codebook
+from jaxnoise.data.labels import Classes, two_classes_only
 
 Draw = Callable[[np.random.Generator, int], tuple[np.ndarray, np.ndarray]]
+
+_SHOWN = 10  # classes in a description
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Dataset:
-    """A binary classification problem as numbers, with an account of how it was read.
+    """A classification problem as numbers, with an account of how it was read.
 
     Attributes:
         name: A named set's name, or a file's name without its extension.
         X: float64, (rows, features). Two-valued and one-hot columns are ±1; the others are in
             their own units.
-        y: float64 ±1, (rows,).
+        y: (rows,). With two classes, float64 ±1; with more, integer positions in `classes`.
         features: The name of each column of `X`.
         binary: Whether each column of `X` is ±1.
         groups: For each column, -1 if it is continuous, else the number of its categorical
             source, which one-hot columns share.
-        positive, negative: The user's own labels for +1 and -1.
+        positive, negative: The user's own labels for +1 and -1. None with more than two classes.
         rows: Each row's position among the source's data rows, counting from 0.
         frame: The source's table with all its data rows, cells as written. None for arrays.
-        clean_y: The true labels as ±1, where `clean_label` gave them.
+        clean_y: The true labels, coded as `y` is, where `clean_label` gave them.
         notes: What was dropped, imputed or encoded.
         draw: For synthetic data, `draw(rng, n)` gives n fresh rows, (X, y).
-        boundary: For synthetic data, the (coef, intercept) that gives the true labels.
+        boundary: For synthetic data, the (coef, intercept) that gives the true labels. With K
+            classes they are (K, features) and (K,), and the highest score wins.
         group_ids: Each row's group as a number from 0, in order of first appearance, where
             `group` gave them. A study keeps a group's rows on one side of every split.
         leaks: Those of the notes which say that held-out scores can be too high.
@@ -53,22 +57,35 @@ class Dataset:
     clean_y: np.ndarray | None = None
     notes: tuple[str, ...] = ()
     draw: Draw | None = None
-    boundary: tuple[np.ndarray, float] | None = None
+    boundary: tuple[np.ndarray, Any] | None = None
     _codebook: Codebook | None = None
     # A pickle from before these fields existed finds their defaults on the class.
     group_ids: np.ndarray | None = None
     leaks: tuple[str, ...] = ()
     _group_names: tuple[str, ...] = ()
+    _many_classes: tuple[Any, ...] = ()
+
+    @property
+    def classes(self) -> tuple[Any, ...]:
+        """The user's own labels: (negative, positive), or those that 0..K-1 stand for."""
+        return self._many_classes or (self.negative, self.positive)
+
+    @property
+    def class_count(self) -> int | None:
+        """The `classes` that pure functions take: K, or None for labels that are ±1."""
+        return len(self._many_classes) or None
 
     def describe(self) -> str:
-        """The size and the positive class on one line, then a line for each note."""
-        positives = int((self.y > 0).sum())
-        summary = (
-            f"{self.name}: {count(len(self.y), 'row')}, {count(len(self.features), 'feature')}; "
-            f"positive class {quote(self.positive)} ({positives:,}), "
-            f"negative {quote(self.negative)} ({len(self.y) - positives:,})"
-        )
-        return "\n  ".join([summary, *self.notes])
+        """The size and the classes on one line, then a line for each note."""
+        rows = np.bincount(class_index(self), minlength=len(self.classes))
+        each = [f"{quote(name)} ({n:,})" for name, n in zip(self.classes, rows, strict=True)]
+        if self.class_count is None:
+            classes = f"positive class {each[1]}, negative {each[0]}"
+        else:
+            more = f" and {len(each) - _SHOWN:,} more" if len(each) > _SHOWN else ""
+            classes = f"{len(each)} classes: {', '.join(each[:_SHOWN])}{more}"
+        size = f"{count(len(self.y), 'row')}, {count(len(self.features), 'feature')}"
+        return "\n  ".join([f"{self.name}: {size}; {classes}", *self.notes])
 
     def fingerprint(self) -> str:
         """SHA-256 of the numbers that a study sees. Names and memory layout play no part."""
@@ -96,7 +113,19 @@ def assemble(name: str, X: np.ndarray, y: np.ndarray, codebook: Codebook, **rest
     rest.setdefault("rows", np.arange(len(y)))
     groups = codebook.groups
     rest.update(features=codebook.features, binary=groups >= 0, groups=tuple(groups.tolist()))
+    rest["_many_classes"] = codebook.classes.labels if codebook.classes.many else ()
     return Dataset(name, X, y, positive=positive, negative=negative, _codebook=codebook, **rest)
+
+
+def class_index(data: Dataset) -> np.ndarray:
+    """Each row's position in `data.classes`."""
+    return (data.y if data.class_count else data.y > 0).astype(int)
+
+
+def require_two_classes(data: Dataset, what: str) -> None:
+    """Refuse many classes for `what`, which starts the sentence."""
+    if data.class_count:
+        raise two_classes_only(what, data.name, data.class_count)
 
 
 def with_leaks(data: Dataset, leaks: list[str]) -> Dataset:
@@ -120,6 +149,44 @@ def swap_classes(data: Dataset) -> Dataset:
         if codebook is None
         else replace(codebook, classes=codebook.classes.swapped()),
     )
+
+
+def recoded(data: Dataset, classes: Classes, where: str) -> Dataset:
+    """The same rows with their labels coded by `classes`, such as one against the rest."""
+    present = np.arange(len(data.classes))
+    if data.draw is None and data.clean_y is None:
+        present = np.unique(class_index(data))
+    found = classes.coded(np.array(data.classes, object)[present], where)
+    codes = np.zeros(len(data.classes), found.dtype)
+    codes[present] = found
+    return replace(
+        data,
+        y=_looked_up(codes, data.y),
+        positive=classes.names[0],
+        negative=classes.names[1],
+        clean_y=None if data.clean_y is None else _looked_up(codes, data.clean_y),
+        draw=None if data.draw is None else partial(_draw_recoded, data.draw, codes),
+        boundary=None,  # a union of classes has no straight one
+        _codebook=data._codebook and replace(data._codebook, classes=classes),
+        _many_classes=classes.labels if classes.many else (),
+    )
+
+
+def joined_note(classes: Classes) -> list[str]:
+    """A note, if one class stands against several."""
+    joined = not classes.many and len(classes.labels) > 2
+    return [f"The negative class joins {listing(classes.negatives)}."] if joined else []
+
+
+def _looked_up(codes: np.ndarray, y: np.ndarray) -> np.ndarray:
+    return codes[np.maximum(y, 0).astype(int)]
+
+
+def _draw_recoded(
+    draw: Draw, codes: np.ndarray, rng: np.random.Generator, n: int
+) -> tuple[np.ndarray, np.ndarray]:
+    X, y = draw(rng, n)
+    return X, _looked_up(codes, y)
 
 
 def _draw_swapped(draw: Draw, rng: np.random.Generator, n: int) -> tuple[np.ndarray, np.ndarray]:

@@ -9,7 +9,7 @@ import pandas as pd
 from jaxnoise.data import cells, limits
 from jaxnoise.data.cells import count, listing, quote
 from jaxnoise.data.codebook import Codebook, Column
-from jaxnoise.data.dataset import Dataset, assemble
+from jaxnoise.data.dataset import Dataset, assemble, joined_note
 from jaxnoise.data.files import screening
 from jaxnoise.data.files.columns import Columns, is_zero_padded, typed, without_markers
 from jaxnoise.data.files.table import Table
@@ -56,16 +56,16 @@ def from_table(
     if len(rows) < len(table.frame):
         source += " without its incomplete rows (see --missing),"
         features = {j: values[rows] for j, values in features.items()}
-    classes = Classes.of(labels, positive, source, exact=label_at in table.categorical)
+    exact, stated = label_at in table.categorical, table.options.get("classes")
+    classes = Classes.of(labels, positive, source, exact, stated)
     _note_merged(table, where, labels, classes.labels)
-    if len(classes.labels) > 2:
-        table.notes.append(f"The negative class joins {listing(classes.negatives)}.")
+    table.notes.extend(joined_note(classes))
 
     plans = _plan(table, features)
     label_name, group_name = (None if j is None else table.names[j] for j in (label_at, group_at))
     codebook = Codebook(tuple(plans.values()), classes, label_name, table.options, group_name)
-    X, y = _matrix(table, plans, features, rows), classes.signs(labels, where)
-    clean_y = None if clean is None else classes.signs(clean[rows], "--clean-label")
+    X, y = _matrix(table, plans, features, rows), classes.coded(labels, where)
+    clean_y = None if clean is None else classes.coded(clean[rows], "--clean-label")
     data = replace(_dataset(table, X, y, codebook, rows), clean_y=clean_y)
     return data if group is None else with_groups(data, group[rows])
 
@@ -89,7 +89,7 @@ def table_like(table: Table, labels: np.ndarray | None, codebook: Codebook) -> D
     columns = typed(table, plans, numeric=plans.keys() - text, text=text)
     rows = screening.usable_rows(table, columns, labels, {})
     X = _matrix(table, plans, {j: values[rows] for j, values in columns.items()}, rows)
-    return _dataset(table, X, codebook.classes.signs(labels[rows], "The test set"), codebook, rows)
+    return _dataset(table, X, codebook.classes.coded(labels[rows], "The test set"), codebook, rows)
 
 
 def _dataset(

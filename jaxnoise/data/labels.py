@@ -1,4 +1,4 @@
-"""From a user's own labels to ±1."""
+"""From a user's own labels to ±1, or to 0..K-1."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -8,30 +8,51 @@ import pandas as pd
 
 from jaxnoise.data import cells
 from jaxnoise.data.cells import listing, quote
+from jaxnoise.data.strays import check_classes
 
 
 @dataclass(frozen=True)
 class Classes:
-    """The labels in sorted order, one spelling each, and those among them that count as +1."""
+    """The labels in sorted order, one spelling each, and those among them that count as +1.
+
+    With no positives, each of the K labels is a class of its own.
+    """
 
     labels: tuple[Any, ...]
     positives: tuple[Any, ...]
 
     @classmethod
-    def of(cls, values: np.ndarray, positive: Any, where: str, exact: bool = False) -> "Classes":
-        """The classes in `values`. The positive one is the later of two, unless it is named."""
+    def of(
+        cls,
+        values: np.ndarray,
+        positive: Any,
+        where: str,
+        exact: bool = False,
+        stated: int | None = None,
+    ) -> "Classes":
+        """The classes in `values`, of which the user may have `stated` the number.
+
+        The positive one is the later of two, unless it is named.
+        """
         labels = cells.levels_of(pd.unique(values), exact)
         if len(labels) < 2:
             raise ValueError(f"{where} has only one class, {listing(labels)}; two are needed.")
+        if stated not in (None, len(labels)):
+            raise ValueError(
+                f"{where} has {len(labels):,} classes, but --classes says {stated}: "
+                f"{listing(labels, 12)}."
+            )
         if positive is not None:
             return cls(labels, (find_label(positive, labels, where),))
-        if len(labels) > 2:
-            raise ValueError(
-                f"{where} has {len(labels):,} classes: {listing(labels, 12)}. "
-                "Use --positive to set one against the rest, "
-                "or --missing-values if one means no label."
-            )
-        return cls(labels, labels[1:])
+        if len(labels) == 2:
+            return cls(labels, labels[1:])
+        rows = np.bincount(cells.positions(values, labels), minlength=len(labels))
+        check_classes(labels, rows, where, stated is not None)
+        return cls(labels, ())
+
+    @property
+    def many(self) -> bool:
+        return not self.positives
 
     @property
     def negatives(self) -> tuple[Any, ...]:
@@ -39,7 +60,9 @@ class Classes:
 
     @property
     def names(self) -> tuple[Any, Any]:
-        """What to call the positive and the negative class."""
+        """What to call the positive and the negative class, if there are two."""
+        if self.many:
+            return None, None
         ours, theirs = self.positives, self.negatives
         return (
             ours[0] if len(ours) == 1 else f"not {cells.show(theirs[0])}",
@@ -49,14 +72,16 @@ class Classes:
     def swapped(self) -> "Classes":
         return replace(self, positives=self.negatives)
 
-    def signs(self, values: np.ndarray, where: str) -> np.ndarray:
-        """±1 for each value. A new label is an error, unless it can join "the rest"."""
+    def coded(self, values: np.ndarray, where: str) -> np.ndarray:
+        """Each value as ±1 or 0..K-1. A new label is an error, unless it can join "the rest"."""
         codes = cells.positions(values, self.labels)
-        if len(self.labels) == 2 and (codes < 0).any():
+        if (self.many or len(self.labels) == 2) and (codes < 0).any():
             raise ValueError(
                 f"{where} has the label {quote(values[codes.argmin()])}, "
                 f"but the classes are {listing(self.labels)}."
             )
+        if self.many:
+            return codes
         signs = [1.0 if label in self.positives else -1.0 for label in self.labels]
         rest = -1.0 if len(self.positives) == 1 else 1.0
         return np.array([*signs, rest])[codes]
@@ -71,4 +96,11 @@ def find_label(wanted: Any, labels: tuple[Any, ...], where: str) -> Any:
             return label
     raise ValueError(
         f"--positive {quote(wanted)} is not a class of {where}. Classes: {listing(labels, 12)}."
+    )
+
+
+def two_classes_only(what: str, name: str, classes: int) -> ValueError:
+    return ValueError(
+        f"{what} is for two classes, but {name} has {classes} classes. "
+        "Use --positive to set one against the rest."
     )

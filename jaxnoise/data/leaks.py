@@ -10,7 +10,7 @@ import numpy as np
 
 from jaxnoise.data.cells import count, listing
 from jaxnoise.data.codebook import Column
-from jaxnoise.data.dataset import Dataset
+from jaxnoise.data.dataset import Dataset, class_index
 
 _LEAST_COPIES = 0.01  # as a share of the rows
 _BEYOND_CHANCE = 15  # times the repeats that coincidence would give
@@ -59,9 +59,11 @@ def shared_rows(test: Dataset, train: Dataset) -> list[str]:
 
 
 def telling_columns(data: Dataset, columns: Iterable[Column]) -> list[str]:
-    """A note, if a threshold on one column, or its levels, tell nearly every label."""
-    positive = data.y > 0
-    classes = np.flatnonzero(positive), np.flatnonzero(~positive)
+    """A note, if thresholds on one column, or its levels, tell nearly every label."""
+    y = class_index(data)
+    sizes = np.bincount(y, minlength=2)
+    # The quick look takes the two largest classes, with the later one first.
+    classes = [np.flatnonzero(y == k) for k in np.sort(np.argsort(sizes)[-2:])[::-1]]
     if (smaller := min(map(len, classes))) < _LEAST_CLASS:
         return []
     # Rows of the two classes take turns, so that the labels alternate among equal values.
@@ -75,23 +77,28 @@ def telling_columns(data: Dataset, columns: Iterable[Column]) -> list[str]:
         start, end = end, end + column.width
         if end - start > 1 or runs[start] <= max(taken / 4, 6):
             values = data.X[:, start:end] @ np.arange(1.0, end - start + 1)  # a number a level
-            if _errors(values, positive, ordered=column.width == 1) <= _MOST_ERRORS * smaller:
+            if _errors(values, y, ordered=column.width == 1) <= _MOST_ERRORS * smaller:
                 names.append(column.name)
     verb = "alone gives" if len(names) == 1 else "each give"
     note = f"{listing(names, 3)} {verb} the label away. If it is not known beforehand, --drop it."
     return [note] if names else []
 
 
-def _errors(values: np.ndarray, positive: np.ndarray, ordered: bool) -> int:
-    """The mistakes of the best rule on these values: a class for each level, or one threshold."""
+def _errors(values: np.ndarray, y: np.ndarray, ordered: bool) -> int:
+    """The mistakes of the best rule on these values: a class for each level, or for each range."""
     levels, codes = np.unique(values, return_inverse=True)
-    ups, downs = (np.bincount(codes[rows], minlength=len(levels)) for rows in (positive, ~positive))
-    if len(levels) * _LEAST_CLASS <= len(values):
-        return np.minimum(ups, downs).sum()
-    if not ordered:
+    members = [codes[y == k] for k in np.unique(y)]
+    by_level = len(levels) * _LEAST_CLASS <= len(values)
+    if not by_level and not ordered:
         return len(values)
-    rising = ups.cumsum() + downs.sum() - downs.cumsum()
-    return min(rising.min(), len(values) - rising.max())
+    right = np.zeros(len(levels) + 1, int)  # at each level, or else below it
+    for rows in sorted(members, key=np.median):
+        counts = np.bincount(rows + 1, minlength=len(right))
+        if by_level:
+            right = np.maximum(right, counts)
+        else:  # this class takes over from the earlier ones wherever that is best
+            right = counts.cumsum() + np.maximum.accumulate(right - counts.cumsum())
+    return len(values) - (right.sum() if by_level else right[-1])
 
 
 def _hashes(X: np.ndarray) -> np.ndarray:

@@ -13,14 +13,14 @@ from jaxnoise.data import cells, leaks
 from jaxnoise.data.arrays import SIGNS, arrays_like, as_labels, from_arrays
 from jaxnoise.data.cells import listing
 from jaxnoise.data.codebook import Codebook, Column
-from jaxnoise.data.dataset import Dataset, swap_classes, with_leaks
+from jaxnoise.data.dataset import Dataset, joined_note, recoded, swap_classes, with_leaks
 from jaxnoise.data.encoding import from_table, table_like
 from jaxnoise.data.files.reading import read_file
 from jaxnoise.data.files.table import Table
 from jaxnoise.data.grouping import shared_groups, with_groups
 from jaxnoise.data.labels import Classes, find_label
 from jaxnoise.data.named import NAMES, load_named, set_name
-from jaxnoise.data.named.synthetic import square
+from jaxnoise.data.named.synthetic import SYNTHETIC
 from jaxnoise.data.options import ReadOptions, checked
 
 
@@ -33,19 +33,21 @@ def as_dataset(
     group: Any = None,
     **read_options: Unpack[ReadOptions],
 ) -> Dataset:
-    """Read data for a binary classification study.
+    """Read data for a classification study.
 
     Args:
-        data: A name from `catalog()`, a path, a DataFrame, a pair (X, y) with any two labels,
+        data: A name from `catalog()`, a path, a DataFrame, a pair (X, y) with any labels,
             or a `Dataset`.
         label: The label's column in a file or DataFrame.
         positive: The label that counts as +1; with more than two classes, against the rest.
-            The default is a named set's own choice, otherwise the later label in sorted order.
+            The default is a named set's own choice, otherwise the later of two labels in sorted
+            order. Without it, more than two classes stay apart.
         clean_label: A second column that holds the true labels; with (X, y), an array of them.
         group: A column that tells which rows belong together, such as a patient's id, or an array
             with a value for each row. It is never a feature.
         **read_options: `missing`, `drop`, `keep` and `categorical` for any table; `header`,
-            `skip`, `separator`, `decimal`, `encoding` and `sheet` for a file.
+            `skip`, `separator`, `decimal`, `encoding` and `sheet` for a file; `classes`, their
+            number, to confirm those that are rare enough to be taken for mistakes.
 
     Raises:
         ValueError: With one line that names the cause, and the option that settles it.
@@ -61,9 +63,10 @@ def as_dataset(
     if name := set_name(data):
         if clean_label is not None:
             raise ValueError(f"{name} has no second label column for --clean-label.")
-        named = (
-            _with_positive(square(), positive) if name == "square" else load_named(name, positive)
-        )
+        if name in SYNTHETIC:
+            named = _with_positive(SYNTHETIC[name].sample(), positive)
+        else:
+            named = load_named(name, positive)
         named = _regrouped(named, group)
         # One command may read named sets and files together, so this is no error.
         if unused := [f"--{key}".replace("_", "-") for key in _unusual(options)] + ["--label"] * (
@@ -87,18 +90,19 @@ def as_dataset(
         if np.ndim(clean_label):
             clean_label = _labels_for(X, clean_label, "clean_label")
         return encoded(Table("data", X, options=options), _labels_for(X, y, "y"), clean_label)
+    stated = options.pop("classes", None)
     if unused := _unusual(options):
         raise ValueError(f"{unused[0]} applies to a file or a DataFrame, not to plain arrays.")
     if isinstance(clean_label, str):
         raise ValueError("With plain arrays, clean_label must be an array of the true labels.")
     if group is not None and not np.ndim(group):
         raise ValueError("With plain arrays, group must be an array with a value for each row.")
-    arrays = from_arrays(X, y, positive, clean_label)
+    arrays = from_arrays(X, y, positive, clean_label, stated)
     return _inspected(arrays) if group is None else _regrouped(arrays, group)
 
 
 def as_test_set(data: Any, like: Dataset) -> Dataset:
-    """A test set with the same label column, features, levels and positive class as `like`.
+    """A test set with the same label column, features, levels and classes as `like`.
 
     It may hold one class only. Missing cells follow `like`'s rule, with `like`'s medians.
     """
@@ -154,7 +158,12 @@ def _labels_for(X: pd.DataFrame, y: Any, where: str) -> np.ndarray:
 def _with_positive(data: Dataset, positive: Any) -> Dataset:
     if positive is None:
         return data
-    chosen = find_label(positive, (data.negative, data.positive), data.name)
+    chosen = find_label(positive, data.classes, data.name)
+    if data.class_count:
+        classes = Classes(data.classes, (chosen,))
+        return replace(
+            recoded(data, classes, data.name), notes=(*data.notes, *joined_note(classes))
+        )
     return data if chosen == data.positive else swap_classes(data)
 
 
@@ -188,23 +197,29 @@ def _codebook(data: Dataset) -> Codebook:
     columns = zip(data.features, data.binary, strict=True)
     return Codebook(
         tuple(Column(name, SIGNS if binary else ()) for name, binary in columns),
-        Classes(names[::-1], names[:1]),
+        Classes(data.classes, () if data.class_count else names[:1]),
     )
 
 
-def _dataset_like(data: Dataset, codebook: Codebook) -> Dataset:
-    own = _codebook(data)
-    ours, theirs = ([cells.key(name) for name in c.classes.names] for c in (codebook, own))
+def _with_classes(data: Dataset, classes: Classes) -> Dataset:
+    if data.class_count or classes.many:
+        return recoded(data, classes, "The test set")
+    own = _codebook(data).classes
+    ours, theirs = ([cells.key(name) for name in c.names] for c in (classes, own))
     if theirs not in (ours, ours[::-1]):
         raise ValueError(
-            f"The test set's classes are {listing(own.classes.names)}, "
-            f"but the training data's are {listing(codebook.classes.names)}."
+            f"The test set's classes are {listing(own.names)}, "
+            f"but the training data's are {listing(classes.names)}."
         )
-    data = data if theirs == ours else swap_classes(data)
+    return data if theirs == ours else swap_classes(data)
+
+
+def _dataset_like(data: Dataset, codebook: Codebook) -> Dataset:
+    own, data = _codebook(data), _with_classes(data, codebook.classes)
     if own.columns == codebook.columns:
         return data
     # It was coded on its own, perhaps with other levels: go back to its source's values.
-    placeholder = np.full(len(data.y), codebook.classes.positives[0], dtype=object)
+    placeholder = np.full(len(data.y), codebook.classes.labels[0], dtype=object)
     if data.frame is not None:
         again = table_like(Table(data.name, data.frame.iloc[data.rows]), placeholder, codebook)
     else:

@@ -1,6 +1,7 @@
 """How to read a table. Each option is also a command-line flag of the same name."""
 
 from collections.abc import Mapping, Sequence
+from numbers import Integral
 from typing import Any, Literal, TypedDict, cast
 
 from pandas.api.types import is_list_like
@@ -33,6 +34,8 @@ class ReadOptions(TypedDict, total=False):
     """The sheet of a workbook, by name."""
     missing_values: Sequence[str | float]
     """The cells that mean missing, in place of NA, ? and the like. An empty cell always does."""
+    classes: int
+    """How many classes there are. It confirms rare ones, which are otherwise taken for mistakes."""
 
 
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
@@ -59,6 +62,8 @@ def checked(given: Mapping[str, Any]) -> ReadOptions:
         raise ValueError("header must be True or False; --skip passes over lines above it.")
     if not isinstance(options.get("skip", 0), int) or options.get("skip", 0) < 0:
         raise ValueError(f"--skip must be a number of lines, not {options['skip']!r}.")
+    if not isinstance(options.get("classes", 2), Integral) or options.get("classes", 2) < 2:
+        raise ValueError(f"--classes must be a count of 2 or more, not {options['classes']!r}.")
     if "separator" in options:
         separator = _SEPARATORS.get(options["separator"], options["separator"])
         if len(separator) != 1 or separator in '"\r\n':

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from jaxnoise._names import unknown
-from jaxnoise.data import as_dataset, read_points
+from jaxnoise.data import as_dataset, read_points, require_two_classes
 from jaxnoise.data.named import NAMES
 
 Fields = dict[str, Any]  # the arguments of `Population`
@@ -74,6 +74,7 @@ def load(
 
 def from_data(data: Any, options: dict[str, Any]) -> Fields:
     dataset = as_dataset(data, **options)
+    require_two_classes(dataset, "A population")
     rows, counts = np.unique(np.column_stack([dataset.X, dataset.y]), axis=0, return_counts=True)
     notes = [note for note in dataset.notes if note not in dataset.leaks]  # nothing is held out
     summary = f"Equally likely rows of {dataset.describe().splitlines()[0]}."

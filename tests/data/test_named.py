@@ -13,7 +13,9 @@ from jaxnoise.data.named.recipes import RECIPES
 @pytest.mark.parametrize("name", RECIPES)
 def test_shape_and_class_counts(name, data_dir):
     data = datasets.load(name)
-    assert (*data.X.shape, (data.y == 1).sum()) == RECIPES[name].size
+    positives = None if data.class_count else (data.y == 1).sum()
+    assert (*data.X.shape, positives) == RECIPES[name].size
+    assert len(data.classes) == len(np.unique(data.y)) == RECIPES[name].classes
     assert np.isfinite(data.X).all()
     assert (np.ptp(data.X, axis=0) > 0).all()
     assert_array_equal(data.binary, np.isin(data.X, (-1, 1)).all(axis=0))
@@ -71,15 +73,23 @@ def test_the_square(positive):
 def test_the_catalog_needs_no_file(monkeypatch, cache):
     monkeypatch.delenv("JAXNOISE_DATA", raising=False)
     catalog = datasets.catalog().set_index("name")
-    assert list(catalog) == ["rows", "features", "positives", "source", "credit", "caveats"]
-    assert len(catalog) == 26
+    assert list(catalog) == [
+        "rows",
+        "features",
+        "positives",
+        "source",
+        "credit",
+        "caveats",
+        "classes",
+    ]
+    assert len(catalog) == 33
     assert "gives the label away" in catalog.at["cardiotocography", "caveats"]
     assert not cache.exists()
 
 
 def test_loading_imports_nothing_heavy():
     code = (
-        "import sys; from jaxnoise.datasets import load; load('wdbc');"
+        "import sys; from jaxnoise.datasets import load; load('wdbc'); load('digits');"
         "print({'jax', 'sklearn', 'scipy', 'pooch'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

@@ -10,7 +10,7 @@ import pandas as pd
 from jaxnoise.data.files.reading import read_file, typed_frame
 from jaxnoise.data.files.screening import LABEL_NAMES, guess_label
 from jaxnoise.data.files.table import Table
-from jaxnoise.data.labels import Classes
+from jaxnoise.data.labels import Classes, two_classes_only
 from jaxnoise.data.options import ReadOptions, checked
 
 _LABEL_NAMES = ("y", "labels", *LABEL_NAMES)
@@ -61,7 +61,9 @@ def read_points(
     if positive is not None or not frame[chosen].isin((-1, 1)).all():
         where = f"{path.name}, column {chosen!r},"
         classes = Classes.of(labels, positive, where)
-        labels = classes.signs(labels, where)
+        if classes.many:
+            raise two_classes_only("A population", path.name, len(classes.labels))
+        labels = classes.coded(labels, where)
         notes.append(f"The positive class is {classes.names[0]!r}.")
     weights = source.weights if weight is None else _numbers(frame[weight], path)
     if weight is not None and weights is not None and abs(weights.sum() - 1) > 1e-9:

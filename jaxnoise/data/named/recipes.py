@@ -1,7 +1,7 @@
 """The named data sets: where each comes from, and how the two papers prepared it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from jaxnoise.data.named.download import File
 
@@ -13,9 +13,9 @@ class Recipe:
     """Columns count from 0. Rows with a missing cell and constant columns are always dropped."""
 
     files: list[File]  # stacked in this order; none if scikit-learn ships the set
-    size: tuple[int, int, int]  # rows, features and positives, once prepared
+    size: tuple[int, int, int | None]  # rows, features and positives, once prepared
     credit: str
-    positive: str | int
+    positive: str | int | None = None  # None keeps every class
     negative: str | int | None = None  # None sets the positive class against the rest
     label: int | slice = -1  # a slice is a one-hot label
     separator: str = ","
@@ -25,6 +25,7 @@ class Recipe:
     one_hot: tuple[int, ...] = ()
     codes: Mapping[str, int] = field(default_factory=dict)
     caveats: str = ""
+    classes: int = 2
 
 
 # fmt: off
@@ -196,6 +197,22 @@ RECIPES = {
     ),
 }
 # fmt: on
+
+
+def _every_class(name: str, rows: int, classes: int) -> Recipe:
+    """The whole of a set from which `name` takes two classes."""
+    size = rows, RECIPES[name].size[1], None
+    return replace(RECIPES[name], size=size, positive=None, negative=None, classes=classes)
+
+
+RECIPES |= {
+    "digits": Recipe([], (1797, 61, None), "Alpaydin, Kaynak", header=True, classes=10),
+    "iris": Recipe([], (150, 4, None), "Anderson; Fisher", header=True, classes=3),
+    "letter": _every_class("letter-uv", 20_000, 26),
+    "pendigits": _every_class("pendigits-46", 10_992, 10),
+    "satimage": _every_class("sat", 6435, 6),
+    "segmentation": _every_class("segment", 2310, 7),
+}
 
 CROWD_RATINGS = File(
     "snow2008/valence.standardized.tsv",

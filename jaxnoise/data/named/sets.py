@@ -1,12 +1,10 @@
 """Load the named data sets by their recipes."""
 
 import copy
-import importlib.util
 import os
 import re
 from dataclasses import replace
 from functools import lru_cache
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -18,15 +16,11 @@ from jaxnoise.data.files.table import Table
 from jaxnoise.data.files.workbooks import xls_sheets
 from jaxnoise.data.named import recipes
 from jaxnoise.data.named.download import fetch
+from jaxnoise.data.named.embedded import EMBEDDED
 from jaxnoise.data.named.recipes import RECIPES, Recipe
-from jaxnoise.data.named.synthetic import square
+from jaxnoise.data.named.synthetic import SYNTHETIC
 
-NAMES = ("square", *RECIPES)
-
-_WDBC_MEASURES = (
-    "radius,texture,perimeter,area,smoothness,compactness,concavity,concave points,symmetry,"
-    "fractal dimension"
-)
+NAMES = ("square", *RECIPES, "mixture")
 
 
 def set_name(data: Any) -> str | None:
@@ -41,16 +35,24 @@ def load_named(name: str, positive: Any = None) -> Dataset:
 
 
 def catalog() -> pd.DataFrame:
-    """The named sets: name, rows, features, positives, source, credit, caveats. No download."""
-    sample = square()
-    size = (*sample.X.shape, int((sample.y > 0).sum()))
-    caveat = "x is uniform on [-1, 1]², y = sign(x1 + x2). A sweep draws fresh rows."
-    rows = [("square", *size, "synthetic", "", caveat)]
-    for name, recipe in RECIPES.items():
-        source = " ".join(file.url for file in recipe.files) or "scikit-learn"
-        rows.append((name, *recipe.size, source, recipe.credit, recipe.caveats))
-    columns = ["name", "rows", "features", "positives", "source", "credit", "caveats"]
-    return pd.DataFrame(rows, columns=columns)
+    """The named sets: name, rows, features, positives, source, credit, caveats, classes.
+
+    Nothing is downloaded. A set of more than two classes has no count of positives.
+    """
+    columns = ["name", "rows", "features", "positives", "source", "credit", "caveats", "classes"]
+    table = pd.DataFrame([(name, *_entry(name)) for name in NAMES], columns=columns)
+    return table.astype({"positives": "Int64"})
+
+
+def _entry(name: str) -> tuple[object, ...]:
+    if name in SYNTHETIC:
+        data = SYNTHETIC[name].sample()
+        positives = None if data.class_count else int((data.y > 0).sum())
+        caveat = f"{SYNTHETIC[name].law} A sweep draws fresh rows."
+        return *data.X.shape, positives, "synthetic", "", caveat, len(data.classes)
+    recipe = RECIPES[name]
+    source = " ".join(file.url for file in recipe.files) or "scikit-learn"
+    return *recipe.size, source, recipe.credit, recipe.caveats, recipe.classes
 
 
 def crowd_ratings() -> pd.DataFrame:
@@ -77,7 +79,7 @@ def crowd_ratings() -> pd.DataFrame:
 @lru_cache(maxsize=64)
 def _prepared(name: str, positive: Any, _folder: str | None) -> Dataset:
     recipe = RECIPES[name]
-    frame = _source(recipe)
+    frame = _source(recipe) if recipe.files else EMBEDDED[name]()
     if isinstance(recipe.label, slice):
         digit = frame.iloc[:, recipe.label].to_numpy().argmax(axis=1)
         frame = pd.concat([frame.iloc[:, : recipe.label.start], pd.Series(digit)], axis=1)
@@ -104,8 +106,6 @@ def _prepared(name: str, positive: Any, _folder: str | None) -> Dataset:
 
 
 def _source(recipe: Recipe) -> pd.DataFrame:
-    if not recipe.files:
-        return _wdbc()
     paths = [fetch(file) for file in recipe.files]
     if recipe.sheet:
         names, *rows = xls_sheets(paths[0].name, paths[0].read_bytes())[recipe.sheet]()
@@ -122,20 +122,3 @@ def _source(recipe: Recipe) -> pd.DataFrame:
         for path in paths
     ]
     return pd.concat(parts, ignore_index=True)
-
-
-def _wdbc() -> pd.DataFrame:
-    """scikit-learn's copy, read from its file where possible: importing it takes a second."""
-    spec = importlib.util.find_spec("sklearn")
-    path = Path(spec.origin if spec and spec.origin else "").parent
-    path /= "datasets/data/breast_cancer.csv"
-    if path.is_file():
-        values = np.loadtxt(path, delimiter=",", skiprows=1)
-    else:
-        from sklearn.datasets import load_breast_cancer
-
-        values = np.column_stack(load_breast_cancer(return_X_y=True))
-    forms = ("mean {}", "{} error", "worst {}")
-    names = [form.format(measure) for form in forms for measure in _WDBC_MEASURES.split(",")]
-    frame = pd.DataFrame(values[:, :-1], columns=names)
-    return frame.assign(diagnosis=np.where(values[:, -1] == 0, "M", "B"))
