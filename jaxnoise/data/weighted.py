@@ -30,9 +30,10 @@ class Weighted(Dataset):
 
     def drawn(self) -> "Drawn":
         X, y = self.rows_at((np.arange(TYPICAL_ROWS) + 0.5) / TYPICAL_ROWS)
-        fields = vars(self) | {"X": X, "y": y, "rows": np.arange(len(y))}
+        fields = dict(vars(self))
+        fields.update(X=X, y=y, rows=np.arange(len(y)), draw=partial(_draw, self))
         del fields["mass"]
-        return Drawn(**fields | {"draw": partial(_draw, self)}, support=self)
+        return Drawn(**fields, support=self)
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
