@@ -151,14 +151,9 @@ def test_a_run_survives_a_worker_killed_midway(client, tmp_path):
     def before(chunk, device):
         if os.getpid() not in first:
             joined.touch()
-        elif chunk == 10 and not killed.exists():
+        elif chunk >= 10:  # so that only a replacement can finish the run
             killed.touch()
             os.kill(os.getpid(), kill)
-        elif chunk == 12:
-            # Hold the survivor, so that the replacement must take part.
-            deadline = time.monotonic() + 120
-            while not joined.exists() and time.monotonic() < deadline:
-                time.sleep(0.02)
 
     plan = ToyPlan(30, before=before)
     table = execute(plan, client=client, out=tmp_path / "run")
