@@ -5,8 +5,10 @@ since a new lambda may compute the same thing. Its traced program says exactly e
 """
 
 import hashlib
+import inspect
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from numbers import Integral, Real
 from typing import Any
 
 import jax
@@ -72,6 +74,31 @@ class Traced:
     def digest(self) -> str | None:
         """Of the code as it stands now and here, together with its numbers."""
         return _digest(self.code.x64, lambda: self.code.probe(self.tree))
+
+
+def numeric_defaults(function: Callable[..., Any], given: int) -> dict[str, Any]:
+    """A function's options: its keywords that default to a number, after the `given` arguments."""
+    return {
+        p.name: p.default
+        for p in list(inspect.signature(function).parameters.values())[given:]
+        if p.kind != p.POSITIONAL_ONLY
+        and isinstance(p.default, Real)
+        and not isinstance(p.default, bool)
+    }
+
+
+def like_default(value: Any, default: Any) -> Any:
+    """A whole number as an int, where the option's default is one."""
+    is_whole = isinstance(default, Integral) and isinstance(value, float) and value.is_integer()
+    return int(value) if is_whole else value
+
+
+def takes_traced(probe: Callable[[Any], Any], tree: Any) -> bool:
+    try:
+        jax.eval_shape(lambda: probe(tree))
+    except Exception:  # if it fails on plain numbers too, that is the error to show
+        return False
+    return True
 
 
 def _is_code(node: Any) -> bool:

@@ -17,7 +17,6 @@ from jaxnoise._checks import check_range
 from jaxnoise._names import unknown
 from jaxnoise.linear.on_host import padded_fit, pointwise
 from jaxnoise.linear.status import Status
-from jaxnoise.models.base import Likelihood
 
 
 def _has_probability(classifier: "NoiseClassifier") -> bool:
@@ -25,7 +24,7 @@ def _has_probability(classifier: "NoiseClassifier") -> bool:
         model = getattr(classifier, "model_", None) or models.get(classifier.model)
     except ValueError:
         return False  # `fit` says what is wrong with the model
-    return isinstance(model, Likelihood)
+    return model.gives_probabilities
 
 
 class NoiseClassifier(ClassifierMixin, BaseEstimator):

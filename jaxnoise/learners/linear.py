@@ -23,7 +23,6 @@ from jaxnoise.batches.scaling import Scaler
 from jaxnoise.learners import batched
 from jaxnoise.learners.base import FEWEST_POINTS, Fitting, Newton, Outcome, Request
 from jaxnoise.linear.conditioning import drowned
-from jaxnoise.linear.conjugate_gradients import ConjugateGradients
 from jaxnoise.linear.diagnosis import diagnose, overruled, trouble
 from jaxnoise.linear.least_squares import NormalEquations
 from jaxnoise.linear.objective import Coordinates, Objective, objective_for
@@ -32,13 +31,9 @@ from jaxnoise.linear.schedule import Schedule, Stage, stages_for
 from jaxnoise.linear.solvers import Solver, solver_for
 from jaxnoise.linear.status import Status, last_that_holds
 from jaxnoise.linear.steps import TrustRegion
-from jaxnoise.linear.systems import Direct, OnePass
-from jaxnoise.models.base import Likelihood, Model
-from jaxnoise.models.margins import Squared
+from jaxnoise.models.base import Model
 from jaxnoise.models.named import among_its_shape
 from jaxnoise.noise.base import TrueRates
-
-_MOST_STAGES_A_POINT = 8  # hinge loss's
 
 
 class Path(NamedTuple):
@@ -65,7 +60,7 @@ class LinearLearner:
 
     @property
     def uses_pairs(self) -> bool:
-        return not isinstance(self.solver.system, ConjugateGradients)
+        return self.solver.system.uses_pairs
 
     def informed(self, rates: TrueRates) -> Self:
         return dataclasses.replace(self, model=self.model.informed(rates))
@@ -94,7 +89,7 @@ class LinearLearner:
             dtype=jnp.int32,
         )
         status, stage = solution.status, Stage.unpack(self.schedule.stages[end])
-        if not isinstance(self.solver, NormalEquations):  # whose minimiser cannot drift away
+        if not self.solver.closed_form:
             status = diagnose(path.objective, solution, stage)
         lost = drowned(path.squeeze, stage, path.objective.mass.sum())
         lost &= (status == Status.CONVERGED) | (status == Status.STEP_LIMIT)
@@ -111,7 +106,7 @@ class LinearLearner:
         scores = rows.design.scores(coefficients)
 
         def log_probability(model: Model) -> Array:
-            if not isinstance(model, Likelihood):
+            if not model.gives_probabilities:
                 return jnp.full_like(scores, jnp.nan)
             return model.log_probability(scores, rows.y, params)
 
@@ -161,7 +156,7 @@ class LinearCandidate:
     def in_closed_form(self) -> bool:
         """In float32 the normal equations would lose half of too few digits."""
         exact = self.fitting.precision == "float64" and self.fitting.optimizer is None
-        return exact and isinstance(self.model, Squared)
+        return exact and self.model.quadratic
 
     @functools.cached_property
     def _any_of_its_shape(self) -> Model:
@@ -188,9 +183,8 @@ class LinearCandidate:
     def _build(self, stepper: TrustRegion, points: slice, alone: bool) -> LinearLearner:
         model, fitting = self.model, self.fitting
         solver = solver_for(model, stepper, fitting.optimizer)
-        if self.in_closed_form and isinstance(stepper.system, Direct | OnePass):
+        if self.in_closed_form and stepper.system.exact:
             solver, alone = NormalEquations(), True
-        stages_a_point = 1 if isinstance(solver, NormalEquations) else _MOST_STAGES_A_POINT
         pairs = np.nan_to_num(self.grid[points]).tolist()
         by_alpha = itertools.groupby(pairs, key=lambda pair: pair[0])
         stages, ends = stages_for(
@@ -202,7 +196,7 @@ class LinearCandidate:
             rounded=fitting.optimizer is None,
         )
         schedule: Any = (
-            np.array(_with_room(stages, FEWEST_POINTS * stages_a_point), fitting.precision),
+            np.array(_with_room(stages, FEWEST_POINTS * solver.stages_a_point), fitting.precision),
             np.int32(len(stages)),
             np.array(_with_room(ends, FEWEST_POINTS), np.int32),
             np.bool_(model.convex),

@@ -37,6 +37,7 @@ class ConjugateGradients(System):
 
     tolerances: tuple[float, float] = (0.03, 0.3)  # near the minimum, and far from it
     max_iterations: int = 60
+    uses_pairs = False
 
     def blank(self, objective: Objective) -> RowCurvature:
         border = jnp.zeros((len(objective.model.initial_raw()), objective.size))

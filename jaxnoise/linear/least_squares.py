@@ -26,6 +26,8 @@ class NormalEquations:
     """A solver. Where the moments are indefinite it gives a ridge fit, marked unbounded."""
 
     system = Direct()
+    closed_form = True  # so its minimiser cannot drift away
+    stages_a_point = 1
 
     def solve(self, objective: Objective, schedule: Schedule, start: Array | None = None) -> Array:
         gram, diagonal = self.system.of_squares(objective)

@@ -51,6 +51,9 @@ class Iterative:
 
     stepper: Stepper
 
+    closed_form = False
+    stages_a_point = 8  # at most, as for hinge loss
+
     @property
     def system(self) -> System:
         return self.stepper.system

@@ -77,7 +77,7 @@ def stages_for(
     stages: list[Stage] = []
     ends: list[int] = []
     learns, smoothings = bool(model.initial_raw()), model.smoothings if rounded else ()
-    radius = math.inf if model.convex or model.smoothings else FIRST_RADIUS
+    radius = math.inf if model.convex or (learns and model.smoothings) else FIRST_RADIUS
 
     def add(alpha: Any, start: int, beta: Any = 0.0, frozen: bool = False, **rest: Any) -> int:
         """The slot in which the new stage ends."""

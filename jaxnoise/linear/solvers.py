@@ -9,7 +9,6 @@ from jaxnoise.linear.schedule import has_sharp_corner
 from jaxnoise.linear.steps import TrustRegion
 from jaxnoise.linear.systems import Direct, OnePass, Sampled, System
 from jaxnoise.models.base import Model
-from jaxnoise.models.corrections import CorrectedSquared
 
 Solver = Iterative | NormalEquations
 
@@ -19,7 +18,7 @@ DIRECT_WORK = 5e8  # rows·size², past which forming the curvature costs more t
 
 def needs_factorising(model: Model) -> bool:
     """Whether its curvature is too uneven, or may be negative, for an iterative solve."""
-    return has_sharp_corner(model) or isinstance(model, CorrectedSquared)
+    return has_sharp_corner(model) or model.indefinite
 
 
 def _for_large(rows: int, size: int) -> System:
@@ -54,4 +53,4 @@ def system_for_folds(model: Model, size: int) -> System:
 def solver_for(model: Model, newton: TrustRegion, optimizer: Traced | None) -> Solver:
     if optimizer is not None:
         return Iterative(OptaxStepper(optimizer, newton.system))
-    return NormalEquations() if isinstance(model, CorrectedSquared) else Iterative(newton)
+    return NormalEquations() if model.indefinite else Iterative(newton)

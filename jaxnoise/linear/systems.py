@@ -40,6 +40,8 @@ class System:
 
     sums: Sums = "running"
     curvature_is_dear = False  # it costs several gradients, and so is worth keeping
+    uses_pairs = True  # it gains from a `Paired` design
+    exact = False  # it forms the whole curvature, from every row
     kinks = 8  # the most overshoots that a step remembers
     lockstep = False  # the lanes of a batch must all be at one stage
 
@@ -79,7 +81,7 @@ def bordered(block: Array, border: Array) -> Array:
 class Direct(System):
     """From all the rows, by matrix products."""
 
-    curvature_is_dear = True
+    curvature_is_dear = exact = True
 
     def measure(
         self, objective: Objective, theta: Array, stage: Stage, wanted: ArrayLike = True
@@ -116,6 +118,7 @@ class OnePass(System):
     """
 
     sums = "reordered"
+    exact = True
     WIDEST = 8  # the number of sums grows as its square
 
     def block(self, objective: Objective) -> int:

@@ -1,5 +1,6 @@
 """What the solver, the risk functions and the studies may ask of a model."""
 
+import dataclasses
 from collections.abc import Callable, Mapping
 from typing import Any, Literal, NamedTuple, Protocol, Self, TypeVar
 
@@ -7,6 +8,10 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike, DTypeLike
+
+from jaxnoise._checks import check_range, check_single, concrete
+
+ROUNDING = 1e-6  # of a true rate that was found as a mean over rows
 
 Params = Mapping[str, Any]
 T = TypeVar("T")
@@ -56,6 +61,9 @@ class Model:
     smooth = True  # the slope is continuous, so a fit can be differentiated
     decreasing = False  # known never to rise with the margin
     bounded_below = True  # a loss that is not needs its intercept penalised
+    quadratic = False  # in the score, so that a fit has a closed form
+    indefinite = False  # its objective's curvature may be negative, although the loss is convex
+    gives_probabilities = False
     # A kinked loss may list the widths, wide to narrow, over which `terms` rounds its corner.
     smoothings: tuple[float, ...] = ()
 
@@ -88,11 +96,11 @@ class Model:
         return Terms(loss(score, raw), first, tuple(second))
 
     def log_probability(self, score: Array, y: Array, params: Params | None = None) -> Array:
-        """log P(y | x), for a `Likelihood`."""
+        """log P(y | x), where the model `gives_probabilities`."""
         raise ValueError(f"The {self.name} model gives no probabilities.")
 
     def flip_probability(self, score: Array, params: Params | None = None) -> Array:
-        """P(the observed label is not the true one | x), for a `Likelihood`."""
+        """P(the observed label is not the true one | x), likewise."""
         raise ValueError(f"The {self.name} model gives no flip probability.")
 
     # Parameters that are learned beside the coefficients. The solver moves them unconstrained.
@@ -116,9 +124,27 @@ class Model:
 
     # Options, which are data.
 
+    @property
+    def options(self) -> dict[str, Any]:
+        """What a name or a grid may set, with the present values."""
+        fields = getattr(self, "__dataclass_fields__", {}).values()
+        return {f.name: getattr(self, f.name) for f in fields if not f.metadata.get("static")}
+
+    def with_options(self, **values: Any) -> "Model":
+        return dataclasses.replace(self, **values) if values else self  # type: ignore[type-var]
+
     def informed(self, rates: Rates) -> "Model":
         """This model, given whichever noise rates it needs and does not have yet."""
         return self
+
+    @property
+    def corrects_labels(self) -> bool:
+        """Whether it works from flip rates that it is told."""
+        return False
+
+    def believed(self, told: T) -> T:
+        """The `Rates` that it works from: those that a study tells it, unless it has its own."""
+        return told
 
     @property
     def awaits(self) -> Literal["labels", "features"] | None:
@@ -156,5 +182,54 @@ class Model:
         return function(self)
 
 
+class ToldRates(Model):
+    """A model that corrects for labels +1 flipping at rate `pos`, and -1 at rate `neg`.
+
+    A rate left as None is the true one in a sweep, and 0 elsewhere. In a `OneOf` every option must
+    be a number, so NaN stands for None there.
+    """
+
+    pos: ArrayLike | None
+    neg: ArrayLike | None
+
+    def __post_init__(self) -> None:
+        check_single(pos=self.pos, neg=self.neg)
+        check_range("pos", self.pos, 0, 1)
+        check_range("neg", self.neg, 0, 1)
+        rates = concrete(self.rates())
+        if rates is not None and (rates.sum(0) >= 1).any():
+            raise ValueError(f"The {self.name} model needs pos + neg below 1.")
+
+    def rates(self, params: Params | None = None) -> tuple[Any, Any]:
+        return (0.0 if self.pos is None else self.pos), (0.0 if self.neg is None else self.neg)
+
+    @property
+    def corrects_labels(self) -> bool:
+        return True
+
+    def believed(self, told: Any) -> Any:
+        def either(own: ArrayLike | None, true: Array) -> Array:
+            return true if own is None else jnp.where(jnp.isnan(own), true, own).astype(true.dtype)
+
+        return told._replace(pos=either(self.pos, told.pos), neg=either(self.neg, told.neg))
+
+    def informed(self, rates: Rates) -> Model:
+        rates = self.believed(rates)
+        return dataclasses.replace(self, pos=rates.pos, neg=rates.neg)  # type: ignore[type-var]
+
+    @property
+    def awaits(self) -> Literal["labels"] | None:
+        return "labels" if self.pos is None and self.neg is None else None
+
+    def in_range(self) -> ArrayLike:
+        pos, neg = self.rates()
+        return (pos >= 0) & (neg >= 0)
+
+    def can_undo(self) -> ArrayLike:
+        return sum(self.rates()) < 1 - ROUNDING
+
+
 class Likelihood(Model):
     """A model that gives probabilities."""
+
+    gives_probabilities = True

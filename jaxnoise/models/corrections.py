@@ -1,6 +1,5 @@
 """Models that undo noise at known, or learned, rates."""
 
-import dataclasses
 import math
 from typing import Any, Literal
 
@@ -9,13 +8,11 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from jaxnoise._checks import as_floats, check_range, check_single, concrete
+from jaxnoise._checks import as_floats, check_range, concrete
 from jaxnoise._pytree import pytree
-from jaxnoise.models.base import Likelihood, Model, Params, Rates, Terms
+from jaxnoise.models.base import ROUNDING, Likelihood, Model, Params, Rates, Terms, ToldRates
 from jaxnoise.models.likelihoods import margin_loss, margin_terms
 from jaxnoise.models.margins import Squared
-
-_ROUNDING = 1e-6  # of a true rate that was found as a mean over rows
 
 
 class _ClassConditional(Likelihood):
@@ -56,44 +53,9 @@ class _ClassConditional(Likelihood):
 
 
 @pytree
-class _ToldRates(_ClassConditional):
-    """A rate left as None is the true one in a sweep, and 0 elsewhere.
-
-    In a `OneOf` every option must be a number, so NaN stands for None there.
-    """
-
+class _ToldRates(ToldRates, _ClassConditional):
     pos: ArrayLike | None = None
     neg: ArrayLike | None = None
-
-    def __post_init__(self) -> None:
-        check_single(pos=self.pos, neg=self.neg)
-        check_range("pos", self.pos, 0, 1)
-        check_range("neg", self.neg, 0, 1)
-        rates = concrete(self.rates(None))
-        if rates is not None and (rates.sum(0) >= 1).any():
-            raise ValueError(f"The {self.name} model needs pos + neg below 1.")
-
-    def rates(self, params: Params | None) -> tuple[Any, Any]:
-        return (0.0 if self.pos is None else self.pos), (0.0 if self.neg is None else self.neg)
-
-    def informed(self, rates: Rates) -> Model:
-        def told(own: ArrayLike | None, true: Array) -> Array:
-            return true if own is None else jnp.where(jnp.isnan(own), true, own)
-
-        return dataclasses.replace(
-            self, pos=told(self.pos, rates.pos), neg=told(self.neg, rates.neg)
-        )
-
-    @property
-    def awaits(self) -> Literal["labels"] | None:
-        return "labels" if self.pos is None and self.neg is None else None
-
-    def in_range(self) -> ArrayLike:
-        pos, neg = self.rates(None)
-        return (pos >= 0) & (neg >= 0)
-
-    def can_undo(self) -> ArrayLike:
-        return sum(self.rates(None)) < 1 - _ROUNDING
 
 
 @pytree
@@ -176,6 +138,7 @@ class CorrectedSquared(Squared):
 
     p: Any = None
     name = "corrected-squared"
+    indefinite = True
 
     def __post_init__(self) -> None:
         check_range("p", self.p, 0, 1)
@@ -198,7 +161,7 @@ class CorrectedSquared(Squared):
         return jnp.all(jnp.abs(self._factors) <= 1)
 
     def can_undo(self) -> ArrayLike:
-        return jnp.all(jnp.abs(self._factors) > _ROUNDING)
+        return jnp.all(jnp.abs(self._factors) > ROUNDING)
 
     def attenuation(self, features: int) -> Array:
         """E[noisy x_j] / x_j for each feature."""

@@ -9,11 +9,13 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 from jax import Array
+from jax.typing import ArrayLike
 
+from jaxnoise._checks import check_range, check_single
 from jaxnoise._names import name_of
 from jaxnoise._pytree import pytree, static
-from jaxnoise._tracing import Traced
-from jaxnoise.models.base import Model, Params
+from jaxnoise._tracing import Traced, like_default, numeric_defaults, takes_traced
+from jaxnoise.models.base import Model, Params, ToldRates
 
 
 @pytree
@@ -26,9 +28,16 @@ class Custom(Model):
     convex: bool = static(False)
     smooth: bool = static(True)
 
+    @property
+    def _source(self) -> Any:
+        return self.function.tree if isinstance(self.function, Traced) else self.function
+
+    @property
+    def _keywords(self) -> dict[str, Any]:
+        return {}
+
     def loss(self, score: Array, y: Array, params: Params | None = None) -> Array:
-        function = self.function.tree if isinstance(self.function, Traced) else self.function
-        losses = function.loss(score, y, params or dict(self.start))
+        losses = self._source.loss(score, y, params or dict(self.start), **self._keywords)
         if jnp.shape(losses) != jnp.broadcast_shapes(jnp.shape(score), jnp.shape(y)):
             raise ValueError(
                 f"The loss {self.name} must give a value for each row, not a sum or mean."
@@ -44,16 +53,91 @@ class Custom(Model):
     def unconstrain(self, params: Params) -> tuple[Any, ...]:
         return tuple(params.get(name, value) for name, value in self.start)
 
+    @property
+    def options(self) -> dict[str, Any]:
+        """The function's numeric keyword defaults."""
+        source = self._source
+        if isinstance(source, _Function):
+            return numeric_defaults(source.call, source.arguments)
+        return numeric_defaults(source.loss, 3)
+
+    def with_options(self, **values: Any) -> Model:
+        return Configured(**vars(self), values={}).with_options(**values) if values else self
+
     def traced(self) -> Model:
         if isinstance(self.function, Traced):
             return self
-        function = Traced.of(self.function, functools.partial(_probe, self.name, self.start))
+        return self.with_options(**self.options).traced() if self.options else self._traced()
+
+    def _traced(self) -> Model:
+        function = Traced.of(self.function, self._probe)
         return dataclasses.replace(self, function=function)
 
+    @property
+    def _probe(self) -> Callable[[Any], Any]:
+        return functools.partial(_probe, self.name, self.start, tuple(self._keywords))
 
-def _probe(name: str, start: tuple[tuple[str, float], ...], function: Any) -> Any:
+
+@pytree
+class Configured(Custom):
+    """A user's loss with values for its options, which are data."""
+
+    values: dict[str, Any] = dataclasses.field(kw_only=True)
+
+    @property
+    def _keywords(self) -> dict[str, Any]:
+        return self.values
+
+    @property
+    def options(self) -> dict[str, Any]:
+        return super().options | self.values
+
+    def with_options(self, **values: Any) -> Model:
+        check_single(**values)
+        for key, value in values.items():
+            check_range(key, value, -jnp.inf)
+        return dataclasses.replace(self, values=self.values | values)
+
+    def traced(self) -> Model:
+        """Code that needs an option as a Python number is compiled for each value instead."""
+        if isinstance(self.function, Traced):
+            return self
+        defaults = super().options
+        values = defaults | self.values
+        free = dataclasses.replace(self, values={key: 1.0 * value for key, value in values.items()})
+        if takes_traced(free._probe, self.function):
+            return free._traced()
+        fixed = {key: like_default(value, defaults[key]) for key, value in values.items()}
+        function = _Function(functools.partial(self.function.loss, **fixed), 3)
+        return dataclasses.replace(self, function=function, values={})._traced()
+
+
+@pytree
+class Told(ToldRates, Configured):
+    """A user's loss that requires the keywords `pos` and `neg`."""
+
+    pos: ArrayLike | None = None
+    neg: ArrayLike | None = None
+
+    @property
+    def _keywords(self) -> dict[str, Any]:
+        return self.values | dict(zip(("pos", "neg"), self.rates(), strict=True))
+
+    @property
+    def options(self) -> dict[str, Any]:
+        return super().options | {"pos": self.pos, "neg": self.neg}
+
+    def with_options(self, **values: Any) -> Model:
+        rates = {key: values.pop(key) for key in values.keys() & {"pos", "neg"}}
+        return Configured.with_options(dataclasses.replace(self, **rates), **values)
+
+
+def _probe(
+    name: str, start: tuple[tuple[str, float], ...], keywords: tuple[str, ...], function: Any
+) -> Any:
     """The loss and its derivatives, which a `custom_jvp` rule can change on their own."""
-    model, rows = Custom(function, name, start), jnp.ones(6)
+    rows = jnp.ones(6)
+    model = Configured(function, name, start, values=dict.fromkeys(keywords, rows[0]))
     try:
         return model.terms(rows, rows, jnp.ones(len(start)), rows[0])
     except (TypeError, ValueError, NotImplementedError):  # exact risk needs no derivative
@@ -65,9 +149,21 @@ class _Function:
     call: Callable[..., Array] = static()
     arguments: int = static()
 
-    def loss(self, score: Array, y: Array, params: Params) -> Array:
+    def loss(self, score: Array, y: Array, params: Params, **options: Any) -> Array:
         given = (y * score,) if self.arguments == 1 else (score, y, params)
-        return self.call(*given[: self.arguments])
+        return self.call(*given[: self.arguments], **options)
+
+
+def _model(function: Any, call: Callable[..., Array], *described: Any) -> Model:
+    """`call` is the user's own code in `function`, whose signature may ask for the rates."""
+    parameters = inspect.signature(call).parameters.values()
+    required = {p.name for p in parameters if p.kind == p.KEYWORD_ONLY and p.default is p.empty}
+    if required and required != {"pos", "neg"}:
+        raise ValueError(
+            f"The loss {described[0]} requires {', '.join(sorted(required))}. Give each option a "
+            "numeric default; a loss that is to be told the flip rates requires both pos and neg."
+        )
+    return Told(function, *described, values={}) if required else Custom(function, *described)
 
 
 def from_margin(
@@ -79,10 +175,11 @@ def from_margin(
 ) -> Model:
     """A model from an elementwise JAX function of the margin y·score.
 
-    `convex=True` lets fits start from each other, and verdicts call a minimum global.
-    `smooth=False` declares a kink, so that `jax.grad` of a fit is refused.
+    Its numeric keyword defaults are its options. If it requires the keywords `pos` and `neg`, it
+    is told the flip rates. `convex=True` lets fits start from each other, and verdicts call a
+    minimum global. `smooth=False` declares a kink, so that `jax.grad` of a fit is refused.
     """
-    return Custom(_Function(loss, 1), name or name_of(loss), (), convex, smooth)
+    return _model(_Function(loss, 1), loss, name or name_of(loss), (), convex, smooth)
 
 
 def from_loss(
@@ -99,14 +196,15 @@ def from_loss(
     """
     takes_params = bool(params) or required_arguments(loss) == 3
     function = _Function(loss, 3 if takes_params else 2)
-    return Custom(function, name or name_of(loss), starts(params), convex, smooth)
+    return _model(function, loss, name or name_of(loss), starts(params), convex, smooth)
 
 
 def from_object(model: Any) -> Model:
     """A model from an object with a `loss` method and, if it learns any, starting `params`."""
     is_pytree = not jax.tree_util.all_leaves([model])
-    return Custom(
+    return _model(
         model if is_pytree else _Function(model.loss, 3),
+        model.loss,
         getattr(model, "name", None) or type(model).__name__,
         starts(getattr(model, "params", None)),
         getattr(model, "convex", False),

@@ -19,12 +19,30 @@ class Squared(Model):
 
     name = "squared"
     convex = True
+    quadratic = True
 
     def loss(self, score: Array, y: Array, params: Params | None = None) -> Array:
         return (y - score) ** 2
 
     def terms(self, score: Array, y: Array, raw: Array, smoothing: Any) -> Terms:
         return Terms.chain(self.loss(score, y), 2 * (score - y), jnp.full_like(score, 2))
+
+
+_SMOOTHINGS = tuple(0.3 * 4.0**-k for k in range(8))
+
+
+def _corners(y: Array, smoothing: Any, *corners: tuple[Any, Array, int]) -> Terms:
+    """Σ height·max(0, excess), each rounded to s·softplus(excess/s).
+
+    A corner is (height, excess, the excess's slope in the margin).
+    """
+
+    def rounded(height: Any, excess: Array, side: int) -> Terms:
+        value, slope, second, _ = margin_terms("logistic", -excess / smoothing)
+        slope, second = -side * y * slope, second / smoothing
+        return Terms.chain(height * smoothing * value, height * slope, height * second)
+
+    return jax.tree.map(lambda *rows: sum(rows[1:], rows[0]), *(rounded(*c) for c in corners))
 
 
 @pytree
@@ -35,14 +53,59 @@ class Hinge(Model):
     decreasing = True
     convex = True
     smooth = False
-    smoothings = tuple(0.3 * 4.0**-k for k in range(8))
+    smoothings = _SMOOTHINGS
 
     def loss(self, score: Array, y: Array, params: Params | None = None) -> Array:
         return jax.nn.relu(1 - y * score)
 
     def terms(self, score: Array, y: Array, raw: Array, smoothing: Any) -> Terms:
-        value, slope, second, _ = margin_terms("logistic", (y * score - 1) / smoothing)
-        return Terms.chain(smoothing * value, y * slope, second / smoothing)
+        return _corners(y, smoothing, (1, 1 - y * score, -1))
+
+
+@pytree
+class Ramp(Model):
+    """min(2, max(0, 1 - m)): hinge loss, cut off at margin -1. It is symmetric."""
+
+    name = "ramp"
+    decreasing = True
+    smooth = False
+    smoothings = _SMOOTHINGS
+
+    def loss(self, score: Array, y: Array, params: Params | None = None) -> Array:
+        return jnp.clip(1 - y * score, 0, 2)
+
+    def terms(self, score: Array, y: Array, raw: Array, smoothing: Any) -> Terms:
+        return _corners(y, smoothing, (1, 1 - y * score, -1), (-1, -1 - y * score, -1))
+
+
+@pytree
+class BarrierHinge(Model):
+    """max(r - b·(r + m), b·(m - r), r - m): symmetric between two walls of slope b, near ±r."""
+
+    b: Any = 200.0
+    r: Any = 50.0
+    name = "barrier-hinge"
+    convex = True
+    smooth = False
+    smoothings = _SMOOTHINGS
+
+    def __post_init__(self) -> None:
+        check_single(b=self.b, r=self.r)
+        check_positive("b - 1", self.b - 1)
+        check_positive("r", self.r)
+
+    def loss(self, score: Array, y: Array, params: Params | None = None) -> Array:
+        b, r, margin = self.b, self.r, y * score
+        return jnp.maximum(jnp.maximum(r - b * (r + margin), b * (margin - r)), r - margin)
+
+    def terms(self, score: Array, y: Array, raw: Array, smoothing: Any) -> Terms:
+        b, r, margin = self.b, self.r, y * score
+        left, right = (b - 1, -b * r / (b - 1) - margin, -1), (b + 1, margin - r, 1)
+        value, (slope,), curvature = _corners(y, smoothing * r, left, right)
+        return Terms(value + r - margin, (slope - y,), curvature)
+
+    def in_range(self) -> ArrayLike:
+        return (self.b > 1) & (self.r > 0)
 
 
 @pytree
@@ -91,6 +154,22 @@ class Sigmoid(Model):
     def terms(self, score: Array, y: Array, raw: Array, smoothing: Any) -> Terms:
         _, slope, steepness, _ = margin_terms("logistic", y * score)
         return Terms.chain(-slope, -y * steepness, steepness * (1 + 2 * slope))
+
+
+@pytree
+class Savage(Model):
+    """σ(-2m)²."""
+
+    name = "savage"
+    decreasing = True
+
+    def loss(self, score: Array, y: Array, params: Params | None = None) -> Array:
+        return jax.nn.sigmoid(-2 * y * score) ** 2
+
+    def terms(self, score: Array, y: Array, raw: Array, smoothing: Any) -> Terms:
+        wrong = jax.nn.sigmoid(-2 * y * score)
+        fall = 4 * wrong**2 * (1 - wrong)
+        return Terms.chain(wrong**2, -y * fall, 2 * fall * (2 - 3 * wrong))
 
 
 @pytree

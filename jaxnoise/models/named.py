@@ -9,11 +9,12 @@ import jax
 import numpy as np
 
 from jaxnoise._families import FAMILIES
-from jaxnoise._names import build
+from jaxnoise._names import parse_spec, unknown
 from jaxnoise.models import corrections, custom, margins
 from jaxnoise.models.base import Model
 from jaxnoise.models.likelihoods import Asymmetric, Symmetric
 from jaxnoise.models.one_of import OneOf
+from jaxnoise.models.wrappers import Unbiased, Weighted
 
 _BASELINES: tuple[type[Model], ...] = (
     margins.Hinge,
@@ -25,19 +26,25 @@ _BASELINES: tuple[type[Model], ...] = (
     corrections.ForwardLogistic,
     corrections.FlipLogistic,
     corrections.CorrectedSquared,
+    margins.Ramp,
+    margins.Savage,
+    margins.BarrierHinge,
 )
 _MODELS: dict[str, Callable[..., Model]] = {
     "squared": margins.Squared,
     **{family: functools.partial(Symmetric, family) for family in FAMILIES},
     **{f"asym-{family}": functools.partial(Asymmetric, family) for family in FAMILIES},
     **{model.name: model for model in _BASELINES},
+    "weighted-logistic": lambda: Weighted(Symmetric("logistic")),
 }
 NAMES = tuple(_MODELS)
+WRAPPERS = {wrapper.prefix: wrapper for wrapper in (Unbiased, Weighted)}
 # Losses of one shape learn the same parameters, and have only single numbers as options.
 _SHAPES = (
     (
         *("squared", *FAMILIES, "hinge", "squared-hinge", "unhinged", "sigmoid", "gce"),
-        *("unbiased-logistic", "forward-logistic"),
+        *("unbiased-logistic", "forward-logistic", "weighted-logistic"),
+        *("ramp", "savage", "barrier-hinge"),
     ),
     tuple(f"asym-{family}" for family in FAMILIES),
 )
@@ -46,14 +53,39 @@ _SHAPES = (
 def get(model: Any, **known: Any) -> Model:
     """The model that a name, a function or an object with a `loss` method stands for.
 
-    What a named model is told follows a colon or comes as keywords: `get("gce:q=0.5")`,
+    A model's options follow a colon or come as keywords: `get("gce:q=0.5")`,
     `get("forward-logistic", pos=0.3, neg=0.1)`, `get("corrected-squared", p=[0.1, 0.2])`.
     A function of one argument is a loss of the margin, else `loss(score, y[, params])`.
+    `unbiased-` or `weighted-` may come before the name of any plain loss.
     """
     if isinstance(model, str):
-        return build("model", model, _MODELS, **known)
-    if known:
-        raise ValueError(f"Only a model given by name takes options, such as {next(iter(known))}.")
+        name, written = parse_spec(model)
+        model, known = _named(name), written | known
+    model = _as_model(model)
+    for option in known.keys() - model.options.keys() if known else ():
+        raise unknown(f"option of {model.name}", option, model.options)
+    return model.with_options(**known) if known else model
+
+
+def unbiased(loss: Any, **known: Any) -> Model:
+    """Any loss, changed so that its mean over flips at rates `pos` and `neg` is the clean loss."""
+    return get(Unbiased(get(loss)), **known)
+
+
+def weighted(loss: Any, **known: Any) -> Model:
+    """Any loss, with the classes weighted against label flips at `pos` and `neg`."""
+    return get(Weighted(get(loss)), **known)
+
+
+def _named(name: str) -> Model:
+    if name in _MODELS:
+        return _MODELS[name]()
+    for prefix in filter(name.startswith, WRAPPERS):
+        return WRAPPERS[prefix](_named(name.removeprefix(prefix)))
+    raise unknown("model", name, _MODELS)
+
+
+def _as_model(model: Any) -> Model:
     if isinstance(model, Model):
         return model
     if callable(getattr(model, "loss", None)):
@@ -66,10 +98,14 @@ def get(model: Any, **known: Any) -> Model:
     raise ValueError(f"A model is a name, a loss function or has a loss method; got {model!r}.")
 
 
+def _kinds(model: Model) -> tuple[type, type]:
+    return type(model), type(getattr(model, "wrapped", None))
+
+
 def among_its_shape(model: Model) -> Model:
     """A built-in loss as a choice among all those of its shape. Any other stays as it is."""
     for names in _SHAPES:
-        if model.name in names and type(model) is type(_MODELS[model.name]()):
+        if model.name in names and _kinds(model) == _kinds(_MODELS[model.name]()):
             members = tuple(model if name == model.name else _MODELS[name]() for name in names)
             numbers = jax.tree.map(
                 lambda option: np.array(math.nan if option is None else option, float).reshape(()),

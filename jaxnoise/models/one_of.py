@@ -49,5 +49,8 @@ class OneOf(Model):
     def informed(self, rates: Rates) -> Model:
         return dataclasses.replace(self, members=tuple(m.informed(rates) for m in self.members))
 
+    def believed(self, told: T) -> T:
+        return self.select(lambda model: model.believed(told))
+
     def can_undo(self) -> Array:
         return jnp.array([member.can_undo() for member in self.members])[self.index]

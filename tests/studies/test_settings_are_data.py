@@ -40,7 +40,7 @@ def test_the_shared_program_runs_the_loss_that_was_asked_for(name, x64):
     row = jn.sweep(DATA, noise=noise, models=name, rates=0.2, repeats=1, coefficients=True).iloc[0]
     cell = jn.sweep_cell(DATA, noise=noise, rate=0.2)
     scale = 0.2 / np.where(Y[cell.train_index] > 0, 0.3, 0.1).mean()
-    told = {"pos": 0.3 * scale, "neg": 0.1 * scale} if name[:4] in ("unbi", "forw") else {}
+    told = {"pos": 0.3 * scale, "neg": 0.1 * scale} if name[:4] in ("unbi", "forw", "weig") else {}
     model, coef = jn.models.get(name, **told), row.filter(like="coef_").to_numpy(float)
     params = {"lam": row.lam, "pos": row.get("param_pos"), "neg": row.get("param_neg")}
     losses = model.loss(cell.X_train @ coef + row.intercept, cell.y_train, params)
@@ -51,6 +51,7 @@ def test_the_shared_program_runs_the_loss_that_was_asked_for(name, x64):
 
 
 PROBABILISTIC = [n for n in jn.models.NAMES if n.split("-")[-1] in reference.FAMILIES]
+PROBABILISTIC.remove("weighted-logistic")
 
 
 def test_losses_that_are_not_convex_take_few_steps():
