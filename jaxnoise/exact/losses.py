@@ -154,7 +154,7 @@ class Quadratic(Surrogate):
 
     def law(self, rows: Training, noise: Noise, variables: Variables) -> Moments:
         """Moments in which the risk is 1 - 2·θ·cross + θ·second·θ, for θ = (coef, intercept)."""
-        second, cross = noise.moments(_with_flipped_labels(rows, noise), variables)
+        second, cross = noise.centres(_with_flipped_labels(rows, noise), variables).moments()
         if not isinstance(self.model, CorrectedSquared):
             return Moments(second, cross)
         gain = jnp.append(1 / self.model.attenuation(len(cross) - 1), 1).astype(cross.dtype)
@@ -176,9 +176,6 @@ def _changed_by(noises: tuple[Noise, ...], points: Array) -> Variables:
 
 def _with_flipped_labels(rows: Training, noise: Noise) -> Distribution:
     """The rows once their labels flip. The mass is NaN if they or the noise would be refused."""
-    X, y, weights = rows[:3]
-    placed = noise.calibrated(rows, None)
-    truth = placed.true_labels(X, y)
-    flip = placed.flip_probability(X, truth).astype(X.dtype)
-    mass = jnp.stack([weights * jnp.where(truth == label, 1 - flip, flip) for label in (-1, 1)], 1)
-    return Distribution(X, nan_unless(is_population(X, y, weights) & noise.is_valid(rows), mass))
+    law = noise.calibrated(rows, None).with_flipped_labels(rows)
+    valid = is_population(*rows[:3]) & noise.is_valid(rows)
+    return law._replace(mass=nan_unless(valid, law.mass))

@@ -65,11 +65,9 @@ def get_noise(population: Population, noise: NoiseLike | None) -> Noise:
         raise ValueError(
             f"The noise {noise.name} can only be sampled, so it has no exact risk; use a sweep."
         )
-    if not noise.has_rate:
-        raise ValueError(f"The {noise.name} noise needs its rate, as in sy-de:p=0.2.")
     rows = jax.tree.map(as_floats, population.rows(population.points.dtype))
     columns = Columns.of(population.points, population.features, population.groups or ())
-    return noise.checked(rows, columns).traced(*population.points.shape)
+    return noise.as_written(rows, columns).traced(*population.points.shape)
 
 
 def checked_classifier(population: Population, coef: Any, intercept: Any) -> tuple[Array, Array]:

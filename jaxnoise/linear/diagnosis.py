@@ -30,6 +30,8 @@ def overruled(status: Array, trouble: Array) -> Array:
 
 def diagnose(objective: Objective, solution: Solution, stage: Stage) -> Array:
     """The status of one solution. Only a fit that lacks a penalty can have been misled."""
+    if objective.scatter is not None:  # least squares, on rows that are only means
+        return solution.status
     return jax.lax.cond(
         (stage.alpha == 0) | ((stage.beta == 0) & objective.model.has_prior),
         lambda: _without_penalty(objective, solution, stage.alpha, stage.beta, stage.smooth),

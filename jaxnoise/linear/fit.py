@@ -19,6 +19,7 @@ from jaxnoise.linear.design import Design, Scaled, dot
 from jaxnoise.linear.diagnosis import diagnose, overruled, trouble
 from jaxnoise.linear.implicit import implicit_minimiser, with_derivative_of_value
 from jaxnoise.linear.in_place import InPlace
+from jaxnoise.linear.limit import Outcomes, averaged
 from jaxnoise.linear.objective import Objective, objective_for
 from jaxnoise.linear.optimizers import traced_optimizer
 from jaxnoise.linear.path import Solution
@@ -28,6 +29,8 @@ from jaxnoise.linear.status import Status, last_that_holds
 from jaxnoise.linear.steps import TrustRegion
 from jaxnoise.linear.systems import Direct
 from jaxnoise.models.base import Model, Params
+from jaxnoise.noise.base import Training
+from jaxnoise.noise.composite import NoiseLike
 
 
 class _Start(NamedTuple):
@@ -56,6 +59,7 @@ def fit(
     alpha: ArrayLike = 1.0,
     beta: ArrayLike = 1.0,
     weights: ArrayLike | None = None,
+    noise: NoiseLike | None = None,
     fit_intercept: bool = True,
     penalize_intercept: bool = False,
     optimizer: Any = None,
@@ -76,6 +80,9 @@ def fit(
         alpha: the ridge penalty, scikit-learn's 1/C. With β, 0 gives maximum likelihood.
         beta: the strength of the prior that holds an asymmetric model's λ near 1.
         weights: (rows,), not normalised.
+        noise: minimise the objective's mean over this noise instead, exactly. That is the limit of
+            fits to ever more noisy copies of the rows. A model that needs the noise rates and was
+            not given them is told the true ones.
         fit_intercept: False puts the boundary through the origin.
         penalize_intercept: add (α/2)·intercept², as LIBLINEAR and Du and Cai do.
         optimizer: an optax optimizer, run on (coef, intercept, ln λ) in place of Newton's method;
@@ -90,7 +97,7 @@ def fit(
     for name, value in (("alpha", alpha), ("beta", beta), ("tol", tol)):
         check_range(name, value)
     check_range("max_steps", max_steps, 1)
-    X = as_floats(X)
+    names, X = getattr(X, "columns", None), as_floats(X)
     if max_steps is None:
         max_steps = solvers.MAX_STEPS if optimizer is None else solvers.OPTIMIZER_MAX_STEPS
     weights = jnp.ones(len(X), X.dtype) if weights is None else weights
@@ -106,7 +113,10 @@ def fit(
         bool(penalize_intercept),
     )
     model = models.get(model)
-    return Fit(**_fit(model.traced(), X, y, weights, settings), model=model.astype(X.dtype))
+    rows = Outcomes(X, y[None, :], weights[None, :])
+    if noise is not None:
+        model, rows = averaged(model, noise, Training(X, y, weights), names)
+    return Fit(**_fit(model.traced(), rows, settings), model=model.astype(X.dtype))
 
 
 def _as_start(init: Any, features: int) -> _Start:
@@ -122,12 +132,16 @@ def _as_start(init: Any, features: int) -> _Start:
 
 
 @compiled
-def _fit(model: Model, X: Array, y: Array, weights: Array, settings: _Settings) -> dict[str, Any]:
-    model = model.astype(X.dtype)
-    system = solvers.system_for_fit(model, len(X), X.shape[1] + 1)
+def _fit(model: Model, rows: Outcomes, settings: _Settings) -> dict[str, Any]:
+    X, model = rows.X, model.astype(rows.X.dtype)
+    system = (
+        solvers.system_for_fit(model, len(X), X.shape[1] + 1) if rows.scatter is None else Direct()
+    )
     if isinstance(system, Direct):
-        X = jnp.where(jnp.isfinite(X) | (weights[:, None] > 0), X, 0)
-    objective = _objective(model, X, y, weights, settings, in_place=not isinstance(system, Direct))
+        X = jnp.where(jnp.isfinite(X) | (rows.weights[:, None] > 0), X, 0)
+    objective = _objective(
+        model, rows._replace(X=X), settings, in_place=not isinstance(system, Direct)
+    )
 
     # The solver is not differentiated: the minimiser's derivative follows from its gradient of 0.
     fixed, given = jax.lax.stop_gradient((objective, settings))
@@ -153,11 +167,11 @@ def _fit(model: Model, X: Array, y: Array, weights: Array, settings: _Settings) 
         status, [(short & (status == Status.CONVERGED), Status.ILL_CONDITIONED)]
     )
     status = overruled(status, trouble(fixed))
-    valid = _is_valid(model, y, weights, given)
+    valid = _is_valid(model, rows, given)
 
     found = jnp.where(valid, solution.theta, jnp.nan)
     # A negative weight keeps its numbers, so that a difference can be taken across a weight of 0.
-    valid &= jnp.all(weights >= 0)
+    valid &= jnp.all(rows.mass >= 0)
     theta = implicit_minimiser(found, objective, settings.alpha, settings.beta)
     value = fixed.summed(lambda part: part.data_loss(found), system.block(fixed))
     value += fixed.penalty(found, given.alpha, given.beta)
@@ -174,11 +188,10 @@ def _fit(model: Model, X: Array, y: Array, weights: Array, settings: _Settings) 
     }
 
 
-def _objective(
-    model: Model, X: Array, y: Array, weights: Array, settings: _Settings, in_place: bool
-) -> Objective:
+def _objective(model: Model, rows: Outcomes, settings: _Settings, in_place: bool) -> Objective:
+    X, labels, mass, scatter = rows
     centre, gain, extent = conditioning.centre_and_gain(
-        *jax.lax.stop_gradient((X, weights)), centred=settings.fit_intercept
+        *jax.lax.stop_gradient((X, rows.weights)), centred=settings.fit_intercept
     )
     if settings.optimizer is not None:  # which must see the user's own coefficients
         centre, gain, extent = jnp.zeros_like(centre), jnp.ones_like(gain), extent / gain
@@ -188,8 +201,13 @@ def _objective(
         design = Scaled.of((X - centre) * gain).rescaled(jnp.sign(unit))
     anchored = settings.fit_intercept and (settings.penalize_intercept or not model.bounded_below)
     coordinates = conditioning.coordinates(centre, gain, extent)
-    rows = y[None, :], weights[None, :], len(y)
-    return objective_for(Objective(model, design, *rows, coordinates, float(anchored)))
+    if scatter is not None:
+        scatter = jnp.pad(scatter * jnp.outer(gain, gain), (0, 1))
+    return objective_for(
+        Objective(
+            model, design, labels, mass, len(X), coordinates, float(anchored), scatter=scatter
+        )
+    )
 
 
 def _theta_of(start: _Start, objective: Objective) -> Array:
@@ -200,11 +218,11 @@ def _theta_of(start: _Start, objective: Objective) -> Array:
     return jnp.hstack([scaled, intercept, *raw]).astype(unit.dtype)
 
 
-def _is_valid(model: Model, y: Array, weights: Array, settings: _Settings) -> Array:
+def _is_valid(model: Model, rows: Outcomes, settings: _Settings) -> Array:
     """What `fit` checks of its arguments where they are not traced."""
     tol = 0 if settings.tol is None else settings.tol
-    sizes = (jnp.abs(weights), settings.alpha, settings.beta, tol, settings.max_steps - 1)
-    valid = jnp.all((jnp.abs(y) == 1) | (weights == 0)) & model.in_range()
+    sizes = (jnp.abs(rows.mass), settings.alpha, settings.beta, tol, settings.max_steps - 1)
+    valid = jnp.all((jnp.abs(rows.labels) == 1) | (rows.mass == 0)) & model.in_range()
     for size in map(jnp.asarray, sizes):
         valid &= jnp.all(jnp.isfinite(size) & (size >= 0))
     return valid

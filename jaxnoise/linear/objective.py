@@ -34,13 +34,16 @@ class Coordinates(NamedTuple):
 
 
 class Stiffness(NamedTuple):
-    """Curvature that does not come from the rows: diag(diagonal) + factorsᵀ·factors."""
+    """Curvature that does not come from the rows: diag(diagonal) + factorsᵀ·factors + dense."""
 
     diagonal: Array  # (len(θ),)
     factors: Array  # (a few, len(θ))
+    dense: Array | None = None  # only where the matrix is factorised
 
     def matrix(self) -> Array:
-        outer = sum(jnp.outer(row, row) for row in self.factors)
+        outer = sum(
+            (jnp.outer(row, row) for row in self.factors), 0 if self.dense is None else self.dense
+        )
         return jnp.where(np.eye(len(self.diagonal), dtype=bool), self.diagonal[None, :], 0) + outer
 
     def times(self, vector: Array) -> Array:
@@ -58,6 +61,9 @@ class Objective:
     coordinates: Coordinates
     anchored: ArrayLike  # whether the intercept is penalised
     axis: str | None = static(None)  # the name under which `vmap` maps a study's lanes
+    # Σ mass·covariance of each row's columns, before the design's gain, where a row stands for the
+    # mean of its noisy copies. Their mean squared loss is the row's plus a quadratic form in this.
+    scatter: Array | None = None
 
     positive_penalty = True  # so that any α above 0 bounds the objective below
 
@@ -164,7 +170,12 @@ class Objective:
         """The penalty on the coefficients is half of this quadratic form."""
         learned = (0, len(self.model.initial_raw()))
         anchor = jnp.sqrt(alpha) * self.anchored * self.coordinates.intercept
-        return Stiffness(jnp.pad(self.ridge(alpha), learned), jnp.pad(anchor, learned)[None, :])
+        ridge, anchor = jnp.pad(self.ridge(alpha), learned), jnp.pad(anchor, learned)
+        return Stiffness(ridge, anchor[None, :], self._scatter_curvature())
+
+    def _scatter_curvature(self) -> Array | None:
+        gain = self.design.gain
+        return None if self.scatter is None else 2 * self.scatter * jnp.outer(gain, gain)
 
     def penalty(self, theta: Array, alpha: Array, beta: Array) -> Array:
         coefficients, raw = self.split(theta)
@@ -172,6 +183,8 @@ class Objective:
         squares = (
             jnp.sum(self.ridge(alpha) * coefficients**2) + alpha * self.anchored * intercept**2
         )
+        if (scatter := self._scatter_curvature()) is not None:
+            squares += dot(coefficients, dot(scatter, coefficients))
         return squares / 2 + beta * self.model.prior(raw)
 
     def value(self, theta: Array, alpha: Array, beta: Array) -> Array:

@@ -5,6 +5,7 @@ from jaxnoise.noise.boundary import Boundary
 from jaxnoise.noise.composite import Combined, from_function, get
 from jaxnoise.noise.labels import ClassConditional, Uniform
 from jaxnoise.noise.named import NAMES
+from jaxnoise.noise.probability import from_probability
 
 __all__ = [
     "NAMES",
@@ -17,5 +18,6 @@ __all__ = [
     "SyDe",
     "Uniform",
     "from_function",
+    "from_probability",
     "get",
 ]

@@ -14,7 +14,7 @@ from jaxnoise._pytree import static
 from jaxnoise.noise import law
 from jaxnoise.noise.base import Columns, Corrupted, Noise, Training, mean_over, within, written
 from jaxnoise.noise.labels import OneRate
-from jaxnoise.noise.law import Distribution, Moments, Variables
+from jaxnoise.noise.law import Centres, Distribution, Variables
 
 _SMALL_CUBE = 2**10
 
@@ -150,8 +150,8 @@ class AsyIn(OneRate, AttributeNoise):
     def distribution(self, clean: Distribution, variables: Variables) -> Distribution:
         return law.lattice(clean, self._rates(clean.points), variables)
 
-    def moments(self, clean: Distribution, variables: Variables) -> Moments:
-        return law.lattice_moments(clean, self._rates(clean.points), variables)
+    def centres(self, clean: Distribution, variables: Variables) -> Centres:
+        return law.lattice_centres(clean, self._rates(clean.points), variables)
 
 
 @dataclass(frozen=True)
@@ -307,5 +307,5 @@ class Categorical(OneRate, AttributeNoise):
     def distribution(self, clean: Distribution, variables: Variables) -> Distribution:
         return law.lattice(clean, self._rates(clean.points), variables)
 
-    def moments(self, clean: Distribution, variables: Variables) -> Moments:
-        return law.lattice_moments(clean, self._rates(clean.points), variables)
+    def centres(self, clean: Distribution, variables: Variables) -> Centres:
+        return law.lattice_centres(clean, self._rates(clean.points), variables)

@@ -14,7 +14,7 @@ from jax.typing import ArrayLike
 from jaxnoise._checks import concrete
 from jaxnoise._names import format_spec
 from jaxnoise._tracing import Traced
-from jaxnoise.noise.law import Distribution, Moments, Variables
+from jaxnoise.noise.law import Centres, Distribution, Variables
 
 # What a noise changes. The first two leave the table shared between the fits of a batch.
 Changes = Literal["labels", "signs", "table"]
@@ -135,6 +135,12 @@ class Noise:
         """This noise for rows given outside a study; refuses concrete ones that it cannot serve."""
         return self
 
+    def as_written(self, rows: Training, columns: Columns) -> "Noise":
+        """`checked`, where no study will supply a rate."""
+        if not self.has_rate:
+            raise ValueError(f"The {self.name} noise needs its rate, as in sy-de:p=0.2.")
+        return self.checked(rows, columns)
+
     # Rates.
 
     def calibrated(self, rows: Training, rate: Array | None) -> "Noise":
@@ -199,6 +205,13 @@ class Noise:
         """P(the label flips) for each row, given its true label."""
         raise NotImplementedError
 
+    def with_flipped_labels(self, rows: Training) -> Distribution:
+        """The rows, with their weight shared between the labels that a calibrated noise gives."""
+        truth = self.true_labels(rows.X, rows.y)
+        flip = self.flip_probability(rows.X, truth).astype(rows.X.dtype)
+        chances = [jnp.where(truth == label, 1 - flip, flip) for label in (-1, 1)]
+        return Distribution(rows.X, rows.weights[:, None] * jnp.stack(chances, axis=1))
+
     def feature_rates(self, features: int) -> Array:
         """The rate at which each feature flips independently of the others."""
         return jnp.zeros(features)
@@ -211,8 +224,9 @@ class Noise:
         """The law once the features change. Its points do not depend on the rates."""
         raise NotImplementedError
 
-    def moments(self, clean: Distribution, variables: Variables) -> Moments:
-        return self.distribution(clean, variables).moments()
+    def centres(self, clean: Distribution, variables: Variables) -> Centres:
+        """As much of that law as squared loss needs."""
+        return self.distribution(clean, variables).centres()
 
     def highest_rate(self, rows: Training) -> float:
         """The rate at which the likeliest change has probability ½; NaN if nothing changes."""

@@ -1,5 +1,6 @@
 """Solving for the scale at which a noise delivers a target rate."""
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -53,6 +54,8 @@ def solve_scale(rate_at: Callable[[Array], Array], target: Array, *, rising: boo
 
 
 def unreachable(name: str, asked: float, reached: float, rows: str = "these rows") -> ValueError:
+    if math.isnan(reached):
+        return ValueError(f"At rate {asked:g}, {name} gives {rows} chances outside [0, 1].")
     return ValueError(
         f"{name} cannot reach rate {asked:g} on {rows}; the nearest is {reached:.3g}."
     )

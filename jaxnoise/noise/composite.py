@@ -28,7 +28,7 @@ from jaxnoise.noise.base import (
     within,
     written,
 )
-from jaxnoise.noise.law import Distribution, Moments, Variables
+from jaxnoise.noise.law import Centres, Distribution, Variables
 from jaxnoise.noise.named import NOISES
 
 NoiseFunction = Callable[[Array, Array, Array, Any], tuple[Array, Array]]
@@ -197,8 +197,8 @@ class Combined(Noise):
     def distribution(self, clean: Distribution, variables: Variables) -> Distribution:
         return self.attributes.distribution(clean, variables)
 
-    def moments(self, clean: Distribution, variables: Variables) -> Moments:
-        return self.attributes.moments(clean, variables)
+    def centres(self, clean: Distribution, variables: Variables) -> Centres:
+        return self.attributes.centres(clean, variables)
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ import dataclasses
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
@@ -42,13 +43,8 @@ class LabelNoise(Noise):
     def calibrated(self, rows: Training, rate: Array | None) -> Noise:
         if rate is None:
             return self
-        flips, target = self._flips(rows), jnp.asarray(rate, rows.X.dtype)
-        factor = solve_scale(
-            lambda factor: mean_over(rows.weights, jnp.minimum(factor * flips, 1)),
-            target,
-            rising=True,
-        )
-        return Scaled(self, jnp.where(target > 0, factor, 0))
+        target = jnp.asarray(rate, rows.X.dtype)
+        return Scaled(self, _factor_for(self._flips(rows), rows.weights, target))
 
     def highest_rate(self, rows: Training) -> float:
         likeliest = jnp.where(rows.weights > 0, self._flips(rows), 0).max()
@@ -65,12 +61,23 @@ class LabelNoise(Noise):
         return self
 
 
+@jax.jit
+def _factor_for(flips: Array, weights: Array, target: Array) -> Array:
+    def rate_at(factor: Array) -> Array:
+        return mean_over(weights, jnp.minimum(factor * flips, 1))
+
+    return jnp.where(target > 0, solve_scale(rate_at, target, rising=True), 0)
+
+
 @dataclass(frozen=True)
 class Scaled(LabelNoise):
     """A calibrated label noise. Fixed on the training rows, it then holds for test rows too."""
 
     noise: Noise
     factor: Array
+
+    def traced(self, rows: int, features: int) -> Noise:
+        return Scaled(self.noise.traced(rows, features), self.factor)
 
     def true_labels(self, X: Array, y: Array) -> Array:
         return self.noise.true_labels(X, y)

@@ -1,4 +1,4 @@
-"""The exact law of noisy rows: its two forms, and the lattice on which variables change alone.
+"""The exact law of noisy rows: its forms, and the lattice on which variables change alone.
 
 A distribution is `points`, (k, n), with `mass`, (k, 2): the probability of each point with the
 label -1 and with the label +1.
@@ -29,12 +29,24 @@ class Distribution(NamedTuple):
     mass: Array
     spread: Array | None = None  # (n,): the deviation of normal noise around every point
 
+    def centres(self) -> "Centres":
+        scatter = None if self.spread is None else self.mass.sum() * jnp.diag(self.spread**2)
+        return Centres(self.points, self.mass, scatter)
+
+
+class Centres(NamedTuple):
+    """A law to second order: points, and how the noisy rows scatter around them."""
+
+    points: Array
+    mass: Array
+    scatter: Array | None = None  # (n, n): Σ mass·covariance
+
     def moments(self) -> Moments:
         z = jnp.pad(self.points, ((0, 0), (0, 1)), constant_values=1)
         negative, positive = self.mass.T
         second = jnp.matmul(z.T, (negative + positive)[:, None] * z, precision="highest")
-        if self.spread is not None:
-            second += jnp.diag(jnp.pad(self.spread**2, (0, 1)))
+        if self.scatter is not None:
+            second += jnp.pad(self.scatter, (0, 1))
         return Moments(second, jnp.matmul(positive - negative, z, precision="highest"))
 
 
@@ -86,22 +98,23 @@ def lattice(clean: Distribution, rates: Array, variables: Variables) -> Distribu
     return Distribution(listed.reshape(-1, features), jnp.where(placed, mass, jnp.nan))
 
 
-def lattice_moments(clean: Distribution, rates: Array, variables: Variables) -> Moments:
-    """`lattice(...).moments()` in O(k·n²), without listing the lattice."""
+def lattice_centres(clean: Distribution, rates: Array, variables: Variables) -> Centres:
+    """Each row's mean on the `lattice`, and the scatter, in O(k·n²) and without listing it."""
     points, features = clean.points, clean.points.shape[1]
-    group, others = np.full(features + 1, -1), np.ones(features, np.int32)
+    group, others = np.full(features, -1), np.ones(features, np.int32)
     for number, columns in enumerate(variables):
         group[list(columns)], others[list(columns)] = number, max(1, len(columns) - 1)
-    # Given the clean row, variables change independently, so their expected values multiply.
     leave, arrive = rates[None, :], (rates / others)[None, :]
-    second, cross = clean._replace(points=(1 - leave - arrive) * points + arrive - leave).moments()
-    # Within a variable, x_i² = 1, and (1 + x_i)·(1 + x_j) = 0 as only one level is on.
-    mean = second[-1]
-    within = jnp.where(np.eye(features + 1, dtype=bool), 1, -1 - mean[:, None] - mean[None, :])
-    codes = jnp.where(jnp.pad(jnp.all(jnp.abs(points) == 1, axis=0), (0, 1)), group, -1)
+    means = (1 - leave - arrive) * points + arrive - leave
+    # Given the clean row, variables change independently, so only one's own columns covary.
+    codes = jnp.where(jnp.all(jnp.abs(points) == 1, axis=0), group, -1)
     together = (codes[:, None] == codes[None, :]) & (codes[:, None] >= 0)
-    cross = jnp.where(one_hot(points, variables), cross, jnp.nan)
-    return Moments(jnp.where(together, within, second), cross)
+    # A column is on with chance (1 + mean)/2, and no two of one variable are on at once.
+    on = 1 + jnp.where(codes[None, :] >= 0, means, 0)
+    weighted = clean.mass.sum(1, keepdims=True) * on
+    scatter = 2 * jnp.diag(weighted.sum(0)) - jnp.matmul(on.T, weighted, precision="highest")
+    scatter = jnp.where(together, scatter, 0)
+    return Centres(means, jnp.where(one_hot(points, variables), clean.mass, jnp.nan), scatter)
 
 
 def one_hot(points: Array | np.ndarray, variables: Variables) -> Array | bool:

@@ -18,11 +18,9 @@ def corrupt(key: Array, X: ArrayLike, y: ArrayLike, noise: NoiseLike) -> Corrupt
     """
     noise = get(noise)
     check_rows(X, y)
-    if not noise.has_rate:
-        raise ValueError(f"The {noise.name} noise needs its rate.")
     features, labels = as_floats(X), as_floats(y)
     rows = Training(features, labels, jnp.ones(len(features), features.dtype))
-    noise = noise.checked(rows, Columns.of(X, getattr(X, "columns", range(features.shape[1]))))
+    noise = noise.as_written(rows, Columns.of(X, getattr(X, "columns", range(features.shape[1]))))
     valid = noise.is_valid(rows) & jnp.all(jnp.abs(labels) == 1)
     noisy = noise.sample(key, features, labels)
     X, y, rate = (nan_unless(valid, a) for a in (noisy.X, noisy.y, noisy.realized_rate))

@@ -1,0 +1,146 @@
+"""Label noise from a user's own chance of a flip."""
+
+import dataclasses
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jax.tree_util import Partial
+from jax.typing import ArrayLike
+
+from jaxnoise._checks import check_range, check_single
+from jaxnoise._names import name_of
+from jaxnoise._pytree import static
+from jaxnoise._tracing import Traced
+from jaxnoise.noise.base import Columns, DrawsBy, Noise, Training, nan_unless, within, written
+from jaxnoise.noise.calibrate import solve_scale
+from jaxnoise.noise.labels import LabelNoise
+
+Chances = Callable[[Array, Array, Any], ArrayLike]
+
+
+def from_probability(
+    function: Chances, *, rate: ArrayLike | None = None, name: str | None = None
+) -> Noise:
+    """A label noise from a JAX function `function(X, y, rate)`: each row's chance of a flip.
+
+    Its law is known, so it has an exact risk, verdicts, a limit and a forecast, and they can be
+    differentiated in `rate` and in whatever the function closes over. A function that ignores
+    `rate` needs none; a study then scales its chances to each rate.
+    """
+    if not callable(function):
+        raise ValueError(f"from_probability takes a function of (X, y, rate), not {function!r}.")
+    check_single(rate=rate)
+    check_range("rate", rate, 0, 1)
+    held = function if isinstance(function, Partial) else Partial(function)
+    return FromProbability(held, name or name_of(function), rate)
+
+
+@dataclass(frozen=True)
+class FromProbability(LabelNoise):
+    function: Partial | Traced
+    name: str = static()
+    rate: Any = None
+    rowwise: bool = static(False)
+
+    @property
+    def spec(self) -> str:
+        return self.name
+
+    @property
+    def has_rate(self) -> bool:  # type: ignore[override]
+        return self.rate is not None
+
+    @property
+    def written_rate(self) -> float | None:
+        return written(self.rate)
+
+    @property
+    def draws_by(self) -> DrawsBy:  # type: ignore[override]
+        """A function that compares rows must be shown the training rows, and no others."""
+        return "row" if self.rowwise else "position"
+
+    def flip_probability(self, X: Array, y: Array) -> Array:
+        return _chances(self.name, self.function, X, y, 0.0 if self.rate is None else self.rate)
+
+    def traced(self, rows: int, features: int) -> Noise:
+        if isinstance(self.function, Traced):
+            return self
+        probe = functools.partial(_probe, self.name, rows, features)
+        return dataclasses.replace(self, function=Traced.of(self.function, probe))
+
+    def bind(self, columns: Columns) -> Noise:
+        """It is `rowwise` if trial rows get the same chances in any company."""
+        rng = np.random.default_rng(0)
+        X = rng.normal(size=(96, len(columns.names)))
+        X, y = np.where(np.array(columns.binary), np.sign(X), X), np.sign(rng.normal(size=len(X)))
+
+        def chances(rows: np.ndarray) -> Array:
+            return _chances(
+                self.name, self.function, jnp.asarray(X[rows]), jnp.asarray(y[rows]), 0.1
+            )
+
+        try:
+            together = np.asarray(chances(np.arange(len(X))))
+            parts = np.array_split(np.argsort(X.sum(1)), 3)
+            alone = all(np.allclose(chances(part), together[part], 1e-5, 0) for part in parts)
+        except (TypeError, ValueError, IndexError):  # it may hold a number for each training row
+            alone = False
+        return dataclasses.replace(self, rowwise=alone)
+
+    def as_written(self, rows: Training, columns: Columns) -> Noise:
+        if self.rate is None and self._reads_rate(rows):
+            raise ValueError(
+                f"The {self.name} noise needs its rate: from_probability(f, rate=0.2)."
+            )
+        return self.checked(rows, columns)
+
+    def _reads_rate(self, rows: Training) -> bool:
+        chances = functools.partial(_chances, self.name, self.function)
+        program = jax.make_jaxpr(chances)(rows.X, rows.y, np.zeros((), rows.X.dtype)).jaxpr
+        read = [*program.outvars, *(value for step in program.eqns for value in step.invars)]
+        return any(value is program.invars[-1] for value in read)
+
+    def calibrated(self, rows: Training, rate: Array | None) -> Noise:
+        if rate is None or not self._reads_rate(rows):
+            return super().calibrated(rows, rate)
+        return dataclasses.replace(self, rate=rate)
+
+    def expected_rate(self, rows: Training) -> Array:
+        """The function's own `rate`, whatever share of the labels it makes of that."""
+        rate = jnp.asarray(self.rate) if self._reads_rate(rows) else super().expected_rate(rows)
+        return nan_unless(
+            within(jnp.where(rows.weights > 0, self._flips(rows), 0), 0, 1),
+            rate.astype(rows.X.dtype),
+        )
+
+    def highest_rate(self, rows: Training) -> float:
+        if not self._reads_rate(rows):
+            return super().highest_rate(rows)
+
+        def likeliest(rate: Array) -> Array:
+            flips = dataclasses.replace(self, rate=rate)._flips(rows)
+            return jnp.where(rows.weights > 0, flips, 0).max()
+
+        return min(1.0, float(solve_scale(likeliest, jnp.asarray(0.5, rows.X.dtype), rising=True)))
+
+
+def _chances(name: str, function: Chances, X: Array, y: Array, rate: ArrayLike) -> Array:
+    X = jnp.asarray(X)
+    chances = jnp.asarray(function(X, jnp.asarray(y), jnp.asarray(rate, X.dtype)), X.dtype)
+    if chances.shape not in ((), (len(X),)):
+        raise ValueError(
+            f"{name} must give one flip probability for each of {len(X)} rows, "
+            f"not shape {chances.shape}."
+        )
+    return jnp.broadcast_to(chances, (len(X),))
+
+
+def _probe(name: str, rows: int, features: int, function: Chances) -> Array:
+    X = jnp.ones((rows, features))
+    return _chances(name, function, X, X[:, 0], X[0, 0])
