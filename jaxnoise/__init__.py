@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from jaxnoise.noise.sampling import corrupt
     from jaxnoise.studies.audit.ranking import audit
     from jaxnoise.studies.compare import compare
-    from jaxnoise.studies.statistics import summarize, win_tie_loss
+    from jaxnoise.studies.statistics import contrast, latex_table, ranking, summarize, win_tie_loss
     from jaxnoise.studies.sweep import sweep, sweep_cell
 
 __version__ = "0.1.0"
@@ -38,13 +38,16 @@ __all__ = [
     "audit",
     "breaking_rate",
     "compare",
+    "contrast",
     "corrupt",
     "datasets",
     "excess_map",
     "fit",
+    "latex_table",
     "models",
     "noise",
     "plot",
+    "ranking",
     "risk",
     "risk_surface",
     "robustness",
@@ -63,9 +66,12 @@ _HOMES = {
     "audit": "studies.audit.ranking",
     "breaking_rate": "exact.verdicts.rates",
     "compare": "studies.compare",
+    "contrast": "studies.statistics",
     "corrupt": "noise.sampling",
     "excess_map": "exact.verdicts.rates",
     "fit": "linear.fit",
+    "latex_table": "studies.statistics",
+    "ranking": "studies.statistics",
     "risk": "exact.risk",
     "risk_surface": "exact.surface",
     "robustness": "exact.verdicts.verdict",

@@ -11,9 +11,11 @@ import typer
 from jaxnoise.cli.messages import print_table
 from jaxnoise.data import write_csv
 from jaxnoise.plot import studies as plot
+from jaxnoise.plot.words import additive_units
 from jaxnoise.runs.folder import WithReports
 from jaxnoise.runs.scores import METRICS, asked_metrics, empty_scores, one_class_tests
-from jaxnoise.studies.statistics import summarize, win_tie_loss
+from jaxnoise.studies.statistics import settings, summarize, win_tie_loss
+from jaxnoise.studies.statistics.scores import draws_fresh_rows
 
 MAX_PRINTED_ROWS = 200
 _FILES = ("results.csv", "summary.csv", "wins.csv", "figure.png", "figure.pdf", "run.toml")
@@ -57,25 +59,33 @@ def _write_reports(table: pd.DataFrame, staged: Path) -> None:
 
 def _print_sweep(table: pd.DataFrame) -> None:
     summary = summarize(table)
-    penalties = [name for name in ("alpha", "beta") if summary[name].nunique() > 1]
-    sizes = ["train_size"] * (summary["train_size"].nunique() > 1)
-    noises = summary["noise"].unique()
-    typer.echo(f"Noise: {'; '.join(noises)}")
-    for units in plot.additive_units(summary, table.attrs).dropna().unique():
+    typer.echo(f"Noise: {'; '.join(summary['noise'].unique())}")
+    for units in additive_units(table).dropna().unique():
         typer.echo(f"Additive noise is a standard deviation, in {units}.")
-    keys = ["noise"] * (len(noises) > 1) + ["rate", *sizes, "model", *penalties]
-    _print_summary(table, summary, keys)
+    chosen = settings.aligned(summary)
+    names = [name for name in settings.setting_columns(summary) if name != "tuned_by"]
+    varied = {"rate", "model", *(name for name in names if chosen[name].nunique() > 1)}
+    gridded = {*settings.noise_keys(summary), *settings.model_keys(summary), "misstate"}
+    _print_summary(table, summary, [name for name in names if name in varied | gridded])
+    _print_tuning(summary)
+
+
+def _print_tuning(summary: pd.DataFrame) -> None:
+    if "tuned_by" in summary:
+        for rule, models in summary.groupby("tuned_by", sort=False)["model"].unique().items():
+            typer.echo(f"Tuned by {rule}: {', '.join(models)}.")
+    if "tuned_by" in summary or ("protocol" in summary and summary["alpha"].notna().any()):
+        typer.echo("Tuned penalties and options are the commonest choice.")
 
 
 def _print_comparison(table: pd.DataFrame) -> None:
     summary, nested = summarize(table), table["protocol"].iloc[0] == "nested"
-    penalties = [name for name in ("alpha", "beta") if summary[name].notna().any()]
+    penalties = [name for name in settings.tunable(summary) if summary[name].notna().any()]
     repeated, has_accuracy = summary["repeats"].max() > 1, "accuracy" in asked_metrics(table)
     _print_summary(table, summary, ["data", "model", *penalties])
     if has_accuracy:
         typer.echo(_CORRECTED)
-    if penalties:
-        typer.echo("The penalties are the commonest choice.")
+    _print_tuning(summary)
     if has_accuracy and len(wins := win_tie_loss(table)):
         if not nested:
             _print_wins(wins, "", "paired t-test over the repeats")
@@ -122,7 +132,7 @@ def _print_summary(table: pd.DataFrame, summary: pd.DataFrame, keys: list[str]) 
     typer.echo(f"\n{spread}. {outcome}.")
     if empty := empty_scores(table):
         typer.echo(f"{empty}; the means lack them.")
-    if repeats > 1 and not plot.is_synthetic(summary, table.attrs).all():
+    if repeats > 1 and not draws_fresh_rows(table).all():
         typer.echo(_INTERVALS)
 
 

@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
+from jaxnoise.plot.printing import for_print
 from jaxnoise.plot.style import BLACK, GREY, figure_and_axes, literal, model_style
 
 if TYPE_CHECKING:
@@ -9,6 +10,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
+@for_print
 def audit(table: "pd.DataFrame", *, ax: Any = None) -> "Figure":
     """The share of labels that oppose their side of the boundary, in bins of distance from it.
 

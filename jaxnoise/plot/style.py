@@ -1,6 +1,8 @@
 """What every figure shares: a model's look, users' text, and where the axes come from."""
 
+import itertools
 import zlib
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -11,9 +13,16 @@ BLUE, ORANGE, GREEN, RED = "#0072B2", "#E69F00", "#009E73", "#D55E00"
 PINK, SKY, INDIGO, WINE = "#CC79A7", "#56B4E9", "#332288", "#882255"
 OLIVE, GREY, BLACK = "#999933", "#777777", "#000000"
 
+Style = dict[str, Any]  # keywords of `Axes.plot`
+
+# Any two of these can be told apart in print. A tuple is a star: its points, 1, and its angle.
+_COLOURS = (BLUE, ORANGE, GREEN, RED, PINK, INDIGO, SKY, OLIVE, WINE, BLACK, GREY)
+_MARKERS = ("o", "s", "^", "D", "v", "P", "X", "*", "<", ">", "d", (4, 1, 0), (6, 1, 0))
+_SPARE_LINES = ((0, (5, 1, 1, 1, 1, 1)), (0, (8, 2)), (0, (2, 2)))
+
 # Relatives share a colour. The marker is each model's own, so that print needs no colour.
-_STYLES: dict[str, tuple[str, str, str]] = {
-    "zero-one": (BLACK, "*", "-"),
+_STYLES: dict[str, tuple[str, Any, str]] = {
+    "zero-one": (BLACK, (5, 1, 180), "-"),
     "squared": (PINK, "s", "-"),
     "corrected-squared": (PINK, "P", "--"),
     "logistic": (BLUE, "o", "-"),
@@ -26,26 +35,56 @@ _STYLES: dict[str, tuple[str, str, str]] = {
     "asym-laplace": (RED, "<", "--"),
     "hinge": (INDIGO, "p", "-."),
     "squared-hinge": (INDIGO, "h", ":"),
-    "unhinged": (GREY, "x", "-."),
-    "sigmoid": (OLIVE, "+", "-."),
-    "gce": (OLIVE, "1", ":"),
-    "unbiased-logistic": (SKY, "2", "-."),
-    "forward-logistic": (WINE, "3", "-."),
-    "flip-logistic": (WINE, "4", ":"),
+    "barrier-hinge": (INDIGO, "H", "--"),
+    "unhinged": (GREY, (4, 1, 45), "-."),
+    "sigmoid": (OLIVE, (4, 1, 0), "-."),
+    "gce": (OLIVE, (6, 1, 0), ":"),
+    "ramp": (ORANGE, (5, 0, 180), "-."),
+    "savage": (GREEN, (6, 1, 30), "-."),
+    "unbiased-logistic": (SKY, (8, 1, 0), "-."),
+    "weighted-logistic": (SKY, "8", ":"),
+    "forward-logistic": (WINE, "*", "-."),
+    "flip-logistic": (WINE, (7, 1, 0), ":"),
 }
-_SPARE_COLOURS = ("#117733", "#AA4499", "#44AA99", "#661100", "#6699CC", "#CC6677", "#444444")
-_SPARE_MARKERS = ("o", "s", "D", "^", "v", "P", "X", "p")
-_SPARE_LINES = ((0, (5, 1, 1, 1, 1, 1)), (0, (8, 2)), (0, (2, 2)))
 
 
-def model_style(name: str) -> dict[str, Any]:
-    """`color`, `marker` and `linestyle` for `Axes.plot`, the same in every figure and process."""
+def model_style(name: str) -> Style:
+    """A model's `color`, `marker` and `linestyle` for `Axes.plot`, the same in every process.
+
+    A figure gives it others only where it would look like another of the figure's models.
+    """
     style: tuple[Any, ...] | None = _STYLES.get(name)
     if style is None:
         code = zlib.crc32(str(name).encode(errors="replace"))  # `hash` differs between processes
-        spares = (_SPARE_COLOURS, _SPARE_MARKERS, _SPARE_LINES)
+        spares = (_COLOURS, _MARKERS, _SPARE_LINES)
         style = tuple(choices[code % len(choices)] for choices in spares)
     return dict(zip(("color", "marker", "linestyle"), style, strict=True))
+
+
+def distinct_styles(models: Iterable[str]) -> dict[str, Style]:
+    """Styles for one figure. Up to eleven models differ in both colour and marker."""
+    styles = {model: model_style(model) for model in models}
+    by_right = sorted(styles.values(), key=lambda style: style["linestyle"] in _SPARE_LINES)
+    _share_out(by_right, "color", _COLOURS)
+    _share_out(by_right, "marker", _MARKERS)
+    for style in styles.values():
+        slight = isinstance(style["marker"], tuple) or style["marker"] == "*"
+        style |= {"markersize": 7.5 if slight else 5.5, "markeredgewidth": 0.6}
+    return styles
+
+
+def _share_out(styles: Sequence[Style], key: str, choices: Sequence[Any]) -> None:
+    """The first to want a choice keeps it. The rest get those left over, and then each in turn."""
+    free, waiting = list(choices), []
+    for style in styles:
+        if style[key] in free:
+            free.remove(style[key])
+        else:
+            waiting.append(style)
+    for style, choice in zip(
+        waiting, itertools.chain(free, itertools.cycle(choices)), strict=False
+    ):
+        style[key] = choice
 
 
 def literal(text: object) -> str:

@@ -189,7 +189,7 @@ def test_one_repeat_allows_no_paired_test():
 def test_the_wrong_table_is_refused():
     table = comparison("nested", a=np.ones((1, 2, 2)))
     for wrong, words in [
-        (sweep_table(), "no column 'protocol'"),
+        (table.drop(columns="fold_1"), "no column 'fold_1'"),
         (table.assign(protocol=["nested", "best-of-grid"]), "mixes protocols"),
         (pd.concat([table, table]), "several rows"),
         (table.iloc[:0], "no rows"),

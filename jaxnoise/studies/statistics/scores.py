@@ -1,0 +1,69 @@
+"""Whether a table has the scores that a statistic needs, and what their repeats cover."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from jaxnoise._names import unknown
+from jaxnoise.runs.scores import METRICS, asked_metrics
+
+NAMES = {
+    "accuracy": "Test accuracy",
+    "balanced_accuracy": "Balanced test accuracy",
+    "auc": "Test AUC",
+    "log_loss": "Test log loss",
+}
+
+
+def require(table: pd.DataFrame, *columns: str, source: str = "sweep or compare") -> None:
+    if not isinstance(table, pd.DataFrame):
+        raise ValueError(f"The table must be a DataFrame of results, not {type(table).__name__}.")
+    if absent := [name for name in columns if name not in table]:
+        raise ValueError(f"The table has no column {absent[0]!r}. Pass the results of {source}.")
+    if table.empty:
+        raise ValueError("The table has no rows.")
+
+
+def require_scores(table: pd.DataFrame, metric: str) -> None:
+    require(table, "data", "model", "repeat")
+    if metric not in (known := [name for name in METRICS if name in table]):
+        raise unknown("metric", metric, known)
+    if not np.isfinite(table[metric].astype(float)).any():
+        others = [name for name in asked_metrics(table) if name != metric]
+        advice = f" Try metric={others[0]!r}." if others else ""
+        raise ValueError(f"No model in this table has a finite {metric}.{advice}")
+
+
+def direction(metric: str) -> int:
+    """+1 if more is better, and -1 if less is."""
+    return -1 if metric == "log_loss" else 1
+
+
+def folds(table: pd.DataFrame) -> pd.DataFrame:
+    """A comparison's accuracy in each fold."""
+    return table.filter(regex=r"^fold_\d+$").astype(float)
+
+
+def failures(table: pd.DataFrame) -> pd.Series:
+    """How many of each row's fits did not converge."""
+    if "status" in table:
+        return (table["status"] != "converged").astype(int)
+    return table["failed"] if "failed" in table else pd.Series(0, table.index)
+
+
+def draws_fresh_rows(table: pd.DataFrame) -> pd.Series:
+    """For each row, whether its repeats drew their own rows. A comparison's never do."""
+    if "held_out" in table:
+        splits = table["held_out"].notna()
+    else:
+        splits = Path(str(table.attrs.get("settings", {}).get("data"))).is_absolute()
+    return (table["data"] == "square") & np.logical_not(splits) & ("protocol" not in table)
+
+
+def oracles(table: pd.DataFrame) -> list[str]:
+    """The models whose tuning saw the clean labels."""
+    if "tuned_by" not in table:
+        return []
+    saw = table["tuned_by"].astype(str).str.contains("oracle", na=False)
+    return [str(model) for model in table.loc[saw, "model"].unique()]
