@@ -6,7 +6,6 @@ XLA computes each value.
 """
 
 import functools
-import itertools
 
 import jax
 import jax.numpy as jnp
@@ -18,8 +17,9 @@ from jaxnoise.noise.law import Distribution
 
 MAX_POINTS = 16  # two bits each in a 32-bit code
 MIN_VALUES = 2**22
-_PIECE = 2**17
-_ALIGNMENT = 64  # JAX adopts a buffer that is aligned to this many bytes, and copies any other
+# JAX adopts a buffer that is aligned to 64 bytes, and copies any other. glibc starts a large one 16
+# bytes past that, so a spare first run of this size saves the copy, which is a third of the time.
+_TO_ALIGNMENT = 48
 
 
 def suits(law: Distribution, theta: Array, grids: tuple[Array, Array]) -> bool:
@@ -70,19 +70,7 @@ def surface(
     states = (distinct[:, None] >> 2 * np.arange(len(points))) & 3
     losses = np.array([(0, 1), (loss.tie, loss.tie), (1, 0)], mass.dtype)[states]
     values = np.einsum("...ky,dky->...d", np.asarray(mass), losses)[..., region]
-    written = _aligned(values.size // len(starts) * flat.size, values.dtype)
-    written = written.reshape(*values.shape[:-1], -1)
-    # `np.repeat` cannot write into a buffer, so it makes pieces small enough to stay in the cache.
-    edges = np.append(starts, flat.size)
-    lengths = np.diff(edges)
-    cuts = np.unique(np.searchsorted(edges, [*range(0, flat.size, _PIECE), flat.size]))
-    for noise in np.ndindex(values.shape[:-1]):
-        for a, b in itertools.pairwise(cuts):
-            piece = values[noise][a:b].repeat(lengths[a:b])
-            written[noise][edges[a] : edges[b]] = piece
+    lengths = np.tile(np.diff(starts, append=flat.size), values.size // len(starts))
+    spare = _TO_ALIGNMENT // values.itemsize
+    written = np.repeat(np.insert(values, 0, 0), np.append(spare, lengths))[spare:]
     return jax.device_put(written.reshape(*mass.shape[:-2], *codes.shape))
-
-
-def _aligned(size: int, dtype: np.dtype) -> np.ndarray:
-    raw = np.empty(size * dtype.itemsize + _ALIGNMENT, np.uint8)
-    return raw[-raw.ctypes.data % _ALIGNMENT :][: size * dtype.itemsize].view(dtype)

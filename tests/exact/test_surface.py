@@ -55,7 +55,6 @@ def test_a_learned_parameter_can_be_an_axis_and_rows_can_come_in_blocks(x64, mon
 )
 def test_runs_give_the_same_surface_as_the_traced_path(monkeypatch, noise, ties):
     monkeypatch.setattr(run_lengths, "MIN_VALUES", 1)
-    monkeypatch.setattr(run_lengths, "_PIECE", 1000)
     written = []
     monkeypatch.setattr(
         run_lengths,
