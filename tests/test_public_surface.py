@@ -130,9 +130,18 @@ def files(folder):
         "audit": [data, "--accounts", "none", "--repeats", 1],
         "verdict": ["and", "--noise", "asy-in:p=0.1"],
         "surface": ["and", "--noise", "asy-in:p=0.1", "--grid-size", 3],
+        "surface-rates": [
+            "and",
+            "--noise=asy-in",
+            "--grid-size=3",
+            "--rates=0.1",
+            "--format=html",
+            "--no-verdict",
+        ],
     }
     for name, words in commands.items():
-        outcome = CliRunner().invoke(app, [name, *map(str, words), "--out", str(folder / name)])
+        line = [name.partition("-")[0], *words, "--out", folder / name]
+        outcome = CliRunner().invoke(app, list(map(str, line)))
         assert outcome.exit_code == 0, outcome.output
         for path in sorted((folder / name).glob("[!.]*")):
             yield f"{name}/{path.name}", keys_of(path)

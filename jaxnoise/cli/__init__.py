@@ -12,7 +12,7 @@ from typing import Annotated
 import typer
 
 from jaxnoise import __version__
-from jaxnoise.cli import audit, cache, datasets, exact, studies
+from jaxnoise.cli import audit, cache, datasets, studies, surface, verdict
 from jaxnoise.cli.messages import PlainErrors, SectionedHelp
 
 app = typer.Typer(
@@ -27,8 +27,8 @@ app = typer.Typer(
 for command in (
     studies.sweep,
     studies.compare,
-    exact.surface,
-    exact.verdict,
+    surface.surface,
+    verdict.verdict,
     audit.audit,
     datasets.datasets,
 ):

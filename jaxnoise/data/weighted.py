@@ -30,9 +30,8 @@ class Weighted(Dataset):
 
     def drawn(self) -> "Drawn":
         X, y = self.rows_at((np.arange(TYPICAL_ROWS) + 0.5) / TYPICAL_ROWS)
-        fields = dict(vars(self))
+        fields = {name: value for name, value in vars(self).items() if name != "mass"}
         fields.update(X=X, y=y, rows=np.arange(len(y)), draw=partial(_draw, self))
-        del fields["mass"]
         return Drawn(**fields, support=self)
 
 

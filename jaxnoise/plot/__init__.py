@@ -1,10 +1,22 @@
-"""A result in, a matplotlib Figure out. Each plot takes `ax=` and returns the figure."""
+"""A result in, a figure out. Each but `interactive_surface` is matplotlib's, and takes `ax=`."""
 
 from jaxnoise.plot.audit import audit
-from jaxnoise.plot.exact import excess_map, surface
+from jaxnoise.plot.excess import excess_map
 from jaxnoise.plot.phases import phase
 from jaxnoise.plot.ranks import ranking
 from jaxnoise.plot.studies import compare, sweep
 from jaxnoise.plot.style import model_style
+from jaxnoise.plot.surfaces.figure import surface
+from jaxnoise.plot.surfaces.page import interactive_surface
 
-__all__ = ["audit", "compare", "excess_map", "model_style", "phase", "ranking", "surface", "sweep"]
+__all__ = [
+    "audit",
+    "compare",
+    "excess_map",
+    "interactive_surface",
+    "model_style",
+    "phase",
+    "ranking",
+    "surface",
+    "sweep",
+]

@@ -1,4 +1,5 @@
 import json
+import sys
 
 import numpy as np
 import pandas as pd
@@ -6,13 +7,13 @@ import pytest
 import typer
 from typer.testing import CliRunner
 
-from jaxnoise.cli import exact
+from jaxnoise.cli import surface, verdict
 from jaxnoise.cli.messages import PlainErrors
 from jaxnoise.runs.folder import claimed
 
 app = typer.Typer(cls=PlainErrors)
-app.command()(exact.surface)
-app.command()(exact.verdict)
+app.command()(surface.surface)
+app.command()(verdict.verdict)
 
 NOISE = ("--noise", "asy-in:p=0.12/0.23")
 
@@ -92,6 +93,9 @@ def test_surface_writes_figures_and_numbers(tmp_path):
         ("--limits 5,-5", "LOW,HIGH"),
         ("--limits a,b", "takes numbers"),
         ("--over b1,c --no-intercept", "no c to vary"),
+        ("--rates 0.1,x", "takes numbers"),
+        ("--rates ,", "from 1 to 51 rates"),
+        ("--rates -0.1", "not negative"),
         ("--radius -1", "radius"),
         ("--loss hing", "Did you mean 'hinge'"),
     ],
@@ -124,7 +128,7 @@ def test_files_stay_only_beside_answers_to_the_same_question(tmp_path, monkeypat
     assert draw(tmp_path, "--format", "svg").exit_code == judge(tmp_path).exit_code == 0
     assert visible(tmp_path) == SURFACE | {"surface.svg"}
 
-    monkeypatch.setattr(exact, "_CSV_GRID_SIZE", 5)
+    monkeypatch.setattr(surface, "_CSV_VALUES", 25)
     result = draw(tmp_path, "--grid-size", 6)
     assert "Removed an earlier result's surface.svg, surface.csv" in result.stdout
     assert visible(tmp_path) == SURFACE - {"surface.csv"}
@@ -153,3 +157,28 @@ def test_a_folder_in_use_is_refused(tmp_path):
     with claimed(tmp_path):
         assert "Another run is writing" in judge(tmp_path).stderr
     assert not visible(tmp_path)
+
+
+def test_rates_give_a_path_of_minimisers_and_a_verdict_for_each(tmp_path):
+    draw(tmp_path, noise=NOISE[1])
+    flags = ["--rates=0.175,0.05", "--grid-size=41", "--no-shared-scale", "--format=html,svg"]
+    result = run("surface", "case-2", *NOISE, *flags, "--out", tmp_path)
+    assert "not robust (excess 0.03)" in result.stdout
+    assert visible(tmp_path) == {
+        *("surface.html", "surface.svg", "surface.npz", "surface.csv"),
+        *("minimisers.csv", "verdicts.json"),
+    }
+    verdicts = json.loads((tmp_path / "verdicts.json").read_text())
+    assert [(one["rate"], one["robust"]) for one in verdicts] == [(0.05, True), (0.175, False)]
+    path = pd.read_csv(tmp_path / "minimisers.csv")
+    assert path["clean"].tolist() == [0, 0.03]
+    assert path["noisy"].tolist() == pytest.approx([one["noisy_optimum"] for one in verdicts])
+    assert len(path.merge(pd.read_csv(tmp_path / "surface.csv"))) == 2
+    assert np.load(tmp_path / "surface.npz")["noisy"].shape == (2, 41, 41)
+
+
+def test_a_page_without_plotly_says_what_to_install(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "plotly", None)
+    assert "jaxnoise[html]" in draw(tmp_path, "--format", "png,html").stderr
+    assert draw(tmp_path, "--no-verdict").exit_code == 0
+    assert visible(tmp_path) == SURFACE - {"verdict.json"}

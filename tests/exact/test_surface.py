@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 import jaxnoise as jn
-from jaxnoise.exact import run_lengths, surface
+from jaxnoise.exact import grid, run_lengths
 from jaxnoise.noise import Additive, AsyIn, ClassConditional
 
 FIRST, SECOND = np.linspace(-2, 2, 5), np.linspace(-3, 3, 7)
@@ -38,7 +38,7 @@ def test_a_batch_of_surfaces_matches_risk(x64, loss, noises):
 
 
 def test_a_learned_parameter_can_be_an_axis_and_rows_can_come_in_blocks(x64, monkeypatch):
-    monkeypatch.setattr(surface, "BLOCK", 2 * len(SECOND))
+    monkeypatch.setattr(grid, "BLOCK", 2 * len(SECOND))
     found = jn.risk_surface(
         "case-2", FIRST, np.exp(SECOND), over=("b1", "lam"), loss="asym-laplace"
     )
@@ -103,3 +103,30 @@ def test_a_feature_named_c_is_not_mistaken_for_the_intercept():
         jn.risk_surface(population, [1.0], [5.0])
     assert jn.risk_surface(population, [1.0], [5.0], over=("b1", "b2")) == 0
     assert jn.risk_surface(population, [1.0], [5.0], over=("b1", "intercept")) == 0.5
+
+
+@pytest.mark.parametrize(
+    ("noise", "written"),
+    [
+        ("asy-in:p=0.1/0.3", lambda rate: AsyIn([rate / 2, 1.5 * rate])),
+        # Case 1 has mass 0.64 on the label +1, on two of its four points.
+        (
+            "class-conditional:pos=0.4,neg=0",
+            lambda rate: ClassConditional(pos=rate / 0.64, neg=0.0),
+        ),
+    ],
+)
+def test_rates_scale_a_noise_by_the_populations_mass(x64, noise, written):
+    found = jn.risk_surface("case-1", FIRST, SECOND, noise=noise, rates=[0, 0.55])
+    expected = jn.risk_surface("case-1", FIRST, SECOND, noise=[written(0.0), written(0.55)])
+    np.testing.assert_allclose(found, expected, atol=1e-12)
+    with pytest.raises(ValueError, match=r"cannot reach rate 0\.7|between 0 and 1"):
+        jn.risk_surface("case-1", FIRST, SECOND, noise=noise, rates=[0.7])
+
+
+def test_a_surface_is_differentiable_in_its_rates(x64):
+    def corner(rates):
+        return jn.risk_surface("case-1", FIRST, SECOND, noise="uniform", rates=rates)[1, 0, 0]
+
+    clean = jn.risk("case-1", [FIRST[0], 1], SECOND[0])
+    np.testing.assert_allclose(jax.jit(jax.grad(corner))(np.array([0.1, 0.2])), [0, 1 - 2 * clean])

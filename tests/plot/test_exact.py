@@ -7,7 +7,9 @@ import pytest
 from matplotlib.figure import Figure
 
 import jaxnoise as jn
+from jaxnoise.exact.population import TIES
 from jaxnoise.plot.style import model_style
+from jaxnoise.plot.surfaces.terraces import plateaus, terraces
 
 GRID, NOISE = np.linspace(-5, 5, 21), "asy-in:p=0.12/0.23"
 
@@ -56,3 +58,56 @@ def test_the_excess_map_puts_p1_across():
 def test_each_named_model_has_its_own_marker():
     names = ("zero-one", *jn.models.NAMES)
     assert len({model_style(name)["marker"] for name in names}) == len(names)
+
+
+@pytest.mark.parametrize(("seed", "ties"), [(0, "half"), (1, "wrong"), (2, "right")])
+def test_plateaus_tile_the_grid_at_the_heights_of_the_risk(seed, ties):
+    rng, grid = np.random.default_rng(seed), np.linspace(-5, 5, 401)
+    x1, x2 = rng.integers(-3, 4, (2, 6))
+    y, mass = rng.choice([-1, 1], 6), rng.dirichlet(np.ones(6))
+
+    def risk(b1, c):
+        margin = (y * (b1[..., None] * x1 + x2 + c[..., None])).round(9)
+        return ((margin < 0) + TIES[ties] * (margin == 0)) @ mass
+
+    found = terraces(grid, grid, plateaus(risk(grid[:, None], grid[None, :]), 1e-12), 1e-12)
+    area = right = 0
+    for level, height in enumerate(found.levels):
+        x, z = found.tops(level).T
+        areas = (x[1] - x[0]) * (z[3] - z[0] + z[2] - z[1]) / 2
+        area += areas.sum()
+        right += areas @ np.isclose(risk(x.mean(0), z.mean(0)), height)
+    assert area == pytest.approx(100) and right > 99.5
+    # Six lines and the frame make 52 walls, and a sharp crossing one more. Teeth are thousands.
+    assert len(found.ends) < 60
+
+
+def test_a_plateau_may_have_a_hole():
+    values = np.ones((60, 60))
+    values[20:40, 20:40] = 0
+    found = terraces(*[np.arange(60.0)] * 2, plateaus(values, 0), 0)
+    assert len(found.ends) == 8 and [len(found.tops(level)) for level in (0, 1)] == [1, 4]
+
+
+def bowls(rates):
+    return [(1 + 9 * r) * ((GRID[:, None] - 10 * r) ** 2 + (GRID + 1) ** 2) + r for r in rates]
+
+
+def test_a_smooth_risk_gets_contours_and_its_minimiser_marked():
+    axes = Figure().subplots(1, 2)
+    clean, noisy = bowls([0, 0.2])
+    jn.plot.surface(GRID[::-1], GRID, clean[::-1], noisy[::-1], ax=axes, shared_scale=False)
+    assert [line.get_xydata().tolist() for line in axes[1].lines] == [[[0, -1]], [[2, -1]]]
+    assert "at b1 = 2, c = -1" in axes[1].get_title()
+    assert len(axes[1].collections[1].levels) > 5
+    scales = [ax.collections[0].get_clim() for ax in axes]
+    assert scales == [(values.min(), values.max()) for values in (clean, noisy)]
+
+
+def test_each_rate_gets_a_panel_with_the_path():
+    rates, axes = [0, 0.1, 0.3], Figure().subplots(1, 3)
+    jn.plot.surface(GRID, GRID, *bowls([0]), bowls(rates), rates=rates, ax=axes)
+    assert [ax.get_title()[:8] for ax in axes] == ["Clean ri", "Rate 0.1", "Rate 0.3"]
+    assert axes[0].lines[0].get_xydata().tolist() == [[0, -1], [1, -1], [3, -1]]
+    with pytest.raises(ValueError, match=r"must have shape \(2, 21, 21\)"):
+        jn.plot.surface(GRID, GRID, None, bowls(rates), rates=rates[:2])

@@ -1,0 +1,74 @@
+"""What `surface` and `verdict` share: the question's flags, and the folder for its answer."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import jaxnoise as jn
+from jaxnoise.cli.importing import resolve
+from jaxnoise.cli.options import READ, READING, flag, given
+
+DPI = 130
+
+PopulationArgument = Annotated[
+    str,
+    typer.Argument(
+        metavar="POPULATION",
+        help="example-1 to example-3, case-1 to case-4, and, long-servedio, a named data set, or "
+        "a file with a row for each point: its features, y and weight.",
+    ),
+]
+NoiseOption = Annotated[
+    str, typer.Option(metavar="NOISE", help="A noise with its rates: asy-in:p=0.12/0.23.")
+]
+LossOption = Annotated[
+    str, typer.Option(metavar="NAME", help="zero-one, a model's name, or your own module:name.")
+]
+InterceptOption = Annotated[
+    bool, typer.Option("--fit-intercept/--no-intercept", help="Fit an intercept, or not.")
+]
+
+JUDGING = {
+    "ties": flag(str, "RULE", "A score of 0 is half (default) an error, wrong or right.", None),
+    "radius": flag(float, "B", "Minimise a surrogate inside the ball of this radius.", None),
+    "time_limit": flag(float, "SECONDS", "For each mixed-integer program. Default: 20.", None),
+    "effort": flag(int, "N", "Search a loss that is not convex N times as widely.", None),
+}
+POPULATION_READING = {
+    "weight": flag(str, "COLUMN", "The column that holds the weights.", READ),
+    **READING,
+}
+
+
+def read(source: str, loss: str, fit_intercept: bool, flags: Any) -> tuple[Any, dict[str, Any]]:
+    """The population, and the options of `jn.robustness`."""
+    from jaxnoise.exact.verdicts.judge import check_options
+
+    reading = given(flags)
+    options = {name: reading.pop(name) for name in JUDGING if name in reading}
+    check_options(options.get("radius"), options.get("time_limit"), options.get("effort", 1))
+    losses = resolve([loss], "model")
+    options["loss"] = next(iter(losses.values())) if isinstance(losses, dict) else loss
+    return jn.Population.load(source, **reading), {**options, "fit_intercept": fit_intercept}
+
+
+def check_folder(out: Path | None) -> None:
+    if out is not None and out.exists() and not out.is_dir():
+        raise ValueError(f"--out must be a folder, but {out} is a file.")
+
+
+def write_json(record: object, path: Path) -> None:
+    path.write_text(json.dumps(record, indent=2) + "\n", encoding="utf-8")
+
+
+def publish(staged: Path, out: Path, **question: Any) -> str:
+    from jaxnoise.runs import ledger
+    from jaxnoise.runs.identity import digest
+
+    return ledger.publish(staged, out, {key: digest(value) for key, value in question.items()})
+
+
+def printable(text: str) -> str:
+    return "".join(c if c.isprintable() or c == "\n" else " " for c in text)

@@ -1,0 +1,99 @@
+"""`jaxnoise verdict`: whether a loss is robust to a noise on a finite population."""
+
+import json
+import math
+import tempfile
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import jaxnoise as jn
+from jaxnoise.cli.options import with_flags
+from jaxnoise.cli.question import (
+    DPI,
+    JUDGING,
+    POPULATION_READING,
+    InterceptOption,
+    LossOption,
+    NoiseOption,
+    PopulationArgument,
+    check_folder,
+    printable,
+    publish,
+    read,
+    write_json,
+)
+
+# On a population this small, the breaking rate costs seconds at most.
+_SMALL = 64
+
+
+@with_flags(JUDGING, POPULATION_READING)
+def verdict(
+    population: PopulationArgument,
+    noise: NoiseOption,
+    loss: LossOption = "zero-one",
+    fit_intercept: InterceptOption = True,
+    breaking_rate: Annotated[
+        bool | None,
+        typer.Option(
+            "--breaking-rate/--no-breaking-rate",
+            help="Find the smallest rate that breaks robustness. Default: on a small population.",
+        ),
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the verdict as JSON.")] = False,
+    out: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="DIR", help="Write verdict.json and, for Asy-In on two features, an excess map."
+        ),
+    ] = None,
+    **flags: Any,
+) -> None:
+    """Decide exactly whether a loss is robust to a noise on a population."""
+    check_folder(out)
+    loaded, options = read(population, loss, fit_intercept, flags)
+    law = jn.noise.get(noise)
+    found = jn.robustness(loaded, law, **options)
+    record, lines = found.to_dict(), [str(found)]
+
+    small = len(loaded.points) <= _SMALL and len(loaded.features) <= 5
+    if breaking_rate or (breaking_rate is None and small):
+        try:
+            rate = jn.breaking_rate(loaded, law, **options)
+        except ValueError:
+            # Unless it was asked for, a noise that has no scale of rates is no error.
+            if breaking_rate:
+                raise
+        else:
+            record["breaking_rate"] = rate if math.isfinite(rate) else None
+            record["robust_below_half"] = None if math.isnan(rate) else math.isinf(rate)
+            lines.append(_rate_line(rate))
+    if out is not None:
+        with tempfile.TemporaryDirectory() as temporary:
+            staged = Path(temporary)
+            write_json(record, staged / "verdict.json")
+            if isinstance(law, jn.noise.AsyIn) and _is_on_square(loaded):
+                _write_excess_map(jn.excess_map(loaded, **options), staged)
+            lines.append(publish(staged, out, problem=(loaded, law, options)))
+    typer.echo(json.dumps(record, indent=2) if as_json else printable("\n".join(lines)))
+
+
+def _rate_line(rate: float) -> str:
+    if math.isnan(rate):
+        return "Breaking rate: undecided."
+    if math.isinf(rate):
+        return "Breaking rate: none; it is robust until a flip is as likely as not."
+    return f"Breaking rate: {rate:.6g} (the mean rate, with the noise's proportions kept)."
+
+
+def _is_on_square(population: Any) -> bool:
+    return len(population.features) == 2 and bool((abs(population.points) == 1).all())
+
+
+def _write_excess_map(table: Any, folder: Path) -> None:
+    from jaxnoise.data import write_csv
+
+    write_csv(table, folder / "excess-map.csv")
+    jn.plot.excess_map(table).savefig(folder / "excess-map.png", dpi=DPI)

@@ -1,0 +1,1 @@
+"""Risk surfaces, as a matplotlib figure and as a page that turns."""

@@ -1,0 +1,77 @@
+"""One risk in three dimensions, in matplotlib."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.cm import ScalarMappable
+from matplotlib.collections import PolyCollection
+from mpl_toolkits.mplot3d import Axes3D, proj3d
+
+from jaxnoise.plot.surfaces.panels import MESH_SIDE, Panel
+from jaxnoise.plot.surfaces.terraces import Terraces
+
+_EDGE = (0.15, 0.15, 0.2, 1.0)
+
+
+def relief(ax: Axes3D, panel: Panel, colours: ScalarMappable) -> None:
+    low, high = panel.scale
+    ax.computed_zorder = False  # or the surface would hide its own contours and markers
+    if panel.terraces is not None:
+        ax.add_collection(Stepped(panel.terraces, low, colours), autolim=False)
+    else:
+        u, v, z = panel.thinned(panel.values, MESH_SIDE)
+        mesh = *np.meshgrid(u, v, indexing="ij"), np.where(np.isfinite(z), z, np.nan)
+        style = {"cmap": colours.cmap, "norm": colours.norm, "linewidth": 0, "antialiased": False}
+        ax.plot_surface(*mesh, rstride=1, cstride=1, rasterized=True, zorder=2, **style)
+        if len(panel.contours):
+            ax.contour(*mesh, panel.contours, offset=low, colors="grey", linewidths=0.5, zorder=1)
+    ax.set(xlim=panel.first[[0, -1]], ylim=panel.second[[0, -1]], zlim=(low, high))
+    ax.view_init(elev=38, azim=-58)
+    ax.tick_params(labelsize=8)
+    ax.locator_params(nbins=5)
+
+
+class Stepped(PolyCollection):
+    """Plateaus and walls, painted a storey at a time.
+
+    Matplotlib orders faces by their mean depth, which fails for large ones. But seen from above,
+    nothing hides what lies higher than itself, so storeys from the floor up are in true order.
+    """
+
+    def __init__(self, terraces: Terraces, floor: float, colours: ScalarMappable) -> None:
+        super().__init__(
+            [], cmap=colours.cmap, norm=colours.norm, linewidths=0.6, joinstyle="round"
+        )
+        self.terraces, self.floor = terraces, floor
+        self.tops = [terraces.tops(level) for level in range(len(terraces.levels))]
+        self.shades = terraces.shades()
+
+    def do_3d_projection(self) -> float:
+        """Called by a 3-D Axes before each drawing."""
+        ax: Any = self.axes
+        levels, ends, upper, lower = self.terraces
+
+        def seen(points: np.ndarray, heights: Any) -> np.ndarray:
+            """Across, up and depth."""
+            place = np.broadcast_arrays(points[..., 0], points[..., 1], heights)
+            return np.stack(proj3d.proj_transform(*map(np.ravel, place), ax.M), -1).reshape(
+                *points.shape[:-1], 3
+            )
+
+        layers: list[Any] = []
+        for level, (base, top) in enumerate(zip([self.floor, *levels], levels, strict=False)):
+            standing = (lower < level) & (level <= upper)
+            walls = seen(ends[standing][:, [0, 1, 1, 0]], [base, base, top, top])
+            facing = np.flatnonzero(walls[:, 1, 0] > walls[:, 0, 0])
+            facing = facing[np.argsort(-walls[facing, :, 2].mean(1))]
+            rims = seen(ends[(upper == level) | (lower == level)], top)
+            layers += [
+                zip(walls[facing], self.shades[standing][facing], strict=True),
+                [(face, self.to_rgba(top)) for face in seen(self.tops[level], top)]
+                + [(rim, _EDGE) for rim in rims],
+            ]
+        from_below = np.sin(np.radians(ax.elev)) < 0
+        faces = [face for layer in layers[:: -1 if from_below else 1] for face in layer]
+        self.set_verts([corners[:, :2] for corners, _ in faces])
+        self.set_color([colour for _, colour in faces])  # edges too, which closes the seams
+        return 0.0
