@@ -22,7 +22,7 @@ class TestSet(NamedTuple):
     rows: Batch
 
     def divide(
-        self, train: Batch, truth: Array, noise: Noise, standardise: Standardise
+        self, train: Batch, true: Batch, noise: Noise, standardise: Standardise
     ) -> tuple[Batch, Batch]:
         design = standardise(self.rows.design)
         labels = noise.true_labels(design.features(), self.rows.y)
@@ -34,7 +34,7 @@ class NoisyTestSet(NamedTuple):
     draws: Array
 
     def divide(
-        self, train: Batch, truth: Array, noise: Noise, standardise: Standardise
+        self, train: Batch, true: Batch, noise: Noise, standardise: Standardise
     ) -> tuple[Batch, Batch]:
         rows = self.rows._replace(design=standardise(self.rows.design))
         return train, _corrupted(noise, self.draws, rows)[0]
@@ -49,12 +49,24 @@ class Fold(NamedTuple):
     trusted: Array  # whether they are scored on their true labels
 
     def divide(
-        self, train: Batch, truth: Array, noise: Noise, standardise: Standardise
+        self, train: Batch, true: Batch, noise: Noise, standardise: Standardise
     ) -> tuple[Batch, Batch]:
-        labels = take(jnp.where(self.trusted, truth, train.y), self.held)
+        labels = take(jnp.where(self.trusted, true.y, train.y), self.held)
         mass = self.real.astype(labels.dtype)
         held = Batch(Subset(train.design, self.held), labels[None, :], mass[None, :], len(mass))
         return train._replace(mass=train.mass * self.kept[None, :]), held
+
+
+class OracleFold(NamedTuple):
+    """A fold that is scored on its rows as they were before the noise."""
+
+    fold: Fold
+
+    def divide(
+        self, train: Batch, true: Batch, noise: Noise, standardise: Standardise
+    ) -> tuple[Batch, Batch]:
+        kept, _ = self.fold.divide(train, true, noise, standardise)
+        return kept, self.fold.divide(true, true, noise, standardise)[1]
 
 
 class Lane(NamedTuple):
@@ -64,7 +76,7 @@ class Lane(NamedTuple):
     truth: Array  # its true labels, which a `clean_label` column may set apart from the given ones
     draws: Array  # with the rows on the last axis
     boundary: Array  # the default one, for a noise that needs it: (coef, intercept)
-    held: TestSet | NoisyTestSet | Fold
+    held: TestSet | NoisyTestSet | Fold | OracleFold
     rate: Any = None  # without one, the noise stands as written
 
 
@@ -72,8 +84,14 @@ class Corrupted(NamedTuple):
     train: Batch
     test: Batch
     told: TrueRates  # what a model that corrects for the noise is told
+    in_force: TrueRates
     expected_rate: Array
     realized_rate: Array
+
+    def rates(self) -> dict[str, Array]:
+        """What a table says of the noise."""
+        overall = {"expected_rate": self.expected_rate, "realized_rate": self.realized_rate}
+        return overall | {"flip_pos": self.in_force.pos, "flip_neg": self.in_force.neg}
 
 
 @pytree
@@ -99,10 +117,11 @@ class Corruption:
         noise = jax.tree.map(lambda number: jnp.asarray(number, dtype), self.noise)
         noise = noise.calibrated(rows, lane.rate)
         noisy, realized_rate = _corrupted(noise, lane.draws, clean)
-        train, test = lane.held.divide(noisy, lane.truth, noise, lambda d: d.scaled(*scaling))
+        truth = clean._replace(labels=noise.true_labels(rows.X, lane.truth)[None, :])
+        train, test = lane.held.divide(noisy, truth, noise, lambda d: d.scaled(*scaling))
         true = noise.true_rates(rows, noisy.y, lane.truth)
         told = jax.tree.map(lambda rate: jnp.minimum(self.misstate * rate, 1).astype(dtype), true)
-        return Corrupted(train, test, told, noise.expected_rate(rows), realized_rate)
+        return Corrupted(train, test, told, true, noise.expected_rate(rows), realized_rate)
 
 
 def _corrupted(noise: Noise, draws: Array, rows: Batch) -> tuple[Batch, Array]:

@@ -10,7 +10,6 @@ from jaxnoise.batches.corruption import Fold, Lane
 from jaxnoise.batches.draws import true_labels
 from jaxnoise.data import Dataset
 from jaxnoise.linear.design import Scaled
-from jaxnoise.linear.status import Status
 
 INNER_FOLDS = 5
 
@@ -47,13 +46,3 @@ class Folds(NamedTuple):
         draws, boundary = np.zeros(rows, np.float32), np.zeros(len(design.gain), dtype)
         rest: Any = Shared(truth), Shared(draws), Shared(boundary), None
         return folded(Lane(Batch(*train), *rest), kept, held, room, self.trusted)
-
-
-def merit(accuracy: np.ndarray, status: np.ndarray) -> np.ndarray:
-    """Accuracy as tuning sees it: NaN for a fit whose objective has no minimum to stand on."""
-    return np.where(status == Status.UNBOUNDED, np.nan, accuracy)
-
-
-def best_points(merits: np.ndarray) -> np.ndarray:
-    """The points along the last axis, best first. A tie goes to the strongest penalty."""
-    return np.argsort(-np.nan_to_num(merits, nan=-1).round(12), axis=-1, kind="stable")

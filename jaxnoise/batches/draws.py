@@ -13,7 +13,7 @@ from jax import Array
 from jaxnoise.batches import splits
 from jaxnoise.batches.batch import Batch, Shared, stack
 from jaxnoise.batches.corruption import Lane, NoisyTestSet, TestSet
-from jaxnoise.batches.layout import on_device, padded
+from jaxnoise.batches.layout import Shape, on_device, padded
 from jaxnoise.batches.scaling import Scaler, unscaled, with_pairs
 from jaxnoise.data import Dataset
 from jaxnoise.data.weighted import Weighted
@@ -49,6 +49,8 @@ class Sampler:
     precision: str
     stratify: bool
     corrupt_test: bool
+    # Rows, features and test rows to pad to, so that several data sets share compiled code.
+    room: tuple[int, int, int] = (0, 0, 0)
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: vars(self)[name] for name in self.__dataclass_fields__}
@@ -56,7 +58,13 @@ class Sampler:
     @functools.cached_property
     def scaler(self) -> Scaler:
         real = self.data.draw is None  # synthetic features stay in the paper's units
-        return Scaler.of(self.data.X, ~self.data.binary & real)
+        return Scaler.of(self.data.X, ~self.data.binary & real, self.shape[1])
+
+    @property
+    def shape(self) -> Shape:
+        """Of the padded table."""
+        rows, features = map(max, self.data.X.shape, self.room)
+        return padded(rows), features
 
     def split(self, repeat: int, size: int) -> tuple[np.ndarray, np.ndarray]:
         """Positions of the training and test rows. Smaller training sets nest in larger ones."""
@@ -71,8 +79,17 @@ class Sampler:
     def test_room(self) -> int:
         """The most test rows in any repeat. Whole groups make their number vary."""
         if self.data.group_ids is None:
-            return self.test_rows
-        return max(len(self.split(repeat, 0)[1]) for repeat in self.repeats)
+            return max(self.test_rows, self.room[2])
+        return max(self.room[2], *(len(self.split(repeat, 0)[1]) for repeat in self.repeats))
+
+    def held_out(self, repeats: np.ndarray) -> np.ndarray:
+        """How many of the data set's own rows each of these repeats tests on; NaN for none."""
+        if self.test is not None or self.data.draw is not None:
+            return np.full(len(repeats), np.nan)
+        if self.data.group_ids is None:
+            return np.full(len(repeats), float(self.test_rows))
+        distinct, position = np.unique(repeats, return_inverse=True)
+        return np.array([len(self.split(repeat, 0)[1]) for repeat in distinct], float)[position]
 
     def check_groups_leave(self, size: int) -> None:
         for repeat in self.repeats if self.data.group_ids is not None else ():
@@ -89,7 +106,7 @@ class Sampler:
     def lane_rows(self, noise: Noise, size: int) -> int:
         """Narrow tables have room for the largest size, so that all sizes share compiled code."""
         if self.shares_table(noise):
-            return padded(len(self.data.y))
+            return self.shape[0]
         if not noise.rowwise:
             return size
         return padded(self.largest_size if len(self.data.features) < OnePass.WIDEST else size)
@@ -137,7 +154,7 @@ class Sampler:
             design, labels, truth = self._own_rows("training rows", repeat, train_index, rows)
         # A noise's draws go by the data set's rows or by the training rows, whatever the layout.
         by_row = noise.draws_by == "row" and self.data.draw is None
-        draws = self._draws(noise, "noise", repeat, padded(len(self.data.y)) if by_row else rows)
+        draws = self._draws(noise, "noise", repeat, self.shape[0] if by_row else rows)
         if by_row and not shared:
             draws = draws[..., np.resize(train_index, rows)]
         used: Any = Shared(np.int32(rows if shared else size))
@@ -151,7 +168,7 @@ class Sampler:
     ) -> TestSet | NoisyTestSet:
         rows, room = common.test, self.test_room
         if self.test is None and self.data.draw is None:
-            if self.data.group_ids is not None:
+            if self.data.group_ids is not None or any(self.room):
                 mass: Any = (np.arange(room) < len(index))[None, :].astype(self.precision)
                 rows, index = rows._replace(mass=mass), np.resize(index, room)
             design = Subset(common.design, index.astype(np.int32))
@@ -184,7 +201,7 @@ class Sampler:
 
     @functools.cached_property
     def _table(self) -> Any:
-        return self.scaler.design(self.data.X, self.precision, padded(len(self.data.y)))
+        return self.scaler.design(self.data.X, self.precision, self.shape[0])
 
     def _common(self, device: Any, trained_on: bool) -> _Common:
         """Put on each device once."""

@@ -32,6 +32,21 @@ def means(
     return found
 
 
+def for_tuning(
+    prediction: Prediction, y: Any, mass: Any, rates: Any, wanted: Collection[str], xp: Any
+) -> dict[str, Any]:
+    """What only the choice of a grid's point needs, given the flip `rates` that are believed."""
+    found = {}
+    if "corrected_accuracy" in wanted:  # Natarajan's estimate of the accuracy on true labels
+        undone = xp.where(y > 0, rates.pos, rates.neg) / (1 - rates.pos - rates.neg)
+        credit = xp.where(prediction.positive == (y > 0), 1 + undone, -undone)
+        found["corrected_accuracy"] = xp.sum(mass * credit) / xp.sum(mass)
+    if "one_class" in wanted:
+        calls = [xp.any((mass > 0) & (prediction.positive == side)) for side in (True, False)]
+        found["one_class"] = calls[0] != calls[1]
+    return found
+
+
 def auc(scores: np.ndarray, y: np.ndarray) -> np.ndarray:
     """The area under the ROC curve, along the last axis. A tie counts half.
 

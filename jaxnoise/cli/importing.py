@@ -8,10 +8,12 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from jaxnoise._names import unknown
+from jaxnoise._names import parse_spec, unknown
 from jaxnoise.cli.options import items
 
-_REFERENCE = re.compile(r"(?P<module>[^:=]+):(?P<name>[^\W\d][\w.]*)")
+_REFERENCE = re.compile(
+    r"(?P<wrapper>unbiased-|weighted-)?(?P<module>[^:=]+):(?P<name>[^\W\d][\w.]*)(?P<options>:.*)?"
+)
 
 
 def split_models(text: str) -> list[str]:
@@ -28,7 +30,10 @@ def split_models(text: str) -> list[str]:
 def resolve(specs: list[str], kind: str) -> list[str] | dict[str, Any]:
     """The library's `models=` or `noise=`. An imported object goes by the name that was typed."""
     references = {spec: _reference(spec, kind) for spec in specs}
-    names = [match["name"] if match else spec for spec, match in references.items()]
+    names = [
+        match.expand(r"\g<wrapper>\g<name>\g<options>") if match else spec
+        for spec, match in references.items()
+    ]
     if not any(references.values()):
         return specs
     return {
@@ -45,6 +50,7 @@ def _reference(spec: str, kind: str) -> re.Match[str] | None:
 
     # `gce:q` is an option that lacks its value, which the library will say.
     is_named = match["module"].lower().replace("_", "-") in (MODELS if kind == "model" else NOISES)
+    is_named |= f"{match['wrapper']}{match['module']}" in MODELS
     return None if is_named else match
 
 
@@ -59,7 +65,23 @@ def _load(match: re.Match[str], kind: str) -> Any:
     usable = ("loss", "get_params") if kind == "model" else ("check_rate",)
     if not callable(found) and not any(hasattr(found, name) for name in usable):
         raise ValueError(f"{spec} is of type {type(found).__name__}, which is not a {kind}.")
-    return found
+    return _configured(found, match, kind) if match["wrapper"] or match["options"] else found
+
+
+def _configured(found: Any, match: re.Match[str], kind: str) -> Any:
+    """With the correction that came before its name, and the options that came after."""
+    from jaxnoise import models, noise
+
+    if kind == "model":
+        thing: Any = models.get(found)
+        thing = models.named.WRAPPERS[match["wrapper"]](thing) if match["wrapper"] else thing
+    else:
+        thing = noise.get(found)
+    written = parse_spec(match["options"] or "")[1]
+    cased = {key.lower(): key for key in thing.options}
+    for key in written.keys() - cased.keys():
+        raise unknown(f"option of {match['name']}", key, thing.options)
+    return thing.with_options(**{cased[key]: value for key, value in written.items()})
 
 
 def _module(name: str, spec: str) -> Any:

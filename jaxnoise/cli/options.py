@@ -90,9 +90,27 @@ def given(options: Mapping[str, Any]) -> dict[str, Any]:
     values = {name: value for name, value in options.items() if value is not None}
     for name in values.keys() & {"drop", "keep", "categorical", "metrics", "missing_values"}:
         values[name] = items(values[name])
-    for name in values.keys() & {"rates", "alpha", "beta", "train_size"}:
+    for name in values.keys() & {"rates", "alpha", "beta", "train_size", "misstate"}:
         values[name] = [_number(name, item) for item in items(values[name])]
+    for name in values.keys() & {"model_grid", "noise_grid"}:
+        values[name] = _grid(name, items(",".join(values[name])))
     return values
+
+
+def _grid(name: str, axes: list[str]) -> dict[str, list[float]]:
+    grid = {}
+    for axis in axes:
+        key, _, listed = (part.strip() for part in axis.partition("="))
+        try:
+            if key in grid:
+                raise ValueError
+            grid[key] = [float(value) for value in listed.split("/")]
+        except ValueError:
+            raise ValueError(
+                f"Cannot read {axis!r}: --{name.replace('_', '-')} takes each option once, with "
+                "slashes between its values, as in q=0.3/0.7."
+            ) from None
+    return grid
 
 
 def items(text: str) -> list[str]:

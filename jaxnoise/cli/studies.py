@@ -12,7 +12,17 @@ from jaxnoise.cli import importing
 from jaxnoise.cli.options import FITTING, READ, READING, RUNNING, Flags, flag, given, with_flags
 
 STUDY, SPLIT = "The study", "Training and test rows"
-_MODELS = "Models, such as logistic,gce:q=0.5 or your own mymodule:my_loss."
+_MODELS = "Models, such as logistic,gce:q=0.5 or your own mymodule:my_loss:t=2."
+_MODEL_GRID = flag(
+    list[str], "KEY=A/B", "Values for the models' options, such as q=0.3/0.7. Repeatable.", STUDY
+)
+_TUNE_BY = flag(
+    str,
+    "NAME",
+    "accuracy, balanced-accuracy, auc, log-loss, corrected-accuracy or the oracle clean-accuracy. "
+    "Default: corrected-accuracy for a model that is told the rates, else accuracy.",
+    STUDY,
+)
 _MEANS = "accuracy, balanced_accuracy, log_loss"
 
 # A bare `jaxnoise sweep`. Uneven flips drag logistic regression down, the bounded sigmoid loss
@@ -41,11 +51,14 @@ _SWEEP: Flags = {
     ),
     "rates": flag(str, "LIST", "Expected shares that flip. Default: 0,0.1,0.2,0.3,0.4.", STUDY),
     "models": flag(str, "LIST", f"{_MODELS} Default: squared,logistic.", STUDY),
+    "model_grid": _MODEL_GRID,
+    "noise_grid": flag(list[str], "KEY=A/B", "Values for the noises' options, likewise.", STUDY),
     "repeats": flag(int, "N", "Splits, each with its own noise. Default: 100.", STUDY),
     "alpha": flag(str, "LIST", "Penalties on the coefficients. Default: 1.", STUDY),
     "beta": flag(str, "LIST", "Penalties on λ. Default: 1.", STUDY),
-    "tune": flag(bool, None, "Choose α and β on the noisy training rows.", STUDY),
-    "misstate": flag(float, "X", "Tell models the true noise rates times this.", STUDY),
+    "tune": flag(bool, None, "Choose α, β and the model grid on the noisy training rows.", STUDY),
+    "tune_by": _TUNE_BY,
+    "misstate": flag(str, "LIST", "Tell models the true noise rates times these.", STUDY),
     "metrics": flag(str, "LIST", f"Of {_MEANS} and auc. Default: all.", STUDY),
     "coefficients": flag(bool, None, "Add the coefficients to results.csv.", STUDY),
     "train_size": flag(str, "LIST", "Counts of training rows. Default: all.", SPLIT),
@@ -58,6 +71,8 @@ _COMPARE: Flags = {
     "models": flag(
         str, "LIST", f"{_MODELS} Default: logistic, hinge, asym-logistic, asym-laplace.", STUDY
     ),
+    "model_grid": _MODEL_GRID,
+    "tune_by": _TUNE_BY,
     "protocol": flag(str, "NAME", "nested (default), or the optimistic best-of-grid.", STUDY),
     "folds": flag(int, "N", "Stratified folds. Default: 10.", STUDY),
     "repeats": flag(int, "N", "Rounds of cross-validation. Default: 10.", STUDY),
@@ -70,8 +85,8 @@ _COMPARE: Flags = {
 @with_flags(_SWEEP, FITTING, _TABLE, RUNNING)
 def sweep(
     data: Annotated[
-        str | None,
-        typer.Argument(metavar="DATA", help="A named set or a file. Default: wdbc."),
+        list[str] | None,
+        typer.Argument(metavar="DATA...", help="Named sets or files. Default: wdbc."),
     ] = None,
     **flags: Any,
 ) -> None:
@@ -79,16 +94,16 @@ def sweep(
 
     With no data, noise, rates or models, it runs a short demonstration on embedded data.
     """
-    options = _options("sweep", {"data": data, **flags})
+    options = _options("sweep", {"data": data or None, **flags})
     if flags["spec"] is None and not options.keys() & {"data", "noise", "rates", "models"}:
         options = DEMONSTRATION | options
     with _resumable(options.get("out")):
         from jaxnoise.cli import report
-        from jaxnoise.cli.reading import read, read_test
+        from jaxnoise.cli.reading import read_test
 
-        options["data"] = read(options.get("data", "wdbc"), _reading(options))
+        options["data"] = _read(options.get("data", "wdbc"), options)
         if "test" in options:
-            options["test"] = read_test(options["test"], options["data"], _reading(options))
+            options["test"] = read_test(options["test"], options["data"][0], _reading(options))
         report.run(jaxnoise.sweep, options)
 
 
@@ -106,10 +121,8 @@ def compare(
         raise ValueError("Name at least one data set or file. `jaxnoise datasets` lists the sets.")
     with _resumable(options.get("out")):
         from jaxnoise.cli import report
-        from jaxnoise.cli.reading import read
 
-        sources = [options["data"]] if isinstance(options["data"], str) else options["data"]
-        options["data"] = [read(source, _reading(options)) for source in sources]
+        options["data"] = _read(options["data"], options)
         report.run(jaxnoise.compare, options)
 
 
@@ -127,6 +140,13 @@ def _options(command: str, flags: dict[str, Any]) -> dict[str, Any]:
 
         options |= read_spec(spec, command, options.keys())
     return options
+
+
+def _read(data: str | list[str], options: dict[str, Any]) -> list[Any]:
+    from jaxnoise.cli.reading import read
+
+    sources = [data] if isinstance(data, str) else data
+    return [read(source, _reading(options)) for source in sources]
 
 
 def _reading(options: dict[str, Any]) -> dict[str, Any]:

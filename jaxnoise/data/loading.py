@@ -140,6 +140,15 @@ def _stem(path: str | os.PathLike[str]) -> str:
     return Path(path.stem).stem if path.suffix.lower() == ".gz" else path.stem
 
 
+def is_pair(data: Any) -> bool:
+    """Whether a tuple or a list is (X, y), and not several data sets."""
+    if len(data) != 2 or isinstance(labels := data[1], str | os.PathLike | Dataset):
+        return False
+    if isinstance(labels, tuple | list):
+        return not labels or np.ndim(labels[0]) < 2
+    return not (isinstance(labels, pd.DataFrame) and labels.shape[1] > 1)
+
+
 def _pair(data: Any) -> tuple[Any, Any]:
     if not isinstance(data, tuple | list) or len(data) != 2:
         raise ValueError(

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 
@@ -18,6 +18,7 @@ Outcome = dict[str, np.ndarray]
 # A study's choice of Newton's method for a model, given its own tables.
 Newton = Callable[[Model], TrustRegion]
 
+PENALTIES = ("alpha", "beta")
 FEWEST_POINTS = 4  # compiled code has room for these many, so that small grids share it
 
 
@@ -45,19 +46,23 @@ class Request(NamedTuple):
     points: np.ndarray | None = None  # (lanes, a few) of the grid to score; by default all
 
 
-class Learner(Protocol):
+class Runner(Protocol):
+    """All that a study sees of a learner, or of several in turn."""
+
     @property
     def uses_pairs(self) -> bool:
         """Whether it gains from a `Paired` design."""
 
+    def run(self, corruption: Corruption, lanes: Lane, request: Request) -> Outcome:
+        """Corrupt, fit and score each lane."""
+
+
+class Learner(Runner, Protocol):
     def fit(self, batch: Batch) -> Any:
         """The fit at every point of its grid."""
 
     def scores(self, fitted: Any, rows: Batch) -> Prediction:
         """Of the fit at one point."""
-
-    def run(self, corruption: Corruption, lanes: Lane, request: Request) -> Outcome:
-        """Corrupt, fit and score each lane."""
 
 
 class Candidate(Protocol):
@@ -74,7 +79,25 @@ class Candidate(Protocol):
 
     @property
     def grid(self) -> np.ndarray:
-        """(α, β) at each point, with NaN for a penalty that it lacks."""
+        """A row for each point and a column for each of `axes`; NaN for a penalty it lacks."""
+
+    @property
+    def axes(self) -> tuple[str, ...]:
+        """The names of those columns in a table: α, β, and then any options."""
+
+    @property
+    def corrects_labels(self) -> bool: ...
+
+    @property
+    def gives_probabilities(self) -> bool: ...
+
+    @property
+    def ignores_padding(self) -> bool:
+        """Whether columns of zeros leave its fits as they are."""
+
+    def tolerates_float32(self, rows: int) -> bool: ...
+
+    def in_precision(self, precision: str) -> Self: ...
 
     @property
     def program(self) -> Hashable:
@@ -87,5 +110,5 @@ class Candidate(Protocol):
     def awaited_rates(self, told: frozenset[str]) -> str | None:
         """Why it corrects nothing though it is meant to, given a noise's `tells`."""
 
-    def learner(self, newton: Newton, points: slice = ...) -> Learner:
+    def learner(self, newton: Newton, points: slice = ...) -> Runner:
         """For some of its grid, by default all."""

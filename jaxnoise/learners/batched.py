@@ -21,6 +21,9 @@ class Traceable(Learner, Protocol):
 
     def informed(self, rates: TrueRates) -> Self: ...
 
+    def believed(self, told: TrueRates) -> TrueRates:
+        """The rates that it works from."""
+
     def at(self, path: Any, point: Array) -> Any:
         """The fit at one point of the grid, from what `fit` gave."""
 
@@ -34,7 +37,7 @@ class _Results:
 
     numbers: Array  # (points, columns); the coefficients come last
     scores: Array  # (points, held-out rows), or empty where nothing needs them
-    labels: Array  # of those rows, with 0 for padding
+    labels: Array  # of those rows, times their mass
     names: tuple[str, ...] = static()
 
 
@@ -47,10 +50,12 @@ def trial(
     count: Array,
 ) -> _Results:
     """One lane at one rate, scored at the first `count` of these points of the learner's grid."""
-    train, test, told, expected_rate, realized_rate = corruption.apply(lane)
-    path = learner.informed(told).fit(train)
+    noisy = corruption.apply(lane)
+    train, test = noisy.train, noisy.test
+    path = learner.informed(noisy.told).fit(train)
 
-    of_the_rows = {"expected_rate": expected_rate, "realized_rate": realized_rate}
+    of_the_rows = noisy.rates()
+    rates = learner.believed(noisy.told) if "corrected_accuracy" in wanted else None
     if not corruption.noise.has_law:
         of_the_rows["labels_are_signs"] = jnp.all(jnp.abs(train.y) == 1)
     ranked = slice(None if {"auc", "scores"} & set(wanted) else 0)
@@ -61,9 +66,9 @@ def trial(
         fitted = learner.at(path, point)
         prediction, report = learner.scores(fitted, test), learner.report(fitted)
         coefficients = report.pop("coefficients")
-        numbers = (
-            metrics.means(prediction, test.y, test.weights, wanted, jnp) | report | of_the_rows
-        )
+        numbers = metrics.means(prediction, test.y, test.weights, wanted, jnp)
+        numbers |= metrics.for_tuning(prediction, test.y, test.weights, rates, wanted, jnp)
+        numbers |= report | of_the_rows
         names[:] = numbers
         row = jnp.hstack([*numbers.values(), coefficients], dtype=coefficients.dtype)
         return row, prediction.scores[ranked]
@@ -77,7 +82,7 @@ def trial(
     shapes = score.eval_shape(path, test, points[0])
     blank = jax.tree.map(lambda row: jnp.zeros((len(points), *row.shape), row.dtype), shapes)
     numbers, scores = jax.lax.fori_loop(jnp.int32(0), count, write, blank)
-    labels = jnp.where(test.weights > 0, test.y, 0).astype(jnp.int8)[ranked]
+    labels = (test.y * test.weights)[ranked]
     return _Results(numbers, scores, labels, tuple(names))
 
 
@@ -119,7 +124,7 @@ def run(
         sums = "pairwise"
     points: Any = Shared(np.arange(room, dtype=np.int32))
     if request.points is not None:
-        points, count = request.points.astype(np.int32), min(count, request.points.shape[1])
+        points, count = request.points.astype(np.int32), request.points.shape[1]
     results = _PROGRAMS[sums](request.metrics, learner, corruption, lanes, points, np.int32(count))
     numbers, scores = (
         np.asarray(rows)[: request.wanted, ..., :count, :]
@@ -131,6 +136,6 @@ def run(
     if "auc" in request.metrics:
         labels = np.asarray(results.labels)[: request.wanted, ..., None, :]
         outcome["auc"] = metrics.auc(scores, labels)
-    for name in outcome.keys() & metrics.METRICS:
+    for name in outcome.keys() & {*metrics.METRICS, "corrected_accuracy"}:
         outcome[name] = np.where(np.isfinite(outcome["objective"]), outcome[name], np.nan)
     return outcome | ({"scores": scores} if "scores" in request.metrics else {})

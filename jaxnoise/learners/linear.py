@@ -21,16 +21,17 @@ from jaxnoise.batches.corruption import Corruption, Lane
 from jaxnoise.batches.metrics import Prediction
 from jaxnoise.batches.scaling import Scaler
 from jaxnoise.learners import batched
-from jaxnoise.learners.base import FEWEST_POINTS, Fitting, Newton, Outcome, Request
+from jaxnoise.learners.base import FEWEST_POINTS, PENALTIES, Fitting, Newton, Outcome, Request
 from jaxnoise.linear.conditioning import drowned
 from jaxnoise.linear.diagnosis import diagnose, overruled, trouble
 from jaxnoise.linear.least_squares import NormalEquations
 from jaxnoise.linear.objective import Coordinates, Objective, objective_for
 from jaxnoise.linear.path import Solution
 from jaxnoise.linear.schedule import Schedule, Stage, stages_for
-from jaxnoise.linear.solvers import Solver, solver_for
+from jaxnoise.linear.solvers import Solver, needs_factorising, solver_for
 from jaxnoise.linear.status import Status, last_that_holds
 from jaxnoise.linear.steps import TrustRegion
+from jaxnoise.linear.systems import FLOAT32_ALPHA
 from jaxnoise.models.base import Model
 from jaxnoise.models.named import among_its_shape
 from jaxnoise.noise.base import TrueRates
@@ -64,6 +65,9 @@ class LinearLearner:
 
     def informed(self, rates: TrueRates) -> Self:
         return dataclasses.replace(self, model=self.model.informed(rates))
+
+    def believed(self, told: TrueRates) -> TrueRates:
+        return self.model.believed(told)
 
     def fit(self, batch: Batch) -> Path:
         dtype, design = batch.mass.dtype, batch.design
@@ -143,10 +147,38 @@ class LinearCandidate:
     model: Model
     fitting: Fitting
 
+    axes = PENALTIES
+
     @functools.cached_property
     def grid(self) -> np.ndarray:
         betas = self.fitting.beta if self.model.has_prior else (math.nan,)
         return np.array([(alpha, beta) for alpha in self.fitting.alpha for beta in betas])
+
+    @property
+    def corrects_labels(self) -> bool:
+        return self.model.corrects_labels
+
+    @property
+    def gives_probabilities(self) -> bool:
+        return self.model.gives_probabilities
+
+    @property
+    def ignores_padding(self) -> bool:
+        return not self.model.counts_features
+
+    def tolerates_float32(self, rows: int) -> bool:
+        """Where the weakest penalty still stands well clear of its rounding."""
+        fitting = self.fitting
+        return (
+            not needs_factorising(self.model)
+            and fitting.optimizer is None
+            and min(fitting.alpha) >= FLOAT32_ALPHA * rows
+            and (fitting.tol or 1) >= 1e-7
+        )
+
+    def in_precision(self, precision: str) -> Self:
+        fitting = dataclasses.replace(self.fitting, precision=precision)
+        return dataclasses.replace(self, fitting=fitting)
 
     @property
     def program(self) -> Hashable:

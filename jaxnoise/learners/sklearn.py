@@ -5,7 +5,7 @@ import functools
 import threading
 import warnings
 from collections.abc import Hashable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
 import jax
@@ -17,7 +17,7 @@ from jaxnoise.batches import metrics
 from jaxnoise.batches.batch import Batch, lane_of
 from jaxnoise.batches.corruption import Corrupted, Corruption, Lane
 from jaxnoise.batches.metrics import Prediction
-from jaxnoise.learners.base import Fitting, Newton, Outcome, Request
+from jaxnoise.learners.base import PENALTIES, Fitting, Newton, Outcome, Request
 from jaxnoise.linear.design import Scaled
 from jaxnoise.linear.status import Status
 
@@ -54,7 +54,18 @@ class SklearnLearner:
     model: Any
     fitting: Fitting
 
-    in_closed_form = uses_pairs = False
+    axes = PENALTIES
+    in_closed_form = uses_pairs = corrects_labels = ignores_padding = False
+
+    @property
+    def gives_probabilities(self) -> bool:
+        return hasattr(self.model, "predict_proba")
+
+    def tolerates_float32(self, rows: int) -> bool:
+        return False
+
+    def in_precision(self, precision: str) -> Self:
+        return replace(self, fitting=replace(self.fitting, precision=precision))
 
     @property
     def grid(self) -> np.ndarray:
@@ -115,22 +126,27 @@ class SklearnLearner:
             self._trial(corrupt_on_host(corruption, lanes, index), request)
             for index in range(request.wanted)
         ]
-        return {name: np.array([[one[name]] for one in each]) for name in each[0]}
+        points = 1 if request.points is None else request.points.shape[1]
+        return {name: np.array([[one[name]] * points for one in each]) for name in each[0]}
 
     def _trial(self, noisy: Corrupted, request: Request) -> dict[str, Any]:
         fitted, y = self.fit(noisy.train), plain_rows(noisy.test)[1]
-        prediction = self.scores(fitted, noisy.test)
-        with np.errstate(invalid="ignore"):
-            found = metrics.means(prediction, y, np.ones(len(y)), request.metrics, np)
+        prediction, mass = self.scores(fitted, noisy.test), np.asarray(noisy.test.weights)
+        mass = mass[mass > 0]
+        with np.errstate(invalid="ignore", divide="ignore"):
+            found = metrics.means(prediction, y, mass, request.metrics, np)
+            found |= metrics.for_tuning(prediction, y, mass, noisy.told, request.metrics, np)
         if "auc" in request.metrics:
-            found["auc"] = metrics.auc(np.asarray(prediction.scores, float), y)
-        return found | {
-            "status": int(fitted.status),
-            "steps": 0,
-            "expected_rate": noisy.expected_rate,
-            "realized_rate": noisy.realized_rate,
-            "labels_are_signs": np.all(np.abs(noisy.train.y) == 1),
-        }
+            found["auc"] = metrics.auc(np.asarray(prediction.scores, float), y * mass)
+        return (
+            found
+            | noisy.rates()
+            | {
+                "status": int(fitted.status),
+                "steps": 0,
+                "labels_are_signs": np.all(np.abs(noisy.train.y) == 1),
+            }
+        )
 
 
 class _ConvergenceWarnings:

@@ -37,6 +37,7 @@ class SyDe(OneRate, AttributeNoise):
     """Symmetric dependent noise: with probability `p`, all of a row's features change sign."""
 
     name = "sy-de"
+    ignores_features = True
     changes = "signs"
     draws_by = "row"
     has_law = True

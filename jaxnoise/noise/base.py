@@ -1,6 +1,7 @@
 """What a noise is."""
 
 import copy
+import dataclasses
 import functools
 from collections.abc import Iterable
 from typing import Any, Literal, NamedTuple, Self
@@ -77,6 +78,7 @@ class Noise:
     changes: Changes = "table"
     draws_by: DrawsBy = "position"
     rowwise = False  # what happens to a row does not depend on which other rows are present
+    ignores_features = False  # its draws and its law hold for any number of columns
     needs_boundary = False
     has_rate = True  # it can be applied as written, with no rate from a sweep
     has_law = False
@@ -88,6 +90,7 @@ class Noise:
             cls.name = cls.__name__
         if "apply" in vars(cls) and "has_law" not in vars(cls):
             cls.has_law = False  # an inherited law does not describe a new way to sample
+        cls.ignores_features = vars(cls).get("ignores_features", False)
 
     # On the host, before anything compiles.
 
@@ -108,6 +111,15 @@ class Noise:
             and np.any(value != getattr(type(self), key, None))
         }
         return format_spec(self.name, dict(options))
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """What a grid may set, with the present values."""
+        fields = getattr(self, "__dataclass_fields__", {}).values()
+        return {f.name: getattr(self, f.name) for f in fields if not f.metadata.get("static")}
+
+    def with_options(self, **values: Any) -> "Noise":
+        return dataclasses.replace(self, **values) if values else self  # type: ignore[type-var]
 
     @property
     def tells(self) -> frozenset[str]:

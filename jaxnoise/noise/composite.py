@@ -12,11 +12,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from jax.tree_util import Partial
 
 from jaxnoise._checks import check_range
 from jaxnoise._names import build, name_of
 from jaxnoise._pytree import static
-from jaxnoise._tracing import Traced
+from jaxnoise._tracing import Traced, numeric_defaults
 from jaxnoise.noise.base import (
     Changes,
     Columns,
@@ -30,6 +31,8 @@ from jaxnoise.noise.base import (
 )
 from jaxnoise.noise.law import Centres, Distribution, Variables
 from jaxnoise.noise.named import NOISES
+
+PLUS = re.compile(r"\+(?=\s*[A-Za-z])")  # between two names, and not in 1e+3
 
 NoiseFunction = Callable[[Array, Array, Array, Any], tuple[Array, Array]]
 NoiseLike = Noise | str | NoiseFunction
@@ -47,7 +50,7 @@ def get(noise: NoiseLike) -> Noise:
         return from_function(noise)
     if not isinstance(noise, str):
         raise ValueError(f"A noise is a name, a jn.noise object or a function; got {noise!r}.")
-    parts = [build("noise", part, NOISES) for part in re.split(r"\+(?=\s*[A-Za-z])", noise)]
+    parts = [build("noise", part, NOISES) for part in PLUS.split(noise)]
     return functools.reduce(Combined, parts)
 
 
@@ -126,6 +129,16 @@ class Combined(Noise):
     @property
     def tells(self) -> frozenset[str]:
         return self.labels.tells | self.attributes.tells
+
+    @property
+    def options(self) -> dict[str, Any]:
+        return self.labels.options | self.attributes.options
+
+    def with_options(self, **values: Any) -> Noise:
+        def of(part: Noise) -> Noise:
+            return part.with_options(**{key: values[key] for key in values.keys() & part.options})
+
+        return Combined(*map(of, self.parts))
 
     def traced(self, rows: int, features: int) -> Noise:
         return Combined(*(part.traced(rows, features) for part in self.parts))
@@ -221,11 +234,15 @@ class Custom(Noise):
     def written_rate(self) -> float | None:
         return written(self.rate)
 
+    @property
+    def options(self) -> dict[str, Any]:
+        return numeric_defaults(self.function, 4)
+
+    def with_options(self, **values: Any) -> Noise:
+        return _HeldCustom(Partial(self.function, **values), self.name, self.rate)
+
     def traced(self, rows: int, features: int) -> Noise:
-        probe = functools.partial(_probe, self.name, rows, features)
-        return _TracedCustom(
-            Traced.of(jax.tree_util.Partial(self.function), probe), self.name, self.rate
-        )
+        return self.with_options().traced(rows, features)
 
     def is_valid(self, rows: Training) -> Array:
         return within(self.rate, 0, 1)
@@ -258,8 +275,16 @@ class Custom(Noise):
 
 
 @dataclass(frozen=True)
-class _TracedCustom(Custom):
-    function: Traced = dataclasses.field()
+class _HeldCustom(Custom):
+    """Its function is a pytree, so that the values of its options are data."""
+
+    function: Partial | Traced = dataclasses.field()
+
+    def traced(self, rows: int, features: int) -> Noise:
+        if isinstance(self.function, Traced):
+            return self
+        probe = functools.partial(_probe, self.name, rows, features)
+        return dataclasses.replace(self, function=Traced.of(self.function, probe))
 
 
 def _probe(name: str, rows: int, features: int, function: NoiseFunction) -> Corrupted:

@@ -91,6 +91,7 @@ class NoNoise(LabelNoise):
     """Nothing changes, for labels that are noisy already."""
 
     name = "none"
+    ignores_features = True
     written_rate = 0.0
 
     def flip_probability(self, X: Array, y: Array) -> Array:
@@ -140,6 +141,7 @@ class Uniform(OneRate, LabelNoise):
     """Each label flips with probability `p`."""
 
     name = "uniform"
+    ignores_features = True
 
     def flip_probability(self, X: Array, y: Array) -> Array:
         return jnp.full(len(X), self.p, X.dtype)
@@ -153,6 +155,7 @@ class ClassConditional(LabelNoise):
     pos: Any = None
     neg: Any = None
     name = "class-conditional"
+    ignores_features = True
 
     def __post_init__(self) -> None:
         if self.pos is None and self.neg is None:

@@ -16,7 +16,7 @@ from jax.typing import ArrayLike
 from jaxnoise._checks import check_range, check_single
 from jaxnoise._names import name_of
 from jaxnoise._pytree import static
-from jaxnoise._tracing import Traced
+from jaxnoise._tracing import Traced, numeric_defaults
 from jaxnoise.noise.base import Columns, DrawsBy, Noise, Training, nan_unless, within, written
 from jaxnoise.noise.calibrate import solve_scale
 from jaxnoise.noise.labels import LabelNoise
@@ -64,6 +64,15 @@ class FromProbability(LabelNoise):
     def draws_by(self) -> DrawsBy:  # type: ignore[override]
         """A function that compares rows must be shown the training rows, and no others."""
         return "row" if self.rowwise else "position"
+
+    @property
+    def options(self) -> dict[str, Any]:
+        return numeric_defaults(self.function, 3)
+
+    def with_options(self, **values: Any) -> Noise:
+        held: Any = self.function
+        function = Partial(held.func, *held.args, **held.keywords | values) if values else held
+        return dataclasses.replace(self, function=function)
 
     def flip_probability(self, X: Array, y: Array) -> Array:
         return _chances(self.name, self.function, X, y, 0.0 if self.rate is None else self.rate)

@@ -92,6 +92,18 @@ def study_differences(old: Manifest, new: Manifest) -> list[str]:
     return found
 
 
+def repeats_held(old: Manifest, new: Manifest) -> int:
+    """How many of the new study's repeats the old one gave, if it is that study with fewer."""
+    held, wanted = (run["settings"].get("repeats", 0) for run in (old, new))
+    same_code = not _changes(old["versions"], new["versions"], _NUMERICAL)
+    fewer = same_code and old["format"] == new["format"] and held < wanted
+    return held if fewer and not study_differences(with_repeats(old, wanted), new) else 0
+
+
+def with_repeats(run: Manifest, repeats: int) -> Manifest:
+    return run | {"settings": run["settings"] | {"repeats": repeats}}
+
+
 def _by_trace(setting: Any, pairs: list[tuple[str, str]], side: int) -> Any:
     """The setting with each item known by its trace, where both runs have one for it."""
     if isinstance(setting, str):

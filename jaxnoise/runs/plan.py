@@ -39,6 +39,16 @@ class Plan(Protocol):
         """The results, from every chunk's part in order."""
 
 
+class Growing(Plan, Protocol):
+    """A plan with `repeats` among its settings, whose table holds its table for fewer."""
+
+    def after(self, repeats: int) -> Plan:
+        """The plan of the repeats past these many."""
+
+    def joined(self, earlier: pd.DataFrame, later: pd.DataFrame) -> pd.DataFrame:
+        """The whole table, from that of the first repeats and that of the rest."""
+
+
 def join(parts: Sequence[Part]) -> Part:
     """Parts end to end. A column that a part lacks is NaN there."""
     columns = dict.fromkeys(column for part in parts for column in part)

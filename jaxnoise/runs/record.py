@@ -14,6 +14,7 @@ import pandas as pd
 import jaxnoise
 from jaxnoise import noise as noises
 from jaxnoise.data import ReadOptions
+from jaxnoise.data.loading import is_pair
 from jaxnoise.data.named import set_name
 from jaxnoise.models.named import NAMES as MODEL_NAMES
 from jaxnoise.noise.base import Noise
@@ -25,6 +26,7 @@ MAX_SPEC_BYTES = 16 * 2**20
 # The settings that name data, and those that name models or noises, with the known names.
 SOURCES = ("data", "test")
 PARTS = {"models": MODEL_NAMES, "noise": noises.NAMES}
+GRIDS = ("model_grid", "noise_grid")
 # What stands in a record for an object in memory.
 DESCRIPTION = re.compile(r"<python \S+( [0-9a-f]{16})?>")
 
@@ -61,8 +63,10 @@ def plain_settings(
 
     def setting(key: str, given: Any) -> Any:
         if key in SOURCES:
-            several = command == "compare" and isinstance(given, list)
+            several = key == "data" and isinstance(given, list) and not is_pair(given)
             return [source(data) for data in given] if several else source(given)
+        if key in GRIDS:
+            return {name: value(values) for name, values in given.items()}
         if key in PARTS and isinstance(given, Mapping):
             return {str(name): part(thing) for name, thing in given.items()}
         if key in PARTS:

@@ -4,12 +4,12 @@ import os
 import warnings
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from typing import Any
+from typing import Any, cast
 
 import pandas as pd
 
 from jaxnoise.linear.status import Status
-from jaxnoise.runs.plan import Part, Plan
+from jaxnoise.runs.plan import Growing, Part, Plan
 from jaxnoise.runs.progress import progress_bar
 from jaxnoise.runs.record import plain_settings
 from jaxnoise.runs.scores import empty_scores
@@ -17,7 +17,7 @@ from jaxnoise.runs.threads import Workers, completions, threads
 
 
 class FitWarning(RuntimeWarning):
-    """Some of a study's fits did not converge, or lack a score. They stay in its table."""
+    """Some fits did not converge, lack a score, or predict one class. They stay in the table."""
 
 
 def execute(
@@ -38,7 +38,9 @@ def execute(
         table = _described(plan.table(parts), plan, plan.layout)
     else:
         table = _in_folder(plan, out, overwrite, client, progress)
-    if troubles := " ".join(filter(None, (_failures(table), _empty_scores(table)))):
+    if troubles := " ".join(
+        filter(None, (_failures(table), _empty_scores(table), _one_class(table)))
+    ):
         warnings.warn(troubles, FitWarning, stacklevel=3)
     return table
 
@@ -65,9 +67,12 @@ def _in_folder(
         run = StoredRun(folder, manifest, overwrite)
         table = run.table
         if table is None:
-            with _workers(plan, client) as workers:
-                parts = _complete(plan, workers, run.stored(), run.store, progress)
-            table = plan.table(parts)
+            growing = cast(Growing, plan)
+            rest = growing.after(run.earlier[0]) if run.earlier else plan
+            with _workers(rest, client) as workers:
+                parts = _complete(rest, workers, run.stored(), run.store, progress)
+            table = rest.table(parts)
+            table = growing.joined(run.earlier[1], table) if run.earlier else table
         run.finish(_described(table, plan, run.manifest["layout"]))
     return table
 
@@ -123,6 +128,17 @@ def _failures(table: pd.DataFrame) -> str | None:
     else:
         return None
     return f"{failed:,} of {fits:,} fits did not converge. {detail}"
+
+
+def _one_class(table: pd.DataFrame) -> str | None:
+    if "one_class" not in table or not table["one_class"].any():
+        return None
+    models = ", ".join(table.loc[table["one_class"], "model"].unique())
+    return (
+        f"In {table['one_class'].sum():,} of {len(table):,} results, tuning chose a fit that "
+        f"predicts one class ({models}). If a class is rare, try --tune-by balanced-accuracy or "
+        "auc (tune_by)."
+    )
 
 
 def _empty_scores(table: pd.DataFrame) -> str | None:

@@ -12,7 +12,7 @@ import jaxnoise
 from jaxnoise._names import unknown
 from jaxnoise.data import ReadOptions
 from jaxnoise.data.named import set_name
-from jaxnoise.runs.record import DESCRIPTION, PARTS, SOURCES, check_format, read_toml
+from jaxnoise.runs.record import DESCRIPTION, GRIDS, PARTS, SOURCES, check_format, read_toml
 
 # These say where and how a study runs, so a file from someone else must not set them.
 _RUN_FLAGS = {
@@ -21,7 +21,7 @@ _RUN_FLAGS = {
     "client": "--scheduler",
     "progress": "--progress",
 }
-_IMPORT = re.compile(r"(.+):\s*[A-Za-z_][\w.]*")
+_IMPORT = re.compile(r"(.+):\s*[A-Za-z_][\w.]*(:.*)?")
 _WORDS = {
     bool: "true or false",
     int: "a whole number",
@@ -81,13 +81,14 @@ def _hints(command: str) -> dict[str, Any]:
     hints = typing.get_type_hints(getattr(jaxnoise, command)) | typing.get_type_hints(ReadOptions)
     names, columns = str | list[str] | dict[str, str], str | int | list[str | int]
     narrowed = {
-        "data": str | list[str] if command == "compare" else str,
+        "data": str | list[str],
         **dict.fromkeys(("test", "optimizer"), str),
         "positive": str | bool | float,
         "missing_values": str | float | list[str | float],
         **dict.fromkeys(("label", "clean_label", "group"), str | int),
         **dict.fromkeys(("drop", "keep", "categorical"), columns),
         **dict.fromkeys(PARTS, names),
+        **dict.fromkeys(GRIDS, dict[str, float | list[float]]),
     }
     return {
         key: narrowed.get(key, hint)

@@ -12,7 +12,13 @@ from jaxnoise.data.writing import PARTIAL, write_csv
 from jaxnoise.runs import archive
 from jaxnoise.runs.folder import Folder
 from jaxnoise.runs.identity import digest
-from jaxnoise.runs.manifest import Manifest, chunk_differences, is_manifest, study_differences
+from jaxnoise.runs.manifest import (
+    Manifest,
+    chunk_differences,
+    is_manifest,
+    repeats_held,
+    study_differences,
+)
 from jaxnoise.runs.plan import Part
 from jaxnoise.runs.record import SOURCES, check_format, read_toml
 
@@ -33,6 +39,7 @@ class StoredRun:
         self.folder, self.path = folder, folder.path
         self.manifest = manifest
         self.table: pd.DataFrame | None = None  # the results, if the run finished earlier
+        self.earlier: tuple[int, pd.DataFrame] | None = None  # fewer repeats, and their results
         self._recorded = False  # whether run.toml is this run's
         folder.check_replaceable((RECORD, *FINISHED), _input_files(manifest))
         if (self.path / CHUNKS).is_file():
@@ -56,6 +63,9 @@ class StoredRun:
 
         # The table has its own copy of the record, since people edit run.toml to use as a spec.
         header, table = archive.load_table(self.path / TABLE) or ({"run": old}, None)
+        if table is not None and (held := repeats_held(header["run"], self.manifest)):
+            self.earlier = held, table
+            return None
         for run in (header["run"], old):
             if changes := study_differences(run, self.manifest):
                 return f"a different run: {'; '.join(changes)}"
@@ -89,7 +99,9 @@ class StoredRun:
     def finish(self, table: pd.DataFrame) -> None:
         """Publish what is missing of the results. The chunks go only once the table is safe."""
         is_new = self.table is None
-        with self.folder.publishing(outdated=FINISHED if self._obstacle else ()) as staged:
+        with self.folder.publishing(
+            outdated=FINISHED if self._obstacle or self.earlier else ()
+        ) as staged:
             if not self._recorded:
                 self._write_record(staged)
             if is_new:
@@ -111,7 +123,8 @@ class StoredRun:
     @property
     def _stamp(self) -> str:
         """Ties a chunk to the record that it was computed under."""
-        return digest(json.dumps(self.manifest, sort_keys=True, default=str))
+        grown = {"after": self.earlier[0]} if self.earlier else {}
+        return digest(json.dumps(self.manifest | grown, sort_keys=True, default=str))
 
     def _chunk_files(self) -> dict[Path, int]:
         named = ((file, _CHUNK.fullmatch(file.name)) for file in self.path.glob(f"{CHUNKS}/*"))

@@ -1,8 +1,7 @@
 """`compare`: models side by side under repeated cross-validation."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
 from os import PathLike
 from typing import Any, Unpack
 
@@ -10,12 +9,12 @@ import jax
 import numpy as np
 import pandas as pd
 
-from jaxnoise._names import distinct, unknown
+from jaxnoise._names import unknown
 from jaxnoise.batches.cross_validation import INNER_FOLDS
-from jaxnoise.data import Dataset, ReadOptions, as_dataset
+from jaxnoise.data import Dataset, ReadOptions
 from jaxnoise.learners.named import as_candidates
 from jaxnoise.runs.runner import execute
-from jaxnoise.studies import options
+from jaxnoise.studies import options, tuning
 from jaxnoise.studies.compare_plan import METRICS, Comparison
 from jaxnoise.studies.options import PAPER_GRID, whole
 
@@ -26,6 +25,8 @@ def compare(
     data: Any,
     *,
     models: Any = ("logistic", "hinge", "asym-logistic", "asym-laplace"),
+    model_grid: Mapping[str, Any] | None = None,
+    tune_by: str | None = None,
     protocol: str = "nested",
     folds: int = 10,
     repeats: int = 10,
@@ -50,12 +51,12 @@ def compare(
     progress: bool | None = None,
     **read_options: Unpack[ReadOptions],
 ) -> pd.DataFrame:
-    """Tune α (and β) by repeated stratified cross-validation. Returns a row a model and repeat.
+    """Tune by repeated stratified cross-validation. Returns a row a model and repeat.
 
     Args:
         data: a name, a path, a DataFrame with `label`, a pair (X, y), or a list of these.
-        models: as in `sweep`.
-        protocol: `nested` scales and tunes on the training folds alone, by accuracy over five
+        models, model_grid, tune_by: as in `sweep`. A model is told only the rates in its name.
+        protocol: `nested` scales and tunes on the training folds alone, over five
             inner folds, with ties to the strongest penalty. `best-of-grid` is Du and Cai's: each
             repeat reports its best point, on the folds that chose it, and so is optimistic.
         alpha, beta: the grids. Each β starts from the fit at the next stronger one, and the first
@@ -70,6 +71,7 @@ def compare(
     if protocol not in PROTOCOLS:
         raise unknown("protocol", protocol, PROTOCOLS)
     folds, repeats = whole("folds", folds, 2), whole("repeats", repeats, 1)
+    model_grid = options.as_grid("model_grid", model_grid)
     wanted = options.as_metrics(metrics, METRICS)
     with jax.enable_x64(precision != "float32"):  # in which the user's functions are traced
         fitting = options.as_fitting(
@@ -78,28 +80,21 @@ def compare(
             penalize_intercept=penalize_intercept,
             continue_beta=True,
         )
-        candidates = as_candidates(models, fitting)
-    is_pair = (
-        isinstance(data, tuple)
-        and len(data) == 2
-        and not isinstance(data[0], str | PathLike | Dataset)
-    )
-    sources = list(data) if isinstance(data, list | tuple) and not is_pair else [data]
-    if not sources:
-        raise ValueError("Give at least one data set.")
+        candidates = as_candidates(models, fitting, model_grid)
+    sources = options.as_sources(data)
     options.check_size(len(sources) * len(candidates) * repeats * folds)
 
     reading = {"label": label, "positive": positive, "clean_label": clean_label, "group": group}
     reading |= read_options
-    datasets: list[Dataset] = []
-    for source in sources:
-        dataset = as_dataset(source, **reading)
+    datasets = options.as_datasets(sources, reading)
+    for dataset in datasets:
         _check_classes(dataset, folds, protocol)
-        datasets.append(replace(dataset, name=distinct(dataset.name, [d.name for d in datasets])))
 
     settings = {
         "data": sources,
         "models": models,
+        "model_grid": model_grid or None,
+        "tune_by": tune_by,
         "protocol": protocol,
         "folds": folds,
         "repeats": repeats,
@@ -111,8 +106,20 @@ def compare(
     }
     size = None if chunk_size is None else whole("chunk_size", chunk_size, 1)
     nested = protocol == "nested"
+    criteria = tuning.criteria(tune_by, candidates)
+    if any(one and one.oracle for one in criteria) and any(d.clean_y is None for d in datasets):
+        raise ValueError("A comparison adds no noise, so clean-accuracy needs a clean_label.")
     plan = Comparison(
-        settings, datasets, candidates, wanted, nested, folds, repeats, precision, size
+        settings,
+        datasets,
+        candidates,
+        criteria,
+        wanted,
+        nested,
+        folds,
+        range(repeats),
+        precision,
+        size,
     )
     options.warn_of_leaks(datasets)
     return execute(plan, out=out, overwrite=overwrite, client=client, progress=progress)

@@ -4,22 +4,22 @@ import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
 from jaxnoise._compiling import programs
 from jaxnoise.batches import layout, splits
-from jaxnoise.batches.cross_validation import INNER_FOLDS, Folds, best_points, merit
+from jaxnoise.batches.cross_validation import INNER_FOLDS, Folds
 from jaxnoise.data import Dataset
 from jaxnoise.learners.base import Candidate, Outcome
 from jaxnoise.learners.folds import FoldShape, fit_folds, newton_for_folds
-from jaxnoise.learners.linear import LinearCandidate
-from jaxnoise.linear.solvers import needs_factorising
 from jaxnoise.linear.status import Status
-from jaxnoise.linear.systems import FLOAT32_ALPHA
 from jaxnoise.runs.plan import Part, runs_of, whole_table
+from jaxnoise.studies import tuning
+from jaxnoise.studies.options import code_of, option_columns
+from jaxnoise.studies.tuning import CRITERIA, Criterion
 
 METRICS = ("accuracy", "balanced_accuracy", "log_loss")
 
@@ -39,10 +39,11 @@ class Comparison:
     settings: dict[str, Any]
     datasets: Sequence[Dataset]
     candidates: Sequence[Candidate]
+    criteria: Sequence[Criterion | None]
     metrics: tuple[str, ...]
     nested: bool
     folds: int
-    repeats: int
+    repeats: range
     precision: str | None
     chunk_size: int | None
     command: str = "compare"
@@ -54,12 +55,12 @@ class Comparison:
             layout.ACCELERATOR_LANES if layout.accelerator_memory() else 50
         )
         most = max(1, wanted // (self.folds * (1 + INNER_FOLDS * self.nested)))
-        block = math.ceil(self.repeats / math.ceil(self.repeats / most))
+        block = math.ceil(len(self.repeats) / math.ceil(len(self.repeats) / most))
         shapes = [self._shapes(candidate, block) for candidate in self.candidates]
         self._chunks = [
             Chunk(data, model, repeats, *shapes[model][data])
             for data, model in itertools.product(range(len(self.datasets)), range(len(shapes)))
-            for repeats in runs_of(range(self.repeats), block)
+            for repeats in runs_of(self.repeats, block)
         ]
 
     def _is_tuned(self, candidate: Candidate) -> bool:
@@ -68,14 +69,17 @@ class Comparison:
     def _shapes(self, candidate: Candidate, block: int) -> list[tuple[str, FoldShape]]:
         """Each data set's precision and shape. Small sets are padded to share compiled code."""
         each_repeat = self.folds * (1 + INNER_FOLDS * self._is_tuned(candidate))
-        precisions = [self._precision(candidate, data) for data in self.datasets]
+        precisions = [
+            self.precision or ("float32" if candidate.tolerates_float32(len(data.y)) else "float64")
+            for data in self.datasets
+        ]
         tables = [data.X.shape for data in self.datasets]
-        if isinstance(candidate, LinearCandidate) and not candidate.model.counts_features:
+        if candidate.ignores_padding:
             solvers = [newton_for_folds(features)(candidate.model) for _, features in tables]
             kinds = list(zip(precisions, solvers, strict=True))
             for kind in set(kinds):
                 alike = [index for index, other in enumerate(kinds) if other == kind]
-                fits = self.repeats * each_repeat * len(candidate.grid)
+                fits = len(self.repeats) * each_repeat * len(candidate.grid)
                 rooms = layout.shared_shapes([tables[index] for index in alike], fits)
                 for index, room in zip(alike, rooms, strict=True):
                     tables[index] = room
@@ -89,24 +93,17 @@ class Comparison:
 
         return list(zip(precisions, map(shape, self.datasets, tables, precisions), strict=True))
 
-    def _precision(self, candidate: Candidate, data: Dataset) -> str:
-        """float32 where the weakest penalty still stands well clear of its rounding."""
-        fitting = candidate.fitting
-        coarse = (
-            isinstance(candidate, LinearCandidate)
-            and not needs_factorising(candidate.model)
-            and fitting.optimizer is None
-            and min(fitting.alpha) >= FLOAT32_ALPHA * len(data.y)
-            and (fitting.tol or 1) >= 1e-7
-        )
-        return self.precision or ("float32" if coarse else "float64")
+    def _criterion(self, model: int, data: Dataset) -> Criterion | None:
+        """`best-of-grid` chooses on the folds that it scores, and so on any true labels."""
+        criterion = self.criteria[model]
+        if criterion is None or self.nested or data.clean_y is None:
+            return criterion
+        is_accuracy = criterion.metric in ("accuracy", "corrected_accuracy")
+        return CRITERIA["clean-accuracy"] if is_accuracy else criterion._replace(oracle=True)
 
     @property
     def code(self) -> dict[str, list[Any]]:
-        return {
-            "models": [candidate.model for candidate in self.candidates],
-            "optimizer": [self.candidates[0].fitting.optimizer],
-        }
+        return code_of(self.candidates)
 
     @property
     def chunks(self) -> int:
@@ -121,20 +118,25 @@ class Comparison:
     def run(self, chunk: int, device: Any) -> Part:
         work = self._chunks[chunk]
         programs.make_room(len(self.candidates) + 1)
-        data, candidate = self.datasets[work.data], self.candidates[work.model]
-        candidate = replace(candidate, fitting=replace(candidate.fitting, precision=work.precision))  # type: ignore[type-var]
+        data = self.datasets[work.data]
+        candidate = self.candidates[work.model].in_precision(work.precision)
+        criterion = self._criterion(work.model, data) or CRITERIA["accuracy"]
         tuned, seed = self._is_tuned(candidate), candidate.fitting.seed
         masks = [self._masks(data, seed, repeat, tuned) for repeat in work.repeats]
         train, test = np.concatenate(masks, 1)
-        # Inner folds, which leave the outer fold's rows unused, must not see the clean labels.
-        folds = Folds(train, test, scaled_on=train, trusted=(train | test).all(1))
-        metrics = tuple(dict.fromkeys(("accuracy", *self.metrics)))
+        # Inner folds, which leave the outer fold's rows unused, see clean labels only as oracles.
+        folds = Folds(
+            train, test, scaled_on=train, trusted=(train | test).all(1) | criterion.oracle
+        )
+        metrics = tuple(dict.fromkeys(("accuracy", "one_class", *self.metrics, *criterion.metrics)))
         with layout.running_on(device, work.precision):
             outcome = fit_folds(candidate, data, folds, work.shape, metrics, device)
         shape = (len(work.repeats), self.folds, -1, len(candidate.grid))
         outcome.pop("coefficients", None)
-        part = _choose({k: v.reshape(shape) for k, v in outcome.items()}, candidate.grid, tuned)
+        outcome = {name: values.reshape(shape) for name, values in outcome.items()}
+        part = _choose(outcome, candidate, criterion, tuned)
         unasked = [name for name in METRICS if name not in self.metrics]
+        unasked += ["tuning_score", "one_class"] if len(candidate.grid) == 1 else []
         if "accuracy" in unasked:
             unasked += [f"fold_{k}" for k in range(self.folds)]
         bytes_each = np.dtype(work.precision).itemsize
@@ -158,13 +160,17 @@ class Comparison:
         return np.stack(masks, 1)
 
     def table(self, parts: Sequence[Part]) -> pd.DataFrame:
-        rows = len(self.datasets) * len(self.candidates) * self.repeats
+        rows = len(self.datasets) * len(self.candidates) * len(self.repeats)
         columns: dict[str, Any] = whole_table(parts, rows)
         data, model = columns["data"], columns["model"]
+        models = range(len(self.candidates))
+        rules = [tuning.labels([self._criterion(k, d) for k in models]) for d in self.datasets]
         columns |= {
             "data": np.array([d.name for d in self.datasets], object)[data],
             "model": np.array([candidate.name for candidate in self.candidates], object)[model],
             "precision": np.where(columns["precision"] == 4, "float32", "float64"),
+            "tuned_by": np.array(rules)[data, model],
+            "one_class": columns["one_class"] == 1,
             "protocol": "nested" if self.nested else "best-of-grid",
             "positive": np.array([str(d.positive) for d in self.datasets], object)[data],
         }
@@ -172,27 +178,41 @@ class Comparison:
             *("data", "model", "repeat", "protocol", *METRICS, "alpha", "beta", "lam", "objective"),
             *("fits", "failed", "steps", "precision", "positive"),
             *(f"fold_{k}" for k in range(self.folds)),
+            *option_columns(self.candidates),
+            *tuning.COLUMNS,
         )
         return pd.DataFrame({name: columns[name] for name in order})
 
+    def after(self, repeats: int) -> Self:
+        return replace(self, repeats=self.repeats[repeats:])
 
-def _choose(outcome: Outcome, grid: np.ndarray, tuned: bool) -> Part:
+    def joined(self, earlier: pd.DataFrame, later: pd.DataFrame) -> pd.DataFrame:
+        table = pd.concat([earlier, later], ignore_index=True)
+        block = table.groupby(["data", "model"], sort=False).ngroup()
+        return table.take(np.argsort(block, kind="stable")).reset_index(drop=True)
+
+
+def _choose(outcome: Outcome, candidate: Candidate, criterion: Criterion, tuned: bool) -> Part:
     """Each repeat's results, from arrays of (repeat, fold, outer and inner lanes, point)."""
-    merits = merit(outcome["accuracy"], outcome["status"])
+    repeats, folds = outcome["status"].shape[:2]
     if tuned:
-        chosen = best_points(merits[:, :, 1:].mean(2))[..., 0]
+        scores = criterion.scores({name: rows[:, :, 1:] for name, rows in outcome.items()}, folds=2)
     else:
-        chosen = np.repeat(best_points(merits[:, :, 0].mean(1))[:, :1], merits.shape[1], 1)
+        scores = criterion.scores(outcome, folds=1).repeat(folds, 1)
+    chosen = criterion.ranked(scores, candidate.grid)[..., 0]
     at = {
         name: np.take_along_axis(values[:, :, 0], chosen[..., None], 2)[..., 0].astype(float)
         for name, values in outcome.items()
     }
     absent = np.full(chosen.shape, np.nan)  # not asked for, or from a scikit-learn classifier
     part = {name: at.get(name, absent).mean(1) for name in (*METRICS, "objective")}
-    part["alpha"], part["beta"] = grid[[np.bincount(points).argmax() for points in chosen]].T
+    commonest = [np.bincount(points).argmax() for points in chosen]
+    part |= dict(zip(candidate.axes, candidate.grid[commonest].T, strict=True))
     part |= {
         "lam": np.median(at.get("lam", absent), 1),
-        "fits": np.full(len(chosen), merits[0].size),
+        "fits": np.full(repeats, outcome["status"][0].size),
+        "tuning_score": np.take_along_axis(scores, chosen[..., None], 2).mean((1, 2)),
+        "one_class": 1.0 * (at["one_class"].mean(1) > 0.5),  # a small fold may be so by chance
         "failed": (outcome["status"] != Status.CONVERGED).sum((1, 2, 3)),
         "steps": outcome["steps"].sum((1, 2, 3)),
     }

@@ -1,16 +1,20 @@
 """Checks on the options that sweeps and comparisons share."""
 
+import math
 import numbers
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from jaxnoise._checks import check_range
-from jaxnoise._names import unknown
-from jaxnoise.data import Dataset
-from jaxnoise.learners.base import Fitting
+from jaxnoise._grids import Grid
+from jaxnoise._names import distinct, unknown
+from jaxnoise.data import Dataset, as_dataset
+from jaxnoise.data.loading import is_pair
+from jaxnoise.learners.base import Candidate, Fitting
 from jaxnoise.linear.optimizers import traced_optimizer
 from jaxnoise.linear.solvers import MAX_STEPS, OPTIMIZER_MAX_STEPS
 
@@ -41,6 +45,50 @@ def number_list(name: str, values: Any) -> tuple[float, ...]:
     if not listed:
         raise ValueError(f"Give at least one value of {name}.")
     return tuple(dict.fromkeys(listed))
+
+
+def as_grid(name: str, given: Any) -> Grid:
+    if given is not None and not isinstance(given, Mapping):
+        raise ValueError(
+            f"{name} maps options to values, as in {{'q': [0.3, 0.7]}}; got {given!r}."
+        )
+    grid = {
+        str(key): number_list(f"{name}'s {key}", values) for key, values in (given or {}).items()
+    }
+    for key, values in grid.items():
+        check_range(f"{name}'s {key}", values, -math.inf)
+    if (points := math.prod(map(len, grid.values()))) > MAX_GRID_POINTS:
+        raise ValueError(f"{name} has {points:,} points; the limit is {MAX_GRID_POINTS:,}.")
+    return grid
+
+
+def as_sources(data: Any) -> list[Any]:
+    """One data set or several, as a list. A pair (X, y) is one."""
+    several = isinstance(data, tuple | list) and not is_pair(data)
+    sources = list(data) if several else [data]
+    if not sources:
+        raise ValueError("Give at least one data set.")
+    return sources
+
+
+def as_datasets(sources: Sequence[Any], reading: Mapping[str, Any]) -> list[Dataset]:
+    """With a name of its own for each."""
+    datasets: list[Dataset] = []
+    for source in sources:
+        data = as_dataset(source, **reading)
+        name = distinct(data.name, [other.name for other in datasets])
+        datasets.append(data if name == data.name else replace(data, name=name))
+    return datasets
+
+
+def code_of(candidates: Sequence[Candidate]) -> dict[str, list[Any]]:
+    """Their share of a plan's `code`."""
+    models = [candidate.model for candidate in candidates]
+    return {"models": models, "optimizer": [candidates[0].fitting.optimizer]}
+
+
+def option_columns(candidates: Sequence[Candidate]) -> list[str]:
+    return list(dict.fromkeys(axis for candidate in candidates for axis in candidate.axes[2:]))
 
 
 def check_size(rows: int) -> None:

@@ -173,7 +173,7 @@ def test_when_the_bar_shows(monkeypatch, capsys, asked, terminal, lasts, shown):
 
 ON_THREE_DEVICES = """
 import sys, jax, numpy as np, pandas as pd, jaxnoise as jn
-from jaxnoise.studies.sweep_plan import Sweep
+from jaxnoise.studies.sweep.plan import Sweep
 
 used, run = set(), Sweep.run
 X = np.random.default_rng(0).normal(size=(40, 2))

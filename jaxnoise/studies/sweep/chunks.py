@@ -5,25 +5,12 @@ from collections.abc import Hashable, Iterator, Sequence
 from typing import NamedTuple
 
 from jaxnoise.batches import layout
-from jaxnoise.batches.draws import Sampler
 from jaxnoise.learners.base import Candidate
-from jaxnoise.noise.base import Noise
 from jaxnoise.runs.plan import runs_of
+from jaxnoise.studies.sweep.series import Series
 
 BATCHES = 8  # in a chunk, by default
 FEW_CHUNKS = 4  # with fewer, each model gets chunks of its own, to keep the cores busy
-
-
-class Series(NamedTuple):
-    """One noise and its rates; with None, the noise stands as written."""
-
-    name: str
-    noise: Noise
-    rates: tuple[float, ...] | None
-
-    @property
-    def settings(self) -> int:
-        return len(self.rates or [None])
 
 
 class Chunk(NamedTuple):
@@ -36,9 +23,7 @@ class Chunk(NamedTuple):
 
 
 def cut(
-    sampler: Sampler,
     series: Sequence[Series],
-    sizes: Sequence[int],
     candidates: Sequence[Candidate],
     chunk_size: int | None,
 ) -> list[Chunk]:
@@ -49,8 +34,9 @@ def cut(
     groups = sorted(by_program.values(), key=len, reverse=True)
     blocks = [
         Chunk(index, size, repeats, rates, (), lanes)
-        for (index, one), size in itertools.product(enumerate(series), sizes)
-        for repeats, rates, lanes in _blocks(sampler, one, size, chunk_size)
+        for index, one in enumerate(series)
+        for size in one.sizes
+        for repeats, rates, lanes in _blocks(one, size, chunk_size)
     ]
     if len(blocks) < FEW_CHUNKS:
         in_turn = [at for each in itertools.zip_longest(*groups) for at in each if at is not None]
@@ -61,13 +47,14 @@ def cut(
 
 
 def _blocks(
-    sampler: Sampler, series: Series, size: int, chunk_size: int | None
+    series: Series, size: int, chunk_size: int | None
 ) -> Iterator[tuple[range, range, int]]:
     """Some repeats, some rates, and the lanes that they run in."""
+    sampler = series.sampler
     lanes = layout.lane_count(
         len(sampler.repeats) * series.settings,
         sampler.lane_rows(series.noise, size),
-        len(sampler.data.features) + 1,
+        sampler.shape[1] + 1,
         sampler.test_room,
         sampler.precision,
         own_tables=not sampler.shares_table(series.noise),

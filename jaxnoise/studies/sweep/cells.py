@@ -12,9 +12,8 @@ from jaxnoise import models
 from jaxnoise._compiling import compiled
 from jaxnoise.batches import splits
 from jaxnoise.batches.batch import over_lanes
-from jaxnoise.batches.corruption import Corrupted, Corruption, Lane
-from jaxnoise.batches.cross_validation import INNER_FOLDS, best_points, folded, merit
-from jaxnoise.batches.draws import Sampler
+from jaxnoise.batches.corruption import Corrupted, Corruption, Lane, OracleFold
+from jaxnoise.batches.cross_validation import INNER_FOLDS, folded
 from jaxnoise.learners.base import FEWEST_POINTS, Candidate, Fitting, Outcome, Request
 from jaxnoise.learners.linear import LinearCandidate, clean_boundaries
 from jaxnoise.learners.sklearn import corrupt_on_host
@@ -25,7 +24,9 @@ from jaxnoise.linear.systems import System
 from jaxnoise.models.base import Model
 from jaxnoise.noise.calibrate import RATE_TOLERANCE, unreachable
 from jaxnoise.runs.plan import Part, runs_of
-from jaxnoise.studies.sweep_chunks import Chunk, Series
+from jaxnoise.studies.sweep.chunks import Chunk
+from jaxnoise.studies.sweep.series import Series
+from jaxnoise.studies.tuning import Criterion
 
 RATES_AT_ONCE = 8  # in each lane, for a fit in closed form
 
@@ -36,15 +37,8 @@ class Cells:
     A few repeats fill the lanes with copies, which share out the rates.
     """
 
-    def __init__(
-        self,
-        sampler: Sampler,
-        series: Series,
-        chunk: Chunk,
-        repeats: range,
-        device: Any,
-        misstate: float = 1.0,
-    ) -> None:
+    def __init__(self, series: Series, chunk: Chunk, repeats: range, device: Any) -> None:
+        sampler, misstate = series.sampler, series.misstate
         self.sampler, self.series, self.size = sampler, series, chunk.size
         self.corruption = Corruption(sampler.scaler, series.noise, misstate)
         self._on_cpu = device.platform == "cpu"  # an accelerator has lanes enough for every rate
@@ -73,14 +67,16 @@ class Cells:
         self._check_delivered(self.repeats, self.rates[:1, 0], expected, signs)
         return noisy
 
-    def fitted(self, candidate: Candidate, metrics: tuple[str, ...], tune: bool) -> Iterator[Part]:
-        """One model's rows of the table."""
-        together = 1 if tune else self._rates_at_once(candidate)
+    def fitted(
+        self, candidate: Candidate, metrics: tuple[str, ...], criterion: Criterion | None
+    ) -> Iterator[Part]:
+        """One model's rows of the table: at each point of its grid, or at a criterion's best."""
+        together = 1 if criterion else self._rates_at_once(candidate)
         for rounds in runs_of(self.rounds, together):
             lane, turn = np.nonzero(self.wanted[:, rounds])
             request = Request(metrics, wanted=lane.max() + 1)
-            if tune and len(candidate.grid) > 1:
-                outcomes = [self._tuned(candidate, rounds[0], request)]
+            if criterion:
+                outcomes = [self._tuned(candidate, criterion, rounds[0], request)]
             elif together == 1:
                 outcomes = self._over_grid(candidate, self._at(rounds[0]), request)
             else:
@@ -100,13 +96,13 @@ class Cells:
     def _rates_at_once(self, candidate: Candidate) -> int:
         """Least squares on a shared table has the same XᵀX at every rate."""
         shared = self.series.rates is not None and self.sampler.shares_table(self.series.noise)
-        direct = sweep_factorises(len(self.sampler.data.y), len(self.sampler.data.features) + 1)
+        direct = sweep_factorises(self.sampler.shape[0], self.sampler.shape[1] + 1)
         worthwhile = candidate.in_closed_form and shared and direct and self._on_cpu
         return RATES_AT_ONCE if worthwhile else 1
 
     def _system(self, model: Model) -> System:
         sampler, noise = self.sampler, self.series.noise
-        rows, size = sampler.lane_rows(noise, self.size), len(sampler.data.features) + 1
+        rows, size = sampler.lane_rows(noise, self.size), sampler.shape[1] + 1
         return system_for_sweep(model, rows, size, own_tables=not sampler.shares_table(noise))
 
     def _newton(self, model: Model, along_beta: bool = False) -> TrustRegion:
@@ -135,7 +131,9 @@ class Cells:
             outcomes.append(outcome | {"point": np.broadcast_to(points, outcome["status"].shape)})
         return outcomes
 
-    def _tuned(self, candidate: Candidate, round_: int, request: Request) -> Outcome:
+    def _tuned(
+        self, candidate: Candidate, criterion: Criterion, round_: int, request: Request
+    ) -> Outcome:
         """The outcome at the point that inner folds of the noisy training rows find best."""
         learner = candidate.learner(lambda model: self._newton(model, along_beta=True))
         lanes, y = self._at(round_), self._look(round_)[0]
@@ -145,19 +143,25 @@ class Cells:
             groups = self.sampler.groups(self.series.noise, self.size, repeat)
             assigned[lane] = splits.inner_folds(rng, y[lane], train[lane], INNER_FOLDS, groups)
         room = math.ceil(self.size / INNER_FOLDS) if groups is None else self.size
-        merits = []
+        asked, folds = Request(criterion.metrics, request.wanted), []
         for fold in range(INNER_FOLDS):
             inner = folded(lanes, assigned != fold, assigned == fold, room)
-            outcome = learner.run(self.corruption, inner, Request(("accuracy",), request.wanted))
-            merits.append(merit(outcome["accuracy"], outcome["status"]))
+            inner = inner._replace(held=OracleFold(inner.held)) if criterion.oracle else inner  # type: ignore[arg-type]
+            folds.append(learner.run(self.corruption, inner, asked))
+        stacked = {
+            key: np.array([one[key] for one in folds]) for key in (criterion.metric, "status")
+        }
+        scores = criterion.scores(stacked, folds=0)
 
         # The next best stand by, in case all the training rows leave the best one unbounded.
-        best = best_points(np.mean(merits, 0))[:, :FEWEST_POINTS]
-        points = np.resize(best, (len(y), best.shape[1]))
-        outcome = learner.run(self.corruption, lanes, request._replace(points=points))
+        best = criterion.ranked(scores, candidate.grid).take(range(FEWEST_POINTS), 1, mode="clip")
+        points = np.resize(best, (len(y), FEWEST_POINTS))
+        asked = Request((*request.metrics, "one_class"), request.wanted, points)
+        outcome = learner.run(self.corruption, lanes, asked)
+        outcome |= {"point": best, "tuning_score": np.take_along_axis(scores, best, 1)}
         usable = ~np.isin(outcome["status"], (Status.UNBOUNDED, Status.NON_FINITE))
         chosen = np.arange(request.wanted), usable.argmax(1), None
-        return {name: values[chosen] for name, values in (outcome | {"point": best}).items()}
+        return {name: values[chosen] for name, values in outcome.items()}
 
     def _rows(
         self, candidate: Candidate, repeats: np.ndarray, rates: np.ndarray, outcome: Outcome
@@ -167,7 +171,7 @@ class Cells:
         self._check_delivered(repeats, rates, expected, outcome.pop("labels_are_signs", np.ones(1)))
         points = outcome["status"].shape[1]
         part = {name: values.reshape(-1, *values.shape[2:]) for name, values in outcome.items()}
-        part["alpha"], part["beta"] = candidate.grid[part.pop("point")].T
+        part |= dict(zip(candidate.axes, candidate.grid[part.pop("point")].T, strict=True))
         part["rate"] = np.repeat(np.where(np.isnan(rates), expected, rates), points)
         return part | {"repeat": np.repeat(repeats, points)}
 
@@ -192,7 +196,7 @@ def _labels_and_told_rate(corruption: Corruption, lanes: Lane) -> tuple[Array, A
 
     def one(lane: Lane) -> tuple[Array, Array]:
         noisy = corruption.apply(lane)
-        pos, neg, features = noisy.told
-        return noisy.train.y, features.max(initial=0).clip((pos + neg) / 2)
+        told = noisy.told
+        return noisy.train.y, told.features.max(initial=0).clip((told.pos + told.neg) / 2)
 
     return over_lanes(one, lanes)

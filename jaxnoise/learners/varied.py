@@ -1,0 +1,76 @@
+"""A model over a grid of its options, as one candidate with a longer grid."""
+
+import functools
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from jaxnoise.batches.corruption import Corruption, Lane
+from jaxnoise.learners.base import Candidate, Newton, Outcome, Request, Runner
+
+
+def _as_first(name: str) -> Any:
+    return property(lambda self: getattr(self.variants[0], name))
+
+
+@dataclass(frozen=True)
+class Varied:
+    """Its grid is its variants' grids, end to end. They differ only in their options' values."""
+
+    variants: tuple[Candidate, ...]
+    values: Sequence[dict[str, float]]  # of each variant
+
+    name, model, fitting, program = map(_as_first, ("name", "model", "fitting", "program"))
+    corrects_labels, awaited_rates = map(_as_first, ("corrects_labels", "awaited_rates"))
+    gives_probabilities, in_closed_form = map(_as_first, ("gives_probabilities", "in_closed_form"))
+    ignores_padding, tolerates_float32 = map(_as_first, ("ignores_padding", "tolerates_float32"))
+
+    @property
+    def axes(self) -> tuple[str, ...]:
+        return *self.variants[0].axes, *(f"model_{key}" for key in self.values[0])
+
+    @functools.cached_property
+    def grid(self) -> np.ndarray:
+        pairs = zip(self.variants, self.values, strict=True)
+        return np.array([[*point, *values.values()] for one, values in pairs for point in one.grid])
+
+    def in_precision(self, precision: str) -> Self:
+        return replace(self, variants=tuple(one.in_precision(precision) for one in self.variants))
+
+    def learner(self, newton: Newton, points: slice = slice(None)) -> "InTurn":
+        each, (start, stop, _) = len(self.variants[0].grid), points.indices(len(self.grid))
+        learners = [
+            variant.learner(newton, slice(max(start - first, 0), stop - first))
+            for first, variant in zip(range(0, stop, each), self.variants, strict=False)
+            if first + each > start
+        ]
+        return InTurn(learners, each)
+
+
+class InTurn(NamedTuple):
+    """Runs each variant's learner on the same lanes."""
+
+    learners: Sequence[Runner]
+    points_each: int
+
+    @property
+    def uses_pairs(self) -> bool:
+        return self.learners[0].uses_pairs
+
+    def run(self, corruption: Corruption, lanes: Lane, request: Request) -> Outcome:
+        if request.points is None:
+            return _side_by_side([one.run(corruption, lanes, request) for one in self.learners])
+        variant, point = np.divmod(request.points, self.points_each)
+        chosen, which = np.unique(variant[: request.wanted], return_inverse=True)
+        request = request._replace(points=point)
+        outcome = _side_by_side([self.learners[k].run(corruption, lanes, request) for k in chosen])
+        count = point.shape[1]
+        at = np.arange(request.wanted)[:, None], which.reshape(-1, count) * count + np.arange(count)
+        return {name: values[at] for name, values in outcome.items()}
+
+
+def _side_by_side(outcomes: Sequence[Outcome]) -> Outcome:
+    points_axis = outcomes[0]["status"].ndim - 1
+    return {key: np.concatenate([one[key] for one in outcomes], points_axis) for key in outcomes[0]}

@@ -1,0 +1,72 @@
+"""`sweep_cell`: the rows of one cell of a sweep."""
+
+from dataclasses import dataclass
+from typing import Any, Unpack
+
+import jax
+import numpy as np
+
+from jaxnoise.batches import layout
+from jaxnoise.batches.draws import Sampler
+from jaxnoise.data import ReadOptions, as_dataset
+from jaxnoise.learners.sklearn import plain_rows
+from jaxnoise.studies.options import whole
+from jaxnoise.studies.sweep.cells import Cells
+from jaxnoise.studies.sweep.chunks import Chunk
+from jaxnoise.studies.sweep.series import series_of, split_sizes
+
+
+@dataclass(frozen=True, eq=False)
+class Cell:
+    """One cell's rows, as its models see them: standardised, corrupted, with labels ±1."""
+
+    X_train: np.ndarray
+    y_train: np.ndarray
+    X_test: np.ndarray
+    y_test: np.ndarray
+    train_index: np.ndarray  # positions in the loaded data set's X
+    test_index: np.ndarray
+    realized_rate: float
+
+
+def sweep_cell(
+    data: Any,
+    *,
+    noise: Any = None,
+    rate: float | None = None,
+    repeat: int = 0,
+    seed: int = 0,
+    train_size: int | None = None,
+    test_size: float | None = None,
+    stratify: bool = False,
+    test: Any = None,
+    corrupt_test: bool = False,
+    label: str | None = None,
+    positive: Any = None,
+    clean_label: str | None = None,
+    group: Any = None,
+    **read_options: Unpack[ReadOptions],
+) -> Cell:
+    """The split and corrupted rows that `sweep` uses for one noise, rate, repeat and size."""
+    reading = {"label": label, "positive": positive, "clean_label": clean_label, "group": group}
+    dataset = as_dataset(data, **reading, **read_options)
+    own_test, test_rows, (size, *other_sizes) = split_sizes(dataset, test, test_size, train_size)
+    seed, repeat = whole("seed", seed, 0), whole("repeat", repeat, 0)
+    repeats, device = range(repeat, repeat + 1), jax.local_devices()[0]
+    sampler = Sampler(
+        dataset, own_test, test_rows, size, repeats, seed, "float64", stratify, corrupt_test
+    )
+    with jax.enable_x64(True):
+        series, *other_series = series_of(sampler, [size], noise, rate, {})
+    if other_sizes or other_series or series.settings > 1:
+        raise ValueError(
+            "A cell has one noise, rate and train_size: give one of each, such as rate=0.2."
+        )
+    with layout.running_on(device, "float64"):
+        one_lane = Chunk(0, size, repeats, range(1), (), lanes=1)
+        noisy = Cells(series, one_lane, repeats, device).first_cell()
+    train_index, test_index = sampler.split(repeat, size)
+    X, y = plain_rows(noisy.train)
+    if sampler.shares_table(series.noise):  # whose rows are in the data set's order
+        X, y = (rows[train_index.argsort().argsort()] for rows in (X, y))
+    return Cell(X, y, *plain_rows(noisy.test), train_index, test_index, float(noisy.realized_rate))

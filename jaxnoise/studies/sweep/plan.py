@@ -1,0 +1,171 @@
+"""The plan of a sweep."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from jaxnoise._compiling import programs
+from jaxnoise.batches import layout
+from jaxnoise.batches.draws import Sampler
+from jaxnoise.batches.metrics import METRICS
+from jaxnoise.data import Dataset
+from jaxnoise.learners.base import Candidate
+from jaxnoise.linear.status import Status
+from jaxnoise.runs.plan import Part, join, runs_of, whole_table
+from jaxnoise.studies import tuning
+from jaxnoise.studies.options import code_of, option_columns
+from jaxnoise.studies.sweep.cells import Cells
+from jaxnoise.studies.sweep.chunks import Chunk, cut
+from jaxnoise.studies.sweep.series import Series
+
+COLUMNS = (
+    *("data", "noise", "rate", "model", "repeat", "train_size", "alpha", "beta", "realized_rate"),
+    *METRICS,
+    *("lam", "objective", "status", "steps", "positive"),
+)
+
+
+@dataclass
+class Sweep:
+    """A chunk is some repeats and rates of one series and training size, with some models."""
+
+    settings: dict[str, Any]
+    series: Sequence[Series]
+    candidates: Sequence[Candidate]
+    metrics: tuple[str, ...]
+    criteria: Sequence[tuning.Criterion | None] | None = None  # each candidate's, if it tunes
+    coefficients: bool = False
+    chunk_size: int | None = None
+    command: str = "sweep"
+    # Cut when the plan is built, since a worker on another kind of device would cut it otherwise.
+    _chunks: list[Chunk] = field(init=False)
+
+    def __post_init__(self) -> None:
+        self._chunks = cut(self.series, self.candidates, self.chunk_size)
+
+    @property
+    def _samplers(self) -> list[Sampler]:
+        return list({id(series.sampler): series.sampler for series in self.series}.values())
+
+    @property
+    def datasets(self) -> Sequence[Dataset]:
+        return [data for one in self._samplers for data in (one.data, one.test) if data is not None]
+
+    @property
+    def code(self) -> dict[str, list[Any]]:
+        noises = {series.name: series.noise for series in self.series}
+        return code_of(self.candidates) | {"noise": list(noises.values())}
+
+    @property
+    def chunks(self) -> int:
+        return len(self._chunks)
+
+    @property
+    def layout(self) -> dict[str, Any]:
+        lanes = {(chunk.series, chunk.size): chunk.lanes for chunk in self._chunks}
+        return {"chunks": self.chunks, "lanes": list(lanes.values())}
+
+    def run(self, chunk: int, device: Any) -> Part:
+        work = self._chunks[chunk]
+        programs.make_room((2 * len(self.candidates) + 3) * len(self.code["noise"]))
+        with layout.running_on(device, self.series[work.series].sampler.precision):
+            return join(list(self._parts(work, device)))
+
+    def _parts(self, work: Chunk, device: Any) -> Iterator[Part]:
+        series = self.series[work.series]
+        names = [f"coef_{feature}" for feature in series.sampler.data.features]
+        for repeats in runs_of(work.repeats, work.lanes):
+            cells = Cells(series, work, repeats, device)
+            for model in work.models:
+                codes = {"series": work.series, "train_size": work.size, "model": model}
+                criterion = self.criteria[model] if self.criteria else None
+                for part in cells.fitted(self.candidates[model], self.metrics, criterion):
+                    coefficients = part.pop("coefficients", None)
+                    if self.coefficients and coefficients is not None:
+                        part |= dict(zip(names, coefficients.T, strict=False))  # less any padding
+                        part["intercept"] = coefficients[:, -1]
+                    part["held_out"] = series.sampler.held_out(part["repeat"])
+                    yield part | {k: np.full(len(part["repeat"]), v) for k, v in codes.items()}
+
+    @property
+    def rows(self) -> int:
+        fits = sum(1 if self.criteria else len(candidate.grid) for candidate in self.candidates)
+        cells = (one.settings * len(one.sizes) * len(one.sampler.repeats) for one in self.series)
+        return sum(cells) * fits
+
+    def table(self, parts: Sequence[Part]) -> pd.DataFrame:
+        found = whole_table(parts, self.rows)
+        varied = [] if self.criteria else option_columns(self.candidates)
+        within = ["model", "repeat", "train_size", *varied, "alpha", "beta"]
+        order = self._order(found["series"], found["rate"], [found[key] for key in within])
+        columns: dict[str, Any] = {
+            name: column[order].astype(float if column.dtype.kind == "f" else np.int64)
+            for name, column in found.items()
+        }
+        series = columns["series"]
+        columns["rate"] = self._labelled(columns["rate"], series, columns["train_size"])
+        texts = {
+            "data": ([one.sampler.data.name for one in self.series], series),
+            "positive": ([str(one.sampler.data.positive) for one in self.series], series),
+            "noise": ([one.name for one in self.series], series),
+            "model": ([candidate.name for candidate in self.candidates], columns["model"]),
+            "status": ([status.label for status in Status], columns["status"]),
+        }
+        columns |= {
+            name: pd.array(words, dtype=str).take(at) for name, (words, at) in texts.items()
+        }
+        columns |= {name: np.take(values, series) for name, values in self._noise_settings.items()}
+        if self.criteria:
+            columns["tuned_by"] = tuning.labels(self.criteria)[found["model"][order]]
+            columns["one_class"] = columns.get("one_class", 0 * series) == 1
+        return pd.DataFrame({n: columns.get(n, np.nan) for n in self._names(found)}, copy=False)
+
+    def _names(self, found: Part) -> Iterator[str]:
+        yield from COLUMNS
+        yield from sorted(name for name in found if name.startswith("param_"))
+        if self.coefficients:
+            yield from (f"coef_{name}" for one in self._samplers for name in one.data.features)
+            yield "intercept"
+        yield from ("flip_pos", "flip_neg", "held_out")
+        yield from (*self._noise_settings, *option_columns(self.candidates))
+        yield from tuning.COLUMNS if self.criteria else ()
+
+    @property
+    def _noise_settings(self) -> dict[str, list[float]]:
+        """The columns that tell a noise's series apart, with each series' value."""
+        keys = dict.fromkeys(key for one in self.series for key in one.options)
+        columns = {f"noise_{k}": [one.options.get(k, np.nan) for one in self.series] for k in keys}
+        misstate = [one.misstate for one in self.series]
+        return columns if set(misstate) == {1} else {"misstate": misstate} | columns
+
+    def _order(self, series: np.ndarray, rate: np.ndarray, within: list[np.ndarray]) -> np.ndarray:
+        on_grid = np.array([one.rates is not None for one in self.series])[series]
+        return np.lexsort([*reversed(within), rate * on_grid, series])
+
+    def _labelled(self, rate: np.ndarray, series: np.ndarray, size: np.ndarray) -> np.ndarray:
+        """A rate that depends on the rows is labelled by its value in the first repeat."""
+        rate, starts = rate.copy(), series.searchsorted(np.arange(len(self.series) + 1))
+        for one, start, stop in zip(self.series, starts, starts[1:], strict=False):
+            for rows in (size[start:stop] == each for each in one.sizes if one.rates is None):
+                first, own = round(float(rate[start:stop][rows][0]), 4), one.noise.written_rate
+                rate[start:stop][rows] = first if own is None else round(own, 12)
+        return rate
+
+    def after(self, repeats: int) -> Self:
+        later = {id(one): replace(one, repeats=one.repeats[repeats:]) for one in self._samplers}
+        series = [one._replace(sampler=later[id(one.sampler)]) for one in self.series]
+        return replace(self, series=series)
+
+    def joined(self, earlier: pd.DataFrame, later: pd.DataFrame) -> pd.DataFrame:
+        table = pd.concat([earlier, later], ignore_index=True)
+        series, model = (
+            table.groupby(keys, sort=False, dropna=False).ngroup().to_numpy()
+            for keys in (["data", "noise", *self._noise_settings], ["model"])
+        )
+        order = self._order(series, table["rate"].to_numpy(), [model])
+        table = table.take(order).reset_index(drop=True)
+        rate, size = (table[name].to_numpy() for name in ("rate", "train_size"))
+        return table.assign(rate=self._labelled(rate, series[order], size))

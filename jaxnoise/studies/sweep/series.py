@@ -1,0 +1,135 @@
+"""A sweep's settings, other than its models: each data set's sizes, and each noise's rates."""
+
+import itertools
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from jaxnoise import _grids
+from jaxnoise._checks import check_single
+from jaxnoise._names import distinct
+from jaxnoise.batches import layout
+from jaxnoise.batches.draws import Sampler
+from jaxnoise.data import Dataset, as_test_set
+from jaxnoise.data.limits import MAX_ROWS
+from jaxnoise.noise.base import Columns, Noise
+from jaxnoise.noise.options import offered
+from jaxnoise.studies.options import number_list, whole
+
+DEFAULT_RATES = (0.0, 0.1, 0.2, 0.3, 0.4)
+TEST_SHARE = 0.2
+SYNTHETIC_TEST_ROWS = 10_000
+_SET_BY_RATES = frozenset({"p", "sd", "scale", "rate"})
+
+
+class Series(NamedTuple):
+    """One noise on one data set, and its rates; with None, the noise stands as written."""
+
+    sampler: Sampler
+    sizes: Sequence[int]
+    name: str
+    noise: Noise
+    rates: tuple[float, ...] | None
+    options: Mapping[str, float]  # its point of the noise grid
+    misstate: float = 1.0
+
+    @property
+    def settings(self) -> int:
+        return len(self.rates or [None])
+
+
+def series_of(
+    sampler: Sampler,
+    sizes: Sequence[int],
+    given: Any,
+    rates: Any,
+    grid: _grids.Grid,
+    misstate: Sequence[float] = (1.0,),
+) -> list[Series]:
+    data, series = sampler.data, []
+    if given is None:
+        given = "uniform" if data.clean_y is None or rates is not None or grid else "none"
+    if rates is not None and (overridden := grid.keys() & _SET_BY_RATES):
+        raise ValueError(f"rates would override noise_grid's {min(overridden)}: give one of them.")
+    columns = Columns(data.features, tuple(data.binary.tolist()), data.groups)
+    for name, noise, options in _noises(given, grid):
+        wanted = None if rates is None else number_list("rates", rates)
+        if wanted is None and not noise.has_rate:
+            wanted = DEFAULT_RATES
+        noise = noise.bind(columns)
+        for rate in wanted or ():
+            noise.check_rate(rate, data.y)
+        noise = noise.traced(max(sizes), len(data.features))
+        series += [Series(sampler, sizes, name, noise, wanted, options, told) for told in misstate]
+    return series
+
+
+def _noises(given: Any, grid: _grids.Grid) -> Iterator[tuple[str, Noise, dict[str, float]]]:
+    """Each noise at each of its points of the grid."""
+    if isinstance(given, Mapping):
+        named = [(str(name), noise) for name, noise in given.items()]
+    else:
+        named = [("", noise) for noise in (given if isinstance(given, list | tuple) else [given])]
+    if not named:
+        raise ValueError("Give at least one noise.")
+    first = {key: values[0] for key, values in grid.items()}
+    noises = [offered(spec, first) for _, spec in named]
+    _grids.check_keys("noise", grid, (noise.options for noise in noises))
+    taken: list[str] = []
+    for (name, _), noise in zip(named, noises, strict=True):
+        points = _grids.points(grid, noise.options)
+        taken.append(distinct(_grids.without(name or noise.spec, points[0]), taken))
+        yield from ((taken[-1], noise.with_options(**point), point) for point in points)
+
+
+def sharing_code(series: Sequence[Series], fits: int) -> list[Series]:
+    """With small data sets padded to one shape, where `fits` on each cost less than compiling."""
+    by_data = [list(group) for _, group in itertools.groupby(series, lambda one: id(one.sampler))]
+    alike = [
+        group[0].sampler
+        for group in by_data
+        if all(one.noise.ignores_features and one.sampler.shares_table(one.noise) for one in group)
+    ]
+    shapes = layout.shared_shapes([sampler.data.X.shape for sampler in alike], fits)
+    roomy = {}
+    for sampler, shape in zip(alike, shapes, strict=True):
+        fellows = [other for other, room in zip(alike, shapes, strict=True) if room == shape]
+        if len(fellows) > 1:
+            test_rows = max(other.test_room for other in fellows)
+            roomy[id(sampler)] = replace(sampler, room=(*shape, test_rows))
+    return [one._replace(sampler=roomy.get(id(one.sampler), one.sampler)) for one in series]
+
+
+def split_sizes(
+    data: Dataset, test: Any, test_size: Any, train_size: Any
+) -> tuple[Dataset | None, int, list[int]]:
+    """The user's test set if there is one, the number of test rows, and the training sizes."""
+    check_single(test_size=test_size)
+    synthetic, rows = data.draw is not None, len(data.y)
+    own_test = None if test is None else as_test_set(test, data)
+    if own_test is not None:
+        if test_size is not None:
+            raise ValueError("Give a test set or a test_size, not both.")
+        test_rows = len(own_test.y)
+    elif test_size is None:
+        test_rows = SYNTHETIC_TEST_ROWS if synthetic else math.ceil(TEST_SHARE * rows)
+    elif 0 < number_list("test_size", test_size)[0] < 1:
+        test_rows = math.ceil(round(test_size * rows, 9))
+    else:
+        test_rows = whole("test_size, unless it is a share between 0 and 1,", test_size, 1)
+
+    available = rows if synthetic or own_test is not None else rows - test_rows
+    if available < 2:
+        raise ValueError(
+            f"{test_rows} test rows leave too few of {data.name}'s {rows} to train on."
+        )
+    asked = (available,) if train_size is None else number_list("train_size", train_size)
+    sizes = [whole("train_size", size, 2) for size in asked]
+    if synthetic and max(*sizes, test_rows) > MAX_ROWS:
+        raise ValueError(f"{max(*sizes, test_rows):,} rows are past the limit of {MAX_ROWS:,}.")
+    if not synthetic and max(sizes) > available:
+        raise ValueError(
+            f"train_size is {max(sizes)}, but {data.name} has {available} rows to train on."
+        )
+    return own_test, test_rows, sizes

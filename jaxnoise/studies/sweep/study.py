@@ -1,0 +1,194 @@
+"""`sweep`: train every model under every noise, rate and repeat."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from os import PathLike
+from typing import Any, Unpack
+
+import jax
+import pandas as pd
+
+from jaxnoise._checks import check_range
+from jaxnoise.batches.cross_validation import INNER_FOLDS
+from jaxnoise.batches.draws import Sampler
+from jaxnoise.batches.metrics import METRICS
+from jaxnoise.data import ReadOptions
+from jaxnoise.learners.base import Candidate
+from jaxnoise.learners.named import as_candidates
+from jaxnoise.runs.runner import execute
+from jaxnoise.studies import options, tuning
+from jaxnoise.studies.options import PAPER_GRID, number_list, whole
+from jaxnoise.studies.sweep.plan import Sweep
+from jaxnoise.studies.sweep.series import Series, series_of, sharing_code, split_sizes
+
+
+def sweep(
+    data: Any,
+    *,
+    noise: Any = None,
+    rates: float | Sequence[float] | None = None,
+    models: Any = ("squared", "logistic"),
+    model_grid: Mapping[str, Any] | None = None,
+    noise_grid: Mapping[str, Any] | None = None,
+    repeats: int = 100,
+    seed: int = 0,
+    alpha: float | Sequence[float] | None = None,
+    beta: float | Sequence[float] | None = None,
+    train_size: int | Sequence[int] | None = None,
+    test_size: float | None = None,
+    stratify: bool = False,
+    test: Any = None,
+    corrupt_test: bool = False,
+    fit_intercept: bool = True,
+    penalize_intercept: bool = False,
+    tune: bool = False,
+    tune_by: str | None = None,
+    misstate: float | Sequence[float] = 1.0,
+    coefficients: bool = False,
+    metrics: str | Sequence[str] | None = None,
+    optimizer: Any = None,
+    max_steps: int | None = None,
+    tol: float | None = None,
+    precision: str = "float64",
+    chunk_size: int | None = None,
+    label: str | None = None,
+    positive: Any = None,
+    clean_label: str | None = None,
+    group: Any = None,
+    out: str | PathLike[str] | None = None,
+    overwrite: bool = False,
+    client: Any = None,
+    progress: bool | None = None,
+    **read_options: Unpack[ReadOptions],
+) -> pd.DataFrame:
+    """Cross data x noise x rate x model x repeat x training size x grids. Returns a row a fit.
+
+    Each repeat splits the rows, standardises the continuous columns on the training rows, and
+    corrupts those. Splits and draws are paired across models and nested across rates and sizes.
+
+    Args:
+        data: a name, a path, a DataFrame with `label`, a pair (X, y), or a list of these.
+        noise: a name such as `boundary-laplace:lam=0.3`, a `jn.noise` object, a function
+            `(key, X, y, rate) -> (X, y)`, a list of these, or a mapping from names to them.
+            The default is `uniform`, or no added noise if `clean_label` is given.
+        rates: the expected shares that flip. A noise's own rates give the proportions. Without
+            `rates` a noise stands as written, and one that has no rate gets 0, 0.1, .., 0.4.
+        models: a name, a loss of your own, a scikit-learn classifier, a list of these, or a
+            mapping from names to them.
+        model_grid, noise_grid: values for options, such as `{"q": [0.3, 0.7]}`. Each model or
+            noise crosses the keys that it has, which become the columns `model_q` and so on.
+        alpha, beta: one value or a grid; 1 by default, or 2⁻⁵, 2⁻³, .., 2¹⁵ with `tune`.
+        train_size: one count of rows or several; by default all that are not test rows.
+        test_size: a share below 1, or a count; 0.2 by default, or 10,000 synthetic rows.
+        stratify: keep the classes' proportions in every split.
+        test: a test set of your own, in any form that `data` takes.
+        corrupt_test: apply the noise to the test rows too.
+        tune: choose α, β and `model_grid`'s options in each cell, by five folds of its noisy
+            training rows.
+        tune_by: `accuracy`, `balanced-accuracy`, `auc`, `log-loss`, `corrected-accuracy`, or the
+            oracle `clean-accuracy`. The default is `corrected-accuracy` for a model that is told
+            the labels' flip rates, and `accuracy` for the others.
+        misstate: models that need noise rates are told the true ones times this, or each of these.
+        coefficients: add `coef_NAME` and `intercept` columns, over the standardised features.
+        metrics: any of `accuracy`, `balanced_accuracy`, `auc` and `log_loss`; by default all. The
+            others' columns are empty.
+        precision: `float64`, or `float32`, which is faster and agrees to about five digits.
+        chunk_size: how many cells are fitted and stored together.
+        positive: the label to count as +1.
+        clean_label: a column of true labels to test on, while training on `label`.
+        group: a column, or an array, that tells which rows belong together, such as a patient's
+            id. A group stays on one side of every split and fold.
+        out: a folder for results.csv and the record. An interrupted run continues from it, and
+            a finished one grows to more `repeats`.
+        overwrite: replace a different run that `out` holds.
+        client: a Dask client, or a scheduler's address, to run the chunks on.
+        progress: show a progress bar; by default, for long work on a terminal.
+
+    `fit_intercept`, `penalize_intercept`, `optimizer`, `max_steps` and `tol` are as in `fit`, and
+    the other keywords as in `jn.datasets.load`.
+    """
+    repeats = whole("repeats", repeats, 1)
+    alpha, beta = ((PAPER_GRID if tune else 1.0) if x is None else x for x in (alpha, beta))
+    factors = number_list("misstate", misstate)
+    check_range("misstate", factors)
+    if tune_by is not None and not tune:
+        raise ValueError("tune_by says how to tune: ask for that too, with --tune (tune=True).")
+    model_grid = options.as_grid("model_grid", model_grid)
+    noise_grid = options.as_grid("noise_grid", noise_grid)
+    wanted, sources = options.as_metrics(metrics, METRICS), options.as_sources(data)
+    if test is not None and len(sources) > 1:
+        raise ValueError("A test set goes with one data set, not with several.")
+    reading = {"label": label, "positive": positive, "clean_label": clean_label, "group": group}
+    reading |= read_options
+    splitting: dict[str, Any] = {"stratify": bool(stratify), "corrupt_test": bool(corrupt_test)}
+    series: list[Series] = []
+    with jax.enable_x64(precision == "float64"):  # in which the user's functions are traced
+        fitting = options.as_fitting(
+            *(alpha, beta, max_steps, tol, precision, seed, optimizer),
+            fit_intercept=fit_intercept,
+            penalize_intercept=penalize_intercept,
+            continue_beta=tune,
+        )
+        candidates = as_candidates(models, fitting, model_grid)
+        for dataset in options.as_datasets(sources, reading):
+            own_test, test_rows, sizes = split_sizes(dataset, test, test_size, train_size)
+            if tune and min(sizes) < INNER_FOLDS:
+                raise ValueError(
+                    f"Tuning needs at least {INNER_FOLDS} training rows, not {min(sizes)}."
+                )
+            rows = dataset, own_test, test_rows, max(sizes)
+            sampler = Sampler(*rows, range(repeats), fitting.seed, precision, **splitting)
+            series += series_of(sampler, sizes, noise, rates, noise_grid, factors)
+    cells = sum(one.settings * len(one.sizes) for one in series) * repeats
+    points = sum(len(candidate.grid) for candidate in candidates)
+    options.check_size(cells * (len(candidates) if tune else points))
+    for one in series if train_size is not None else ():
+        one.sampler.check_groups_leave(max(sizes))
+    if all(candidate.ignores_padding for candidate in candidates):
+        series = sharing_code(series, cells * points * (1 + INNER_FOLDS * tune) // len(sources))
+
+    running: dict[str, Any] = {
+        "coefficients": bool(coefficients),
+        "chunk_size": None if chunk_size is None else whole("chunk_size", chunk_size, 1),
+    }
+    settings = {
+        "data": sources if len(sources) > 1 else sources[0],
+        "noise": noise,
+        "rates": None if rates is None else number_list("rates", rates),
+        "models": models,
+        "model_grid": model_grid or None,
+        "noise_grid": noise_grid or None,
+        "repeats": repeats,
+        **options.recorded(fitting, optimizer),
+        "train_size": None if train_size is None else sizes,
+        "test_size": test_size,
+        "test": test,
+        **splitting,
+        "misstate": factors if len(factors) > 1 else factors[0],
+        "tune": bool(tune),
+        "tune_by": tune_by,
+        **running,
+        "metrics": None if wanted == METRICS else wanted,
+        **reading,
+    }
+    criteria = tuning.criteria(tune_by, candidates) if tune else None
+    plan = Sweep(settings, series, candidates, wanted, criteria, **running)
+    options.warn_of_leaks(plan.datasets)
+    if untold := _untold(candidates, series):
+        warnings.warn(untold, RuntimeWarning, stacklevel=2)
+    return execute(plan, out=out, overwrite=overwrite, client=client, progress=progress)
+
+
+def _untold(candidates: Sequence[Candidate], series: Sequence[Series]) -> str:
+    """Which of the models that correct for noise will be told of none, and why."""
+    tells = {
+        one.noise.tells | ({"labels"} if mislabelled else set())
+        for one in series
+        if (mislabelled := one.sampler.data.clean_y is not None)
+        or any(one.rates or [one.noise.written_rate != 0])
+    }
+    reasons = ((c.name, c.awaited_rates(told)) for c in candidates for told in tells)
+    notes = [
+        f"{name} is told no rates and corrects nothing: {why}." for name, why in reasons if why
+    ]
+    return " ".join(dict.fromkeys(notes))

@@ -1,0 +1,245 @@
+"""Options as axes, fair tuning, several data sets, and runs that grow."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pandas as pd
+import pytest
+from pandas.testing import assert_frame_equal
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import balanced_accuracy_score, log_loss, roc_auc_score
+from sklearn.tree import DecisionTreeClassifier
+from typer.testing import CliRunner
+
+import jaxnoise as jn
+from jaxnoise.batches import splits
+from jaxnoise.cli import app
+from jaxnoise.runs.runner import FitWarning
+from jaxnoise.studies.sweep.cells import Cells
+from tests import reference
+
+X, Y = DATA = reference.cancer()
+UNEVEN = "class-conditional:pos=0.4,neg=0.1"
+SCORES = ["accuracy", "auc", "objective"]
+
+
+def tempered(margin, *, t=1.0):
+    return jax.nn.softplus(-t * margin)
+
+
+def test_a_grid_equals_its_models_one_by_one_and_compiles_nothing_new():
+    study = {"data": DATA, "noise": UNEVEN, "repeats": 2, "alpha": [1, 3, 9]}
+    models = ["logistic", "gce:q=0.1", tempered]
+    jn.sweep(**study, models=models)
+    with reference.compilations() as compiled:
+        table = jn.sweep(**study, models=models, model_grid={"q": [0.3, 0.7], "t": [0.5, 2, 3]})
+    assert not compiled
+    assert table.model.value_counts().to_dict() == {"tempered": 18, "gce": 12, "logistic": 6}
+    assert table.query("model == 'logistic'")[["model_q", "model_t"]].isna().all(axis=None)
+    for rows, model in (("model_q == 0.7", "gce"), ("model_t == 2", lambda m: tempered(2 * m))):
+        alone = jn.sweep(**study, models=model)
+        np.testing.assert_allclose(table.query(rows)[SCORES], alone[SCORES], 1e-8)
+
+
+def test_a_noise_grid_and_misstate_cross_and_rows_give_the_rates_in_force():
+    study = {"data": DATA, "models": "forward-logistic", "repeats": 2}
+    alone = jn.sweep(**study, noise="class-conditional:pos=0.2,neg=0.1", misstate=0.5)
+    with reference.compilations() as compiled:
+        grid = {"pos": [0, 0.2], "neg": [0.1, 0.3]}
+        table = jn.sweep(**study, noise="class-conditional", noise_grid=grid, misstate=[0.5, 1])
+    assert not compiled
+    assert (len(table), set(table.noise)) == (16, {"class-conditional"})
+    np.testing.assert_allclose(table[["flip_pos", "flip_neg"]], table[["noise_pos", "noise_neg"]])
+    cell = table.query("noise_pos == 0.2 and noise_neg == 0.1 and misstate == 0.5")
+    np.testing.assert_array_equal(cell[["rate", *SCORES]], alone[["rate", *SCORES]])
+
+    scaled = jn.sweep(DATA, noise=UNEVEN, rates=0.3, models="logistic", repeats=1).iloc[0]
+    share = (Y[jn.sweep_cell(DATA, noise=UNEVEN, rate=0.3).train_index] > 0).mean()
+    assert scaled.flip_pos == pytest.approx(4 * scaled.flip_neg)
+    assert share * scaled.flip_pos + (1 - share) * scaled.flip_neg == pytest.approx(0.3)
+
+
+def test_grids_reach_a_users_noise_and_a_scikit_learn_classifier():
+    def beyond(X, y, rate, *, edge=0.0):
+        return jnp.where(X[:, 0] > edge, rate, 0)
+
+    def flipping(key, X, y, rate, *, edge=0.0):
+        return X, jnp.where(X[:, 0] > edge, -y, y)
+
+    table = jn.sweep(
+        DATA, noise=[jn.noise.from_probability(beyond), flipping], rates=1, repeats=1,
+        noise_grid={"edge": [0.5, 1]}, models=DecisionTreeClassifier(),
+        model_grid={"max_depth": [1, 2]},
+    )  # fmt: skip
+    cell = jn.sweep_cell(DATA, rate=0)
+    for row in table.itertuples():
+        noisy = np.where(cell.X_train[:, 0] > row.noise_edge, -cell.y_train, cell.y_train)
+        tree = DecisionTreeClassifier(max_depth=int(row.model_max_depth), random_state=0)
+        assert row.accuracy == tree.fit(cell.X_train, noisy).score(cell.X_test, cell.y_test)
+
+
+def test_a_users_loss_is_told_the_rates():
+    def told(score, y, *, pos, neg):
+        return (1 + y * (pos - neg)) * jax.nn.softplus(-y * score)
+
+    table = jn.sweep(DATA, noise=UNEVEN, models=[told, "weighted-logistic"], repeats=2)
+    np.testing.assert_allclose(table[SCORES][:2], table[SCORES][2:], 1e-8)
+
+
+def corrected(labels, right, pos=0.4, neg=0.1):
+    own, other = np.where(labels > 0, pos, neg), np.where(labels > 0, neg, pos)
+    return np.mean((1 - other) * right - own * ~right) / (1 - pos - neg)
+
+
+CRITERIA = {
+    "accuracy": lambda y, true, p: np.mean(y * (p - 0.5) > 0),
+    "corrected-accuracy": lambda y, true, p: corrected(y, y * (p - 0.5) > 0),
+    "clean-accuracy": lambda y, true, p: np.mean(true * (p - 0.5) > 0),
+    "balanced-accuracy": lambda y, true, p: balanced_accuracy_score(y, np.sign(p - 0.5)),
+    "auc": lambda y, true, p: roc_auc_score(y, p),
+    "log-loss": lambda y, true, p: -log_loss(y, p),
+}
+
+
+@pytest.mark.parametrize("tune_by", CRITERIA)
+def test_tuning_equals_a_plain_search_over_options_and_penalties(tune_by):
+    """`tempered` at (t, α) is logistic regression with C = t²/α."""
+    cell, alphas = jn.sweep_cell(DATA, noise=UNEVEN), [300, 30, 1]
+    order = cell.train_index.argsort()
+    rows, y, true = cell.X_train[order], cell.y_train[order], Y[cell.train_index[order]]
+    folds = splits.stratified_folds(splits.stream(0, "inner folds", 0), y, 5)
+
+    def score(C):
+        def one(held):
+            fit = LogisticRegression(C=C, tol=1e-10).fit(rows[~held], y[~held])
+            return CRITERIA[tune_by](y[held], true[held], fit.predict_proba(rows[held])[:, 1])
+
+        return np.mean([one(folds == fold) for fold in range(5)])
+
+    model, ts = (tempered, [0.5, 2]) if tune_by in list(CRITERIA)[:3] else ("logistic", [1])
+    row = jn.sweep(
+        DATA, noise=UNEVEN, models=model, alpha=alphas, repeats=1, tune=True, tune_by=tune_by,
+        model_grid={"t": ts} if model is tempered else None,
+    ).iloc[0]  # fmt: skip
+    scores = {(alpha, t): round(score(t**2 / alpha), 9) for alpha in alphas for t in ts}
+    assert (row.alpha, row.get("model_t", 1)) == max(scores, key=scores.get)
+    assert row.tuning_score == pytest.approx(abs(max(scores.values())), abs=1e-6)
+    assert row.tuned_by == tune_by + " (oracle)" * (tune_by == "clean-accuracy")
+    fit = LogisticRegression(C=row.get("model_t", 1) ** 2 / row.alpha, tol=1e-10).fit(rows, y)
+    assert row.accuracy == pytest.approx(fit.score(cell.X_test, cell.y_test))
+
+
+@pytest.mark.filterwarnings("ignore:.*predicts one class")
+def test_tuning_keeps_a_correction():
+    rng = np.random.default_rng(1)
+    labels = np.sign(X[:, 0] + 0.3 + rng.normal(size=len(X)))
+    study = {"data": (X, -labels), "noise": UNEVEN, "repeats": 12, "tune": True}
+    fair = jn.sweep(**study, models=["forward-logistic", "logistic"])
+    assert fair.tuned_by.unique().tolist() == ["corrected-accuracy", "accuracy"]
+    naive = jn.sweep(**study, models="forward-logistic", tune_by="accuracy")
+    assert fair.accuracy[:12].mean() > naive.accuracy.mean() + 0.01
+
+
+def test_a_choice_that_predicts_one_class_is_warned_of():
+    rare = X, np.where(np.random.default_rng(0).random(len(X)) < 0.05, 1, -1)
+    with pytest.warns(FitWarning, match="predicts one class.*tune_by"):
+        assert jn.sweep(rare, noise=UNEVEN, models="logistic", repeats=2, tune=True).one_class.all()
+    with pytest.warns(FitWarning, match="predicts one class.*tune_by"):
+        assert jn.compare(rare, models="logistic", folds=5, repeats=1).one_class.all()
+
+
+def test_a_comparison_tunes_options_and_corrects_by_a_models_own_rates():
+    study = {"data": DATA, "folds": 5, "repeats": 2, "protocol": "best-of-grid", "alpha": [1, 99]}
+    each = [jn.compare(**study, models=f"gce:q={q}").accuracy for q in (0.2, 1)]
+    models = ["gce", "forward-logistic:pos=0.1,neg=0"]
+    table = jn.compare(**study, models=models, model_grid={"q": [0.2, 1]})
+    np.testing.assert_allclose(table.accuracy[:2], np.max(each, 0))
+    np.testing.assert_allclose(table.tuning_score[:2], table.accuracy[:2])
+    assert table.tuned_by.tolist() == ["accuracy"] * 2 + ["corrected-accuracy"] * 2
+    assert (table.tuning_score[2:] != table.accuracy[2:]).all()
+
+
+def test_several_data_sets_equal_each_alone_and_share_a_program():
+    small = pd.DataFrame(X[:301, :4], columns=list("abcd")), Y[:301]
+    study = {"noise": UNEVEN, "models": "logistic", "repeats": 2, "coefficients": True}
+    table = jn.sweep([DATA, small], **study)
+    with reference.compilations() as compiled:
+        jn.sweep([DATA, (X[:200, :5], Y[:200])], **study)
+    assert not compiled
+    assert table.data.tolist() == ["data"] * 2 + ["data-2"] * 2
+    for rows, source in ((table[:2], DATA), (table[2:], small)):
+        alone = jn.sweep(source, **study).select_dtypes("number").drop(columns="steps")
+        np.testing.assert_allclose(rows[alone.columns], alone, 1e-7)
+    assert table.coef_a.isna().tolist() == [True, True, False, False]
+
+
+def test_a_finished_run_grows_by_its_new_repeats_alone(tmp_path, monkeypatch):
+    study = {"data": DATA, "noise": UNEVEN, "noise_grid": {"neg": [0.1, 0]}}
+    study |= {
+        "models": ["gce", "logistic"],
+        "model_grid": {"q": [0.3, 0.7]},
+        "train_size": [99, 300],
+    }
+    jn.sweep(**study, repeats=2, out=tmp_path / "grown")
+    fresh = jn.sweep(**study, repeats=5, out=tmp_path / "fresh")
+    drawn, begin = set(), Cells.__init__
+
+    def noting(self, series, chunk, repeats, device):
+        drawn.update(repeats)
+        begin(self, series, chunk, repeats, device)
+
+    monkeypatch.setattr(Cells, "__init__", noting)
+    assert_frame_equal(
+        jn.sweep(**study, repeats=5, out=tmp_path / "grown"), fresh, check_exact=True
+    )
+    assert drawn == {2, 3, 4}
+    for name in ("results.csv", "run.toml"):
+        assert (tmp_path / "grown" / name).read_text() == (tmp_path / "fresh" / name).read_text()
+    for other in ({"repeats": 4}, {"repeats": 6, "seed": 1}):
+        with pytest.raises(ValueError, match="a different run"):
+            jn.sweep(**study | other, out=tmp_path / "grown")
+
+
+def test_a_comparison_grows(tmp_path):
+    study = {"data": DATA, "folds": 5, "protocol": "best-of-grid", "alpha": [1, 99]}
+    study["models"] = ["gce", "logistic"]
+    jn.compare(**study, repeats=2, out=tmp_path)
+    assert_frame_equal(jn.compare(**study, repeats=4, out=tmp_path), jn.compare(**study, repeats=4))
+
+
+def test_the_command_takes_grids_and_a_users_options(tmp_path, monkeypatch):
+    loss = "import jax\ndef soft(m, *, t=1.0, k=1): return k * jax.nn.softplus(-t * m)"
+    (tmp_path / "my_grid_losses.py").write_text(loss)
+    pd.DataFrame(X).add_prefix("x").assign(label=Y).to_csv(tmp_path / "a.csv", index=False)
+    monkeypatch.chdir(tmp_path)
+    models = "--models gce,my_grid_losses:soft:t=2,k=3,weighted-my_grid_losses:soft"
+    words = f"sweep a.csv --noise class-conditional:neg=0.1 --noise-grid pos=0.1/0.2 {models}"
+    flags = " --model-grid q=0.3/0.7 --misstate 0.5,1 --repeats 2 --out run"
+    assert CliRunner().invoke(app, (words + flags).split()).exit_code == 0
+    table = pd.read_csv(tmp_path / "run" / "results.csv")
+    counts = {"gce": 16, "soft:t=2,k=3": 8, "weighted-soft": 8}
+    assert table.model.value_counts().to_dict() == counts
+    more = CliRunner().invoke(app, f"sweep --spec run {models} --repeats 3 --out run".split())
+    assert more.exit_code == 0, more.output
+    assert len(pd.read_csv(tmp_path / "run" / "results.csv")) == 48
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({"model_grid": {"qq": [0.5]}, "models": "gce"}, "model_grid.*'qq'. Did you mean 'q'"),
+        ({"model_grid": {"q": [0.5, 2]}, "models": "gce"}, "q must be between 0 and 1"),
+        ({"model_grid": {"q": []}, "models": "gce"}, "at least one value of model_grid's q"),
+        ({"model_grid": [0.5]}, "maps options to values"),
+        ({"noise_grid": {"lam": [1]}}, "noise_grid.*'lam'"),
+        ({"noise_grid": {"p": [0.1]}, "rates": 0.2}, "rates would override"),
+        ({"tune_by": "auc"}, "tune=True"),
+        ({"tune": True, "tune_by": "acuracy"}, "Did you mean 'accuracy'"),
+        ({"tune": True, "tune_by": "log-loss"}, "squared gives no probabilities"),
+        ({"data": [DATA, DATA], "test": DATA}, "one data set"),
+        ({"data": []}, "at least one data set"),
+    ],
+)
+def test_bad_grids_are_named(options, words):
+    with pytest.raises(ValueError, match=words):
+        jn.sweep(**{"data": DATA} | options)
