@@ -27,17 +27,19 @@ def main(run: Callable[[Path, bool], None]) -> None:
     print(f"Wrote to {out}")
 
 
-def save_figure(figure: "Figure", path: Path, *, dpi: int = 110) -> None:
-    """Write a PNG with 256 colours, which is about a third of the size."""
+def save_figure(figure: "Figure", path: Path, *, dpi: int = 110, areas: bool = False) -> None:
+    """Write a PNG with 256 colours, which is about a third of the size.
+
+    With `areas` they go to the colours that fill most of it, so that similar plateaus stay apart.
+    """
     from PIL import Image
 
     path.parent.mkdir(parents=True, exist_ok=True)
     drawn = io.BytesIO()
     figure.savefig(drawn, format="png", dpi=dpi)
     image = Image.open(drawn).convert("RGB")
-    image.quantize(256, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE).save(
-        path, optimize=True
-    )
+    method = Image.Quantize.MEDIANCUT if areas else Image.Quantize.MAXCOVERAGE
+    image.quantize(256, method, dither=Image.Dither.NONE).save(path, optimize=True)
 
 
 def save_table(table: "pd.DataFrame", path: Path, *, decimals: int = 6) -> None:
