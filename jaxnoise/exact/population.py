@@ -96,14 +96,15 @@ class Population:
             return source
         from jaxnoise.exact import sources  # only a name or a path needs pandas and the disk
 
-        return Population(**sources.load(source, label, weight, positive, read_options))
+        fields = sources.load(source, label, weight, positive, read_options)
+        return (Sample if "size" in fields else Population)(**fields)
 
     @staticmethod
     def from_data(data: Any, **options: Any) -> "Population":
         """The rows of anything that `jn.datasets.load` reads, each equally likely."""
         from jaxnoise.exact import sources
 
-        return Population(**sources.from_data(data, options))
+        return Sample(**sources.from_data(data, options))
 
     def tie_rule(self, ties: str | None) -> str:
         """`ties`, or this population's own rule."""
@@ -115,6 +116,15 @@ class Population:
     def rows(self, dtype: DTypeLike) -> Training:
         """Points, labels and weights in one precision."""
         return Training(*(a.astype(dtype) for a in (self.points, self.labels, self.weights)))
+
+
+@pytree
+class Sample(Population):
+    """A data set's rows, with what it takes to find their default boundary."""
+
+    _: dataclasses.KW_ONLY
+    size: int = static()  # the count of rows, before equal ones were merged
+    boundary: tuple[float, ...] | None = static(None)  # synthetic data's own (*coef, intercept)
 
 
 def is_population(points: Array, labels: Array, weights: Array) -> Array:

@@ -11,6 +11,7 @@ from jax.typing import ArrayLike
 
 from jaxnoise._checks import as_floats, check_range, concrete
 from jaxnoise._compiling import compiled
+from jaxnoise.exact.boundary import with_default_boundary
 from jaxnoise.exact.losses import ZERO_ONE, Loss, get_loss
 from jaxnoise.exact.population import TIES, Population
 from jaxnoise.models.base import Params
@@ -60,7 +61,7 @@ def get_noise(population: Population, noise: NoiseLike | None) -> Noise:
     """The noise that `noise` stands for, checked against the population."""
     if noise is None:
         return NoNoise()
-    noise = get(noise)
+    noise = with_default_boundary(population, get(noise))
     if not noise.has_law:
         raise ValueError(
             f"The noise {noise.name} can only be sampled, so it has no exact risk; use a sweep."

@@ -86,4 +86,6 @@ def from_data(data: Any, options: dict[str, Any]) -> Fields:
         "features": dataset.features,
         "groups": dataset.groups,
         "notes": (summary, *notes),
+        "size": len(dataset.y),
+        "boundary": dataset.boundary and tuple(np.append(*dataset.boundary).tolist()),
     }
