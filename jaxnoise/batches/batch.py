@@ -29,6 +29,7 @@ class Batch(NamedTuple):
     mass: Array  # (outcomes, rows)
     used: ArrayLike  # the rows after these many have no mass
     squeeze: ArrayLike = 1.0  # the least size that standardising left any column's ordinary values
+    scatter: Array | None = None  # an `Objective`'s, where each row is a mean of noisy ones
 
     @property
     def y(self) -> Array:

@@ -80,6 +80,15 @@ class Lane(NamedTuple):
     rate: Any = None  # without one, the noise stands as written
 
 
+class Placed(NamedTuple):
+    """A lane before any noise is drawn."""
+
+    clean: Batch  # standardised
+    rows: Training  # the same, as a noise takes them
+    noise: Noise  # calibrated on them
+    scaling: tuple[Array, Array]  # the centre and gain that standardise
+
+
 class Corrupted(NamedTuple):
     train: Batch
     test: Batch
@@ -103,6 +112,9 @@ class Corruption:
     misstate: Any = 1.0
 
     def apply(self, lane: Lane) -> Corrupted:
+        return self.drawn(self.placed(lane), lane)
+
+    def placed(self, lane: Lane) -> Placed:
         dtype = lane.train.mass.dtype
         scaling = self.scaler.fitted(lane.train.design, lane.train.weights)
         squeeze = jnp.where(scaling[1] > 0, scaling[1], 1).min()
@@ -115,7 +127,11 @@ class Corruption:
             boundary=(lane.boundary[:-1], lane.boundary[-1]),
         )
         noise = jax.tree.map(lambda number: jnp.asarray(number, dtype), self.noise)
-        noise = noise.calibrated(rows, lane.rate)
+        return Placed(clean, rows, noise.calibrated(rows, lane.rate), scaling)
+
+    def drawn(self, placed: Placed, lane: Lane) -> Corrupted:
+        clean, rows, noise, scaling = placed
+        dtype = clean.mass.dtype
         noisy, realized_rate = _corrupted(noise, lane.draws, clean)
         truth = clean._replace(labels=noise.true_labels(rows.X, lane.truth)[None, :])
         train, test = lane.held.divide(noisy, truth, noise, lambda d: d.scaled(*scaling))

@@ -77,7 +77,15 @@ class LinearLearner:
         rows = batch.labels, batch.mass, batch.used
         coordinates = Coordinates.as_given(design)
         objective = objective_for(
-            Objective(self.model.astype(dtype), design, *rows, coordinates, self.anchored, LANES)
+            Objective(
+                self.model.astype(dtype),
+                design,
+                *rows,
+                coordinates,
+                self.anchored,
+                LANES,
+                batch.scatter,
+            )
         )
         solutions = self.solver.solve(objective, self.schedule)
         return Path(objective, solutions, trouble(objective), batch.squeeze)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -43,6 +43,8 @@ class Sweep:
     # Cut when the plan is built, since a worker on another kind of device would cut it otherwise.
     _chunks: list[Chunk] = field(init=False)
 
+    _cells: ClassVar[type[Cells]] = Cells
+
     def __post_init__(self) -> None:
         self._chunks = cut(self.series, self.candidates, self.chunk_size)
 
@@ -78,7 +80,7 @@ class Sweep:
         series = self.series[work.series]
         names = [f"coef_{feature}" for feature in series.sampler.data.features]
         for repeats in runs_of(work.repeats, work.lanes):
-            cells = Cells(series, work, repeats, device)
+            cells = self._cells(series, work, repeats, device)
             for model in work.models:
                 codes = {"series": work.series, "train_size": work.size, "model": model}
                 criterion = self.criteria[model] if self.criteria else None
