@@ -95,6 +95,8 @@ def results():
         "compare(classifier)": jn.compare((X, Y), models=DummyClassifier(), folds=2, repeats=1),
         "summarize(compare)": jn.summarize(comparison),
         "win_tie_loss": jn.win_tie_loss(comparison),
+        "contrast": jn.contrast(sweep, baseline="flip-logistic"),
+        "ranking": jn.ranking(pd.concat([sweep, sweep.assign(data="other")])),
         "corrupt": jn.corrupt(jax.random.key(0), X, Y, "uniform:p=0.1")._fields,
         "robustness": members(verdict),
         "robustness.witnesses": [*verdict.witnesses, *members(verdict.witnesses["clean"])],
@@ -126,6 +128,13 @@ def files(folder):
     pd.DataFrame(X, columns=["a", "b"]).assign(label=Y).to_csv(data, index=False)
     commands = {
         "sweep": [data, "--models", "squared", "--repeats", 2],
+        "sweep-paper": [
+            data,
+            data,
+            "--models=squared,squared",
+            "--repeats=2",
+            "--baseline=squared",
+        ],
         "compare": [data, "--models", "squared,squared", "--folds", 2, "--repeats", 1],
         "audit": [data, "--accounts", "none", "--repeats", 1],
         "verdict": ["and", "--noise", "asy-in:p=0.1"],

@@ -30,16 +30,19 @@ def split_models(text: str) -> list[str]:
 def resolve(specs: list[str], kind: str) -> list[str] | dict[str, Any]:
     """The library's `models=` or `noise=`. An imported object goes by the name that was typed."""
     references = {spec: _reference(spec, kind) for spec in specs}
-    names = [
-        match.expand(r"\g<wrapper>\g<name>\g<options>") if match else spec
-        for spec, match in references.items()
-    ]
+    names = [short_name(spec, kind) for spec in references]
     if not any(references.values()):
         return specs
     return {
         name if names.count(name) == 1 else spec: _load(match, kind) if match else spec
         for name, (spec, match) in zip(names, references.items(), strict=True)
     }
+
+
+def short_name(spec: str, kind: str) -> str:
+    """Without the module, if it names one."""
+    match = _reference(spec, kind)
+    return match.expand(r"\g<wrapper>\g<name>\g<options>") if match else spec
 
 
 def _reference(spec: str, kind: str) -> re.Match[str] | None:

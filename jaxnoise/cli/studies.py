@@ -13,6 +13,7 @@ from jaxnoise.cli.options import FITTING, READ, READING, RUNNING, Flags, flag, g
 
 STUDY, SPLIT = "The study", "Training and test rows"
 _MODELS = "Models, such as logistic,gce:q=0.5 or your own mymodule:my_loss:t=2."
+_BASELINE = flag(str, "MODEL", "Test each other model's paired difference from this one.", STUDY)
 _MODEL_GRID = flag(
     list[str], "KEY=A/B", "Values for the models' options, such as q=0.3/0.7. Repeatable.", STUDY
 )
@@ -51,6 +52,7 @@ _SWEEP: Flags = {
     ),
     "rates": flag(str, "LIST", "Expected shares that flip. Default: 0,0.1,0.2,0.3,0.4.", STUDY),
     "models": flag(str, "LIST", f"{_MODELS} Default: squared,logistic.", STUDY),
+    "baseline": _BASELINE,
     "model_grid": _MODEL_GRID,
     "noise_grid": flag(list[str], "KEY=A/B", "Values for the noises' options, likewise.", STUDY),
     "repeats": flag(int, "N", "Splits, each with its own noise. Default: 100.", STUDY),
@@ -71,6 +73,7 @@ _COMPARE: Flags = {
     "models": flag(
         str, "LIST", f"{_MODELS} Default: logistic, hinge, asym-logistic, asym-laplace.", STUDY
     ),
+    "baseline": _BASELINE,
     "model_grid": _MODEL_GRID,
     "tune_by": _TUNE_BY,
     "protocol": flag(str, "NAME", "nested (default), or the optimistic best-of-grid.", STUDY),
@@ -133,6 +136,8 @@ def _options(command: str, flags: dict[str, Any]) -> dict[str, Any]:
         options["out"] = options["out"].expanduser()
     if "models" in options:
         options["models"] = importing.resolve(importing.split_models(options["models"]), "model")
+    if "baseline" in options and options["baseline"] not in options.get("models", ()):
+        options["baseline"] = importing.short_name(options["baseline"], "model")
     if "noise" in options:
         options["noise"] = importing.resolve(options["noise"], "noise")
     if spec := options.pop("spec", None):

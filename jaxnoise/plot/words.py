@@ -86,6 +86,8 @@ def warnings_of(table: pd.DataFrame, metric: str) -> list[str]:
     if oracles := scores.oracles(table):
         who = "" if len(oracles) == table["model"].nunique() else f": {join(*oracles, width=60)}"
         lines.append(literal(f"tuned on clean labels, as an oracle{who}"))
+    if "one_class" in table and (constant := table["one_class"].eq(True).sum()):
+        lines.append(f"in {constant:,} of {len(table):,} results, the tuned fit predicts one class")
     if failed := scores.failures(table).sum():
         fits = table["fits"].sum() if "fits" in table else len(table)
         lines.append(f"{failed:,} of {fits:,} fits did not converge")

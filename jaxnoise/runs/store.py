@@ -9,7 +9,7 @@ import pandas as pd
 import tomli_w
 
 from jaxnoise.data.writing import PARTIAL, write_csv
-from jaxnoise.runs import archive
+from jaxnoise.runs import archive, reports
 from jaxnoise.runs.folder import Folder
 from jaxnoise.runs.identity import digest
 from jaxnoise.runs.manifest import (
@@ -99,9 +99,10 @@ class StoredRun:
     def finish(self, table: pd.DataFrame) -> None:
         """Publish what is missing of the results. The chunks go only once the table is safe."""
         is_new = self.table is None
-        with self.folder.publishing(
-            outdated=FINISHED if self._obstacle or self.earlier else ()
-        ) as staged:
+        outdated = FINISHED if self._obstacle or self.earlier else ()
+        # Release 0.1 wrote no wins.csv for a sweep, so one that is there may be the user's.
+        owned = FINISHED if self._obstacle or self.manifest["command"] == "compare" else ()
+        with reports.publishing(self.folder, outdated, new_results=is_new, owned=owned) as staged:
             if not self._recorded:
                 self._write_record(staged)
             if is_new:

@@ -104,7 +104,7 @@ def test_flags_give_the_librarys_table_from_one_reading(no_figures, monkeypatch)
 
 @pytest.mark.parametrize("command", ["sweep", "compare"])
 def test_every_keyword_has_a_flag(command):
-    flags = set(inspect.signature(getattr(studies, command)).parameters) - {"spec"}
+    flags = set(inspect.signature(getattr(studies, command)).parameters) - {"spec", "baseline"}
     keywords = set(inspect.signature(getattr(jn, command)).parameters) - {"read_options"}
     assert flags == keywords | set(ReadOptions.__annotations__)
 

@@ -61,6 +61,11 @@ def test_what_was_tuned_is_a_result_and_how_it_was_tuned_is_a_setting():
     assert jn.contrast(tuned()).pairs.tolist() == [6]
 
 
+def test_untuned_penalties_stay_apart_even_in_different_repeats():
+    table = joined(crossed(), crossed(alpha=[9.0], repeat=range(6, 12))).assign(flip_pos=0.2)
+    assert jn.summarize(table).alpha.tolist() == [1, 1, 9, 9]
+
+
 def test_a_repeat_held_twice_is_never_pooled_in_silence():
     table = joined(crossed(0), crossed(1))
     with pytest.warns(RuntimeWarning, match="pooled"):
@@ -168,6 +173,14 @@ def test_ranks_agree_with_scipy_in_each_setting():
         assert [rows.loc[a, f"wilcoxon_p_{b}"] for a, b in pairs] == pytest.approx(p)
         adjusted = multipletests(p, method="holm")[1]
         assert [rows.loc[b, f"holm_p_{a}"] for a, b in pairs] == pytest.approx(adjusted)
+
+
+def test_tied_leads_get_scipys_exact_p_value():
+    leads = np.array([1, 1, -1, 2, 2, 0, 3, 3]) / 100
+    table = crossed(data=range(8), repeat=[0])
+    table["accuracy"] = np.ravel([0.7 + leads, np.full(8, 0.7)], "F")
+    expected = stats.wilcoxon(leads, method=stats.PermutationMethod()).pvalue
+    assert jn.ranking(table).wilcoxon_p_hinge[0] == pytest.approx(expected)
 
 
 def test_data_sets_line_up_although_each_has_its_own_rate_and_size():

@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 from jaxnoise.data.writing import checksum, write_csv
-from jaxnoise.runs import store
+from jaxnoise.runs import reports, store
 from jaxnoise.runs.folder import Folder, claimed
 from jaxnoise.studies.audit import report as audit_report
 
@@ -40,7 +40,9 @@ def keep(
         if obstacle and not overwrite:
             raise folder.occupied(obstacle)
         table = compute()
-        with folder.publishing(outdated=FILES + of_a_run) as staged:
+        with reports.publishing(
+            folder, FILES + of_a_run, new_results=True, owned=of_a_run
+        ) as staged:
             _write(table, staged)
             folder.write_reports(table, staged)
     return table

@@ -124,7 +124,7 @@ def paired(own: pd.DataFrame, other: pd.DataFrame, metric: str) -> pd.DataFrame:
     if folds:
         corrected = t_test_over_folds(differences[folds])
     else:
-        corrected = t_test(differences[metric], first["overlap"])
+        corrected = t_test(differences[metric], pairs["overlap"].groupby(level=0).mean())
     return first[names].assign(
         difference=plain["mean"],
         **{name: plain[name] for name in _TEST},

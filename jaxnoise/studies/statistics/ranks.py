@@ -9,6 +9,8 @@ from jaxnoise.studies.statistics import scores, settings
 from jaxnoise.studies.statistics.inference import DECIMALS, holm
 from jaxnoise.studies.statistics.summary import summarize
 
+_ENUMERATED = 13  # data sets, as in SciPy
+
 
 def ranking(table: pd.DataFrame, *, metric: str = "accuracy") -> pd.DataFrame:
     """A row for each setting and model, best first: its `mean_rank` over the data sets.
@@ -58,11 +60,21 @@ def _ranked(merit: pd.DataFrame) -> pd.DataFrame:
         friedman = 1.0 if all_tied else stats.friedmanchisquare(*ranks.T.to_numpy()).pvalue
     pairs = {}
     for first, second in itertools.combinations(merit, 2):
-        lead = (merit[first] - merit[second]).round(DECIMALS)
-        # The test ignores ties, and SciPy is far quicker if they are already gone.
-        pairs[first, second] = stats.wilcoxon(lead[lead != 0]).pvalue if lead.any() else 1.0
+        pairs[first, second] = _wilcoxon((merit[first] - merit[second]).round(DECIMALS).to_numpy())
     result = pd.DataFrame({"mean_rank": ranks.mean(), "data_sets": len(merit)})
     result["friedman_p"] = friedman
     for test, p in (("wilcoxon", pd.Series(pairs)), ("holm", holm(pd.Series(pairs)))):
         result = result.join(pd.concat([p, p.swaplevel()]).unstack().add_prefix(f"{test}_p_"))
     return result.sort_values("mean_rank", kind="stable").reset_index(names="model")
+
+
+def _wilcoxon(leads: np.ndarray) -> float:
+    from scipy import stats
+
+    leads = leads[leads != 0]
+    ranks = stats.rankdata(abs(leads))
+    if len(leads) > _ENUMERATED or len(set(ranks)) == len(leads) > 0:
+        return stats.wilcoxon(leads).pvalue
+    # For tied ranks SciPy also tries every pattern of signs, but one by one: seconds for a pair.
+    signs = np.array(list(itertools.product([-1, 1], repeat=len(leads))))
+    return np.mean(abs(signs @ ranks) >= abs(np.sign(leads) @ ranks))

@@ -56,13 +56,17 @@ def grouped(table: pd.DataFrame, keys: Sequence[str]) -> DataFrameGroupBy:
 def without_choices(table: pd.DataFrame) -> pd.DataFrame:
     """The table with what tuning chose left empty, so that every setting column is a setting."""
     tuned = table["tuned_by"].notna() if "tuned_by" in table else pd.Series(False, table.index)
-    # Release 0.1 wrote no `tuned_by`, but only a grid has several points in one repeat.
-    cell = [name for name in setting_columns(table) if name not in tunable(table)] + ["repeat"]
-    cell += [] if "protocol" in table else model_keys(table)
-    points = table.loc[~tuned, list(dict.fromkeys(cell + tunable(table)))].drop_duplicates()
+    options = [] if "protocol" in table else model_keys(table)
+    choices = [name for name in tunable(table) if name not in options]
+    # A penalty that a model has at one value only keeps no rows apart. Nor does one that changes
+    # between repeats in a comparison, or in a table of release 0.1, which did not say `tuned_by`.
+    cell = [name for name in setting_columns(table) if name not in choices] + ["repeat"]
+    cell = ["model"] if "flip_pos" in table else cell
+    points = table.loc[~tuned, cell + choices].drop_duplicates()
     gridded = ~tuned & table["model"].isin(points.loc[points.duplicated(cell), "model"].unique())
     return table.assign(
-        **{name: table[name].where(~tuned if name in cell else gridded) for name in tunable(table)}
+        **{name: table[name].mask(tuned) for name in options},
+        **{name: table[name].where(gridded) for name in choices},
     )
 
 

@@ -1,0 +1,129 @@
+"""What `--baseline`, several data sets and two parameters add to a study's folder."""
+
+import shlex
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from typer.testing import CliRunner
+
+import jaxnoise as jn
+from jaxnoise.cli import app, report
+from jaxnoise.runs import runner
+
+BAYES = "sklearn.naive_bayes:GaussianNB"
+ONE = f"sweep a.csv --label y --models squared,{BAYES} --rates 0,0.2 --repeats 3 --out o"
+TWO = ONE.replace("a.csv", "a.csv b.csv") + " --alpha 1,8"
+RUN = {"results.csv", "results.npz", "run.toml"}
+PLAIN = RUN | {"summary.csv", "figure.png", "figure.pdf", "table.tex"}
+PAIRED = {"contrasts.csv", "contrasts.png", "contrasts.pdf", "wins.csv"}
+
+
+def run(line, code=0):
+    result = CliRunner().invoke(app, shlex.split(line), catch_exceptions=False)
+    assert result.exit_code == code, result.output
+    return result
+
+
+def held():
+    return {path.name for path in Path("o").glob("[!.]*")}
+
+
+def forbid_fits(monkeypatch):
+    monkeypatch.setattr(runner, "_complete", lambda *_: pytest.fail("A fit ran."))
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    rng = np.random.default_rng(0)
+    for name in "ab":
+        frame = pd.DataFrame(rng.normal(size=(60, 2)).round(3), columns=["u", "v"])
+        frame.assign(y=frame.u + rng.normal(0, 0.4, 60) > 0).to_csv(f"{name}.csv", index=False)
+    # Rendering is the slowest part of a small run.
+    monkeypatch.setattr(report, "save_figure", lambda _, paths, dpi: [p.touch() for p in paths])
+
+
+def test_the_files_are_what_the_functions_make_of_results_csv():
+    printed = run(f"{TWO} --baseline squared").stdout
+    drawn = {f"{name}.{kind}" for name in ("ranking", "phase") for kind in ("png", "pdf")}
+    assert held() == PLAIN | PAIRED | drawn | {"ranking.csv"}
+    table = pd.read_csv("o/results.csv")
+    contrasts = jn.contrast(table, baseline="squared")
+    made = {"contrasts": contrasts, "wins": jn.win_tie_loss(table), "ranking": jn.ranking(table)}
+    for name, expected in made.items():
+        pd.testing.assert_frame_equal(pd.read_csv(f"o/{name}.csv"), expected, check_dtype=False)
+    assert Path("o/table.tex").read_text("utf-8") == jn.latex_table(table, baseline="squared")
+    assert contrasts.corrected_p.notna().all() and "the splits and the noise only" in printed
+    assert all(f"{difference:.4f} ±" in printed for difference in contrasts.difference)
+
+    run(f"{ONE} --overwrite")
+    assert held() == PLAIN
+
+
+def test_another_baseline_fits_nothing_and_leaves_nothing_stale(monkeypatch):
+    run(f"{ONE} --baseline squared")
+    forbid_fits(monkeypatch)
+    run(f"{ONE} --baseline {BAYES}")
+    assert set(pd.read_csv("o/contrasts.csv").baseline) == {"GaussianNB"}
+    run(ONE)
+    assert held() == PLAIN and "GaussianNB by" not in Path("o/table.tex").read_text("utf-8")
+
+
+def test_the_library_keeps_the_reports_until_it_changes_the_results():
+    run("sweep a.csv --label y --models squared,squared --repeats 3 --baseline squared --out o")
+    options = {"label": "y", "models": ["squared", "squared"], "out": "o"}
+    jn.sweep("a.csv", repeats=3, **options)
+    assert held() == PLAIN | PAIRED
+    jn.sweep("a.csv", repeats=4, **options)
+    assert held() == RUN
+
+
+@pytest.mark.parametrize("again", ["", "--repeats 4", "--seed 1 --overwrite"])
+def test_files_that_the_user_wrote_or_edited_are_left_alone(again):
+    Path("o/contrasts.png").mkdir(parents=True)
+    Path("o/ranking.csv").write_text("mine")
+    run(f"{ONE} --baseline squared")
+    Path("o/table.tex").write_text("edited")
+    result = run(f"{ONE} --baseline GaussianNB {again}")
+    assert [Path("o", name).read_text() for name in ("ranking.csv", "table.tex")] == [
+        "mine",
+        "edited",
+    ]
+    assert "table.tex" in result.stderr and "table.tex" not in result.stdout
+    assert set(pd.read_csv("o/contrasts.csv").baseline) == {"GaussianNB"}
+
+
+def test_a_users_own_wins_beside_a_sweep_are_left_alone():
+    run(ONE)
+    Path("o/wins.csv").write_text("mine")
+    assert "wins.csv" in run(f"{ONE} --baseline squared --repeats 4").stderr
+    assert Path("o/wins.csv").read_text() == "mine"
+
+
+def test_an_audit_that_replaces_a_sweep_removes_its_reports():
+    run(f"{ONE} --baseline squared")
+    run("audit a.csv --label y --accounts none --repeats 1 --out o --overwrite")
+    assert not held() & {"table.tex", *PAIRED}
+
+
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [
+        (f"{ONE} --baseline sqared", "Did you mean 'squared'"),
+        (f"{ONE} --models gce,squared --model-grid q=0.3/1 --baseline gce", "gce:q=0.3; gce:q=1"),
+        (f"{ONE} --models gce,squared --model-grid q=0.3/1 --tune --baseline gce:q=1", "Unknown"),
+        (f"{ONE} --models squared --baseline squared", "another model"),
+        ("compare a.csv --label y --out o --baseline squared", "Choices: logistic, hinge"),
+    ],
+)
+def test_a_wrong_baseline_is_refused_before_any_fit(line, words, monkeypatch):
+    forbid_fits(monkeypatch)
+    assert words in run(line, 1).stderr and not Path("o").exists()
+
+
+def test_a_baseline_without_the_metric_does_not_cost_the_results():
+    models = "--models sklearn.linear_model:RidgeClassifier,sklearn.dummy:DummyClassifier"
+    result = run(f"{ONE} {models} --metrics log_loss --baseline RidgeClassifier", 1)
+    assert "has no log_loss" in result.stderr and held() >= RUN
