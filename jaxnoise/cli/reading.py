@@ -7,6 +7,7 @@ import typer
 
 from jaxnoise.data import Dataset, as_dataset, as_test_set
 from jaxnoise.data.named import set_name
+from jaxnoise.studies.populations import as_sweep_data, is_population
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -22,6 +23,14 @@ class _ReadFile(Dataset):
 def read(source: str, options: dict[str, Any]) -> Any:
     """What to pass to a study as `data`."""
     return _announced(as_dataset(source, **options), source, "")
+
+
+def read_for_sweep(source: str, options: dict[str, Any], how: dict[str, Any]) -> Any:
+    """`read`, unless `source` is a population, or `how` says to read it as one."""
+    if not is_population(source, **how):
+        return read(source, options)
+    typer.echo(as_sweep_data(source, **how, **options).describe())
+    return source
 
 
 def read_test(source: str, data: Any, options: dict[str, Any]) -> Any:

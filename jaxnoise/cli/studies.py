@@ -68,6 +68,8 @@ _SWEEP: Flags = {
     "test": flag(str, "DATA", "A test set of your own.", SPLIT),
     "stratify": flag(bool, None, "Keep the classes' proportions in every split.", SPLIT),
     "corrupt_test": flag(bool, None, "Apply the noise to the test rows too.", SPLIT),
+    "population": flag(bool, None, "Draw training rows from DATA, and score exactly on it.", SPLIT),
+    "weight": flag(str, "COLUMN", "The weights of such a population's points.", SPLIT),
 }
 _COMPARE: Flags = {
     "models": flag(
@@ -89,7 +91,7 @@ _COMPARE: Flags = {
 def sweep(
     data: Annotated[
         list[str] | None,
-        typer.Argument(metavar="DATA...", help="Named sets or files. Default: wdbc."),
+        typer.Argument(metavar="DATA...", help="Named sets, populations or files. Default: wdbc."),
     ] = None,
     **flags: Any,
 ) -> None:
@@ -102,11 +104,8 @@ def sweep(
         options = DEMONSTRATION | options
     with _resumable(options.get("out")):
         from jaxnoise.cli import report
-        from jaxnoise.cli.reading import read_test
 
-        options["data"] = _read(options.get("data", "wdbc"), options)
-        if "test" in options:
-            options["test"] = read_test(options["test"], options["data"][0], _reading(options))
+        _read_sweep(options)
         report.run(jaxnoise.sweep, options)
 
 
@@ -124,8 +123,10 @@ def compare(
         raise ValueError("Name at least one data set or file. `jaxnoise datasets` lists the sets.")
     with _resumable(options.get("out")):
         from jaxnoise.cli import report
+        from jaxnoise.cli.reading import read
 
-        options["data"] = _read(options["data"], options)
+        sources = [options["data"]] if isinstance(options["data"], str) else options["data"]
+        options["data"] = [read(source, _reading(options)) for source in sources]
         report.run(jaxnoise.compare, options)
 
 
@@ -147,11 +148,17 @@ def _options(command: str, flags: dict[str, Any]) -> dict[str, Any]:
     return options
 
 
-def _read(data: str | list[str], options: dict[str, Any]) -> list[Any]:
-    from jaxnoise.cli.reading import read
+def _read_sweep(options: dict[str, Any]) -> None:
+    """Read a sweep's data and test set in place, and say what they are."""
+    from jaxnoise.cli.reading import read_for_sweep, read_test
+    from jaxnoise.studies.populations import is_population
 
+    data, reading = options.get("data", "wdbc"), _reading(options)
     sources = [data] if isinstance(data, str) else data
-    return [read(source, _reading(options)) for source in sources]
+    how = {name: options.get(name) for name in ("population", "weight")}
+    options["data"] = [read_for_sweep(source, reading, how) for source in sources]
+    if "test" in options and not is_population(sources[0], **how):
+        options["test"] = read_test(options["test"], options["data"][0], reading)
 
 
 def _reading(options: dict[str, Any]) -> dict[str, Any]:

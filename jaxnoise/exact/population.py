@@ -88,7 +88,8 @@ class Population:
     ) -> "Population":
         """A population by name, a named data set's rows, or a file.
 
-        The names are `example-1` to `example-3`, `case-1` to `case-4`, `and` and `long-servedio`.
+        The names are `example-1` to `example-3`, `case-1` to `case-4`, `and` and `long-servedio`,
+        whose margin is 1/24 unless it is given, as in `long-servedio:g=1/2`.
         A file has a row for each point: its coordinates, its `label` and its `weight`. One with
         no weights is a data set, and is read by `from_data`.
         """

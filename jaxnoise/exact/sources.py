@@ -8,39 +8,8 @@ import numpy as np
 
 from jaxnoise._names import unknown
 from jaxnoise.data import as_dataset, read_points, require_two_classes
-from jaxnoise.data.named import NAMES
-
-Fields = dict[str, Any]  # the arguments of `Population`
-
-_SQUARE = [(1, 1), (1, -1), (-1, -1), (-1, 1)]
-_CASE_WEIGHTS = (0.25, 0.33, 0.39, 0.03)
-_GAMMA = 1 / 24
-
-NAMED: dict[str, Fields] = {
-    "example-1": {"points": [-1, 1], "labels": (1, -1), "weights": (1, 3)},
-    "example-2": {
-        "points": [(-1, 1), (-1, -1), (1, -1)],
-        "labels": (1, -1, 1),
-        "weights": (1, 2, 1),
-        "ties": "wrong",
-        "notes": (
-            "By default example-2 counts a score of 0 as wrong, the rule that gives the paper's "
-            "numbers.",
-        ),
-    },
-    "example-3": {"points": _SQUARE[:3], "labels": (1, -1, -1)},
-    "case-1": {"points": _SQUARE, "labels": (1, -1, 1, -1), "weights": _CASE_WEIGHTS},
-    "case-2": {"points": _SQUARE, "labels": (1, -1, -1, 1), "weights": _CASE_WEIGHTS},
-    "case-3": {"points": _SQUARE, "labels": (1, -1, -1, -1), "weights": _CASE_WEIGHTS},
-    "case-4": {"points": _SQUARE, "labels": (-1, -1, -1, -1), "weights": _CASE_WEIGHTS},
-    "and": {"points": _SQUARE, "labels": (1, -1, -1, -1)},
-    "long-servedio": {
-        "points": [(1, 0), (_GAMMA, 5 * _GAMMA), (_GAMMA, -_GAMMA)],
-        "labels": (1, 1, 1),
-        "weights": (1, 1, 2),
-        "notes": ("long-servedio lists y·x with the label +1, so it is meant for no intercept.",),
-    },
-}
+from jaxnoise.data.named import NAMES, set_name
+from jaxnoise.data.named.populations import NAMED, Fields, named_population, population_name
 
 
 def load(
@@ -50,19 +19,14 @@ def load(
         raise ValueError(
             f"A population is a jn.Population, a name or a path, not {type(source).__name__}."
         )
-    name = (
-        source.strip().lower().replace("_", "-").replace(" ", "-")
-        if isinstance(source, str)
-        else ""
-    )
-    if name in NAMED:
+    if name := population_name(source):
         if (label, weight, positive) != (None, None, None):
             raise ValueError(f"{name} is built in, so it takes no label, weight or positive.")
         if given := [key for key, value in options.items() if value is not None]:
             raise ValueError(f"{name} is built in, and --{given[0]} applies only to a file.")
-        return NAMED[name] | {"name": name}
+        return named_population(str(source))
     if isinstance(source, str) and not set(source) & set("./\\") and not Path(source).is_file():
-        if name not in NAMES:
+        if not (name := set_name(source.strip().replace(" ", "-"))):
             raise unknown("population", source, [*NAMED, *NAMES])
         if weight is not None:
             raise ValueError(f"{name} is a data set, so its rows have no weight column.")

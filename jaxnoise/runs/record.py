@@ -15,7 +15,7 @@ import jaxnoise
 from jaxnoise import noise as noises
 from jaxnoise.data import ReadOptions
 from jaxnoise.data.loading import is_pair
-from jaxnoise.data.named import set_name
+from jaxnoise.data.named.populations import is_name
 from jaxnoise.models.named import NAMES as MODEL_NAMES
 from jaxnoise.noise.base import Noise
 from jaxnoise.runs.identity import digest, qualified_name
@@ -44,7 +44,7 @@ def plain_settings(
         return f"<python {name} {digest(thing)}>" if digests else f"<python {name}>"
 
     def source(data: Any) -> str:
-        if set_name(data):
+        if is_name(data):
             return data
         if isinstance(data, str | os.PathLike):
             return plain_text(Path(data).expanduser().absolute())

@@ -12,7 +12,7 @@ from jaxnoise.linear.status import Status
 from jaxnoise.runs.plan import Growing, Part, Plan
 from jaxnoise.runs.progress import progress_bar
 from jaxnoise.runs.record import plain_settings
-from jaxnoise.runs.scores import empty_scores
+from jaxnoise.runs.scores import empty_scores, one_class_tests
 from jaxnoise.runs.threads import Workers, completions, threads
 
 
@@ -149,6 +149,8 @@ def _empty_scores(table: pd.DataFrame) -> str | None:
         return f"{empty}. Folds stratify as far as groups and clean labels let them: use fewer."
     if "test" in settings:
         return f"{empty}. Give a test set with both classes, or leave it out and use stratify."
+    if "held_out" in table and table["held_out"][one_class_tests(table)].isna().all():
+        return f"{empty}. The distribution has one class, or test_size is too small for two."
     if settings.get("stratify"):
         return f"{empty}. Even stratify needs a test_size with room for the rarer class."
     return f"{empty}. Try --stratify (stratify=True), or a larger test_size."

@@ -11,7 +11,7 @@ from typing import Any
 import jaxnoise
 from jaxnoise._names import unknown
 from jaxnoise.data import ReadOptions
-from jaxnoise.data.named import set_name
+from jaxnoise.data.named.populations import is_name
 from jaxnoise.runs.record import DESCRIPTION, GRIDS, PARTS, SOURCES, check_format, read_toml
 
 # These say where and how a study runs, so a file from someone else must not set them.
@@ -143,4 +143,4 @@ def _located(source: Any, folder: Path) -> Any:
     if isinstance(source, list):
         return [_located(one, folder) for one in source]
     beside = folder / source
-    return str(beside) if not set_name(source) and beside.is_file() else source
+    return str(beside) if not is_name(source) and beside.is_file() else source

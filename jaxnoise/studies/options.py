@@ -3,7 +3,7 @@
 import math
 import numbers
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -71,11 +71,13 @@ def as_sources(data: Any) -> list[Any]:
     return sources
 
 
-def as_datasets(sources: Sequence[Any], reading: Mapping[str, Any]) -> list[Dataset]:
+def as_datasets(
+    sources: Sequence[Any], reading: Mapping[str, Any], read: Callable[..., Dataset] = as_dataset
+) -> list[Dataset]:
     """With a name of its own for each."""
     datasets: list[Dataset] = []
     for source in sources:
-        data = as_dataset(source, **reading)
+        data = read(source, **reading)
         name = distinct(data.name, [other.name for other in datasets])
         datasets.append(data if name == data.name else replace(data, name=name))
     return datasets

@@ -83,7 +83,10 @@ def usable_rows(
                 f"Dropped {count(gaps.sum(), 'row')} with no {role}, {_first(table, gaps)}."
             )
     if weights is not None and np.ptp(weights[usable]):
-        table.doubt("The file gives its rows unequal weights, but a study counts each row once.")
+        table.doubt(
+            "The file gives its rows unequal weights, but a study counts each row once. "
+            "Only a sweep with --population (population=True) uses them."
+        )
 
     complete, names = usable.copy(), []
     for j, values in {} if table.options.get("missing") == "impute" else columns.items():

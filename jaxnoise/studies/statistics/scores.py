@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from jaxnoise._names import unknown
+from jaxnoise.data.named.populations import population_name
 from jaxnoise.runs.scores import METRICS, asked_metrics
 
 NAMES = {
@@ -54,11 +55,14 @@ def failures(table: pd.DataFrame) -> pd.Series:
 
 def draws_fresh_rows(table: pd.DataFrame) -> pd.Series:
     """For each row, whether its repeats drew their own rows. A comparison's never do."""
-    if "held_out" in table:
-        splits = table["held_out"].notna()
-    else:
-        splits = Path(str(table.attrs.get("settings", {}).get("data"))).is_absolute()
-    return (table["data"] == "square") & np.logical_not(splits) & ("protocol" not in table)
+    settings = table.attrs.get("settings", {})
+    names = [name for name in table["data"].unique() if population_name(name)]
+    drawn = table["data"].isin(["square", "mixture", *names])
+    if "held_out" not in table:
+        from_file = Path(str(settings.get("data"))).is_absolute()
+        return drawn & (not from_file and "protocol" not in table)
+    # Nothing is held out either of data that comes with a test set, which only the record tells.
+    return table["held_out"].isna() & (drawn | (bool(settings) and "test" not in settings))
 
 
 def oracles(table: pd.DataFrame) -> list[str]:

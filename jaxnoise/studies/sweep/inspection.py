@@ -8,9 +8,10 @@ import numpy as np
 
 from jaxnoise.batches import layout
 from jaxnoise.batches.draws import Sampler
-from jaxnoise.data import ReadOptions, as_dataset
+from jaxnoise.data import ReadOptions
 from jaxnoise.learners.sklearn import plain_rows
 from jaxnoise.studies.options import whole
+from jaxnoise.studies.populations import as_sweep_data
 from jaxnoise.studies.sweep.cells import Cells
 from jaxnoise.studies.sweep.chunks import Chunk
 from jaxnoise.studies.sweep.series import series_of, split_sizes
@@ -27,6 +28,7 @@ class Cell:
     train_index: np.ndarray  # positions in the loaded data set's X
     test_index: np.ndarray
     realized_rate: float
+    test_weights: np.ndarray | None = None  # each test row's share of a score
 
 
 def sweep_cell(
@@ -45,11 +47,13 @@ def sweep_cell(
     positive: Any = None,
     clean_label: str | None = None,
     group: Any = None,
+    population: bool | None = None,
+    weight: str | None = None,
     **read_options: Unpack[ReadOptions],
 ) -> Cell:
     """The split and corrupted rows that `sweep` uses for one noise, rate, repeat and size."""
     reading = {"label": label, "positive": positive, "clean_label": clean_label, "group": group}
-    dataset = as_dataset(data, **reading, **read_options)
+    dataset = as_sweep_data(data, population=population, weight=weight, **reading, **read_options)
     own_test, test_rows, (size, *other_sizes) = split_sizes(dataset, test, test_size, train_size)
     seed, repeat = whole("seed", seed, 0), whole("repeat", repeat, 0)
     repeats, device = range(repeat, repeat + 1), jax.local_devices()[0]
@@ -69,4 +73,6 @@ def sweep_cell(
     X, y = plain_rows(noisy.train)
     if sampler.shares_table(series.noise):  # whose rows are in the data set's order
         X, y = (rows[train_index.argsort().argsort()] for rows in (X, y))
-    return Cell(X, y, *plain_rows(noisy.test), train_index, test_index, float(noisy.realized_rate))
+    mass = np.asarray(noisy.test.weights)
+    indices, weights = (train_index, test_index), mass[mass > 0] / mass.sum()
+    return Cell(X, y, *plain_rows(noisy.test), *indices, float(noisy.realized_rate), weights)

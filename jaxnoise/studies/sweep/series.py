@@ -13,6 +13,7 @@ from jaxnoise.batches import layout
 from jaxnoise.batches.draws import Sampler
 from jaxnoise.data import Dataset, as_test_set
 from jaxnoise.data.limits import MAX_ROWS
+from jaxnoise.data.weighted import Drawn, Weighted
 from jaxnoise.noise.base import Columns, Noise
 from jaxnoise.noise.options import offered
 from jaxnoise.studies.options import number_list, whole
@@ -48,6 +49,10 @@ def series_of(
     misstate: Sequence[float] = (1.0,),
 ) -> list[Series]:
     data, series = sampler.data, []
+    if sampler.corrupt_test and isinstance(sampler.test, Weighted):
+        raise ValueError(
+            "A population's exact scores are clean. To corrupt test rows, give a test_size to draw."
+        )
     if given is None:
         given = "uniform" if data.clean_y is None or rates is not None or grid else "none"
     if rates is not None and (overridden := grid.keys() & _SET_BY_RATES):
@@ -104,10 +109,10 @@ def sharing_code(series: Sequence[Series], fits: int) -> list[Series]:
 def split_sizes(
     data: Dataset, test: Any, test_size: Any, train_size: Any
 ) -> tuple[Dataset | None, int, list[int]]:
-    """The user's test set if there is one, the number of test rows, and the training sizes."""
+    """The test set if it is not split off, the number of test rows, and the training sizes."""
     check_single(test_size=test_size)
     synthetic, rows = data.draw is not None, len(data.y)
-    own_test = None if test is None else as_test_set(test, data)
+    own_test = _own_test(data, test, test_size)
     if own_test is not None:
         if test_size is not None:
             raise ValueError("Give a test set or a test_size, not both.")
@@ -133,3 +138,14 @@ def split_sizes(
             f"train_size is {max(sizes)}, but {data.name} has {available} rows to train on."
         )
     return own_test, test_rows, sizes
+
+
+def _own_test(data: Dataset, test: Any, test_size: Any) -> Dataset | None:
+    """The user's test set, or a population's points unless test rows are to be drawn."""
+    if not isinstance(data, Drawn):
+        return None if test is None else as_test_set(test, data)
+    if test is not None:
+        raise ValueError(f"The population {data.name} is its own test set, so it takes no test.")
+    if test_size is not None and number_list("test_size", test_size)[0] < 1:
+        raise ValueError("For a population, test_size is a count of rows to draw, not a share.")
+    return data.support if test_size is None else None

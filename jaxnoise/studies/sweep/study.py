@@ -18,6 +18,7 @@ from jaxnoise.learners.named import as_candidates
 from jaxnoise.runs.runner import execute
 from jaxnoise.studies import options, tuning
 from jaxnoise.studies.options import PAPER_GRID, number_list, whole
+from jaxnoise.studies.populations import as_sweep_data
 from jaxnoise.studies.sweep.plan import Sweep
 from jaxnoise.studies.sweep.series import Series, series_of, sharing_code, split_sizes
 
@@ -55,6 +56,8 @@ def sweep(
     positive: Any = None,
     clean_label: str | None = None,
     group: Any = None,
+    population: bool | None = None,
+    weight: str | None = None,
     out: str | PathLike[str] | None = None,
     overwrite: bool = False,
     client: Any = None,
@@ -67,7 +70,8 @@ def sweep(
     corrupts those. Splits and draws are paired across models and nested across rates and sizes.
 
     Args:
-        data: a name, a path, a DataFrame with `label`, a pair (X, y), or a list of these.
+        data: a name, a path, a DataFrame with `label`, a pair (X, y), or a list of these. From a
+            `Population`, or its name, the training rows are drawn afresh and the scores are exact.
         noise: a name such as `boundary-laplace:lam=0.3`, a `jn.noise` object, a function
             `(key, X, y, rate) -> (X, y)`, a list of these, or a mapping from names to them.
             The default is `uniform`, or no added noise if `clean_label` is given.
@@ -78,7 +82,8 @@ def sweep(
         model_grid, noise_grid: values for options, such as `{"q": [0.3, 0.7]}`. Each model or
             noise crosses the keys that it has, which become the columns `model_q` and so on.
         alpha, beta: one value or a grid; 1 by default, or 2⁻⁵, 2⁻³, .., 2¹⁵ with `tune`.
-        train_size: one count of rows or several; by default all that are not test rows.
+        train_size: one count of rows or several; by default all that are not test rows, or 1,000
+            of a population.
         test_size: a share below 1, or a count; 0.2 by default, or 10,000 synthetic rows.
         stratify: keep the classes' proportions in every split.
         test: a test set of your own, in any form that `data` takes.
@@ -98,6 +103,8 @@ def sweep(
         clean_label: a column of true labels to test on, while training on `label`.
         group: a column, or an array, that tells which rows belong together, such as a patient's
             id. A group stays on one side of every split and fold.
+        population: read a file or a named set as `Population.load` does.
+        weight: the column of such a file that holds the weights. It implies `population`.
         out: a folder for results.csv and the record. An interrupted run continues from it, and
             a finished one grows to more `repeats`.
         overwrite: replace a different run that `out` holds.
@@ -119,7 +126,7 @@ def sweep(
     if test is not None and len(sources) > 1:
         raise ValueError("A test set goes with one data set, not with several.")
     reading = {"label": label, "positive": positive, "clean_label": clean_label, "group": group}
-    reading |= read_options
+    reading |= {"population": population or None, "weight": weight, **read_options}
     splitting: dict[str, Any] = {"stratify": bool(stratify), "corrupt_test": bool(corrupt_test)}
     series: list[Series] = []
     with jax.enable_x64(precision == "float64"):  # in which the user's functions are traced
@@ -130,7 +137,7 @@ def sweep(
             continue_beta=tune,
         )
         candidates = as_candidates(models, fitting, model_grid)
-        for dataset in options.as_datasets(sources, reading):
+        for dataset in options.as_datasets(sources, reading, as_sweep_data):
             own_test, test_rows, sizes = split_sizes(dataset, test, test_size, train_size)
             if tune and min(sizes) < INNER_FOLDS:
                 raise ValueError(
