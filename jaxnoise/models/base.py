@@ -57,6 +57,7 @@ class Model:
     """A pointwise loss of a linear score. Only `loss` is required; the rest has safe defaults."""
 
     name: str
+    classes: int | None = None  # K, for a loss of K scores and a label 0..K-1
     convex = False  # in the score, with the learned parameters held at their start
     smooth = True  # the slope is continuous, so a fit can be differentiated
     decreasing = False  # known never to rise with the margin
@@ -102,6 +103,10 @@ class Model:
     def flip_probability(self, score: Array, params: Params | None = None) -> Array:
         """P(the observed label is not the true one | x), likewise."""
         raise ValueError(f"The {self.name} model gives no flip probability.")
+
+    def ignores_shifts(self) -> ArrayLike:
+        """Whether adding one number to all of a row's scores leaves its loss as it was."""
+        return False
 
     # Parameters that are learned beside the coefficients. The solver moves them unconstrained.
 

@@ -33,6 +33,10 @@ class Custom(Model):
         return self.function.tree if isinstance(self.function, Traced) else self.function
 
     @property
+    def of_the_margin(self) -> bool:
+        return isinstance(self._source, _Function) and self._source.arguments == 1
+
+    @property
     def _keywords(self) -> dict[str, Any]:
         return {}
 

@@ -11,6 +11,7 @@ from jaxnoise._checks import check_positive, check_range, check_single
 from jaxnoise._pytree import pytree
 from jaxnoise.models.base import Model, Params, Terms
 from jaxnoise.models.likelihoods import margin_loss, margin_terms
+from jaxnoise.models.robust import OfProbabilities
 
 
 @pytree
@@ -87,7 +88,7 @@ class BarrierHinge(Model):
     name = "barrier-hinge"
     convex = True
     smooth = False
-    smoothings = _SMOOTHINGS
+    smoothings = tuple(0.3 * 6.0**-k for k in range(8))  # of r; steep walls need sharper corners
 
     def __post_init__(self) -> None:
         check_single(b=self.b, r=self.r)
@@ -142,11 +143,13 @@ class Unhinged(Model):
 
 
 @pytree
-class Sigmoid(Model):
+class Sigmoid(OfProbabilities):
     """σ(-m) = 1 / (1 + exp m)."""
 
     name = "sigmoid"
-    decreasing = True
+
+    def formula(self, own: Array, summed: Array) -> Array:
+        return -jnp.expm1(own)
 
     def loss(self, score: Array, y: Array, params: Params | None = None) -> Array:
         return jax.nn.sigmoid(-y * score)
@@ -173,17 +176,19 @@ class Savage(Model):
 
 
 @pytree
-class GeneralizedCrossEntropy(Model):
+class GeneralizedCrossEntropy(OfProbabilities):
     """(1 - σ(m)^q) / q: logistic loss as q → 0, sigmoid loss at q = 1."""
 
     q: Any = 0.7
     name = "gce"
-    decreasing = True
 
     def __post_init__(self) -> None:
         check_single(q=self.q)
         check_range("q", self.q, 0, 1)
         check_positive("q", self.q)
+
+    def formula(self, own: Array, summed: Array) -> Array:
+        return -jnp.expm1(self.q * own) / self.q
 
     def loss(self, score: Array, y: Array, params: Params | None = None) -> Array:
         return -jnp.expm1(-self.q * margin_loss("logistic", 0, y * score)) / self.q

@@ -8,10 +8,12 @@ from typing import Any
 import jax
 import numpy as np
 
+from jaxnoise._checks import check_transition
 from jaxnoise._families import FAMILIES
 from jaxnoise._names import parse_spec, unknown
-from jaxnoise.models import corrections, custom, margins
+from jaxnoise.models import corrections, custom, margins, robust
 from jaxnoise.models.base import Model
+from jaxnoise.models.classes import for_classes
 from jaxnoise.models.likelihoods import Asymmetric, Symmetric
 from jaxnoise.models.one_of import OneOf
 from jaxnoise.models.wrappers import Unbiased, Weighted
@@ -30,12 +32,14 @@ _BASELINES: tuple[type[Model], ...] = (
     margins.Savage,
     margins.BarrierHinge,
 )
+_ROBUST = (robust.SymmetricCrossEntropy, robust.NormalizedCrossEntropy, robust.AsymmetricGce)
 _MODELS: dict[str, Callable[..., Model]] = {
     "squared": margins.Squared,
     **{family: functools.partial(Symmetric, family) for family in FAMILIES},
     **{f"asym-{family}": functools.partial(Asymmetric, family) for family in FAMILIES},
     **{model.name: model for model in _BASELINES},
     "weighted-logistic": lambda: Weighted(Symmetric("logistic")),
+    **{model.name: model for model in _ROBUST},
 }
 NAMES = tuple(_MODELS)
 WRAPPERS = {wrapper.prefix: wrapper for wrapper in (Unbiased, Weighted)}
@@ -47,6 +51,11 @@ _SHAPES = (
         *("ramp", "savage", "barrier-hinge"),
     ),
     tuple(f"asym-{family}" for family in FAMILIES),
+    tuple(model.name for model in _ROBUST),
+)
+_MANY_CLASS_SHAPE = (
+    *("logistic", "squared", "sigmoid", "gce", "sce", "nce-rce", "agce"),
+    *("forward-logistic", "unbiased-logistic"),
 )
 
 
@@ -56,12 +65,16 @@ def get(model: Any, **known: Any) -> Model:
     A model's options follow a colon or come as keywords: `get("gce:q=0.5")`,
     `get("forward-logistic", pos=0.3, neg=0.1)`, `get("corrected-squared", p=[0.1, 0.2])`.
     A function of one argument is a loss of the margin, else `loss(score, y[, params])`.
+    For K classes, the two corrections take `transition=T`, and a function (scores, label).
     `unbiased-` or `weighted-` may come before the name of any plain loss.
     """
     if isinstance(model, str):
         name, written = parse_spec(model)
         model, known = _named(name), written | known
     model = _as_model(model)
+    if "transition" in known and model.corrects_labels and model.classes is None:
+        check_transition(known["transition"])
+        model = for_classes(model, len(known["transition"]))
     for option in known.keys() - model.options.keys() if known else ():
         raise unknown(f"option of {model.name}", option, model.options)
     return model.with_options(**known) if known else model
@@ -104,6 +117,8 @@ def _kinds(model: Model) -> tuple[type, type]:
 
 def among_its_shape(model: Model) -> Model:
     """A built-in loss as a choice among all those of its shape. Any other stays as it is."""
+    if model.classes is not None:
+        return _among_many_class_losses(model)
     for names in _SHAPES:
         if model.name in names and _kinds(model) == _kinds(_MODELS[model.name]()):
             members = tuple(model if name == model.name else _MODELS[name]() for name in names)
@@ -114,3 +129,15 @@ def among_its_shape(model: Model) -> Model:
             )
             return OneOf(numbers, np.int32(names.index(model.name)))
     return model
+
+
+def _among_many_class_losses(model: Model) -> Model:
+    names = _MANY_CLASS_SHAPE
+    if model.name not in names or isinstance(model, custom.Custom):
+        return model
+    members = tuple(
+        model if name == model.name else for_classes(_MODELS[name](), model.classes)
+        for name in names
+    )
+    numbers = jax.tree.map(lambda option: np.array(option, float), members)
+    return OneOf(numbers, np.int32(names.index(model.name)))

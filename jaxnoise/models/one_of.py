@@ -27,6 +27,10 @@ class OneOf(Model):
     members: tuple[Model, ...]
     index: ArrayLike
 
+    @property
+    def classes(self) -> int | None:  # type: ignore[override]
+        return self.members[0].classes
+
     def select(self, function: Callable[[Model], T]) -> T:
         return jax.lax.switch(self.index, [partial(function, loss) for loss in self.members])
 
@@ -54,3 +58,6 @@ class OneOf(Model):
 
     def can_undo(self) -> Array:
         return jnp.array([member.can_undo() for member in self.members])[self.index]
+
+    def ignores_shifts(self) -> Array:
+        return jnp.array([member.ignores_shifts() for member in self.members])[self.index]

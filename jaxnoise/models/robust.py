@@ -1,0 +1,90 @@
+"""Robust losses of the labels' probabilities, which have one formula for any number of classes."""
+
+import jax.numpy as jnp
+from jax import Array
+from jax.typing import ArrayLike
+
+from jaxnoise._checks import check_positive, check_range, check_single
+from jaxnoise._pytree import pytree
+from jaxnoise.models.base import Model, Params
+from jaxnoise.models.likelihoods import margin_loss
+
+_MINUS_LOG_ZERO = 9.21  # reverse cross-entropy takes log 0 to be log 1e-4
+
+
+class OfProbabilities(Model):
+    """With two classes, the label's probability is σ(m)."""
+
+    decreasing = True
+
+    def formula(self, own: Array, summed: Array) -> Array:
+        """The loss, from log p_y and Σ_k log p_k."""
+        raise NotImplementedError
+
+    def loss(self, score: Array, y: Array, params: Params | None = None) -> Array:
+        own, other = (-margin_loss("logistic", 0, side * y * score) for side in (1, -1))
+        return self.formula(own, own + other)
+
+
+@pytree
+class _WithReverse(OfProbabilities):
+    """a times some loss, plus b times the reverse cross-entropy, RCE = 9.21·(1 - p_y)."""
+
+    a: ArrayLike = 1.0
+    b: ArrayLike = 1.0
+
+    def __post_init__(self) -> None:
+        check_single(a=self.a, b=self.b)
+        check_range("a", self.a)
+        check_range("b", self.b)
+        check_positive("a + b", self.a + self.b)
+
+    def _with_reverse(self, loss: Array, own: Array) -> Array:
+        return self.a * loss - self.b * _MINUS_LOG_ZERO * jnp.expm1(own)
+
+    def in_range(self) -> ArrayLike:
+        return (jnp.minimum(self.a, self.b) >= 0) & (jnp.maximum(self.a, self.b) > 0)
+
+
+@pytree
+class SymmetricCrossEntropy(_WithReverse):
+    """a·(-log p_y) + b·RCE (Wang et al. 2019)."""
+
+    a: ArrayLike = 0.1
+    name = "sce"
+
+    def formula(self, own: Array, summed: Array) -> Array:
+        return self._with_reverse(-own, own)
+
+
+@pytree
+class NormalizedCrossEntropy(_WithReverse):
+    """a·log p_y / Σ_k log p_k + b·RCE (Ma et al. 2020). Its sum over the labels is constant."""
+
+    name = "nce-rce"
+
+    def formula(self, own: Array, summed: Array) -> Array:
+        return self._with_reverse(own / summed, own)
+
+
+@pytree
+class AsymmetricGce(OfProbabilities):
+    """((a + 1)^q - (a + p_y)^q) / q (Zhou et al. 2021)."""
+
+    a: ArrayLike = 0.6
+    q: ArrayLike = 0.6
+    name = "agce"
+
+    def __post_init__(self) -> None:
+        check_single(a=self.a, q=self.q)
+        check_positive("a", self.a)
+        check_positive("q", self.q)
+
+    def formula(self, own: Array, summed: Array) -> Array:
+        shortfall = jnp.log1p(
+            jnp.expm1(own) / (self.a + 1)
+        )  # so that a small loss keeps its digits
+        return -jnp.power(self.a + 1, self.q) * jnp.expm1(self.q * shortfall) / self.q
+
+    def in_range(self) -> ArrayLike:
+        return jnp.minimum(self.a, self.q) > 0
