@@ -60,24 +60,26 @@ def stopped_short(objective: Objective, X: Array, theta: Array, stage: Stage) ->
     """
 
     def check() -> Array:
-        terms = objective.terms(theta, stage.smoothing)
-        loss, gradient = objective.loss_and_gradient(terms)
+        loss, gradient, slopes = objective.slopes(theta, stage.smoothing)
         whole = penalised(objective, theta, stage, loss, gradient)[1]
-        whole, pull = (objective.split(vector)[0] for vector in (whole, whole - gradient))
+        whole, pull = (objective.by_class(objective.split(v)[0]) for v in (whole, whole - gradient))
         unit, shift, _ = objective.coordinates
         rows = jnp.pad(X, ((0, 0), (0, 1))) * unit + shift * objective.design.gain[-1]
         rows = jnp.where(objective.weights[:, None] > 0, rows, 0)
-        sizes, farthest = jnp.abs(terms.slope[0][:, None] * rows), jnp.abs(rows).max(1)
+        farthest = jnp.abs(rows).max(1)
         allowed = jnp.maximum(jnp.where(stage.smooth, 0.01, 0.1), 10 * jnp.sqrt(stage.tol))
+
+        def exceeds(gradient: Array, rows: Array) -> Array:
+            # Of all the classes together, since one that stands apart has next to no terms.
+            sizes = dot(jnp.abs(slopes).sum(0), jnp.abs(rows)) + jnp.abs(pull).sum(0)
+            return jnp.any(jnp.abs(gradient).max(0) > allowed * sizes)
 
         # The extreme rows' terms can drown the others'. So look again, across those rows.
         largest, which = jax.lax.top_k(farthest, min(len(rows), MOST_EXTREME_ROWS))
         extreme = jnp.where(largest[:, None] > EXTREME, rows[which] / largest[:, None], 0)
-        across = whole - dot(direct_solve(dot(extreme, extreme.T), dot(extreme, whole)), extreme)
-        ordinary = jnp.where(farthest[:, None] > EXTREME, 0, sizes)
-        return jnp.any(jnp.abs(whole) > allowed * (sizes.sum(0) + jnp.abs(pull))) | jnp.any(
-            jnp.abs(across) > allowed * (ordinary.sum(0) + jnp.abs(pull))
-        )
+        along = direct_solve(dot(extreme, extreme.T), dot(extreme, whole.T))
+        ordinary = jnp.where(farthest[:, None] > EXTREME, 0, rows)
+        return exceeds(whole, rows) | exceeds(whole - dot(along.T, extreme), ordinary)
 
     return jax.lax.cond(objective.coordinates.extent.max() > EXTREME, check, lambda: False)
 

@@ -44,6 +44,10 @@ class Design:
         """Σ rows_i·x_i·x_iᵀ, summed in `dtype`."""
         raise NotImplementedError
 
+    def grams(self, rows: Array, dtype: DTypeLike) -> Array:
+        """A `gram` for each line of `rows`, one at a time, since each takes a copy of the table."""
+        return jax.lax.map(lambda line: self.gram(line, dtype), rows)
+
     def gram_diagonal(self, rows: Array) -> Array:
         raise NotImplementedError
 
@@ -153,6 +157,13 @@ class Paired(Scaled):
 
     def _table_gram(self, rows: Array) -> Array:
         return from_triangle(_products(self.pairs[rows.dtype.name], rows), len(self.gain))
+
+    def grams(self, rows: Array, dtype: DTypeLike) -> Array:
+        return jax.vmap(lambda line: self.gram(line, dtype))(rows)
+
+    def pick(self, rows: Pick) -> "Paired":
+        pairs = {dtype: rows(pairs, 1) for dtype, pairs in self.pairs.items()}
+        return Paired(rows(self.table, 1), self.centre, self.gain, pairs)
 
 
 def pair_products(table: np.ndarray) -> dict[str, Any]:

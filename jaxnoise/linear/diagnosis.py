@@ -15,9 +15,8 @@ from jaxnoise.models.base import Model
 
 def trouble(objective: Objective) -> Array:
     """The status of any fit, if the rows or the model's rates leave nothing to fit."""
-    positive, negative = _any(objective, objective.labels > 0, objective.labels < 0)
     reasons = [
-        (~(positive & negative), Status.SINGLE_CLASS),
+        (~objective.has_two_labels(), Status.SINGLE_CLASS),
         (~jnp.asarray(objective.model.can_undo()), Status.UNCORRECTABLE),
     ]
     return last_that_holds(jnp.int32(Status.CONVERGED), reasons)
@@ -49,27 +48,25 @@ def _any(objective: Objective, *flags: Array) -> list[Array]:
 def _without_penalty(
     objective: Objective, solution: Solution, alpha: Array, beta: Array, smooth: Array
 ) -> Array:
-    y, theta = objective.labels, solution.theta
-    scores, moves = (
-        objective.design.scores(objective.split(vector)[0])[None, :]
-        for vector in (theta, solution.step)
-    )
-    wrong, false_positive = _any(objective, ~(y * scores > 0), (scores > 0) & (y < 0))
+    coefficients, raw = objective.split(solution.theta)
+    scores, (margins, _) = objective.scores(coefficients), objective.margins(coefficients)
+    wrong, false_positive = _any(objective, ~(margins > 0), (margins < 0) & (objective.labels < 0))
 
     def falls_further(model: Model) -> Array:
         if model.decreasing:
             return jnp.asarray(True)
         now, doubled = (
-            objective.weighted(partial(model.loss, factor * scores[0], params=params)).sum()
+            objective.weighted(partial(model.loss, factor * scores, params=params)).sum()
             for factor in (1, 2)
         )
         return doubled <= now
 
-    params = objective.model.constrain(objective.split(theta)[1])
+    params = objective.model.constrain(raw)
     separated = ~wrong & objective.model.select(falls_further)
     # Scores that still move when the objective no longer does are on their way to infinity.
-    drift = jnp.where(objective.mass > 0, y * moves, 0)
-    most, least = drift.max(), drift.min()
+    least, most = objective.margins(objective.split(solution.step)[0])
+    least, most = (jnp.where(objective.mass > 0, drift, 0) for drift in (least, most))
+    least, most = least.min(), most.max()
     drifting = smooth & (solution.status == Status.CONVERGED) & (jnp.maximum(most, -least) > 0.02)
     harmless = least > -0.05 * most
     reasons = [

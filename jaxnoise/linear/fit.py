@@ -9,11 +9,12 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from jaxnoise import models
-from jaxnoise._checks import as_floats, check_range, check_rows, check_single
+from jaxnoise._checks import are_labels, as_floats, check_range, check_rows, check_single
 from jaxnoise._compiling import compiled
 from jaxnoise._pytree import pytree, static
 from jaxnoise._tracing import Traced
 from jaxnoise.linear import conditioning, solvers
+from jaxnoise.linear.class_objective import ClassObjective
 from jaxnoise.linear.conjugate_gradients import ConjugateGradients
 from jaxnoise.linear.design import Design, Scaled, dot
 from jaxnoise.linear.diagnosis import diagnose, overruled, trouble
@@ -23,12 +24,13 @@ from jaxnoise.linear.limit import Outcomes, averaged
 from jaxnoise.linear.objective import Objective, objective_for
 from jaxnoise.linear.optimizers import traced_optimizer
 from jaxnoise.linear.path import Solution
-from jaxnoise.linear.result import Fit
+from jaxnoise.linear.result import Fit, ManyClassFit
 from jaxnoise.linear.schedule import Schedule, Stage, stages_for
 from jaxnoise.linear.status import Status, last_that_holds
 from jaxnoise.linear.steps import TrustRegion
 from jaxnoise.linear.systems import Direct
 from jaxnoise.models.base import Model, Params
+from jaxnoise.models.classes import for_classes
 from jaxnoise.noise.base import Training
 from jaxnoise.noise.composite import NoiseLike
 
@@ -56,6 +58,7 @@ def fit(
     X: ArrayLike,
     y: ArrayLike,
     *,
+    classes: int | None = None,
     alpha: ArrayLike = 1.0,
     beta: ArrayLike = 1.0,
     weights: ArrayLike | None = None,
@@ -77,6 +80,7 @@ def fit(
         model: a name in `jn.models.NAMES`, or anything else that `jn.models.get` accepts.
         X: (rows, features).
         y: (rows,), each -1 or +1.
+        classes: K, for labels 0..K-1 instead. Each class then has its own coef and intercept.
         alpha: the ridge penalty, scikit-learn's 1/C. With β, 0 gives maximum likelihood.
         beta: the strength of the prior that holds an asymmetric model's λ near 1.
         weights: (rows,), not normalised.
@@ -92,11 +96,12 @@ def fit(
         max_steps: for each of those stages; 200 by default, or 5,000 with `optimizer`.
         tol: stop when the objective is predicted to fall by less than this share of itself.
     """
-    check_rows(X, y, weights)
+    check_rows(X, y, weights, classes)
     check_single(alpha=alpha, beta=beta, tol=tol, max_steps=max_steps)
     for name, value in (("alpha", alpha), ("beta", beta), ("tol", tol)):
         check_range(name, value)
     check_range("max_steps", max_steps, 1)
+    model = for_classes(models.get(model), classes and int(classes))
     names, X = getattr(X, "columns", None), as_floats(X)
     if max_steps is None:
         max_steps = solvers.MAX_STEPS if optimizer is None else solvers.OPTIMIZER_MAX_STEPS
@@ -108,26 +113,32 @@ def fit(
         max_steps,
         tol,
         None if optimizer is None else traced_optimizer(optimizer),
-        None if init is None else _as_start(init, X.shape[1]),
+        None if init is None else _as_start(init, (*_lines(model), X.shape[1])),
         bool(fit_intercept),
         bool(penalize_intercept),
     )
-    model = models.get(model)
     rows = Outcomes(X, y[None, :], weights[None, :])
     if noise is not None:
         model, rows = averaged(model, noise, Training(X, y, weights), names)
-    return Fit(**_fit(model.traced(), rows, settings), model=model.astype(X.dtype))
+    result = ManyClassFit if classes else Fit
+    return result(**_fit(model.traced(), rows, settings), model=model.astype(X.dtype))
 
 
-def _as_start(init: Any, features: int) -> _Start:
+def _lines(model: Model) -> tuple[int, ...]:
+    """The shape of the intercept."""
+    return (model.classes,) if model.classes else ()
+
+
+def _as_start(init: Any, shape: tuple[int, ...]) -> _Start:
     if hasattr(init, "coef"):
         start = _Start(init.coef, init.intercept, init.params)
-    elif isinstance(init, tuple) and len(init) == 2 and jnp.ndim(as_floats(init[0])) == 1:
+    elif isinstance(init, tuple) and len(init) == 2 and jnp.ndim(as_floats(init[0])) == len(shape):
         start = _Start(as_floats(init[0]), init[1], {})
     else:
         start = _Start(as_floats(init), 0.0, {})
-    if start.coef.shape != (features,):
-        raise ValueError(f"X has {features} features, but init has shape {start.coef.shape}.")
+    if start.coef.shape != shape:
+        has = f"X has {shape[-1]} features" + "".join(f" and y {k} classes" for k in shape[:-1])
+        raise ValueError(f"{has}, but init has shape {start.coef.shape}.")
     return start
 
 
@@ -137,11 +148,10 @@ def _fit(model: Model, rows: Outcomes, settings: _Settings) -> dict[str, Any]:
     system = (
         solvers.system_for_fit(model, len(X), X.shape[1] + 1) if rows.scatter is None else Direct()
     )
-    if isinstance(system, Direct):
+    in_place = not (isinstance(system, Direct) or model.classes)
+    if not in_place:
         X = jnp.where(jnp.isfinite(X) | (rows.weights[:, None] > 0), X, 0)
-    objective = _objective(
-        model, rows._replace(X=X), settings, in_place=not isinstance(system, Direct)
-    )
+    objective = _objective(model, rows._replace(X=X), settings, in_place)
 
     # The solver is not differentiated: the minimiser's derivative follows from its gradient of 0.
     fixed, given = jax.lax.stop_gradient((objective, settings))
@@ -176,9 +186,12 @@ def _fit(model: Model, rows: Outcomes, settings: _Settings) -> dict[str, Any]:
     value = fixed.summed(lambda part: part.data_loss(found), system.block(fixed))
     value += fixed.penalty(found, given.alpha, given.beta)
     coefficients, raw = objective.split(theta)
+    # The minimiser is centred already, but its derivative is not.
+    coefficients = objective.centred(coefficients).reshape(*_lines(model), -1)
+    unit = jnp.broadcast_to(objective.coordinates.unit, coefficients.shape)
     return {
-        "coef": (coefficients * objective.coordinates.unit)[:-1],
-        "intercept": dot(objective.coordinates.intercept, coefficients) * settings.fit_intercept,
+        "coef": (coefficients * unit)[..., :-1],
+        "intercept": dot(coefficients, objective.coordinates.intercept) * settings.fit_intercept,
         "params": model.constrain(raw),
         "objective": with_derivative_of_value(
             value, theta, objective, settings.alpha, settings.beta
@@ -203,26 +216,26 @@ def _objective(model: Model, rows: Outcomes, settings: _Settings, in_place: bool
     coordinates = conditioning.coordinates(centre, gain, extent)
     if scatter is not None:
         scatter = jnp.pad(scatter * jnp.outer(gain, gain), (0, 1))
-    return objective_for(
-        Objective(
-            model, design, labels, mass, len(X), coordinates, float(anchored), scatter=scatter
-        )
-    )
+    given = model, design, labels, mass, len(X), coordinates, float(anchored)
+    kind = ClassObjective if model.classes else Objective
+    return objective_for(kind(*given, scatter=scatter))
 
 
 def _theta_of(start: _Start, objective: Objective) -> Array:
     unit, reader, _ = objective.coordinates
-    scaled = start.coef / unit[:-1]
-    intercept = (start.intercept - jnp.sum(reader[:-1] * scaled)) * objective.design.gain[-1]
+    scaled = jnp.atleast_2d(start.coef) / unit[None, :-1]
+    intercept = (start.intercept - jnp.sum(reader[None, :-1] * scaled, 1)) * objective.design.gain[
+        -1
+    ]
     raw = objective.model.unconstrain(start.params)
-    return jnp.hstack([scaled, intercept, *raw]).astype(unit.dtype)
+    return jnp.hstack([jnp.column_stack([scaled, intercept]).ravel(), *raw]).astype(unit.dtype)
 
 
 def _is_valid(model: Model, rows: Outcomes, settings: _Settings) -> Array:
     """What `fit` checks of its arguments where they are not traced."""
     tol = 0 if settings.tol is None else settings.tol
     sizes = (jnp.abs(rows.mass), settings.alpha, settings.beta, tol, settings.max_steps - 1)
-    valid = jnp.all((jnp.abs(rows.labels) == 1) | (rows.mass == 0)) & model.in_range()
+    valid = jnp.all(are_labels(rows.labels, model.classes) | (rows.mass == 0)) & model.in_range()
     for size in map(jnp.asarray, sizes):
         valid &= jnp.all(jnp.isfinite(size) & (size >= 0))
     return valid

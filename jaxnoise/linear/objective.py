@@ -66,19 +66,35 @@ class Objective:
     scatter: Array | None = None
 
     positive_penalty = True  # so that any α above 0 bounds the objective below
+    starts_at_zero = False  # whatever the schedule says
 
     @property
     def weights(self) -> Array:
         return self.mass.sum(0)
 
     @property
+    def coefficient_count(self) -> int:
+        return len(self.design.gain)
+
+    @property
     def size(self) -> int:
         """The length of θ."""
-        return len(self.design.gain) + len(self.model.initial_raw())
+        return self.coefficient_count + len(self.model.initial_raw())
 
     def split(self, theta: Array) -> tuple[Array, Array]:
         """(w, b), and the raw parameters."""
-        return theta[: len(self.design.gain)], theta[len(self.design.gain) :]
+        return theta[: self.coefficient_count], theta[self.coefficient_count :]
+
+    def by_class(self, coefficients: Array) -> Array:
+        """A line of (w, b) for each score that a row has."""
+        return coefficients.reshape(-1, len(self.design.gain))
+
+    def scores(self, coefficients: Array) -> Array:
+        return self.design.scores(coefficients)
+
+    def centred(self, coefficients: Array) -> Array:
+        """Without any part that no loss depends on."""
+        return coefficients
 
     def anywhere(self, flag: ArrayLike) -> Array:
         """Whether `flag` holds in any lane. It is the same in all, so it can choose a branch."""
@@ -135,6 +151,21 @@ class Objective:
 
         return jnp.array([row(i) for i in learned], terms.value.dtype).reshape(-1, self.size)
 
+    def slopes(self, theta: Array, smoothing: Array) -> tuple[Array, Array, Array]:
+        """The rows' loss, its gradient, and its derivative in each score: (lines, rows)."""
+        terms = self.terms(theta, smoothing)
+        return *self.loss_and_gradient(terms), terms.slope[0][None, :]
+
+    def margins(self, coefficients: Array) -> tuple[Array, Array]:
+        """The least and the most by which each label's score leads another class's."""
+        margins = self.labels * self.scores(coefficients)[None, :]
+        return margins, margins
+
+    def has_two_labels(self) -> Array:
+        # One pass over their bits serves both.
+        bits = (self.labels > 0).astype(jnp.int32) + 2 * (self.labels < 0).astype(jnp.int32)
+        return jnp.bitwise_or.reduce(jnp.where(self.mass > 0, bits, 0), axis=None) == 3
+
     def pick(self, rows: Pick) -> Self:
         labels, mass = rows(self.labels, 1), rows(self.mass, 1)
         return dataclasses.replace(self, design=self.design.pick(rows), labels=labels, mass=mass)
@@ -177,22 +208,26 @@ class Objective:
         gain = self.design.gain
         return None if self.scatter is None else 2 * self.scatter * jnp.outer(gain, gain)
 
-    def penalty(self, theta: Array, alpha: Array, beta: Array) -> Array:
-        coefficients, raw = self.split(theta)
+    def squares(self, coefficients: Array, alpha: Array) -> Array:
+        """Twice the penalty on one line of (w, b)."""
         intercept = jnp.sum(self.coordinates.intercept * coefficients)
         squares = (
             jnp.sum(self.ridge(alpha) * coefficients**2) + alpha * self.anchored * intercept**2
         )
         if (scatter := self._scatter_curvature()) is not None:
             squares += dot(coefficients, dot(scatter, coefficients))
-        return squares / 2 + beta * self.model.prior(raw)
+        return squares
+
+    def penalty(self, theta: Array, alpha: Array, beta: Array) -> Array:
+        coefficients, raw = self.split(theta)
+        return self.squares(coefficients, alpha) / 2 + beta * self.model.prior(raw)
 
     def value(self, theta: Array, alpha: Array, beta: Array) -> Array:
         return self.data_loss(theta) + self.penalty(theta, alpha, beta)
 
     def is_learned(self) -> np.ndarray:
         """Which entries of θ are raw parameters."""
-        return np.arange(self.size) >= len(self.design.gain)
+        return np.arange(self.size) >= self.coefficient_count
 
 
 @pytree

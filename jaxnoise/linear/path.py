@@ -69,7 +69,7 @@ class Iterative:
             state = stepper.advance(
                 objective, stage, walk.stepper, Turn(walk.clock, steps_left, live)
             )
-            status = _status(objective, stage, state.progress)
+            status = status_of(objective, stage, state.progress)
             done = (status != Status.STEP_LIMIT) | (state.progress.steps >= schedule.max_steps)
             if self.system.lockstep:
                 done = ~objective.anywhere(~done)
@@ -110,7 +110,9 @@ class Iterative:
 
 def starting_point(objective: Objective, system: System, schedule: Schedule) -> Array:
     zero = jnp.zeros(objective.size, objective.mass.dtype)
-    if isinstance(schedule.from_zero, bool):
+    if objective.starts_at_zero:
+        start = zero
+    elif isinstance(schedule.from_zero, bool):
         start = zero if schedule.from_zero else ridge_fit(objective, system)
     else:
         start = jax.lax.cond(schedule.from_zero, lambda: zero, lambda: ridge_fit(objective, system))
@@ -134,12 +136,12 @@ def is_negligible(gain: Array, value: Array, mass: Array, tol: Array) -> Array:
     return jnp.abs(gain) <= tol * jnp.maximum(jnp.abs(value), 1e-4 * mass)
 
 
-def _status(objective: Objective, stage: Stage, progress: Progress) -> Array:
+def status_of(objective: Objective, stage: Stage, progress: Progress) -> Array:
     """Why the stage may end now; STEP_LIMIT while it should go on."""
     mass, (coefficients, raw) = objective.mass.sum(), objective.split(progress.best)
     # One extreme cell can hold all of its column's curvature, and so hide what the other rows have
     # to gain, until its score has gone far out. Until then each step moves that score by about 1.
-    extent = objective.coordinates.extent
+    extent = jnp.resize(objective.coordinates.extent, coefficients.shape)
     moving = jnp.abs(objective.split(progress.step)[0]) * extent > 0.1
     hidden = (stage.alpha > 0) & jnp.any(moving & (jnp.abs(coefficients) * extent < 1e3))
     runaway = objective.model.has_prior & jnp.any(jnp.abs(raw) > jnp.log(RUNAWAY))

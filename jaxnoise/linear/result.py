@@ -37,6 +37,10 @@ class Fit:
 
     def decision_function(self, X: ArrayLike) -> Array:
         """The score x·coef + intercept of each row of X, (rows, features)."""
+        return self._scores(X)
+
+    def _scores(self, X: ArrayLike) -> Array:
+        """With the rows on the last axis, as a model takes them."""
         X = as_floats(X)
         if X.ndim != 2 or X.shape[1] != self.coef.shape[-1]:
             raise ValueError(f"X must have shape (rows, {self.coef.shape[-1]}), not {X.shape}.")
@@ -60,11 +64,28 @@ class Fit:
 
     def flip_probability(self, X: ArrayLike) -> Array:
         """The model's probability that a label observed at each row is not the true one."""
-        return self._over_batch(
-            lambda fit: fit.model.flip_probability(fit.decision_function(X), fit.params)
-        )
+        return self._over_batch(lambda fit: fit.model.flip_probability(fit._scores(X), fit.params))
 
     def _over_batch(self, function: Callable[["Fit"], Array]) -> Array:
-        for _ in range(self.intercept.ndim):
+        for _ in range(self.objective.ndim):
             function = jax.vmap(function)
         return function(self)
+
+
+@pytree
+class ManyClassFit(Fit):
+    """A fit with `classes=K`: `coef` is (K, features), and `intercept` (K,)."""
+
+    def decision_function(self, X: ArrayLike) -> Array:
+        """Each class's score: (rows, K)."""
+        return jnp.swapaxes(self._scores(X), -1, -2)
+
+    def predict(self, X: ArrayLike) -> Array:
+        """0..K-1; a tie goes to the first."""
+        return self._scores(X).argmax(-2)
+
+    def predict_proba(self, X: ArrayLike) -> Array:
+        """The softmax of the scores: (rows, K)."""
+        if not self.model.gives_probabilities:
+            raise ValueError(f"The {self.model.name} model gives no probabilities.")
+        return jax.nn.softmax(self.decision_function(X))

@@ -1,10 +1,12 @@
 """Which solver suits which work."""
 
 from jaxnoise._tracing import Traced
+from jaxnoise.linear.class_blocks import ClassBlocks, ClassDiagonal
 from jaxnoise.linear.conjugate_gradients import ConjugateGradients, SharedPreconditioner
 from jaxnoise.linear.least_squares import NormalEquations
 from jaxnoise.linear.optimizers import OptaxStepper
 from jaxnoise.linear.path import Iterative
+from jaxnoise.linear.quasi_newton import QuasiNewton
 from jaxnoise.linear.schedule import has_sharp_corner
 from jaxnoise.linear.steps import TrustRegion
 from jaxnoise.linear.systems import Direct, OnePass, Sampled, System
@@ -25,7 +27,13 @@ def _for_large(rows: int, size: int) -> System:
     return Sampled() if rows >= 4 * Sampled.ROWS_PER_COLUMN * size else ConjugateGradients()
 
 
+def _for_classes(classes: int, size: int) -> System:
+    return ClassBlocks() if size <= 520 and classes * size**2 <= 4e6 else ClassDiagonal()
+
+
 def system_for_fit(model: Model, rows: int, size: int) -> System:
+    if model.classes:
+        return _for_classes(model.classes, size)
     small = size <= 400 and rows * size**2 <= DIRECT_WORK
     return Direct() if small or needs_factorising(model) else _for_large(rows, size)
 
@@ -37,6 +45,8 @@ def sweep_factorises(rows: int, size: int) -> bool:
 
 def system_for_sweep(model: Model, rows: int, size: int, own_tables: bool) -> System:
     """Never the shared preconditioner, under which a fit's path depends on its batch."""
+    if model.classes:
+        return _for_classes(model.classes, size)
     if own_tables and size <= OnePass.WIDEST:
         return OnePass()
     direct = sweep_factorises(rows, size) or needs_factorising(model)
@@ -44,6 +54,8 @@ def system_for_sweep(model: Model, rows: int, size: int, own_tables: bool) -> Sy
 
 
 def system_for_folds(model: Model, size: int) -> System:
+    if model.classes:
+        return _for_classes(model.classes, size)
     plain = model.smooth and not model.initial_raw()  # kinks are passed more surely with one each
     if needs_factorising(model) or size <= (24 if plain else 100):
         return Direct()
@@ -53,4 +65,6 @@ def system_for_folds(model: Model, size: int) -> System:
 def solver_for(model: Model, newton: TrustRegion, optimizer: Traced | None) -> Solver:
     if optimizer is not None:
         return Iterative(OptaxStepper(optimizer, newton.system))
+    if isinstance(newton.system, ClassBlocks):
+        return Iterative(QuasiNewton(newton.system))
     return NormalEquations() if model.indefinite else Iterative(newton)

@@ -41,8 +41,8 @@ _MESSAGES = {
     Status.SINGLE_CLASS: "the training rows hold a single class; use more rows, or stratify",
     Status.UNBOUNDED: "the objective has no finite minimiser; raise alpha",
     Status.NON_FINITE: "the objective is NaN or infinite; check the data and the loss",
-    Status.INVALID_INPUT: "a traced argument is out of range; labels must be -1 or +1, and weights "
-    "and penalties not negative. Outside jit and vmap the call names it",
+    Status.INVALID_INPUT: "a traced argument is out of range; labels must be -1 or +1, or a "
+    "class, and weights and penalties not negative. Outside jit and vmap the call names it",
     Status.UNCORRECTABLE: "noise at the rate that the model was told cannot be undone; keep the "
     "mean flip rate below 0.5",
     Status.ILL_CONDITIONED: "rounding stopped the fit short of its minimum; look for extreme cells "

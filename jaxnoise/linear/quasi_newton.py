@@ -1,0 +1,172 @@
+"""L-BFGS on a preconditioner, for K classes: one gradient an update, and no line search."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from jaxnoise._pytree import pytree, select, static
+from jaxnoise.linear.class_blocks import Blocks, ClassBlocks, is_delicate
+from jaxnoise.linear.objective import Objective
+from jaxnoise.linear.path import status_of
+from jaxnoise.linear.schedule import Stage
+from jaxnoise.linear.status import Status
+from jaxnoise.linear.steps import Progress, Turn, penalised, stiffness
+
+UPDATES_A_STEP = 5  # which do about as much as one step of Newton's
+MEMORY = 8
+FIRST_LENGTH = 0.6  # the full step from 0 drives some rows so far out that their curvature is lost
+
+
+class Search(NamedTuple):
+    """What each update changes."""
+
+    gradient: Array  # at the best point
+    length: Array  # the share of the full step that is taken
+    # (MEMORY, 2, len(θ)), newest first: a move and the gradient's change, scaled to a product of 1.
+    secants: Array
+
+
+class Descent(NamedTuple):
+    progress: Progress
+    search: Search
+    inverses: Blocks
+    age: Array  # steps since θ = 0, or as good as; it says when the inverses are due
+
+
+class _Updating(NamedTuple):
+    progress: Progress
+    search: Search
+    updates: Array
+    going: Array
+    any_going: Array
+
+
+@pytree
+class QuasiNewton:
+    """The classes' own curvature starts each update's matrix, and the secants correct it.
+
+    A batch's lanes keep in step, so that they want new curvature at the same times. One that has
+    finished stands still, and so no fit depends on its batch.
+    """
+
+    system: ClassBlocks = static()
+
+    def _period(self, objective: Objective) -> int:
+        """The steps between new inverses, so that these take about a third of the time."""
+        return max(2, round(2 * self.system.cost(objective) / UPDATES_A_STEP))
+
+    def start(
+        self, objective: Objective, theta: Array, stage: Stage, last: Descent | None = None
+    ) -> Descent:
+        coefficients, raw = objective.split(theta)
+        cold = jnp.all(coefficients == 0)
+        theta = jnp.hstack([objective.centred(coefficients), raw])
+        length = jnp.where(cold, FIRST_LENGTH, 1).astype(theta.dtype)
+        search = Search(0 * theta, length, jnp.zeros((MEMORY, 2, len(theta)), theta.dtype))
+        inverses = self.system.blank(objective) if last is None else last.inverses
+        age = jnp.where(cold, 0, self._period(objective) - 1).astype(jnp.int32)
+        return Descent(Progress.none_yet(theta), search, inverses, age)
+
+    def advance(self, objective: Objective, stage: Stage, state: Descent, turn: Turn) -> Descent:
+        def unfinished(progress: Progress) -> Array:
+            return status_of(objective, stage, progress) == Status.STEP_LIMIT
+
+        going = (state.progress.steps == 0) | unfinished(state.progress)
+        going &= turn.live & (turn.steps_left > 0)
+        inverses = self._kept_fresh(objective, stage, state, going)
+
+        def update(loop: _Updating) -> _Updating:
+            moved = self._update(objective, stage, loop.progress, loop.search, inverses)
+            progress, search = select(loop.going, moved, (loop.progress, loop.search))
+            going = loop.going & unfinished(progress)
+            return _Updating(progress, search, loop.updates + 1, going, objective.anywhere(going))
+
+        first = _Updating(state.progress, state.search, jnp.int32(0), going, jnp.asarray(True))
+        progress, search, *_ = jax.lax.while_loop(
+            lambda loop: loop.any_going & (loop.updates < UPDATES_A_STEP), update, first
+        )
+        progress = progress._replace(steps=progress.steps + going)
+        return Descent(progress, search, inverses, state.age + 1)
+
+    def _kept_fresh(
+        self, objective: Objective, stage: Stage, state: Descent, going: Array
+    ) -> Blocks:
+        def renewed(old: Blocks, due: Array, pooled: bool) -> Blocks:
+            def renew() -> Blocks:
+                blocks = self.system.curvature(objective, state.progress.best, stage, pooled)
+                added = objective.penalty_curvature(stage.alpha)
+                return select(due, self.system.inverses(objective, blocks, added), old)
+
+            return jax.lax.cond(objective.anywhere(due), renew, lambda: old)
+
+        age, period = state.age, self._period(objective)
+        # Where little holds the fit its curvature can fall without limit, and an old one would
+        # hide how much is left to gain.
+        due = (age == period // 4) | ((age + 1) % period == 0) | is_delicate(objective, stage)
+        inverses = renewed(state.inverses, going & (age == 0), pooled=True)
+        return renewed(inverses, going & (age > 0) & due, pooled=False)
+
+    def _update(
+        self, objective: Objective, stage: Stage, last: Progress, search: Search, inverses: Blocks
+    ) -> tuple[Progress, Search]:
+        theta = last.best + last.step
+        loss, gradient = self.system.loss_and_gradient(objective, theta)
+        value, gradient = penalised(objective, theta, stage, loss, gradient)
+
+        rounding = 4 * jnp.finfo(value.dtype).eps * jnp.abs(last.value)
+        accepted = value <= last.value + rounding
+        fall, change = -jnp.sum(search.gradient * last.step), gradient - search.gradient
+        bend = jnp.sum(change * last.step)
+        curved = (bend > 1e-8 * fall) & (bend > 0)
+        # The long stride from 0 says little about the curvature where it ends.
+        learned = accepted & curved & jnp.any(objective.split(last.best)[0] != 0)
+        newest = jnp.stack([last.step, change]) * jax.lax.rsqrt(bend)
+        secants = select(learned, jnp.vstack([newest[None], search.secants[:-1]]), search.secants)
+
+        # A step that failed goes back to the minimum of a parabola through what is known. One that
+        # met no curvature is doubled.
+        vertex = fall / (2 * (value - last.value + fall))
+        shrink = jnp.where(vertex > 0.1, jnp.minimum(vertex, 0.5), 0.1)
+        factor = jnp.where(accepted, jnp.where(fall > 0, 2, 1), shrink)
+        length = jnp.where(accepted & curved, 1, factor * search.length)
+
+        best, value, gradient = select(
+            accepted, (theta, value, gradient), (last.best, last.value, search.gradient)
+        )
+        step, gain = self._direction(objective, stage, best, gradient, secants, inverses)
+        progress = Progress(best, value, gain, length * step, last.steps)
+        return progress, Search(gradient, length, secants)
+
+    def _direction(
+        self,
+        objective: Objective,
+        stage: Stage,
+        theta: Array,
+        gradient: Array,
+        secants: Array,
+        inverses: Blocks,
+    ) -> tuple[Array, Array]:
+        """The full step by the two-loop recursion, and how much it is predicted to gain."""
+
+        def remove(vector: Array, secant: Array) -> tuple[Array, Array]:
+            share = jnp.sum(secant[0] * vector)
+            return vector - share * secant[1], share
+
+        def restore(vector: Array, known: tuple[Array, Array]) -> tuple[Array, None]:
+            secant, share = known
+            return vector + (share - jnp.sum(secant[1] * vector)) * secant[0], None
+
+        rest, shares = jax.lax.scan(remove, gradient, secants)
+        vectors = jnp.stack([rest, secants[0, 1], gradient])
+        added = stiffness(objective, theta, gradient, stage)
+        solved = self.system.precondition(objective, inverses, theta, added, vectors)
+        _, stretch, plain = jnp.sum(vectors * solved, axis=1)
+        scaled = solved[0] / jnp.where(stretch > 0, stretch, 1)
+        step = -jax.lax.scan(restore, scaled, (secants, shares), reverse=True)[0]
+        # Secants across a kink can shrink the step to nothing, which must not pass for a minimum.
+        return step, jnp.maximum(-jnp.sum(gradient * step), plain) / 2
+
+    def final(self, state: Descent, stage: Stage) -> Progress:
+        return state.progress
