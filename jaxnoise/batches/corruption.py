@@ -136,7 +136,7 @@ class Corruption:
         truth = clean._replace(labels=noise.true_labels(rows.X, lane.truth)[None, :])
         train, test = lane.held.divide(noisy, truth, noise, lambda d: d.scaled(*scaling))
         true = noise.true_rates(rows, noisy.y, lane.truth)
-        told = jax.tree.map(lambda rate: jnp.minimum(self.misstate * rate, 1).astype(dtype), true)
+        told = jax.tree.map(lambda rate: rate.astype(dtype), true.misstated(self.misstate))
         return Corrupted(train, test, told, true, noise.expected_rate(rows), realized_rate)
 
 

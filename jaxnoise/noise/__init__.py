@@ -6,6 +6,7 @@ from jaxnoise.noise.composite import Combined, from_function, get
 from jaxnoise.noise.labels import ClassConditional, Uniform
 from jaxnoise.noise.named import NAMES
 from jaxnoise.noise.probability import from_probability
+from jaxnoise.noise.transitions import Instance, PairFlip, Transition
 
 __all__ = [
     "NAMES",
@@ -15,7 +16,10 @@ __all__ = [
     "Categorical",
     "ClassConditional",
     "Combined",
+    "Instance",
+    "PairFlip",
     "SyDe",
+    "Transition",
     "Uniform",
     "from_function",
     "from_probability",

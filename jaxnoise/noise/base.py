@@ -3,7 +3,8 @@
 import copy
 import dataclasses
 import functools
-from collections.abc import Iterable
+import operator
+from collections.abc import Iterable, Sequence
 from typing import Any, Literal, NamedTuple, Self
 
 import jax
@@ -14,6 +15,7 @@ from jax.typing import ArrayLike
 
 from jaxnoise._checks import concrete
 from jaxnoise._names import format_spec
+from jaxnoise._pytree import static
 from jaxnoise._tracing import Traced
 from jaxnoise.noise.law import Centres, Distribution, Variables
 
@@ -38,6 +40,19 @@ class TrueRates(NamedTuple):
     pos: Array  # P(the observed label is wrong | the true one is +1)
     neg: Array  # the same for -1
     features: Array  # the rate at which each feature flips independently of the others
+    # With labels 0..K-1, P(observed j | true i). `pos` and `neg` are then both the overall rate.
+    transition: Array | None = None
+
+    def misstated(self, factor: ArrayLike) -> "TrueRates":
+        """Every rate times `factor`, as far as it stays a probability."""
+        pos, neg, features = (jnp.minimum(factor * rate, 1) for rate in self[:3])
+        if self.transition is None:
+            return TrueRates(pos, neg, features)
+        stays = jnp.eye(len(self.transition), dtype=self.transition.dtype)
+        flips = factor * self.transition * (1 - stays)
+        flips /= jnp.maximum(flips.sum(1, keepdims=True), 1)
+        left = jnp.maximum(1 - flips.sum(1, keepdims=True), 0)
+        return TrueRates(pos, neg, features, flips + stays * left)
 
 
 class Columns(NamedTuple):
@@ -75,6 +90,7 @@ class Noise:
     """
 
     name: str
+    classes: int | None = None  # K where the labels are 0..K-1, as `for_classes` makes them
     changes: Changes = "table"
     draws_by: DrawsBy = "position"
     rowwise = False  # what happens to a row does not depend on which other rows are present
@@ -125,6 +141,10 @@ class Noise:
     def tells(self) -> frozenset[str]:
         """What `true_rates` can say is flipped: `labels`, `features` or both."""
         return frozenset({"labels"})
+
+    def for_classes(self, classes: int | None, labels: Sequence[object] = ()) -> "Noise":
+        """This noise for labels 0..classes-1, or with None for ±1. `labels` are their names."""
+        return self if classes is None else OverClasses(self, classes)
 
     def traced(self, rows: int, features: int) -> "Noise":
         """This noise for compiled code, with any code of the user's as it now stands."""
@@ -179,6 +199,13 @@ class Noise:
         X, weights = rows.X, rows.weights
         given = self.true_labels(X, rows.y)
         truth = given if clean_y is None else self.true_labels(X, clean_y)
+        if self.classes is not None:
+            if self.has_law:
+                chances = self.label_chances(X, given)
+            else:
+                chances = marked(jnp.asarray(observed), self.classes).astype(X.dtype)
+            rate, transition = _transition(chances, marked(truth, self.classes), weights)
+            return TrueRates(rate, rate, self.feature_rates(X.shape[1]), transition)
         flips = self.flip_probability(X, given) if self.has_law else observed != given
         wrong = jnp.where(given == truth, flips, 1 - flips).astype(X.dtype)
 
@@ -217,12 +244,27 @@ class Noise:
         """P(the label flips) for each row, given its true label."""
         raise NotImplementedError
 
+    def wrong_labels(self, X: Array, y: Array, classes: int) -> Array:
+        """(rows, classes), in proportion to where each label goes if it flips. Its own class has 0.
+
+        The rate plays no part, so a flipped row keeps its wrong label at every higher rate.
+        """
+        return (~marked(y, classes)).astype(X.dtype)
+
+    def label_chances(self, X: Array, y: Array) -> Array:
+        """P(observed label | row, true label), (rows, classes). ±1 labels come as (-1, +1)."""
+        flip = self.flip_probability(X, y).astype(X.dtype)[:, None]
+        if self.classes is None:
+            return jnp.where(marked(y, 2), 1 - flip, flip)
+        wrong = self.wrong_labels(X, y, self.classes)
+        total = wrong.sum(1, keepdims=True)
+        shares = wrong / jnp.where(total > 0, total, 1)
+        return jnp.where(marked(y, self.classes), 1 - flip, flip * shares)
+
     def with_flipped_labels(self, rows: Training) -> Distribution:
         """The rows, with their weight shared between the labels that a calibrated noise gives."""
-        truth = self.true_labels(rows.X, rows.y)
-        flip = self.flip_probability(rows.X, truth).astype(rows.X.dtype)
-        chances = [jnp.where(truth == label, 1 - flip, flip) for label in (-1, 1)]
-        return Distribution(rows.X, rows.weights[:, None] * jnp.stack(chances, axis=1))
+        chances = self.label_chances(rows.X, self.true_labels(rows.X, rows.y))
+        return Distribution(rows.X, rows.weights[:, None] * chances)
 
     def feature_rates(self, features: int) -> Array:
         """The rate at which each feature flips independently of the others."""
@@ -257,6 +299,78 @@ class Noise:
         noise = object.__new__(cls)
         vars(noise).update({key: static[key] if key in static else next(leaves) for key in keys})
         return noise
+
+
+def _inner(name: str) -> Any:
+    """An attribute or a method that the wrapped noise supplies."""
+    return property(operator.attrgetter(f"noise.{name}"))
+
+
+@dataclasses.dataclass(frozen=True)
+class OverClasses(Noise):
+    """A noise for labels 0..classes-1. All that does not depend on their number is `noise`'s."""
+
+    noise: Noise
+    classes: int = static()
+
+    name, spec, units, tells = map(_inner, ("name", "spec", "units", "tells"))
+    changes, draws_by, rowwise = map(_inner, ("changes", "draws_by", "rowwise"))
+    needs_boundary, has_law = map(_inner, ("needs_boundary", "has_law"))
+    has_rate, written_rate = map(_inner, ("has_rate", "written_rate"))
+    options, ignores_features = map(_inner, ("options", "ignores_features"))
+    check_rate, is_valid = map(_inner, ("check_rate", "is_valid"))
+    expected_rate, highest_rate = map(_inner, ("expected_rate", "highest_rate"))
+    draw_shape, apply, sample = map(_inner, ("draw_shape", "apply", "sample"))
+    row_signs, true_labels = map(_inner, ("row_signs", "true_labels"))
+    flip_probability, wrong_labels = map(_inner, ("flip_probability", "wrong_labels"))
+    feature_rates, variables = map(_inner, ("feature_rates", "variables"))
+    distribution, centres = map(_inner, ("distribution", "centres"))
+
+    def for_classes(self, classes: int | None, labels: Sequence[object] = ()) -> Noise:
+        return self.noise.for_classes(classes, labels)
+
+    def _around(self, noise: Noise) -> Noise:
+        return type(self)(noise, self.classes)
+
+    def with_options(self, **values: Any) -> Noise:
+        return self.noise.with_options(**values).for_classes(self.classes)
+
+    def traced(self, rows: int, features: int) -> Noise:
+        return self._around(self.noise.traced(rows, features))
+
+    def bind(self, columns: Columns) -> Noise:
+        return self._around(self.noise.bind(columns))
+
+    def checked(self, rows: Training, columns: Columns) -> Noise:
+        return self._around(self.noise.checked(rows, columns))
+
+    def as_written(self, rows: Training, columns: Columns) -> Noise:
+        return self._around(self.noise.as_written(rows, columns))
+
+    def calibrated(self, rows: Training, rate: Array | None) -> Noise:
+        return self._around(self.noise.calibrated(rows, rate))
+
+
+def class_index(y: Array) -> Array:
+    """Each label's place among the classes, whether the labels are ±1 or 0..K-1."""
+    return jnp.maximum(y, 0).astype(jnp.int32)
+
+
+def marked(y: Array, classes: int) -> Array:
+    """(rows, classes): whether each class is the row's label."""
+    return class_index(y)[:, None] == jnp.arange(classes)[None, :]
+
+
+def _transition(chances: Array, truth: Array, weights: Array) -> tuple[Array, Array]:
+    """The share of wrong labels, and each true class's mean of `chances`, (rows, classes)."""
+    classes = truth.shape[1]
+    rate = mean_over(weights, jnp.where(truth, 0, chances).sum(1))
+    members = jnp.where(truth, weights[:, None], 0).astype(chances.dtype)
+    counts = jnp.matmul(members.T, chances, precision="highest")
+    totals = counts.sum(1, keepdims=True)
+    # An absent class takes the overall rate, so that uniform noise stays uniform.
+    uniform = jnp.where(np.eye(classes, dtype=bool), 1 - rate, rate / (classes - 1))
+    return rate, jnp.where(totals > 0, counts / jnp.where(totals > 0, totals, 1), uniform)
 
 
 def _probe(count: int, features: int, noise: Noise) -> Any:

@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -140,6 +140,13 @@ class Combined(Noise):
 
         return Combined(*map(of, self.parts))
 
+    @property
+    def classes(self) -> int | None:  # type: ignore[override]
+        return self.labels.classes
+
+    def for_classes(self, classes: int | None, labels: Sequence[object] = ()) -> Noise:
+        return Combined(*(part.for_classes(classes, labels) for part in self.parts))
+
     def traced(self, rows: int, features: int) -> Noise:
         return Combined(*(part.traced(rows, features) for part in self.parts))
 
@@ -177,16 +184,20 @@ class Combined(Noise):
         return min(limits, default=math.nan)
 
     def draw_shape(self, rows: int, features: int) -> tuple[int, ...]:
-        """The labels take the first column, so that a row's draws do not depend on the others."""
-        return rows, 1 + math.prod(self.attributes.draw_shape(rows, features)[1:])
+        """The labels take the first columns, so that a row's draws do not depend on the others."""
+        return rows, sum(math.prod(part.draw_shape(rows, features)[1:]) for part in self.parts)
+
+    def _label_draws(self, draws: Array, X: Array) -> Array:
+        shape = self.labels.draw_shape(*X.shape)
+        return draws[:, : math.prod(shape[1:])].reshape(shape)
 
     def _attribute_draws(self, draws: Array, X: Array) -> Array:
         shape = self.attributes.draw_shape(*X.shape)
-        return draws[:, 1:].ravel()[: math.prod(shape)].reshape(shape)
+        return draws[:, -math.prod(shape[1:]) :].ravel()[: math.prod(shape)].reshape(shape)
 
     def apply(self, draws: Array, X: Array, y: Array, weights: Array) -> Corrupted:
         """`flipped` marks the rows whose label or features changed."""
-        labels = self.labels.apply(draws[:, 0], X, y, weights)
+        labels = self.labels.apply(self._label_draws(draws, X), X, y, weights)
         features = self.attributes.apply(self._attribute_draws(draws, X), X, y, weights)
         flipped = labels.flipped | features.flipped.reshape(len(X), -1).any(1)
         rate = (labels.realized_rate + features.realized_rate) / 2
@@ -200,6 +211,9 @@ class Combined(Noise):
 
     def flip_probability(self, X: Array, y: Array) -> Array:
         return self.labels.flip_probability(X, y)
+
+    def wrong_labels(self, X: Array, y: Array, classes: int) -> Array:
+        return self.labels.wrong_labels(X, y, classes)
 
     def feature_rates(self, features: int) -> Array:
         return self.attributes.feature_rates(features)

@@ -1,6 +1,7 @@
 """Label noise: what follows from a flip probability, and the noises that ignore the features."""
 
 import dataclasses
+from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
@@ -10,7 +11,16 @@ import numpy as np
 from jax import Array
 
 from jaxnoise._checks import check_range, check_single
-from jaxnoise.noise.base import Columns, Corrupted, Noise, Training, mean_over, within, written
+from jaxnoise.noise.base import (
+    Columns,
+    Corrupted,
+    Noise,
+    OverClasses,
+    Training,
+    mean_over,
+    within,
+    written,
+)
 from jaxnoise.noise.calibrate import solve_scale
 from jaxnoise.noise.law import Distribution, Variables
 
@@ -18,6 +28,7 @@ from jaxnoise.noise.law import Distribution, Variables
 class LabelNoise(Noise):
     """A noise that is defined by `flip_probability(X, y)` alone.
 
+    Among more than two classes, `wrong_labels` may say where a flipped label goes.
     To reach a target rate, every probability is multiplied by one factor and capped at 1.
     """
 
@@ -25,6 +36,11 @@ class LabelNoise(Noise):
     draws_by = "row"
     rowwise = True
     has_law = True
+
+    def for_classes(self, classes: int | None, labels: Sequence[object] = ()) -> Noise:
+        if classes is None or not self.has_law:
+            return super().for_classes(classes)
+        return FlipsOverClasses(self, classes)
 
     def _flips(self, rows: Training) -> Array:
         return self.flip_probability(rows.X, self.true_labels(rows.X, rows.y)).astype(rows.X.dtype)
@@ -61,6 +77,43 @@ class LabelNoise(Noise):
         return self
 
 
+@dataclass(frozen=True)
+class FlipsOverClasses(OverClasses):
+    """A row's first draw says whether its label flips, and its second to which class."""
+
+    # A subclass inherits none of the first three.
+    name, has_law = OverClasses.name, OverClasses.has_law
+    ignores_features, sample = OverClasses.ignores_features, Noise.sample
+
+    def draw_shape(self, rows: int, features: int) -> tuple[int, ...]:
+        return rows, 2
+
+    def apply(self, draws: Array, X: Array, y: Array, weights: Array) -> Corrupted:
+        truth = self.true_labels(X, y)
+        flipped = draws[:, 0] < self.flip_probability(X, truth)
+        shares = self.wrong_labels(X, truth, self.classes)
+        # Rounding in the running sum must never pick a class that has no share.
+        reach = jnp.where(shares > 0, shares.cumsum(1), 0)
+        wrong = (reach > draws[:, 1:] * reach.max(1, keepdims=True)).argmax(1).astype(y.dtype)
+        return Corrupted(X, jnp.where(flipped, wrong, truth), flipped, mean_over(weights, flipped))
+
+
+def two_classes_only(what: str, classes: int | None, remedy: str) -> ValueError:
+    return ValueError(
+        f"{what} is for two classes, not {classes}. {remedy}, or use --positive to set one class "
+        "against the rest."
+    )
+
+
+def check_proportions(what: str, rate: float, flips: np.ndarray, index: np.ndarray) -> None:
+    """Refuse a rate that classes with these chances of a flip cannot reach in proportion."""
+    limit = flips[index].mean() / max(flips.max(), 1e-30)
+    if rate > limit:
+        raise ValueError(
+            f"{what} cannot reach rate {rate:g}: at {limit:.3g} one class already flips entirely."
+        )
+
+
 @jax.jit
 def _factor_for(flips: Array, weights: Array, target: Array) -> Array:
     def rate_at(factor: Array) -> Array:
@@ -84,6 +137,9 @@ class Scaled(LabelNoise):
 
     def flip_probability(self, X: Array, y: Array) -> Array:
         return jnp.minimum(self.factor * self.noise.flip_probability(X, y), 1)
+
+    def wrong_labels(self, X: Array, y: Array, classes: int) -> Array:
+        return self.noise.wrong_labels(X, y, classes)
 
 
 @dataclass(frozen=True)
@@ -138,7 +194,7 @@ class OneRate(Noise):
 
 @dataclass(frozen=True)
 class Uniform(OneRate, LabelNoise):
-    """Each label flips with probability `p`."""
+    """Each label flips with probability `p`, and goes to each other class equally often."""
 
     name = "uniform"
     ignores_features = True
@@ -165,6 +221,11 @@ class ClassConditional(LabelNoise):
         check_range("pos", self.pos, 0, 1)
         check_range("neg", self.neg, 0, 1)
 
+    def for_classes(self, classes: int | None, labels: Sequence[object] = ()) -> Noise:
+        if classes not in (None, 2):
+            raise two_classes_only(self.name, classes, "Give a transition matrix")
+        return super().for_classes(classes)
+
     def flip_probability(self, X: Array, y: Array) -> Array:
         return jnp.where(y > 0, self.pos, self.neg).astype(X.dtype)
 
@@ -173,13 +234,8 @@ class ClassConditional(LabelNoise):
 
     def check_rate(self, rate: float, y: np.ndarray) -> None:
         super().check_rate(rate, y)
-        pos, neg = np.asarray(self.pos), np.asarray(self.neg)
-        limit = np.where(y > 0, pos, neg).mean() / max(float(pos), float(neg), 1e-30)
-        if rate > limit:
-            raise ValueError(
-                f"Class-conditional noise in these proportions cannot reach rate {rate:g}: "
-                f"at {limit:.3g} one class already flips entirely."
-            )
+        flips, index = np.array([self.neg, self.pos], float), (np.asarray(y) > 0).astype(int)
+        check_proportions("Class-conditional noise in these proportions", rate, flips, index)
 
     def calibrated(self, rows: Training, rate: Array | None) -> Noise:
         """The two rates keep their proportions, so neither makes up for the other's cap."""

@@ -1,7 +1,7 @@
 """The exact law of noisy rows: its forms, and the lattice on which variables change alone.
 
 A distribution is `points`, (k, n), with `mass`, (k, 2): the probability of each point with the
-label -1 and with the label +1.
+label -1 and with the label +1. With K classes, `mass` has a column for each.
 """
 
 import math
@@ -71,7 +71,7 @@ def lattice(clean: Distribution, rates: Array, variables: Variables) -> Distribu
     if not variables:
         return clean
     points, mass, _ = clean
-    rows, features = points.shape
+    (rows, features), classes = points.shape, mass.shape[1]
     sizes = [max(2, len(columns)) for columns in variables]
     # Column j is +1 where (index // stride) % size == level.
     stride, size, level = np.ones((3, features), np.int32)
@@ -82,7 +82,8 @@ def lattice(clean: Distribution, rates: Array, variables: Variables) -> Distribu
             level[j] = position if len(columns) > 1 else 1
     cells, copies = math.prod(sizes), 1 if changes.all() else rows
     index = jnp.where(points > 0, (stride * level * changes)[None, :], 0).sum(1)
-    mixed = jnp.zeros((cells, copies, 2), mass.dtype).at[index, np.arange(rows) % copies].add(mass)
+    mixed = jnp.zeros((cells, copies, classes), mass.dtype)
+    mixed = mixed.at[index, np.arange(rows) % copies].add(mass)
     for columns, levels in zip(variables, sizes, strict=True):
         p = rates[columns[0]]
         channel = jnp.where(np.eye(levels, dtype=bool), 1 - p, p / (levels - 1))
@@ -92,7 +93,7 @@ def lattice(clean: Distribution, rates: Array, variables: Variables) -> Distribu
     on = (jnp.arange(cells, dtype=jnp.int32)[:, None] // stride[None]) % size[None] == level[None]
     corners = jnp.where(on, 1, -1).astype(points.dtype)
     listed = jnp.where(changes[None, None], corners[None], points[:copies, None])
-    mass = mixed.reshape(copies, 2, cells).transpose(0, 2, 1).reshape(-1, 2)
+    mass = mixed.reshape(copies, classes, cells).transpose(0, 2, 1).reshape(-1, classes)
     # Traced rows cannot be refused, and one that is not ±1 has no place on the lattice.
     placed = jnp.all(jnp.abs(points[:, changes]) == 1) & one_hot(points, variables)
     return Distribution(listed.reshape(-1, features), jnp.where(placed, mass, jnp.nan))

@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,11 +13,20 @@ from jax import Array
 from jax.tree_util import Partial
 from jax.typing import ArrayLike
 
-from jaxnoise._checks import check_range, check_single
+from jaxnoise._checks import ROW_SUM_TOLERANCE, check_range, check_single, concrete
 from jaxnoise._names import name_of
 from jaxnoise._pytree import static
 from jaxnoise._tracing import Traced, numeric_defaults
-from jaxnoise.noise.base import Columns, DrawsBy, Noise, Training, nan_unless, within, written
+from jaxnoise.noise.base import (
+    Columns,
+    DrawsBy,
+    Noise,
+    Training,
+    marked,
+    nan_unless,
+    within,
+    written,
+)
 from jaxnoise.noise.calibrate import solve_scale
 from jaxnoise.noise.labels import LabelNoise
 
@@ -28,6 +37,9 @@ def from_probability(
     function: Chances, *, rate: ArrayLike | None = None, name: str | None = None
 ) -> Noise:
     """A label noise from a JAX function `function(X, y, rate)`: each row's chance of a flip.
+
+    Among K classes a flipped label goes to each other class equally often, unless the function
+    returns (rows, K): each row's chance of every observed label.
 
     Its law is known, so it has an exact risk, verdicts, a limit and a forecast, and they can be
     differentiated in `rate` and in whatever the function closes over. A function that ignores
@@ -47,6 +59,7 @@ class FromProbability(LabelNoise):
     name: str = static()
     rate: Any = None
     rowwise: bool = static(False)
+    columns: int = static(2)  # one for each class, if the function gives every label's chance
 
     @property
     def spec(self) -> str:
@@ -75,7 +88,39 @@ class FromProbability(LabelNoise):
         return dataclasses.replace(self, function=function)
 
     def flip_probability(self, X: Array, y: Array) -> Array:
-        return _chances(self.name, self.function, X, y, 0.0 if self.rate is None else self.rate)
+        chances = self._given(X, y)
+        if chances.ndim == 1:
+            return chances
+        flips = jnp.minimum(self.wrong_labels(X, y, chances.shape[1]).sum(1), 1)
+        return nan_unless(_are_laws(chances), flips)
+
+    def wrong_labels(self, X: Array, y: Array, classes: int) -> Array:
+        chances = self._given(X, y)
+        if chances.ndim == 1:
+            return super().wrong_labels(X, y, classes)
+        return jnp.where(marked(y, classes), 0, chances)
+
+    def _given(self, X: Array, y: Array) -> Array:
+        chances = _chances(self.name, self.function, X, y, 0.0 if self.rate is None else self.rate)
+        if chances.shape[1:] not in ((), (self.columns,)):
+            raise ValueError(
+                f"{self.name} must give one flip probability for each of {len(X)} rows, or the "
+                f"chances of all {self.columns} labels, not shape {chances.shape}."
+            )
+        return chances
+
+    def for_classes(self, classes: int | None, labels: Sequence[object] = ()) -> Noise:
+        return LabelNoise.for_classes(dataclasses.replace(self, columns=classes or 2), classes)
+
+    def checked(self, rows: Training, columns: Columns) -> Noise:
+        chances = concrete(self._given(rows.X, rows.y))
+        if chances is not None and chances.ndim == 2 and not (sound := _are_laws(chances)).all():
+            raise ValueError(
+                f"{self.name} must give one flip probability for each row, or chances of every "
+                f"label that sum to 1, but row {sound.argmin()} has "
+                f"{chances[sound.argmin()].round(4)}."
+            )
+        return super().checked(rows, columns)
 
     def traced(self, rows: int, features: int) -> Noise:
         if isinstance(self.function, Traced):
@@ -142,12 +187,18 @@ class FromProbability(LabelNoise):
 def _chances(name: str, function: Chances, X: Array, y: Array, rate: ArrayLike) -> Array:
     X = jnp.asarray(X)
     chances = jnp.asarray(function(X, jnp.asarray(y), jnp.asarray(rate, X.dtype)), X.dtype)
+    if chances.ndim == 2 and len(chances) == len(X):
+        return chances
     if chances.shape not in ((), (len(X),)):
         raise ValueError(
             f"{name} must give one flip probability for each of {len(X)} rows, "
             f"not shape {chances.shape}."
         )
     return jnp.broadcast_to(chances, (len(X),))
+
+
+def _are_laws(chances: Any) -> Any:
+    return (chances >= 0).all(1) & (abs(chances.sum(1) - 1) <= ROW_SUM_TOLERANCE)
 
 
 def _probe(name: str, rows: int, features: int, function: Chances) -> Array:

@@ -8,6 +8,7 @@ from jaxnoise.plot.studies import compare, sweep
 from jaxnoise.plot.style import model_style
 from jaxnoise.plot.surfaces.figure import surface
 from jaxnoise.plot.surfaces.page import interactive_surface
+from jaxnoise.plot.transitions import transition
 
 __all__ = [
     "audit",
@@ -19,4 +20,5 @@ __all__ = [
     "ranking",
     "surface",
     "sweep",
+    "transition",
 ]

@@ -28,6 +28,9 @@ OPTIONS = {
     "uniform": "p=0.2",
     "class-conditional": "pos=0.4,neg=0.1",
     "none": "",
+    "pair-flip": "p=0.2",
+    "instance": "p=0.2,seed=3",
+    "transition": "matrix=0.9/0.1/0.4/0.6",
     **dict.fromkeys(
         (name for name in jn.noise.NAMES if name.startswith("boundary")),
         "coef=1/0/-0.5/0.2,lam=0.3,rate=0.2",
@@ -105,7 +108,7 @@ def test_a_noise_changes_what_it_says_and_each_row_alone(noise):
 @pytest.mark.parametrize("bad", [-0.1, np.nan, np.inf])
 def test_a_traced_parameter_that_would_be_refused_gives_nan(name, bad):
     noise = NOISES[name]
-    key = next(key for key in ("p", "sd", "pos", "rate") if hasattr(noise, key))
+    key = next(key for key in ("p", "sd", "pos", "rate", "matrix") if hasattr(noise, key))
     with pytest.raises(ValueError):
         dataclasses.replace(noise, **{key: bad})
     leaves, structure = jax.tree.flatten(noise)
