@@ -1,28 +1,51 @@
-"""A study's noises: whatever `jn.noise.get` takes, and files that hold a transition matrix."""
+"""A study's noises: beside what `jn.noise.get` takes, files that hold a transition matrix."""
 
 import functools
 import os
 import re
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
+from jaxnoise.data import Dataset
 from jaxnoise.data.files.transitions import read_transition
 from jaxnoise.noise.base import Noise
 from jaxnoise.noise.composite import PLUS, Combined, NoiseLike, get
 from jaxnoise.noise.transitions import Transition
 
 _FILE = re.compile(r"\s*(?:transition:([^=]+)|(.+\.(?:csv|tsv|txt|xlsx?)))\s*", re.IGNORECASE)
+_NUMBERS = re.compile(r"(?<=transition):matrix=[^+]*")
 
 
-def read_noise(given: NoiseLike | os.PathLike[str]) -> Noise:
-    """`jn.noise.get`, where a part may also be a file: `flips.csv`, or `transition:flips`."""
+def read_noise(given: NoiseLike | os.PathLike[str]) -> NoiseLike:
+    """As given, unless a part of it is a file: `flips.csv`, or `transition:flips`."""
     if isinstance(given, os.PathLike):
         return _from_file(Path(given))
     if not isinstance(given, str):
-        return get(given)
+        return given
     whole = _path(given)
     parts = [given] if whole and whole.is_file() else PLUS.split(given)
+    if not any(map(_path, parts)):
+        return given
     noises = [_from_file(path) if (path := _path(part)) else get(part) for part in parts]
     return functools.reduce(Combined, noises)
+
+
+def title(given: object, noise: Noise) -> str:
+    """What a table calls the noise. A matrix goes by its file's name, not by its numbers."""
+    if isinstance(given, str | os.PathLike) and (path := _path(os.fspath(given))):
+        return path.stem
+    return _NUMBERS.sub("", noise.spec)
+
+
+def as_recorded(given: Any, datasets: Sequence[Dataset]) -> Any:
+    """A matrix as text in the order of the data's classes, so that a record holds its numbers."""
+    noise = read_noise(given)
+    parts = getattr(noise, "parts", [noise])
+    alike = all(data.classes == datasets[0].classes for data in datasets)
+    if isinstance(noise, Noise) and isinstance(parts[0], Transition) and alike:
+        return noise.for_classes(datasets[0].class_count, datasets[0].classes).spec
+    return noise
 
 
 def _path(text: str) -> Path | None:

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import operator
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -16,6 +17,7 @@ from jaxnoise.data.limits import MAX_ROWS
 from jaxnoise.data.weighted import Drawn, Weighted
 from jaxnoise.noise.base import Columns, Noise
 from jaxnoise.noise.options import offered
+from jaxnoise.studies.noises import as_recorded, read_noise, title
 from jaxnoise.studies.options import number_list, whole
 
 DEFAULT_RATES = (0.0, 0.1, 0.2, 0.3, 0.4)
@@ -62,7 +64,7 @@ def series_of(
         wanted = None if rates is None else number_list("rates", rates)
         if wanted is None and not noise.has_rate:
             wanted = DEFAULT_RATES
-        noise = noise.bind(columns)
+        noise = noise.for_classes(data.class_count, data.classes).bind(columns)
         for rate in wanted or ():
             noise.check_rate(rate, data.y)
         noise = noise.traced(max(sizes), len(data.features))
@@ -79,13 +81,23 @@ def _noises(given: Any, grid: _grids.Grid) -> Iterator[tuple[str, Noise, dict[st
     if not named:
         raise ValueError("Give at least one noise.")
     first = {key: values[0] for key, values in grid.items()}
-    noises = [offered(spec, first) for _, spec in named]
+    noises = [offered(read_noise(spec), first) for _, spec in named]
     _grids.check_keys("noise", grid, (noise.options for noise in noises))
     taken: list[str] = []
-    for (name, _), noise in zip(named, noises, strict=True):
+    for (name, spec), noise in zip(named, noises, strict=True):
         points = _grids.points(grid, noise.options)
-        taken.append(distinct(_grids.without(name or noise.spec, points[0]), taken))
+        taken.append(distinct(_grids.without(name or title(spec, noise), points[0]), taken))
         yield from ((taken[-1], noise.with_options(**point), point) for point in points)
+
+
+def recorded_noise(given: Any, series: Sequence[Series]) -> Any:
+    """`given` for a record. If it has a matrix, each noise goes under its name in the table."""
+    specs = list(given.values()) if isinstance(given, Mapping) else given
+    specs = specs if isinstance(specs, list | tuple) else [specs]
+    recorded = [as_recorded(spec, [one.sampler.data for one in series]) for spec in specs]
+    if all(map(operator.is_, recorded, specs)):
+        return given
+    return dict(zip(dict.fromkeys(one.name for one in series), recorded, strict=True))
 
 
 def sharing_code(series: Sequence[Series], fits: int) -> list[Series]:
