@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 from scipy.sparse import issparse
+from scipy.special import log_softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags, check_array
@@ -15,8 +16,11 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from jaxnoise import models
 from jaxnoise._checks import check_range
 from jaxnoise._names import unknown
+from jaxnoise.data.limits import MAX_CLASSES
 from jaxnoise.linear.on_host import padded_fit, pointwise
 from jaxnoise.linear.status import Status
+from jaxnoise.models.base import Model
+from jaxnoise.models.classes import for_classes
 
 
 def _has_probability(classifier: "NoiseClassifier") -> bool:
@@ -27,26 +31,35 @@ def _has_probability(classifier: "NoiseClassifier") -> bool:
     return model.gives_probabilities
 
 
+def _serves_many(model: Any) -> bool:
+    try:
+        found = models.get(model)
+        return (for_classes(found, found.classes or 3).classes or 2) > 2
+    except ValueError:
+        return False
+
+
 class NoiseClassifier(ClassifierMixin, BaseEstimator):
-    """A binary linear classifier that minimises `jn.fit`'s objective, in float64.
+    """A linear classifier that minimises `jn.fit`'s objective, in float64.
 
     Features are used as given, so put a `StandardScaler` before it. A fit that does not converge
     raises a `ConvergenceWarning` that names the remedy.
 
     Args:
         model: a name in `jn.models.NAMES`, or anything else that `jn.models.get` accepts.
-        positive: the label that the model counts as +1; by default `classes_[1]`. It is the side
-            that λ stretches, and the class whose flip rate is `pos`.
+        positive: of two labels, the one that the model counts as +1; by default `classes_[1]`. It
+            is the side that λ stretches, and the class whose flip rate is `pos`.
 
     The other parameters are those of `jn.fit`.
 
     Attributes:
-        classes_: the two labels, sorted.
-        positive_: the label counted as +1.
+        classes_: the labels, sorted. A transition matrix has them in this order.
+        positive_: the label counted as +1, or None with more than two.
         coef_, intercept_: shapes (1, features) and (1,). As everywhere in scikit-learn, a positive
-            score means `classes_[1]`, whichever label `positive` names.
+            score means `classes_[1]`, whichever label `positive` names. With K > 2 classes, shapes
+            (K, features) and (K,).
         model_: the model that `model` stands for.
-        params_: what it learned beside the coefficients, such as flip rates.
+        params_: what it learned beside the coefficients, such as flip rates or `transition`.
         lam_: λ, which is 1 for a model that does not learn it.
         objective_, n_iter_, status_: the fit's objective, its steps, and how it ended.
     """
@@ -75,7 +88,7 @@ class NoiseClassifier(ClassifierMixin, BaseEstimator):
         self.tol = tol
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit to X, (rows, features), and any two labels. A sparse X is made dense."""
+        """Fit to X, (rows, features), and any labels. A sparse X is made dense."""
         model = models.get(self.model)
         for name in ("alpha", "beta"):
             if not np.isscalar(value := getattr(self, name)) and np.shape(value) != ():
@@ -83,27 +96,26 @@ class NoiseClassifier(ClassifierMixin, BaseEstimator):
         X, y = validate_data(self, X, y, accept_sparse="csr", dtype=np.float64)
         check_classification_targets(y)
         weights = _weights(sample_weight, len(y))
-        classes = np.unique(y)
-        if len(classes) > 2:
-            raise ValueError(
-                f"Only binary classification is supported, but y has {len(classes)} classes. "
-                "Wrap the classifier in OneVsRestClassifier."
-            )
+        classes, codes = np.unique(y, return_inverse=True)
         if len(np.unique(y[weights > 0])) < 2:
             raise ValueError("The rows with any weight hold only one class; two are needed.")
-        if self.positive is not None and self.positive not in classes.tolist():
-            raise unknown("positive class", self.positive, classes.tolist())
-        positive = classes[1 if self.positive is None else classes.tolist().index(self.positive)]
+        if len(classes) > 2:
+            self._check_many(model, len(classes))
+            count, positive, labels = len(classes), None, 1.0 * codes
+        else:
+            count, positive = None, self._positive_of(classes)
+            labels = np.where(y == positive, 1.0, -1.0)
+        model = for_classes(model, count)
 
         options = self.get_params(deep=False)
         del options["model"], options["positive"]
-        dense, signs = X.toarray() if issparse(X) else X, np.where(y == positive, 1.0, -1.0)
-        fitted = padded_fit(model, dense, signs, weights, **options)
+        dense = X.toarray() if issparse(X) else X
+        fitted = padded_fit(model, dense, labels, weights, classes=count, **options)
 
         self.classes_, self.positive_, self.model_ = classes, positive, model
-        self.coef_ = self._orientation * fitted.coef[None, :]
-        self.intercept_ = self._orientation * fitted.intercept[None]
-        self.params_ = {name: float(value) for name, value in fitted.params.items()}
+        self.coef_ = self._orientation * np.atleast_2d(fitted.coef)
+        self.intercept_ = self._orientation * np.atleast_1d(fitted.intercept)
+        self.params_ = {name: v if v.ndim else float(v) for name, v in fitted.params.items()}
         self.lam_ = self.params_.get("lam", 1.0)
         self.objective_, self.n_iter_ = float(fitted.objective), int(fitted.steps)
         status = Status(int(fitted.status))
@@ -115,20 +127,47 @@ class NoiseClassifier(ClassifierMixin, BaseEstimator):
             warnings.warn(warning, stacklevel=2)
         return self
 
+    def _check_many(self, model: Model, classes: int) -> None:
+        if self.positive is not None:
+            raise ValueError(
+                f"positive is for two classes, but y has {classes}. Leave it out, or fit to "
+                f"y == {self.positive!r}."
+            )
+        if not _serves_many(model):
+            raise ValueError(
+                f"Only binary classification is supported by this {model.name} model, but y has "
+                f"{classes} classes. Wrap the classifier in OneVsRestClassifier."
+            )
+        if classes > MAX_CLASSES:
+            raise ValueError(f"y has {classes:,} classes; the limit is {MAX_CLASSES}.")
+
+    def _positive_of(self, classes: np.ndarray) -> Any:
+        if self.positive is not None and self.positive not in classes.tolist():
+            raise unknown("positive class", self.positive, classes.tolist())
+        return classes[1 if self.positive is None else classes.tolist().index(self.positive)]
+
+    @property
+    def _many(self) -> bool:
+        return len(self.classes_) > 2
+
     @property
     def _orientation(self) -> float:
         """What turns scikit-learn's score into the model's, and back."""
-        return 1.0 if self.positive_ == self.classes_[1] else -1.0
+        return 1.0 if self._many or self.positive_ == self.classes_[1] else -1.0
 
     def decision_function(self, X: Any) -> np.ndarray:
-        """x·coef + intercept for each row; above 0 means `classes_[1]`."""
+        """x·coef + intercept for each row; above 0 means `classes_[1]`. Or one for each class."""
         check_is_fitted(self, "coef_")
         X = validate_data(self, X, accept_sparse="csr", dtype=np.float64, reset=False)
+        if self._many:
+            return X @ self.coef_.T + self.intercept_
         return X @ self.coef_[0] + self.intercept_[0]
 
     def predict(self, X: Any) -> np.ndarray:
         """Each row's label. A score of exactly 0 gives `positive_`, as in `jn.fit`."""
         scores = self.decision_function(X)
+        if self._many:
+            return self.classes_[scores.argmax(1)]
         later = scores >= 0 if self._orientation > 0 else scores > 0
         return self.classes_[later.astype(int)]
 
@@ -136,6 +175,8 @@ class NoiseClassifier(ClassifierMixin, BaseEstimator):
     def predict_log_proba(self, X: Any) -> np.ndarray:
         """The logarithm of `predict_proba`, accurate in the tails."""
         scores = self.decision_function(X) * self._orientation
+        if self._many:
+            return log_softmax(scores, axis=1)
         columns = [
             pointwise(self.model_, "log_probability", self.params_, scores, np.full_like(scores, y))
             for y in (-self._orientation, self._orientation)
@@ -151,11 +192,11 @@ class NoiseClassifier(ClassifierMixin, BaseEstimator):
     def flip_probability(self, X: Any) -> np.ndarray:
         """The model's probability that a label observed at each row is not the true one."""
         scores = self.decision_function(X) * self._orientation
-        return pointwise(self.model_, "flip_probability", self.params_, scores)
+        return pointwise(self.model_, "flip_probability", self.params_, scores.T)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_class = False
+        tags.classifier_tags.multi_class = self.positive is None and _serves_many(self.model)
         tags.input_tags.sparse = True
         return tags
 

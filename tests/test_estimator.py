@@ -11,6 +11,7 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.utils import get_tags
 from sklearn.utils.estimator_checks import check_estimator
 
 import jaxnoise as jn
@@ -127,3 +128,40 @@ def test_frames_pickles_and_a_parallel_search(rows):
 def test_bad_input(rows, options, weights, message):
     with pytest.raises(ValueError, match=message):
         jn.NoiseClassifier(**options).fit(*rows, weights)
+
+
+@pytest.fixture(scope="module")
+def three(rows):
+    scores = rows[0][:, :2] @ [[2, -1, 0], [0, 1, -2]] + [0, 0, 2]
+    chosen = (scores + np.random.default_rng(2).gumbel(size=scores.shape)).argmax(1)
+    return rows[0], np.array(["eel", "cat", "dog"])[chosen]
+
+
+def test_many_classes_are_scikit_learns_multinomial_fit(three):
+    X, y = three
+    weights = np.random.default_rng(1).uniform(0, 3, len(y))
+    ours = pickle.loads(pickle.dumps(jn.NoiseClassifier(alpha=4.0).fit(X, y, weights)))
+    theirs = reference(C=0.25).fit(X, y, weights)
+    assert ours.positive_ is None and list(ours.classes_) == ["cat", "dog", "eel"]
+    np.testing.assert_allclose(ours.coef_, theirs.coef_, atol=1e-5)
+    np.testing.assert_allclose(ours.intercept_, theirs.intercept_, atol=1e-5)
+    np.testing.assert_allclose(ours.predict_proba(X), theirs.predict_proba(X), atol=1e-5)
+    assert (ours.predict(X) == theirs.predict(X)).all()
+
+
+def test_a_told_matrix_is_in_the_order_of_the_classes(three):
+    T = np.array([[0.7, 0.3, 0], [0, 0.9, 0.1], [0, 0, 1]])
+    ours = jn.NoiseClassifier(jn.models.get("forward-logistic", transition=T)).fit(*three)
+    p = ours.predict_proba(three[0])
+    np.testing.assert_allclose(ours.flip_probability(three[0]), p @ [0.3, 0.1, 0])
+    observed = (p @ T)[three[1][:, None] == ours.classes_[None, :]]
+    assert ours.objective_ == pytest.approx((ours.coef_**2).sum() / 2 - np.log(observed).sum())
+
+
+def test_what_is_for_two_classes_says_so(three):
+    with pytest.raises(ValueError, match=r"Only binary .* asym-laplace .* OneVsRestClassifier"):
+        jn.NoiseClassifier("asym-laplace").fit(*three)
+    with pytest.raises(ValueError, match=r"positive is for two classes.*y == 'cat'"):
+        jn.NoiseClassifier(positive="cat").fit(*three)
+    assert not get_tags(jn.NoiseClassifier("hinge")).classifier_tags.multi_class
+    assert get_tags(jn.NoiseClassifier()).classifier_tags.multi_class

@@ -33,13 +33,17 @@ def padded_fit(
     y, weights = np.pad(y, spare_rows, constant_values=1), np.pad(weights, spare_rows)
     with jax.enable_x64(True):
         fitted = jax.device_get(fit(model, X, y, weights=weights, **options))
-    return dataclasses.replace(fitted, coef=fitted.coef[:features])
+    return dataclasses.replace(fitted, coef=fitted.coef[..., :features])
 
 
 def pointwise(model: Model, method: str, params: Params, *columns: np.ndarray) -> np.ndarray:
-    """`model.method(*columns, params)`, for a method that treats each row alone."""
-    rows = len(columns[0])
-    padded = [np.resize(np.asarray(column, float), round_up(rows, ROW_STEP)) for column in columns]
+    """`model.method(*columns, params)`, for a method that treats each row alone.
+
+    The rows are on the last axis.
+    """
+    rows = np.shape(columns[0])[-1]
+    repeated = np.arange(round_up(rows, ROW_STEP)) % rows
+    padded = [np.asarray(column, float)[..., repeated] for column in columns]
     with jax.enable_x64(True):
         return np.array(_call(method, model.traced(), params, padded))[:rows]
 
