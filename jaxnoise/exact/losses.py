@@ -18,6 +18,7 @@ from jaxnoise.linear.design import dot
 from jaxnoise.models.base import Model, Params
 from jaxnoise.models.corrections import CorrectedSquared
 from jaxnoise.models.margins import Squared
+from jaxnoise.models.named import WRAPPERS
 from jaxnoise.noise.base import Noise, Training, nan_unless
 from jaxnoise.noise.law import Distribution, Moments, Variables, check_size
 
@@ -29,7 +30,7 @@ def get_loss(loss: Any, params: Params | None = None, tie: float = 0.5) -> "Loss
     name = None
     if isinstance(loss, str) and ":" not in loss:
         name = loss.strip().lower().replace("_", "-")
-        if name not in (ZERO_ONE, *models.NAMES):
+        if name not in (ZERO_ONE, *models.NAMES) and not name.startswith(tuple(WRAPPERS)):
             raise unknown("loss", loss, (ZERO_ONE, *models.NAMES))
     if name == ZERO_ONE:
         return ZeroOne(tie).given(params)

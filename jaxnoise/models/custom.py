@@ -71,7 +71,7 @@ class Custom(Model):
     def traced(self) -> Model:
         if isinstance(self.function, Traced):
             return self
-        return self.with_options(**self.options).traced() if self.options else self._traced()
+        return Configured(**vars(self), values={}).traced() if self.options else self._traced()
 
     def _traced(self) -> Model:
         function = Traced.of(self.function, self._probe)
@@ -111,7 +111,7 @@ class Configured(Custom):
         free = dataclasses.replace(self, values={key: 1.0 * value for key, value in values.items()})
         if takes_traced(free._probe, self.function):
             return free._traced()
-        fixed = {key: like_default(value, defaults[key]) for key, value in values.items()}
+        fixed = {key: like_default(value, defaults[key]) for key, value in self.values.items()}
         function = _Function(functools.partial(self.function.loss, **fixed), 3)
         return dataclasses.replace(self, function=function, values={})._traced()
 
@@ -161,7 +161,13 @@ class _Function:
 def _model(function: Any, call: Callable[..., Array], *described: Any) -> Model:
     """`call` is the user's own code in `function`, whose signature may ask for the rates."""
     parameters = inspect.signature(call).parameters.values()
-    required = {p.name for p in parameters if p.kind == p.KEYWORD_ONLY and p.default is p.empty}
+    kinds = {p.name: p.kind for p in parameters if p.default is p.empty}
+    required = {name for name, kind in kinds.items() if kind == inspect.Parameter.KEYWORD_ONLY}
+    if kinds.keys() - required >= {"pos", "neg"}:  # which would silently get y and the params
+        raise ValueError(
+            f"To be told the flip rates, the loss {described[0]} must take them as keywords, as "
+            "in (margin, *, pos, neg)."
+        )
     if required and required != {"pos", "neg"}:
         raise ValueError(
             f"The loss {described[0]} requires {', '.join(sorted(required))}. Give each option a "

@@ -99,6 +99,25 @@ def test_an_option_that_python_must_read_still_works():
     assert jn.models.get(functools.partial(tempered, t=2)).options == {"t": 2}
 
 
+def test_defaults_that_are_left_alone_need_not_be_settable():
+    def capped(margin, cap=math.inf):
+        return jnp.minimum(tempered(margin), cap)
+
+    @functools.wraps(tempered)  # whose signature it shows, and does not have
+    def decorated(margin):
+        return tempered(margin)
+
+    for loss in (capped, decorated):
+        found = jn.models.get(loss).traced().loss(SCORES, LABELS)
+        np.testing.assert_allclose(found, np.logaddexp(0, -SCORES * LABELS))
+
+
+def test_exact_risk_takes_a_wrapper_by_name():
+    point = "long-servedio", [1, 0.5]
+    noisy = jn.risk(*point, loss="unbiased-hinge", noise="uniform:p=0.2")
+    assert noisy == pytest.approx(float(jn.risk(*point, loss="hinge")))
+
+
 @pytest.mark.parametrize(
     ("loss", "options", "words"),
     [
@@ -106,6 +125,7 @@ def test_an_option_that_python_must_read_still_works():
         (tempered, {"t": math.nan}, "t must be finite"),
         (tempered, {"t": (1, 2)}, "one number"),
         (lambda margin, *, t: margin, {}, "requires t. Give each option a numeric default"),
+        (lambda margin, pos, neg: margin, {}, "must take them as keywords"),
         ("barrier-hinge", {"b": 1}, "above 0"),
     ],
 )
