@@ -13,6 +13,7 @@ from typing import Any
 
 import jax
 import numpy as np
+from jax.tree_util import Partial
 
 from jaxnoise._pytree import pytree, static
 
@@ -99,6 +100,25 @@ def takes_traced(probe: Callable[[Any], Any], tree: Any) -> bool:
     except Exception:  # if it fails on plain numbers too, that is the error to show
         return False
     return True
+
+
+def with_keywords(function: Callable[..., Any], given: int, values: dict[str, Any]) -> Partial:
+    """A function of `given` arguments, with these values of its options as data."""
+    held = function if isinstance(function, Partial) else Partial(function)
+    defaults = numeric_defaults(function, given) if values else {}
+    values = {key: like_default(value, defaults.get(key)) for key, value in values.items()}
+    return Partial(held.func, *held.args, **held.keywords | values)
+
+
+def traced_partial(function: Partial, probe: Callable[[Any], Any]) -> Traced:
+    """Code that needs a value as a Python number, such as an index, gets its values built in."""
+
+    def on_traced_floats(function: Partial) -> Any:
+        return probe(jax.tree.map(lambda value: value * jax.numpy.ones(()), function))
+
+    if jax.tree.leaves(function) and not takes_traced(on_traced_floats, function):
+        function = Partial(function)  # which hides the inner one's values from JAX
+    return Traced.of(function, probe)
 
 
 def _is_code(node: Any) -> bool:

@@ -17,7 +17,7 @@ from jax.tree_util import Partial
 from jaxnoise._checks import check_range
 from jaxnoise._names import build, name_of
 from jaxnoise._pytree import static
-from jaxnoise._tracing import Traced, numeric_defaults
+from jaxnoise._tracing import Traced, numeric_defaults, traced_partial, with_keywords
 from jaxnoise.noise.base import (
     Changes,
     Columns,
@@ -253,7 +253,7 @@ class Custom(Noise):
         return numeric_defaults(self.function, 4)
 
     def with_options(self, **values: Any) -> Noise:
-        return _HeldCustom(Partial(self.function, **values), self.name, self.rate)
+        return _HeldCustom(with_keywords(self.function, 4, values), self.name, self.rate)
 
     def traced(self, rows: int, features: int) -> Noise:
         return self.with_options().traced(rows, features)
@@ -298,7 +298,7 @@ class _HeldCustom(Custom):
         if isinstance(self.function, Traced):
             return self
         probe = functools.partial(_probe, self.name, rows, features)
-        return dataclasses.replace(self, function=Traced.of(self.function, probe))
+        return dataclasses.replace(self, function=traced_partial(self.function, probe))
 
 
 def _probe(name: str, rows: int, features: int, function: NoiseFunction) -> Corrupted:

@@ -16,7 +16,7 @@ from jax.typing import ArrayLike
 from jaxnoise._checks import ROW_SUM_TOLERANCE, check_range, check_single, concrete
 from jaxnoise._names import name_of
 from jaxnoise._pytree import static
-from jaxnoise._tracing import Traced, numeric_defaults
+from jaxnoise._tracing import Traced, numeric_defaults, traced_partial, with_keywords
 from jaxnoise.noise.base import (
     Columns,
     DrawsBy,
@@ -83,9 +83,9 @@ class FromProbability(LabelNoise):
         return numeric_defaults(self.function, 3)
 
     def with_options(self, **values: Any) -> Noise:
-        held: Any = self.function
-        function = Partial(held.func, *held.args, **held.keywords | values) if values else held
-        return dataclasses.replace(self, function=function)
+        if not values:
+            return self
+        return dataclasses.replace(self, function=with_keywords(self.function, 3, values))
 
     def flip_probability(self, X: Array, y: Array) -> Array:
         chances = self._given(X, y)
@@ -126,7 +126,7 @@ class FromProbability(LabelNoise):
         if isinstance(self.function, Traced):
             return self
         probe = functools.partial(_probe, self.name, rows, features)
-        return dataclasses.replace(self, function=Traced.of(self.function, probe))
+        return dataclasses.replace(self, function=traced_partial(self.function, probe))
 
     def bind(self, columns: Columns) -> Noise:
         """It is `rowwise` if trial rows get the same chances in any company."""

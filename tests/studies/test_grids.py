@@ -78,6 +78,21 @@ def test_grids_reach_a_users_noise_and_a_scikit_learn_classifier():
         assert row.accuracy == tree.fit(cell.X_train, noisy).score(cell.X_test, cell.y_test)
 
 
+def test_a_users_noise_may_have_an_index_or_a_scale_as_its_option():
+    def beyond(X, y, rate, *, column=0, scale=1.0):
+        return jnp.where(scale * X[:, column] > 1, rate, 0)
+
+    def flipping(key, X, y, rate, *, column=0, scale=1.0):
+        return X, jnp.where(scale * X[:, column] > 1, -y, y)
+
+    table = jn.sweep(
+        DATA, noise=[jn.noise.from_probability(beyond), flipping], rates=1, repeats=1,
+        noise_grid={"column": [2], "scale": [2]}, models=DecisionTreeClassifier(max_depth=1),
+    )  # fmt: skip
+    share = np.mean(2 * jn.sweep_cell(DATA, rate=0).X_train[:, 2] > 1)
+    np.testing.assert_allclose(table.realized_rate, [share, share])
+
+
 def test_a_users_loss_is_told_the_rates():
     def told(score, y, *, pos, neg):
         return (1 + y * (pos - neg)) * jax.nn.softplus(-y * score)

@@ -23,7 +23,6 @@ from jaxnoise.studies.options import number_list, whole
 DEFAULT_RATES = (0.0, 0.1, 0.2, 0.3, 0.4)
 TEST_SHARE = 0.2
 SYNTHETIC_TEST_ROWS = 10_000
-_SET_BY_RATES = frozenset({"p", "sd", "scale", "rate"})
 
 
 class Series(NamedTuple):
@@ -57,11 +56,11 @@ def series_of(
         )
     if given is None:
         given = "uniform" if data.clean_y is None or rates is not None or grid else "none"
-    if rates is not None and (overridden := grid.keys() & _SET_BY_RATES):
-        raise ValueError(f"rates would override noise_grid's {min(overridden)}: give one of them.")
     columns = Columns(data.features, tuple(data.binary.tolist()), data.groups)
     for name, noise, options in _noises(given, grid):
         wanted = None if rates is None else number_list("rates", rates)
+        for key in options.keys() & _set_by_rates(noise) if wanted else ():
+            raise ValueError(f"rates would override noise_grid's {key}: give one of them.")
         if wanted is None and not noise.has_rate:
             wanted = DEFAULT_RATES
         noise = noise.for_classes(data.class_count, data.classes).bind(columns)
@@ -70,6 +69,12 @@ def series_of(
         noise = noise.traced(max(sizes), len(data.features))
         series += [Series(sampler, sizes, name, noise, wanted, options, told) for told in misstate]
     return series
+
+
+def _set_by_rates(noise: Noise) -> set[str]:
+    """Its fields that a rate replaces. The options of a user's function are no fields."""
+    fields = {key for part in getattr(noise, "parts", [noise]) for key in vars(part)}
+    return fields & {"p", "sd", "scale", "rate"}
 
 
 def _noises(given: Any, grid: _grids.Grid) -> Iterator[tuple[str, Noise, dict[str, float]]]:
