@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from jaxnoise.noise.sampling import corrupt
     from jaxnoise.studies.audit.ranking import audit
     from jaxnoise.studies.compare import compare
+    from jaxnoise.studies.forecast import forecast
     from jaxnoise.studies.statistics import contrast, latex_table, ranking, summarize, win_tie_loss
     from jaxnoise.studies.sweep import sweep, sweep_cell
 
@@ -43,6 +44,7 @@ __all__ = [
     "datasets",
     "excess_map",
     "fit",
+    "forecast",
     "latex_table",
     "models",
     "noise",
@@ -70,6 +72,7 @@ _HOMES = {
     "corrupt": "noise.sampling",
     "excess_map": "exact.verdicts.rates",
     "fit": "linear.fit",
+    "forecast": "studies.forecast",
     "latex_table": "studies.statistics",
     "ranking": "studies.statistics",
     "risk": "exact.risk",

@@ -26,6 +26,7 @@ app = typer.Typer(
 )
 for command in (
     studies.sweep,
+    studies.forecast,
     studies.compare,
     surface.surface,
     verdict.verdict,

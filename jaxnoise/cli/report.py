@@ -40,6 +40,10 @@ def run(study: Callable[..., pd.DataFrame], options: dict[str, Any]) -> None:
         terminal.print_contrasts(
             statistics.contrast(table, baseline=baseline, metric=_metric(table))
         )
+    print_saved(out)
+
+
+def print_saved(out: Path | None) -> None:
     if out is None:
         typer.echo("Nothing was saved. Add --out DIR to keep the results, a summary and a figure.")
     else:
@@ -83,34 +87,34 @@ def _write_reports(table: pd.DataFrame, staged: Path, baseline: str | None) -> N
     means = plot.compare if is_comparison else plot.sweep
     models = settings.contenders(settings.entries(table)).nunique()
     write_csv(statistics.summarize(table), staged / "summary.csv")
-    with _or_without("figure"):
+    with or_without("figure"):
         draw(means(table), "figure")
     if is_comparison:
         write_csv(statistics.win_tie_loss(table), staged / "wins.csv")
     elif baseline is not None:
-        with _or_without("wins.csv"):
+        with or_without("wins.csv"):
             _check_pairs(models, "win_tie_loss")
             write_csv(statistics.win_tie_loss(table, metric=metric), staged / "wins.csv")
     if baseline is not None:
-        with _or_without("contrasts"):
+        with or_without("contrasts"):
             contrasts = statistics.contrast(table, baseline=baseline, metric=metric)
             write_csv(contrasts, staged / "contrasts.csv")
             draw(means(table, baseline=baseline), "contrasts")
     if models > 1 and table["data"].nunique() > 1:
-        with _or_without("ranking"):
+        with or_without("ranking"):
             _check_pairs(models, "ranking")
             write_csv(statistics.ranking(table, metric=metric), staged / "ranking.csv")
             draw(plot.ranking(table), "ranking")
     if has_phases(table):
-        with _or_without("phase map"):
+        with or_without("phase map"):
             draw(plot.phase(table), "phase")
-    with _or_without("table.tex"):
+    with or_without("table.tex"):
         text = statistics.latex_table(table, baseline=baseline, metric=metric)
         (staged / "table.tex").write_bytes(text.encode())
 
 
 @contextlib.contextmanager
-def _or_without(what: str) -> Iterator[None]:
+def or_without(what: str) -> Iterator[None]:
     """A report that this table does not allow must not cost the results."""
     try:
         yield

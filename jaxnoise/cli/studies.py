@@ -1,4 +1,4 @@
-"""`jaxnoise sweep` and `jaxnoise compare`."""
+"""`jaxnoise sweep`, `jaxnoise forecast` and `jaxnoise compare`."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -71,6 +71,11 @@ _SWEEP: Flags = {
     "population": flag(bool, None, "Draw training rows from DATA, and score exactly on it.", SPLIT),
     "weight": flag(str, "COLUMN", "The weights of such a population's points.", SPLIT),
 }
+_FORECAST: Flags = {
+    **{name: one for name, one in _SWEEP.items() if name not in ("tune", "tune_by", "baseline")},
+    "repeats": flag(int, "N", "Splits. Default: 100.", STUDY),
+    "metrics": flag(str, "LIST", "Ignored: it gives accuracy and balanced_accuracy.", STUDY),
+}
 _COMPARE: Flags = {
     "models": flag(
         str, "LIST", f"{_MODELS} Default: logistic, hinge, asym-logistic, asym-laplace.", STUDY
@@ -107,6 +112,23 @@ def sweep(
 
         _read_sweep(options)
         report.run(jaxnoise.sweep, options)
+
+
+@with_flags(_FORECAST, FITTING, _TABLE, RUNNING)
+def forecast(
+    data: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="DATA...", help="Named sets, populations or files. Default: wdbc."),
+    ] = None,
+    **flags: Any,
+) -> None:
+    """Predict a sweep without drawing noise, and split its damage into bias and variance."""
+    options = _options("forecast", {"data": data or None, **flags})
+    with _resumable(options.get("out")):
+        from jaxnoise.cli import forecast as report
+
+        _read_sweep(options)
+        report.run(options)
 
 
 @with_flags(_COMPARE, FITTING, _TABLE, RUNNING)

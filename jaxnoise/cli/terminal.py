@@ -90,6 +90,11 @@ def _keys(rows: pd.DataFrame) -> list[str]:
     return [name for name in names if name in always or chosen[name].nunique() > 1]
 
 
+def setting_cells(summary: pd.DataFrame) -> dict[str, list[str]]:
+    """The first columns of a printed summary."""
+    return {name: list(map(_setting, summary[name][:MAX_PRINTED_ROWS])) for name in _keys(summary)}
+
+
 def _print_wins(wins: pd.DataFrame, prefix: str, test: str) -> None:
     counts = wins[[prefix + name for name in ("wins", "ties", "losses")]].astype(str)
     records = counts.agg("/".join, axis=1).set_axis(pd.MultiIndex.from_frame(wins.iloc[:, :2]))

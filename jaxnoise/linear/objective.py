@@ -38,7 +38,7 @@ class Stiffness(NamedTuple):
 
     diagonal: Array  # (len(θ),)
     factors: Array  # (a few, len(θ))
-    dense: Array | None = None  # only where the matrix is factorised
+    dense: Array | None = None
 
     def matrix(self) -> Array:
         outer = sum(
@@ -48,7 +48,8 @@ class Stiffness(NamedTuple):
 
     def times(self, vector: Array) -> Array:
         along = jnp.sum(self.factors * vector[None, :], axis=1)
-        return self.diagonal * vector + jnp.sum(self.factors * along[:, None], axis=0)
+        product = self.diagonal * vector + jnp.sum(self.factors * along[:, None], axis=0)
+        return product if self.dense is None else product + dot(self.dense, vector)
 
 
 @pytree

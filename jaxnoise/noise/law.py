@@ -50,10 +50,14 @@ class Centres(NamedTuple):
         return Moments(second, jnp.matmul(positive - negative, z, precision="highest"))
 
 
+def lattice_size(rows: int, features: int, variables: Variables) -> int:
+    size = math.prod(max(2, len(columns)) for columns in variables)
+    return size if sum(map(len, variables)) == features else size * rows
+
+
 def check_size(rows: int, features: int, variables: Variables) -> None:
     """Refuse a lattice that has too many points to list."""
-    size = math.prod(max(2, len(columns)) for columns in variables)
-    size *= 1 if sum(map(len, variables)) == features else rows
+    size = lattice_size(rows, features, variables)
     if variables and size > MAX_POINTS:
         raise ValueError(
             f"Noise on {len(variables)} separate features gives about 2^{math.log2(size):.0f} "

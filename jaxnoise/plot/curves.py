@@ -7,7 +7,7 @@ import pandas as pd
 
 from jaxnoise.plot import panels, words
 from jaxnoise.plot.estimates import Estimates
-from jaxnoise.plot.style import GREY, Style
+from jaxnoise.plot.style import GREY, THEORY_LINES, THEORY_MARKS, Style
 from jaxnoise.studies.statistics import settings
 
 if TYPE_CHECKING:
@@ -50,6 +50,8 @@ def curves(estimates: Estimates, x: str, lines: str | None, ax: Any) -> "Figure"
             panel.ax.set_xlabel(words.axis_label(x, panel.rows["units"].iloc[0]))
         if panel.leftmost:
             panel.ax.set_ylabel(estimates.label)
+    looks = THEORY_LINES if rows[x].nunique() > 1 else THEORY_MARKS
+    keys |= {stage: {"color": GREY} | looks[stage] for stage in estimates.theory}
     grid.legend(keys, estimates.caption)
     return grid.figure
 
@@ -62,6 +64,9 @@ def _styles(
 
     keys = {model: estimates.styles[model] for model in estimates.rows["model"].unique()}
     styles: dict[tuple[str, float | None], Style] = {(m, None): s for m, s in keys.items()}
+    if estimates.theory:  # which takes the lines, and leaves a model its points
+        styles = {key: style | {"linestyle": "-"} for key, style in styles.items()}
+        keys = {model: style | {"linestyle": ""} for model, style in keys.items()}
     if lines is None:
         return styles, keys
     values = np.unique(estimates.rows[lines].dropna())
@@ -93,6 +98,11 @@ def _curve(
     elif len(curve) > _MOST_MARKERS:
         style = style | {"markevery": len(curve) // 8}
     at, mean, low, high = (curve[name].to_numpy(float) for name in (x, "mean", "low", "high"))
+    for stage in curve.columns.intersection(THEORY_LINES):
+        look: Style = style | {"marker": ""} | THEORY_LINES[stage]
+        ax.plot(at, curve[stage].to_numpy(float), **look)
+    if "limit" in curve:
+        style = style | {"linestyle": ""}
     ax.plot(at, mean, linewidth=1.5, **style)
     if len(curve) > 1:
         faint = 0.18 if among <= 5 else 0.1
@@ -110,6 +120,9 @@ def _beside(ax: "Axes", point: pd.DataFrame, at: float, offset: float, style: St
     ax.plot([at], [mean], transform=shifted, **style)
     ax.plot([at, at], [low, high], transform=shifted, color=style["color"], linewidth=1.5)
     ax.update_datalim([(at, y) for y in (mean, low, high)])
+    for stage, value in point.filter(THEORY_MARKS).iloc[0].dropna().items():
+        ax.plot([at], [value], transform=shifted, color=style["color"], **THEORY_MARKS[stage])
+        ax.update_datalim([(at, value)])
     ax.autoscale()
 
 

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 from jaxnoise.plot import panels
 from jaxnoise.plot.estimates import Estimates
-from jaxnoise.plot.style import figure_and_axes, literal
+from jaxnoise.plot.style import GREY, THEORY_MARKS, figure_and_axes, literal
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -30,6 +30,8 @@ def dots(estimates: Estimates, ax: Any) -> "Figure":
                 panel.hlines(place, *ends, color=style["color"], linewidth=0.6)
             panel.plot([row["low"], row["high"]], [place, place], color=style["color"], linewidth=2)
             panel.plot(row["mean"], place, **style)
+            for stage in estimates.theory:
+                panel.plot(row[stage], place, color=style["color"], **THEORY_MARKS[stage])
         if index % 2:
             panel.axhspan(index - 0.5, index + 0.5, color="0.95", linewidth=0, zorder=0)
     if estimates.baseline is not None:
@@ -41,9 +43,10 @@ def dots(estimates: Estimates, ax: Any) -> "Figure":
     panel.set_title(heading, fontsize=11)
     label = estimates.label.replace("\n", " ")
     panels.tidy(panel, "x")
-    if several:
+    keys = {stage: {"color": GREY} | THEORY_MARKS[stage] for stage in estimates.theory}
+    if keys := (styles | keys if several else keys):
         panel.set_xlabel(label)
-        panels.legend(figure if ax is None else panel, styles, estimates.caption)
+        panels.legend(figure if ax is None else panel, keys, estimates.caption)
     else:
         panel.set_xlabel("\n".join([label, *estimates.caption]), fontsize=9)
     return figure

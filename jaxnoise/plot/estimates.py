@@ -7,7 +7,7 @@ import pandas as pd
 
 from jaxnoise._names import unknown
 from jaxnoise.plot import words
-from jaxnoise.plot.style import Style, distinct_styles, literal
+from jaxnoise.plot.style import THEORY_LINES, Style, distinct_styles, literal
 from jaxnoise.runs.scores import asked_metrics
 from jaxnoise.studies.statistics import contrast, scores, settings, summarize
 
@@ -45,6 +45,40 @@ class Estimates:
         # The baseline has a style too, so that the others keep those of the plain figure.
         styles = distinct_styles(settings.contenders(entries).unique())
         return cls(rows, label, caption, styles, baseline)
+
+    def beside(self, table: pd.DataFrame, forecast: pd.DataFrame, metric: str) -> "Estimates":
+        """With the `limit` and the `forecast` of each of the settings of the sweep's `table`."""
+        stages = {stage: f"{stage}_{metric}" for stage in THEORY_LINES}
+        scores.require(forecast, "data", "noise", "rate", "limit_accuracy", source="forecast")
+        if stages["limit"] not in forecast:
+            raise ValueError(f"A forecast has accuracy and balanced_accuracy, but no {metric}.")
+        keys = list(
+            dict.fromkeys(settings.setting_columns(table) + settings.setting_columns(forecast))
+        )
+        means = settings.grouped(forecast.reindex(columns=[*keys, *stages.values()]), keys).mean()
+        each = table.reindex(columns=keys).merge(means.reset_index(), "left", keys)
+        if each[stages["limit"]].isna().all():
+            raise ValueError(
+                "The forecast has no limit at the sweep's settings. Give both the same arguments."
+            )
+        shown = settings.setting_columns(self.rows)
+        rows = self.rows
+        for stage, name in stages.items():
+            if each[name].notna().any():
+                theory = Estimates.of(
+                    table.assign(**{metric: each[name].to_numpy()}), metric, self.baseline
+                ).rows
+                rows = rows.merge(
+                    theory[[*shown, "mean"]].rename(columns={"mean": stage}), "left", shown
+                )
+        flags = [flag for flag in forecast["flag"].unique() if flag != "ok"]
+        doubts = [literal(f"some forecasts are flagged: {', '.join(flags)}")] if flags else []
+        return replace(self, rows=rows).remarking(*doubts)
+
+    @property
+    def theory(self) -> list[str]:
+        """Which of the limit and the forecast it holds."""
+        return [stage for stage in THEORY_LINES if stage in self.rows]
 
     def contending(self, axes: Sequence[str] = ()) -> "Estimates":
         """With the options that are on none of the `axes` in the models' names."""

@@ -21,6 +21,7 @@ def sweep(
     baseline: str | None = None,
     x: str | None = None,
     lines: str | None = None,
+    forecast: pd.DataFrame | None = None,
     ax: Any = None,
 ) -> "Figure":
     """A line for each model, with its 95% interval as a band. If no setting varies, a dot.
@@ -31,11 +32,20 @@ def sweep(
         x: the setting on the x axis; by default the one with the most values. A model's options
             that are not on it are part of its name.
         lines: a setting whose values share a panel, such as `rate` for learning curves.
+        forecast: `jn.forecast`'s table for the same arguments. Its limit and forecast become the
+            lines, and the sweep's means the points. Such a table can also be drawn alone.
         ax: an Axes for each panel. The panels have a row for each data set, and a column for each
             noise and each value of any other setting.
     """
+    if alone := "limit_accuracy" in getattr(table, "columns", ()):
+        if forecast is not None:
+            raise ValueError("Give the sweep's table first, and the forecast's as forecast=.")
+        forecast, table = table, table.rename(columns=lambda name: name.removeprefix("forecast_"))
     metric = drawn_metric(table, metric, "sweep", "noise", "rate", "train_size")
     estimates = Estimates.of(table, metric, baseline)
+    if forecast is not None:
+        points = "forecast, not simulated" if alone else "simulated"
+        estimates = estimates.beside(table, forecast, metric).remarking(f"the points are {points}")
     sizes = axis_sizes(estimates.rows)
     check_axes(sizes, x=x, lines=lines)
     most = sizes.max().drop([lines], errors="ignore")

@@ -51,6 +51,17 @@ _STYLES: dict[str, tuple[str, Any, str]] = {
 }
 
 
+# How a sweep's figure draws the theory, along a setting and where there is none.
+THEORY_LINES: dict[str, Style] = {
+    "forecast": {"linewidth": 1.5},
+    "limit": {"linewidth": 1.2, "linestyle": ":"},
+}
+THEORY_MARKS: dict[str, Style] = {
+    "forecast": {"marker": "x", "markersize": 9, "linestyle": ""},
+    "limit": {"marker": "o", "markersize": 11, "linestyle": "", "fillstyle": "none"},
+}
+
+
 def model_style(name: str) -> Style:
     """A model's `color`, `marker` and `linestyle` for `Axes.plot`, the same in every process.
 

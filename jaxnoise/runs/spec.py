@@ -39,7 +39,7 @@ def read_spec(
 
     Args:
         path: the file, or a run folder. A relative data path is first sought beside the file.
-        command: `sweep` or `compare`.
+        command: `sweep`, `forecast` or `compare`.
         supplied: the settings that the caller gives itself. They are left out of the answer.
 
     Raises:
@@ -50,7 +50,8 @@ def read_spec(
     path = path / "run.toml" if path.is_dir() else path
     spec = read_toml(path)
     check_format(spec, path)
-    if (other := spec.pop("command", command)) != command:
+    other = spec.pop("command", command)
+    if other != command and {str(other), command} != {"sweep", "forecast"}:  # of one signature
         raise ValueError(f"{path} is a spec for {other!r}, not for {command}.")
     if isinstance(spec.get("settings"), dict):
         sections = ("format", "settings", "versions", "layout", "datasets", "traces")

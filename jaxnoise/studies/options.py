@@ -133,10 +133,10 @@ def as_fitting(
     )
 
 
-def warn_of_leaks(datasets: Sequence[Dataset]) -> None:
+def warn_of_leaks(datasets: Sequence[Dataset], stacklevel: int = 3) -> None:
     for data in (data for data in datasets if data.leaks):
         message = f"Held-out scores may be too high on {data.name}. {' '.join(data.leaks)}"
-        warnings.warn(message, stacklevel=3)
+        warnings.warn(message, stacklevel=stacklevel)
 
 
 def recorded(fitting: Fitting, optimizer: Any) -> dict[str, Any]:

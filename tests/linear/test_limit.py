@@ -1,4 +1,5 @@
 import itertools
+from pathlib import Path
 
 import jax
 import jax.numpy as jnp
@@ -141,3 +142,12 @@ def test_a_row_of_no_weight_may_hold_anything():
 def test_refusals(table, noise, message):
     with pytest.raises(ValueError, match=message):
         jn.fit("logistic", table, Y, noise=noise)
+
+
+def test_the_documented_recipe_finds_a_harmful_noise(data_dir):
+    page = (Path(__file__).parents[2] / "docs" / "forecasts.md").read_text(encoding="utf-8")
+    found = {}
+    exec(page.rpartition("```python")[2].partition("```")[0], found)
+    clean, worst = found["errors"]
+    assert clean == pytest.approx(0.217, abs=0.002) and worst > 0.315
+    assert 0 <= found["worst"].min() <= found["worst"].max() <= 1 and found["worst"].mean() <= 0.1

@@ -6,7 +6,6 @@ from os import PathLike
 from typing import Any, Unpack
 
 import jax
-import pandas as pd
 
 from jaxnoise._checks import check_range
 from jaxnoise.batches.cross_validation import INNER_FOLDS
@@ -15,15 +14,15 @@ from jaxnoise.batches.metrics import METRICS
 from jaxnoise.data import ReadOptions
 from jaxnoise.learners.base import Candidate
 from jaxnoise.learners.named import as_candidates
-from jaxnoise.runs.runner import execute
 from jaxnoise.studies import options, tuning
 from jaxnoise.studies.options import PAPER_GRID, number_list, whole
 from jaxnoise.studies.populations import as_sweep_data
+from jaxnoise.studies.sweep.job import Job, study
 from jaxnoise.studies.sweep.plan import Sweep
 from jaxnoise.studies.sweep.series import Series, series_of, sharing_code, split_sizes
 
 
-def sweep(
+def sweep_job(
     data: Any,
     *,
     noise: Any = None,
@@ -63,7 +62,7 @@ def sweep(
     client: Any = None,
     progress: bool | None = None,
     **read_options: Unpack[ReadOptions],
-) -> pd.DataFrame:
+) -> Job:
     """Cross data x noise x rate x model x repeat x training size x grids. Returns a row a fit.
 
     Each repeat splits the rows, standardises the continuous columns on the training rows, and
@@ -180,10 +179,15 @@ def sweep(
     }
     criteria = tuning.criteria(tune_by, candidates) if tune else None
     plan = Sweep(settings, series, candidates, wanted, criteria, **running)
-    options.warn_of_leaks(plan.datasets)
+    options.warn_of_leaks(plan.datasets, stacklevel=4)
     if untold := _untold(candidates, series):
-        warnings.warn(untold, RuntimeWarning, stacklevel=2)
-    return execute(plan, out=out, overwrite=overwrite, client=client, progress=progress)
+        warnings.warn(untold, RuntimeWarning, stacklevel=3)
+    return Job(plan, out, overwrite, client, progress)
+
+
+@study(sweep_job)
+def sweep(plan: Sweep) -> Sweep:
+    return plan
 
 
 def _untold(candidates: Sequence[Candidate], series: Sequence[Series]) -> str:

@@ -1,0 +1,137 @@
+"""How far a fit strays from its limit: the covariance H⁻¹·M·H⁻¹ of a minimiser. Pure.
+
+H is the objective's Hessian at the limit. M is the covariance of its gradient there, which is a sum
+over the clean rows, since each meets the noise alone.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxnoise.linear.design import dot
+from jaxnoise.linear.factorisation import DAMPING, direct_solve
+from jaxnoise.linear.objective import Objective
+from jaxnoise.linear.systems import bordered
+from jaxnoise.models.base import Model, Terms
+
+
+class Spread(NamedTuple):
+    """M, of shape (len(θ), len(θ))."""
+
+    noise: Array  # when the noise is drawn again on the same rows
+    total: Array  # when the rows are drawn again too
+
+    @classmethod
+    def of(cls, noise: Array, means: Array, weights: Array) -> "Spread":
+        """`means`, (len(θ), rows), is each clean row's gradient averaged over the noise."""
+        centred = means - dot(means, weights)[:, None] / weights.sum()
+        return cls(noise, noise + _outer(centred, centred, weights))
+
+
+def _outer(a: Array, b: Array, weights: Array) -> Array:
+    return dot(a * weights[None, :], b.T)
+
+
+def exact_terms(objective: Objective, theta: Array, smoothing: Array) -> Terms:
+    """For each outcome and row. A model's own curvature in the score may be a stand-in."""
+    coefficients, raw = objective.split(theta)
+    labels = objective.labels.ravel()
+    scores = jnp.tile(objective.design.scores(coefficients), len(objective.labels))
+
+    def of(model: Model) -> Terms:
+        def slope(scores: Array) -> tuple[Array, Terms]:
+            terms = model.terms(scores, labels, raw, smoothing)
+            return terms.slope[0], terms
+
+        _, second, terms = jax.jvp(slope, (scores,), (jnp.ones_like(scores),), has_aux=True)
+        (own,), *in_raw = terms.curvature
+        return terms._replace(curvature=((jnp.where(jnp.isfinite(second), second, own),), *in_raw))
+
+    def counted(rows: Array) -> Array:
+        return jnp.where(objective.mass > 0, rows.reshape(objective.mass.shape), 0)
+
+    return jax.tree.map(counted, objective.model.select(of))
+
+
+def hessian(objective: Objective, terms: Terms, theta: Array, alpha: Array, beta: Array) -> Array:
+    rows = jax.tree.map(lambda each: jnp.sum(objective.mass * each, axis=0), terms)
+    block = objective.design.gram(rows.curvature[0][0], theta.dtype)
+    penalty = objective.penalty_curvature(alpha).matrix()
+    if objective.model.has_prior:
+        prior = jax.hessian(objective.model.prior)(objective.split(theta)[1])
+        penalty += jnp.pad(beta * prior, (len(block), 0))
+    return bordered(block, objective.border(rows)) + penalty
+
+
+def listed_spread(
+    objective: Objective, terms: Terms, weights: Array, mass_of: Callable[[Array], Array]
+) -> Spread:
+    """Where every outcome is a row. `mass_of` shares the clean rows' weights among them."""
+    in_score, *in_raw = terms.slope
+    columns = objective.design.columns()[:, None, :]
+    gradients = jnp.concatenate([columns * in_score[None], *(slope[None] for slope in in_raw)])
+    # The sharing is linear, so its transpose averages over each clean row's own outcomes.
+    (means,) = jax.vmap(jax.vjp(mass_of, weights)[1])(gradients)
+    gradients = gradients.reshape(objective.size, -1)
+    squares = _outer(gradients, gradients, objective.mass.ravel())
+    noise = squares - _outer(means, means, weights)
+    # Rounding must not leave a variance where each row has only one outcome.
+    certain = jnp.trace(noise) < DAMPING[noise.dtype.name] * jnp.trace(squares)
+    return Spread.of(jnp.where(certain, 0, noise), means, weights)
+
+
+def least_squares_spread(objective: Objective, theta: Array, two_valued: np.ndarray) -> Spread:
+    """Where a row is the mean z of noisy ones z + ε, whose columns are independent.
+
+    The gradient is 2·(z·θ + ε·θ - y)·(z + ε), so its covariance needs four cumulants of each ε.
+    That is normal, unless the column is `two_valued`.
+    """
+    assert objective.scatter is not None
+    z, weights, gain = objective.design.columns(), objective.weights, objective.design.gain[:, None]
+    normal = jnp.diagonal(objective.scatter)[:, None] * gain**2 / weights.sum()
+    variance = jnp.where(two_valued[:, None], gain**2 - z**2, normal)
+    third = jnp.where(two_valued[:, None], -2 * z * variance, 0)
+    fourth = jnp.where(two_valued[:, None], (6 * z**2 - 2 * gain**2) * variance, 0)
+
+    label = objective.weighted(lambda y: y) / jnp.where(weights > 0, weights, 1)
+    residual, w = dot(theta, z) - label, theta[:, None]
+    doubt = 1 - label**2 + dot(theta**2, variance)  # the variance of the residual
+    pull = w * variance  # its covariance with ε
+    cross = _outer(z, residual[None, :] * pull + w**2 * third, weights)
+    own = (
+        (residual**2 + doubt)[None, :] * variance
+        + 2 * residual[None, :] * w * third
+        + w**2 * fourth
+    )
+    noise = _outer(z, z, weights * doubt) + _outer(pull, pull, weights) + cross + cross.T
+    noise += jnp.diag(dot(own, weights))
+    return Spread.of(4 * noise, 2 * (residual[None, :] * z + pull), weights)
+
+
+class Deviations(NamedTuple):
+    """The standard deviation of each of some rows' scores, from either kind of `Spread`."""
+
+    noise: Array
+    total: Array
+    singular: Array  # the Hessian has a flat direction, or is not that of a minimum
+
+
+def deviations(curvature: Array, spread: Spread, columns: Array) -> Deviations:
+    """`columns`, (len(θ), rows), holds the gradient of each row's score."""
+    inverse = direct_solve(curvature, jnp.eye(len(curvature), dtype=curvature.dtype))
+    moved = dot(inverse, columns)
+    noise, total = (jnp.sum(moved * dot(matrix, moved), axis=0) for matrix in spread)
+    # A flat direction is held only by the solve's damping.
+    inflation = jnp.max(jnp.diagonal(inverse) * jnp.diagonal(curvature))
+    singular = ~(inflation * DAMPING[inverse.dtype.name] < 0.01)
+    return Deviations(jnp.sqrt(jnp.maximum(noise, 0)), jnp.sqrt(jnp.maximum(total, 0)), singular)
+
+
+def chance_right(scores: Array, deviation: Array, y: Array) -> Array:
+    """Φ(y·score / deviation). A score that is certainly 0 predicts +1."""
+    certain = ((scores >= 0) == (y > 0)).astype(scores.dtype)
+    return jnp.where(deviation == 0, certain, jax.scipy.special.ndtr(y * scores / deviation))

@@ -1,0 +1,106 @@
+"""One batch of a forecast's cells, and the reasons to doubt each."""
+
+import enum
+import functools
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from jaxnoise.learners.base import Candidate, Newton
+from jaxnoise.learners.forecast import METRICS, SAMPLES, Forecaster, Law
+from jaxnoise.learners.linear import LinearCandidate
+from jaxnoise.learners.varied import Varied
+from jaxnoise.linear.status import Status
+from jaxnoise.runs.plan import Part
+from jaxnoise.studies.sweep.cells import Cells
+from jaxnoise.studies.tuning import Criterion
+
+ROWS_A_PARAMETER = 10
+
+
+class Flag(enum.Enum):
+    """Why a forecast is doubtful or empty, from the mildest reason to the gravest."""
+
+    OK = "the normal approximation applies"
+    FEW_ROWS = (
+        f"there are under {ROWS_A_PARAMETER} training rows a parameter, so the forecast is rough"
+    )
+    SINGULAR = "the Hessian is singular, so the forecast is doubtful or empty; raise alpha"
+    ONE_HOT = "the noise on one-hot columns has too many outcomes to list, so there is no forecast"
+    KINK = "the loss has a kink, so there is no normal approximation and no forecast"
+    NOT_CONVERGED = "the limit did not converge, so there is no forecast; see status"
+    NO_LIMIT = "the noise has too many outcomes to list, so only squared loss has a limit"
+
+    @property
+    def label(self) -> str:
+        return self.name.lower().replace("_", "-")
+
+    @property
+    def code(self) -> int:
+        return list(Flag).index(self)
+
+
+def variants_of(candidate: Candidate) -> tuple[Candidate, ...]:
+    return candidate.variants if isinstance(candidate, Varied) else (candidate,)
+
+
+@dataclass(frozen=True)
+class _Forecasting(LinearCandidate):
+    """For one batch of lanes, whose fits to the clean labels its forecasters keep."""
+
+    law: Law
+
+    def learner(self, newton: Newton, points: slice = slice(None), *, alone: bool = False) -> Any:
+        forecaster = Forecaster(super().learner(newton, points), self.law)
+        return self._forecasters.setdefault(points.indices(len(self.grid)), forecaster)
+
+    @functools.cached_property
+    def _forecasters(self) -> dict[tuple[int, ...], Forecaster]:
+        return {}
+
+
+class ForecastCells(Cells):
+    def fitted(
+        self, candidate: Candidate, metrics: tuple[str, ...], criterion: Criterion | None
+    ) -> Iterator[Part]:
+        noise, X = self.series.noise, self.sampler.data.X
+        law = Law.of(noise, candidate.model, X, self.sampler.lane_rows(noise, self.size))
+        each = tuple(_Forecasting(v.name, v.model, v.fitting, law) for v in variants_of(candidate))
+        candidate = replace(candidate, variants=each) if isinstance(candidate, Varied) else each[0]
+        for part in super().fitted(candidate, metrics, None):
+            flag = self._flags(part, candidate, law)
+            yield _without_baseless(part, flag) | {"flag": flag}
+
+    def _rates_at_once(self, candidate: Candidate) -> int:
+        return 1
+
+    def _flags(self, part: Part, candidate: Candidate, law: Law) -> np.ndarray:
+        """The code of each cell's gravest flag."""
+        model, features = candidate.model, len(self.sampler.data.features)
+        parameters = features + candidate.fitting.fit_intercept + len(model.initial_raw())
+        holds = {
+            Flag.FEW_ROWS: self.size < ROWS_A_PARAMETER * parameters,
+            Flag.SINGULAR: part.pop("singular"),
+            Flag.ONE_HOT: law.form == "centres" and law.has_one_hot,
+            Flag.KINK: not model.smooth,
+            Flag.NOT_CONVERGED: part["status"] != Status.CONVERGED,
+            Flag.NO_LIMIT: law.form == "out of reach",
+        }
+        return functools.reduce(np.maximum, (flag.code * where for flag, where in holds.items()))
+
+
+def _without_baseless(part: Part, flag: np.ndarray) -> Part:
+    """With NaN for the numbers that have no footing."""
+    forecasts = (*(f"forecast_{name}" for name in METRICS), *SAMPLES)
+    no_limit = (flag == Flag.NO_LIMIT.code) | ~np.isfinite(part["objective"])
+    for prefixes, empty in (
+        (forecasts, flag > Flag.SINGULAR.code),
+        (("limit_", "param_", "lam", "objective", "coefficients"), no_limit),
+        (("clean_sample",), part["clean_status"] != Status.CONVERGED),
+        (tuple(f"clean_{name}" for name in METRICS), part["clean_status"] == Status.NON_FINITE),
+    ):
+        names = [name for name in part if name.startswith(prefixes)]
+        part |= {name: np.where(empty, np.nan, part[name].T).T for name in names}
+    return part

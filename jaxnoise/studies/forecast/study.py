@@ -1,0 +1,65 @@
+"""`forecast`: what a sweep would find, and why, without drawing any noise."""
+
+import pandas as pd
+
+from jaxnoise.data import require_two_classes
+from jaxnoise.learners.linear import LinearCandidate
+from jaxnoise.studies.forecast.cells import Flag, variants_of
+from jaxnoise.studies.forecast.plan import Forecast
+from jaxnoise.studies.statistics.settings import grouped, setting_columns
+from jaxnoise.studies.sweep.job import study
+from jaxnoise.studies.sweep.plan import Sweep
+from jaxnoise.studies.sweep.study import sweep_job
+
+
+@study(sweep_job)
+def forecast(sweep: Sweep) -> Forecast:
+    """Predict a sweep's accuracy, and split the noise's damage into bias and variance.
+
+    It takes `sweep`'s arguments, uses its splits, and returns a row for each of its cells:
+
+    - `clean_accuracy`: of the fit to the training rows without noise.
+    - `limit_accuracy`: of the fit to the objective's mean over the noise, as in `fit(noise=)`.
+    - `forecast_accuracy`: expected of a fit to one draw, taken as normal around that limit.
+    - `bias`, clean less limit, which no amount of data repairs; `variance`, limit less forecast.
+    - `rows_per_clean_row`: how many noisy rows are worth one clean row; inf if no number is.
+    - `flag`: `ok`, or why the forecast is doubtful or empty.
+
+    Balanced accuracy has its three columns too, whatever `metrics` says. It needs two classes,
+    linear models and a noise whose law is known, and it does not tune.
+    """
+    if sweep.criteria:
+        raise ValueError(
+            "A forecast cannot tune, since the choice depends on the draw. Without tune it gives "
+            "every point of the grid."
+        )
+    for candidate in sweep.candidates:
+        if not isinstance(variants_of(candidate)[0], LinearCandidate):
+            raise ValueError(f"Only linear models have a forecast; sweep {candidate.name} instead.")
+    for series in sweep.series:
+        require_two_classes(series.sampler.data, "A forecast")
+        if not series.noise.has_law:
+            raise ValueError(
+                f"The noise {series.name} can only be sampled, so it has no forecast; use a sweep, "
+                "or write it with jn.noise.from_probability."
+            )
+        if series.sampler.corrupt_test and series.noise.changes == "table":
+            raise ValueError(
+                f"A forecast cannot apply {series.name} to the test rows: drop corrupt_test."
+            )
+    return Forecast.of(sweep)
+
+
+def summary_of(table: pd.DataFrame) -> pd.DataFrame:
+    """A row a setting: the means over its repeats, its gravest flag, and how many have one."""
+    numbers = [name for name in table if name.endswith("_accuracy") or name in ("bias", "variance")]
+    gravity = {flag.label: flag.code for flag in Flag}
+    groups = grouped(table, setting_columns(table))
+    return groups.agg(
+        repeats=("repeat", "size"),
+        **{name: (name, "mean") for name in numbers},
+        rows_per_clean_row=("rows_per_clean_row", "first"),
+        flag=("flag", lambda flags: max(flags, key=gravity.__getitem__)),
+        flagged=("flag", lambda flags: (flags != Flag.OK.label).sum()),
+        empty=("forecast_accuracy", lambda forecasts: forecasts.isna().sum()),
+    ).reset_index()
