@@ -100,6 +100,8 @@ class Corrupted(NamedTuple):
     def rates(self) -> dict[str, Array]:
         """What a table says of the noise."""
         overall = {"expected_rate": self.expected_rate, "realized_rate": self.realized_rate}
+        if self.in_force.transition is not None:
+            return overall
         return overall | {"flip_pos": self.in_force.pos, "flip_neg": self.in_force.neg}
 
 
@@ -124,7 +126,7 @@ class Corruption:
             clean.y,
             clean.weights,
             *self.scaler.in_own_units(*scaling),
-            boundary=(lane.boundary[:-1], lane.boundary[-1]),
+            boundary=(lane.boundary[..., :-1], lane.boundary[..., -1]),
         )
         noise = jax.tree.map(lambda number: jnp.asarray(number, dtype), self.noise)
         return Placed(clean, rows, noise.calibrated(rows, lane.rate), scaling)

@@ -7,9 +7,10 @@ import numpy as np
 from jaxnoise.batches import splits
 from jaxnoise.batches.batch import Batch, Shared
 from jaxnoise.batches.corruption import Fold, Lane
-from jaxnoise.batches.draws import true_labels
+from jaxnoise.batches.draws import boundary_of, true_labels
 from jaxnoise.data import Dataset
 from jaxnoise.linear.design import Scaled
+from jaxnoise.noise.labels import NoNoise
 
 INNER_FOLDS = 5
 
@@ -43,6 +44,7 @@ class Folds(NamedTuple):
             Shared(np.int32(rows)),
             Shared(1.0),
         )
-        draws, boundary = np.zeros(rows, np.float32), np.zeros(len(design.gain), dtype)
+        shape = NoNoise().for_classes(data.class_count).draw_shape(rows, 0)
+        draws, boundary = np.zeros(shape, np.float32).T, boundary_of(data, len(design.gain), dtype)
         rest: Any = Shared(truth), Shared(draws), Shared(boundary), None
         return folded(Lane(Batch(*train), *rest), kept, held, room, self.trusted)

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, cast
 import jax
 import numpy as np
 from jax import Array
+from jax.typing import DTypeLike
 
 from jaxnoise.batches import splits
 from jaxnoise.batches.batch import Batch, Shared, stack
@@ -226,9 +227,17 @@ class Sampler:
             with_pairs(design) if trained_on and sweep_factorises(rows, size) else design,
             np.resize(data.y, (1, rows)).astype(dtype),
             np.resize(true_labels(data), rows).astype(dtype),
-            (np.zeros(size) if data.boundary is None else np.append(*data.boundary)).astype(dtype),
+            boundary_of(data, size, dtype),
             Batch(*test),
         )
+
+
+def boundary_of(data: Dataset, size: int, dtype: DTypeLike) -> np.ndarray:
+    """Its known (coef, intercept), a line for each of many classes; or zeros."""
+    if data.boundary is None:
+        return np.zeros((data.class_count, size) if data.class_count else size, dtype)
+    coef, intercept = data.boundary
+    return np.concatenate([coef, np.expand_dims(intercept, -1)], -1, dtype=dtype)
 
 
 def true_labels(data: Dataset) -> np.ndarray:

@@ -20,6 +20,7 @@ from jaxnoise.linear.on_host import round_up
 T = TypeVar("T")
 
 CPU_BATCH_BYTES = 64e6
+SCORES_A_PRODUCT = 128  # lanes x classes, past which a product with the table is no faster
 ACCELERATOR_LANES = 1024
 BATCHES_IN_FLIGHT = 2  # on one accelerator: one runs while the host prepares the next
 MEMORY_SHARE = 1 / 4  # of an accelerator's, for those batches together
@@ -63,7 +64,13 @@ def accelerator_memory() -> float | None:
 
 
 def lane_count(
-    fits: int, rows: int, size: int, test_rows: int, dtype: DTypeLike, own_tables: bool
+    fits: int,
+    rows: int,
+    size: int,
+    test_rows: int,
+    dtype: DTypeLike,
+    own_tables: bool,
+    classes: int | None = None,
 ) -> int:
     """How many of the `fits` advance together, for θ of this size.
 
@@ -76,6 +83,11 @@ def lane_count(
     wanted, budget = (16 if own_tables else 32), CPU_BATCH_BYTES
     if own_tables and rows * size > 30_000:
         wanted = 8
+    if classes:  # which widen a lane's products as more lanes would
+        numbers += (
+            classes * (4 * rows + 8 * test_rows + 6 * size**2 + 150 * size) + 200 * classes**2
+        )
+        wanted = min(wanted, SCORES_A_PRODUCT // classes)
     if memory := accelerator_memory():
         wanted = min(ACCELERATOR_LANES, 2 ** math.ceil(math.log2(fits)))
         budget = MEMORY_SHARE * memory / BATCHES_IN_FLIGHT

@@ -1,17 +1,33 @@
-"""Held-out metrics. One that the rows cannot give, as when they lack a class, is NaN."""
+"""Held-out metrics. One that the rows cannot give, as when they lack one of two classes, is NaN.
+
+With more classes, a mean over them is over those that the rows hold.
+"""
 
 from collections.abc import Collection
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from jaxnoise.models.many_classes import inverse_of
+
 METRICS = ("accuracy", "balanced_accuracy", "auc", "log_loss")
 
 
 class Prediction(NamedTuple):
-    scores: Any  # rank the rows
-    positive: Any  # whether each is called +1
+    scores: Any  # rank the rows: (rows,), or (classes, rows) for labels 0..K-1
+    called: Any  # each row's class, or for labels ±1 whether it is +1
     log_probability: Any  # of its label; NaN from a model that gives none
+
+    @property
+    def classes(self) -> int | None:
+        return len(self.scores) if self.scores.ndim == 2 else None
+
+    def is_right(self, y: Any) -> Any:
+        return self.called == (y if self.classes else y > 0)
+
+
+def _members(labels: Any, classes: int, xp: Any) -> Any:
+    return xp.arange(classes)[:, None] == labels[None, :]
 
 
 def means(
@@ -22,10 +38,15 @@ def means(
     def mean(values: Any, among: Any) -> Any:
         return xp.sum(xp.where(among > 0, among * values, 0)) / xp.sum(among)
 
-    right, found = prediction.positive == (y > 0), {}
+    right, found = prediction.is_right(y), {}
     if "accuracy" in wanted:
         found["accuracy"] = mean(right, mass)
-    if "balanced_accuracy" in wanted:
+    if "balanced_accuracy" in wanted and prediction.classes:
+        each = _members(y, prediction.classes, xp) * mass[None, :]
+        sizes = each.sum(1)
+        recalls = (each * right[None, :]).sum(1) / xp.where(sizes > 0, sizes, 1)
+        found["balanced_accuracy"] = recalls.sum() / (sizes > 0).sum(dtype=recalls.dtype)
+    elif "balanced_accuracy" in wanted:
         found["balanced_accuracy"] = (mean(right, mass * (y > 0)) + mean(right, mass * (y < 0))) / 2
     if "log_loss" in wanted:
         found["log_loss"] = -mean(prediction.log_probability, mass)
@@ -38,12 +59,15 @@ def for_tuning(
     """What only the choice of a grid's point needs, given the flip `rates` that are believed."""
     found = {}
     if "corrected_accuracy" in wanted:  # Natarajan's estimate of the accuracy on true labels
-        undone = xp.where(y > 0, rates.pos, rates.neg) / (1 - rates.pos - rates.neg)
-        credit = xp.where(prediction.positive == (y > 0), 1 + undone, -undone)
+        if prediction.classes:
+            credit = xp.asarray(inverse_of(rates.transition))[y.astype(int), prediction.called]
+        else:
+            undone = xp.where(y > 0, rates.pos, rates.neg) / (1 - rates.pos - rates.neg)
+            credit = xp.where(prediction.is_right(y), 1 + undone, -undone)
         found["corrected_accuracy"] = xp.sum(mass * credit) / xp.sum(mass)
     if "one_class" in wanted:
-        calls = [xp.any((mass > 0) & (prediction.positive == side)) for side in (True, False)]
-        found["one_class"] = calls[0] != calls[1]
+        calls = _members(prediction.called, prediction.classes or 2, xp) & (mass > 0)[None, :]
+        found["one_class"] = calls.any(1).sum() == 1
     return found
 
 
@@ -67,6 +91,17 @@ def auc(scores: np.ndarray, y: np.ndarray) -> np.ndarray:
             ties = below.searchsorted(tied, "right").sum() - below.searchsorted(tied).sum()
             areas[at] = (beaten.sum() + ties / 2) / (len(above) * len(below))
     return areas
+
+
+def auc_against_the_rest(scores: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """The mean over the classes of each one's `auc`. Scores are (..., classes, rows).
+
+    `y` is each row's class, and -1 leaves a row out.
+    """
+    members = y[..., None, :] == np.arange(scores.shape[-2])[:, None]
+    areas = auc(scores, np.where(members, np.int8(1), np.int8(-1)) * (y[..., None, :] >= 0))
+    present = members.any(-1)
+    return np.where(present, areas, 0).sum(-1) / np.maximum(present.sum(-1), 1)
 
 
 def _weighted_auc(scores: np.ndarray, y: np.ndarray) -> float:

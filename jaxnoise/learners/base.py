@@ -1,6 +1,6 @@
 """What a study asks of whatever it trains."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol, Self
 
@@ -112,3 +112,7 @@ class Candidate(Protocol):
 
     def learner(self, newton: Newton, points: slice = ...) -> Runner:
         """For some of its grid, by default all."""
+
+
+# A study's candidates, for each `class_count` among its data sets.
+Rosters = Mapping[int | None, Sequence[Candidate]]

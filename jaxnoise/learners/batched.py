@@ -7,6 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from jaxnoise._checks import are_labels
 from jaxnoise._compiling import Sums, compiled
 from jaxnoise._pytree import pytree, static
 from jaxnoise.batches import metrics
@@ -36,8 +37,8 @@ class _Results:
     """One array for all the numbers, since each costs time to compile and to fetch."""
 
     numbers: Array  # (points, columns); the coefficients come last
-    scores: Array  # (points, held-out rows), or empty where nothing needs them
-    labels: Array  # of those rows, times their mass
+    scores: Array  # (points, classes · held-out rows), or empty where nothing needs them
+    labels: Array  # of those rows, as the metric that ranks them takes them
     names: tuple[str, ...] = static()
 
 
@@ -54,10 +55,10 @@ def trial(
     train, test = noisy.train, noisy.test
     path = learner.informed(noisy.told).fit(train)
 
-    of_the_rows = noisy.rates()
+    of_the_rows, classes = noisy.rates(), corruption.noise.classes
     rates = learner.believed(noisy.told) if "corrected_accuracy" in wanted else None
     if not corruption.noise.has_law:
-        of_the_rows["labels_are_signs"] = jnp.all(jnp.abs(train.y) == 1)
+        of_the_rows["labels_are_valid"] = jnp.all(are_labels(train.y, classes))
     ranked = slice(None if {"auc", "scores"} & set(wanted) else 0)
     names: list[str] = []
 
@@ -71,7 +72,7 @@ def trial(
         numbers |= report | of_the_rows
         names[:] = numbers
         row = jnp.hstack([*numbers.values(), coefficients], dtype=coefficients.dtype)
-        return row, prediction.scores[ranked]
+        return row, prediction.scores[..., ranked].ravel()
 
     def write(index: Array, rows: tuple[Array, Array]) -> tuple[Array, Array]:
         def put(rows: Array, row: Array) -> Array:
@@ -82,8 +83,8 @@ def trial(
     shapes = score.eval_shape(path, test, points[0])
     blank = jax.tree.map(lambda row: jnp.zeros((len(points), *row.shape), row.dtype), shapes)
     numbers, scores = jax.lax.fori_loop(jnp.int32(0), count, write, blank)
-    labels = (test.y * test.weights)[ranked]
-    return _Results(numbers, scores, labels, tuple(names))
+    labels = jnp.where(test.weights > 0, test.y, -1) if classes else test.y * test.weights
+    return _Results(numbers, scores, labels[ranked], tuple(names))
 
 
 def run_batch(
@@ -133,9 +134,11 @@ def run(
     outcome = {name: numbers[..., column] for column, name in enumerate(results.names)}
     outcome |= {name: outcome[name].astype(int) for name in ("status", "steps")}
     outcome["coefficients"] = numbers[..., len(results.names) :]
+    if classes := corruption.noise.classes:
+        scores = scores.reshape(*scores.shape[:-1], classes, scores.shape[-1] // classes)
     if "auc" in request.metrics:
         labels = np.asarray(results.labels)[: request.wanted, ..., None, :]
-        outcome["auc"] = metrics.auc(scores, labels)
+        outcome["auc"] = (metrics.auc_against_the_rest if classes else metrics.auc)(scores, labels)
     for name in outcome.keys() & {*metrics.METRICS, "corrected_accuracy"}:
         outcome[name] = np.where(np.isfinite(outcome["objective"]), outcome[name], np.nan)
     return outcome | ({"scores": scores} if "scores" in request.metrics else {})

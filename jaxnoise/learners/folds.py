@@ -33,9 +33,10 @@ class FoldShape(NamedTuple):
         folds: int,
         precision: str,
         most: int | None = None,
+        classes: int | None = None,
     ) -> "FoldShape":
         rows, features, held_rows = layout.padded(table[0]), table[1], layout.padded(held_rows)
-        lanes = layout.lane_count(folds, rows, features + 1, held_rows, precision, own_tables=False)
+        lanes = layout.lane_count(folds, rows, features + 1, held_rows, precision, False, classes)
         # Folds are alike, and so wait less for each other than a sweep's fits do.
         lanes = min(lanes * (1 if layout.accelerator_memory() else 2), most or folds)
         return cls(rows, features, held_rows, math.ceil(folds / math.ceil(folds / lanes)))
@@ -64,7 +65,8 @@ def fit_folds(
     design = scaler.design(data.X, candidate.fitting.precision, shape.rows)
     design = layout.on_device(with_pairs(design) if learner.uses_pairs else design, device)
     # No model is told any rates, which could only come from the clean labels.
-    corruption, count, outcomes = Corruption(scaler, NoNoise(), misstate=0.0), len(folds.kept), []
+    corruption = Corruption(scaler, NoNoise().for_classes(data.class_count), misstate=0.0)
+    count, outcomes = len(folds.kept), []
     for first in range(0, count, shape.lanes):
         members = np.minimum(np.arange(first, first + shape.lanes), count - 1)
         lanes = Folds(*(field[members] for field in folds)).lanes(design, data, shape.held_rows)

@@ -22,6 +22,7 @@ from jaxnoise.batches.metrics import Prediction
 from jaxnoise.batches.scaling import Scaler
 from jaxnoise.learners import batched
 from jaxnoise.learners.base import FEWEST_POINTS, PENALTIES, Fitting, Newton, Outcome, Request
+from jaxnoise.linear.class_objective import ClassObjective
 from jaxnoise.linear.conditioning import drowned
 from jaxnoise.linear.diagnosis import diagnose, overruled, trouble
 from jaxnoise.linear.least_squares import NormalEquations
@@ -34,6 +35,7 @@ from jaxnoise.linear.steps import TrustRegion
 from jaxnoise.linear.systems import FLOAT32_ALPHA
 from jaxnoise.models.base import Model
 from jaxnoise.models.named import among_its_shape
+from jaxnoise.models.softmax import Softmax, of_label
 from jaxnoise.noise.base import TrueRates
 
 
@@ -59,6 +61,8 @@ class LinearLearner:
     fit_intercept: Any
     anchored: Any
 
+    _objective = Objective
+
     @property
     def uses_pairs(self) -> bool:
         return self.solver.system.uses_pairs
@@ -76,17 +80,8 @@ class LinearLearner:
         )
         rows = batch.labels, batch.mass, batch.used
         coordinates = Coordinates.as_given(design)
-        objective = objective_for(
-            Objective(
-                self.model.astype(dtype),
-                design,
-                *rows,
-                coordinates,
-                self.anchored,
-                LANES,
-                batch.scatter,
-            )
-        )
+        given = self.model.astype(dtype), design, *rows, coordinates, self.anchored
+        objective = objective_for(self._objective(*given, LANES, batch.scatter))
         solutions = self.solver.solve(objective, self.schedule)
         return Path(objective, solutions, trouble(objective), batch.squeeze)
 
@@ -136,6 +131,41 @@ class LinearLearner:
         return batched.run(self, self.solver.system.sums, grid, corruption, lanes, request)
 
 
+@pytree
+class ManyClassLearner(LinearLearner):
+    """Its coefficients are each class's (coef, intercept) in turn, and then any learned matrix."""
+
+    _objective = ClassObjective
+
+    def scores(self, fitted: Solution, rows: Batch) -> Prediction:
+        """A tie goes to the first class. As in scikit-learn, no probability counts as below ε."""
+        lines = self._split(fitted)[0].reshape(-1, len(rows.design.gain))
+        scores = jax.vmap(rows.design.scores)(lines)
+        log_p = Softmax.of(scores).log_p
+        probable = self.model.select(lambda model: jnp.asarray(model.gives_probabilities))
+        own = jnp.maximum(of_label(log_p, rows.y), math.log(np.finfo(float).eps))
+        ranking, own = jnp.where(probable, log_p, scores), jnp.where(probable, own, jnp.nan)
+        return Prediction(ranking, scores.argmax(0), own)
+
+    def report(self, fitted: Solution) -> dict[str, Array]:
+        found = super().report(fitted)
+        if found.get("param_transition", fitted.value).ndim:
+            matrix = found.pop("param_transition")
+            found["param_flip_rate"] = 1 - jnp.diagonal(matrix).mean()
+            found["coefficients"] = jnp.append(found["coefficients"], matrix)
+        return found
+
+    def run(self, corruption: Corruption, lanes: Lane, request: Request) -> Outcome:
+        outcome, classes = super().run(corruption, lanes, request), self.model.classes or 0
+        lines, matrix = np.split(
+            outcome["coefficients"], [classes * len(corruption.scaler.unit) + classes], -1
+        )
+        learned = (
+            {"transition": matrix.reshape(*matrix.shape[:-1], classes, -1)} if matrix.size else {}
+        )
+        return outcome | {"coefficients": lines} | learned
+
+
 @compiled
 def clean_boundaries(learner: LinearLearner, scaler: Scaler, train: Batch, truth: Array) -> Array:
     """(coef, intercept) of the learner's fit to each lane's rows with their true labels."""
@@ -144,7 +174,8 @@ def clean_boundaries(learner: LinearLearner, scaler: Scaler, train: Batch, truth
         rows, truth = lane
         design = rows.design.scaled(*scaler.fitted(rows.design, rows.weights))
         path = learner.fit(rows._replace(design=design, labels=truth[None, :]))
-        return Solution.unpack(path.solutions[0]).theta
+        theta = Solution.unpack(path.solutions[0]).theta
+        return path.objective.by_class(theta) if learner.model.classes else theta
 
     return over_lanes(one, (train, truth))
 
@@ -243,7 +274,7 @@ class LinearCandidate:
             np.int32(fitting.max_steps),
         )
         anchored = fitting.fit_intercept and (fitting.penalize_intercept or not model.bounded_below)
-        return LinearLearner(
+        return (ManyClassLearner if model.classes else LinearLearner)(
             model if alone else self._any_of_its_shape,
             solver,
             Schedule(*schedule),

@@ -12,6 +12,7 @@ import jax
 import numpy as np
 
 from jaxnoise import models
+from jaxnoise._checks import are_labels
 from jaxnoise._compiling import compiled
 from jaxnoise.batches import metrics
 from jaxnoise.batches.batch import Batch, lane_of
@@ -53,6 +54,7 @@ class SklearnLearner:
     name: str
     model: Any
     fitting: Fitting
+    classes: int | None = None
 
     axes = PENALTIES
     in_closed_form = uses_pairs = corrects_labels = ignores_padding = False
@@ -110,6 +112,8 @@ class SklearnLearner:
 
     def scores(self, fitted: Fitted, rows: Batch) -> Prediction:
         (X, y), classifier = plain_rows(rows), fitted.classifier
+        if self.classes:
+            return _over_classes(classifier, X, y.astype(int), self.classes)
         chance = np.full(len(y), np.nan)
         if not hasattr(classifier, "predict"):
             return Prediction(0 * y, np.full(len(y), classifier > 0), chance)
@@ -119,7 +123,7 @@ class SklearnLearner:
             chance = np.where(y > 0, scores, negative)
         if hasattr(classifier, "decision_function"):
             scores = classifier.decision_function(X)
-        return Prediction(scores, labels > 0, np.log(np.maximum(chance, np.finfo(float).eps)))
+        return Prediction(scores, labels > 0, _clipped_log(chance))
 
     def run(self, corruption: Corruption, lanes: Lane, request: Request) -> Outcome:
         each = [
@@ -136,7 +140,9 @@ class SklearnLearner:
         with np.errstate(invalid="ignore", divide="ignore"):
             found = metrics.means(prediction, y, mass, request.metrics, np)
             found |= metrics.for_tuning(prediction, y, mass, noisy.told, request.metrics, np)
-        if "auc" in request.metrics:
+        if "auc" in request.metrics and self.classes:
+            found["auc"] = metrics.auc_against_the_rest(prediction.scores, y)
+        elif "auc" in request.metrics:
             found["auc"] = metrics.auc(np.asarray(prediction.scores, float), y * mass)
         return (
             found
@@ -144,9 +150,29 @@ class SklearnLearner:
             | {
                 "status": int(fitted.status),
                 "steps": 0,
-                "labels_are_signs": np.all(np.abs(noisy.train.y) == 1),
+                "labels_are_valid": np.all(are_labels(noisy.train.y, self.classes)),
             }
         )
+
+
+def _clipped_log(chance: np.ndarray) -> np.ndarray:
+    return np.log(np.maximum(chance, np.finfo(float).eps))
+
+
+def _over_classes(classifier: Any, X: np.ndarray, y: np.ndarray, classes: int) -> Prediction:
+    """A class that was missing from the training rows has no chance, and ranks no row."""
+    trained = hasattr(classifier, "predict")
+    called = classifier.predict(X) if trained else np.full(len(y), int(classifier))
+    scores, chance = 1.0 * (np.arange(classes)[:, None] == called), np.full(len(y), np.nan)
+    if hasattr(classifier, "predict_proba"):
+        scores[classifier.classes_] = classifier.predict_proba(X).T
+        chance = scores[y, np.arange(len(y))]
+    elif hasattr(classifier, "decision_function"):
+        each = classifier.decision_function(X).T
+        each = np.stack([-each, each]) if each.ndim == 1 else each
+        if len(each) == len(classifier.classes_):  # and not one for each pair of them
+            scores[classifier.classes_] = each
+    return Prediction(scores, called, _clipped_log(chance))
 
 
 class _ConvergenceWarnings:

@@ -67,8 +67,8 @@ class ClassBlocks(System):
     def _sums(self, part: ClassObjective, bends: Array, dtype: DTypeLike) -> Array:
         return part.design.grams(bends, dtype)
 
-    def _inverse(self, block: Array, ridge: Array, anchor: Array) -> Array:
-        matrix = block + jnp.diag(ridge) + jnp.outer(anchor, anchor)
+    def _inverse(self, block: Array, added: Stiffness) -> Array:
+        matrix = block + added.matrix()
         inverse = direct_solve(matrix, jnp.eye(len(matrix), dtype=matrix.dtype))
         rough = jnp.diag(_reciprocal(jnp.diagonal(matrix)))  # if rounding left it indefinite
         return jnp.where(jnp.isnan(inverse[0, 0]), rough, inverse)
@@ -96,8 +96,8 @@ class ClassBlocks(System):
 
     def inverses(self, objective: Objective, curvature: Blocks, added: Stiffness) -> Blocks:
         size, count = len(objective.design.gain), as_classes(objective).classes
-        penalty = added.diagonal[:size], added.factors[0, :size]
-        inverses = jax.vmap(lambda block: self._inverse(block, *penalty))(curvature.matrices)
+        added = added._replace(diagonal=added.diagonal[:size], factors=added.factors[:, :size])
+        inverses = jax.vmap(lambda block: self._inverse(block, added))(curvature.matrices)
         return curvature._replace(matrices=jnp.broadcast_to(inverses, (count, *inverses.shape[1:])))
 
     def precondition(
@@ -152,8 +152,9 @@ class ClassDiagonal(ClassBlocks):
     def _sums(self, part: ClassObjective, bends: Array, dtype: DTypeLike) -> Array:
         return jax.vmap(part.design.gram_diagonal)(bends)
 
-    def _inverse(self, block: Array, ridge: Array, anchor: Array) -> Array:
-        return _reciprocal(block + ridge + anchor**2)
+    def _inverse(self, block: Array, added: Stiffness) -> Array:
+        dense = 0 if added.dense is None else jnp.diagonal(added.dense)
+        return _reciprocal(block + added.diagonal + added.factors[0] ** 2 + dense)
 
     def _times(self, inverse: Array, vectors: Array) -> Array:
         return vectors * inverse[None, :]

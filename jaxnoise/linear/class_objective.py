@@ -119,13 +119,13 @@ class ClassObjective(Objective):
     # The penalty.
 
     def penalty_curvature(self, alpha: Array) -> Stiffness:
-        """Its one factor acts within each class."""
+        """Its one factor, and any dense part, act within each class."""
         learned = (0, len(self.model.initial_raw()))
         anchor = jnp.sqrt(alpha) * self.anchored * self.coordinates.intercept
         ridge, anchor = (
             jnp.pad(jnp.tile(one, self.classes), learned) for one in (self.ridge(alpha), anchor)
         )
-        return Stiffness(ridge, anchor[None, :])
+        return Stiffness(ridge, anchor[None, :], self._scatter_curvature())
 
     def penalty(self, theta: Array, alpha: Array, beta: Array) -> Array:
         coefficients, raw = self.split(theta)

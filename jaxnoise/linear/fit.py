@@ -145,9 +145,8 @@ def _as_start(init: Any, shape: tuple[int, ...]) -> _Start:
 @compiled
 def _fit(model: Model, rows: Outcomes, settings: _Settings) -> dict[str, Any]:
     X, model = rows.X, model.astype(rows.X.dtype)
-    system = (
-        solvers.system_for_fit(model, len(X), X.shape[1] + 1) if rows.scatter is None else Direct()
-    )
+    system = solvers.system_for_fit(model, len(X), X.shape[1] + 1)
+    system = system if rows.scatter is None or model.classes else Direct()
     in_place = not (isinstance(system, Direct) or model.classes)
     if not in_place:
         X = jnp.where(jnp.isfinite(X) | (rows.weights[:, None] > 0), X, 0)

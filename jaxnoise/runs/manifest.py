@@ -46,6 +46,8 @@ def _entry(data: Dataset) -> dict[str, Any]:
         schema.append([rows.tolist() for rows in data.draw(np.random.default_rng(0), 8)])
     if data.boundary is not None:
         schema.append(np.append(*data.boundary).tolist())
+    if data.class_count:
+        schema.append([plain_text(label) for label in data.classes])
     return {
         "name": plain_text(data.name),
         "positive": plain_text(data.positive),

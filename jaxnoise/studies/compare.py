@@ -12,19 +12,22 @@ import pandas as pd
 from jaxnoise._names import unknown
 from jaxnoise.batches.cross_validation import INNER_FOLDS
 from jaxnoise.data import Dataset, ReadOptions
-from jaxnoise.learners.named import as_candidates
+from jaxnoise.data.dataset import class_index
+from jaxnoise.learners.named import as_rosters
 from jaxnoise.runs.runner import execute
 from jaxnoise.studies import options, tuning
 from jaxnoise.studies.compare_plan import METRICS, Comparison
 from jaxnoise.studies.options import PAPER_GRID, whole
 
 PROTOCOLS = ("nested", "best-of-grid")
+MODELS = ("logistic", "hinge", "asym-logistic", "asym-laplace")
+MANY_CLASS_MODELS = ("squared", "logistic")
 
 
 def compare(
     data: Any,
     *,
-    models: Any = ("logistic", "hinge", "asym-logistic", "asym-laplace"),
+    models: Any = MODELS,
     model_grid: Mapping[str, Any] | None = None,
     tune_by: str | None = None,
     protocol: str = "nested",
@@ -56,6 +59,7 @@ def compare(
     Args:
         data: a name, a path, a DataFrame with `label`, a pair (X, y), or a list of these.
         models, model_grid, tune_by: as in `sweep`. A model is told only the rates in its name.
+            With more than two classes, the default models are `squared` and `logistic`.
         protocol: `nested` scales and tunes on the training folds alone, over five
             inner folds, with ties to the strongest penalty. `best-of-grid` is Du and Cai's: each
             repeat reports its best point, on the folds that chose it, and so is optimistic.
@@ -80,13 +84,19 @@ def compare(
             penalize_intercept=penalize_intercept,
             continue_beta=True,
         )
-        candidates = as_candidates(models, fitting, model_grid)
+        rosters_for = as_rosters(models, fitting, model_grid)
     sources = options.as_sources(data)
-    options.check_size(len(sources) * len(candidates) * repeats * folds)
 
     reading = {"label": label, "positive": positive, "clean_label": clean_label, "group": group}
     reading |= read_options
     datasets = options.as_datasets(sources, reading)
+    if models is MODELS and any(dataset.class_count for dataset in datasets):
+        models = MANY_CLASS_MODELS
+        rosters_for = as_rosters(models, fitting, model_grid)
+    with jax.enable_x64(precision != "float32"):
+        rosters = rosters_for(dataset.class_count for dataset in datasets)
+    candidates = rosters[datasets[0].class_count]
+    options.check_size(len(sources) * len(candidates) * repeats * folds)
     for dataset in datasets:
         _check_classes(dataset, folds, protocol)
 
@@ -112,7 +122,7 @@ def compare(
     plan = Comparison(
         settings,
         datasets,
-        candidates,
+        rosters,
         criteria,
         wanted,
         nested,
@@ -128,8 +138,9 @@ def compare(
 def _check_classes(data: Dataset, folds: int, protocol: str) -> None:
     grouped = data.group_ids is not None
     units, members = ("groups", data.group_ids) if grouped else ("rows", np.arange(len(data.y)))
-    for label, sign in ((data.positive, 1), (data.negative, -1)):
-        count = len(np.unique(np.asarray(members)[data.y == sign]))
+    index = class_index(data)
+    for at, label in reversed(list(enumerate(data.classes))):
+        count = len(np.unique(np.asarray(members)[index == at]))
         problem = f"In {data.name}, class {label!r} has only {count} {units}, too few for"
         if count < folds:
             raise ValueError(f"{problem} {folds} stratified folds. Lower folds, or add {units}.")

@@ -13,7 +13,7 @@ from jaxnoise._compiling import programs
 from jaxnoise.batches import layout, splits
 from jaxnoise.batches.cross_validation import INNER_FOLDS, Folds
 from jaxnoise.data import Dataset
-from jaxnoise.learners.base import Candidate, Outcome
+from jaxnoise.learners.base import Candidate, Outcome, Rosters
 from jaxnoise.learners.folds import FoldShape, fit_folds, newton_for_folds
 from jaxnoise.linear.status import Status
 from jaxnoise.runs.plan import Part, runs_of, whole_table
@@ -38,7 +38,7 @@ class Comparison:
 
     settings: dict[str, Any]
     datasets: Sequence[Dataset]
-    candidates: Sequence[Candidate]
+    rosters: Rosters
     criteria: Sequence[Criterion | None]
     metrics: tuple[str, ...]
     nested: bool
@@ -56,29 +56,39 @@ class Comparison:
         )
         most = max(1, wanted // (self.folds * (1 + INNER_FOLDS * self.nested)))
         block = math.ceil(len(self.repeats) / math.ceil(len(self.repeats) / most))
-        shapes = [self._shapes(candidate, block) for candidate in self.candidates]
+        shapes = [self._shapes(model, block) for model in range(len(self.candidates))]
         self._chunks = [
             Chunk(data, model, repeats, *shapes[model][data])
             for data, model in itertools.product(range(len(self.datasets)), range(len(shapes)))
             for repeats in runs_of(self.repeats, block)
         ]
 
+    @property
+    def candidates(self) -> Sequence[Candidate]:
+        """For the first data set. Their names and grids are the same for all."""
+        return next(iter(self.rosters.values()))
+
     def _is_tuned(self, candidate: Candidate) -> bool:
         return self.nested and len(candidate.grid) > 1
 
-    def _shapes(self, candidate: Candidate, block: int) -> list[tuple[str, FoldShape]]:
+    def _shapes(self, model: int, block: int) -> list[tuple[str, FoldShape]]:
         """Each data set's precision and shape. Small sets are padded to share compiled code."""
+        candidate = self.candidates[model]
+        forms = [self.rosters[data.class_count][model] for data in self.datasets]
         each_repeat = self.folds * (1 + INNER_FOLDS * self._is_tuned(candidate))
         precisions = [
-            self.precision or ("float32" if candidate.tolerates_float32(len(data.y)) else "float64")
-            for data in self.datasets
+            self.precision or ("float32" if form.tolerates_float32(len(data.y)) else "float64")
+            for data, form in zip(self.datasets, forms, strict=True)
         ]
         tables = [data.X.shape for data in self.datasets]
         if candidate.ignores_padding:
-            solvers = [newton_for_folds(features)(candidate.model) for _, features in tables]
-            kinds = list(zip(precisions, solvers, strict=True))
-            for kind in set(kinds):
-                alike = [index for index, other in enumerate(kinds) if other == kind]
+            kinds = {
+                index: (precisions[index], newton_for_folds(tables[index][1])(forms[index].model))
+                for index, data in enumerate(self.datasets)
+                if data.class_count is None
+            }
+            for kind in set(kinds.values()):
+                alike = [index for index, other in kinds.items() if other == kind]
                 fits = len(self.repeats) * each_repeat * len(candidate.grid)
                 rooms = layout.shared_shapes([tables[index] for index in alike], fits)
                 for index, room in zip(alike, rooms, strict=True):
@@ -89,7 +99,8 @@ class Comparison:
             if data.group_ids is None:  # or else a fold may be of any size
                 inner = (rows - rows // self.folds) / INNER_FOLDS * self._is_tuned(candidate)
                 held = math.ceil(max(rows / self.folds, inner))
-            return FoldShape.of(table, held, block * each_repeat, precision, self.chunk_size)
+            folds = block * each_repeat
+            return FoldShape.of(table, held, folds, precision, self.chunk_size, data.class_count)
 
         return list(zip(precisions, map(shape, self.datasets, tables, precisions), strict=True))
 
@@ -119,7 +130,7 @@ class Comparison:
         work = self._chunks[chunk]
         programs.make_room(len(self.candidates) + 1)
         data = self.datasets[work.data]
-        candidate = self.candidates[work.model].in_precision(work.precision)
+        candidate = self.rosters[data.class_count][work.model].in_precision(work.precision)
         criterion = self._criterion(work.model, data) or CRITERIA["accuracy"]
         tuned, seed = self._is_tuned(candidate), candidate.fitting.seed
         masks = [self._masks(data, seed, repeat, tuned) for repeat in work.repeats]
@@ -132,8 +143,9 @@ class Comparison:
         with layout.running_on(device, work.precision):
             outcome = fit_folds(candidate, data, folds, work.shape, metrics, device)
         shape = (len(work.repeats), self.folds, -1, len(candidate.grid))
-        outcome.pop("coefficients", None)
-        outcome = {name: values.reshape(shape) for name, values in outcome.items()}
+        outcome = {
+            name: values.reshape(shape) for name, values in outcome.items() if values.ndim == 2
+        }
         part = _choose(outcome, candidate, criterion, tuned)
         unasked = [name for name in METRICS if name not in self.metrics]
         unasked += ["tuning_score", "one_class"] if len(candidate.grid) == 1 else []
@@ -172,7 +184,9 @@ class Comparison:
             "tuned_by": np.array(rules)[data, model],
             "one_class": columns["one_class"] == 1,
             "protocol": "nested" if self.nested else "best-of-grid",
-            "positive": np.array([str(d.positive) for d in self.datasets], object)[data],
+            "positive": np.array(
+                [np.nan if d.class_count else str(d.positive) for d in self.datasets], object
+            )[data],
         }
         order = (
             *("data", "model", "repeat", "protocol", *METRICS, "alpha", "beta", "lam", "objective"),

@@ -124,3 +124,12 @@ def test_a_wide_table_needs_no_blocks():
 def test_refusals(change, message):
     with pytest.raises(ValueError, match=message):
         jn.fit(**{"model": "logistic", "X": X, "y": NOISY, "classes": 3} | change)
+
+
+def test_in_the_limit_the_backward_loss_is_the_clean_fit():
+    noise = jn.noise.Transition(T)
+    limit = jn.fit("unbiased-logistic", X, CLEAN, classes=3, noise=noise, tol=1e-14)
+    clean = reference.objective("unbiased-logistic", X, CLEAN, ONES, transition=np.eye(3))
+    assert limit.converged
+    assert limit.objective == pytest.approx(clean(theta_of(limit)), rel=1e-10)
+    assert reference.left_to_gain(clean, theta_of(limit)) < 1e-12

@@ -9,6 +9,7 @@ import numpy as np
 from jax import Array
 
 from jaxnoise import models
+from jaxnoise._checks import are_labels
 from jaxnoise._compiling import compiled
 from jaxnoise.batches import splits
 from jaxnoise.batches.batch import over_lanes
@@ -22,6 +23,7 @@ from jaxnoise.linear.status import Status
 from jaxnoise.linear.steps import CoastingTrustRegion, ContinuingTrustRegion, TrustRegion
 from jaxnoise.linear.systems import System
 from jaxnoise.models.base import Model
+from jaxnoise.models.classes import for_classes
 from jaxnoise.noise.calibrate import RATE_TOLERANCE, unreachable
 from jaxnoise.runs.plan import Part, runs_of
 from jaxnoise.studies.sweep.chunks import Chunk
@@ -54,17 +56,19 @@ class Cells:
         self.lanes = sampler.lanes(series.noise, self.size, self.repeats.tolist(), device)
         if series.noise.needs_boundary and sampler.data.boundary is None:
             self.lanes = self.lanes._replace(boundary=self._default_boundaries())
-        if misstate > 1 and max(self._look(k)[1].max() for k in self.rounds) >= 0.5:
+        chance = 1 - 1 / (sampler.data.class_count or 2)
+        if misstate > 1 and max(self._look(k)[1].max() for k in self.rounds) >= chance:
             raise ValueError(
                 f"With misstate={misstate:g} the models would be told of mean rates "
-                "of 0.5 or more, which cannot be undone. Lower it, or the rates."
+                f"of {chance:.3g} or more, which cannot be undone. Lower it, or the rates."
             )
 
     def first_cell(self) -> Corrupted:
         """The rows of the first lane at its first rate, in NumPy."""
         noisy = corrupt_on_host(self.corruption, self._at(0), 0)
-        expected, signs = np.atleast_1d(noisy.expected_rate), np.abs(noisy.train.y) == 1
-        self._check_delivered(self.repeats, self.rates[:1, 0], expected, signs)
+        expected = np.atleast_1d(noisy.expected_rate)
+        valid = are_labels(noisy.train.y, self.series.noise.classes)
+        self._check_delivered(self.repeats, self.rates[:1, 0], expected, valid)
         return noisy
 
     def fitted(
@@ -115,7 +119,8 @@ class Cells:
         """Logistic regression, with α = 1, on each lane's clean training rows."""
         sampler = self.sampler
         fitting = Fitting((1.0,), (1.0,), True, False, MAX_STEPS, None, sampler.precision, 0)
-        logistic = LinearCandidate("boundary", models.get("logistic"), fitting)
+        model = for_classes(models.get("logistic"), sampler.data.class_count)
+        logistic = LinearCandidate("boundary", model, fitting)
         learner = logistic.learner(lambda model: TrustRegion(self._system(model)), alone=True)
         return clean_boundaries(learner, sampler.scaler, self.lanes.train, self.lanes.truth)
 
@@ -168,7 +173,7 @@ class Cells:
     ) -> Part:
         """From an outcome of (cells, points), if the noise did as it was asked."""
         expected = outcome.pop("expected_rate")[:, 0].astype(float)
-        self._check_delivered(repeats, rates, expected, outcome.pop("labels_are_signs", np.ones(1)))
+        self._check_delivered(repeats, rates, expected, outcome.pop("labels_are_valid", np.ones(1)))
         points = outcome["status"].shape[1]
         part = {name: values.reshape(-1, *values.shape[2:]) for name, values in outcome.items()}
         part |= dict(zip(candidate.axes, candidate.grid[part.pop("point")].T, strict=True))
@@ -176,9 +181,9 @@ class Cells:
         return part | {"repeat": np.repeat(repeats, points)}
 
     def _check_delivered(
-        self, repeats: np.ndarray, rates: np.ndarray, expected: np.ndarray, signs: np.ndarray
+        self, repeats: np.ndarray, rates: np.ndarray, expected: np.ndarray, valid: np.ndarray
     ) -> None:
-        """Refuse a rate that some repeat's rows cannot be given, and labels that are not ±1."""
+        """Refuse a rate that some repeat's rows cannot be given, and labels of no class."""
         noise = self.series.noise
         asked = np.where(np.isnan(rates), np.array(noise.written_rate, float), rates)
         if (missed := np.isfinite(asked) & ~(np.abs(expected - asked) <= RATE_TOLERANCE)).any():
@@ -186,8 +191,9 @@ class Cells:
             rows = f"repeat {repeats[cell]}'s {self.size} training rows"
             error = unreachable(noise.name, asked[cell], expected[cell], rows)
             raise ValueError(f"{error} Lower the rate, use more rows, or stratify.")
-        if not signs.all():
-            raise ValueError(f"The noise {noise.name} must return labels of -1 and +1.")
+        if not valid.all():
+            labels = f"0 to {noise.classes - 1}" if noise.classes else "-1 and +1"
+            raise ValueError(f"The noise {noise.name} must return labels of {labels}.")
 
 
 @compiled

@@ -58,6 +58,7 @@ def _blocks(
         sampler.test_room,
         sampler.precision,
         own_tables=not sampler.shares_table(series.noise),
+        classes=sampler.data.class_count,
     )
     lanes = min(lanes, chunk_size or lanes)
     cells = chunk_size or lanes * BATCHES

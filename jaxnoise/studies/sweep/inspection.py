@@ -19,7 +19,7 @@ from jaxnoise.studies.sweep.series import series_of, split_sizes
 
 @dataclass(frozen=True, eq=False)
 class Cell:
-    """One cell's rows, as its models see them: standardised, corrupted, with labels ±1."""
+    """One cell's rows as its models see them: standardised, corrupted, with labels ±1 or 0..K-1."""
 
     X_train: np.ndarray
     y_train: np.ndarray
