@@ -28,6 +28,11 @@ class Varied:
     ignores_padding, tolerates_float32 = map(_as_first, ("ignores_padding", "tolerates_float32"))
 
     @property
+    def models(self) -> list[Any]:
+        """One for each program: a loss that reads an option in Python may branch on it."""
+        return list({one.program: one.model for one in self.variants}.values())
+
+    @property
     def axes(self) -> tuple[str, ...]:
         return *self.variants[0].axes, *(f"model_{key}" for key in self.values[0])
 

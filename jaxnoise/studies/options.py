@@ -15,6 +15,7 @@ from jaxnoise._names import distinct, unknown
 from jaxnoise.data import Dataset, as_dataset
 from jaxnoise.data.loading import is_pair
 from jaxnoise.learners.base import Candidate, Fitting
+from jaxnoise.learners.varied import Varied
 from jaxnoise.linear.optimizers import traced_optimizer
 from jaxnoise.linear.solvers import MAX_STEPS, OPTIMIZER_MAX_STEPS
 
@@ -85,7 +86,7 @@ def as_datasets(
 
 def code_of(candidates: Sequence[Candidate]) -> dict[str, list[Any]]:
     """Their share of a plan's `code`."""
-    models = [candidate.model for candidate in candidates]
+    models = [one.models if isinstance(one, Varied) else one.model for one in candidates]
     return {"models": models, "optimizer": [candidates[0].fitting.optimizer]}
 
 

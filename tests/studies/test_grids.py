@@ -14,7 +14,11 @@ from typer.testing import CliRunner
 import jaxnoise as jn
 from jaxnoise.batches import splits
 from jaxnoise.cli import app
+from jaxnoise.learners.base import Fitting
+from jaxnoise.learners.named import as_candidates
+from jaxnoise.runs.identity import traces
 from jaxnoise.runs.runner import FitWarning
+from jaxnoise.studies.options import code_of
 from jaxnoise.studies.sweep.cells import Cells
 from tests import reference
 
@@ -213,6 +217,17 @@ def test_a_finished_run_grows_by_its_new_repeats_alone(tmp_path, monkeypatch):
     for other in ({"repeats": 4}, {"repeats": 6, "seed": 1}):
         with pytest.raises(ValueError, match="a different run"):
             jn.sweep(**study | other, out=tmp_path / "grown")
+
+
+def test_an_edit_is_noticed_in_a_branch_that_only_one_point_of_a_grid_takes():
+    def traced(scale):
+        def branching(margin, *, q=0.0):
+            return scale * jnp.exp(-q * margin) if q == 0.5 else tempered(margin)
+
+        fitting = Fitting((1.0,), (1.0,), True, False, 10, None, "float32", 0)
+        return traces(code_of(as_candidates(branching, fitting, {"q": (0.0, 0.5, 1.0)})))
+
+    assert traced(1) == traced(1) != traced(2)
 
 
 def test_a_comparison_grows(tmp_path):
