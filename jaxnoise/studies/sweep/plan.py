@@ -12,13 +12,14 @@ from jaxnoise.batches import layout
 from jaxnoise.batches.draws import Sampler
 from jaxnoise.batches.metrics import METRICS
 from jaxnoise.data import Dataset
-from jaxnoise.learners.base import Candidate
+from jaxnoise.learners.base import Candidate, Rosters
 from jaxnoise.linear.status import Status
 from jaxnoise.runs.plan import Part, join, runs_of, whole_table
 from jaxnoise.studies import tuning
 from jaxnoise.studies.options import code_of, option_columns
 from jaxnoise.studies.sweep.cells import Cells
 from jaxnoise.studies.sweep.chunks import Chunk, cut
+from jaxnoise.studies.sweep.coefficients import fitted_columns, fitted_names
 from jaxnoise.studies.sweep.series import Series
 
 COLUMNS = (
@@ -34,7 +35,7 @@ class Sweep:
 
     settings: dict[str, Any]
     series: Sequence[Series]
-    candidates: Sequence[Candidate]
+    rosters: Rosters
     metrics: tuple[str, ...]
     criteria: Sequence[tuning.Criterion | None] | None = None  # each candidate's, if it tunes
     coefficients: bool = False
@@ -47,6 +48,11 @@ class Sweep:
 
     def __post_init__(self) -> None:
         self._chunks = cut(self.series, self.candidates, self.chunk_size)
+
+    @property
+    def candidates(self) -> Sequence[Candidate]:
+        """For the first data set. Their names and grids are the same for all."""
+        return next(iter(self.rosters.values()))
 
     @property
     def _samplers(self) -> list[Sampler]:
@@ -78,17 +84,17 @@ class Sweep:
 
     def _parts(self, work: Chunk, device: Any) -> Iterator[Part]:
         series = self.series[work.series]
-        names = [f"coef_{feature}" for feature in series.sampler.data.features]
+        data = series.sampler.data
         for repeats in runs_of(work.repeats, work.lanes):
             cells = self._cells(series, work, repeats, device)
             for model in work.models:
                 codes = {"series": work.series, "train_size": work.size, "model": model}
                 criterion = self.criteria[model] if self.criteria else None
-                for part in cells.fitted(self.candidates[model], self.metrics, criterion):
-                    coefficients = part.pop("coefficients", None)
-                    if self.coefficients and coefficients is not None:
-                        part |= dict(zip(names, coefficients.T, strict=False))  # less any padding
-                        part["intercept"] = coefficients[:, -1]
+                for part in cells.fitted(
+                    self.rosters[data.class_count][model], self.metrics, criterion
+                ):
+                    learned = part.pop("coefficients", None), part.pop("transition", None)
+                    part |= fitted_columns(data, *learned) if self.coefficients else {}
                     part["held_out"] = series.sampler.held_out(part["repeat"])
                     yield part | {k: np.full(len(part["repeat"]), v) for k, v in codes.items()}
 
@@ -109,9 +115,10 @@ class Sweep:
         }
         series = columns["series"]
         columns["rate"] = self._labelled(columns["rate"], series, columns["train_size"])
-        texts = {
-            "data": ([one.sampler.data.name for one in self.series], series),
-            "positive": ([str(one.sampler.data.positive) for one in self.series], series),
+        datasets = [one.sampler.data for one in self.series]
+        texts: dict[str, tuple[list[Any], np.ndarray]] = {
+            "data": ([data.name for data in datasets], series),
+            "positive": ([np.nan if d.class_count else str(d.positive) for d in datasets], series),
             "noise": ([one.name for one in self.series], series),
             "model": ([candidate.name for candidate in self.candidates], columns["model"]),
             "status": ([status.label for status in Status], columns["status"]),
@@ -129,8 +136,7 @@ class Sweep:
         yield from COLUMNS
         yield from sorted(name for name in found if name.startswith("param_"))
         if self.coefficients:
-            yield from (f"coef_{name}" for one in self._samplers for name in one.data.features)
-            yield "intercept"
+            yield from fitted_names([one.data for one in self._samplers], found)
         yield from ("flip_pos", "flip_neg", "held_out")
         yield from (*self._noise_settings, *option_columns(self.candidates))
         yield from tuning.COLUMNS if self.criteria else ()

@@ -112,6 +112,7 @@ def sharing_code(series: Sequence[Series], fits: int) -> list[Series]:
         group[0].sampler
         for group in by_data
         if all(one.noise.ignores_features and one.sampler.shares_table(one.noise) for one in group)
+        and group[0].sampler.data.class_count is None
     ]
     shapes = layout.shared_shapes([sampler.data.X.shape for sampler in alike], fits)
     roomy = {}

@@ -13,13 +13,19 @@ from jaxnoise.batches.draws import Sampler
 from jaxnoise.batches.metrics import METRICS
 from jaxnoise.data import ReadOptions
 from jaxnoise.learners.base import Candidate
-from jaxnoise.learners.named import as_candidates
+from jaxnoise.learners.named import as_rosters
 from jaxnoise.studies import options, tuning
 from jaxnoise.studies.options import PAPER_GRID, number_list, whole
 from jaxnoise.studies.populations import as_sweep_data
 from jaxnoise.studies.sweep.job import Job, study
 from jaxnoise.studies.sweep.plan import Sweep
-from jaxnoise.studies.sweep.series import Series, series_of, sharing_code, split_sizes
+from jaxnoise.studies.sweep.series import (
+    Series,
+    recorded_noise,
+    series_of,
+    sharing_code,
+    split_sizes,
+)
 
 
 def sweep_job(
@@ -98,7 +104,7 @@ def sweep_job(
             others' columns are empty.
         precision: `float64`, or `float32`, which is faster and agrees to about five digits.
         chunk_size: how many cells are fitted and stored together.
-        positive: the label to count as +1.
+        positive: the label to count as +1. Of many classes, it is then set against the rest.
         clean_label: a column of true labels to test on, while training on `label`.
         group: a column, or an array, that tells which rows belong together, such as a patient's
             id. A group stays on one side of every split and fold.
@@ -135,8 +141,11 @@ def sweep_job(
             penalize_intercept=penalize_intercept,
             continue_beta=tune,
         )
-        candidates = as_candidates(models, fitting, model_grid)
-        for dataset in options.as_datasets(sources, reading, as_sweep_data):
+        rosters_for = as_rosters(models, fitting, model_grid)
+        datasets = options.as_datasets(sources, reading, as_sweep_data)
+        rosters = rosters_for(dataset.class_count for dataset in datasets)
+        candidates = rosters[datasets[0].class_count]
+        for dataset in datasets:
             own_test, test_rows, sizes = split_sizes(dataset, test, test_size, train_size)
             if tune and min(sizes) < INNER_FOLDS:
                 raise ValueError(
@@ -159,7 +168,7 @@ def sweep_job(
     }
     settings = {
         "data": sources if len(sources) > 1 else sources[0],
-        "noise": noise,
+        "noise": recorded_noise(noise, series),
         "rates": None if rates is None else number_list("rates", rates),
         "models": models,
         "model_grid": model_grid or None,
@@ -178,7 +187,7 @@ def sweep_job(
         **reading,
     }
     criteria = tuning.criteria(tune_by, candidates) if tune else None
-    plan = Sweep(settings, series, candidates, wanted, criteria, **running)
+    plan = Sweep(settings, series, rosters, wanted, criteria, **running)
     options.warn_of_leaks(plan.datasets, stacklevel=4)
     if untold := _untold(candidates, series):
         warnings.warn(untold, RuntimeWarning, stacklevel=3)
