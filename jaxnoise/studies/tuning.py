@@ -62,7 +62,7 @@ def criteria(tune_by: str | None, candidates: Sequence[Candidate]) -> list[Crite
     """Each candidate's, or None where it has nothing to choose.
 
     Accuracy on noisy labels rewards undoing a correction, so a model that makes one goes by the
-    corrected accuracy.
+    corrected accuracy. That grows with the rates believed, and so cannot choose among rates.
     """
     name = None if tune_by is None else str(tune_by).strip().lower().replace("_", "-")
     if name is not None and name not in CRITERIA:
@@ -73,9 +73,21 @@ def criteria(tune_by: str | None, candidates: Sequence[Candidate]) -> list[Crite
             raise ValueError(
                 f"{candidate.name} gives no probabilities, so it cannot be tuned by log-loss."
             )
-        return CRITERIA[name or ("corrected-accuracy" if candidate.corrects_labels else "accuracy")]
+        searching = _searches_rates(candidate)
+        if name == "corrected-accuracy" and searching:
+            raise ValueError(
+                f"corrected-accuracy needs {candidate.name}'s rates, so it cannot choose them. "
+                "Tune by balanced-accuracy or accuracy, or take pos and neg out of model_grid."
+            )
+        is_told = candidate.corrects_labels and not searching
+        return CRITERIA[name or ("corrected-accuracy" if is_told else "accuracy")]
 
     return [criterion(one) if len(one.grid) > 1 else None for one in candidates]
+
+
+def _searches_rates(candidate: Candidate) -> bool:
+    rates = candidate.grid[:, np.isin(candidate.axes, ["model_pos", "model_neg"])]
+    return candidate.corrects_labels and bool((rates != rates[0]).any())
 
 
 def labels(chosen_by: Sequence[Criterion | None]) -> np.ndarray:

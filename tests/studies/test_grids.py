@@ -20,11 +20,13 @@ from jaxnoise.runs.identity import traces
 from jaxnoise.runs.runner import FitWarning
 from jaxnoise.studies.options import code_of
 from jaxnoise.studies.sweep.cells import Cells
+from jaxnoise.studies.tuning import criteria
 from tests import reference
 
 X, Y = DATA = reference.cancer()
 UNEVEN = "class-conditional:pos=0.4,neg=0.1"
 SCORES = ["accuracy", "auc", "objective"]
+FITTING = Fitting((9.0, 1.0), (1.0,), True, False, 10, None, "float32", 0)
 
 
 def tempered(margin, *, t=1.0):
@@ -159,6 +161,20 @@ def test_tuning_keeps_a_correction():
     assert fair.accuracy[:12].mean() > naive.accuracy.mean() + 0.01
 
 
+def test_a_search_over_a_corrections_rates_is_not_scored_by_those_rates():
+    def default(**grid):
+        return criteria(None, as_candidates("forward-logistic", FITTING, grid))[0].name
+
+    assert (default(pos=(0.1,)), default(pos=(0.1, 0.3))) == ("corrected-accuracy", "accuracy")
+    with pytest.raises(ValueError, match="cannot choose them"):
+        jn.compare(
+            DATA,
+            models="weighted-hinge",
+            model_grid={"neg": [0, 0.2]},
+            tune_by="corrected-accuracy",
+        )
+
+
 def test_a_choice_that_predicts_one_class_is_warned_of():
     rare = X, np.where(np.random.default_rng(0).random(len(X)) < 0.05, 1, -1)
     with pytest.warns(FitWarning, match="predicts one class.*tune_by"):
@@ -224,8 +240,7 @@ def test_an_edit_is_noticed_in_a_branch_that_only_one_point_of_a_grid_takes():
         def branching(margin, *, q=0.0):
             return scale * jnp.exp(-q * margin) if q == 0.5 else tempered(margin)
 
-        fitting = Fitting((1.0,), (1.0,), True, False, 10, None, "float32", 0)
-        return traces(code_of(as_candidates(branching, fitting, {"q": (0.0, 0.5, 1.0)})))
+        return traces(code_of(as_candidates(branching, FITTING, {"q": (0.0, 0.5, 1.0)})))
 
     assert traced(1) == traced(1) != traced(2)
 
