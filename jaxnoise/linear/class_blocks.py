@@ -1,7 +1,7 @@
 """The curvature of K classes, without the terms that join one class to another.
 
 The whole matrix would cost K times as much to form and K² times as much to factorise. Its blocks
-are near enough: on digits and letter they cut the steps to a sixth of what the diagonal needs.
+are near enough, and far nearer than its diagonal or one block for all classes.
 """
 
 import functools
