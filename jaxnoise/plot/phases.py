@@ -105,7 +105,9 @@ def _winners(
         if max(shape) <= _MOST_LABELS:
             for row, column, cell in zip(i, j, panel.rows.itertuples(), strict=True):
                 _number(panel.ax, column, row - 0.2, f"{cell.mean:.3f}", image[row, column], shape)
-                if not cell.tied:
+                if cell.tied:
+                    _number(panel.ax, column, row + 0.15, "tie", image[row, column], shape)
+                else:
                     panel.ax.plot(column, row + 0.15, **_badge(styles[cell.model]))
     winners = set(cells.loc[~cells["tied"], "model"])
     keys = {

@@ -70,7 +70,7 @@ def model_style(name: str) -> Style:
     style: tuple[Any, ...] | None = _STYLES.get(name)
     if style is None:
         code = zlib.crc32(str(name).encode(errors="replace"))  # `hash` differs between processes
-        spares = (_COLOURS, _MARKERS, _SPARE_LINES)
+        spares = (_COLOURS[:-2], _MARKERS, _SPARE_LINES)  # black and grey look like axes and ties
         style = tuple(choices[code % len(choices)] for choices in spares)
     return dict(zip(("color", "marker", "linestyle"), style, strict=True))
 
