@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import jaxnoise as jn
-from benchmarks import peers, surface
+from benchmarks import network_peers, peers, surface
 
 SEVEN_RATES = (0, 0.1, 0.2, 0.3, 0.35, 0.4, 0.45)
 FIVE_RATES = (0, 0.1, 0.2, 0.3, 0.4)
@@ -124,6 +124,18 @@ def figure_5(precision: str) -> Workload:
     return Workload(6, ours, {"SciPy L-BFGS-B": loop}, sweep_gaps, share=0.1)
 
 
+def networks(name: str) -> Workload:
+    """The starts and the batches differ, so only the accuracy can be compared."""
+    ours = sweep(name, models="mlp", rates=0, repeats=network_peers.FITS)
+    loop = partial(network_peers.loop, name, network_peers.scikit_learn)
+    return Workload(
+        15,
+        ours,
+        {"MLPClassifier": loop},
+        lambda table, peer: (table.accuracy.mean() - peer.mean(), 0),
+    )
+
+
 WORKLOADS = {
     "sweep-wdbc": sy_de("wdbc", True, 12),
     "sweep-kr-vs-kp": sy_de("kr-vs-kp", False, 10),
@@ -163,6 +175,8 @@ WORKLOADS = {
     ),
     "asy-in-logistic": asy_in("float64"),
     "asy-in-float32": asy_in("float32"),
+    "mlp-wdbc": networks("wdbc"),
+    "mlp-digits": networks("digits"),
     "surface": Workload(10, surface.ours, {"NumPy": surface.peer}, surface_gaps, tolerance=1e-6),
 }
 

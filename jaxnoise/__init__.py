@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from jaxnoise.linear.fit import fit
     from jaxnoise.linear.result import Fit
     from jaxnoise.linear.status import Status
+    from jaxnoise.networks.train import train
     from jaxnoise.noise.sampling import corrupt
     from jaxnoise.studies.audit.ranking import audit
     from jaxnoise.studies.compare import compare
@@ -57,6 +58,7 @@ __all__ = [
     "summarize",
     "sweep",
     "sweep_cell",
+    "train",
     "win_tie_loss",
 ]
 
@@ -82,6 +84,7 @@ _HOMES = {
     "summarize": "studies.statistics",
     "sweep": "studies.sweep",
     "sweep_cell": "studies.sweep",
+    "train": "networks.train",
     "win_tie_loss": "studies.statistics",
 }
 

@@ -72,3 +72,18 @@ WINS = {
     "asym-gaussian": "4/8/10 3/11/8 8/9/5 5/10/7 1/5/16 0/6/16 0/22/0 1/6/15",
     "asym-laplace": "15/7/0 16/6/0 16/6/0 15/7/0 7/14/1 10/10/2 15/6/1 0/22/0",
 }
+
+# Patrini et al. 2017, Table 2: MNIST with the true matrix, in percent.
+PATRINI_TABLE_2 = {
+    **{("clean", loss): 97.9 for loss in ("logistic", "unbiased-logistic", "forward-logistic")},
+    ("class map", "logistic"): 53.0,
+    ("class map", "unbiased-logistic"): 93.0,
+    ("class map", "forward-logistic"): 97.3,
+}
+
+# Natarajan et al. 2013, Table 1: the diabetes rows, by (r+, r-), in percent.
+NATARAJAN_PIMA = {
+    ("0.2, 0.2", "unbiased-logistic"): 76.04,
+    ("0.3, 0.1", "unbiased-logistic"): 75.52,
+    ("0.4, 0.4", "unbiased-logistic"): 65.89,
+}

@@ -14,11 +14,12 @@ ALLOWED = {
     "models": set(),
     "noise": set(),
     "linear": CORE,
+    "networks": CORE | {"linear"},
     "exact": CORE | {"linear", "data"},
     "estimator": CORE | {"linear", "data"},
     "batches": CORE | {"linear", "data"},
     "runs": CORE | {"linear", "data"},
-    "learners": CORE | {"linear", "data", "batches", "estimator"},
+    "learners": CORE | {"linear", "data", "batches", "estimator", "networks"},
     "studies": CORE | {"linear", "exact", "data", "batches", "learners", "runs"},
     "plot": CORE | {"linear", "exact", "data", "runs", "studies"},
 }

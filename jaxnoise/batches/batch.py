@@ -30,6 +30,7 @@ class Batch(NamedTuple):
     used: ArrayLike  # the rows after these many have no mass
     squeeze: ArrayLike = 1.0  # the least size that standardising left any column's ordinary values
     scatter: Array | None = None  # an `Objective`'s, where each row is a mean of noisy ones
+    seed: Any = None  # two words, for whatever is random in a fit to these rows
 
     @property
     def y(self) -> Array:

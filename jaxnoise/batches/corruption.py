@@ -96,6 +96,7 @@ class Corrupted(NamedTuple):
     in_force: TrueRates
     expected_rate: Array
     realized_rate: Array
+    truth: Array  # the training rows' true labels
 
     def rates(self) -> dict[str, Array]:
         """What a table says of the noise."""
@@ -139,7 +140,7 @@ class Corruption:
         train, test = lane.held.divide(noisy, truth, noise, lambda d: d.scaled(*scaling))
         true = noise.true_rates(rows, noisy.y, lane.truth)
         told = jax.tree.map(lambda rate: rate.astype(dtype), true.misstated(self.misstate))
-        return Corrupted(train, test, told, true, noise.expected_rate(rows), realized_rate)
+        return Corrupted(train, test, told, true, noise.expected_rate(rows), realized_rate, truth.y)
 
 
 def _corrupted(noise: Noise, draws: Array, rows: Batch) -> tuple[Batch, Array]:

@@ -30,6 +30,7 @@ class Folds(NamedTuple):
     held: np.ndarray
     scaled_on: np.ndarray  # the rows that standardise the columns
     trusted: np.ndarray  # (folds,): whether the held rows are scored on their true labels
+    seeds: np.ndarray | None = None  # (folds, 2): for a fit that draws
 
     def lanes(self, design: Scaled, data: Dataset, room: int) -> Lane:
         dtype, rows = design.gain.dtype, design.table.shape[1]
@@ -47,4 +48,6 @@ class Folds(NamedTuple):
         shape = NoNoise().for_classes(data.class_count).draw_shape(rows, 0)
         draws, boundary = np.zeros(shape, np.float32).T, boundary_of(data, len(design.gain), dtype)
         rest: Any = Shared(truth), Shared(draws), Shared(boundary), None
-        return folded(Lane(Batch(*train), *rest), kept, held, room, self.trusted)
+        return folded(
+            Lane(Batch(*train)._replace(seed=self.seeds), *rest), kept, held, room, self.trusted
+        )

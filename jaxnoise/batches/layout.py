@@ -71,8 +71,9 @@ def lane_count(
     dtype: DTypeLike,
     own_tables: bool,
     classes: int | None = None,
+    columns: int = 0,
 ) -> int:
-    """How many of the `fits` advance together, for θ of this size.
+    """How many of the `fits` advance together, for θ of this size and a learner's own `columns`.
 
     On a CPU a small batch stays in the cache and waits less for its slowest fit; a wide table wants
     a larger one, to pay for reading it. On an accelerator the batch grows with the memory, but to
@@ -83,6 +84,7 @@ def lane_count(
     wanted, budget = (16 if own_tables else 32), CPU_BATCH_BYTES
     if own_tables and rows * size > 30_000:
         wanted = 8
+    numbers += (rows + test_rows) * (columns and columns + size)
     if classes:  # which widen a lane's products as more lanes would
         numbers += (
             classes * (4 * rows + 8 * test_rows + 6 * size**2 + 150 * size) + 200 * classes**2

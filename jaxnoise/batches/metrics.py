@@ -11,6 +11,7 @@ import numpy as np
 from jaxnoise.models.many_classes import inverse_of
 
 METRICS = ("accuracy", "balanced_accuracy", "auc", "log_loss")
+OF_TRAINING = ("train_accuracy", "memorized")
 
 
 class Prediction(NamedTuple):
@@ -51,6 +52,14 @@ def means(
     if "log_loss" in wanted:
         found["log_loss"] = -mean(prediction.log_probability, mass)
     return found
+
+
+def on_training_rows(
+    prediction: Prediction, y: Any, truth: Any, mass: Any, xp: Any
+) -> dict[str, Any]:
+    """The accuracy on their noisy labels: of all the rows, and of the flipped ones alone."""
+    right, each = prediction.is_right(y), (mass, mass * (y != truth))
+    return {name: xp.sum(m * right) / xp.sum(m) for name, m in zip(OF_TRAINING, each, strict=True)}
 
 
 def for_tuning(

@@ -13,6 +13,11 @@ def stream(seed: int, purpose: str, *counters: int) -> np.random.Generator:
     return np.random.default_rng([seed, zlib.crc32(purpose.encode()), *counters])
 
 
+def fit_seed(seed: int, repeat: int) -> np.ndarray:
+    """For a network's start and batches, or a kernel's features: the same for all of a repeat."""
+    return np.random.SeedSequence([seed, zlib.crc32(b"fit"), repeat]).generate_state(2)
+
+
 def shuffle(rng: np.random.Generator, y: np.ndarray, stratify: bool) -> np.ndarray:
     """A random order of the rows. Stratified, every stretch of it has the classes' proportions."""
     order = rng.permutation(len(y))

@@ -20,7 +20,7 @@ def split_models(text: str) -> list[str]:
     """Split at the commas, except those within a model's options: `gce:q=1,a:pos=0.3,neg=0.1`."""
     specs: list[str] = []
     for item in items(text):
-        if "=" in item and ":" not in item and specs and ":" in specs[-1]:
+        if "=" in item.partition(":")[0] and specs and ":" in specs[-1]:
             specs[-1] += f",{item}"
         else:
             specs.append(item)
@@ -31,12 +31,25 @@ def resolve(specs: list[str], kind: str) -> list[str] | dict[str, Any]:
     """The library's `models=` or `noise=`. An imported object goes by the name that was typed."""
     references = {spec: _reference(spec, kind) for spec in specs}
     names = [short_name(spec, kind) for spec in references]
-    if not any(references.values()):
+    loaded = {
+        spec: _load(match, kind) if match else _with_own_loss(spec)
+        for spec, match in references.items()
+    }
+    if all(isinstance(thing, str) for thing in loaded.values()):
         return specs
     return {
-        name if names.count(name) == 1 else spec: _load(match, kind) if match else spec
-        for name, (spec, match) in zip(names, references.items(), strict=True)
+        name if names.count(name) == 1 else spec: thing
+        for name, (spec, thing) in zip(names, loaded.items(), strict=True)
     }
+
+
+def _with_own_loss(spec: str) -> Any:
+    """A network or a kernel whose loss is to be imported. Any other name stays as it is."""
+    from jaxnoise.models.curved import as_curved
+
+    loss = re.search(r"[:,]\s*loss\s*=([^,]*)", spec)
+    match = loss and _reference(loss[1], "model")
+    return (match and as_curved(spec, loss=_load(match, "model"))) or spec
 
 
 def short_name(spec: str, kind: str) -> str:
@@ -48,11 +61,14 @@ def short_name(spec: str, kind: str) -> str:
 def _reference(spec: str, kind: str) -> re.Match[str] | None:
     if not (match := _REFERENCE.fullmatch(spec.strip())):
         return None
+    from jaxnoise.models.named import CURVED
     from jaxnoise.models.named import NAMES as MODELS
     from jaxnoise.noise.named import NAMES as NOISES
 
     # `gce:q` is an option that lacks its value, which the library will say.
-    is_named = match["module"].lower().replace("_", "-") in (MODELS if kind == "model" else NOISES)
+    is_named = match["module"].lower().replace("_", "-") in (
+        (*MODELS, *CURVED) if kind == "model" else NOISES
+    )
     is_named |= f"{match['wrapper']}{match['module']}" in MODELS
     return None if is_named else match
 

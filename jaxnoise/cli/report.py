@@ -19,6 +19,7 @@ from jaxnoise.runs.folder import WithReports
 from jaxnoise.runs.scores import asked_metrics
 from jaxnoise.studies import statistics
 from jaxnoise.studies.statistics import settings
+from jaxnoise.studies.statistics.scores import last_epochs
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -35,6 +36,9 @@ def run(study: Callable[..., pd.DataFrame], options: dict[str, Any]) -> None:
         _check_baseline(study, options, baseline)
     write = functools.partial(_write_reports, baseline=baseline)
     table = study(**options | {"out": out and WithReports(out, write)})
+    if "epoch" in table:
+        typer.echo("After the last epoch:")
+    table = last_epochs(table)
     (terminal.print_comparison if "protocol" in table else terminal.print_sweep)(table)
     if baseline is not None:
         terminal.print_contrasts(
@@ -85,8 +89,12 @@ def _write_reports(table: pd.DataFrame, staged: Path, baseline: str | None) -> N
 
     is_comparison, metric = "protocol" in table, _metric(table)
     means = plot.compare if is_comparison else plot.sweep
-    models = settings.contenders(settings.entries(table)).nunique()
     write_csv(statistics.summarize(table), staged / "summary.csv")
+    if "epoch" in table:
+        with or_without("history"):
+            draw(plot.history(table), "history")
+    table = last_epochs(table)
+    models = settings.contenders(settings.entries(table)).nunique()
     with or_without("figure"):
         draw(means(table), "figure")
     if is_comparison:

@@ -63,6 +63,7 @@ _SWEEP: Flags = {
     "misstate": flag(str, "LIST", "Tell models the true noise rates times these.", STUDY),
     "metrics": flag(str, "LIST", f"Of {_MEANS} and auc. Default: all.", STUDY),
     "coefficients": flag(bool, None, "Add the coefficients to results.csv.", STUDY),
+    "history": flag(bool, None, "Score a network, or an optimizer's fit, at each epoch.", STUDY),
     "train_size": flag(str, "LIST", "Counts of training rows. Default: all.", SPLIT),
     "test_size": flag(float, "X", "A share below 1, or a count. Default: 0.2.", SPLIT),
     "test": flag(str, "DATA", "A test set of your own.", SPLIT),
@@ -72,7 +73,11 @@ _SWEEP: Flags = {
     "weight": flag(str, "COLUMN", "The weights of such a population's points.", SPLIT),
 }
 _FORECAST: Flags = {
-    **{name: one for name, one in _SWEEP.items() if name not in ("tune", "tune_by", "baseline")},
+    **{
+        name: one
+        for name, one in _SWEEP.items()
+        if name not in ("tune", "tune_by", "baseline", "history")
+    },
     "repeats": flag(int, "N", "Splits. Default: 100.", STUDY),
     "metrics": flag(str, "LIST", "Ignored: it gives accuracy and balanced_accuracy.", STUDY),
 }

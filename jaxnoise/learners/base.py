@@ -36,6 +36,7 @@ class Fitting:
     seed: int
     optimizer: Traced | None = None
     continue_beta: bool = False
+    history: bool = False  # score after each epoch
 
 
 class Request(NamedTuple):
@@ -75,6 +76,10 @@ class Candidate(Protocol):
     def model(self) -> Any: ...
 
     @property
+    def code(self) -> Any:
+        """All that it computes, with any code of the user's as it was traced."""
+
+    @property
     def fitting(self) -> Fitting: ...
 
     @property
@@ -82,8 +87,16 @@ class Candidate(Protocol):
         """A row for each point and a column for each of `axes`; NaN for a penalty it lacks."""
 
     @property
+    def runs(self) -> Sequence[range]:
+        """Its points, in the stretches that one learner takes without compiling anything new."""
+
+    @property
+    def columns(self) -> int:
+        """How many numbers of its own a fit holds for each row."""
+
+    @property
     def axes(self) -> tuple[str, ...]:
-        """The names of those columns in a table: α, β, and then any options."""
+        """The names of those columns in a table: α, β, and then any epoch and options."""
 
     @property
     def corrects_labels(self) -> bool: ...

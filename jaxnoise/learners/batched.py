@@ -25,11 +25,14 @@ class Traceable(Learner, Protocol):
     def believed(self, told: TrueRates) -> TrueRates:
         """The rates that it works from."""
 
+    def onward(self, path: Any) -> Any:
+        """The path as far as the next point, for a learner that keeps no earlier ones."""
+
     def at(self, path: Any, point: Array) -> Any:
         """The fit at one point of the grid, from what `fit` gave."""
 
     def report(self, fitted: Any) -> dict[str, Array]:
-        """What a table says of the fit at one point: single numbers, and `coefficients`."""
+        """What a table says of the fit at one point: single numbers, and any `coefficients`."""
 
 
 @pytree
@@ -53,7 +56,8 @@ def trial(
     """One lane at one rate, scored at the first `count` of these points of the learner's grid."""
     noisy = corruption.apply(lane)
     train, test = noisy.train, noisy.test
-    path = learner.informed(noisy.told).fit(train)
+    learner = learner.informed(noisy.told)
+    path = learner.fit(train)
 
     of_the_rows, classes = noisy.rates(), corruption.noise.classes
     rates = learner.believed(noisy.told) if "corrected_accuracy" in wanted else None
@@ -66,23 +70,27 @@ def trial(
     def score(path: Any, test: Batch, point: Array) -> tuple[Array, Array]:
         fitted = learner.at(path, point)
         prediction, report = learner.scores(fitted, test), learner.report(fitted)
-        coefficients = report.pop("coefficients")
+        coefficients = report.pop("coefficients", jnp.zeros(0))
         numbers = metrics.means(prediction, test.y, test.weights, wanted, jnp)
         numbers |= metrics.for_tuning(prediction, test.y, test.weights, rates, wanted, jnp)
+        if "memorized" in wanted:
+            trained = learner.scores(fitted, train)
+            numbers |= metrics.on_training_rows(trained, train.y, noisy.truth, train.weights, jnp)
         numbers |= report | of_the_rows
         names[:] = numbers
-        row = jnp.hstack([*numbers.values(), coefficients], dtype=coefficients.dtype)
+        row = jnp.hstack([*numbers.values(), coefficients], dtype=test.mass.dtype)
         return row, prediction.scores[..., ranked].ravel()
 
-    def write(index: Array, rows: tuple[Array, Array]) -> tuple[Array, Array]:
+    def write(index: Array, so_far: tuple[Any, tuple[Array, Array]]) -> tuple[Any, Any]:
         def put(rows: Array, row: Array) -> Array:
             return jax.lax.dynamic_update_index_in_dim(rows, row, index, 0)
 
-        return jax.tree.map(put, rows, score(path, test, points[index]))
+        path = learner.onward(so_far[0])
+        return path, jax.tree.map(put, so_far[1], score(path, test, points[index]))
 
     shapes = score.eval_shape(path, test, points[0])
     blank = jax.tree.map(lambda row: jnp.zeros((len(points), *row.shape), row.dtype), shapes)
-    numbers, scores = jax.lax.fori_loop(jnp.int32(0), count, write, blank)
+    _, (numbers, scores) = jax.lax.fori_loop(jnp.int32(0), count, write, (path, blank))
     labels = jnp.where(test.weights > 0, test.y, -1) if classes else test.y * test.weights
     return _Results(numbers, scores, labels[ranked], tuple(names))
 
@@ -133,12 +141,13 @@ def run(
     )
     outcome = {name: numbers[..., column] for column, name in enumerate(results.names)}
     outcome |= {name: outcome[name].astype(int) for name in ("status", "steps")}
-    outcome["coefficients"] = numbers[..., len(results.names) :]
+    if numbers.shape[-1] > len(results.names):
+        outcome["coefficients"] = numbers[..., len(results.names) :]
     if classes := corruption.noise.classes:
         scores = scores.reshape(*scores.shape[:-1], classes, scores.shape[-1] // classes)
     if "auc" in request.metrics:
         labels = np.asarray(results.labels)[: request.wanted, ..., None, :]
         outcome["auc"] = (metrics.auc_against_the_rest if classes else metrics.auc)(scores, labels)
-    for name in outcome.keys() & {*metrics.METRICS, "corrected_accuracy"}:
+    for name in outcome.keys() & {*metrics.METRICS, *metrics.OF_TRAINING, "corrected_accuracy"}:
         outcome[name] = np.where(np.isfinite(outcome["objective"]), outcome[name], np.nan)
     return outcome | ({"scores": scores} if "scores" in request.metrics else {})

@@ -1,8 +1,10 @@
 """A candidate's whole grid, fitted and scored on folds of one data set."""
 
 import math
+from operator import itemgetter
 from typing import Any, NamedTuple
 
+import jax
 import numpy as np
 
 from jaxnoise.batches import layout
@@ -34,9 +36,12 @@ class FoldShape(NamedTuple):
         precision: str,
         most: int | None = None,
         classes: int | None = None,
+        columns: int = 0,
     ) -> "FoldShape":
         rows, features, held_rows = layout.padded(table[0]), table[1], layout.padded(held_rows)
-        lanes = layout.lane_count(folds, rows, features + 1, held_rows, precision, False, classes)
+        lanes = layout.lane_count(
+            folds, rows, features + 1, held_rows, precision, False, classes, columns
+        )
         # Folds are alike, and so wait less for each other than a sweep's fits do.
         lanes = min(lanes * (1 if layout.accelerator_memory() else 2), most or folds)
         return cls(rows, features, held_rows, math.ceil(folds / math.ceil(folds / lanes)))
@@ -69,7 +74,7 @@ def fit_folds(
     count, outcomes = len(folds.kept), []
     for first in range(0, count, shape.lanes):
         members = np.minimum(np.arange(first, first + shape.lanes), count - 1)
-        lanes = Folds(*(field[members] for field in folds)).lanes(design, data, shape.held_rows)
+        lanes = jax.tree.map(itemgetter(members), folds).lanes(design, data, shape.held_rows)
         request = Request(metrics, min(shape.lanes, count - first))
         outcomes.append(learner.run(corruption, lanes, request))
     return {name: np.concatenate([outcome[name] for outcome in outcomes]) for name in outcomes[0]}

@@ -3,7 +3,6 @@
 import dataclasses
 import functools
 import itertools
-import math
 from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
@@ -21,7 +20,8 @@ from jaxnoise.batches.corruption import Corruption, Lane
 from jaxnoise.batches.metrics import Prediction
 from jaxnoise.batches.scaling import Scaler
 from jaxnoise.learners import batched
-from jaxnoise.learners.base import FEWEST_POINTS, PENALTIES, Fitting, Newton, Outcome, Request
+from jaxnoise.learners.base import FEWEST_POINTS, Newton, Outcome, Request
+from jaxnoise.learners.of_a_loss import OfALoss, predicted, reported
 from jaxnoise.linear.class_objective import ClassObjective
 from jaxnoise.linear.conditioning import drowned
 from jaxnoise.linear.diagnosis import diagnose, overruled, trouble
@@ -35,7 +35,6 @@ from jaxnoise.linear.steps import TrustRegion
 from jaxnoise.linear.systems import FLOAT32_ALPHA
 from jaxnoise.models.base import Model
 from jaxnoise.models.named import among_its_shape
-from jaxnoise.models.softmax import Softmax, of_label
 from jaxnoise.noise.base import TrueRates
 
 
@@ -85,6 +84,9 @@ class LinearLearner:
         solutions = self.solver.solve(objective, self.schedule)
         return Path(objective, solutions, trouble(objective), batch.squeeze)
 
+    def onward(self, path: Path) -> Path:
+        return path
+
     def at(self, path: Path, point: Array) -> Solution:
         """The diagnosed fit at one point, with the steps taken since the point before."""
         ends, stages = self.schedule.ends, np.arange(len(self.schedule.stages))
@@ -108,27 +110,21 @@ class LinearLearner:
         return fitted.theta[:count], self.model.constrain(fitted.theta[count:])
 
     def scores(self, fitted: Solution, rows: Batch) -> Prediction:
-        """A score of exactly 0 predicts +1."""
         coefficients, params = self._split(fitted)
-        scores = rows.design.scores(coefficients)
-
-        def log_probability(model: Model) -> Array:
-            if not model.gives_probabilities:
-                return jnp.full_like(scores, jnp.nan)
-            return model.log_probability(scores, rows.y, params)
-
-        return Prediction(scores, scores >= 0, self.model.select(log_probability))
+        return predicted(self.model, rows.design.scores(coefficients), rows.y, params)
 
     def report(self, fitted: Solution) -> dict[str, Array]:
         coefficients, params = self._split(fitted)
-        lam = params.pop("lam", jnp.ones_like(fitted.value))
-        learned = {f"param_{name}": value for name, value in params.items()}
-        ended = {"objective": fitted.value, "status": fitted.status, "steps": fitted.steps}
-        return {"lam": lam, **learned, **ended, "coefficients": coefficients}
+        ended = reported(params, fitted.value, fitted.status, fitted.steps)
+        return ended | {"coefficients": coefficients}
+
+    @property
+    def grid(self) -> tuple[int, int]:
+        """Its count of points, and their room."""
+        return int(self.points), len(self.schedule.ends)
 
     def run(self, corruption: Corruption, lanes: Lane, request: Request) -> Outcome:
-        grid = int(self.points), len(self.schedule.ends)
-        return batched.run(self, self.solver.system.sums, grid, corruption, lanes, request)
+        return batched.run(self, self.solver.system.sums, self.grid, corruption, lanes, request)
 
 
 @pytree
@@ -138,20 +134,12 @@ class ManyClassLearner(LinearLearner):
     _objective = ClassObjective
 
     def scores(self, fitted: Solution, rows: Batch) -> Prediction:
-        """A tie goes to the first class. As in scikit-learn, no probability counts as below ε."""
         lines = self._split(fitted)[0].reshape(-1, len(rows.design.gain))
-        scores = jax.vmap(rows.design.scores)(lines)
-        log_p = Softmax.of(scores).log_p
-        probable = self.model.select(lambda model: jnp.asarray(model.gives_probabilities))
-        own = jnp.maximum(of_label(log_p, rows.y), math.log(np.finfo(float).eps))
-        ranking, own = jnp.where(probable, log_p, scores), jnp.where(probable, own, jnp.nan)
-        return Prediction(ranking, scores.argmax(0), own)
+        return predicted(self.model, jax.vmap(rows.design.scores)(lines), rows.y, {})
 
     def report(self, fitted: Solution) -> dict[str, Array]:
-        found = super().report(fitted)
-        if found.get("param_transition", fitted.value).ndim:
-            matrix = found.pop("param_transition")
-            found["param_flip_rate"] = 1 - jnp.diagonal(matrix).mean()
+        found, matrix = super().report(fitted), self._split(fitted)[1].get("transition")
+        if matrix is not None and matrix.ndim:
             found["coefficients"] = jnp.append(found["coefficients"], matrix)
         return found
 
@@ -181,25 +169,8 @@ def clean_boundaries(learner: LinearLearner, scaler: Scaler, train: Batch, truth
 
 
 @dataclass(frozen=True)
-class LinearCandidate:
-    name: str
-    model: Model
-    fitting: Fitting
-
-    axes = PENALTIES
-
-    @functools.cached_property
-    def grid(self) -> np.ndarray:
-        betas = self.fitting.beta if self.model.has_prior else (math.nan,)
-        return np.array([(alpha, beta) for alpha in self.fitting.alpha for beta in betas])
-
-    @property
-    def corrects_labels(self) -> bool:
-        return self.model.corrects_labels
-
-    @property
-    def gives_probabilities(self) -> bool:
-        return self.model.gives_probabilities
+class LinearCandidate(OfALoss):
+    columns = 0
 
     @property
     def ignores_padding(self) -> bool:
@@ -215,10 +186,6 @@ class LinearCandidate:
             and (fitting.tol or 1) >= 1e-7
         )
 
-    def in_precision(self, precision: str) -> Self:
-        fitting = dataclasses.replace(self.fitting, precision=precision)
-        return dataclasses.replace(self, fitting=fitting)
-
     @property
     def program(self) -> Hashable:
         return jax.tree.structure(self.model if self.in_closed_form else self._any_of_its_shape)
@@ -232,11 +199,6 @@ class LinearCandidate:
     @functools.cached_property
     def _any_of_its_shape(self) -> Model:
         return among_its_shape(self.model)
-
-    def awaited_rates(self, told: frozenset[str]) -> str | None:
-        if self.model.awaits in (None, *told):
-            return None
-        return f"it corrects for flips of {self.model.awaits}, and the noise has none"
 
     def learner(
         self, newton: Newton, points: slice = slice(None), *, alone: bool = False

@@ -1,16 +1,29 @@
 """From a study's `models=` to its candidates."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+import dataclasses
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from jaxnoise import _grids, models
 from jaxnoise._names import distinct
 from jaxnoise._tracing import like_default
+from jaxnoise.data.limits import MAX_ROWS
 from jaxnoise.learners.base import Candidate, Fitting, Rosters
+from jaxnoise.learners.kernel import KernelCandidate
 from jaxnoise.learners.linear import LinearCandidate
+from jaxnoise.learners.network import HistoryCandidate, NetworkCandidate
 from jaxnoise.learners.sklearn import SklearnLearner
 from jaxnoise.learners.varied import Varied
+from jaxnoise.models.base import Model
 from jaxnoise.models.classes import for_classes
+from jaxnoise.models.curved import Kernel, Network, as_curved
+from jaxnoise.networks.line import Line, WholeSteps
+from jaxnoise.networks.trainer import Trainer
+
+
+class _Shape(NamedTuple):
+    classes: int | None
+    features: int
 
 
 class _Entry(NamedTuple):
@@ -18,21 +31,21 @@ class _Entry(NamedTuple):
 
     name: str
     options: Collection[str]
-    # Of its name, its options' values and the number of classes.
-    candidate: Callable[[str, dict[str, float], int | None], Candidate]
+    candidate: Callable[[str, dict[str, float], _Shape], Candidate]  # of its name and options
 
 
 def as_candidates(given: Any, fitting: Fitting, grid: _grids.Grid | None = None) -> list[Candidate]:
     """Those for two classes. Their names and grids are the same for any number."""
-    return list(as_rosters(given, fitting, grid)([None])[None])
+    return list(as_rosters(given, fitting, grid)({None: 1})[None])
 
 
 def as_rosters(
     given: Any, fitting: Fitting, grid: _grids.Grid | None = None
-) -> Callable[[Iterable[int | None]], Rosters]:
+) -> Callable[[Mapping[int | None, int]], Rosters]:
     """From a model, a list of models, or a mapping from names to models.
 
-    Their names are checked at once. The function takes the class counts, once the data is read.
+    Their names are checked at once. Once the data is read, the function takes each count of
+    classes, with a count of features to trace a user's network on.
     """
     if isinstance(given, Mapping):
         named = [(str(name), model) for name, model in given.items()]
@@ -44,17 +57,20 @@ def as_rosters(
     entries, grid = [_entry(model, fitting) for _, model in named], grid or {}
     _grids.check_keys("model", grid, (entry.options for entry in entries))
     names = [name for name, _ in named]
-    return lambda counts: {k: _candidates(names, entries, grid, k) for k in dict.fromkeys(counts)}
+    return lambda shapes: {
+        classes: _candidates(names, entries, grid, _Shape(classes, features))
+        for classes, features in shapes.items()
+    }
 
 
 def _candidates(
-    names: Sequence[str], entries: Sequence[_Entry], grid: _grids.Grid, classes: int | None
+    names: Sequence[str], entries: Sequence[_Entry], grid: _grids.Grid, shape: _Shape
 ) -> list[Candidate]:
     candidates: list[Candidate] = []
     for name, entry in zip(names, entries, strict=True):
         points, taken = _grids.points(grid, entry.options), [one.name for one in candidates]
         name = distinct(_grids.without(name or entry.name, points[0]), taken)
-        variants = tuple(entry.candidate(name, values, classes) for values in points)
+        variants = tuple(entry.candidate(name, values, shape) for values in points)
         candidates.append(Varied(variants, points) if points[0] else variants[0])
     return candidates
 
@@ -62,19 +78,49 @@ def _candidates(
 def _entry(model: Any, fitting: Fitting) -> _Entry:
     if isinstance(model, type):
         raise ValueError(f"Give an instance as the model, {model.__name__}(), not the class.")
-    return (_classifier if hasattr(model, "get_params") else _linear)(model, fitting)
+    if hasattr(model, "get_params"):
+        return _classifier(model, fitting)
+    described: Any = as_curved(model) or models.get(model)
+    build = next(build for kind, build in _BUILDERS if isinstance(described, kind))
+
+    def candidate(name: str, values: dict[str, float], shape: _Shape) -> Candidate:
+        return build(name, described.with_options(**values), fitting, shape)
+
+    name = model.strip().lower() if isinstance(model, str) else described.name
+    return _Entry(name, described.options, candidate)
 
 
-def _linear(model: Any, fitting: Fitting) -> _Entry:
-    loss = models.get(model)
+def _linear(name: str, loss: Model, fitting: Fitting, shape: _Shape) -> Candidate:
+    if not (fitting.history and fitting.optimizer) or loss.counts_features:
+        return LinearCandidate(name, for_classes(loss, shape.classes).traced(), fitting)
+    anchored = fitting.penalize_intercept or not loss.bounded_below
+    line = Line(fitting.fit_intercept, anchored)
+    steps = Network(
+        name=name, loss=loss, own_layers=line, epochs=fitting.max_steps, batch_size=MAX_ROWS
+    )
+    return _network(name, steps, fitting, shape, WholeSteps)
 
-    def candidate(name: str, values: dict[str, float], classes: int | None) -> Candidate:
-        return LinearCandidate(
-            name, for_classes(loss.with_options(**values), classes).traced(), fitting
-        )
 
-    name = model.strip().lower() if isinstance(model, str) else loss.name
-    return _Entry(name, loss.options, candidate)
+def _kernel(name: str, kernel: Kernel, fitting: Fitting, shape: _Shape) -> Candidate:
+    return KernelCandidate(name, for_classes(kernel.loss, shape.classes).traced(), fitting, kernel)
+
+
+def _network(
+    name: str, network: Network, fitting: Fitting, shape: _Shape, kind: type[Trainer] = Trainer
+) -> Candidate:
+    if network.optimizer is None and fitting.optimizer is not None:
+        network = dataclasses.replace(network, optimizer=fitting.optimizer.tree.transformation)
+    loss = for_classes(network.loss, shape.classes).traced()
+    trainer = kind.of(network, loss, shape.features, alpha=1.0, beta=1.0)
+    candidate = HistoryCandidate if fitting.history else NetworkCandidate
+    return candidate(name, loss, fitting, network, trainer)
+
+
+_BUILDERS: tuple[tuple[type, Callable[..., Candidate]], ...] = (
+    (Model, _linear),
+    (Kernel, _kernel),
+    (Network, _network),
+)
 
 
 def _classifier(model: Any, fitting: Fitting) -> _Entry:
@@ -82,13 +128,13 @@ def _classifier(model: Any, fitting: Fitting) -> _Entry:
 
     params = model.get_params()
 
-    def candidate(name: str, values: dict[str, float], classes: int | None) -> Candidate:
+    def candidate(name: str, values: dict[str, float], shape: _Shape) -> Candidate:
         # A parameter that is None by default, such as a depth, counts something.
         values = {
             key: like_default(value, 0 if params[key] is None else params[key])
             for key, value in values.items()
         }
         configured = clone(model).set_params(**values) if values else model
-        return SklearnLearner(name, configured, fitting, classes)
+        return SklearnLearner(name, configured, fitting, shape.classes)
 
     return _Entry(type(model).__name__, params, candidate)

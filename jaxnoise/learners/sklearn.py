@@ -56,8 +56,12 @@ class SklearnLearner:
     fitting: Fitting
     classes: int | None = None
 
-    axes = PENALTIES
+    axes, runs, columns = PENALTIES, (range(1),), 0
     in_closed_form = uses_pairs = corrects_labels = ignores_padding = False
+
+    @property
+    def code(self) -> Any:
+        return self.model
 
     @property
     def gives_probabilities(self) -> bool:
@@ -140,6 +144,10 @@ class SklearnLearner:
         with np.errstate(invalid="ignore", divide="ignore"):
             found = metrics.means(prediction, y, mass, request.metrics, np)
             found |= metrics.for_tuning(prediction, y, mass, noisy.told, request.metrics, np)
+            if "memorized" in request.metrics:
+                trained = np.asarray(noisy.train.weights) > 0
+                labels = noisy.train.y[trained], noisy.truth[trained], noisy.train.weights[trained]
+                found |= metrics.on_training_rows(self.scores(fitted, noisy.train), *labels, np)
         if "auc" in request.metrics and self.classes:
             found["auc"] = metrics.auc_against_the_rest(prediction.scores, y)
         elif "auc" in request.metrics:

@@ -1,6 +1,7 @@
 """A model over a grid of its options, as one candidate with a longer grid."""
 
 import functools
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
@@ -28,9 +29,9 @@ class Varied:
     ignores_padding, tolerates_float32 = map(_as_first, ("ignores_padding", "tolerates_float32"))
 
     @property
-    def models(self) -> list[Any]:
+    def code(self) -> list[Any]:
         """One for each program: a loss that reads an option in Python may branch on it."""
-        return list({one.program: one.model for one in self.variants}.values())
+        return list({one.program: one.code for one in self.variants}.values())
 
     @property
     def axes(self) -> tuple[str, ...]:
@@ -44,18 +45,33 @@ class Varied:
     def in_precision(self, precision: str) -> Self:
         return replace(self, variants=tuple(one.in_precision(precision) for one in self.variants))
 
+    @property
+    def columns(self) -> int:
+        return max(variant.columns for variant in self.variants)
+
+    @property
+    def runs(self) -> list[range]:
+        return [own[run.start : run.stop] for one, own in self._stretches for run in one.runs]
+
+    @functools.cached_property
+    def _stretches(self) -> list[tuple[Candidate, range]]:
+        """Each variant, with its own points of the grid."""
+        ends = itertools.accumulate((len(one.grid) for one in self.variants), initial=0)
+        ranges = itertools.starmap(range, itertools.pairwise(ends))
+        return list(zip(self.variants, ranges, strict=True))
+
     def learner(self, newton: Newton, points: slice = slice(None)) -> "InTurn":
-        each, (start, stop, _) = len(self.variants[0].grid), points.indices(len(self.grid))
+        start, stop, _ = points.indices(len(self.grid))
         learners = [
-            variant.learner(newton, slice(max(start - first, 0), stop - first))
-            for first, variant in zip(range(0, stop, each), self.variants, strict=False)
-            if first + each > start
+            variant.learner(newton, slice(max(start - own.start, 0), stop - own.start))
+            for variant, own in self._stretches
+            if start < own.stop and own.start < stop
         ]
-        return InTurn(learners, each)
+        return InTurn(learners, len(self.variants[0].grid))
 
 
 class InTurn(NamedTuple):
-    """Runs each variant's learner on the same lanes."""
+    """Runs several learners on the same lanes."""
 
     learners: Sequence[Runner]
     points_each: int

@@ -89,7 +89,7 @@ def traced_optimizer(optimizer: Any) -> Traced:
     import optax
 
     if isinstance(optimizer, str):
-        optimizer = build("optimizer", optimizer, _named())
+        optimizer = named_optimizer(optimizer)
     if not all(callable(getattr(optimizer, part, None)) for part in ("init", "update")):
         raise ValueError(
             f"optimizer must be an optax optimizer, such as optax.adam(0.05), not {optimizer!r}."
@@ -97,9 +97,17 @@ def traced_optimizer(optimizer: Any) -> Traced:
     return Traced.of(_Optimizer(optax.with_extra_args_support(optimizer)), _probe)
 
 
+def named_optimizer(spec: str, **options: Any) -> Any:
+    return build("optimizer", spec, _named(), **options)
+
+
 def _probe(optimizer: _Optimizer) -> Any:
-    (init, update), theta = optimizer.transformation, jnp.ones(3)
-    extras = {"value": theta[0], "grad": theta, "value_fn": jnp.sum}
+    return probe_optimizer(optimizer.transformation, jnp.ones(3))
+
+
+def probe_optimizer(transformation: Any, theta: Array) -> Any:
+    init, update = transformation
+    extras = {"value": theta.sum(), "grad": theta, "value_fn": jnp.sum}
     return init(theta), update(theta, init(theta), theta, **extras)
 
 

@@ -53,6 +53,13 @@ def system_for_sweep(model: Model, rows: int, size: int, own_tables: bool) -> Sy
     return Direct() if direct else _for_large(rows, size)
 
 
+def system_for_kernel(model: Model, size: int) -> System:
+    """Each fit has its own table of random features, which are many."""
+    if model.classes:
+        return ClassDiagonal()
+    return Direct() if size <= 100 or needs_factorising(model) else ConjugateGradients()
+
+
 def system_for_folds(model: Model, size: int) -> System:
     if model.classes:
         return _for_classes(model.classes, size)

@@ -21,6 +21,7 @@ class Status(enum.IntEnum):
     INVALID_INPUT = 7
     UNCORRECTABLE = 8
     ILL_CONDITIONED = 9
+    DIVERGED = 10
 
     @property
     def label(self) -> str:
@@ -47,6 +48,7 @@ _MESSAGES = {
     "mean flip rate below 0.5",
     Status.ILL_CONDITIONED: "rounding stopped the fit short of its minimum; look for extreme cells "
     "such as 99999999, or use float64",
+    Status.DIVERGED: "training ended far above where it began; lower the learning rate",
 }
 
 

@@ -42,6 +42,7 @@ _MODELS: dict[str, Callable[..., Model]] = {
     **{model.name: model for model in _ROBUST},
 }
 NAMES = tuple(_MODELS)
+CURVED = ("mlp", "rbf")
 WRAPPERS = {wrapper.prefix: wrapper for wrapper in (Unbiased, Weighted)}
 # Losses of one shape learn the same parameters, and have only single numbers as options.
 _SHAPES = (
@@ -68,6 +69,11 @@ def get(model: Any, **known: Any) -> Model:
     For K classes, the two corrections take `transition=T`, and a function (scores, label).
     `unbiased-` or `weighted-` may come before the name of any plain loss.
     """
+    if is_curved(model):
+        raise ValueError(
+            f"{getattr(model, 'name', model)} is not a linear model. It works in sweep and "
+            "compare, and a network in jn.train."
+        )
     if isinstance(model, str):
         name, written = parse_spec(model)
         model, known = _named(name), written | known
@@ -78,6 +84,12 @@ def get(model: Any, **known: Any) -> Model:
     for option in known.keys() - model.options.keys() if known else ():
         raise unknown(f"option of {model.name}", option, model.options)
     return model.with_options(**known) if known else model
+
+
+def is_curved(model: Any) -> bool:
+    if isinstance(model, str):
+        return model.partition(":")[0].strip().lower() in CURVED
+    return isinstance(getattr(model, "loss", None), Model)
 
 
 def unbiased(loss: Any, **known: Any) -> Model:
@@ -95,7 +107,7 @@ def _named(name: str) -> Model:
         return _MODELS[name]()
     for prefix in filter(name.startswith, WRAPPERS):
         return WRAPPERS[prefix](_named(name.removeprefix(prefix)))
-    raise unknown("model", name, _MODELS)
+    raise unknown("model", name, [*_MODELS, *CURVED])
 
 
 def _as_model(model: Any) -> Model:

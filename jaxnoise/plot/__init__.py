@@ -2,6 +2,7 @@
 
 from jaxnoise.plot.audit import audit
 from jaxnoise.plot.excess import excess_map
+from jaxnoise.plot.histories import history
 from jaxnoise.plot.phases import phase
 from jaxnoise.plot.ranks import ranking
 from jaxnoise.plot.studies import compare, sweep
@@ -14,6 +15,7 @@ __all__ = [
     "audit",
     "compare",
     "excess_map",
+    "history",
     "interactive_surface",
     "model_style",
     "phase",

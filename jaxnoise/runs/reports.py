@@ -16,7 +16,11 @@ from jaxnoise.runs.folder import Folder
 LEDGER = ".jaxnoise-reports"
 NAMES = (
     *("contrasts.csv", "wins.csv", "ranking.csv", "table.tex"),
-    *(f"{name}.{kind}" for name in ("contrasts", "ranking", "phase") for kind in ("png", "pdf")),
+    *(
+        f"{name}.{kind}"
+        for name in ("contrasts", "ranking", "phase", "history")
+        for kind in ("png", "pdf")
+    ),
 )
 
 

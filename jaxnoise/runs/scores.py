@@ -3,6 +3,7 @@
 import pandas as pd
 
 METRICS = ("accuracy", "balanced_accuracy", "auc", "log_loss")
+WITH_HISTORY = (*METRICS, "train_accuracy", "memorized")
 _NEED_BOTH_CLASSES = ("balanced_accuracy", "auc")
 
 

@@ -94,7 +94,7 @@ def compare(
         models = MANY_CLASS_MODELS
         rosters_for = as_rosters(models, fitting, model_grid)
     with jax.enable_x64(precision != "float32"):
-        rosters = rosters_for(dataset.class_count for dataset in datasets)
+        rosters = rosters_for({data.class_count: len(data.features) for data in datasets})
     candidates = rosters[datasets[0].class_count]
     options.check_size(len(sources) * len(candidates) * repeats * folds)
     for dataset in datasets:

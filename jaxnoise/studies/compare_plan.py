@@ -100,7 +100,9 @@ class Comparison:
                 inner = (rows - rows // self.folds) / INNER_FOLDS * self._is_tuned(candidate)
                 held = math.ceil(max(rows / self.folds, inner))
             folds = block * each_repeat
-            return FoldShape.of(table, held, folds, precision, self.chunk_size, data.class_count)
+            return FoldShape.of(
+                table, held, folds, precision, self.chunk_size, data.class_count, candidate.columns
+            )
 
         return list(zip(precisions, map(shape, self.datasets, tables, precisions), strict=True))
 
@@ -136,9 +138,9 @@ class Comparison:
         masks = [self._masks(data, seed, repeat, tuned) for repeat in work.repeats]
         train, test = np.concatenate(masks, 1)
         # Inner folds, which leave the outer fold's rows unused, see clean labels only as oracles.
-        folds = Folds(
-            train, test, scaled_on=train, trusted=(train | test).all(1) | criterion.oracle
-        )
+        trusted = (train | test).all(1) | criterion.oracle
+        seeds = np.repeat([splits.fit_seed(seed, k) for k in work.repeats], masks[0].shape[1], 0)
+        folds = Folds(train, test, scaled_on=train, trusted=trusted, seeds=seeds)
         metrics = tuple(dict.fromkeys(("accuracy", "one_class", *self.metrics, *criterion.metrics)))
         with layout.running_on(device, work.precision):
             outcome = fit_folds(candidate, data, folds, work.shape, metrics, device)

@@ -1,7 +1,6 @@
 """Checks on the options that sweeps and comparisons share."""
 
 import math
-import numbers
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
@@ -9,13 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from jaxnoise._checks import check_range
+from jaxnoise._checks import check_range, whole
 from jaxnoise._grids import Grid
 from jaxnoise._names import distinct, unknown
 from jaxnoise.data import Dataset, as_dataset
 from jaxnoise.data.loading import is_pair
 from jaxnoise.learners.base import Candidate, Fitting
-from jaxnoise.learners.varied import Varied
 from jaxnoise.linear.optimizers import traced_optimizer
 from jaxnoise.linear.solvers import MAX_STEPS, OPTIMIZER_MAX_STEPS
 
@@ -23,12 +21,6 @@ PAPER_GRID = tuple(2.0**k for k in range(15, -6, -2))
 MAX_GRID_POINTS = 10_000
 MAX_RESULT_ROWS = 20_000_000
 PRECISIONS = ("float32", "float64")
-
-
-def whole(name: str, value: Any, least: int) -> int:
-    if not isinstance(value, numbers.Real) or not float(value).is_integer() or value < least:
-        raise ValueError(f"{name} must be a whole number of at least {least}, but got {value!r}.")
-    return int(value)  # type: ignore[call-overload]
 
 
 def number_list(name: str, values: Any) -> tuple[float, ...]:
@@ -86,7 +78,7 @@ def as_datasets(
 
 def code_of(candidates: Sequence[Candidate]) -> dict[str, list[Any]]:
     """Their share of a plan's `code`."""
-    models = [one.models if isinstance(one, Varied) else one.model for one in candidates]
+    models = [candidate.code for candidate in candidates]
     return {"models": models, "optimizer": [candidates[0].fitting.optimizer]}
 
 
@@ -143,7 +135,9 @@ def warn_of_leaks(datasets: Sequence[Dataset], stacklevel: int = 3) -> None:
 def recorded(fitting: Fitting, optimizer: Any) -> dict[str, Any]:
     """The keyword arguments that give these settings again."""
     settings = vars(fitting) | {"optimizer": optimizer}
-    return {name: value for name, value in settings.items() if name != "continue_beta"}
+    return {
+        name: value for name, value in settings.items() if name not in ("continue_beta", "history")
+    }
 
 
 def as_metrics(given: str | Sequence[str] | None, known: Sequence[str]) -> tuple[str, ...]:

@@ -7,13 +7,16 @@ import pandas as pd
 
 from jaxnoise._names import unknown
 from jaxnoise.data.named.populations import population_name
-from jaxnoise.runs.scores import METRICS, asked_metrics
+from jaxnoise.runs.scores import WITH_HISTORY, asked_metrics
+from jaxnoise.studies.statistics import settings
 
 NAMES = {
     "accuracy": "Test accuracy",
     "balanced_accuracy": "Balanced test accuracy",
     "auc": "Test AUC",
     "log_loss": "Test log loss",
+    "train_accuracy": "Accuracy on noisy\ntraining labels",
+    "memorized": "Flipped rows\nmemorized",
 }
 
 
@@ -28,7 +31,7 @@ def require(table: pd.DataFrame, *columns: str, source: str = "sweep or compare"
 
 def require_scores(table: pd.DataFrame, metric: str) -> None:
     require(table, "data", "model", "repeat")
-    if metric not in (known := [name for name in METRICS if name in table]):
+    if metric not in (known := [name for name in WITH_HISTORY if name in table]):
         raise unknown("metric", metric, known)
     if not np.isfinite(table[metric].astype(float)).any():
         others = [name for name in asked_metrics(table) if name != metric]
@@ -38,7 +41,7 @@ def require_scores(table: pd.DataFrame, metric: str) -> None:
 
 def direction(metric: str) -> int:
     """+1 if more is better, and -1 if less is."""
-    return -1 if metric == "log_loss" else 1
+    return -1 if metric in ("log_loss", "memorized") else 1
 
 
 def folds(table: pd.DataFrame) -> pd.DataFrame:
@@ -63,6 +66,14 @@ def draws_fresh_rows(table: pd.DataFrame) -> pd.Series:
         return drawn & (not from_file and "protocol" not in table)
     # Nothing is held out either of data that comes with a test set, which only the record tells.
     return table["held_out"].isna() & (drawn | (bool(settings) and "test" not in settings))
+
+
+def last_epochs(table: pd.DataFrame) -> pd.DataFrame:
+    """A history as its sweep would be without one. Any other table stays as it is."""
+    if "epoch" not in table:
+        return table
+    last = settings.grouped(table, ["model", *settings.model_keys(table)])["epoch"].transform("max")
+    return table[~(table["epoch"] < last)].drop(columns="epoch").reset_index(drop=True)
 
 
 def oracles(table: pd.DataFrame) -> list[str]:

@@ -4,7 +4,7 @@ import warnings
 
 import pandas as pd
 
-from jaxnoise.runs.scores import METRICS
+from jaxnoise.runs.scores import WITH_HISTORY
 from jaxnoise.studies.statistics import scores, settings
 from jaxnoise.studies.statistics.inference import t_test, t_test_over_folds
 
@@ -41,7 +41,7 @@ def summarize(table: pd.DataFrame) -> pd.DataFrame:
     if "status" in table or ("fits" in table and "failed" in table):
         summary["fits"] = groups.size() if "status" in table else groups["fits"].sum()
         summary["failed"] = scores.failures(table).groupby(level=0).sum()
-    for metric in settings.present(table, METRICS):
+    for metric in settings.present(table, WITH_HISTORY):
         columns = [metric, f"{metric}_low", f"{metric}_high", f"{metric}_n"]
         summary[columns] = t_test(table[metric].astype(float))[["mean", "low", "high", "n"]]
     for name, average in (("realized_rate", "mean"), ("lam", "median")):

@@ -130,7 +130,7 @@ class Cells:
     def _over_grid(self, candidate: Candidate, lanes: Lane, request: Request) -> list[Outcome]:
         """A few points at a time, so that no grid compiles anything new."""
         outcomes = []
-        for points in runs_of(range(len(candidate.grid)), FEWEST_POINTS):
+        for points in candidate.runs:
             learner = candidate.learner(self._newton, slice(points.start, points.stop))
             outcome = learner.run(self.corruption, lanes, request)
             outcomes.append(outcome | {"point": np.broadcast_to(points, outcome["status"].shape)})
@@ -164,7 +164,7 @@ class Cells:
         asked = Request((*request.metrics, "one_class"), request.wanted, points)
         outcome = learner.run(self.corruption, lanes, asked)
         outcome |= {"point": best, "tuning_score": np.take_along_axis(scores, best, 1)}
-        usable = ~np.isin(outcome["status"], (Status.UNBOUNDED, Status.NON_FINITE))
+        usable = ~np.isin(outcome["status"], (Status.UNBOUNDED, Status.NON_FINITE, Status.DIVERGED))
         chosen = np.arange(request.wanted), usable.argmax(1), None
         return {name: values[chosen] for name, values in outcome.items()}
 

@@ -32,11 +32,12 @@ def cut(
     for index, candidate in enumerate(candidates):
         by_program.setdefault(candidate.program, []).append(index)
     groups = sorted(by_program.values(), key=len, reverse=True)
+    columns = max(candidate.columns for candidate in candidates)
     blocks = [
         Chunk(index, size, repeats, rates, (), lanes)
         for index, one in enumerate(series)
         for size in one.sizes
-        for repeats, rates, lanes in _blocks(one, size, chunk_size)
+        for repeats, rates, lanes in _blocks(one, size, columns, chunk_size)
     ]
     if len(blocks) < FEW_CHUNKS:
         in_turn = [at for each in itertools.zip_longest(*groups) for at in each if at is not None]
@@ -47,7 +48,7 @@ def cut(
 
 
 def _blocks(
-    series: Series, size: int, chunk_size: int | None
+    series: Series, size: int, columns: int, chunk_size: int | None
 ) -> Iterator[tuple[range, range, int]]:
     """Some repeats, some rates, and the lanes that they run in."""
     sampler = series.sampler
@@ -59,6 +60,7 @@ def _blocks(
         sampler.precision,
         own_tables=not sampler.shares_table(series.noise),
         classes=sampler.data.class_count,
+        columns=columns,
     )
     lanes = min(lanes, chunk_size or lanes)
     cells = chunk_size or lanes * BATCHES

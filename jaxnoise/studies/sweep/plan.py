@@ -10,7 +10,7 @@ import pandas as pd
 from jaxnoise._compiling import programs
 from jaxnoise.batches import layout
 from jaxnoise.batches.draws import Sampler
-from jaxnoise.batches.metrics import METRICS
+from jaxnoise.batches.metrics import METRICS, OF_TRAINING
 from jaxnoise.data import Dataset
 from jaxnoise.learners.base import Candidate, Rosters
 from jaxnoise.linear.status import Status
@@ -108,6 +108,7 @@ class Sweep:
         found = whole_table(parts, self.rows)
         varied = [] if self.criteria else option_columns(self.candidates)
         within = ["model", "repeat", "train_size", *varied, "alpha", "beta"]
+        within.sort(key=lambda name: name == "epoch")
         order = self._order(found["series"], found["rate"], [found[key] for key in within])
         columns: dict[str, Any] = {
             name: column[order].astype(float if column.dtype.kind == "f" else np.int64)
@@ -139,6 +140,7 @@ class Sweep:
             yield from fitted_names([one.data for one in self._samplers], found)
         yield from ("flip_pos", "flip_neg", "held_out")
         yield from (*self._noise_settings, *option_columns(self.candidates))
+        yield from (name for name in OF_TRAINING if name in self.metrics)
         yield from tuning.COLUMNS if self.criteria else ()
 
     @property

@@ -10,10 +10,11 @@ import jax
 from jaxnoise._checks import check_range
 from jaxnoise.batches.cross_validation import INNER_FOLDS
 from jaxnoise.batches.draws import Sampler
-from jaxnoise.batches.metrics import METRICS
+from jaxnoise.batches.metrics import METRICS, OF_TRAINING
 from jaxnoise.data import ReadOptions
 from jaxnoise.learners.base import Candidate
 from jaxnoise.learners.named import as_rosters
+from jaxnoise.linear.solvers import MAX_STEPS
 from jaxnoise.studies import options, tuning
 from jaxnoise.studies.options import PAPER_GRID, number_list, whole
 from jaxnoise.studies.populations import as_sweep_data
@@ -51,6 +52,7 @@ def sweep_job(
     tune_by: str | None = None,
     misstate: float | Sequence[float] = 1.0,
     coefficients: bool = False,
+    history: bool = False,
     metrics: str | Sequence[str] | None = None,
     optimizer: Any = None,
     max_steps: int | None = None,
@@ -100,6 +102,8 @@ def sweep_job(
             the labels' flip rates, and `accuracy` for the others.
         misstate: models that need noise rates are told the true ones times this, or each of these.
         coefficients: add `coef_NAME` and `intercept` columns, over the standardised features.
+        history: give a row for each `epoch` of a network, or of a linear model under an
+            `optimizer`, with its `train_accuracy` and the share of flipped rows `memorized`.
         metrics: any of `accuracy`, `balanced_accuracy`, `auc` and `log_loss`; by default all. The
             others' columns are empty.
         precision: `float64`, or `float32`, which is faster and agrees to about five digits.
@@ -128,6 +132,8 @@ def sweep_job(
     model_grid = options.as_grid("model_grid", model_grid)
     noise_grid = options.as_grid("noise_grid", noise_grid)
     wanted, sources = options.as_metrics(metrics, METRICS), options.as_sources(data)
+    if history:
+        wanted, max_steps = _of_history(wanted, metrics, tune), max_steps or MAX_STEPS
     if test is not None and len(sources) > 1:
         raise ValueError("A test set goes with one data set, not with several.")
     reading = {"label": label, "positive": positive, "clean_label": clean_label, "group": group}
@@ -140,10 +146,11 @@ def sweep_job(
             fit_intercept=fit_intercept,
             penalize_intercept=penalize_intercept,
             continue_beta=tune,
+            history=history,
         )
         rosters_for = as_rosters(models, fitting, model_grid)
         datasets = options.as_datasets(sources, reading, as_sweep_data)
-        rosters = rosters_for(dataset.class_count for dataset in datasets)
+        rosters = rosters_for({data.class_count: len(data.features) for data in datasets})
         candidates = rosters[datasets[0].class_count]
         for dataset in datasets:
             own_test, test_rows, sizes = split_sizes(dataset, test, test_size, train_size)
@@ -154,6 +161,8 @@ def sweep_job(
             rows = dataset, own_test, test_rows, max(sizes)
             sampler = Sampler(*rows, range(repeats), fitting.seed, precision, **splitting)
             series += series_of(sampler, sizes, noise, rates, noise_grid, factors)
+    if history and not any("epoch" in candidate.axes for candidate in candidates):
+        raise ValueError("No model here has epochs for a history: add mlp, or give an optimizer.")
     cells = sum(one.settings * len(one.sizes) for one in series) * repeats
     points = sum(len(candidate.grid) for candidate in candidates)
     options.check_size(cells * (len(candidates) if tune else points))
@@ -182,12 +191,15 @@ def sweep_job(
         "misstate": factors if len(factors) > 1 else factors[0],
         "tune": bool(tune),
         "tune_by": tune_by,
+        "history": bool(history),
         **running,
         "metrics": None if wanted == METRICS else wanted,
         **reading,
     }
     criteria = tuning.criteria(tune_by, candidates) if tune else None
-    plan = Sweep(settings, series, rosters, wanted, criteria, **running)
+    plan = Sweep(
+        settings, series, rosters, wanted + OF_TRAINING * bool(history), criteria, **running
+    )
     options.warn_of_leaks(plan.datasets, stacklevel=4)
     if untold := _untold(candidates, series):
         warnings.warn(untold, RuntimeWarning, stacklevel=3)
@@ -197,6 +209,15 @@ def sweep_job(
 @study(sweep_job)
 def sweep(plan: Sweep) -> Sweep:
     return plan
+
+
+def _of_history(wanted: tuple[str, ...], asked: Any, tune: bool) -> tuple[str, ...]:
+    """An AUC would need every epoch's scores kept."""
+    if tune:
+        raise ValueError("A history is not tuned: tune first, and ask for the chosen point's.")
+    if asked is not None and "auc" in wanted:
+        raise ValueError("A history has no auc. Leave it out of the metrics.")
+    return tuple(name for name in wanted if name != "auc")
 
 
 def _untold(candidates: Sequence[Candidate], series: Sequence[Series]) -> str:

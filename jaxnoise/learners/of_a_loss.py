@@ -1,0 +1,106 @@
+"""What follows from a loss alone, whether a line, a kernel or a network gives its scores."""
+
+import dataclasses
+import functools
+import math
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxnoise._pytree import select
+from jaxnoise.batches.metrics import Prediction
+from jaxnoise.learners.base import FEWEST_POINTS, PENALTIES, Fitting
+from jaxnoise.models.base import Model, Params
+from jaxnoise.models.softmax import Softmax, of_label
+
+
+@dataclass(frozen=True)
+class OfALoss:
+    """A candidate, but for its learner."""
+
+    name: str
+    model: Model
+    fitting: Fitting
+
+    axes: ClassVar[tuple[str, ...]] = PENALTIES
+
+    @functools.cached_property
+    def penalties(self) -> np.ndarray:
+        betas = self.fitting.beta if self.model.has_prior else (math.nan,)
+        return np.array([(alpha, beta) for alpha in self.fitting.alpha for beta in betas])
+
+    @property
+    def grid(self) -> np.ndarray:
+        return self.penalties
+
+    @property
+    def runs(self) -> list[range]:
+        return self._runs_of(FEWEST_POINTS)
+
+    def _runs_of(self, length: int) -> list[range]:
+        points = range(len(self.grid))
+        return [points[first : first + length] for first in points[::length]]
+
+    @property
+    def code(self) -> Any:
+        return self.model
+
+    @property
+    def corrects_labels(self) -> bool:
+        return self.model.corrects_labels
+
+    @property
+    def gives_probabilities(self) -> bool:
+        return self.model.gives_probabilities
+
+    @property
+    def ignores_padding(self) -> bool:
+        return False
+
+    @property
+    def in_closed_form(self) -> bool:
+        return False
+
+    def in_precision(self, precision: str) -> Self:
+        fitting = dataclasses.replace(self.fitting, precision=precision)
+        return dataclasses.replace(self, fitting=fitting)
+
+    def awaited_rates(self, told: frozenset[str]) -> str | None:
+        if self.model.awaits in (None, *told):
+            return None
+        return f"it corrects for flips of {self.model.awaits}, and the noise has none"
+
+
+def predicted(model: Model, scores: Array, y: Array, params: Params) -> Prediction:
+    """A score of exactly 0 predicts +1, and a tie between classes the first."""
+    if model.classes:
+        return _over_classes(model, scores, y)
+
+    def log_probability(model: Model) -> Array:
+        if not model.gives_probabilities:
+            return jnp.full_like(scores, jnp.nan)
+        return model.log_probability(scores, y, params).astype(scores.dtype)
+
+    return Prediction(scores, scores >= 0, model.select(log_probability))
+
+
+def _over_classes(model: Model, scores: Array, y: Array) -> Prediction:
+    """As in scikit-learn, no probability counts as below ε."""
+    log_p = Softmax.of(scores).log_p
+    probable = model.select(lambda model: jnp.asarray(model.gives_probabilities))
+    own = jnp.maximum(of_label(log_p, y), math.log(np.finfo(float).eps))
+    ranking, own = select(probable, (log_p, own), (scores, jnp.full_like(own, jnp.nan)))
+    return Prediction(ranking, scores.argmax(0), own)
+
+
+def reported(params: Params, objective: Array, status: Array, steps: Array) -> dict[str, Array]:
+    """A fit's single numbers, as a table names them."""
+    params = dict(params)
+    lam = params.pop("lam", jnp.ones_like(objective))
+    if params.get("transition", objective).ndim:
+        params["flip_rate"] = 1 - jnp.diagonal(params.pop("transition")).mean()
+    learned = {f"param_{name}": value for name, value in params.items()}
+    return {"lam": lam, **learned, "objective": objective, "status": status, "steps": steps}

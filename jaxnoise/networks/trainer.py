@@ -1,0 +1,241 @@
+"""Minibatch descent on Σ mass·loss + (α/2)·‖weights‖² + β·prior, an epoch at a time."""
+
+import dataclasses
+import functools
+from typing import Any, NamedTuple, Self
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+from jax.typing import ArrayLike, DTypeLike
+
+from jaxnoise._pytree import pytree, select, static
+from jaxnoise._tracing import Traced
+from jaxnoise.linear.status import Status, last_that_holds
+from jaxnoise.models.base import Model
+from jaxnoise.models.curved import Network, Weights
+from jaxnoise.networks.optimizers import recipe_for
+
+_SETTINGS = ("learning_rate", "alpha", "beta")
+
+
+class Rows(NamedTuple):
+    X: Array
+    y: Array
+    mass: Array
+
+
+class Point(NamedTuple):
+    """All that is learned."""
+
+    weights: Weights
+    raw: Array  # the loss's own parameters
+
+
+class Kept(NamedTuple):
+    """The point that training would end on, were it to stop now."""
+
+    point: Point
+    steps: Array
+    held_loss: Array
+
+
+class State(NamedTuple):
+    point: Point
+    optimizer: Any
+    epoch: Array
+    steps: Array
+    kept: Kept | None  # under early stopping
+
+
+class Course(NamedTuple):
+    """What stays the same from epoch to epoch."""
+
+    rows: Rows
+    positions: Array  # of the rows to train on, and then padding
+    size: ArrayLike  # how many those are
+    batches: ArrayLike  # in an epoch; the same in every lane
+    held: Array  # (rows,): whether a row is held out to stop on
+    key: Array
+    first_objective: Array
+
+
+@pytree
+class Trainer:
+    """The loss, its options, the learning rate and the penalties are data."""
+
+    loss: Model
+    layers: Traced
+    recipe: Traced
+    learning_rate: Any
+    alpha: Any
+    beta: Any
+    held_share: Any  # None without early stopping
+    batch_size: int = static()
+
+    @classmethod
+    def of(cls, network: Network, loss: Model, features: int, alpha: Any, beta: Any) -> Self:
+        """For this form of the network's loss, with the user's code as it now stands."""
+        recipe, rate = recipe_for(network.optimizer, network.learning_rate)
+        layers = Traced.of(network.layers, functools.partial(_probe, features, loss.classes))
+        held_share = network.early_stopping or None
+        return cls(loss, layers, recipe, rate, alpha, beta, held_share, network.batch_size)
+
+    def astype(self, dtype: DTypeLike) -> Self:
+        numbers: dict[str, Any] = {name: jnp.asarray(vars(self)[name], dtype) for name in _SETTINGS}
+        return dataclasses.replace(self, loss=self.loss.astype(dtype), **numbers)
+
+    def scores(self, weights: Weights, X: Array) -> Array:
+        return scores_of(self.layers.tree, weights, X, self.loss.classes)
+
+    def data_loss(self, point: Point, rows: Rows) -> Array:
+        scores = self.scores(point.weights, rows.X)
+        return self.loss.select(lambda model: _total(model, rows, scores, point.raw))
+
+    def penalty(self, point: Point) -> Array:
+        matrices = [leaf for leaf in jax.tree.leaves(point.weights) if leaf.ndim > 1]
+        squares = sum(jnp.sum(matrix**2) for matrix in matrices)
+        return self.alpha * squares / 2 + self.beta * self.loss.prior(point.raw)
+
+    def shares(self, batch: Rows, count: ArrayLike) -> tuple[ArrayLike, ArrayLike]:
+        """Of the batch's loss and of the penalty in a step: the objective, a row."""
+        dtype = batch.mass.dtype
+        return 1 / jnp.maximum(jnp.sum(batch.mass > 0, dtype=dtype), 1), 1 / jnp.asarray(
+            count, dtype
+        )
+
+    def update(self, state: State, batch: Rows, count: ArrayLike) -> State:
+        point, (of_loss, of_penalty) = state.point, self.shares(batch, count)
+
+        def value_of(point: Point) -> Array:
+            return of_loss * self.data_loss(point, batch) + of_penalty * self.penalty(point)
+
+        # Differentiating through the choice of loss would take twice as long to compile.
+        (scores, raw, penalty), pull_back = jax.vjp(
+            lambda at: (self.scores(at.weights, batch.X), at.raw, self.penalty(at)), point
+        )
+        loss, slopes = self.loss.select(
+            lambda model: jax.value_and_grad(_total, (2, 3))(model, batch, scores, raw)
+        )
+        (gradient,) = pull_back(
+            (*(of_loss * slope for slope in slopes), jnp.full_like(penalty, of_penalty))
+        )
+        extras = {"value": of_loss * loss + of_penalty * penalty, "grad": gradient}
+        updates, optimizer = self.recipe(self.learning_rate).update(
+            gradient, state.optimizer, point, **extras, value_fn=value_of
+        )
+        point = jax.tree.map(lambda a, b: a + b.astype(a.dtype), point, updates)
+        return state._replace(point=point, optimizer=optimizer, steps=state.steps + 1)
+
+    def objective(self, point: Point, course: Course) -> Array:
+        rows = course.rows._replace(mass=course.rows.mass * ~course.held)
+        return self.data_loss(point, rows) + self.penalty(point)
+
+    def begin(self, key: Array, rows: Rows, axis: str | None = None) -> tuple[Course, State]:
+        """Under `axis`, the name of a study's lanes, only some of the rows have mass."""
+        for_weights, for_order, for_holding = jax.random.split(key, 3)
+        dtype, room = rows.X.dtype, len(rows.y)
+        weights = self.layers.tree.init(for_weights, rows.X, self.loss.classes or 1)
+        point = Point(_in(dtype, weights), jnp.array(self.loss.initial_raw(), dtype))
+
+        index, held = jnp.arange(room), jnp.zeros(room, bool)
+        count: Any = room
+        if axis is not None:
+            index, count = jnp.nonzero(rows.mass > 0, size=room)[0], jnp.sum(rows.mass > 0)
+        batches = -(-count // self.batch_size)
+        if self.held_share is not None:
+            index, trained = _shuffled(for_holding, index, count), count
+            trained -= jnp.ceil(self.held_share * count).astype(index.dtype)
+            is_held = (jnp.arange(room) >= trained) & (jnp.arange(room) < count)
+            held, count = held.at[index].max(is_held), trained
+        if axis is not None:
+            batches = jax.lax.pmax(-(-count // self.batch_size), axis)
+        course = Course(rows, index, count, batches, held, for_order, jnp.zeros(()))
+
+        zero = jnp.int32(0)
+        kept = None if self.held_share is None else Kept(point, zero, jnp.array(jnp.inf, dtype))
+        state = State(point, self.recipe(self.learning_rate).init(point), zero, zero, kept)
+        return course._replace(first_objective=self.objective(point, course)), state
+
+    def epoch(self, course: Course, state: State) -> State:
+        size = min(self.batch_size, len(course.positions))
+        order = _shuffled(
+            jax.random.fold_in(course.key, state.epoch), course.positions, course.size
+        )
+        order = jnp.pad(order, (0, size))
+
+        def step(number: Array, state: State) -> State:
+            real = number * size + jnp.arange(size) < course.size
+            at = jax.lax.dynamic_slice_in_dim(order, number * size, size)
+            X, y, mass = (part.at[at].get(mode="promise_in_bounds") for part in course.rows)
+            moved = self.update(state, Rows(X, y, mass * real), course.size)
+            return select(real[0], moved, state)  # another lane may have a batch more
+
+        state = jax.lax.fori_loop(0, course.batches, step, state)
+        if state.kept is not None:
+            held = course.rows._replace(mass=course.rows.mass * course.held)
+            now = Kept(state.point, state.steps, self.data_loss(state.point, held))
+            better = (now.held_loss < state.kept.held_loss) | (state.epoch == 0)
+            state = state._replace(kept=select(better, now, state.kept))
+        return state._replace(epoch=state.epoch + 1)
+
+    def ending(self, course: Course, state: State) -> "Ending":
+        """Running out of epochs is no failure. Ending far above the start is."""
+        point, steps = (state.point, state.steps) if state.kept is None else state.kept[:2]
+        first, last = course.first_objective, self.objective(point, course)
+        y, counts = course.rows.y, course.rows.mass > 0
+        reasons = [
+            (~(last <= first + 2 * jnp.abs(first)), Status.DIVERGED),
+            (jnp.all((y == y[course.positions[0]]) | ~counts), Status.SINGLE_CLASS),
+            (~jnp.isfinite(first), Status.NON_FINITE),
+            (~jnp.asarray(self.loss.can_undo()), Status.UNCORRECTABLE),
+        ]
+        status = last_that_holds(jnp.int32(Status.CONVERGED), reasons)
+        return Ending(point.weights, self.loss.constrain(point.raw), last, steps, status)
+
+
+class Ending(NamedTuple):
+    weights: Weights
+    params: dict[str, Array]
+    objective: Array
+    steps: Array
+    status: Array
+
+
+def scores_of(layers: Any, weights: Weights, X: Array, classes: int | None) -> Array:
+    """As a loss takes them: (rows,) for two classes, and (K, rows) for more."""
+    scores = jnp.asarray(layers.apply(weights, X), X.dtype)
+    if classes is None and scores.shape in ((len(X),), (len(X), 1)):
+        return scores.reshape(len(X))
+    if scores.shape != (len(X), classes or 2):
+        raise ValueError(
+            f"The network must give scores of shape {(len(X), classes or 1)} for {len(X)} rows "
+            f"and {classes or 2} classes, not {scores.shape}."
+        )
+    return scores.T if classes else scores[:, 1] - scores[:, 0]
+
+
+def _total(model: Model, rows: Rows, scores: Array, raw: Array) -> Array:
+    losses = jnp.where(rows.mass > 0, model.loss(scores, rows.y, model.constrain(raw)), 0)
+    return jnp.sum(rows.mass * losses).astype(scores.dtype)
+
+
+def _shuffled(key: Array, index: Array, count: ArrayLike) -> Array:
+    """The first `count` in a random order, which does not depend on the padding after them."""
+    draws = jax.random.uniform(key, index.shape, jnp.float32)
+    return jax.lax.sort_key_val(jnp.where(jnp.arange(len(index)) < count, draws, 2), index)[1]
+
+
+def _in(dtype: DTypeLike, weights: Weights) -> Weights:
+    def cast(leaf: Any) -> Array:
+        if not isinstance(leaf, float) and not hasattr(leaf, "dtype"):
+            raise ValueError(f"A network's init must give only arrays of floats, not {leaf!r}.")
+        return jnp.asarray(leaf, dtype)
+
+    return jax.tree.map(cast, weights)
+
+
+def _probe(features: int, classes: int | None, layers: Any) -> Any:
+    X = jnp.ones((2, features), jnp.float32)
+    weights = _in(X.dtype, layers.init(jax.random.key(0), X, classes or 1))
+    return weights, jax.value_and_grad(lambda w: scores_of(layers, w, X, classes).sum())(weights)

@@ -1,0 +1,85 @@
+"""Curved boundaries under label noise: memorisation by loss, and two published tables."""
+
+import warnings
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import jaxnoise as jn
+from sims import published
+from sims.common import main, save_figure, save_table
+
+LOSSES = ("logistic", "gce", "sigmoid", "nce-rce", "forward-logistic")
+PATRINI_MAP = {2: 7, 3: 8, 5: 6, 6: 5, 7: 1}
+PATRINI_LOSSES = ("logistic", "unbiased-logistic", "forward-logistic")
+
+
+def memorisation(out: Path, quick: bool) -> None:
+    table = jn.sweep(
+        "iris" if quick else "digits",
+        rates=0.4,
+        models={loss: f"mlp:loss={loss},epochs={3 if quick else 200}" for loss in LOSSES},
+        repeats=2 if quick else 32,
+        metrics="accuracy",
+        history=True,
+    )
+    means = table.groupby(["model", "epoch"], sort=False)[
+        ["accuracy", "train_accuracy", "memorized"]
+    ].mean()
+    save_table(means.reset_index(), out / "networks-memorisation.csv", decimals=4)
+    save_figure(jn.plot.history(table), out / "networks-memorisation.png")
+
+
+def patrini(repeats: int, epochs: int) -> pd.DataFrame:
+    """Their class map and two layers of 128, on the small digits."""
+    matrix = np.eye(10)
+    for true, observed in PATRINI_MAP.items():
+        matrix[true, [true, observed]] = 0.4, 0.6
+    table = jn.sweep(
+        "digits",
+        noise={"clean": "none", "class map": jn.noise.Transition(matrix)},
+        models={loss: f"mlp:loss={loss},hidden=128/128,epochs={epochs}" for loss in PATRINI_LOSSES},
+        repeats=repeats,
+        metrics="accuracy",
+    )
+    return _beside(table, published.PATRINI_TABLE_2)
+
+
+def natarajan(repeats: int) -> pd.DataFrame:
+    """Their unbiased logistic loss with a Gaussian kernel, tuned on the noisy rows."""
+    noises = {
+        f"{pos}, {neg}": jn.noise.ClassConditional(pos=pos, neg=neg)
+        for pos, neg in ((0.2, 0.2), (0.3, 0.1), (0.4, 0.4))
+    }
+    table = jn.sweep(
+        "pima",
+        noise=noises,
+        models={loss: f"rbf:loss={loss}" for loss in ("logistic", "unbiased-logistic")},
+        model_grid={"width": [1, 2]},
+        alpha=[8, 2, 0.5, 0.125],
+        tune=True,
+        repeats=repeats,
+        metrics="accuracy",
+    )
+    return _beside(table, published.NATARAJAN_PIMA)
+
+
+def _beside(table: pd.DataFrame, paper: dict[tuple[str, str], float]) -> pd.DataFrame:
+    groups = table.groupby(["noise", "model"], sort=False)
+    ours = groups["accuracy"].agg(repeats="size", accuracy="mean", sd="std")
+    failed = groups["status"].agg(lambda status: (status != "converged").sum())
+    return ours.assign(failed=failed, published=pd.Series(paper) / 100).reset_index()
+
+
+def run(out: Path, quick: bool) -> None:
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*(did not converge|predicts one class)")
+        memorisation(out, quick)
+        if not quick:
+            save_table(patrini(16, 40), out / "networks-patrini.csv", decimals=4)
+            save_table(natarajan(32), out / "networks-natarajan.csv", decimals=4)
+
+
+if __name__ == "__main__":
+    main(run)
