@@ -9,7 +9,10 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 RUNNABLE = [
     "README.md",
-    *(f"docs/{page}.md" for page in ("api", "extending", "sweeps", "surfaces-and-verdicts")),
+    *(
+        f"docs/{page}.md"
+        for page in ("api", "extending", "networks", "sweeps", "surfaces-and-verdicts")
+    ),
 ]
 
 
