@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 from jaxnoise import _grids, models
 from jaxnoise._names import distinct
-from jaxnoise._tracing import like_default
 from jaxnoise.data.limits import MAX_ROWS
 from jaxnoise.learners.base import Candidate, Fitting, Rosters
 from jaxnoise.learners.kernel import KernelCandidate
@@ -54,7 +53,8 @@ def as_rosters(
         named = [("", model) for model in ([given] if is_one else given)]
     if not named:
         raise ValueError("Give at least one model.")
-    entries, grid = [_entry(model, fitting) for _, model in named], grid or {}
+    grid = grid or {}
+    entries = [_entry(model, fitting, grid) for _, model in named]
     _grids.check_keys("model", grid, (entry.options for entry in entries))
     names = [name for name, _ in named]
     return lambda shapes: {
@@ -75,11 +75,11 @@ def _candidates(
     return candidates
 
 
-def _entry(model: Any, fitting: Fitting) -> _Entry:
+def _entry(model: Any, fitting: Fitting, grid: _grids.Grid) -> _Entry:
     if isinstance(model, type):
         raise ValueError(f"Give an instance as the model, {model.__name__}(), not the class.")
     if hasattr(model, "get_params"):
-        return _classifier(model, fitting)
+        return _classifier(model, fitting, grid)
     described: Any = as_curved(model) or models.get(model)
     build = next(build for kind, build in _BUILDERS if isinstance(described, kind))
 
@@ -123,18 +123,20 @@ _BUILDERS: tuple[tuple[type, Callable[..., Candidate]], ...] = (
 )
 
 
-def _classifier(model: Any, fitting: Fitting) -> _Entry:
+def _classifier(model: Any, fitting: Fitting, grid: _grids.Grid) -> _Entry:
     from sklearn.base import clone
 
     params = model.get_params()
 
     def candidate(name: str, values: dict[str, float], shape: _Shape) -> Candidate:
-        # A parameter that is None by default, such as a depth, counts something.
-        values = {
-            key: like_default(value, 0 if params[key] is None else params[key])
-            for key, value in values.items()
-        }
+        values = {k: int(v) if _are_counts(grid[k], params[k]) else v for k, v in values.items()}
         configured = clone(model).set_params(**values) if values else model
         return SklearnLearner(name, configured, fitting, shape.classes)
 
     return _Entry(type(model).__name__, params, candidate)
+
+
+def _are_counts(values: Sequence[float], default: Any) -> bool:
+    """To scikit-learn, `max_features=1` is one feature and `max_features=1.0` is all of them."""
+    is_share = isinstance(default, float) and max(values) <= 1
+    return not is_share and all(float(value).is_integer() for value in values)
