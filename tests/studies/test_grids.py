@@ -99,6 +99,12 @@ def test_a_users_noise_may_have_an_index_or_a_scale_as_its_option():
     np.testing.assert_allclose(table.realized_rate, [share, share])
 
 
+@pytest.mark.parametrize(("values", "kind"), [((0.5, 1.0), float), ((1.0, 2.0), int)])
+def test_a_classifiers_grid_is_all_shares_or_all_counts(values, kind):
+    (varied,) = as_candidates(DecisionTreeClassifier(), FITTING, {"max_features": values})
+    assert {type(one.model.max_features) for one in varied.variants} == {kind}
+
+
 def test_a_users_loss_is_told_the_rates():
     def told(score, y, *, pos, neg):
         return (1 + y * (pos - neg)) * jax.nn.softplus(-y * score)
@@ -241,6 +247,18 @@ def test_an_edit_is_noticed_in_a_branch_that_only_one_point_of_a_grid_takes():
             return scale * jnp.exp(-q * margin) if q == 0.5 else tempered(margin)
 
         return traces(code_of(as_candidates(branching, FITTING, {"q": (0.0, 0.5, 1.0)})))
+
+    assert traced(1) == traced(1) != traced(2)
+
+
+def test_an_edit_is_noticed_in_any_branch_of_a_noise(monkeypatch):
+    monkeypatch.setattr("jaxnoise.studies.sweep.job.execute", lambda plan, **_: traces(plan.code))
+
+    def traced(edge):
+        def branching(key, X, y, rate, *, mode=0):
+            return X, jnp.where(X[:, 0] > edge, -y, y) if mode == 1 else y
+
+        return jn.sweep(DATA, noise=branching, noise_grid={"mode": [0, 1, 2]}, rates=1)
 
     assert traced(1) == traced(1) != traced(2)
 

@@ -1,9 +1,10 @@
 """The plan of a sweep."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Self
 
+import jax
 import numpy as np
 import pandas as pd
 
@@ -14,6 +15,7 @@ from jaxnoise.batches.metrics import METRICS, OF_TRAINING
 from jaxnoise.data import Dataset
 from jaxnoise.learners.base import Candidate, Rosters
 from jaxnoise.linear.status import Status
+from jaxnoise.noise.base import Noise
 from jaxnoise.runs.plan import Part, join, runs_of, whole_table
 from jaxnoise.studies import tuning
 from jaxnoise.studies.options import code_of, option_columns
@@ -64,8 +66,11 @@ class Sweep:
 
     @property
     def code(self) -> dict[str, list[Any]]:
-        noises = {series.name: series.noise for series in self.series}
-        return code_of(self.candidates) | {"noise": list(noises.values())}
+        """A noise is listed once for each program, since it may branch on an option."""
+        forms: dict[str, dict[Hashable, Noise]] = {}
+        for one in self.series:
+            forms.setdefault(one.name, {})[jax.tree.structure(one.noise)] = one.noise
+        return code_of(self.candidates) | {"noise": [list(of.values()) for of in forms.values()]}
 
     @property
     def chunks(self) -> int:
@@ -78,7 +83,7 @@ class Sweep:
 
     def run(self, chunk: int, device: Any) -> Part:
         work = self._chunks[chunk]
-        programs.make_room((2 * len(self.candidates) + 3) * len(self.code["noise"]))
+        programs.make_room((2 * len(self.candidates) + 3) * len({one.name for one in self.series}))
         with layout.running_on(device, self.series[work.series].sampler.precision):
             return join(list(self._parts(work, device)))
 
