@@ -97,13 +97,13 @@ def study_differences(old: Manifest, new: Manifest) -> list[str]:
 def repeats_held(old: Manifest, new: Manifest) -> int:
     """How many of the new study's repeats the old one gave, if it is that study with fewer."""
     held, wanted = (run["settings"].get("repeats", 0) for run in (old, new))
-    same_code = not _changes(old["versions"], new["versions"], _NUMERICAL)
-    fewer = same_code and old["format"] == new["format"] and held < wanted
-    return held if fewer and not study_differences(with_repeats(old, wanted), new) else 0
+    grown = old | {"settings": old["settings"] | {"repeats": wanted}}
+    return held if held < wanted and not study_differences(grown, new) else 0
 
 
-def with_repeats(run: Manifest, repeats: int) -> Manifest:
-    return run | {"settings": run["settings"] | {"repeats": repeats}}
+def code_differences(old: Manifest, new: Manifest) -> list[str]:
+    """Why the two runs' rows may not stand in one table."""
+    return _changes(old["versions"], new["versions"], _NUMERICAL) + _changes(old, new, ["format"])
 
 
 def _by_trace(setting: Any, pairs: list[tuple[str, str]], side: int) -> Any:
@@ -124,9 +124,9 @@ def _by_trace(setting: Any, pairs: list[tuple[str, str]], side: int) -> Any:
 def chunk_differences(old: Manifest, new: Manifest) -> list[str]:
     """Why one study's chunks cannot be joined across the two runs."""
     return (
-        _changes(old["versions"], new["versions"], _NUMERICAL)
+        code_differences(old, new)
         + _changes(old["settings"], new["settings"], ["chunk_size"])
-        + _changes(old, new, ["format", "layout"])
+        + _changes(old, new, ["layout"])
     )
 
 

@@ -15,6 +15,7 @@ from jaxnoise.runs.identity import digest
 from jaxnoise.runs.manifest import (
     Manifest,
     chunk_differences,
+    code_differences,
     is_manifest,
     repeats_held,
     study_differences,
@@ -64,6 +65,8 @@ class StoredRun:
         # The table has its own copy of the record, since people edit run.toml to use as a spec.
         header, table = archive.load_table(self.path / TABLE) or ({"run": old}, None)
         if table is not None and (held := repeats_held(header["run"], self.manifest)):
+            if changes := code_differences(header["run"], self.manifest):
+                return f"a run with fewer repeats that cannot grow: {'; '.join(changes)}"
             self.earlier = held, table
             return None
         for run in (header["run"], old):

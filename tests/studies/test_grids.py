@@ -239,6 +239,9 @@ def test_a_finished_run_grows_by_its_new_repeats_alone(tmp_path, monkeypatch):
     for other in ({"repeats": 4}, {"repeats": 6, "seed": 1}):
         with pytest.raises(ValueError, match="a different run"):
             jn.sweep(**study | other, out=tmp_path / "grown")
+    monkeypatch.setattr(jn, "__version__", "9.0")
+    with pytest.raises(ValueError, match="cannot grow: jaxnoise was"):
+        jn.sweep(**study, repeats=6, out=tmp_path / "grown")
 
 
 def test_an_edit_is_noticed_in_a_branch_that_only_one_point_of_a_grid_takes():

@@ -147,7 +147,8 @@ class Cells:
             rng = splits.stream(self.sampler.seed, "inner folds", repeat)
             groups = self.sampler.groups(self.series.noise, self.size, repeat)
             assigned[lane] = splits.inner_folds(rng, y[lane], train[lane], INNER_FOLDS, groups)
-        room = math.ceil(self.size / INNER_FOLDS) if groups is None else self.size
+        most = max(self.size, self.sampler.room[0])  # padded data sets share this program too
+        room = math.ceil(most / INNER_FOLDS) if groups is None else most
         asked, folds = Request(criterion.metrics, request.wanted), []
         for fold in range(INNER_FOLDS):
             inner = folded(lanes, assigned != fold, assigned == fold, room)
