@@ -1,4 +1,4 @@
-"""How time and memory grow: with repeats and grid points, on large tables, and with a bad fit."""
+"""How time and memory grow: with repeats, grid points, classes, large tables and a bad fit."""
 
 import warnings
 from collections.abc import Callable
@@ -22,7 +22,16 @@ def table(rows: int, features: int) -> tuple[np.ndarray, np.ndarray]:
     return X, np.sign(scores + rng.logistic(size=rows))
 
 
+def clusters(classes: int, rows: int = 10_000, features: int = 16) -> tuple[np.ndarray, np.ndarray]:
+    """Normal classes of equal size, which overlap."""
+    rng, y = np.random.default_rng(0), np.arange(rows) % classes
+    return rng.standard_normal((classes, features))[y] + rng.standard_normal((rows, features)), y
+
+
 def pick(kind: str, setting: str) -> Callable[[], Any]:
+    if kind.endswith(" classes"):
+        data = clusters(int(kind.split()[0]))
+        return lambda: len(jn.sweep(data, models="logistic", rates=0.2, repeats=int(setting)))
     if kind in ("repeats", "points"):
         repeats, points = (int(setting), 1) if kind == "repeats" else (100, int(setting))
         alpha = np.geomspace(0.1, 1000, points).tolist()
@@ -88,6 +97,12 @@ def main() -> None:
         print(
             f"10 times the {kind}: {large.warm / small.warm:.1f} times the time, "
             f"{small.megabytes:.0f} MB then {large.megabytes:.0f} MB",
+            flush=True,
+        )
+    for kind in ("26 classes", "100 classes"):
+        small, large = (measure(__spec__.name, kind, repeats) for repeats in ("16", "160"))
+        print(
+            f"{kind}, 10 times the repeats: {small.megabytes:.0f} MB then {large.megabytes:.0f} MB",
             flush=True,
         )
     for kind, shape in SHAPES.items():

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import jaxnoise as jn
-from benchmarks import network_peers, peers, surface
+from benchmarks import many_classes, network_peers, peers, surface
 
 SEVEN_RATES = (0, 0.1, 0.2, 0.3, 0.35, 0.4, 0.45)
 FIVE_RATES = (0, 0.1, 0.2, 0.3, 0.4)
@@ -136,6 +136,17 @@ def networks(name: str) -> Workload:
     )
 
 
+def softmax(name: str, repeats: int, precision: str) -> Workload:
+    ours = sweep(name, rates=FIVE_RATES, models="logistic", repeats=repeats, precision=precision)
+    loops: dict[str, Callable[[], Any]] = {
+        f"LogisticRegression, {s}": partial(
+            many_classes.sweep_loop, name, s, precision, FIVE_RATES, repeats
+        )
+        for s in many_classes.SOLVERS
+    }
+    return Workload(5, ours, loops, sweep_gaps)
+
+
 WORKLOADS = {
     "sweep-wdbc": sy_de("wdbc", True, 12),
     "sweep-kr-vs-kp": sy_de("kr-vs-kp", False, 10),
@@ -177,6 +188,10 @@ WORKLOADS = {
     "asy-in-float32": asy_in("float32"),
     "mlp-wdbc": networks("wdbc"),
     "mlp-digits": networks("digits"),
+    "softmax-digits": softmax("digits", 32, "float64"),
+    "softmax-digits-float32": softmax("digits", 32, "float32"),
+    "softmax-letter": softmax("letter", 8, "float64"),
+    "softmax-letter-float32": softmax("letter", 8, "float32"),
     "surface": Workload(10, surface.ours, {"NumPy": surface.peer}, surface_gaps, tolerance=1e-6),
 }
 
