@@ -10,7 +10,6 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxnoise._pytree import select
 from jaxnoise.batches.metrics import Prediction
 from jaxnoise.learners.base import FEWEST_POINTS, PENALTIES, Fitting
 from jaxnoise.models.base import Model, Params
@@ -92,8 +91,9 @@ def _over_classes(model: Model, scores: Array, y: Array) -> Prediction:
     log_p = Softmax.of(scores).log_p
     probable = model.select(lambda model: jnp.asarray(model.gives_probabilities))
     own = jnp.maximum(of_label(log_p, y), math.log(np.finfo(float).eps))
-    ranking, own = select(probable, (log_p, own), (scores, jnp.full_like(own, jnp.nan)))
-    return Prediction(ranking, scores.argmax(0), own)
+    # Where only the differences between a row's scores were fitted, only they can rank it.
+    ranking = jnp.where(model.ignores_shifts(), log_p, scores)
+    return Prediction(ranking, scores.argmax(0), jnp.where(probable, own, jnp.nan))
 
 
 def reported(params: Params, objective: Array, status: Array, steps: Array) -> dict[str, Array]:

@@ -18,7 +18,9 @@ from jaxnoise.models.robust import OfProbabilities
 from jaxnoise.models.softmax import ManyClassModel, Softmax, SoftmaxLoss, is_label, of_label
 
 _SINGULAR = 1e5  # the size of an entry of T⁻¹ at which T is singular, up to the rounding of a mean
-_FIRST_FLIP_RATE = 0.05
+# The flip rate that a learned T starts from, as a share of the rate of labels drawn at random. From
+# a low one, the first fit explains flips with its coefficients, and T then stays near the identity.
+_FIRST_FLIP_SHARE = 0.45
 
 
 @pytree
@@ -199,7 +201,8 @@ def is_invertible(inverse: ArrayLike) -> Array:
 class LearnedTransition(_ThroughTransition):
     """The forward loss, with T learned as `params["transition"]`.
 
-    Its raw parameters are log(T[i, j] / T[i, i]), for j other than i.
+    Its raw parameters are √(T[i, j] / T[i, i]), for j other than i. Most of T is often 0, which is
+    then an ordinary minimum, where a logarithm would have to run to infinity.
     """
 
     name = "flip-logistic"
@@ -209,23 +212,23 @@ class LearnedTransition(_ThroughTransition):
 
     def initial_raw(self) -> tuple[float, ...]:
         others = self.classes - 1
-        return (math.log(_FIRST_FLIP_RATE / others / (1 - _FIRST_FLIP_RATE)),) * (
-            self.classes * others
-        )
+        odds = _FIRST_FLIP_SHARE / (self.classes - _FIRST_FLIP_SHARE * others)
+        return (math.sqrt(odds),) * (self.classes * others)
 
     def constrain(self, raw: Array) -> dict[str, Array]:
         # Row by row, the entries between two on the diagonal come in runs of K.
-        runs = jnp.pad(raw.reshape(self.classes - 1, self.classes), ((0, 0), (1, 0)))
-        logits = jnp.pad(runs.ravel(), (0, 1)).reshape(self.classes, self.classes)
-        return {"transition": jax.nn.softmax(logits, axis=1)}
+        runs = jnp.pad(raw.reshape(-1, self.classes) ** 2, ((0, 0), (1, 0)), constant_values=1)
+        odds = jnp.append(runs, 1).reshape(self.classes, self.classes)
+        return {"transition": odds / odds.sum(1, keepdims=True)}
 
     def _off_diagonal(self, matrix: Array) -> Array:
-        return matrix.ravel()[:-1].reshape(self.classes - 1, self.classes + 1)[:, 1:].ravel()
+        return matrix.ravel()[:-1].reshape(-1, self.classes + 1)[:, 1:].ravel()
 
     def unconstrain(self, params: Params) -> tuple[Array, ...]:
-        logs = jnp.log(self.matrix(params))
-        return (self._off_diagonal(logs - jnp.diagonal(logs)[:, None]),)
+        matrix = self.matrix(params)
+        return (self._off_diagonal(jnp.sqrt(matrix / jnp.diagonal(matrix)[:, None])),)
 
     def raw_bend(self, raw: Array, counts: Array) -> Array:
+        """Fisher's information, if the true labels were known."""
         matrix = self.constrain(raw)["transition"]
-        return self._off_diagonal(counts[:, None] * matrix * (1 - matrix))
+        return self._off_diagonal(4 * (counts * jnp.diagonal(matrix))[:, None] * (1 - matrix))
