@@ -55,7 +55,10 @@ def audit(
     typer.echo(f"{table.attrs['descriptions'][0]}\n\nThe most doubtful rows, counting from 0:")
     top = table.head(PRINTED_ROWS)
     columns = {name: list(map(str, top[name])) for name in ("row", "label")}
-    print_table(columns | {"doubt": [f"{value:.3f}" for value in top["doubt"]]}, left=["label"])
+    columns["doubt"] = [f"{value:.3f}" for value in top["doubt"]]
+    if "transition" in table.attrs:
+        columns["suggested"] = list(map(str, top["suggested"]))
+    print_table(columns, left=["label", "suggested"])
     typer.echo(f"\n{audit_report.findings(table.attrs)}\n")
     if out is None:
         typer.echo("Nothing was saved. Add --out DIR to keep the full ranking and a figure.")

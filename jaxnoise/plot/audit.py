@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 from jaxnoise.plot.printing import for_print
 from jaxnoise.plot.style import BLACK, GREY, figure_and_axes, literal, model_style
+from jaxnoise.plot.transitions import transition
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -16,12 +17,19 @@ def audit(table: "pd.DataFrame", *, ax: Any = None) -> "Figure":
 
     `table` is what `jn.audit` returned. Bars are 95% Wilson intervals. Lines show the share that
     the best account, `none` and `class-conditional` each expect in the same bins.
+
+    An audit of more than two classes shows its learnt transition matrix instead.
     """
     import numpy as np
 
     attrs = getattr(table, "attrs", {})
     if "disagreement" not in attrs:
         raise ValueError("Pass the table that jn.audit returned; a copy from CSV lacks its attrs.")
+    if "transition" in attrs:
+        figure = transition(attrs["transition"], labels=attrs["classes"], ax=ax)
+        title = "Learnt flips may be noise, or classes that overlap"
+        (ax or figure.axes[0]).set_title(title, fontsize="medium")
+        return figure
     bins = attrs["disagreement"]
     distance, rows, observed = (
         np.array([one[key] for one in bins]) for key in ("distance", "rows", "observed")

@@ -40,9 +40,9 @@ def transition(matrix: Any, *, labels: Sequence[object] | None = None, ax: Any =
     )
     figure.colorbar(image, ax=ax, shrink=0.7, label="Chance of this flip")
     for (row, column), chance in np.ndenumerate(chances) if size <= _MOST_NUMBERED else ():
-        if chance > 0 or row == column:
+        if chance >= 0.005 or row == column:
             colour = "white" if row != column and chance > 0.6 * highest else "black"
-            text = "<.01" if 0 < chance < 0.005 else f"{chance:.2f}".removeprefix("0")
+            text = f"{chance:.2f}".removeprefix("0")
             ax.text(column, row, text, ha="center", va="center", color=colour, size="small")
 
     shown = range(0, size, -(-size // _MOST_NAMED))

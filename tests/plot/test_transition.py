@@ -17,7 +17,7 @@ def test_rows_are_true_classes_under_their_own_names():
         ax = figure.axes[0]
         np.testing.assert_array_equal(ax.images[0].get_array().filled(0), T - np.diag(np.diag(T)))
         cells = {text.get_position(): text.get_text() for text in ax.texts}
-        assert (cells[1, 0], cells[0, 1], cells[2, 2], len(cells)) == (".30", "<.01", ".90", 7)
+        assert (cells[1, 0], cells[0, 2], cells[2, 2], len(cells)) == (".30", ".10", ".90", 6)
         assert [name.get_text() for name in ax.get_yticklabels()] == ["cat", r"\$\dog\$", "eel"]
     figure.savefig(io.BytesIO())
 

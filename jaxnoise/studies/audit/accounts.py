@@ -10,12 +10,14 @@ from jaxnoise import models
 from jaxnoise.batches.cross_validation import Folds
 from jaxnoise.batches.layout import running_on
 from jaxnoise.data import Dataset
+from jaxnoise.data.cells import plain
 from jaxnoise.learners.base import Fitting
 from jaxnoise.learners.folds import FoldShape, fit_folds
 from jaxnoise.learners.linear import LinearCandidate
 from jaxnoise.linear.on_host import pointwise
 from jaxnoise.linear.solvers import MAX_STEPS
 from jaxnoise.linear.status import Status
+from jaxnoise.models.classes import for_classes
 
 # Each account, and the model that is its likelihood. Symmetric logistic boundary noise is absent,
 # because its likelihood is that of "none".
@@ -40,10 +42,10 @@ STANDARD_ERRORS, LEAST_TOTAL_GAP = 2.0, 4.0
 class Account(NamedTuple):
     """One account's out-of-fold results. Arrays have shape (repeats, rows)."""
 
-    scores: np.ndarray
+    scores: np.ndarray  # with K classes, log-probabilities: (repeats, K, rows)
     log_likelihood: np.ndarray  # of the observed label
     alpha: float
-    params: dict[str, float]  # fitted to all the rows
+    params: dict[str, Any]  # fitted to all the rows
     failed: int  # fits that did not converge
 
 
@@ -53,11 +55,12 @@ def cross_validate(name: str, data: Dataset, assigned: np.ndarray) -> Account:
     α is doubled or halved for as long as the first repeat's held-out likelihood improves. No label
     plays a part in standardising, so all the rows do.
     """
-    model, y, count = models.get(name), data.y, int(assigned.max()) + 1
+    y, classes, count = data.y, data.class_count, int(assigned.max()) + 1
+    model = for_classes(models.get(name), classes)
     largest = max(np.bincount(folds).max() for folds in assigned)
-    shape = FoldShape.of(data.X.shape, int(largest), count, "float64")
+    shape = FoldShape.of(data.X.shape, int(largest), count, "float64", classes=classes)
 
-    def fit(held: np.ndarray, alpha: float) -> tuple[np.ndarray, list[dict[str, float]], int]:
+    def fit(held: np.ndarray, alpha: float) -> tuple[np.ndarray, list[dict[str, Any]], int]:
         """For each mask of held-out rows: their scores, and what was learned. Then the failures."""
         fitting = Fitting((alpha,), (1.0,), True, False, MAX_STEPS, None, "float64", 0)
         folds = Folds(~held, held, np.ones_like(held), np.zeros(len(held), bool))
@@ -67,17 +70,20 @@ def cross_validate(name: str, data: Dataset, assigned: np.ndarray) -> Account:
             )
         columns = {"lam": "lam"} if model.has_prior else {}
         columns |= {key.removeprefix("param_"): key for key in found if key.startswith("param_")}
+        columns |= {key: key for key in found.keys() & {"transition"}}
         params = [
-            {k: float(found[c][fold, 0]) for k, c in columns.items()} for fold in range(len(held))
+            {k: found[c][fold, 0].astype(float) for k, c in columns.items()}
+            for fold in range(len(held))
         ]
         return found["scores"][:, 0], params, int((found["status"] != Status.CONVERGED).sum())
 
     def held_out(folds: np.ndarray, alpha: float) -> tuple[np.ndarray, np.ndarray, int]:
-        masks, scores, logs = folds == np.arange(count)[:, None], np.empty(len(y)), np.empty(len(y))
+        masks = folds == np.arange(count)[:, None]
         each, params, failed = fit(masks, alpha)
+        scores, logs = np.empty((*each.shape[1:-1], len(y))), np.empty(len(y))
         for held, padded, learned in zip(masks, each, params, strict=True):
-            scores[held] = padded[: held.sum()]
-            logs[held] = -pointwise(model, "loss", learned, scores[held], y[held])
+            scores[..., held] = padded[..., : held.sum()]
+            logs[held] = -pointwise(model, "loss", learned, scores[..., held], y[held])
         return scores, logs, failed
 
     alpha, first = FIRST_ALPHA, held_out(assigned[0], FIRST_ALPHA)
@@ -117,7 +123,7 @@ def ranked(accounts: dict[str, Account], groups: np.ndarray) -> list[dict[str, A
                 "difference": float(gap.mean()),
                 "standard_error": error,
                 "told_apart": bool(-gap.mean() > least),
-                **{key: account.params.get(key) for key in ("pos", "neg", "lam")},
+                **{key: plain(account.params.get(key)) for key in ("pos", "neg", "lam")},
                 "alpha": account.alpha,
                 "failed": int(account.failed),
             }

@@ -23,9 +23,27 @@ def doubt(
     return (straight + curved) / 2
 
 
+def doubt_among_classes(
+    X: np.ndarray, y: np.ndarray, groups: np.ndarray, logs: np.ndarray, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """`doubt` for labels 0..K-1, and the class that each row would be least doubted in.
+
+    `logs` are the out-of-fold log-probabilities, (repeats, K, rows).
+    """
+    straight = 1 - np.exp(logs).mean(0).T
+    own = y[:, None] == np.arange(logs.shape[1])
+    predicted = left_out_ridge(_kernel_features(X, rng), np.where(own, 1.0, -1.0), groups)
+    predicted -= (predicted.mean(0, where=own) + predicted.mean(0, where=~own)) / 2
+    second, first = np.hsplit(np.sort(predicted)[:, -2:], 2)
+    lead = predicted - np.where(predicted == first, second, first)  # over the best other class
+    doubts = (straight + np.clip((1 - lead / 2) / 2, 0, 1)) / 2
+    return doubts[own], doubts.argmin(1)
+
+
 def left_out_ridge(features: np.ndarray, y: np.ndarray, groups: np.ndarray) -> np.ndarray:
     """Each row's prediction by ridge regression on the other groups, at the best ridge.
 
+    `y` is (rows,) or (rows, targets).
     `groups` numbers each row's group from 0. The intercept is refitted too: about the overall
     means, the other groups' labels would add up to the one left out, and give it away.
     """
@@ -33,7 +51,8 @@ def left_out_ridge(features: np.ndarray, y: np.ndarray, groups: np.ndarray) -> n
     variances, axes = np.linalg.eigh(features.T @ features)
     rotated = np.column_stack([features @ axes, np.ones(len(y))])
     inverses = 1 / np.column_stack([variances + RIDGES[:, None], np.full(len(RIDGES), len(y))])
-    residuals = y - (inverses * (y @ rotated)) @ rotated.T  # (ridges, rows)
+    targets = y.reshape(len(y), -1)
+    residuals = targets - rotated @ (inverses[..., None] * (rotated.T @ targets))  # for each ridge
     by_group = np.argsort(groups, kind="stable")
     sizes = np.bincount(groups)[groups[by_group]]
     for size in np.unique(sizes):
@@ -43,9 +62,9 @@ def left_out_ridge(features: np.ndarray, y: np.ndarray, groups: np.ndarray) -> n
         Q, R = np.linalg.qr(rotated[members])
         for residual, inverse in zip(residuals, inverses, strict=True):
             S = (R * inverse) @ R.mT
-            pull = S @ (Q.mT @ residual[members, None])
-            residual[members] += (Q @ np.linalg.solve(np.eye(S.shape[1]) - S, pull))[..., 0]
-    return y - residuals[(residuals**2).sum(1).argmin()]
+            pull = S @ (Q.mT @ residual[members])
+            residual[members] += Q @ np.linalg.solve(np.eye(S.shape[1]) - S, pull)
+    return y - residuals[(residuals**2).sum((1, 2)).argmin()].reshape(y.shape)
 
 
 def _kernel_features(X: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -11,16 +11,16 @@ import pandas as pd
 from jaxnoise._names import unknown
 from jaxnoise.batches import splits
 from jaxnoise.batches.scaling import standardised
-from jaxnoise.data import Dataset, ReadOptions, as_dataset
+from jaxnoise.data import Dataset, ReadOptions, as_dataset, require_two_classes
+from jaxnoise.data.dataset import class_index
 from jaxnoise.runs.runner import FitWarning
 from jaxnoise.studies.audit import accounts as audit_accounts
 from jaxnoise.studies.audit import files as audit_files
 from jaxnoise.studies.audit import report as audit_report
 from jaxnoise.studies.audit.accounts import ACCOUNTS
-from jaxnoise.studies.audit.doubt import doubt
+from jaxnoise.studies.audit.doubt import doubt, doubt_among_classes
 from jaxnoise.studies.options import warn_of_leaks, whole
 
-COLUMNS = ("row", "label", "doubt")
 ALWAYS_FITTED = ("none", "class-conditional")
 
 
@@ -43,12 +43,13 @@ def audit(
     Doubt is a reason to look, never a finding: a correct label on an unusual row earns it too.
 
     Args:
-        data: a name, a path, a DataFrame with `label`, or a pair (X, y) with any two labels.
+        data: a name, a path, a DataFrame with `label`, or a pair (X, y) with any labels.
         positive: the label to count as +1: the side that `lam` stretches and that `pos` flips.
         group: a column, or an array, that tells which rows belong together, such as a patient's
             id. No row is then judged by a fit that saw its group.
         accounts: the accounts to compare beside `none` and `class-conditional`, such as
             `boundary-laplace` or `asym-boundary-probit`; by default all. Doubt is the same.
+            More than two classes have only those two.
         folds, repeats: of the stratified cross-validation.
         out: a folder for results.csv, accounts.csv, report.txt and audit.json.
         overwrite: replace other results that `out` holds.
@@ -60,7 +61,8 @@ def audit(
         0), `label`, `doubt` (0 to 1), then the data's columns. One of those that bears any of the
         three names gains the suffix `_input`. `attrs` holds plain values: `accounts`,
         `conclusion`, `caveat`, `disagreement`, `dropped_rows`, `positive`, `negative`, `datasets`
-        and `settings`.
+        and `settings`. With more than two classes, the likeliest label follows `doubt` as
+        `suggested`, and `attrs` gains `classes` and the learnt `transition` matrix.
     """
     if "clean_label" in read_options:
         raise ValueError("An audit takes no clean_label. Leave such a column out with drop.")
@@ -71,6 +73,11 @@ def audit(
         "seed": whole("seed", seed, 0),
     }
     dataset = as_dataset(data, label=label, positive=positive, group=group, **read_options)
+    if accounts is None and dataset.class_count:
+        settings["accounts"] = list(ALWAYS_FITTED)
+    for name in settings["accounts"]:
+        if name not in ALWAYS_FITTED:
+            require_two_classes(dataset, f"The account {name}")
     _check_classes(dataset, folds)
     warn_of_leaks([dataset])
     identity = settings | {"fingerprint": dataset.fingerprint()}
@@ -103,8 +110,9 @@ def _groups(data: Dataset) -> np.ndarray:
 
 def _check_classes(data: Dataset, folds: int) -> None:
     units = "rows" if data.group_ids is None else "groups"
-    for name, sign in ((data.positive, 1), (data.negative, -1)):
-        if (found := len(np.unique(_groups(data)[data.y == sign]))) < folds:
+    groups, index = _groups(data), class_index(data)
+    for k, name in reversed(list(enumerate(data.classes))):
+        if (found := len(np.unique(groups[index == k]))) < folds:
             raise ValueError(
                 f"In {data.name}, class {name!r} has only {found} {units}, too few for {folds} "
                 f"stratified folds. Lower folds, or add {units}."
@@ -119,35 +127,55 @@ def _audit(data: Dataset, accounts: list[str], folds: int, repeats: int, seed: i
         name: audit_accounts.cross_validate(ACCOUNTS[name], data, assigned) for name in accounts
     }
     records = audit_accounts.ranked(fitted, _groups(data))
-    scores = fitted["class-conditional"].scores
-    table = _ranking(data, doubt(X, y, _groups(data), scores, splits.stream(seed, "landmarks")))
+    flips = fitted["class-conditional"]
+    evidence = X, y, _groups(data), flips.scores, splits.stream(seed, "landmarks")
+    if data.class_count:
+        table = _ranking(data, *doubt_among_classes(*evidence))
+        own: dict[str, Any] = {
+            "caveat": audit_report.CAVEAT_AMONG_CLASSES,
+            "classes": list(map(str, data.classes)),
+            "transition": flips.params["transition"].tolist(),
+        }
+    else:
+        table = _ranking(data, doubt(*evidence))
+        own = {
+            "disagreement": audit_accounts.disagreement(fitted, records[0]["account"], y),
+            "positive": str(data.positive),
+            "negative": str(data.negative),
+        }
     given = np.arange(0 if data.frame is None else len(data.frame))
     table.attrs = {
         "command": "audit",
         "accounts": records,
         "conclusion": audit_report.conclusion(records),
         "caveat": audit_report.CAVEAT,
-        "disagreement": audit_accounts.disagreement(fitted, records[0]["account"], y),
+        "disagreement": [],
         "dropped_rows": np.setdiff1d(given, data.rows).tolist(),
-        "positive": str(data.positive),
-        "negative": str(data.negative),
+        "positive": None,
+        "negative": None,
         "descriptions": [data.describe()],
-    }
+    } | own
     return table
 
 
-def _ranking(data: Dataset, doubts: np.ndarray) -> pd.DataFrame:
+def _ranking(
+    data: Dataset, doubts: np.ndarray, suggested: np.ndarray | None = None
+) -> pd.DataFrame:
     order = np.argsort(-doubts, kind="stable")
     rows = data.rows[order]
-    labels = pd.Series([data.negative, data.positive]).array.take((data.y[order] > 0).astype(int))
-    ours = pd.DataFrame(dict(zip(COLUMNS, (rows, labels, doubts[order]), strict=True)))
+    labels = pd.Series(list(data.classes)).array
+    ours = pd.DataFrame(
+        {"row": rows, "label": labels.take(class_index(data)[order]), "doubt": doubts[order]}
+    )
+    if suggested is not None:
+        ours["suggested"] = labels.take(suggested[order])
     if data.frame is None:
         return ours.set_axis(rows)
     theirs = data.frame.iloc[rows]
     names = list(theirs.columns)
     theirs.columns = pd.Index(
         [
-            audit_files.unused(name, [*COLUMNS, *names]) if name in COLUMNS else name
+            audit_files.unused(name, [*ours, *names]) if name in list(ours) else name
             for name in names
         ],
         tupleize_cols=False,

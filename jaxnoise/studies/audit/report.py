@@ -13,12 +13,18 @@ CAVEAT = (
     "was flipped. 'none' is plain logistic regression, which has the same likelihood as symmetric "
     "logistic boundary noise: no data can tell those two apart."
 )
+CAVEAT_AMONG_CLASSES = (
+    "Doubt is a reason to look at a row, not a finding that its label is wrong: a correct label "
+    "on an unusual row earns it too. Both accounts assume straight boundaries, and overlap between "
+    "two classes can pass for flips between them."
+)
 _LEGEND = (
     "log_likelihood is held out, and a mean over the rows. pos and neg are the flip rates of "
     "classes {positive!r} and {negative!r}. lam below 1 means that the noise reaches further "
     "from the boundary on the side of {positive!r}."
 )
 _WIDTH = 100
+_SHOWN_FLIPS, _LEAST_FLIP = 5, 0.005
 
 Records = Sequence[Mapping[str, Any]]
 
@@ -64,9 +70,25 @@ def findings(attrs: Mapping[str, Any]) -> str:
         **dict.fromkeys(("pos", "neg", "lam"), "{:.3f}".format),
         "alpha": "{:.3g}".format,
     }
+    legend = _LEGEND.format_map(attrs)
+    if "transition" in attrs:
+        table, legend = table.drop(columns=["pos", "neg", "lam"]), _largest_flips(attrs)
     shown = table.to_string(index=False, na_rep="-", formatters=formats)
-    paragraphs = (_LEGEND.format_map(attrs), attrs["conclusion"], attrs["caveat"])
+    paragraphs = (legend, attrs["conclusion"], attrs["caveat"])
     return "\n\n".join([shown, *map(_wrapped, paragraphs)])
+
+
+def _largest_flips(attrs: Mapping[str, Any]) -> str:
+    flips = pd.DataFrame(attrs["transition"], attrs["classes"], attrs["classes"]).stack()
+    listed = [
+        f"{true!r} as {observed!r} {chance:.2f}"
+        for (true, observed), chance in flips.sort_values(ascending=False).items()
+        if true != observed and chance >= _LEAST_FLIP
+    ]
+    return (
+        "log_likelihood is held out, and a mean over the rows. The class-conditional account's "
+        f"likeliest flips: {', '.join(listed[:_SHOWN_FLIPS]) or f'none reaches {_LEAST_FLIP}'}."
+    )
 
 
 def report(attrs: Mapping[str, Any]) -> str:
