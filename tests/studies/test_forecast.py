@@ -68,6 +68,10 @@ def by_hand(model, outcomes, tested):
     return [np.sum(mass * one) / mass.sum() for one in right]
 
 
+def categorical(X, y):
+    return [(np.roll(X, k, 1), y, chance + 0 * y) for k, chance in enumerate([0.7, 0.1, 0.1, 0.1])]
+
+
 def unchanged(X, y):
     return [(X, y, 1 + 0 * y)]
 
@@ -91,6 +95,17 @@ def test_a_cell_matches_the_formula_on_the_sweeps_split(model, noise, outcomes, 
     np.testing.assert_allclose(row[STAGES].to_numpy(float), [clean, limit, forecast], atol=1e-5)
     assert row["bias"] + row["variance"] == pytest.approx(clean - forecast, abs=1e-5)
     assert row["flag"] == "ok" and table["repeat"].tolist() == [0, 1]
+
+
+@pytest.mark.filterwarnings("ignore:Held-out scores")
+def test_one_hot_columns_are_forecast_from_their_listed_outcomes():
+    levels = np.arange(150) % 4
+    data = 2 * np.eye(4)[levels] - 1, np.where(levels == 0, -1, Y)
+    noise = jn.noise.Categorical(0.3, groups=[0] * 4)
+    row = jn.forecast(data, noise=noise, models="squared", repeats=1).iloc[0]
+    cell = jn.sweep_cell(data, rate=0)
+    train, test = categorical(cell.X_train, cell.y_train), unchanged(cell.X_test, cell.y_test)
+    assert row[STAGES[1:]].tolist() == pytest.approx(by_hand("squared", train, test), abs=1e-5)
 
 
 def test_it_predicts_a_sweep_and_how_many_rows_repair_it():
@@ -125,6 +140,8 @@ def test_bias_is_beyond_any_number_of_rows_unless_the_model_corrects_it():
     ("data", "options", "flag", "empty"),
     [
         (DATA, {"models": "hinge"}, "kink", STAGES[2:]),
+        (DATA, {"models": "sigmoid"}, "non-convex", []),
+        (DATA, {"models": "unbiased-logistic"}, "unbounded-loss", []),
         (DATA, {"train_size": 40}, "few-rows", []),
         (DATA, {"max_steps": 1}, "not-converged", STAGES[2:]),
         ((X[:, [0, 1, 2, 2]], Y), {"alpha": 0}, "singular", []),

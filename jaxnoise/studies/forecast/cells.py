@@ -24,9 +24,11 @@ class Flag(enum.Enum):
     """Why a forecast is doubtful or empty, from the mildest reason to the gravest."""
 
     OK = "the normal approximation applies"
+    NON_CONVEX = "the loss is not known to be convex, so a draw may find another minimum"
     FEW_ROWS = (
         f"there are under {ROWS_A_PARAMETER} training rows a parameter, so the forecast is rough"
     )
+    UNBOUNDED_LOSS = "the loss has no floor, so a separable set's forecast can be far too low"
     SINGULAR = "the Hessian is singular, so the forecast is doubtful or empty; raise alpha"
     ONE_HOT = "the noise on one-hot columns has too many outcomes to list, so there is no forecast"
     KINK = "the loss has a kink, so there is no normal approximation and no forecast"
@@ -81,7 +83,9 @@ class ForecastCells(Cells):
         model, features = candidate.model, len(self.sampler.data.features)
         parameters = features + candidate.fitting.fit_intercept + len(model.initial_raw())
         holds = {
+            Flag.NON_CONVEX: not model.convex,
             Flag.FEW_ROWS: self.size < ROWS_A_PARAMETER * parameters,
+            Flag.UNBOUNDED_LOSS: model.corrects_labels and not model.bounded_below,
             Flag.SINGULAR: part.pop("singular"),
             Flag.ONE_HOT: law.form == "centres" and law.has_one_hot,
             Flag.KINK: not model.smooth,
