@@ -136,8 +136,11 @@ def networks(name: str) -> Workload:
     )
 
 
-def softmax(name: str, repeats: int, precision: str) -> Workload:
-    ours = sweep(name, rates=FIVE_RATES, models="logistic", repeats=repeats, precision=precision)
+def softmax(name: str, repeats: int, precision: str, tol: float | None = None) -> Workload:
+    """The peers keep their default tolerance, which stops them above where `tol=1e-6` ends."""
+    ours = sweep(
+        name, rates=FIVE_RATES, models="logistic", repeats=repeats, precision=precision, tol=tol
+    )
     loops: dict[str, Callable[[], Any]] = {
         f"LogisticRegression, {s}": partial(
             many_classes.sweep_loop, name, s, precision, FIVE_RATES, repeats
@@ -189,8 +192,10 @@ WORKLOADS = {
     "mlp-wdbc": networks("wdbc"),
     "mlp-digits": networks("digits"),
     "softmax-digits": softmax("digits", 32, "float64"),
+    "softmax-digits-tol": softmax("digits", 32, "float64", tol=1e-6),
     "softmax-digits-float32": softmax("digits", 32, "float32"),
     "softmax-letter": softmax("letter", 8, "float64"),
+    "softmax-letter-tol": softmax("letter", 8, "float64", tol=1e-6),
     "softmax-letter-float32": softmax("letter", 8, "float32"),
     "surface": Workload(10, surface.ours, {"NumPy": surface.peer}, surface_gaps, tolerance=1e-6),
 }

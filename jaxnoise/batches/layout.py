@@ -89,7 +89,8 @@ def lane_count(
         numbers += (
             classes * (4 * rows + 8 * test_rows + 6 * size**2 + 150 * size) + 200 * classes**2
         )
-        wanted = min(wanted, SCORES_A_PRODUCT // classes)
+        # The fit takes the rows in blocks, so the whole of a lane need not stay in the cache.
+        wanted, budget = min(wanted, SCORES_A_PRODUCT // classes), 2 * budget
     if memory := accelerator_memory():
         wanted = min(ACCELERATOR_LANES, 2 ** math.ceil(math.log2(fits)))
         budget = MEMORY_SHARE * memory / BATCHES_IN_FLIGHT

@@ -50,7 +50,11 @@ class ClassBlocks(System):
     lockstep = True
 
     def block(self, objective: Objective) -> int:
-        return max(256, SCORES_A_BLOCK // as_classes(objective).classes)
+        rows, most = (
+            len(objective.weights),
+            max(256, SCORES_A_BLOCK // as_classes(objective).classes),
+        )
+        return math.ceil(rows / math.ceil(rows / most))
 
     def blank(self, objective: Objective) -> Blocks:
         classes, size = as_classes(objective).classes, len(objective.design.gain)

@@ -91,7 +91,7 @@ class ClassObjective(Objective):
         loss, (slope, in_raw) = self.select(
             lambda model: self._over_outcomes(functools.partial(of, model))
         )
-        return loss, jnp.hstack([jax.vmap(self.design.project)(slope).ravel(), in_raw]), slope
+        return loss, jnp.hstack([self.design.projections(slope).ravel(), in_raw]), slope
 
     def bends(self, theta: Array) -> tuple[Array, Array]:
         """The model's stand-in for each score's curvature, and each class's expected mass."""

@@ -40,6 +40,10 @@ class Design:
         """Σ rows_i·x_i."""
         raise NotImplementedError
 
+    def projections(self, rows: Array) -> Array:
+        """`project` for each line of `rows`."""
+        return jax.vmap(self.project)(rows)
+
     def gram(self, rows: Array, dtype: DTypeLike) -> Array:
         """Σ rows_i·x_i·x_iᵀ, summed in `dtype`."""
         raise NotImplementedError
@@ -103,7 +107,12 @@ class Scaled(Design):
         return dot(scaled - self.is_intercept * jnp.sum(self.centre * scaled), self.table)
 
     def project(self, rows: Array) -> Array:
-        sums = dot(self.table, rows)
+        return self._from_sums(dot(self.table, rows))
+
+    def projections(self, rows: Array) -> Array:
+        return jax.vmap(self._from_sums)(dot(rows, self.table.T))
+
+    def _from_sums(self, sums: Array) -> Array:
         return (sums - self.centre * sums[-1]) * self.gain
 
     def _table_gram(self, rows: Array) -> Array:

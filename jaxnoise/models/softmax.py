@@ -19,7 +19,8 @@ class Softmax(NamedTuple):
 
     scores: Array
     normaliser: Array  # (rows,): log Σ exp(scores)
-    p: Array
+    powers: Array  # p, but for a factor in each row
+    factor: Array  # (rows,)
 
     @classmethod
     def of(cls, scores: Array) -> "Softmax":
@@ -27,11 +28,16 @@ class Softmax(NamedTuple):
         top = fixed.max(0)
         powers = jnp.exp(fixed - top[None, :])
         total = powers.sum(0)
-        return cls(scores, top + jnp.log(total), powers / total[None, :])
+        return cls(scores, top + jnp.log(total), powers, 1 / total)
+
+    @property
+    def p(self) -> Array:
+        """As a constant. Differentiate through `log_p`."""
+        return self.powers * self.factor[None, :]
 
     @property
     def log_p(self) -> Array:
-        return _logs_and_probabilities(*self)[0]
+        return _logs_and_probabilities(self.scores, self.normaliser, self.p)[0]
 
 
 @jax.custom_jvp

@@ -365,8 +365,9 @@ def _transition(chances: Array, truth: Array, weights: Array) -> tuple[Array, Ar
     """The share of wrong labels, and each true class's mean of `chances`, (rows, classes)."""
     classes = truth.shape[1]
     rate = mean_over(weights, jnp.where(truth, 0, chances).sum(1))
-    members = jnp.where(truth, weights[:, None], 0).astype(chances.dtype)
-    counts = jnp.matmul(members.T, chances, precision="highest")
+    # The weights go with the chances, so that a batch of lanes shares the other factor.
+    weighted = weights[:, None].astype(chances.dtype) * chances
+    counts = jnp.matmul(truth.T.astype(chances.dtype), weighted, precision="highest")
     totals = counts.sum(1, keepdims=True)
     # An absent class takes the overall rate, so that uniform noise stays uniform.
     uniform = jnp.where(np.eye(classes, dtype=bool), 1 - rate, rate / (classes - 1))
