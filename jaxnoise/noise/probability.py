@@ -10,6 +10,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from jax.interpreters.partial_eval import dce_jaxpr
 from jax.tree_util import Partial
 from jax.typing import ArrayLike
 
@@ -152,13 +153,19 @@ class FromProbability(LabelNoise):
             raise ValueError(
                 f"The {self.name} noise needs its rate: from_probability(f, rate=0.2)."
             )
-        return self.checked(rows, columns)
+        checked = self.checked(rows, columns)
+        if self.rate is not None and not self._reads_rate(rows):
+            raise ValueError(
+                f"The function {self.name} ignores its rate, so its chances stand as they are: "
+                "leave rate out, or use it in the function."
+            )
+        return checked
 
     def _reads_rate(self, rows: Training) -> bool:
         chances = functools.partial(_chances, self.name, self.function)
         program = jax.make_jaxpr(chances)(rows.X, rows.y, np.zeros((), rows.X.dtype)).jaxpr
-        read = [*program.outvars, *(value for step in program.eqns for value in step.invars)]
-        return any(value is program.invars[-1] for value in read)
+        # Merely passing it on, as to a jitted function, is not reading it.
+        return dce_jaxpr(program, [True])[1][-1]
 
     def calibrated(self, rows: Training, rate: Array | None) -> Noise:
         if rate is None or not self._reads_rate(rows):

@@ -61,6 +61,14 @@ def test_a_study_draws_it_as_it_does_other_label_noise():
     np.testing.assert_array_equal(mine.y_train, uniform.y_train)
 
 
+def test_a_jitted_function_that_ignores_its_rate_is_scaled_too():
+    chance = jnp.full((), 0.05)
+    noises = jn.noise.from_probability(jax.jit(lambda X, y, rate: chance)), "uniform"
+    mine, uniform = (jn.sweep_cell((X, Y), noise=noise, rate=0.3) for noise in noises)
+    np.testing.assert_array_equal(mine.y_train, uniform.y_train)
+    assert risk(noises[0]) == pytest.approx(0.05)
+
+
 def test_a_function_that_compares_rows_sees_only_the_training_rows():
     def highest(X, y, rate):
         return X[:, 0] >= jnp.quantile(X[:, 0], 1 - rate)
@@ -81,6 +89,8 @@ def test_a_study_refuses_a_chance_above_one():
         (right_side, None, "needs its rate"),
         (right_side, 0.6, "between 0 and 1"),
         (lambda X, y, rate: X * rate, 0.1, "one flip probability for each"),
+        (jax.jit(right_side), None, "needs its rate"),
+        (lambda X, y, rate: 0.3, 0.1, "ignores its rate"),
         ("uniform", 0.1, "takes a function"),
     ],
 )
