@@ -128,6 +128,8 @@ def deviations(curvature: Array, spread: Spread, columns: Array) -> Deviations:
     # A flat direction is held only by the solve's damping.
     inflation = jnp.max(jnp.diagonal(inverse) * jnp.diagonal(curvature))
     singular = ~(inflation * DAMPING[inverse.dtype.name] < 0.01)
+    # No curvature at all escapes that product, and is harmless only where no score depends on it.
+    singular |= jnp.any((jnp.diagonal(curvature) == 0) & jnp.any(columns != 0, axis=1))
     return Deviations(jnp.sqrt(jnp.maximum(noise, 0)), jnp.sqrt(jnp.maximum(total, 0)), singular)
 
 
