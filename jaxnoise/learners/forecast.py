@@ -23,6 +23,7 @@ from jaxnoise.linear.design import Design, Scaled
 from jaxnoise.linear.limit import Outcomes, outcomes
 from jaxnoise.linear.objective import Objective
 from jaxnoise.linear.schedule import Stage
+from jaxnoise.linear.status import Status
 from jaxnoise.models.base import Model, Terms
 from jaxnoise.noise.base import Noise, Training
 from jaxnoise.noise.labels import NoNoise
@@ -140,6 +141,9 @@ def _forecast(
     path = learner.informed(told).fit(
         _as_batch(placed.clean, shared_out(rows.weights), placed.noise)
     )
+    # Through the origin one class is a sound problem, and the way that long-servedio is written.
+    sound = (path.trouble == Status.SINGLE_CLASS) & ~learner.fit_intercept
+    path = path._replace(trouble=jnp.where(sound, jnp.int32(Status.CONVERGED), path.trouble))
     rates = {name: rate for name, rate in drawn.rates().items() if name != "realized_rate"}
 
     @jax.jit  # traced once, for its shapes and for the loop

@@ -64,6 +64,21 @@ def test_hinge_on_long_servedio_errs_as_a_linear_program_does(g):
         assert row.accuracy == (cell.X_test @ coef > 0) @ cell.test_weights
 
 
+def test_a_forecast_weighs_the_points_and_takes_one_class_through_the_origin():
+    name = "long-servedio:g=1/2"
+    options = {"models": "squared", "train_size": 200, "repeats": 4, "fit_intercept": False}
+    table = jn.forecast(name, rates=[0, 0.4], alpha=0, **options)
+    assert set(table["flag"]) == {"ok"} and table["rows_per_clean_row"].ge(1).all()
+    cell = jn.sweep_cell(name, rate=0, train_size=200)
+    X, points = cell.X_train, cell.X_test
+    inverse = np.linalg.inv(X.T @ X)
+    deviation = np.sqrt(4 * 0.4 * 0.6 * np.diag(points @ inverse @ points.T))
+    right = stats.norm.cdf(0.2 * points @ inverse @ X.sum(0) / deviation)
+    assert table["forecast_accuracy"][4] == pytest.approx(right @ cell.test_weights)
+    with pytest.raises(ValueError, match="no history"):
+        jn.forecast(name, history=True, optimizer="adam:learning_rate=0.1", **options)
+
+
 def test_long_servedio_takes_its_g():
     for spec in ("long-servedio:g=0.25", "Long_Servedio:g=1/4"):
         assert jn.Population.load(spec).points.tolist() == [[1, 0], [0.25, 1.25], [0.25, -0.25]]

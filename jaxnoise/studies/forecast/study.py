@@ -33,6 +33,8 @@ def forecast(sweep: Sweep) -> Forecast:
             "A forecast cannot tune, since the choice depends on the draw. Without tune it gives "
             "every point of the grid."
         )
+    if sweep.settings["history"]:
+        raise ValueError("A forecast is of the finished fit, so it has no history; use a sweep.")
     for candidate in sweep.candidates:
         if not isinstance(variants_of(candidate)[0], LinearCandidate):
             raise ValueError(f"Only linear models have a forecast; sweep {candidate.name} instead.")
