@@ -135,11 +135,12 @@ def test_bias_is_beyond_any_number_of_rows_unless_the_model_corrects_it():
     assert table.groupby("model_q")["objective"].mean().nunique() == 2
 
 
-@pytest.mark.filterwarnings("ignore:.*did not converge")
+@pytest.mark.filterwarnings("ignore:.*did not converge", "ignore:Held-out scores")
 @pytest.mark.parametrize(
     ("data", "options", "flag", "empty"),
     [
         (DATA, {"models": "hinge"}, "kink", STAGES[2:]),
+        ((X, np.sign(X[:, :3].sum(1))), {"alpha": 0}, "clean-failed", []),
         (DATA, {"models": "sigmoid"}, "non-convex", []),
         (DATA, {"models": "unbiased-logistic"}, "unbounded-loss", []),
         (DATA, {"train_size": 40}, "few-rows", []),

@@ -24,6 +24,7 @@ class Flag(enum.Enum):
     """Why a forecast is doubtful or empty, from the mildest reason to the gravest."""
 
     OK = "the normal approximation applies"
+    CLEAN_FAILED = "the clean fit did not converge, so the bias is doubtful; see clean_status"
     NON_CONVEX = "the loss is not known to be convex, so a draw may find another minimum"
     FEW_ROWS = (
         f"there are under {ROWS_A_PARAMETER} training rows a parameter, so the forecast is rough"
@@ -83,6 +84,7 @@ class ForecastCells(Cells):
         model, features = candidate.model, len(self.sampler.data.features)
         parameters = features + candidate.fitting.fit_intercept + len(model.initial_raw())
         holds = {
+            Flag.CLEAN_FAILED: part["clean_status"] != Status.CONVERGED,
             Flag.NON_CONVEX: not model.convex,
             Flag.FEW_ROWS: self.size < ROWS_A_PARAMETER * parameters,
             Flag.UNBOUNDED_LOSS: model.corrects_labels and not model.bounded_below,
