@@ -105,6 +105,9 @@ class NoiseClassifier(ClassifierMixin, BaseEstimator):
         else:
             count, positive = None, self._positive_of(classes)
             labels = np.where(y == positive, 1.0, -1.0)
+            told = model.options.get("transition") if model.classes else None
+            if told is not None and positive == classes[0]:  # the model has +1 last
+                model = model.with_options(transition=np.flip(told))
         model = for_classes(model, count)
 
         options = self.get_params(deep=False)

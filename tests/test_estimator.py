@@ -158,6 +158,15 @@ def test_a_told_matrix_is_in_the_order_of_the_classes(three):
     assert ours.objective_ == pytest.approx((ours.coef_**2).sum() / 2 - np.log(observed).sum())
 
 
+@pytest.mark.parametrize(("positive", "rates"), [("a", (0.1, 0.3)), ("b", (0.3, 0.1))])
+def test_a_matrix_of_two_classes_keeps_that_order_whichever_is_positive(rows, positive, rates):
+    model = jn.models.get("forward-logistic", transition=[[0.9, 0.1], [0.3, 0.7]])
+    ours = jn.NoiseClassifier(model, positive=positive).fit(*rows)
+    assert (ours.model_.pos, ours.model_.neg) == rates
+    expected = ours.predict_proba(rows[0]) @ [0.1, 0.3]
+    np.testing.assert_allclose(ours.flip_probability(rows[0]), expected)
+
+
 def test_what_is_for_two_classes_says_so(three):
     with pytest.raises(ValueError, match=r"Only binary .* asym-laplace .* OneVsRestClassifier"):
         jn.NoiseClassifier("asym-laplace").fit(*three)
