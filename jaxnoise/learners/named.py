@@ -1,5 +1,6 @@
 """From a study's `models=` to its candidates."""
 
+import contextlib
 import dataclasses
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -34,8 +35,14 @@ class _Entry(NamedTuple):
 
 
 def as_candidates(given: Any, fitting: Fitting, grid: _grids.Grid | None = None) -> list[Candidate]:
-    """Those for two classes. Their names and grids are the same for any number."""
-    return list(as_rosters(given, fitting, grid)({None: 1})[None])
+    """Those for two classes, or else three. Their names and grids are the same for any number."""
+    rosters_for = as_rosters(given, fitting, grid)
+    try:
+        return list(rosters_for({None: 1})[None])
+    except ValueError:
+        with contextlib.suppress(ValueError):
+            return list(rosters_for({3: 1})[3])
+        raise
 
 
 def as_rosters(

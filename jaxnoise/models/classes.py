@@ -26,6 +26,12 @@ _TOLD: dict[type, type[ToldTransition]] = {
 
 def for_classes(model: Model, classes: int | None) -> Model:
     """The model for labels 0..classes-1, or with None for labels ±1."""
+    if classes is None and isinstance(model, Custom) and _reduces_its_scores(model):
+        raise ValueError(
+            f"With two classes, the loss {model.name} takes each row's one score and its label, "
+            "-1 or +1, and must give a value for each row, not a sum or mean. A loss of a row's K "
+            "scores is for three classes or more."
+        )
     if model.classes == classes:
         return model
     if isinstance(model, ToldTransition) and (model.classes, classes) == (2, None):
@@ -57,6 +63,20 @@ def for_classes(model: Model, classes: int | None) -> Model:
         f"{what} is for two classes, and there are {classes}: choose another model, or name one "
         "class with positive= (--positive)."
     )
+
+
+def _reduces_its_scores(model: Custom) -> bool:
+    """As a loss for K classes does. Given two, it could take the rows for classes unnoticed."""
+    if model.classes or model.of_the_margin:
+        return False
+
+    def of_row() -> Array:
+        return model._source.loss(jnp.ones(3), jnp.int32(1), dict(model.start), **model._keywords)
+
+    try:
+        return jax.eval_shape(of_row).shape == ()
+    except Exception:  # a loss for two classes need not take these shapes
+        return False
 
 
 @pytree

@@ -3,6 +3,8 @@ import numpy as np
 import pytest
 
 import jaxnoise as jn
+from jaxnoise.learners.base import Fitting
+from jaxnoise.learners.named import as_candidates
 from jaxnoise.models.classes import for_classes
 from jaxnoise.models.softmax import Softmax
 from tests import reference_classes as reference
@@ -80,6 +82,20 @@ def test_a_users_loss_takes_one_row_and_its_options():
     assert jax.jit(model.ignores_shifts)() and not jax.jit(held.ignores_shifts)()
     squares = for_classes(jn.models.get(lambda scores, label: (scores**2).sum()), 3)
     np.testing.assert_allclose(jax.jit(squares.bend)(Softmax.of(SCORES.T), LABELS, None), 2)
+
+
+def test_a_loss_of_k_scores_is_refused_for_two_classes():
+    def one_hot(scores, label):
+        return -(jax.nn.one_hot(label, scores.shape[-1]) * jax.nn.log_softmax(scores)).sum(-1)
+
+    for loss in (one_hot, lambda scores, label: -jax.nn.log_softmax(scores)[label]):
+        assert for_classes(jn.models.get(loss), 3).classes == 3
+        with pytest.raises(ValueError, match="is for three classes or more"):
+            for_classes(jn.models.get(loss), None)
+    fitting = Fitting((1.0,), (1.0,), True, False, 10, None, "float64", 0)
+    assert as_candidates(one_hot, fitting)[0].name == "one_hot"  # as --baseline asks, without data
+    elementwise = jn.models.get(lambda score, y: jax.nn.softplus(-y * score))
+    assert for_classes(elementwise, None) is elementwise
 
 
 def test_a_two_by_two_matrix_gives_the_two_rates():
