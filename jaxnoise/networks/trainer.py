@@ -31,6 +31,14 @@ class Point(NamedTuple):
     weights: Weights
     raw: Array  # the loss's own parameters
 
+    @property
+    def moving(self) -> Any:
+        """What the optimizer sees: if possible the weights alone, which a user's mask matches."""
+        return self if self.raw.size else self.weights
+
+    def moved_to(self, moving: Any) -> "Point":
+        return moving if self.raw.size else self._replace(weights=moving)
+
 
 class Kept(NamedTuple):
     """The point that training would end on, were it to stop now."""
@@ -107,8 +115,9 @@ class Trainer:
     def update(self, state: State, batch: Rows, count: ArrayLike) -> State:
         point, (of_loss, of_penalty) = state.point, self.shares(batch, count)
 
-        def value_of(point: Point) -> Array:
-            return of_loss * self.data_loss(point, batch) + of_penalty * self.penalty(point)
+        def value_of(moving: Any) -> Array:
+            at = point.moved_to(moving)
+            return of_loss * self.data_loss(at, batch) + of_penalty * self.penalty(at)
 
         # Differentiating through the choice of loss would take twice as long to compile.
         (scores, raw, penalty), pull_back = jax.vjp(
@@ -120,11 +129,12 @@ class Trainer:
         (gradient,) = pull_back(
             (*(of_loss * slope for slope in slopes), jnp.full_like(penalty, of_penalty))
         )
-        extras = {"value": of_loss * loss + of_penalty * penalty, "grad": gradient}
+        extras = {"value": of_loss * loss + of_penalty * penalty, "grad": gradient.moving}
         updates, optimizer = self.recipe(self.learning_rate).update(
-            gradient, state.optimizer, point, **extras, value_fn=value_of
+            gradient.moving, state.optimizer, point.moving, **extras, value_fn=value_of
         )
-        point = jax.tree.map(lambda a, b: a + b.astype(a.dtype), point, updates)
+        moved = jax.tree.map(lambda a, b: a + b.astype(a.dtype), point.moving, updates)
+        point = point.moved_to(moved)
         return state._replace(point=point, optimizer=optimizer, steps=state.steps + 1)
 
     def objective(self, point: Point, course: Course) -> Array:
@@ -154,7 +164,7 @@ class Trainer:
 
         zero = jnp.int32(0)
         kept = None if self.held_share is None else Kept(point, zero, jnp.array(jnp.inf, dtype))
-        state = State(point, self.recipe(self.learning_rate).init(point), zero, zero, kept)
+        state = State(point, self.recipe(self.learning_rate).init(point.moving), zero, zero, kept)
         return course._replace(first_objective=self.objective(point, course)), state
 
     def epoch(self, course: Course, state: State) -> State:

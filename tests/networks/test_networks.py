@@ -89,6 +89,21 @@ def test_many_classes_under_a_schedule_equal_a_plain_loop(x64):
     assert (trained.predict(rows) == apply(weights, rows).argmax(1)).all()
 
 
+def test_an_optimizer_can_freeze_a_layer_of_the_users_own_weights():
+    parts = {"frozen": optax.set_to_zero(), "free": optax.sgd(0.1)}
+    optimizer = optax.multi_transform(parts, ("frozen", "free", "free"))
+    model = jn.models.network(init, apply, epochs=2, optimizer=optimizer)
+    weights, start = jn.train(jax.random.key(0), model, X, Y).weights, init(None, X.shape[1], 1)
+    np.testing.assert_allclose(weights[0], start[0], 1e-6)
+    assert not np.allclose(weights[2], start[2])
+
+
+def test_a_network_learns_the_parameters_of_its_loss():
+    trained = jn.train(jax.random.key(0), "mlp:loss=flip-logistic,hidden=4,epochs=2", X, Y)
+    assert trained.converged
+    assert abs(trained.params["pos"] - 0.05) > 1e-5
+
+
 def test_training_is_differentiable_and_a_run_that_diverges_says_so(x64):
     def run(rate):
         model = jn.models.mlp(
