@@ -163,6 +163,8 @@ def test_what_has_no_footing_is_flagged_or_empty(data, options, flag, empty):
 @pytest.mark.parametrize(
     ("data", "options", "message"),
     [
+        (DATA, {"history": True, "optimizer": "adam:learning_rate=0.1"}, "no history"),
+        (DATA, {"models": "rbf"}, "Only linear models"),
         (DATA, {"tune": True}, "cannot tune"),
         (DATA, {"models": DummyClassifier()}, "Only linear models"),
         (DATA, {"noise": lambda key, X, y, rate: (X, y)}, "can only be sampled"),
