@@ -32,7 +32,7 @@ def memorisation(out: Path, quick: bool) -> None:
 
 
 def patrini(repeats: int, epochs: int) -> pd.DataFrame:
-    """Their class map and two layers of 128, on the small digits."""
+    """Their class map and two layers of 128, on the small digits, beside the curves' peaks."""
     matrix = np.eye(10)
     for true, observed in PATRINI_MAP.items():
         matrix[true, [true, observed]] = 0.4, 0.6
@@ -42,8 +42,12 @@ def patrini(repeats: int, epochs: int) -> pd.DataFrame:
         models={loss: f"mlp:loss={loss},hidden=128/128,epochs={epochs}" for loss in PATRINI_LOSSES},
         repeats=repeats,
         metrics="accuracy",
+        history=True,
     )
-    return _beside(table, published.PATRINI_TABLE_2)
+    means = table.groupby(["noise", "model", "epoch"])["accuracy"].mean().unstack()
+    peaks = pd.DataFrame({"peak_accuracy": means.max(axis=1), "peak_epoch": means.idxmax(axis=1)})
+    last = _beside(table[table["epoch"] == epochs], published.PATRINI_TABLE_2)
+    return last.join(peaks, ["noise", "model"])
 
 
 def natarajan(repeats: int) -> pd.DataFrame:
@@ -69,6 +73,7 @@ def _beside(table: pd.DataFrame, paper: dict[tuple[str, str], float]) -> pd.Data
     groups = table.groupby(["noise", "model"], sort=False)
     ours = groups["accuracy"].agg(repeats="size", accuracy="mean", sd="std")
     failed = groups["status"].agg(lambda status: (status != "converged").sum())
+    ours = ours.assign(objective=groups["objective"].mean())
     return ours.assign(failed=failed, published=pd.Series(paper) / 100).reset_index()
 
 
