@@ -46,8 +46,9 @@ def patrini(repeats: int, epochs: int) -> pd.DataFrame:
     )
     means = table.groupby(["noise", "model", "epoch"])["accuracy"].mean().unstack()
     peaks = pd.DataFrame({"peak_accuracy": means.max(axis=1), "peak_epoch": means.idxmax(axis=1)})
-    last = _beside(table[table["epoch"] == epochs], published.PATRINI_TABLE_2)
-    return last.join(peaks, ["noise", "model"])
+    last = table[table["epoch"] == epochs]
+    peaks["objective"] = last.groupby(["noise", "model"])["objective"].mean()
+    return _beside(last, published.PATRINI_TABLE_2).join(peaks, ["noise", "model"])
 
 
 def natarajan(repeats: int) -> pd.DataFrame:
@@ -73,7 +74,6 @@ def _beside(table: pd.DataFrame, paper: dict[tuple[str, str], float]) -> pd.Data
     groups = table.groupby(["noise", "model"], sort=False)
     ours = groups["accuracy"].agg(repeats="size", accuracy="mean", sd="std")
     failed = groups["status"].agg(lambda status: (status != "converged").sum())
-    ours = ours.assign(objective=groups["objective"].mean())
     return ours.assign(failed=failed, published=pd.Series(paper) / 100).reset_index()
 
 
