@@ -84,7 +84,7 @@ def lane_count(
     wanted, budget = (16 if own_tables else 32), CPU_BATCH_BYTES
     if own_tables and rows * size > 30_000:
         wanted = 8
-    numbers += (rows + test_rows) * (columns and columns + size)
+    numbers += (rows + test_rows) * (columns and columns + size) + columns**2
     if classes:  # which widen a lane's products as more lanes would
         numbers += (
             classes * (4 * rows + 8 * test_rows + 6 * size**2 + 150 * size) + 200 * classes**2
