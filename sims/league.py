@@ -1,6 +1,7 @@
 """Every model under every kind of noise on six real sets, beside cleanlab and a clean ceiling."""
 
 import warnings
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -110,10 +111,10 @@ def standings(fits: pd.DataFrame) -> pd.DataFrame:
     ).reset_index()
 
 
-def draw(table: pd.DataFrame) -> Figure:
+def draw(table: pd.DataFrame, order: Sequence[str] = NOISES, reach: float = 8) -> Figure:
     """Mean gains over the sets. Bold ones pass two standard errors over the splits."""
     groups = table.groupby(["model", "noise"])
-    noises = [noise for noise in NOISES if noise in set(table["noise"])]
+    noises = [noise for noise in order if noise in set(table["noise"])]
     gains = 100 * groups["gain"].mean().unstack()[noises]
     errors = 100 * groups["gain_error"].agg(lambda e: np.hypot.reduce(e) / len(e)).unstack()
     gains["mean, noisy"] = gains.drop(columns="none").mean(axis=1)
@@ -121,12 +122,12 @@ def draw(table: pd.DataFrame) -> Figure:
     errors = errors.reindex_like(gains)
     failed = groups["failed"].sum().unstack().reindex_like(gains)
 
-    figure = Figure(figsize=(10, 7.5), layout="constrained")
+    figure = Figure(figsize=(10, 2 + 0.275 * len(gains)), layout="constrained")
     ax = figure.subplots()
-    image = ax.imshow(gains, cmap="RdBu", vmin=-8, vmax=8, aspect="auto")
+    image = ax.imshow(gains, cmap="RdBu", vmin=-reach, vmax=reach, aspect="auto")
     for (i, j), gain in np.ndenumerate(gains.to_numpy()):
         weight = "bold" if abs(gain) > 2 * errors.iat[i, j] else "normal"
-        colour = "white" if abs(gain) > 5 else "black"
+        colour = "white" if abs(gain) > reach * 5 / 8 else "black"
         text = f"{round(gain, 1) + 0.0:+.1f}" + "†" * bool(failed.iat[i, j] > 0)
         ax.text(j, i, text, ha="center", va="center", size=9, weight=weight, color=colour)
     counts = table.groupby("noise")["data"].nunique()
