@@ -1,4 +1,4 @@
-"""Binary classification under label and attribute noise, in JAX.
+"""Classification under label and attribute noise, in JAX.
 
 Names load on first use, so that the command line can answer without importing JAX.
 """

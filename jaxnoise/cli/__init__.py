@@ -50,7 +50,7 @@ def _root(
         typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
     ] = False,
 ) -> None:
-    """Study binary classification under label and attribute noise."""
+    """Study classification under label and attribute noise."""
 
 
 def main() -> None:
