@@ -36,7 +36,7 @@ class Criterion(NamedTuple):
         given = ~np.isnan(outcome[self.metric]).all(-1, keepdims=True)
         scores = np.where(outcome["status"] == Status.UNBOUNDED, np.nan, outcome[self.metric])
         with np.errstate(invalid="ignore"):
-            return scores.sum(folds, float, where=given) / given.sum(folds)
+            return scores.sum(folds, where=given) / given.sum(folds)
 
     def ranked(self, scores: np.ndarray, grid: np.ndarray) -> np.ndarray:
         """The points along the last axis, best first. A tie goes to the strongest penalty."""
