@@ -16,6 +16,16 @@ RELEASE = Path(__file__).parent / "fixtures" / "release-0.1"
 sys.path.append(str(RELEASE))
 import cases  # noqa: E402
 
+RELEASED_FIELDS = (
+    "X_train",
+    "y_train",
+    "X_test",
+    "y_test",
+    "train_index",
+    "test_index",
+    "realized_rate",
+)
+
 
 def recorded(file, case):
     table = pd.read_csv(RELEASE / file, index_col=["case", "row"]).loc[case]
@@ -25,7 +35,8 @@ def recorded(file, case):
 @pytest.mark.parametrize("case", cases.CELLS)
 def test_splits_draws_and_convex_fits_are_the_releases(case):
     cell, expected = jn.sweep_cell(**cases.CELLS[case], repeat=1), np.load(RELEASE / "cells.npz")
-    for field, value in vars(cell).items():
+    for field in RELEASED_FIELDS:
+        value = getattr(cell, field)
         np.testing.assert_allclose(value, expected[f"{case}/{field}"], atol=1e-7, err_msg=field)
     table, expected = cases.convex_fits(**cases.CELLS[case]), recorded("fits.csv", case)
     pd.testing.assert_frame_equal(
