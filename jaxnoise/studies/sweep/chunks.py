@@ -63,7 +63,8 @@ def _blocks(
         columns=columns,
     )
     lanes = min(lanes, chunk_size or lanes)
-    cells = chunk_size or lanes * BATCHES
+    # One batch of networks or kernels is work enough for a core.
+    cells = chunk_size or lanes * (1 if columns else BATCHES)
     # A batch is one rate of many repeats where it can be, since those end together.
     together = min(len(sampler.repeats), max(1, cells // lanes // series.settings) * lanes)
     for repeats in runs_of(sampler.repeats, together):
