@@ -43,6 +43,7 @@ def history(table: pd.DataFrame, *, metric: str = "accuracy", ax: Any = None) ->
         row[0].get_legend().remove()
     for panel in axes[1:].flat:
         panel.set_title("")
+        panel.set_xlim(axes[0, 0].get_xlim())  # where nothing is flipped, a panel is empty
     for panel in axes[:-1].flat:
         panel.set_xlabel("")
     panels.legend(figure if ax is None else axes[0, 0], drawn.styles, drawn.caption)
