@@ -1,4 +1,4 @@
-"""Grids over the options of models and noises."""
+"""Grids over the options of models and noises, and stretches of a grid's points."""
 
 import itertools
 import re
@@ -28,3 +28,7 @@ def without(spec: str, keys: Iterable[str]) -> str:
         spec = re.sub(rf"(?<=[:,]){re.escape(key)}=[^,+]*(\+\d+)?,?", "", spec)
         spec = re.sub(r"[:,](?=\+|$)", "", spec)
     return spec
+
+
+def runs_of(whole: range, length: int) -> list[range]:
+    return [whole[first : first + length] for first in range(0, len(whole), length)]

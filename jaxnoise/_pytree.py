@@ -36,6 +36,12 @@ def pytree(cls: type[T]) -> type[T]:
     return cls
 
 
+def numeric_fields(node: Any) -> dict[str, Any]:
+    """The fields that are not static, with their values; none, unless it is a dataclass."""
+    fields = getattr(node, "__dataclass_fields__", {}).values()
+    return {f.name: getattr(node, f.name) for f in fields if not f.metadata.get("static")}
+
+
 def select(condition: jax.Array, if_true: T, if_false: T) -> T:
     """`jnp.where` over two pytrees of one structure."""
     return jax.tree.map(lambda a, b: jax.numpy.where(condition, a, b), if_true, if_false)

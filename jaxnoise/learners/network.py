@@ -11,6 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from jaxnoise._grids import runs_of
 from jaxnoise._pytree import pytree, static
 from jaxnoise.batches.batch import LANES, Batch
 from jaxnoise.batches.corruption import Corruption, Lane
@@ -130,7 +131,7 @@ class HistoryCandidate(NetworkCandidate):
 
     @property
     def runs(self) -> list[range]:
-        return self._runs_of(self.network.epochs)
+        return runs_of(range(len(self.grid)), self.network.epochs)
 
     def learner(self, newton: Newton, points: slice = slice(None)) -> Runner:
         return self._learner(self.grid[points][0], 1, self.network.epochs)

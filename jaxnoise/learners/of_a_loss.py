@@ -10,6 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from jaxnoise._grids import runs_of
 from jaxnoise.batches.metrics import Prediction
 from jaxnoise.learners.base import FEWEST_POINTS, PENALTIES, Fitting
 from jaxnoise.models.base import Model, Params
@@ -37,11 +38,7 @@ class OfALoss:
 
     @property
     def runs(self) -> list[range]:
-        return self._runs_of(FEWEST_POINTS)
-
-    def _runs_of(self, length: int) -> list[range]:
-        points = range(len(self.grid))
-        return [points[first : first + length] for first in points[::length]]
+        return runs_of(range(len(self.grid)), FEWEST_POINTS)
 
     @property
     def code(self) -> Any:

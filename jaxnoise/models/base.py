@@ -10,6 +10,7 @@ from jax import Array
 from jax.typing import ArrayLike, DTypeLike
 
 from jaxnoise._checks import check_range, check_single, concrete
+from jaxnoise._pytree import numeric_fields
 
 ROUNDING = 1e-6  # of a true rate that was found as a mean over rows
 
@@ -132,8 +133,7 @@ class Model:
     @property
     def options(self) -> dict[str, Any]:
         """What a name or a grid may set, with the present values."""
-        fields = getattr(self, "__dataclass_fields__", {}).values()
-        return {f.name: getattr(self, f.name) for f in fields if not f.metadata.get("static")}
+        return numeric_fields(self)
 
     def with_options(self, **values: Any) -> "Model":
         return dataclasses.replace(self, **values) if values else self  # type: ignore[type-var]

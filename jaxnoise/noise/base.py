@@ -15,7 +15,7 @@ from jax.typing import ArrayLike
 
 from jaxnoise._checks import concrete
 from jaxnoise._names import format_spec
-from jaxnoise._pytree import static
+from jaxnoise._pytree import numeric_fields, static
 from jaxnoise._tracing import Traced
 from jaxnoise.noise.law import Centres, Distribution, Variables
 
@@ -131,8 +131,7 @@ class Noise:
     @property
     def options(self) -> dict[str, Any]:
         """What a grid may set, with the present values."""
-        fields = getattr(self, "__dataclass_fields__", {}).values()
-        return {f.name: getattr(self, f.name) for f in fields if not f.metadata.get("static")}
+        return numeric_fields(self)
 
     def with_options(self, **values: Any) -> "Noise":
         return dataclasses.replace(self, **values) if values else self  # type: ignore[type-var]

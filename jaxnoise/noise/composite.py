@@ -27,10 +27,10 @@ from jaxnoise.noise.base import (
     Training,
     mean_over,
     within,
-    written,
 )
 from jaxnoise.noise.law import Centres, Distribution, Variables
 from jaxnoise.noise.named import NOISES
+from jaxnoise.noise.own_function import OfOwnFunction
 
 PLUS = re.compile(r"\+(?=\s*[A-Za-z])")  # between two names, and not in 1e+3
 
@@ -229,24 +229,12 @@ class Combined(Noise):
 
 
 @dataclass(frozen=True)
-class Custom(Noise):
+class Custom(OfOwnFunction):
     """A user's `function(key, X, y, rate)`. Its two draws are the seed of its key."""
 
     function: NoiseFunction = static()  # noqa: RUF009
     name: str = static()
     rate: Any = None
-
-    @property
-    def spec(self) -> str:
-        return self.name
-
-    @property
-    def has_rate(self) -> bool:  # type: ignore[override]
-        return self.rate is not None
-
-    @property
-    def written_rate(self) -> float | None:
-        return written(self.rate)
 
     @property
     def options(self) -> dict[str, Any]:

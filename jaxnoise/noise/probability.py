@@ -26,10 +26,10 @@ from jaxnoise.noise.base import (
     marked,
     nan_unless,
     within,
-    written,
 )
 from jaxnoise.noise.calibrate import solve_scale
 from jaxnoise.noise.labels import LabelNoise
+from jaxnoise.noise.own_function import OfOwnFunction
 
 Chances = Callable[[Array, Array, Any], ArrayLike]
 
@@ -55,24 +55,12 @@ def from_probability(
 
 
 @dataclass(frozen=True)
-class FromProbability(LabelNoise):
+class FromProbability(OfOwnFunction, LabelNoise):
     function: Partial | Traced
     name: str = static()
     rate: Any = None
     rowwise: bool = static(False)
     columns: int = static(2)  # one for each class, if the function gives every label's chance
-
-    @property
-    def spec(self) -> str:
-        return self.name
-
-    @property
-    def has_rate(self) -> bool:  # type: ignore[override]
-        return self.rate is not None
-
-    @property
-    def written_rate(self) -> float | None:
-        return written(self.rate)
 
     @property
     def draws_by(self) -> DrawsBy:  # type: ignore[override]

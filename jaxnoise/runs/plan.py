@@ -72,7 +72,3 @@ def whole_table(parts: Sequence[Part], rows: int) -> Part:
             "Check that every worker has the same jaxnoise, and start again in a new folder."
         )
     return table
-
-
-def runs_of(whole: range, length: int) -> list[range]:
-    return [whole[first : first + length] for first in range(0, len(whole), length)]

@@ -10,13 +10,14 @@ import numpy as np
 import pandas as pd
 
 from jaxnoise._compiling import programs
+from jaxnoise._grids import runs_of
 from jaxnoise.batches import layout, splits
 from jaxnoise.batches.cross_validation import INNER_FOLDS, Folds
 from jaxnoise.data import Dataset
 from jaxnoise.learners.base import Candidate, Outcome, Rosters
 from jaxnoise.learners.folds import FoldShape, fit_folds, newton_for_folds
 from jaxnoise.linear.status import Status
-from jaxnoise.runs.plan import Part, runs_of, whole_table
+from jaxnoise.runs.plan import Part, whole_table
 from jaxnoise.studies import tuning
 from jaxnoise.studies.options import code_of, option_columns
 from jaxnoise.studies.tuning import CRITERIA, Criterion

@@ -11,6 +11,7 @@ from jax import Array
 from jaxnoise import models
 from jaxnoise._checks import are_labels
 from jaxnoise._compiling import compiled
+from jaxnoise._grids import runs_of
 from jaxnoise.batches import splits
 from jaxnoise.batches.batch import over_lanes
 from jaxnoise.batches.corruption import Corrupted, Corruption, Lane, OracleFold
@@ -25,7 +26,7 @@ from jaxnoise.linear.systems import System
 from jaxnoise.models.base import Model
 from jaxnoise.models.classes import for_classes
 from jaxnoise.noise.calibrate import RATE_TOLERANCE, unreachable
-from jaxnoise.runs.plan import Part, runs_of
+from jaxnoise.runs.plan import Part
 from jaxnoise.studies.sweep.chunks import Chunk
 from jaxnoise.studies.sweep.series import Series
 from jaxnoise.studies.tuning import Criterion

@@ -4,9 +4,9 @@ import itertools
 from collections.abc import Hashable, Iterator, Sequence
 from typing import NamedTuple
 
+from jaxnoise._grids import runs_of
 from jaxnoise.batches import layout
 from jaxnoise.learners.base import Candidate
-from jaxnoise.runs.plan import runs_of
 from jaxnoise.studies.sweep.series import Series
 
 BATCHES = 8  # in a chunk, by default

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from jaxnoise._compiling import programs
+from jaxnoise._grids import runs_of
 from jaxnoise.batches import layout
 from jaxnoise.batches.draws import Sampler
 from jaxnoise.batches.metrics import METRICS, OF_TRAINING
@@ -16,7 +17,7 @@ from jaxnoise.data import Dataset
 from jaxnoise.learners.base import Candidate, Rosters
 from jaxnoise.linear.status import Status
 from jaxnoise.noise.base import Noise
-from jaxnoise.runs.plan import Part, join, runs_of, whole_table
+from jaxnoise.runs.plan import Part, join, whole_table
 from jaxnoise.studies import tuning
 from jaxnoise.studies.options import code_of, option_columns
 from jaxnoise.studies.sweep.cells import Cells
