@@ -16,11 +16,12 @@ from jaxnoise.linear.solvers import MAX_STEPS, solver_for, system_for_fit
 from jaxnoise.linear.steps import TrustRegion
 from jaxnoise.models import named
 from jaxnoise.models.base import Model
-from jaxnoise.models.classes import for_classes
+from jaxnoise.models.many_classes import Forward
 from jaxnoise.noise.estimates import Estimate, from_scores
 
 FOLDS = 5
 ALPHA = 8.0  # on standardised columns and weights of mean 1; tuning it gained nothing
+ROUNDS = 2  # for three classes or more; a third gained nothing at 200 rows
 
 
 def self_informed(model: Model, X: Array, labels: Array, mass: Array) -> Model:
@@ -49,14 +50,27 @@ def estimate(
     mass = mass * jnp.sum(mass.sum(0) > 0, dtype=mass.dtype) / mass.sum()
     values = np.arange(classes) if classes else np.array([-1, 1])
     by_class = jnp.sum((labels[None] == values[:, None, None]) * mass[None], 1)
-    model = for_classes(named.get("logistic"), classes).astype(mass.dtype)
     plain, deviations = Coordinates.as_given(design), _deviations(design, mass.sum(0))
     coordinates = plain._replace(unit=plain.unit * deviations)
-    objective = (ClassObjective if classes else Objective)(
-        model, design, labels, mass, mass.shape[1], coordinates, 0.0, axis
-    )
-    scores = _out_of_fold(objective, _folds(design, deviations, by_class))
-    return from_scores(jax.nn.log_softmax(scores, 0) if classes else scores, by_class)
+    rest = design, labels, mass, mass.shape[1], coordinates, 0.0, axis
+    folds = _folds(design, deviations, by_class)
+    if classes is None:
+        logistic = named.get("logistic").astype(mass.dtype)
+        return from_scores(_out_of_fold(Objective(logistic, *rest), folds), by_class)
+    forward = Forward.untold(classes).astype(mass.dtype)
+    return _in_rounds(ClassObjective(forward, *rest), folds, by_class)
+
+
+def _in_rounds(objective: ClassObjective, folds: Array, by_class: Array) -> Estimate:
+    """Heavy flips blur a class into its destination. A fit that corrects for them parts the two."""
+
+    def refined(_: Array, last: Estimate) -> Estimate:
+        model = dataclasses.replace(objective.model, transition=last.transition)  # type: ignore[type-var]
+        scores = _out_of_fold(dataclasses.replace(objective, model=model), folds)
+        return from_scores(jax.nn.log_softmax(scores, 0), by_class)
+
+    no_flips = Estimate(*[jnp.eye(objective.classes, dtype=by_class.dtype)] * 3)
+    return jax.lax.fori_loop(0, ROUNDS, refined, objective.in_each_lane(no_flips))
 
 
 def _deviations(design: Design, weights: Array) -> Array:

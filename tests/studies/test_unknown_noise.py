@@ -9,6 +9,7 @@ from scipy.special import expit, log_softmax
 from sklearn.linear_model import LogisticRegression
 
 import jaxnoise as jn
+from jaxnoise.linear import pilot
 from jaxnoise.noise.estimates import from_scores
 
 ROWS, SIDES = 1000, ("pos", "neg")
@@ -61,6 +62,27 @@ def test_without_evidence_of_flips_the_estimate_is_none(apart, shares):
     stays = np.eye(len(shares))
     found = from_true_scores(stays, apart, shares).transition
     assert np.abs(np.median(found, 0) - stays).max() <= (0.05 if 0 < apart < 1 else 0)
+
+
+def test_a_faint_signal_moves_no_boundary():
+    """Classes that overlap throughout, with a share of +1 that levels off at 0.35 and 0.55."""
+    rng = np.random.default_rng(0)
+    scores = rng.normal(size=(40, 3000))
+    y = rng.random(scores.shape) < 0.35 + 0.2 * expit(3 * scores + 1)
+    found = np.asarray(estimates(scores, np.stack([~y, y], 1).astype(float)).transition)
+    np.testing.assert_array_equal(found[:, 0, 1], found[:, 1, 0])
+
+
+def test_a_second_round_finds_heavy_pair_flips_that_the_first_misses(monkeypatch):
+    digits, matrix = jn.datasets.load("digits"), 0.6 * np.eye(10) + 0.4 * np.roll(np.eye(10), 1, 1)
+    y = flipped(np.random.default_rng(0), digits.y.astype(int), matrix)
+
+    def error(rounds):
+        monkeypatch.setattr(pilot, "ROUNDS", rounds)
+        rows = (np.float32(part) for part in (digits.X, y[None], np.ones((1, len(y)))))
+        return np.abs(pilot.estimate_from_table(*rows, 10).transition - matrix).sum(1).mean() / 2
+
+    assert error(2) < min(0.1, error(1))
 
 
 def test_the_scale_of_the_weights_is_no_evidence():

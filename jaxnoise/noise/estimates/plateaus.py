@@ -13,19 +13,19 @@ from jaxnoise.noise.estimates.estimate import LEVEL, Estimate
 
 _RATES = np.insert(np.arange(20) / 40, 1, 0.01)
 _SLOPES = np.array([0, 0.5, 1, 1.5, 2.2, 3.3, 5, 8, 14])
-_SHARES = (
-    np.arange(20) + 0.5
-) / 20  # of +1 among the true labels; a rare class is as likely as any
+_SHARES = np.linspace(0.025, 0.975, 20)  # of true +1 labels; a rare class is as likely as any
 _BINS, _WIDEST = 24, 3.0  # of z
 _MOST_ROWS = 3000  # past these many, the curve's misfit matters more than chance
 _NO_FLIPS, _EVEN_FLIPS = 0.2, 0.2  # the prior's mass on pos = neg = 0, and on pos = neg > 0
 _DOUBT = 0.4  # the posterior's mass that may lie between an estimate and 0
 _FLAT = 0.1  # with this chance that the score says nothing, the estimate is no flips
+_WEAK = 0.2  # below this correlation of score and label, overlap explains them as well as flips do
 
 
 def from_plateaus(scores: Array, counts: Array) -> Estimate:
     pos, neg = (rates.ravel() for rates in np.meshgrid(_RATES, _RATES, indexing="ij"))
-    binned = _binned(scores, counts) * jnp.minimum(1, _MOST_ROWS / counts.sum())
+    z = _standardised(scores, counts.sum(0))
+    binned = _binned(z, counts) * jnp.minimum(1, _MOST_ROWS / counts.sum())
     logs = jnp.matmul(
         _log_chances(pos, neg), binned.ravel().astype(jnp.float32), precision="highest"
     )
@@ -41,6 +41,7 @@ def from_plateaus(scores: Array, counts: Array) -> Estimate:
     # Only the difference moves the boundary, so it is shrunk apart from what the rates share.
     shared = quantile(np.minimum(pos, neg), _DOUBT)
     excess = jnp.clip(0, quantile(pos - neg, _DOUBT), quantile(pos - neg, 1 - _DOUBT))
+    excess *= _correlation(z, counts) + jax.lax.rsqrt(counts.sum()) >= _WEAK
     rates = jnp.minimum(shared + jnp.maximum(jnp.array([-excess, excess]), 0), _RATES[-1])
     rates *= flat < _FLAT
     # An end of an interval stands for the half step of the grid beyond it.
@@ -55,11 +56,18 @@ def _matrix(flips: Array, unkept: Array) -> Array:
     return jnp.where(np.eye(2, dtype=bool), 1 - unkept[:, None], flips[:, None])
 
 
-def _binned(scores: Array, counts: Array) -> Array:
-    """(2, bins): the count of each label along z."""
-    share = counts.sum(0) / counts.sum()
+def _standardised(scores: Array, weights: Array) -> Array:
+    share = weights / weights.sum()
     centred = scores - jnp.sum(share * scores)
-    z = centred / jnp.sqrt(jnp.sum(share * centred**2) + 1e-12)
+    return centred / jnp.sqrt(jnp.sum(share * centred**2) + 1e-12)
+
+
+def _correlation(z: Array, counts: Array) -> Array:
+    return jnp.sum(z * counts[1]) / jnp.sqrt(counts.sum(1).prod())
+
+
+def _binned(z: Array, counts: Array) -> Array:
+    """(2, bins): the count of each label along z."""
     index = jnp.clip((z / _WIDEST + 1) * _BINS / 2, 0, _BINS - 1).astype(jnp.int32)
     return jnp.matmul(counts, jax.nn.one_hot(index, _BINS, dtype=counts.dtype), precision="highest")
 

@@ -17,7 +17,8 @@ from jaxnoise.noise.estimates.estimate import LEVEL, Estimate
 _TOP = 0.5  # the upper tail, as a share of the class's rows
 _BOTTOM = 0.25  # the lower tail, as a share of the other rows
 _RATES = np.linspace(0.025, 0.475, 10)  # at which a class may flip to a particular one
-_ODDS = 0.5  # that a class has such a destination
+_ODDS = 0.5  # that a class has such a destination, before the other classes are seen
+_PRIOR_CLASSES = 2  # how many classes that belief counts for
 _DEVIATIONS = NormalDist().inv_cdf((1 + LEVEL) / 2)
 
 
@@ -63,24 +64,33 @@ def _leading(scores: Array, weights: Array, sizes: Array) -> Array:
 
 
 def _destinations(top: Array) -> tuple[Array, Array]:
-    """Which counts are more likely flips to that class than strays, and at what rate if so."""
-    rows, others = top.sum(1, keepdims=True), ~np.eye(len(top), dtype=bool)
+    """Which counts are more likely flips to that class than strays, and at what rate if so.
+
+    The classes lend each other evidence: a rate that several show is likelier in the rest.
+    """
+    classes = len(top)
+    rows, others = top.sum(1, keepdims=True), ~np.eye(classes, dtype=bool)
 
     def log_likelihood(rate: Array) -> Array:
         return xlogy(top, rate) + xlog1py(rows - top, -rate)
 
     grid = jnp.asarray(_RATES, top.dtype)
     logs = jax.vmap(log_likelihood)(grid)
-    if_flips = logsumexp(logs, 0) + float(np.log(_ODDS / len(_RATES) / len(top)))
 
-    def refined(_: Array, chance: Array) -> Array:
-        plain = others * (1 - chance)
+    def refined(_: Array, chances: Array) -> Array:
+        """(rates, K, K): the chance that each count is flips at each rate."""
+        seen = chances.sum((1, 2), keepdims=True) + _PRIOR_CLASSES * _ODDS / len(_RATES)
+        if_flips = logs + jnp.log(seen / (classes + _PRIOR_CLASSES) / (classes - 1))
+        plain = others * (1 - chances.sum(0))
         stray = (jnp.sum(plain * top) + 0.1) / (jnp.sum(plain * rows) + 1)
+        flipped = jax.nn.sigmoid(logsumexp(if_flips, 0) - log_likelihood(stray))
         # A count far below the strays' is unlike them too, but flips only add to it.
-        return jax.nn.sigmoid(if_flips - log_likelihood(stray)) * (top > stray * rows)
+        flipped *= others & (top > stray * rows)
+        return jax.nn.softmax(if_flips, 0) * flipped[None]
 
-    chance = jax.lax.fori_loop(0, 8, refined, jnp.zeros_like(top))
-    return others & (chance > 0.5), jnp.sum(jax.nn.softmax(logs, 0) * grid[:, None, None], 0)
+    chances = jax.lax.fori_loop(0, 8, refined, jnp.zeros_like(logs))
+    chance = chances.sum(0)
+    return chance > 0.5, jnp.sum(chances * grid[:, None, None], 0) / jnp.maximum(chance, 0.5)
 
 
 def _wilson(count: Array, total: Array, deviations: float = _DEVIATIONS) -> tuple[Array, Array]:
