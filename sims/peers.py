@@ -31,7 +31,7 @@ class Cleanlab(ClassifierMixin, BaseEstimator):
             warnings.simplefilter("ignore")  # of classes with few rows, at every fit
             try:
                 self.learner_.fit(X, index)
-            except ValueError:  # it refuses a class with fewer rows than folds
+            except ValueError:  # a class has fewer rows than folds, or none once it is cleaned
                 self.learner_ = inner.fit(X, index)
         return self
 

@@ -1,6 +1,7 @@
 """`auto-logistic`, told nothing, beside logistic regression, cleanlab and the true rates.
 
-The estimator was designed on the first half of the sets, and the other half is reported apart.
+The estimator was designed on some sets, and checked on others. Six problems were posed only once it
+was final. The three parts are reported apart.
 """
 
 import warnings
@@ -21,12 +22,24 @@ from sims.peers import Cleanlab
 DESIGN = (
     *("spect", "biodegradation", "ilpd", "letter-uv", "mammographic", "pendigits-46"),
     *("pop-failures", "segment", "sensor-readings", "spambase", "vertebral", "wine-red"),
-    *("digits", "letter", "satimage"),
+    *("wine-white", "digits", "letter", "satimage"),
 )
 HELD_OUT = (
     *("kr-vs-kp", "cardiotocography", "ionosphere", "magic04", "optdigits-46", "pima", "sat"),
-    *("semeion-46", "transfusion", "wdbc", "wine-white", "pendigits", "segmentation"),
+    *("semeion-46", "transfusion", "wdbc", "pendigits", "segmentation"),
 )
+# A set of many classes, and the places of those that count as positive: half of them, or one.
+UNSEEN = {
+    "digits 0-4": ("digits", range(5)),
+    "letter A-M": ("letter", range(13)),
+    "pendigits 0-4": ("pendigits", range(5)),
+    "pendigits 8": ("pendigits", [8]),
+    "satimage 3": ("satimage", [2]),
+    "segmentation 3": ("segmentation", [2]),
+}
+PARTS = {"design": DESIGN, "held out": HELD_OUT, "unseen": tuple(UNSEEN)}
+PART_OF = {name: part for part, names in PARTS.items() for name in names}
+MARKS = {"design": "", "held out": " *", "unseen": " **"}
 ALPHAS = (0.25, 2, 16, 128)
 MOST_ROWS = 2500
 REPEATS = {200: 16, 2000: 6}
@@ -54,8 +67,16 @@ def sample(data: Dataset, rows: int) -> Dataset:
     return replace(data, X=data.X[kept], y=data.y[kept], rows=data.rows[kept])
 
 
+def load(name: str) -> Dataset:
+    if name not in UNSEEN:
+        return jn.datasets.load(name)
+    source, positives = UNSEEN[name]
+    data = jn.datasets.load(source)
+    return replace(jn.datasets.load((data.X, np.isin(data.y, positives))), name=name)
+
+
 def groups(names: Sequence[str]) -> Iterator[Group]:
-    sets = [sample(jn.datasets.load(name), MOST_ROWS) for name in names]
+    sets = [sample(load(name), MOST_ROWS) for name in names]
     for rows, repeats in REPEATS.items():
         test_size = 0.2 if rows == 200 else 200
         enough = [data for data in sets if len(data.y) >= rows + (50 if rows == 200 else 200)]
@@ -121,18 +142,18 @@ def gains(cells: pd.DataFrame) -> pd.DataFrame:
     by_cell = cells.groupby([*SET, "noise"])
     table = by_cell[["logistic", *others]].mean().assign(auto_error=by_cell[AUTO].sem())
     table = table.reset_index()
-    return table.assign(half=np.where(table["data"].isin(HELD_OUT), "held out", "design"))
+    return table.assign(part=table["data"].map(PART_OF))
 
 
 def summary(table: pd.DataFrame) -> pd.DataFrame:
     """The means over the sets. Each set and size counts once for each kind of noise."""
     kind = table["noise"].str.split().str[0].where(table["noise"].isin([*EVEN]), "by class")
     models = [AUTO, CLEANLAB, CLEANLAB_ORACLE, TOLD]
-    each = table.assign(noise=kind).groupby(["half", "noise", *SET])
+    each = table.assign(noise=kind).groupby(["part", "noise", *SET])
     each = each[models].mean().assign(worst=each[AUTO].min()).reset_index()
     each = pd.concat([each.astype({"rows": str}), each.assign(rows="both")])
     means = dict.fromkeys(models, "mean") | {"worst": "min", "data": "size"}
-    found = each.groupby(["half", "noise", "rows"]).agg(means).reset_index()
+    found = each.groupby(["part", "noise", "rows"]).agg(means).reset_index()
     return found.rename(columns={"data": "sets"})
 
 
@@ -140,7 +161,7 @@ def draw(table: pd.DataFrame) -> Figure:
     uneven = table[~table["noise"].isin([*EVEN])]
     means = uneven.groupby(["rows", "data"]).mean(numeric_only=True)
     sizes = means.index.unique("rows")
-    figure = Figure(figsize=(9, 7.5), layout="constrained")
+    figure = Figure(figsize=(9, 8.5), layout="constrained")
     axes = figure.subplots(1, len(sizes), sharey=True, sharex=True, squeeze=False)[0]
     order = means.loc[sizes[0]].sort_values(AUTO).index
     styles = {
@@ -156,9 +177,9 @@ def draw(table: pd.DataFrame) -> Figure:
         ax.axvline(0, color=BLACK, linewidth=0.8)
         ax.set(title=f"{rows:,} training rows", xlabel="Gain on tuned logistic, in points")
         ax.grid(axis="y", alpha=0.3)
-    axes[0].set_yticks(range(len(order)), [name + " *" * (name in HELD_OUT) for name in order])
+    axes[0].set_yticks(range(len(order)), [name + MARKS[PART_OF[name]] for name in order])
     figure.legend(*axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=4)
-    figure.suptitle("Class-conditional and pair-flip noise. *: not used in the design")
+    figure.suptitle("Class-conditional and pair-flip noise. *: held out. **: unseen")
     return figure
 
 
@@ -168,7 +189,7 @@ def run(out: Path, quick: bool) -> None:
         warnings.filterwarnings("ignore", category=UserWarning)  # the run folders keep the statuses
         cells = [
             play(group, 2 if quick else group.repeats, folder)
-            for group in groups(["wdbc"] if quick else DESIGN + HELD_OUT)
+            for group in groups(["wdbc"] if quick else list(PART_OF))
         ]
     table = gains(pd.concat(cells))
     save_table(table, out / "unknown-noise.csv", decimals=3)
