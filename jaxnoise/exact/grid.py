@@ -12,8 +12,9 @@ from jaxnoise._compiling import compiled
 from jaxnoise.exact import quadrature
 from jaxnoise.exact.losses import Loss, ZeroOne
 from jaxnoise.linear.design import dot
-from jaxnoise.noise.base import Noise, Training, nan_unless, within
+from jaxnoise.noise.base import Noise, nan_unless, within
 from jaxnoise.noise.law import Distribution, Moments, Variables
+from jaxnoise.noise.rows import Training
 
 # Beside its result, a surface holds about this many losses at a time.
 BLOCK = 2**18

@@ -13,7 +13,8 @@ from jax.typing import DTypeLike
 from jaxnoise._checks import as_floats, check_range, concrete
 from jaxnoise._names import unknown
 from jaxnoise._pytree import pytree, static
-from jaxnoise.noise.base import Training, nan_unless, within
+from jaxnoise.noise.base import nan_unless, within
+from jaxnoise.noise.rows import Training
 
 # The share of an error that a score of 0 counts for.
 TIES = {"half": 0.5, "wrong": 1.0, "right": 0.0}

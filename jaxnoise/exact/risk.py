@@ -15,10 +15,11 @@ from jaxnoise.exact.boundary import with_default_boundary
 from jaxnoise.exact.losses import ZERO_ONE, Loss, get_loss
 from jaxnoise.exact.population import TIES, Population
 from jaxnoise.models.base import Params
-from jaxnoise.noise.base import Columns, Noise, Training, nan_unless, within
+from jaxnoise.noise.base import Noise, nan_unless, within
 from jaxnoise.noise.composite import NoiseLike, get
 from jaxnoise.noise.labels import NoNoise
 from jaxnoise.noise.law import Variables
+from jaxnoise.noise.rows import Columns, Training
 
 
 def risk(

@@ -12,9 +12,10 @@ from jax import Array
 from jaxnoise._checks import as_floats, check_range, check_single, concrete
 from jaxnoise._pytree import static
 from jaxnoise.noise import law
-from jaxnoise.noise.base import Columns, Corrupted, Noise, Training, mean_over, within, written
-from jaxnoise.noise.labels import OneRate
+from jaxnoise.noise.base import Corrupted, Noise, mean_over, within
 from jaxnoise.noise.law import Centres, Distribution, Variables
+from jaxnoise.noise.own_rate import OneRate, OwnRate
+from jaxnoise.noise.rows import Columns, Training
 
 _SMALL_CUBE = 2**10
 
@@ -156,7 +157,7 @@ class AsyIn(OneRate, AttributeNoise):
 
 
 @dataclass(frozen=True)
-class Additive(AttributeNoise):
+class Additive(OwnRate, AttributeNoise):
     """Adds normal noise of standard deviation `sd` to the `features` listed, by default all.
 
     A study takes the continuous ones, in units of their training deviation; its rate is `sd`.
@@ -166,6 +167,7 @@ class Additive(AttributeNoise):
     _: KW_ONLY
     features: tuple[int, ...] | None = static(None)
     name = "additive"
+    rate_field = "sd"
     has_law = True
     units = (
         "Additive noise's sd is in the features' own units here; a sweep measures it in each "
@@ -177,14 +179,6 @@ class Additive(AttributeNoise):
         check_range("sd", self.sd)
         if self.features is not None:
             vars(self)["features"] = tuple(int(column) for column in np.ravel(self.features))
-
-    @property
-    def has_rate(self) -> bool:  # type: ignore[override]
-        return self.sd is not None
-
-    @property
-    def written_rate(self) -> float | None:
-        return written(self.sd)
 
     def _exposed(self, features: int) -> np.ndarray:
         listed = range(features) if self.features is None else self.features
@@ -203,12 +197,6 @@ class Additive(AttributeNoise):
 
     def is_valid(self, rows: Training) -> Array:
         return within(self.sd, 0)
-
-    def calibrated(self, rows: Training, rate: Array | None) -> Noise:
-        return self if rate is None else Additive(rate, features=self.features)
-
-    def expected_rate(self, rows: Training) -> Array:
-        return jnp.asarray(self.sd)
 
     def highest_rate(self, rows: Training) -> float:
         return math.inf

@@ -12,17 +12,19 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
-from jaxnoise._checks import concrete
-from jaxnoise._names import format_spec
+from jaxnoise._names import Options, format_spec
 from jaxnoise._pytree import delegated, numeric_fields, static
 from jaxnoise._tracing import Traced
-from jaxnoise.noise.classes import marked, mean_transition, with_flips_times
+from jaxnoise.noise.classes import marked, mean_transition
 from jaxnoise.noise.law import Centres, Distribution, Variables
+from jaxnoise.noise.rows import Columns, Training, TrueRates
 
 # What a noise changes. The first two leave the table shared between the fits of a batch.
 Changes = Literal["labels", "signs", "table"]
 # Whose draws are the i-th in a study: the data set's i-th row's, or the i-th training row's.
 DrawsBy = Literal["row", "position"]
+# The names of a noise's attributes in order, and the static ones with their values.
+_Layout = tuple[tuple[str, ...], tuple[tuple[str, object], ...]]
 
 
 class Corrupted(NamedTuple):
@@ -32,48 +34,6 @@ class Corrupted(NamedTuple):
     y: Array
     flipped: Array  # (rows,), or (rows, features) for noise on single features
     realized_rate: Array  # on the scale of a sweep's `rates`
-
-
-class TrueRates(NamedTuple):
-    """What a model that corrects for the noise is told."""
-
-    pos: Array  # P(the observed label is wrong | the true one is +1)
-    neg: Array  # the same for -1
-    features: Array  # the rate at which each feature flips independently of the others
-    # With labels 0..K-1, P(observed j | true i). `pos` and `neg` are then both the overall rate.
-    transition: Array | None = None
-
-    def misstated(self, factor: ArrayLike) -> "TrueRates":
-        """Every rate times `factor`, as far as it stays a probability."""
-        pos, neg, features = (jnp.minimum(factor * rate, 1) for rate in self[:3])
-        matrix = None if self.transition is None else with_flips_times(self.transition, factor)
-        return TrueRates(pos, neg, features, matrix)
-
-
-class Columns(NamedTuple):
-    """What is known about the features."""
-
-    names: tuple[str, ...]
-    binary: tuple[bool, ...]
-    groups: tuple[int, ...]  # the categorical variable that each column codes; -1 if continuous
-
-    @classmethod
-    def of(cls, X: ArrayLike, names: Iterable[object], groups: tuple[int, ...] = ()) -> "Columns":
-        """The columns of X. Traced ones pass for binary: `Noise.is_valid` judges those."""
-        values, labels = concrete(X), tuple(map(str, names))
-        binary = [True] * len(labels) if values is None else (np.abs(values) == 1).all(0).tolist()
-        return cls(labels, tuple(binary), groups)
-
-
-class Training(NamedTuple):
-    """Clean weighted rows, on which a noise is calibrated."""
-
-    X: Array  # (the data's own units - centre)·gain
-    y: Array
-    weights: Array  # 0 outside the training rows
-    centre: ArrayLike = 0.0
-    gain: ArrayLike = 1.0
-    boundary: tuple[Array, Array] | None = None  # a study's default (coef, intercept), over X
 
 
 class Noise:
@@ -113,7 +73,7 @@ class Noise:
     @property
     def spec(self) -> str:
         """The text that `get` turns back into a named noise."""
-        options = {
+        options: Options = {
             key: tuple(np.ravel(value).tolist())
             for key, value in vars(self).items()
             if value is not None
@@ -121,7 +81,12 @@ class Noise:
             and not isinstance(value, str)
             and np.any(value != getattr(type(self), key, None))
         }
-        return format_spec(self.name, dict(options))
+        return format_spec(self.name, options)
+
+    @property
+    def parts(self) -> tuple["Noise", ...]:
+        """The noises that it combines, or else itself."""
+        return (self,)
 
     @property
     def options(self) -> dict[str, Any]:
@@ -144,9 +109,9 @@ class Noise:
         """This noise for compiled code, with any code of the user's as it now stands."""
         if type(self).__module__.startswith("jaxnoise."):
             return self
-        marked = copy.copy(self)
-        vars(marked)["_code"] = Traced.of(self, functools.partial(_probe, rows, features))
-        return marked
+        known = copy.copy(self)
+        vars(known)["_code"] = Traced.of(self, functools.partial(_probe, rows, features))
+        return known
 
     def bind(self, columns: Columns) -> "Noise":
         """This noise for a study's features; refuses those that it cannot corrupt."""
@@ -280,18 +245,18 @@ class Noise:
         """The rate at which the likeliest change has probability ½; NaN if nothing changes."""
         return 0.5
 
-    def tree_flatten(self) -> tuple[list[Any], tuple[Any, ...]]:
+    def tree_flatten(self) -> tuple[list[object], _Layout]:
         fields = getattr(self, "__dataclass_fields__", {})
-        static = {key: vars(self)[key] for key in fields if fields[key].metadata.get("static")}
-        numbers = [value for key, value in vars(self).items() if key not in static]
-        return numbers, (tuple(vars(self)), tuple(static.items()))
+        fixed = {key: vars(self)[key] for key in fields if fields[key].metadata.get("static")}
+        numbers = [value for key, value in vars(self).items() if key not in fixed]
+        return numbers, (tuple(vars(self)), tuple(fixed.items()))
 
     @classmethod
-    def tree_unflatten(cls, layout: tuple[Any, ...], numbers: Iterable[Any]) -> Self:
+    def tree_unflatten(cls, layout: _Layout, numbers: Iterable[object]) -> Self:
         """JAX rebuilds pytrees around placeholders, so this skips `__init__` and its checks."""
-        keys, static, leaves = layout[0], dict(layout[1]), iter(numbers)
+        keys, fixed, leaves = layout[0], dict(layout[1]), iter(numbers)
         noise = object.__new__(cls)
-        vars(noise).update({key: static[key] if key in static else next(leaves) for key in keys})
+        vars(noise).update({key: fixed[key] if key in fixed else next(leaves) for key in keys})
         return noise
 
 
@@ -340,7 +305,7 @@ class OverClasses(Noise):
         return self._around(self.noise.calibrated(rows, rate))
 
 
-def _probe(count: int, features: int, noise: Noise) -> Any:
+def _probe(count: int, features: int, noise: Noise) -> tuple[Corrupted, Array, TrueRates]:
     """Each way in which a user's own subclass can be called."""
     X = jnp.ones((count, features))
     rows = Training(X, X[:, 0], X[:, 0], boundary=(X[0], X[0, 0]))
@@ -363,9 +328,3 @@ def within(value: ArrayLike, low: float = -np.inf, high: float = np.inf) -> Arra
 def nan_unless(valid: ArrayLike, value: Array) -> Array:
     """A product, so that the gradient of an invalid value is NaN too, and not 0."""
     return value * jnp.where(valid, 1, jnp.nan).astype(value.dtype)
-
-
-def written(value: ArrayLike | None) -> float | None:
-    """The mean of a noise's own rates, or None if they are absent or traced."""
-    numbers = concrete(value)
-    return None if numbers is None else float(numbers.mean())

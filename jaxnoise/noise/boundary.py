@@ -15,10 +15,12 @@ from jaxnoise._checks import as_floats, check_positive, check_range, check_singl
 from jaxnoise._families import FAMILIES, flip_curve, stretch
 from jaxnoise._names import unknown
 from jaxnoise._pytree import static
-from jaxnoise.noise.base import Columns, Noise, Training, mean_over, within, written
+from jaxnoise.noise.base import Noise, mean_over, within
 from jaxnoise.noise.calibrate import RATE_TOLERANCE, solve_scale, unreachable
 from jaxnoise.noise.classes import marked
 from jaxnoise.noise.labels import LabelNoise, Scaled, two_classes_only
+from jaxnoise.noise.own_rate import written
+from jaxnoise.noise.rows import Columns, Training
 
 BOUNDARY_FAMILIES = (*FAMILIES, "far")
 

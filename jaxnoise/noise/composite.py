@@ -16,21 +16,12 @@ from jax.tree_util import Partial
 
 from jaxnoise._checks import check_range
 from jaxnoise._names import build, name_of
-from jaxnoise._pytree import static
+from jaxnoise._pytree import delegated, static
 from jaxnoise._tracing import Traced, numeric_defaults, traced_partial, with_keywords
-from jaxnoise.noise.base import (
-    Changes,
-    Columns,
-    Corrupted,
-    DrawsBy,
-    Noise,
-    Training,
-    mean_over,
-    within,
-)
-from jaxnoise.noise.law import Centres, Distribution, Variables
+from jaxnoise.noise.base import Corrupted, Noise, mean_over
 from jaxnoise.noise.named import NOISES
-from jaxnoise.noise.own_function import OfOwnFunction
+from jaxnoise.noise.own_rate import OfOwnFunction
+from jaxnoise.noise.rows import Columns, Training
 
 PLUS = re.compile(r"\+(?=\s*[A-Za-z])")  # between two names, and not in 1e+3
 
@@ -76,6 +67,13 @@ class Combined(Noise):
     labels: Noise
     attributes: Noise
 
+    classes, needs_boundary = delegated("labels", "classes", "needs_boundary")
+    true_labels, wrong_labels = delegated("labels", "true_labels", "wrong_labels")
+    (flip_probability,) = delegated("labels", "flip_probability")
+    changes, draws_by, units = delegated("attributes", "changes", "draws_by", "units")
+    feature_rates, variables = delegated("attributes", "feature_rates", "variables")
+    distribution, centres = delegated("attributes", "distribution", "centres")
+
     def __post_init__(self) -> None:
         parts = sorted(map(get, self.parts), key=lambda part: part.changes != "labels")
         nested = any(isinstance(part, Combined) for part in parts)
@@ -96,22 +94,6 @@ class Combined(Noise):
     @property
     def spec(self) -> str:
         return f"{self.labels.spec}+{self.attributes.spec}"
-
-    @property
-    def changes(self) -> Changes:  # type: ignore[override]
-        return self.attributes.changes
-
-    @property
-    def draws_by(self) -> DrawsBy:  # type: ignore[override]
-        return self.attributes.draws_by
-
-    @property
-    def units(self) -> str:  # type: ignore[override]
-        return self.attributes.units
-
-    @property
-    def needs_boundary(self) -> bool:  # type: ignore[override]
-        return self.labels.needs_boundary
 
     @property
     def rowwise(self) -> bool:  # type: ignore[override]
@@ -143,10 +125,6 @@ class Combined(Noise):
             return part.with_options(**{key: values[key] for key in values.keys() & part.options})
 
         return Combined(*map(of, self.parts))
-
-    @property
-    def classes(self) -> int | None:  # type: ignore[override]
-        return self.labels.classes
 
     def for_classes(self, classes: int | None, labels: Sequence[object] = ()) -> Noise:
         return Combined(*(part.for_classes(classes, labels) for part in self.parts))
@@ -210,27 +188,6 @@ class Combined(Noise):
     def row_signs(self, draws: Array, X: Array) -> Array:
         return self.attributes.row_signs(self._attribute_draws(draws, X), X)
 
-    def true_labels(self, X: Array, y: Array) -> Array:
-        return self.labels.true_labels(X, y)
-
-    def flip_probability(self, X: Array, y: Array) -> Array:
-        return self.labels.flip_probability(X, y)
-
-    def wrong_labels(self, X: Array, y: Array, classes: int) -> Array:
-        return self.labels.wrong_labels(X, y, classes)
-
-    def feature_rates(self, features: int) -> Array:
-        return self.attributes.feature_rates(features)
-
-    def variables(self, points: Array) -> Variables:
-        return self.attributes.variables(points)
-
-    def distribution(self, clean: Distribution, variables: Variables) -> Distribution:
-        return self.attributes.distribution(clean, variables)
-
-    def centres(self, clean: Distribution, variables: Variables) -> Centres:
-        return self.attributes.centres(clean, variables)
-
 
 @dataclass(frozen=True)
 class Custom(OfOwnFunction):
@@ -249,15 +206,6 @@ class Custom(OfOwnFunction):
 
     def traced(self, rows: int, features: int) -> Noise:
         return self.with_options().traced(rows, features)
-
-    def is_valid(self, rows: Training) -> Array:
-        return within(self.rate, 0, 1)
-
-    def calibrated(self, rows: Training, rate: Array | None) -> Noise:
-        return self if rate is None else dataclasses.replace(self, rate=rate)
-
-    def expected_rate(self, rows: Training) -> Array:
-        return jnp.asarray(self.rate)
 
     def draw_shape(self, rows: int, features: int) -> tuple[int, ...]:
         return (2,)

@@ -1,6 +1,5 @@
 """Label noise: what follows from a flip probability, and the noises that ignore the features."""
 
-import dataclasses
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
@@ -11,18 +10,12 @@ import numpy as np
 from jax import Array
 
 from jaxnoise._checks import check_range, check_single
-from jaxnoise.noise.base import (
-    Columns,
-    Corrupted,
-    Noise,
-    OverClasses,
-    Training,
-    mean_over,
-    within,
-    written,
-)
+from jaxnoise._pytree import delegated
+from jaxnoise.noise.base import Corrupted, Noise, OverClasses, mean_over, within
 from jaxnoise.noise.calibrate import solve_scale
 from jaxnoise.noise.law import Distribution, Variables
+from jaxnoise.noise.own_rate import OneRate
+from jaxnoise.noise.rows import Columns, Training
 
 
 class LabelNoise(Noise):
@@ -81,9 +74,9 @@ class LabelNoise(Noise):
 class FlipsOverClasses(OverClasses):
     """A row's first draw says whether its label flips, and its second to which class."""
 
-    # A subclass inherits none of the first three.
-    name, has_law = OverClasses.name, OverClasses.has_law
-    ignores_features, sample = OverClasses.ignores_features, Noise.sample
+    # `Noise.__init_subclass__` would reset these.
+    name, has_law, ignores_features = delegated("noise", "name", "has_law", "ignores_features")
+    sample = Noise.sample  # with this class's draws, not those of `noise`
 
     def draw_shape(self, rows: int, features: int) -> tuple[int, ...]:
         return rows, 2
@@ -129,17 +122,13 @@ class Scaled(LabelNoise):
     noise: Noise
     factor: Array
 
+    true_labels, wrong_labels = delegated("noise", "true_labels", "wrong_labels")
+
     def traced(self, rows: int, features: int) -> Noise:
         return Scaled(self.noise.traced(rows, features), self.factor)
 
-    def true_labels(self, X: Array, y: Array) -> Array:
-        return self.noise.true_labels(X, y)
-
     def flip_probability(self, X: Array, y: Array) -> Array:
         return jnp.minimum(self.factor * self.noise.flip_probability(X, y), 1)
-
-    def wrong_labels(self, X: Array, y: Array, classes: int) -> Array:
-        return self.noise.wrong_labels(X, y, classes)
 
 
 @dataclass(frozen=True)
@@ -159,37 +148,6 @@ class NoNoise(LabelNoise):
 
     def calibrated(self, rows: Training, rate: Array | None) -> Noise:
         return self
-
-
-@dataclass(frozen=True)
-class OneRate(Noise):
-    """A noise with a single probability `p`, which is its rate."""
-
-    p: Any = None
-
-    def __post_init__(self) -> None:
-        check_range(f"The {self.name} rate", self.p, 0, 1)
-        check_single(p=self.p)
-
-    @property
-    def has_rate(self) -> bool:  # type: ignore[override]
-        return self.p is not None
-
-    @property
-    def written_rate(self) -> float | None:
-        return written(self.p)
-
-    def expected_rate(self, rows: Training) -> Array:
-        return jnp.asarray(self.p)
-
-    def calibrated(self, rows: Training, rate: Array | None) -> Noise:
-        return self if rate is None else dataclasses.replace(self, p=rate)
-
-    def is_valid(self, rows: Training) -> Array:
-        return within(self.p, 0, 1)
-
-    def highest_rate(self, rows: Training) -> float:
-        return 0.5
 
 
 @dataclass(frozen=True)

@@ -18,11 +18,12 @@ from jaxnoise._checks import ROW_SUM_TOLERANCE, check_range, check_single, concr
 from jaxnoise._names import name_of
 from jaxnoise._pytree import static
 from jaxnoise._tracing import Traced, numeric_defaults, traced_partial, with_keywords
-from jaxnoise.noise.base import Columns, DrawsBy, Noise, Training, nan_unless, within
+from jaxnoise.noise.base import DrawsBy, Noise, nan_unless, within
 from jaxnoise.noise.calibrate import solve_scale
 from jaxnoise.noise.classes import marked
 from jaxnoise.noise.labels import LabelNoise
-from jaxnoise.noise.own_function import OfOwnFunction
+from jaxnoise.noise.own_rate import OfOwnFunction
+from jaxnoise.noise.rows import Columns, Training
 
 Chances = Callable[[Array, Array, Any], ArrayLike]
 
@@ -48,7 +49,9 @@ def from_probability(
 
 
 @dataclass(frozen=True)
-class FromProbability(OfOwnFunction, LabelNoise):
+class FromProbability(LabelNoise, OfOwnFunction):
+    """A user's `function(X, y, rate)`. One that ignores `rate` is scaled like any label noise."""
+
     function: Partial | Traced
     name: str = static()
     rate: Any = None

@@ -5,8 +5,9 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from jaxnoise._checks import are_labels, as_floats, check_rows
-from jaxnoise.noise.base import Columns, Corrupted, Training, nan_unless
+from jaxnoise.noise.base import Corrupted, nan_unless
 from jaxnoise.noise.composite import NoiseLike, get
+from jaxnoise.noise.rows import Columns, Training
 
 
 def corrupt(

@@ -18,9 +18,10 @@ from jaxnoise._checks import (
     concrete,
 )
 from jaxnoise._pytree import static
-from jaxnoise.noise.base import Columns, Noise, Training, within
+from jaxnoise.noise.base import Noise, within
 from jaxnoise.noise.classes import class_index, marked
 from jaxnoise.noise.labels import LabelNoise, Uniform, check_proportions
+from jaxnoise.noise.rows import Columns, Training
 
 _MAX_SEED = 2**24  # a study holds it in float32
 

@@ -9,6 +9,7 @@ import jax
 import numpy as np
 import pandas as pd
 
+from jaxnoise._checks import whole
 from jaxnoise._names import unknown
 from jaxnoise.batches.cross_validation import INNER_FOLDS
 from jaxnoise.data import Dataset, ReadOptions, check_keywords
@@ -17,7 +18,7 @@ from jaxnoise.learners.named import as_rosters
 from jaxnoise.runs.runner import execute
 from jaxnoise.studies import options, tuning
 from jaxnoise.studies.compare_plan import FOLD_METRICS, Comparison
-from jaxnoise.studies.options import PAPER_GRID, whole
+from jaxnoise.studies.options import PAPER_GRID
 
 PROTOCOLS = ("nested", "best-of-grid")
 MODELS = ("logistic", "hinge", "asym-logistic", "asym-laplace")

@@ -41,9 +41,8 @@ def title(given: object, noise: Noise) -> str:
 def as_recorded(given: Any, datasets: Sequence[Dataset]) -> Any:
     """A matrix as text in the order of the data's classes, so that a record holds its numbers."""
     noise = read_noise(given)
-    parts = getattr(noise, "parts", [noise])
     alike = all(data.classes == datasets[0].classes for data in datasets)
-    if isinstance(noise, Noise) and isinstance(parts[0], Transition) and alike:
+    if isinstance(noise, Noise) and isinstance(noise.parts[0], Transition) and alike:
         return noise.for_classes(datasets[0].class_count, datasets[0].classes).spec
     return noise
 

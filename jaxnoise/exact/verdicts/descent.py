@@ -9,7 +9,7 @@ from jax import Array
 
 from jaxnoise._compiling import compiled
 from jaxnoise._pytree import select
-from jaxnoise.exact.losses import dot
+from jaxnoise.linear.design import dot
 from jaxnoise.models.base import Model
 
 _MAX_STEPS = 500

@@ -14,10 +14,11 @@ from jaxnoise.exact.population import TIES, Population
 from jaxnoise.exact.risk import get_noise
 from jaxnoise.exact.verdicts import ball, convex, nonconvex, symmetry, zero_one
 from jaxnoise.exact.verdicts.minimisers import Minimisers, Question, Tally
-from jaxnoise.noise.base import Noise, Training
+from jaxnoise.noise.base import Noise
 from jaxnoise.noise.composite import NoiseLike
 from jaxnoise.noise.labels import NoNoise
 from jaxnoise.noise.law import Moments, Variables
+from jaxnoise.noise.rows import Training
 
 T = TypeVar("T")
 

@@ -22,8 +22,9 @@ from jaxnoise.exact.verdicts.verdict import Verdict, robustness
 from jaxnoise.linear.status import Status
 from jaxnoise.models.base import Model
 from jaxnoise.noise import AsyIn, SyDe
-from jaxnoise.noise.base import Noise, Training, TrueRates
+from jaxnoise.noise.base import Noise
 from jaxnoise.noise.law import Distribution
+from jaxnoise.noise.rows import Training, TrueRates
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -10,6 +10,7 @@ from typing import Any, Unpack
 import numpy as np
 import pandas as pd
 
+from jaxnoise._checks import whole
 from jaxnoise._names import unknown
 from jaxnoise.batches import splits
 from jaxnoise.batches.scaling import standardised
@@ -25,7 +26,7 @@ from jaxnoise.studies.audit.accounts import ACCOUNTS
 from jaxnoise.studies.audit.doubt import Opinion, own_opinion, sole_opinion
 from jaxnoise.studies.audit.findings import findings, groups_of
 from jaxnoise.studies.audit.fits import Fitter
-from jaxnoise.studies.options import warn_of_leaks, whole
+from jaxnoise.studies.options import warn_of_leaks
 
 ALWAYS_FITTED = ("none", "class-conditional")
 

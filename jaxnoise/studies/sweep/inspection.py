@@ -6,11 +6,11 @@ from typing import Any, Unpack
 import jax
 import numpy as np
 
+from jaxnoise._checks import whole
 from jaxnoise.batches import layout
 from jaxnoise.batches.draws import Sampler
 from jaxnoise.data import ReadOptions, check_keywords
 from jaxnoise.learners.sklearn import plain_rows
-from jaxnoise.studies.options import whole
 from jaxnoise.studies.populations import as_sweep_data
 from jaxnoise.studies.sweep.cells import Cells
 from jaxnoise.studies.sweep.chunks import Chunk

@@ -8,17 +8,18 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from jaxnoise import _grids
-from jaxnoise._checks import check_single
+from jaxnoise._checks import check_single, whole
 from jaxnoise._names import distinct
 from jaxnoise.batches import layout
 from jaxnoise.batches.draws import Sampler
 from jaxnoise.data import Dataset, as_test_set
 from jaxnoise.data.limits import MAX_ROWS
 from jaxnoise.data.weighted import Drawn, Weighted
-from jaxnoise.noise.base import Columns, Noise
+from jaxnoise.noise.base import Noise
 from jaxnoise.noise.options import offered
+from jaxnoise.noise.rows import Columns
 from jaxnoise.studies.noises import as_recorded, read_noise, title
-from jaxnoise.studies.options import number_list, whole
+from jaxnoise.studies.options import number_list
 
 DEFAULT_RATES = (0.0, 0.1, 0.2, 0.3, 0.4)
 TEST_SHARE = 0.2
@@ -73,7 +74,7 @@ def series_of(
 
 def _set_by_rates(noise: Noise) -> set[str]:
     """Its fields that a rate replaces. The options of a user's function are no fields."""
-    fields = {key for part in getattr(noise, "parts", [noise]) for key in vars(part)}
+    fields = {key for part in noise.parts for key in vars(part)}
     return fields & {"p", "sd", "scale", "rate"}
 
 

@@ -7,7 +7,7 @@ from typing import Any, Unpack
 
 import jax
 
-from jaxnoise._checks import check_range
+from jaxnoise._checks import check_range, whole
 from jaxnoise._columns import METRICS, OF_TRAINING
 from jaxnoise.batches.cross_validation import INNER_FOLDS
 from jaxnoise.batches.draws import Sampler
@@ -16,7 +16,7 @@ from jaxnoise.learners.base import Candidate
 from jaxnoise.learners.named import as_rosters
 from jaxnoise.linear.solvers import MAX_STEPS
 from jaxnoise.studies import options, tuning
-from jaxnoise.studies.options import PAPER_GRID, number_list, whole
+from jaxnoise.studies.options import PAPER_GRID, number_list
 from jaxnoise.studies.populations import as_sweep_data
 from jaxnoise.studies.sweep.job import Job, study
 from jaxnoise.studies.sweep.plan import Sweep
