@@ -12,6 +12,7 @@ from jaxnoise._checks import check_range, whole
 from jaxnoise._grids import Grid
 from jaxnoise._names import distinct, unknown
 from jaxnoise.data import Dataset, as_dataset
+from jaxnoise.data.dataset import class_index
 from jaxnoise.data.loading import is_pair
 from jaxnoise.learners.base import Candidate, Fitting
 from jaxnoise.linear.optimizers import traced_optimizer
@@ -86,12 +87,35 @@ def option_columns(candidates: Sequence[Candidate]) -> list[str]:
     return list(dict.fromkeys(axis for candidate in candidates for axis in candidate.axes[2:]))
 
 
+def positive_column(datasets: Sequence[Dataset]) -> list[str | float]:
+    """Each one's label for +1, or NaN if it has more than two classes."""
+    return [np.nan if data.class_count else str(data.positive) for data in datasets]
+
+
 def check_size(rows: int) -> None:
     if rows > MAX_RESULT_ROWS:
         raise ValueError(
             f"This study has {rows:,} cells; the limit is {MAX_RESULT_ROWS:,}. "
             "Use fewer repeats, or split it into several runs."
         )
+
+
+def groups_of(data: Dataset) -> np.ndarray:
+    """Each row's group, numbered from 0. Without groups, each row is its own."""
+    return np.arange(len(data.y)) if data.group_ids is None else data.group_ids
+
+
+def check_folds(data: Dataset, folds: int, inner_folds: int = 0) -> None:
+    """Refuse a class that is too small to be in every fold, and in every inner fold of each."""
+    units = "rows" if data.group_ids is None else "groups"
+    groups, index = groups_of(data), class_index(data)
+    for k, label in reversed(list(enumerate(data.classes))):
+        count = len(np.unique(groups[index == k]))
+        problem = f"In {data.name}, class {label!r} has only {count} {units}, too few for"
+        if count < folds:
+            raise ValueError(f"{problem} {folds} stratified folds. Lower folds, or add {units}.")
+        if count - math.ceil(count / folds) < inner_folds:
+            raise ValueError(f"{problem} {inner_folds} inner folds in each of {folds} folds.")
 
 
 def as_fitting(
@@ -107,8 +131,7 @@ def as_fitting(
     alphas, betas = number_list("alpha", alpha), number_list("beta", beta)
     for name, value in (("alpha", alphas), ("beta", betas), ("tol", tol)):
         check_range(name, value)
-    if len(alphas) * len(betas) > MAX_GRID_POINTS:
-        points = len(alphas) * len(betas)
+    if (points := len(alphas) * len(betas)) > MAX_GRID_POINTS:
         raise ValueError(f"alpha x beta has {points:,} points; the limit is {MAX_GRID_POINTS:,}.")
     if precision not in PRECISIONS:
         raise unknown("precision", precision, PRECISIONS)
@@ -127,9 +150,10 @@ def as_fitting(
 
 
 def warn_of_leaks(datasets: Sequence[Dataset], stacklevel: int = 3) -> None:
-    for data in (data for data in datasets if data.leaks):
-        message = f"Held-out scores may be too high on {data.name}. {' '.join(data.leaks)}"
-        warnings.warn(message, stacklevel=stacklevel)
+    for data in datasets:
+        if data.leaks:
+            message = f"Held-out scores may be too high on {data.name}. {' '.join(data.leaks)}"
+            warnings.warn(message, stacklevel=stacklevel)
 
 
 def recorded(fitting: Fitting, optimizer: Any) -> dict[str, Any]:

@@ -8,6 +8,7 @@ from jaxnoise.data import Dataset, as_dataset
 from jaxnoise.data.named.populations import is_name, population_name
 from jaxnoise.data.weighted import Drawn, Weighted
 from jaxnoise.exact.population import Population, Sample
+from jaxnoise.studies.options import number_list
 
 
 def is_population(source: Any, population: bool | None, weight: str | None) -> bool:
@@ -29,6 +30,15 @@ def as_sweep_data(
             f"A Population is read already, so it takes no {min(given or ['weight'])}."
         )
     return _drawn_from(Population.load(source, weight=weight, **given))
+
+
+def exact_test_set(data: Drawn, test: object, test_size: float | None) -> Dataset | None:
+    """The population's own points, or None if `test_size` rows are to be drawn."""
+    if test is not None:
+        raise ValueError(f"The population {data.name} is its own test set, so it takes no test.")
+    if test_size is not None and number_list("test_size", test_size)[0] < 1:
+        raise ValueError("For a population, test_size is a count of rows to draw, not a share.")
+    return data.support if test_size is None else None
 
 
 def _drawn_from(population: Population) -> Drawn:

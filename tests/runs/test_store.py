@@ -20,7 +20,7 @@ import jaxnoise as jn
 from jaxnoise.runs import archive, store, threads
 from jaxnoise.runs.runner import execute
 from jaxnoise.runs.spec import read_spec
-from jaxnoise.studies.compare_plan import Comparison
+from jaxnoise.studies.compare.plan import Comparison
 from jaxnoise.studies.sweep.plan import Sweep
 from tests.fixtures.toy_plan import ToyPlan, toy_data
 

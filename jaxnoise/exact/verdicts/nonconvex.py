@@ -221,8 +221,8 @@ def _onto_ties(landscape: Landscape, point: np.ndarray, clean: Tally) -> np.ndar
     near = rows[np.abs(rows @ theta) < _NEAR_TIE]
     if len(near):
         tied = theta - np.linalg.lstsq(near, near @ theta)[0]
-        rise = float(_value(landscape, np.append(tied, point[width:]))) - float(
-            _value(landscape, point)
+        before, after = (
+            float(_value(landscape, p)) for p in (point, np.append(tied, point[width:]))
         )
-        theta = tied if rise < SAME_MINIMUM else theta
+        theta = tied if after - before < SAME_MINIMUM else theta
     return without_dust(theta, np.abs(clean.rows).max(0))

@@ -88,10 +88,9 @@ class Verdict:
         if not math.isnan(self.clean_optimum + self.noisy_optimum):
             optima = f"clean {self.clean_optimum:.6g}, noisy {self.noisy_optimum:.6g}"
             lines.append(f"Least {self.loss} risk: {optima}")
-        titles = {"clean": "Clean-trained", "least": "Noisy-trained, best"}
-        titles["greatest"] = "Noisy-trained, worst"
-        if self.excess_min == self.excess_max or math.isnan(self.excess_min):
-            titles = {"clean": "Clean-trained", "least": "Noisy-trained"}
+        titles = {"clean": "Clean-trained", "least": "Noisy-trained"}
+        if self.excess_min != self.excess_max and not math.isnan(self.excess_min):
+            titles |= {"least": "Noisy-trained, best", "greatest": "Noisy-trained, worst"}
         for key in (key for key in titles if key in self.witnesses):
             witness = self.witnesses[key]
             learned = "".join(f", {name} {value:.6g}" for name, value in witness.params.items())

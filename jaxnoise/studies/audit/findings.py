@@ -13,13 +13,10 @@ from jaxnoise.studies.audit.doubt import Opinion
 from jaxnoise.studies.audit.files import unused
 from jaxnoise.studies.audit.report import FIRST_COLUMNS
 from jaxnoise.studies.audit.wrong import Wrong, count_wrong
+from jaxnoise.studies.options import groups_of
 
 TOP_SHARE, FEWEST_TOP = 0.025, 10  # the most doubtful rows, whose classes are counted
 OVER_REPRESENTED = 2.5  # times its share of the rows
-
-
-def groups_of(data: Dataset) -> np.ndarray:
-    return np.arange(len(data.y)) if data.group_ids is None else data.group_ids
 
 
 def findings(
@@ -95,7 +92,7 @@ def _ranking(
     first = {"row": rows, "label": labels.take(class_index(data)[order]), "doubt": doubts[order]}
     theirs = pd.DataFrame(index=rows) if data.frame is None else data.frame.iloc[rows]
     names = list(theirs.columns)
-    # A column of the user's called `suggested` kept its name in release 0.1, so ours gives way.
+    # A column of the user's called `suggested` keeps its name, and ours gives way.
     ours = "suggested"
     while ours in names:
         ours += "_label"

@@ -24,9 +24,9 @@ from jaxnoise.studies.audit import files as audit_files
 from jaxnoise.studies.audit import report as audit_report
 from jaxnoise.studies.audit.accounts import ACCOUNTS
 from jaxnoise.studies.audit.doubt import Opinion, own_opinion, sole_opinion
-from jaxnoise.studies.audit.findings import findings, groups_of
+from jaxnoise.studies.audit.findings import findings
 from jaxnoise.studies.audit.fits import Fitter
-from jaxnoise.studies.options import warn_of_leaks
+from jaxnoise.studies.options import check_folds, groups_of, warn_of_leaks
 
 ALWAYS_FITTED = ("none", "class-conditional")
 
@@ -101,7 +101,7 @@ def audit(
         for name in settings["accounts"]:
             if name not in ALWAYS_FITTED:
                 require_two_classes(dataset, f"The account {name}")
-        _check_classes(dataset, folds)
+        check_folds(dataset, folds)
         warn_of_leaks([dataset])
         run = partial(_own_audit, dataset, **settings)
     else:
@@ -109,7 +109,7 @@ def audit(
             raise ValueError("With probabilities the audit fits no model, and so no accounts.")
         given = with_probabilities(data, probabilities, label, positive, group, read_options)
         dataset, run = given.data, partial(_audit_of_probabilities, given)
-        _check_classes(dataset, 1)
+        check_folds(dataset, 1)
         settings = {"probabilities": hashlib.sha256(given.chances.tobytes()).hexdigest()}
     identity = settings | {"fingerprint": dataset.fingerprint()}
 
@@ -133,17 +133,6 @@ def _chosen(accounts: str | Sequence[str] | None) -> list[str]:
         if name not in (*ACCOUNTS, "boundary-logistic"):  # that one is "none"
             raise unknown("account", name, ACCOUNTS)
     return [name for name in ACCOUNTS if name in (*ALWAYS_FITTED, *names)]
-
-
-def _check_classes(data: Dataset, folds: int) -> None:
-    units = "rows" if data.group_ids is None else "groups"
-    groups, index = groups_of(data), class_index(data)
-    for k, name in reversed(list(enumerate(data.classes))):
-        if (found := len(np.unique(groups[index == k]))) < folds:
-            raise ValueError(
-                f"In {data.name}, class {name!r} has only {found} {units}, too few for {folds} "
-                f"stratified folds. Lower folds, or add {units}."
-            )
 
 
 def _own_audit(

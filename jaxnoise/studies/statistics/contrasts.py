@@ -11,6 +11,7 @@ from jaxnoise.studies.statistics.inference import LEVEL, holm, t_test, t_test_ov
 SHARED_ROWS, FRESH_ROWS = "splits and noise only", "samples and noise"
 _OUTCOMES = ("wins", "ties", "losses")
 _TEST = ("low", "high", "p")
+_OTHER = " (other)"  # ends the second contender's columns; no option's name has a space
 
 
 def contrast(
@@ -114,10 +115,10 @@ def paired(own: pd.DataFrame, other: pd.DataFrame, metric: str) -> pd.DataFrame:
     both = pd.concat([own.assign(own=True), other.assign(own=False)], ignore_index=True)
     both = both[[*names, "repeat", *values, "failed", "overlap", "covers", "own"]]
     both = settings.spread(both, settings.dials(own))
-    pairs = both[both["own"]].merge(both[~both["own"]], on=[*cell, "repeat"], suffixes=("", " "))
+    pairs = both[both["own"]].merge(both[~both["own"]], on=[*cell, "repeat"], suffixes=("", _OTHER))
     pairs.index = pd.Index(settings.grouped(pairs, cell).ngroup())
 
-    theirs = pairs[[f"{name} " for name in values]].to_numpy(float)
+    theirs = pairs[[name + _OTHER for name in values]].to_numpy(float)
     differences = (pairs[values].astype(float) - theirs).replace([np.inf, -np.inf], np.nan)
     first = pairs[~pairs.index.duplicated()]
     plain = t_test(differences[metric])
@@ -130,7 +131,7 @@ def paired(own: pd.DataFrame, other: pd.DataFrame, metric: str) -> pd.DataFrame:
         **{name: plain[name] for name in _TEST},
         **{f"corrected_{name}": corrected[name] for name in _TEST},
         pairs=plain["n"],
-        failed=(pairs["failed"] + pairs["failed "]).groupby(level=0).sum(),
+        failed=(pairs["failed"] + pairs["failed" + _OTHER]).groupby(level=0).sum(),
         covers=first["covers"],
     )
 

@@ -7,6 +7,7 @@ import pandas as pd
 
 from jaxnoise._names import unknown
 from jaxnoise.data.named.populations import population_name
+from jaxnoise.data.named.synthetic import SYNTHETIC
 from jaxnoise.runs.scores import WITH_HISTORY, asked_metrics
 from jaxnoise.studies.statistics import settings
 
@@ -58,14 +59,14 @@ def failures(table: pd.DataFrame) -> pd.Series:
 
 def draws_fresh_rows(table: pd.DataFrame) -> pd.Series:
     """For each row, whether its repeats drew their own rows. A comparison's never do."""
-    settings = table.attrs.get("settings", {})
+    recorded = table.attrs.get("settings", {})
     names = [name for name in table["data"].unique() if population_name(name)]
-    drawn = table["data"].isin(["square", "mixture", *names])
+    drawn = table["data"].isin([*SYNTHETIC, *names])
     if "held_out" not in table:
-        from_file = Path(str(settings.get("data"))).is_absolute()
+        from_file = Path(str(recorded.get("data"))).is_absolute()
         return drawn & (not from_file and "protocol" not in table)
     # Nothing is held out either of data that comes with a test set, which only the record tells.
-    return table["held_out"].isna() & (drawn | (bool(settings) and "test" not in settings))
+    return table["held_out"].isna() & (drawn | (bool(recorded) and "test" not in recorded))
 
 
 def last_epochs(table: pd.DataFrame) -> pd.DataFrame:

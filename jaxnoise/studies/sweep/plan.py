@@ -19,7 +19,7 @@ from jaxnoise.linear.status import Status
 from jaxnoise.noise.base import Noise
 from jaxnoise.runs.plan import Part, join, whole_table
 from jaxnoise.studies import tuning
-from jaxnoise.studies.options import code_of, option_columns
+from jaxnoise.studies.options import code_of, option_columns, positive_column
 from jaxnoise.studies.sweep.cells import Cells
 from jaxnoise.studies.sweep.chunks import Chunk, cut
 from jaxnoise.studies.sweep.coefficients import fitted_columns, fitted_names
@@ -96,9 +96,8 @@ class Sweep:
             for model in work.models:
                 codes = {"series": work.series, "train_size": work.size, "model": model}
                 criterion = self.criteria[model] if self.criteria else None
-                for part in cells.fitted(
-                    self.rosters[data.class_count][model], self.metrics, criterion
-                ):
+                candidate = self.rosters[data.class_count][model]
+                for part in cells.fitted(candidate, self.metrics, criterion):
                     learned = part.pop("coefficients", None), part.pop("transition", None)
                     part |= fitted_columns(data, *learned) if self.coefficients else {}
                     part["held_out"] = series.sampler.held_out(part["repeat"])
@@ -114,7 +113,7 @@ class Sweep:
         found = whole_table(parts, self.rows)
         varied = [] if self.criteria else option_columns(self.candidates)
         within = ["model", "repeat", "train_size", *varied, "alpha", "beta"]
-        within.sort(key=lambda name: name == "epoch")
+        within.sort(key=lambda name: name == "epoch")  # last, so that a fit's epochs are adjacent
         order = self._order(found["series"], found["rate"], [found[key] for key in within])
         columns: dict[str, Any] = {
             name: column[order].astype(float if column.dtype.kind == "f" else np.int64)
@@ -125,7 +124,7 @@ class Sweep:
         datasets = [one.sampler.data for one in self.series]
         texts: dict[str, tuple[list[Any], np.ndarray]] = {
             "data": ([data.name for data in datasets], series),
-            "positive": ([np.nan if d.class_count else str(d.positive) for d in datasets], series),
+            "positive": (positive_column(datasets), series),
             "noise": ([one.name for one in self.series], series),
             "model": ([candidate.name for candidate in self.candidates], columns["model"]),
             "status": ([status.label for status in Status], columns["status"]),
@@ -136,7 +135,7 @@ class Sweep:
         columns |= {name: np.take(values, series) for name, values in self._noise_settings.items()}
         if self.criteria:
             columns["tuned_by"] = tuning.labels(self.criteria)[found["model"][order]]
-            columns["one_class"] = columns.get("one_class", 0 * series) == 1
+            columns["one_class"] = columns.get("one_class", np.zeros(len(series))) == 1
         return pd.DataFrame({n: columns.get(n, np.nan) for n in self._names(found)}, copy=False)
 
     def _names(self, found: Part) -> Iterator[str]:
@@ -165,9 +164,12 @@ class Sweep:
         """A rate that depends on the rows is labelled by its value in the first repeat."""
         rate, starts = rate.copy(), series.searchsorted(np.arange(len(self.series) + 1))
         for one, start, stop in zip(self.series, starts, starts[1:], strict=False):
-            for rows in (size[start:stop] == each for each in one.sizes if one.rates is None):
-                first, own = round(float(rate[start:stop][rows][0]), 4), one.noise.written_rate
-                rate[start:stop][rows] = first if own is None else round(own, 12)
+            if one.rates is not None:
+                continue
+            own = one.noise.written_rate
+            for each in one.sizes:
+                rows = start + np.flatnonzero(size[start:stop] == each)
+                rate[rows] = round(float(rate[rows[0]]), 4) if own is None else round(own, 12)
         return rate
 
     def after(self, repeats: int) -> Self:

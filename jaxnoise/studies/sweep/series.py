@@ -20,6 +20,7 @@ from jaxnoise.noise.options import offered
 from jaxnoise.noise.rows import Columns
 from jaxnoise.studies.noises import as_recorded, read_noise, title
 from jaxnoise.studies.options import number_list
+from jaxnoise.studies.populations import exact_test_set
 
 DEFAULT_RATES = (0.0, 0.1, 0.2, 0.3, 0.4)
 TEST_SHARE = 0.2
@@ -39,7 +40,7 @@ class Series(NamedTuple):
 
     @property
     def settings(self) -> int:
-        return len(self.rates or [None])
+        return len(self.rates) if self.rates else 1
 
 
 def series_of(
@@ -60,8 +61,10 @@ def series_of(
     columns = Columns(data.features, tuple(data.binary.tolist()), data.groups)
     for name, noise, options in _noises(given, grid):
         wanted = None if rates is None else number_list("rates", rates)
-        for key in options.keys() & _set_by_rates(noise) if wanted else ():
-            raise ValueError(f"rates would override noise_grid's {key}: give one of them.")
+        if wanted and (overridden := options.keys() & _set_by_rates(noise)):
+            raise ValueError(
+                f"rates would override noise_grid's {min(overridden)}: give one of them."
+            )
         if wanted is None and not noise.has_rate:
             wanted = DEFAULT_RATES
         noise = noise.for_classes(data.class_count, data.classes).bind(columns)
@@ -116,13 +119,13 @@ def sharing_code(series: Sequence[Series], fits: int) -> list[Series]:
         and group[0].sampler.data.class_count is None
     ]
     shapes = layout.shared_shapes([sampler.data.X.shape for sampler in alike], fits)
-    roomy = {}
+    padded = {}
     for sampler, shape in zip(alike, shapes, strict=True):
-        fellows = [other for other, room in zip(alike, shapes, strict=True) if room == shape]
+        fellows = [other for other, its in zip(alike, shapes, strict=True) if its == shape]
         if len(fellows) > 1:
             test_rows = max(other.test_room for other in fellows)
-            roomy[id(sampler)] = replace(sampler, room=(*shape, test_rows))
-    return [one._replace(sampler=roomy.get(id(one.sampler), one.sampler)) for one in series]
+            padded[id(sampler)] = replace(sampler, room=(*shape, test_rows))
+    return [one._replace(sampler=padded.get(id(one.sampler), one.sampler)) for one in series]
 
 
 def split_sizes(
@@ -131,7 +134,10 @@ def split_sizes(
     """The test set if it is not split off, the number of test rows, and the training sizes."""
     check_single(test_size=test_size)
     synthetic, rows = data.draw is not None, len(data.y)
-    own_test = _own_test(data, test, test_size)
+    if isinstance(data, Drawn):
+        own_test = exact_test_set(data, test, test_size)
+    else:
+        own_test = None if test is None else as_test_set(test, data)
     if own_test is not None:
         if test_size is not None:
             raise ValueError("Give a test set or a test_size, not both.")
@@ -157,14 +163,3 @@ def split_sizes(
             f"train_size is {max(sizes)}, but {data.name} has {available} rows to train on."
         )
     return own_test, test_rows, sizes
-
-
-def _own_test(data: Dataset, test: Any, test_size: Any) -> Dataset | None:
-    """The user's test set, or a population's points unless test rows are to be drawn."""
-    if not isinstance(data, Drawn):
-        return None if test is None else as_test_set(test, data)
-    if test is not None:
-        raise ValueError(f"The population {data.name} is its own test set, so it takes no test.")
-    if test_size is not None and number_list("test_size", test_size)[0] < 1:
-        raise ValueError("For a population, test_size is a count of rows to draw, not a share.")
-    return data.support if test_size is None else None

@@ -141,7 +141,7 @@ def sweep_job(
         raise ValueError("A test set goes with one data set, not with several.")
     reading = {"label": label, "positive": positive, "clean_label": clean_label, "group": group}
     reading |= {"population": population or None, "weight": weight, **read_options}
-    splitting: dict[str, Any] = {"stratify": bool(stratify), "corrupt_test": bool(corrupt_test)}
+    stratify, corrupt_test, coefficients = bool(stratify), bool(corrupt_test), bool(coefficients)
     series: list[Series] = []
     with jax.enable_x64(precision == "float64"):  # in which the user's functions are traced
         fitting = options.as_fitting(
@@ -162,22 +162,22 @@ def sweep_job(
                     f"Tuning needs at least {INNER_FOLDS} training rows, not {min(sizes)}."
                 )
             rows = dataset, own_test, test_rows, max(sizes)
-            sampler = Sampler(*rows, range(repeats), fitting.seed, precision, **splitting)
+            sampler = Sampler(
+                *rows, range(repeats), fitting.seed, precision, stratify, corrupt_test
+            )
             series += series_of(sampler, sizes, noise, rates, noise_grid, factors)
     if history and not any("epoch" in candidate.axes for candidate in candidates):
         raise ValueError("No model here has epochs for a history: add mlp, or give an optimizer.")
     cells = sum(one.settings * len(one.sizes) for one in series) * repeats
     points = sum(len(candidate.grid) for candidate in candidates)
     options.check_size(cells * (len(candidates) if tune else points))
-    for one in series if train_size is not None else ():
-        one.sampler.check_groups_leave(max(sizes))
+    if train_size is not None:
+        for one in series:
+            one.sampler.check_groups_leave(max(sizes))
     if all(candidate.ignores_padding for candidate in candidates):
         series = sharing_code(series, cells * points * (1 + INNER_FOLDS * tune) // len(sources))
 
-    running: dict[str, Any] = {
-        "coefficients": bool(coefficients),
-        "chunk_size": None if chunk_size is None else whole("chunk_size", chunk_size, 1),
-    }
+    chunk_size = None if chunk_size is None else whole("chunk_size", chunk_size, 1)
     settings = {
         "data": sources if len(sources) > 1 else sources[0],
         "noise": recorded_noise(noise, series),
@@ -190,19 +190,20 @@ def sweep_job(
         "train_size": None if train_size is None else sizes,
         "test_size": test_size,
         "test": test,
-        **splitting,
+        "stratify": stratify,
+        "corrupt_test": corrupt_test,
         "misstate": factors if len(factors) > 1 else factors[0],
         "tune": bool(tune),
         "tune_by": tune_by,
         "history": bool(history),
-        **running,
+        "coefficients": coefficients,
+        "chunk_size": chunk_size,
         "metrics": None if wanted == METRICS and not history else wanted,
         **reading,
     }
     criteria = tuning.criteria(tune_by, candidates) if tune else None
-    plan = Sweep(
-        settings, series, rosters, wanted + OF_TRAINING * bool(history), criteria, **running
-    )
+    scored = wanted + OF_TRAINING if history else wanted
+    plan = Sweep(settings, series, rosters, scored, criteria, coefficients, chunk_size)
     options.warn_of_leaks(plan.datasets, stacklevel=4)
     if untold := _untold(candidates, series):
         warnings.warn(untold, RuntimeWarning, stacklevel=3)
@@ -223,12 +224,12 @@ def _of_history(wanted: tuple[str, ...], asked: Any, tune: bool) -> tuple[str, .
 
 def _untold(candidates: Sequence[Candidate], series: Sequence[Series]) -> str:
     """Which of the models that correct for noise will be told of none, and why."""
-    tells = {
-        one.noise.tells | ({"labels"} if mislabelled else set())
-        for one in series
-        if (mislabelled := one.sampler.data.clean_y is not None)
-        or any(one.rates or [one.noise.written_rate != 0])
-    }
+    tells = set()
+    for one in series:
+        if one.sampler.data.clean_y is not None:  # the labels have flips of their own
+            tells.add(one.noise.tells | {"labels"})
+        elif any(one.rates) if one.rates else one.noise.written_rate != 0:
+            tells.add(one.noise.tells)
     reasons = ((c.name, c.awaited_rates(told)) for c in candidates for told in tells)
     notes = [
         f"{name} is told no rates and corrects nothing: {why}." for name, why in reasons if why

@@ -19,10 +19,14 @@ from jaxnoise.learners.folds import FoldShape, fit_folds, newton_for_folds
 from jaxnoise.linear.status import Status
 from jaxnoise.runs.plan import Part, whole_table
 from jaxnoise.studies import tuning
-from jaxnoise.studies.options import code_of, option_columns
+from jaxnoise.studies.options import code_of, option_columns, positive_column
 from jaxnoise.studies.tuning import CRITERIA, Criterion
 
 FOLD_METRICS = ("accuracy", "balanced_accuracy", "log_loss")
+COLUMNS = (
+    *("data", "model", "repeat", "protocol", *FOLD_METRICS, "alpha", "beta", "lam", "objective"),
+    *("fits", "failed", "steps", "precision", "positive"),
+)
 
 
 class Chunk(NamedTuple):
@@ -91,9 +95,9 @@ class Comparison:
             for kind in set(kinds.values()):
                 alike = [index for index, other in kinds.items() if other == kind]
                 fits = len(self.repeats) * each_repeat * len(candidate.grid)
-                rooms = layout.shared_shapes([tables[index] for index in alike], fits)
-                for index, room in zip(alike, rooms, strict=True):
-                    tables[index] = room
+                padded = layout.shared_shapes([tables[index] for index in alike], fits)
+                for index, table in zip(alike, padded, strict=True):
+                    tables[index] = table
 
         def shape(data: Dataset, table: layout.Shape, precision: str) -> FoldShape:
             held = rows = table[0]
@@ -154,7 +158,7 @@ class Comparison:
         unasked += ["tuning_score", "one_class"] if len(candidate.grid) == 1 else []
         if "accuracy" in unasked:
             unasked += [f"fold_{k}" for k in range(self.folds)]
-        bytes_each = np.dtype(work.precision).itemsize
+        bytes_each = np.dtype(work.precision).itemsize  # since a part holds only numbers
         codes = {"data": work.data, "model": work.model, "precision": bytes_each}
         constant = codes | dict.fromkeys(unasked, math.nan)
         part |= {name: np.full(len(work.repeats), value) for name, value in constant.items()}
@@ -187,27 +191,10 @@ class Comparison:
             "tuned_by": np.array(rules)[data, model],
             "one_class": columns["one_class"] == 1,
             "protocol": "nested" if self.nested else "best-of-grid",
-            "positive": np.array(
-                [np.nan if d.class_count else str(d.positive) for d in self.datasets], object
-            )[data],
+            "positive": np.array(positive_column(self.datasets), object)[data],
         }
-        order = (
-            *(
-                "data",
-                "model",
-                "repeat",
-                "protocol",
-                *FOLD_METRICS,
-                "alpha",
-                "beta",
-                "lam",
-                "objective",
-            ),
-            *("fits", "failed", "steps", "precision", "positive"),
-            *(f"fold_{k}" for k in range(self.folds)),
-            *option_columns(self.candidates),
-            *tuning.COLUMNS,
-        )
+        each_fold = (f"fold_{k}" for k in range(self.folds))
+        order = (*COLUMNS, *each_fold, *option_columns(self.candidates), *tuning.COLUMNS)
         return pd.DataFrame({name: columns[name] for name in order})
 
     def after(self, repeats: int) -> Self:

@@ -1,23 +1,20 @@
 """`compare`: models side by side under repeated cross-validation."""
 
-import math
 from collections.abc import Mapping, Sequence
 from os import PathLike
 from typing import Any, Unpack
 
 import jax
-import numpy as np
 import pandas as pd
 
 from jaxnoise._checks import whole
 from jaxnoise._names import unknown
 from jaxnoise.batches.cross_validation import INNER_FOLDS
-from jaxnoise.data import Dataset, ReadOptions, check_keywords
-from jaxnoise.data.dataset import class_index
+from jaxnoise.data import ReadOptions, check_keywords
 from jaxnoise.learners.named import as_rosters
 from jaxnoise.runs.runner import execute
 from jaxnoise.studies import options, tuning
-from jaxnoise.studies.compare_plan import FOLD_METRICS, Comparison
+from jaxnoise.studies.compare.plan import FOLD_METRICS, Comparison
 from jaxnoise.studies.options import PAPER_GRID
 
 PROTOCOLS = ("nested", "best-of-grid")
@@ -100,8 +97,9 @@ def compare(
         rosters = rosters_for({data.class_count: len(data.features) for data in datasets})
     candidates = rosters[datasets[0].class_count]
     options.check_size(len(sources) * len(candidates) * repeats * folds)
+    nested = protocol == "nested"
     for dataset in datasets:
-        _check_classes(dataset, folds, protocol)
+        options.check_folds(dataset, folds, INNER_FOLDS if nested else 0)
 
     settings = {
         "data": sources,
@@ -118,7 +116,6 @@ def compare(
         **reading,
     }
     size = None if chunk_size is None else whole("chunk_size", chunk_size, 1)
-    nested = protocol == "nested"
     criteria = tuning.criteria(tune_by, candidates)
     if any(one and one.oracle for one in criteria) and any(d.clean_y is None for d in datasets):
         raise ValueError("A comparison adds no noise, so clean-accuracy needs a clean_label.")
@@ -136,16 +133,3 @@ def compare(
     )
     options.warn_of_leaks(datasets)
     return execute(plan, out=out, overwrite=overwrite, client=client, progress=progress)
-
-
-def _check_classes(data: Dataset, folds: int, protocol: str) -> None:
-    grouped = data.group_ids is not None
-    units, members = ("groups", data.group_ids) if grouped else ("rows", np.arange(len(data.y)))
-    index = class_index(data)
-    for at, label in reversed(list(enumerate(data.classes))):
-        count = len(np.unique(np.asarray(members)[index == at]))
-        problem = f"In {data.name}, class {label!r} has only {count} {units}, too few for"
-        if count < folds:
-            raise ValueError(f"{problem} {folds} stratified folds. Lower folds, or add {units}.")
-        if protocol == "nested" and count - math.ceil(count / folds) < INNER_FOLDS:
-            raise ValueError(f"{problem} {INNER_FOLDS} inner folds in each of {folds} folds.")

@@ -1,0 +1,5 @@
+"""Comparisons. `study` checks the arguments, and `plan` cuts the work and does it."""
+
+from jaxnoise.studies.compare.study import compare
+
+__all__ = ["compare"]
