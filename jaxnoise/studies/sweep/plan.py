@@ -129,9 +129,9 @@ class Sweep:
             "model": ([candidate.name for candidate in self.candidates], columns["model"]),
             "status": ([status.label for status in Status], columns["status"]),
         }
-        columns |= {
-            name: pd.array(words, dtype=str).take(at) for name, (words, at) in texts.items()
-        }
+        for name, (words, at) in texts.items():
+            # Before pandas 3, `pd.array` would turn NaN into the text "nan".
+            columns[name] = pd.Series(words, dtype=str).array.take(at)
         columns |= {name: np.take(values, series) for name, values in self._noise_settings.items()}
         if self.criteria:
             columns["tuned_by"] = tuning.labels(self.criteria)[found["model"][order]]
