@@ -1,10 +1,11 @@
 """Any linear model as a scikit-learn classifier."""
 
 import warnings
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 import numpy as np
-from scipy.sparse import issparse
+from numpy.typing import ArrayLike
+from scipy.sparse import issparse, sparray, spmatrix
 from scipy.special import log_softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
@@ -22,6 +23,11 @@ from jaxnoise.linear.on_host import padded_fit, pointwise
 from jaxnoise.linear.status import Status
 from jaxnoise.models.base import Model
 from jaxnoise.models.classes import for_classes
+
+if TYPE_CHECKING:
+    from optax import GradientTransformation
+
+Rows: TypeAlias = ArrayLike | sparray | spmatrix
 
 
 def _has_probability(classifier: "NoiseClassifier") -> bool:
@@ -77,8 +83,8 @@ class NoiseClassifier(ClassifierMixin, BaseEstimator):
         beta: float = 1.0,
         fit_intercept: bool = True,
         penalize_intercept: bool = False,
-        positive: Any = None,
-        optimizer: Any = None,
+        positive: object = None,
+        optimizer: "GradientTransformation | str | None" = None,
         max_steps: int | None = None,
         tol: float | None = None,
     ) -> None:
@@ -92,24 +98,24 @@ class NoiseClassifier(ClassifierMixin, BaseEstimator):
         self.max_steps = max_steps
         self.tol = tol
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Rows, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit to X, (rows, features), and any labels. A sparse X is made dense."""
         model = models.get(self.model)
         for name in ("alpha", "beta"):
             if not np.isscalar(value := getattr(self, name)) and np.shape(value) != ():
                 raise ValueError(f"{name} must be one number; GridSearchCV tries several.")
-        X, y = validate_data(self, X, y, accept_sparse="csr", dtype=np.float64)
-        check_classification_targets(y)
-        weights = _weights(sample_weight, len(y))
-        classes, codes = np.unique(y, return_inverse=True)
-        if len(np.unique(y[weights > 0])) < 2:
+        rows, given = validate_data(self, X, y, accept_sparse="csr", dtype=np.float64)
+        check_classification_targets(given)
+        weights = _weights(sample_weight, len(given))
+        classes, codes = np.unique(given, return_inverse=True)
+        if len(np.unique(given[weights > 0])) < 2:
             raise ValueError("The rows with any weight hold only one class; two are needed.")
         if len(classes) > 2:
             self._check_many(model, classes.tolist(), np.bincount(codes))
             count, positive, labels = len(classes), None, 1.0 * codes
         else:
             count, positive = None, self._positive_of(classes)
-            labels = np.where(y == positive, 1.0, -1.0)
+            labels = np.where(given == positive, 1.0, -1.0)
             told = model.options.get("transition") if model.classes else None
             if told is not None and positive == classes[0]:  # the model has +1 last
                 model = model.with_options(transition=np.flip(told))
@@ -117,7 +123,7 @@ class NoiseClassifier(ClassifierMixin, BaseEstimator):
 
         options = self.get_params(deep=False)
         del options["model"], options["positive"]
-        dense = X.toarray() if issparse(X) else X
+        dense = rows.toarray() if issparse(rows) else rows
         fitted = padded_fit(model, dense, labels, weights, classes=count, **options)
 
         self.classes_, self.positive_, self.model_ = classes, positive, model
@@ -135,7 +141,7 @@ class NoiseClassifier(ClassifierMixin, BaseEstimator):
             warnings.warn(warning, stacklevel=2)
         return self
 
-    def _check_many(self, model: Model, labels: list[Any], rows: np.ndarray) -> None:
+    def _check_many(self, model: Model, labels: list[object], rows: np.ndarray) -> None:
         classes = len(labels)
         if self.positive is not None:
             raise ValueError(
@@ -159,7 +165,7 @@ class NoiseClassifier(ClassifierMixin, BaseEstimator):
                 stacklevel=3,
             )
 
-    def _positive_of(self, classes: np.ndarray) -> Any:
+    def _positive_of(self, classes: np.ndarray) -> object:
         if self.positive is not None and self.positive not in classes.tolist():
             raise unknown("positive class", self.positive, classes.tolist())
         return classes[1 if self.positive is None else classes.tolist().index(self.positive)]
@@ -173,15 +179,15 @@ class NoiseClassifier(ClassifierMixin, BaseEstimator):
         """What turns scikit-learn's score into the model's, and back."""
         return 1.0 if self._many or self.positive_ == self.classes_[1] else -1.0
 
-    def decision_function(self, X: Any) -> np.ndarray:
+    def decision_function(self, X: Rows) -> np.ndarray:
         """x·coef + intercept for each row; above 0 means `classes_[1]`. Or one for each class."""
         check_is_fitted(self, "coef_")
-        X = validate_data(self, X, accept_sparse="csr", dtype=np.float64, reset=False)
+        rows = validate_data(self, X, accept_sparse="csr", dtype=np.float64, reset=False)
         if self._many:
-            return X @ self.coef_.T + self.intercept_
-        return X @ self.coef_[0] + self.intercept_[0]
+            return rows @ self.coef_.T + self.intercept_
+        return rows @ self.coef_[0] + self.intercept_[0]
 
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: Rows) -> np.ndarray:
         """Each row's label. A score of exactly 0 gives `positive_`, as in `jn.fit`."""
         scores = self.decision_function(X)
         if self._many:
@@ -190,7 +196,7 @@ class NoiseClassifier(ClassifierMixin, BaseEstimator):
         return self.classes_[later.astype(int)]
 
     @available_if(_has_probability)
-    def predict_log_proba(self, X: Any) -> np.ndarray:
+    def predict_log_proba(self, X: Rows) -> np.ndarray:
         """The logarithm of `predict_proba`, accurate in the tails."""
         scores = self.decision_function(X) * self._orientation
         if self._many:
@@ -202,12 +208,12 @@ class NoiseClassifier(ClassifierMixin, BaseEstimator):
         return np.column_stack(columns)
 
     @available_if(_has_probability)
-    def predict_proba(self, X: Any) -> np.ndarray:
+    def predict_proba(self, X: Rows) -> np.ndarray:
         """A column for each of `classes_`. Models that correct flips give the true label's."""
         return np.exp(self.predict_log_proba(X))
 
     @available_if(_has_probability)
-    def flip_probability(self, X: Any) -> np.ndarray:
+    def flip_probability(self, X: Rows) -> np.ndarray:
         """The model's probability that a label observed at each row is not the true one."""
         scores = self.decision_function(X) * self._orientation
         return pointwise(self.model_, "flip_probability", self.params_, scores.T)
@@ -219,7 +225,7 @@ class NoiseClassifier(ClassifierMixin, BaseEstimator):
         return tags
 
 
-def _weights(sample_weight: Any, rows: int) -> np.ndarray:
+def _weights(sample_weight: ArrayLike | None, rows: int) -> np.ndarray:
     if sample_weight is None or np.isscalar(sample_weight):
         sample_weight = np.full(rows, 1.0 if sample_weight is None else sample_weight)
     weights = check_array(sample_weight, ensure_2d=False, dtype=float, input_name="sample_weight")

@@ -81,7 +81,8 @@ class Drawing(NamedTuple):
         loss, inside = get_loss(self.options["loss"]), np.ones(self.clean.shape, bool)
         if not isinstance(loss, Surrogate):
             return ~inside  # a grid beats a 0-1 optimum only with scores at or next to 0
-        theta: list[Any] = [*(self.coef or [1.0] * len(self.population.features)), 0.0]
+        coef = self.coef or [1.0] * len(self.population.features)
+        theta: list[float | np.ndarray] = [*coef, 0.0]
         axes = axes_of(self.population, loss, self.over)
         for axis, values in zip(axes, np.ix_(*self.grid), strict=True):
             if isinstance(axis, str):

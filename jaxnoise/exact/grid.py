@@ -2,7 +2,6 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -36,7 +35,7 @@ def prepare(
     grids: Grids,
     coef: Array,
     intercept: Array,
-) -> tuple[Any, Array, Grids]:
+) -> tuple[Distribution | Moments, Array, Grids]:
     """Each noise's moments or distribution, and (coef, intercept) with 0 where the grid goes."""
     dtype = rows.X.dtype
     theta = given = jnp.append(coef, intercept).astype(dtype)
@@ -110,7 +109,7 @@ def surface(
 
 
 def _quadratic(
-    moments: Moments, theta: Array, axes: tuple[Any, ...], first: Array, second: Array
+    moments: Moments, theta: Array, axes: tuple[Axis, ...], first: Array, second: Array
 ) -> Array:
     (i, j), (matrix, cross) = axes, moments
     slope = 2 * (dot(matrix, theta) - cross)

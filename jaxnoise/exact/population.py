@@ -2,13 +2,14 @@
 
 import dataclasses
 import os
+from collections.abc import Hashable
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
-from jax.typing import DTypeLike
+from jax.typing import ArrayLike, DTypeLike
 
 from jaxnoise._checks import as_floats, check_range, concrete
 from jaxnoise._names import unknown
@@ -39,6 +40,7 @@ class Population:
         notes: What was assumed in building it.
     """
 
+    # Any nested lists or arrays are taken, and kept as NumPy's arrays or JAX's tracers.
     points: Any
     labels: Any
     weights: Any = None
@@ -84,7 +86,7 @@ class Population:
         *,
         label: str | None = None,
         weight: str | None = None,
-        positive: Any = None,
+        positive: Hashable = None,
         **read_options: Any,
     ) -> "Population":
         """A population by name, a named data set's rows, or a file.
@@ -132,12 +134,12 @@ class Sample(Population):
     boundary: tuple[float, ...] | None = static(None)  # synthetic data's own (*coef, intercept)
 
 
-def is_population(points: Array, labels: Array, weights: Array) -> Array:
+def is_population(points: ArrayLike, labels: ArrayLike, weights: ArrayLike) -> Array:
     """False for the values that `Population` would refuse if they were not traced."""
-    return within(points) & jnp.all(jnp.abs(labels) == 1) & within(weights, 0) & weights.any()
+    return within(points) & jnp.all(jnp.abs(labels) == 1) & within(weights, 0) & jnp.any(weights)
 
 
-def _numbers(name: str, value: Any) -> Any:
+def _numbers(name: str, value: object) -> Array | np.ndarray:
     """Floats: in NumPy unless traced, so that float64 survives where JAX's default is float32."""
     if any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(value)):
         return as_floats(jnp.asarray(value))

@@ -1,6 +1,7 @@
 """The exact risk of one linear classifier on a population, clean or noisy."""
 
 import functools
+from collections.abc import Sequence
 from typing import Any
 
 import jax
@@ -21,10 +22,12 @@ from jaxnoise.noise.labels import NoNoise
 from jaxnoise.noise.law import Variables
 from jaxnoise.noise.rows import Columns, Training
 
+Numbers = ArrayLike | Sequence[ArrayLike]
+
 
 def risk(
     population: Population | str,
-    coef: Any,
+    coef: Numbers,
     intercept: ArrayLike = 0.0,
     *,
     loss: Any = ZERO_ONE,
@@ -72,7 +75,9 @@ def get_noise(population: Population, noise: NoiseLike | None) -> Noise:
     return noise.as_written(rows, columns).traced(*population.points.shape)
 
 
-def checked_classifier(population: Population, coef: Any, intercept: Any) -> tuple[Array, Array]:
+def checked_classifier(
+    population: Population, coef: Numbers, intercept: ArrayLike
+) -> tuple[Array, Array]:
     check_range("coef", coef, -np.inf)
     check_range("intercept", intercept, -np.inf)
     coef = as_floats(coef if concrete(coef) is not None else jnp.asarray(coef))

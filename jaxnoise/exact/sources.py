@@ -1,6 +1,7 @@
 """Where populations come from: the papers, files and data sets."""
 
 import os
+from collections.abc import Hashable
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,11 @@ from jaxnoise.data.named.populations import NAMED, Fields, named_population, pop
 
 
 def load(
-    source: Any, label: str | None, weight: str | None, positive: Any, options: dict[str, Any]
+    source: object,
+    label: str | None,
+    weight: str | None,
+    positive: Hashable,
+    options: dict[str, Any],
 ) -> Fields:
     if not isinstance(source, str | os.PathLike):
         raise ValueError(

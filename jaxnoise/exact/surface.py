@@ -15,11 +15,12 @@ from jaxnoise.exact import grid, run_lengths
 from jaxnoise.exact.grid import Axis
 from jaxnoise.exact.losses import ZERO_ONE, Loss, ZeroOne, get_loss
 from jaxnoise.exact.population import TIES, Population
-from jaxnoise.exact.risk import checked_classifier, get_noise
+from jaxnoise.exact.risk import Numbers, checked_classifier, get_noise
 from jaxnoise.models.base import Params
 from jaxnoise.noise.base import Noise
 from jaxnoise.noise.calibrate import RATE_TOLERANCE, unreachable
-from jaxnoise.noise.composite import get
+from jaxnoise.noise.composite import NoiseLike, as_list, get
+from jaxnoise.noise.law import Distribution
 
 
 def risk_surface(
@@ -28,13 +29,13 @@ def risk_surface(
     second: ArrayLike,
     *,
     over: Sequence[str] = ("b1", "c"),
-    coef: Any = None,
+    coef: Numbers | None = None,
     intercept: ArrayLike = 0.0,
     loss: Any = ZERO_ONE,
     params: Params | None = None,
-    noise: Any = None,
+    noise: NoiseLike | Sequence[NoiseLike | None] | None = None,
     ties: str | None = None,
-    rates: ArrayLike | Sequence[float] | None = None,
+    rates: Numbers | None = None,
 ) -> Array:
     """`jn.risk` at every pair of values of two parameters: (len(first), len(second)). Pure.
 
@@ -60,10 +61,12 @@ def risk_surface(
             raise ValueError(
                 f"The grid of {name} must list values; its shape is {np.shape(values)}."
             )
+    given, listed = as_list(noise), isinstance(noise, list | tuple)
     if rates is not None:
-        noise = at_rates(population, noise, rates)
-    listed = isinstance(noise, list | tuple)
-    batch = [get_noise(population, one) for one in (noise if listed else [noise])]
+        if noise is None or listed:
+            raise ValueError("rates needs one noise to scale, such as uniform.")
+        given, listed = at_rates(population, given[0], rates), True
+    batch = [get_noise(population, one) for one in given]
     forms = {(jax.tree.structure(one), *map(np.shape, jax.tree.leaves(one))) for one in batch}
     if len(forms) != 1:
         raise ValueError("A list of noises must hold one kind, with the same number of rates each.")
@@ -74,7 +77,11 @@ def risk_surface(
     law, theta, grids = grid.prepare(
         axes, variables, len(batch), loss, rows, noises, grids, coef, intercept
     )
-    if isinstance(loss, ZeroOne) and run_lengths.suits(law, theta, grids):
+    if (
+        isinstance(loss, ZeroOne)
+        and isinstance(law, Distribution)
+        and run_lengths.suits(law, theta, grids)
+    ):
         places = int(axes[0]), int(axes[1])
         mass = law.mass if listed else law.mass[0]
         written = run_lengths.surface(loss, places, law.points, mass, theta, grids)
@@ -83,10 +90,8 @@ def risk_surface(
     return grid.surface(axes, listed, loss, rows, noises, law, theta, grids)
 
 
-def at_rates(population: Population, noise: Any, rates: Any) -> list[Noise]:
+def at_rates(population: Population, noise: NoiseLike, rates: Numbers) -> list[Noise]:
     """The noise at each rate: the mass expected to change, in the noise's own proportions."""
-    if noise is None or isinstance(noise, list | tuple):
-        raise ValueError("rates needs one noise to scale, such as uniform.")
     rates, noise = as_floats(jnp.asarray(rates)), get(noise)
     if rates.ndim != 1 or not rates.size:
         raise ValueError(f"rates must list values; its shape is {rates.shape}.")
@@ -102,7 +107,7 @@ def at_rates(population: Population, noise: Any, rates: Any) -> list[Noise]:
     return scaled
 
 
-def _stack(*leaves: Any) -> Any:
+def _stack(*leaves: ArrayLike) -> Array | np.ndarray:
     traced = any(isinstance(leaf, jax.core.Tracer) for leaf in leaves)
     return jnp.array(leaves) if traced else np.array(leaves, float)
 

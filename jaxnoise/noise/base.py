@@ -4,7 +4,7 @@ import copy
 import dataclasses
 import functools
 from collections.abc import Iterable, Sequence
-from typing import Any, Literal, NamedTuple, Self
+from typing import Literal, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
@@ -89,11 +89,11 @@ class Noise:
         return (self,)
 
     @property
-    def options(self) -> dict[str, Any]:
+    def options(self) -> dict[str, ArrayLike | None]:
         """What a grid may set, with the present values."""
         return numeric_fields(self)
 
-    def with_options(self, **values: Any) -> "Noise":
+    def with_options(self, **values: object) -> "Noise":
         return dataclasses.replace(self, **values) if values else self  # type: ignore[type-var]
 
     @property
@@ -286,7 +286,7 @@ class OverClasses(Noise):
     def _around(self, noise: Noise) -> Noise:
         return type(self)(noise, self.classes)
 
-    def with_options(self, **values: Any) -> Noise:
+    def with_options(self, **values: object) -> Noise:
         return self.noise.with_options(**values).for_classes(self.classes)
 
     def traced(self, rows: int, features: int) -> Noise:

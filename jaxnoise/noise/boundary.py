@@ -10,6 +10,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from jax.typing import ArrayLike
 
 from jaxnoise._checks import as_floats, check_positive, check_range, check_single, concrete
 from jaxnoise._families import FAMILIES, flip_curve, stretch
@@ -42,9 +43,9 @@ class Boundary(LabelNoise):
     _: KW_ONLY
     coef: Any = None
     intercept: Any = 0.0
-    scale: Any = None
-    lam: Any = 1.0
-    rate: Any = None
+    scale: float | Array | None = None
+    lam: float | Array = 1.0
+    rate: float | Array | None = None
     relabel: bool = static(False)
 
     def __post_init__(self) -> None:
@@ -138,7 +139,7 @@ class Boundary(LabelNoise):
         if self.rate is not None:
             reached = concrete(self.calibrated(rows, None).expected_rate(rows))
             if reached is not None and abs(reached - self.rate) > RATE_TOLERANCE:
-                raise unreachable(self.name, self.rate, float(reached))
+                raise unreachable(self.name, float(self.rate), float(reached))
         return self
 
     def is_valid(self, rows: Training) -> Array:
@@ -165,10 +166,10 @@ class Boundary(LabelNoise):
             placed = dataclasses.replace(self, coef=coef, intercept=intercept)
         elif rows.boundary is not None:
             placed = dataclasses.replace(self, coef=rows.boundary[0], intercept=rows.boundary[1])
-        rate = self.rate if rate is None else rate
-        if rate is None:
+        wanted = self.rate if rate is None else rate
+        if wanted is None:
             return placed
-        target = jnp.asarray(rate, rows.X.dtype)
+        target = jnp.asarray(wanted, rows.X.dtype)
         distance = placed._distance(rows.X, placed.true_labels(rows.X, rows.y))
         scale = _scale_for(self.family, distance, rows.weights, target)
         # No finite scale gives rate 0.
@@ -207,7 +208,7 @@ class _AmongClasses(Boundary):
         return super().is_valid(rows) & (self.lam == 1)
 
 
-def _array(values: Any) -> Array | np.ndarray:
+def _array(values: ArrayLike | Sequence[float]) -> Array | np.ndarray:
     numbers = concrete(values)
     return jnp.asarray(values) if numbers is None else np.atleast_1d(1.0 * numbers)
 

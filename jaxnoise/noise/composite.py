@@ -13,6 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from jax.tree_util import Partial
+from jax.typing import ArrayLike
 
 from jaxnoise._checks import check_range
 from jaxnoise._names import build, name_of
@@ -25,7 +26,7 @@ from jaxnoise.noise.rows import Columns, Training
 
 PLUS = re.compile(r"\+(?=\s*[A-Za-z])")  # between two names, and not in 1e+3
 
-NoiseFunction = Callable[[Array, Array, Array, Any], tuple[Array, Array]]
+NoiseFunction = Callable[[Array, Array, Array, Array], tuple[Array, Array]]
 NoiseLike = Noise | str | NoiseFunction
 
 
@@ -43,6 +44,11 @@ def get(noise: NoiseLike) -> Noise:
         raise ValueError(f"A noise is a name, a jn.noise object or a function; got {noise!r}.")
     parts = [build("noise", part, NOISES) for part in PLUS.split(noise)]
     return functools.reduce(Combined, parts)
+
+
+def as_list(given: object) -> list[Any]:
+    """One noise or several, as they were given: `get` checks each."""
+    return list(given) if isinstance(given, list | tuple) else [given]
 
 
 def from_function(
@@ -117,10 +123,10 @@ class Combined(Noise):
         return self.labels.tells | self.attributes.tells
 
     @property
-    def options(self) -> dict[str, Any]:
+    def options(self) -> dict[str, ArrayLike | None]:
         return self.labels.options | self.attributes.options
 
-    def with_options(self, **values: Any) -> Noise:
+    def with_options(self, **values: object) -> Noise:
         def of(part: Noise) -> Noise:
             return part.with_options(**{key: values[key] for key in values.keys() & part.options})
 
@@ -198,10 +204,10 @@ class Custom(OfOwnFunction):
     rate: Any = None
 
     @property
-    def options(self) -> dict[str, Any]:
+    def options(self) -> dict[str, ArrayLike | None]:
         return numeric_defaults(self.function, 4)
 
-    def with_options(self, **values: Any) -> Noise:
+    def with_options(self, **values: object) -> Noise:
         return _HeldCustom(with_keywords(self.function, 4, values), self.name, self.rate)
 
     def traced(self, rows: int, features: int) -> Noise:

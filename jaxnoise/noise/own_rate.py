@@ -1,7 +1,7 @@
 """Noises whose rate is one of their own fields."""
 
 import dataclasses
-from typing import Any, ClassVar
+from typing import Any
 
 import jax.numpy as jnp
 from jax import Array
@@ -12,10 +12,11 @@ from jaxnoise.noise.base import Noise, within
 from jaxnoise.noise.rows import Training
 
 
+@dataclasses.dataclass(frozen=True)
 class OwnRate(Noise):
     """The field that `rate_field` names is its rate, or None until a study sets it."""
 
-    rate_field: ClassVar[str]
+    rate_field = "rate"
 
     @property
     def has_rate(self) -> bool:  # type: ignore[override]
@@ -29,8 +30,7 @@ class OwnRate(Noise):
         return jnp.asarray(getattr(self, self.rate_field))
 
     def calibrated(self, rows: Training, rate: Array | None) -> Noise:
-        # Not `self.with_options`: a function's options are its keywords, not the noise's fields.
-        return self if rate is None else Noise.with_options(self, **{self.rate_field: rate})
+        return self if rate is None else dataclasses.replace(self, **{self.rate_field: rate})
 
     def is_valid(self, rows: Training) -> Array:
         return within(getattr(self, self.rate_field), 0, 1)
@@ -53,8 +53,6 @@ class OneRate(OwnRate):
 
 class OfOwnFunction(OwnRate):
     """A user's function, whose name it goes by, and a `rate` to pass to it."""
-
-    rate_field = "rate"
 
     @property
     def spec(self) -> str:

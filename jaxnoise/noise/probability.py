@@ -4,7 +4,6 @@ import dataclasses
 import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -25,7 +24,7 @@ from jaxnoise.noise.labels import LabelNoise
 from jaxnoise.noise.own_rate import OfOwnFunction
 from jaxnoise.noise.rows import Columns, Training
 
-Chances = Callable[[Array, Array, Any], ArrayLike]
+Chances = Callable[[Array, Array, Array], ArrayLike]
 
 
 def from_probability(
@@ -54,7 +53,7 @@ class FromProbability(LabelNoise, OfOwnFunction):
 
     function: Partial | Traced
     name: str = static()
-    rate: Any = None
+    rate: ArrayLike | None = None
     rowwise: bool = static(False)
     columns: int = static(2)  # one for each class, if the function gives every label's chance
 
@@ -64,10 +63,10 @@ class FromProbability(LabelNoise, OfOwnFunction):
         return "row" if self.rowwise else "position"
 
     @property
-    def options(self) -> dict[str, Any]:
+    def options(self) -> dict[str, ArrayLike | None]:
         return numeric_defaults(self.function, 3)
 
-    def with_options(self, **values: Any) -> Noise:
+    def with_options(self, **values: object) -> Noise:
         if not values:
             return self
         return dataclasses.replace(self, function=with_keywords(self.function, 3, values))
@@ -188,7 +187,7 @@ def _chances(name: str, function: Chances, X: Array, y: Array, rate: ArrayLike) 
     return jnp.broadcast_to(chances, (len(X),))
 
 
-def _are_laws(chances: Any) -> Any:
+def _are_laws(chances: Array | np.ndarray) -> Array | np.ndarray:
     return (chances >= 0).all(1) & (abs(chances.sum(1) - 1) <= ROW_SUM_TOLERANCE)
 
 

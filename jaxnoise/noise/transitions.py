@@ -3,12 +3,13 @@
 import math
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from jax.typing import ArrayLike
 
 from jaxnoise._checks import (
     ROW_SUM_TOLERANCE,
@@ -22,6 +23,9 @@ from jaxnoise.noise.base import Noise, within
 from jaxnoise.noise.classes import class_index, marked
 from jaxnoise.noise.labels import LabelNoise, Uniform, check_proportions
 from jaxnoise.noise.rows import Columns, Training
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _MAX_SEED = 2**24  # a study holds it in float32
 
@@ -46,7 +50,7 @@ class Instance(Uniform):
     """
 
     _: KW_ONLY
-    seed: Any = 0
+    seed: ArrayLike = 0
     name = "instance"
 
     def __post_init__(self) -> None:
@@ -111,7 +115,7 @@ class Transition(LabelNoise):
         return super().spec if self.labels is None else self.name
 
     @property
-    def options(self) -> dict[str, Any]:
+    def options(self) -> dict[str, ArrayLike | None]:
         return {}
 
     def for_classes(self, classes: int | None, labels: Sequence[object] = ()) -> Noise:
@@ -168,7 +172,7 @@ class _Matched(Transition):
         return self
 
 
-def _in_column_order(frame: Any) -> np.ndarray:
+def _in_column_order(frame: "pd.DataFrame") -> np.ndarray:
     """A DataFrame's rows go by its index, unless that only counts them."""
     named = list(frame.index) != list(range(len(frame)))
     order = _positions(list(frame.columns), list(frame.index)) if named else None

@@ -34,7 +34,7 @@ class Solved(NamedTuple):
 class _Search(NamedTuple):
     """The search for α. A trial's miss is ln(norm / radius)."""
 
-    trials: Any  # the first has no penalty
+    trials: Array  # the first has no penalty
     log_alpha: Array  # to try next
     low: Array  # the bracket's end outside the ball, as (ln α, miss)
     high: Array  # its end inside
@@ -75,7 +75,7 @@ def keeps_falling(model: Model, dtype: DTypeLike) -> Array:
     return jnp.any(slopes < 0)
 
 
-def norm(model: Model, theta: Any) -> Any:
+def norm(model: Model, theta: Array) -> Array:
     """What the ball bounds: ‖coef‖, with the intercept too if the loss is unbounded in it."""
     return ((theta if not model.bounded_below else theta[:-1]) ** 2).sum() ** 0.5
 
@@ -154,8 +154,8 @@ def solve(
         )
         return _Search(count + 1, following, low, high, outside, solved, done)
 
-    zero = jnp.zeros((), X.dtype)
+    zero, no = jnp.zeros((), X.dtype), jnp.asarray(False)
     blank = Solved(jnp.zeros(X.shape[1] + 1, X.dtype), zero, zero, jnp.int32(0))
     low, high = (jnp.array([end, jnp.nan], X.dtype) for end in (-jnp.inf, jnp.inf))
-    state = _Search(0, zero - 2, low, high, jnp.asarray(False), blank, jnp.asarray(False))
+    state = _Search(jnp.asarray(0), zero - 2, low, high, no, blank, no)
     return jax.lax.while_loop(lambda state: ~state.done, advance, state).solved

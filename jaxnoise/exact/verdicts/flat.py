@@ -4,7 +4,7 @@ Between two minimisers the risk is constant, so each row's score either stays pu
 straight piece of the loss. The set is therefore a polyhedron, and linear programs explore it.
 """
 
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -15,6 +15,10 @@ from jaxnoise._compiling import compiled
 from jaxnoise.exact.verdicts.minimisers import Tally
 from jaxnoise.models.base import Model
 
+if TYPE_CHECKING:
+    from scipy.optimize import OptimizeResult
+    from scipy.sparse import csr_array
+
 # A kink this near a score is taken to be at it: the solver rounds corners by less.
 NEAR_KINK = 1e-3
 MAX_PROGRAMS = 400
@@ -22,14 +26,16 @@ _FAR = 1e3
 _WIDTH = 1e-6  # a narrower range of scores is a single score
 _ACCURATE = {"primal_feasibility_tolerance": 1e-10, "dual_feasibility_tolerance": 1e-10}
 
+Limits = tuple[tuple[np.ndarray, float], ...]  # each (row, bound) asks that row·θ ≤ bound
+
 
 class Pieces(NamedTuple):
     """For each row, the tangents just left and right of its score, as (2, rows)."""
 
-    slope: Any
-    offset: Any
-    low: Any  # the loss follows that tangent from `low` to `high`
-    high: Any
+    slope: Array
+    offset: Array
+    low: Array  # the loss follows that tangent from `low` to `high`
+    high: Array
 
 
 @compiled
@@ -40,7 +46,7 @@ def pieces(model: Model, scores: Array, y: Array) -> Pieces:
     slope = slope_at(anchors)
 
     def end(direction: int) -> Array:
-        def halve(_: Any, bracket: tuple[Array, Array]) -> tuple[Array, Array]:
+        def halve(_: int, bracket: tuple[Array, Array]) -> tuple[Array, Array]:
             middle = (bracket[0] + bracket[1]) / 2
             same = slope_at(middle) == slope
             return jnp.where(same, middle, bracket[0]), jnp.where(same, bracket[1], middle)
@@ -50,7 +56,9 @@ def pieces(model: Model, scores: Array, y: Array) -> Pieces:
     return Pieces(slope, model.loss(anchors, y) - slope * anchors, end(-1), end(1))
 
 
-def onto_kinks(model: Model, rows: np.ndarray, y: Any, weights: Any, theta: np.ndarray) -> Any:
+def onto_kinks(
+    model: Model, rows: np.ndarray, y: np.ndarray, weights: np.ndarray, theta: np.ndarray
+) -> np.ndarray:
     """θ moved the least that puts each score which is near a corner of the loss exactly on it."""
     slope, offset, low, high = map(np.asarray, pieces(model, rows @ theta, y))
     at = (weights > 0) & (high - low > NEAR_KINK).all(0) & (slope[0] != slope[1])
@@ -63,12 +71,12 @@ class Polyhedron:
 
     def __init__(self, origin: np.ndarray, basis: np.ndarray) -> None:
         self.origin, self.basis = origin, basis
-        self.limits: Any = np.zeros((0, basis.shape[1]))
+        self.limits: np.ndarray | csr_array = np.zeros((0, basis.shape[1]))
         self.bounds = np.zeros(0)
         self.programs = 0
 
-    def minimise(self, cost: np.ndarray, extra: tuple[tuple[np.ndarray, float], ...] = ()) -> Any:
-        """The program's result, with the further limits row·θ ≤ bound in `extra`."""
+    def minimise(self, cost: np.ndarray, extra: Limits = ()) -> "OptimizeResult":
+        """The program's result, under the `extra` limits too."""
         from scipy import sparse
         from scipy.optimize import linprog
 
@@ -86,10 +94,10 @@ class Polyhedron:
     def cost_of(self, row: np.ndarray) -> np.ndarray:
         return np.pad(row @ self.basis, (0, self.limits.shape[1] - self.basis.shape[1]))
 
-    def theta(self, result: Any) -> np.ndarray:
+    def theta(self, result: "OptimizeResult") -> np.ndarray:
         return self.origin + self.basis @ result.x[: self.basis.shape[1]]
 
-    def ends(self, row: np.ndarray, extra: Any = ()) -> list[np.ndarray]:
+    def ends(self, row: np.ndarray, extra: Limits = ()) -> list[np.ndarray]:
         """The θ at which row·θ is least and greatest; none if the set is empty."""
         results = (self.minimise(sign * self.cost_of(row), extra) for sign in (1, -1))
         return [self.theta(result) for result in results if result.success]
@@ -105,7 +113,12 @@ def free_directions(fixed: np.ndarray) -> np.ndarray:
 
 
 def around(
-    model: Model, rows: np.ndarray, y: Any, weights: Any, theta: np.ndarray, pinned: np.ndarray
+    model: Model,
+    rows: np.ndarray,
+    y: np.ndarray,
+    weights: np.ndarray,
+    theta: np.ndarray,
+    pinned: np.ndarray,
 ) -> Polyhedron:
     """The minimisers that lie on the same pieces of the loss as a near minimiser θ.
 
@@ -167,7 +180,7 @@ def explore(flat: Polyhedron, clean: Tally) -> Exploration:
 
     members, complete = [flat.origin], len(ends) == 2
     # Depth first through the points, following each sign that a point's score can still take.
-    pending: list[tuple[int, Any, np.ndarray]] = [(0, (), flat.origin)]
+    pending: list[tuple[int, Limits, np.ndarray]] = [(0, (), flat.origin)]
     while pending and flat.programs < MAX_PROGRAMS:
         depth, extra, member = pending.pop()
         members.append(member)

@@ -9,7 +9,7 @@ import numpy as np
 
 from jaxnoise._checks import check_positive
 from jaxnoise._compiling import compiled
-from jaxnoise.exact.losses import Loss, Quadratic, Surrogate, get_loss
+from jaxnoise.exact.losses import Loss, Surrogate, get_loss
 from jaxnoise.exact.population import TIES, Population
 from jaxnoise.exact.risk import get_noise
 from jaxnoise.exact.verdicts import ball, convex, nonconvex, symmetry, zero_one
@@ -17,7 +17,7 @@ from jaxnoise.exact.verdicts.minimisers import Minimisers, Question, Tally
 from jaxnoise.noise.base import Noise
 from jaxnoise.noise.composite import NoiseLike
 from jaxnoise.noise.labels import NoNoise
-from jaxnoise.noise.law import Moments, Variables
+from jaxnoise.noise.law import Distribution, Moments, Variables
 from jaxnoise.noise.rows import Training
 
 T = TypeVar("T")
@@ -109,20 +109,21 @@ class Judge:
         return self._minimisers(self._clean, None)
 
     def _minimisers(self, risk: Risk, rival: np.ndarray | None) -> Minimisers:
-        law: Any = risk.law
-        match risk.loss:
-            case Quadratic():
-                return convex.by_moments(law, self.question)
-            case Surrogate(model=model, convex=True):
-                return convex.by_solver(model, law, self.question)
-            case Surrogate(model=model):
-                return nonconvex.minimisers(model, law, self.question, rival)
-        return zero_one.minimisers(law, self.question)
+        loss, law = risk
+        if isinstance(law, Moments):
+            return convex.by_moments(law, self.question)
+        if not isinstance(loss, Surrogate):
+            return zero_one.minimisers(law, self.question)
+        if loss.convex:
+            return convex.by_solver(loss.model, law, self.question)
+        return nonconvex.minimisers(loss.model, law, self.question, rival)
 
     def _value(self, risk: Risk, point: np.ndarray) -> float:
-        law: Any = risk.law
-        if isinstance(risk.loss, Surrogate):
-            return nonconvex.value_at(risk.loss.model, law, self.question, point)
+        """Of a loss that is symmetric or not convex, and so never squared loss."""
+        loss, law = risk
+        assert isinstance(law, Tally)
+        if isinstance(loss, Surrogate):
+            return nonconvex.value_at(loss.model, law, self.question, point)
         return law.error(law.signs(point), self.question.tie)
 
     def rule(self, noise: Noise) -> Ruling:
@@ -205,6 +206,6 @@ class Judge:
 @functools.partial(compiled, static=["variables"])
 def _told_and_law(
     loss: Loss, rows: Training, noise: Noise, variables: Variables
-) -> tuple[Loss, Any]:
+) -> tuple[Loss, Distribution | Moments]:
     told = loss.informed(rows, noise)
     return told, told.law(rows, noise, variables)

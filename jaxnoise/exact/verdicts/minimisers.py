@@ -1,9 +1,10 @@
 """What the search for a loss's minimisers is given, and what it finds. All of it is NumPy."""
 
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 # Risks this close are equal.
 RISK_TOLERANCE = 1e-12
@@ -18,7 +19,7 @@ class Tally(NamedTuple):
     mass: np.ndarray
 
     @classmethod
-    def merged(cls, points: Any, mass: Any) -> "Tally":
+    def merged(cls, points: ArrayLike, mass: ArrayLike) -> "Tally":
         points, mass = np.asarray(points) + 0.0, np.asarray(mass)
         present = mass.any(1)
         points, mass = np.ascontiguousarray(points[present]), mass[present]

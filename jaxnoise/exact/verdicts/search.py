@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict
 
 import jax
 import jax.numpy as jnp
@@ -38,7 +38,15 @@ CHUNK = 100
 _KINKED_SCORE_TOLERANCE = 1e-3
 _CANDIDATES = 200
 
-Options = dict[str, Any]  # those of `robustness`
+
+class Options(TypedDict):
+    """Those of `robustness`."""
+
+    loss: Any
+    fit_intercept: bool
+    ties: str
+    radius: float | None
+    effort: int
 
 
 class Counterexample(NamedTuple):
@@ -162,8 +170,9 @@ def robustness_search(
         mass = weights.dirichlet(np.ones(corners), samples)[..., None] * labels
     rates = draws.uniform(0, 0.5, (samples, features) if noise == "asy-in" else samples)
 
-    options = {"loss": loss, "fit_intercept": bool(fit_intercept), "ties": ties, "radius": radius}
-    options["effort"] = effort
+    options = Options(
+        loss=loss, fit_intercept=bool(fit_intercept), ties=ties, radius=radius, effort=effort
+    )
     results = _excesses(mass, rates, noise, options)
     table = pd.DataFrame(results, columns=["clean_risk", "excess_min", "excess_max"])
     robust = pd.arrays.BooleanArray(~results[:, 1:].any(1), mask=np.isnan(results[:, 1]))

@@ -105,7 +105,8 @@ class Verdict:
 
     def to_dict(self) -> dict[str, Any]:
         """Every field in JSON's types, with None for NaN, and the version of this `format`."""
-        return {"format": 1} | _plain(dataclasses.asdict(self))
+        fields = dataclasses.asdict(self)
+        return {"format": 1} | {name: _plain(value) for name, value in fields.items()}
 
 
 def robustness(
@@ -213,7 +214,7 @@ def _list(points: np.ndarray, most: int = 6) -> str:
     return shown + (f" and {len(points) - most:,} more" if len(points) > most else "")
 
 
-def _plain(value: Any) -> Any:
+def _plain(value: object) -> object:
     if isinstance(value, dict):
         return {key: _plain(item) for key, item in value.items()}
     if isinstance(value, tuple | list | np.ndarray):

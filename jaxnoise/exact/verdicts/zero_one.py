@@ -1,7 +1,5 @@
 """Exact minimisers of 0-1 risk, over the linear classifiers with no point on their boundary."""
 
-from typing import Any
-
 import numpy as np
 
 from jaxnoise.exact.verdicts import thresholds
@@ -119,7 +117,9 @@ class _Program:
         self.rows = rows / np.abs(rows).max(1, keepdims=True)
         self.fit_intercept, self.time_limit = fit_intercept, time_limit
 
-    def solve(self, cost: np.ndarray, ceiling: float | None = None) -> tuple[Any, bool]:
+    def solve(
+        self, cost: np.ndarray, ceiling: float | None = None
+    ) -> tuple[np.ndarray | None, bool]:
         """The θ that minimises Σ cost over the points called +1, and whether that is proven."""
         from scipy import sparse
         from scipy.optimize import Bounds, LinearConstraint, milp
