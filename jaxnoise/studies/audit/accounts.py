@@ -1,7 +1,7 @@
 """Accounts of how labels went wrong, each a likelihood that is scored on held-out rows."""
 
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypedDict
 
 import numpy as np
 
@@ -29,12 +29,24 @@ ACCOUNTS = {
 ALPHAS = tuple(2.0**k for k in range(-6, 15))
 FIRST_ALPHA = 4.0
 MAX_BINS = 12
-COLUMNS = (
-    *("account", "model", "log_likelihood", "difference", "standard_error", "told_apart"),
-    *("pos", "neg", "lam", "alpha", "failed"),
-)
 # A gap counts if it passes both: near-equal likelihoods have misleadingly small standard errors.
 STANDARD_ERRORS, LEAST_TOTAL_GAP = 2.0, 4.0
+
+
+class Standing(TypedDict):
+    """An account beside the best one: a row of accounts.csv."""
+
+    account: str
+    model: str
+    log_likelihood: float
+    difference: float
+    standard_error: float
+    told_apart: bool
+    pos: float | None
+    neg: float | None
+    lam: float | None
+    alpha: float
+    failed: int
 
 
 class Account(NamedTuple):
@@ -43,7 +55,7 @@ class Account(NamedTuple):
     scores: np.ndarray  # with K classes, log-probabilities: (repeats, K, rows)
     log_likelihood: np.ndarray  # of the observed label
     alpha: float
-    params: dict[str, Any]  # fitted to all the rows
+    params: dict[str, np.ndarray]  # fitted to all the rows
     failed: int  # fits that did not converge
 
     @property
@@ -57,8 +69,8 @@ class Account(NamedTuple):
     def flips_nothing(self) -> bool:
         """Whether it learns flip rates, and expects less than half a flip at them."""
         matrix = self.params.get("transition", np.nan)
-        rates = [self.params.get("pos", np.nan), self.params.get("neg", np.nan)]
-        rates = list(1 - np.diagonal(matrix)) if np.ndim(matrix) else rates
+        pair = np.array([self.params.get("pos", np.nan), self.params.get("neg", np.nan)])
+        rates = 1 - np.diagonal(matrix) if np.ndim(matrix) else pair
         return bool(np.mean(rates) * self.scores.shape[-1] < 0.5)
 
 
@@ -84,7 +96,7 @@ def _account(
     """α is doubled or halved for as long as the first repeat's held-out likelihood improves."""
     model, folds = for_classes(models.get(name), fit.classes), int(assigned.max()) + 1
 
-    def held_out(fits: Fits) -> float:
+    def held_out(fits: Fits[np.ndarray]) -> float:
         return fits.log_likelihood[~kept[:folds]].sum()
 
     alpha, first = FIRST_ALPHA, fit(model, FIRST_ALPHA, kept[:folds], start[:folds])
@@ -108,7 +120,7 @@ def _account(
     return Account(np.moveaxis(scores, 1, -1), logs, alpha, params, failed)
 
 
-def ranked(accounts: dict[str, Account], groups: np.ndarray) -> list[dict[str, Any]]:
+def ranked(accounts: dict[str, Account], groups: np.ndarray) -> list[Standing]:
     """A record for each account, best first. Differences from the best are paired by row.
 
     Their standard error takes the groups, not the rows, as independent.
@@ -117,7 +129,7 @@ def ranked(accounts: dict[str, Account], groups: np.ndarray) -> list[dict[str, A
     order = sorted(by_row, key=lambda name: -np.nan_to_num(by_row[name].mean(), nan=-np.inf))
     if order and accounts[order[0]].flips_nothing:  # it is then `none` under another name
         order.sort(key=lambda name: name != "none")
-    records = []
+    records: list[Standing] = []
     for name in order:
         account, gap = accounts[name], by_row[name] - by_row[order[0]]
         error = standard_error(gap, groups)
@@ -130,7 +142,9 @@ def ranked(accounts: dict[str, Account], groups: np.ndarray) -> list[dict[str, A
                 "difference": float(gap.mean()),
                 "standard_error": error,
                 "told_apart": bool(-gap.mean() > least),
-                **{key: plain(account.params.get(key)) for key in ("pos", "neg", "lam")},
+                "pos": plain(account.params.get("pos")),
+                "neg": plain(account.params.get("neg")),
+                "lam": plain(account.params.get("lam")),
                 "alpha": account.alpha,
                 "failed": int(account.failed),
             }
@@ -140,7 +154,7 @@ def ranked(accounts: dict[str, Account], groups: np.ndarray) -> list[dict[str, A
 
 def disagreement(
     accounts: dict[str, Account], scores: np.ndarray, y: np.ndarray
-) -> list[dict[str, Any]]:
+) -> list[dict[str, object]]:
     """In bins of an out-of-fold score: how many labels oppose its sign, and how many should.
 
     Distance is the score in standard deviations. No bin crosses the boundary.

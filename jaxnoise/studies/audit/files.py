@@ -2,9 +2,8 @@
 
 import json
 import os
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Hashable
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
@@ -12,13 +11,13 @@ from jaxnoise.data.writing import checksum, write_csv
 from jaxnoise.runs import reports, store
 from jaxnoise.runs.folder import Folder, claimed
 from jaxnoise.studies.audit import report as audit_report
-from jaxnoise.studies.audit.accounts import COLUMNS
+from jaxnoise.studies.audit.accounts import Standing
 
 RECORD, ACCOUNTS, REPORT, FIGURE = "audit.json", "accounts.csv", "report.txt", "figure.png"
 FILES = (store.RESULTS, ACCOUNTS, REPORT, FIGURE, RECORD)
 
 
-def unused(name: Any, taken: Collection[Any]) -> Any:
+def unused(name: Hashable, taken: Collection[Hashable]) -> Hashable:
     """`name`, with the suffix `_input` as often as it takes to be new."""
     while name in taken:
         name = f"{name}_input"
@@ -28,7 +27,7 @@ def unused(name: Any, taken: Collection[Any]) -> Any:
 def keep(
     compute: Callable[[], pd.DataFrame],
     out: str | os.PathLike[str],
-    settings: dict[str, Any],
+    settings: dict[str, object],
     source: object,
     overwrite: bool,
 ) -> pd.DataFrame:
@@ -49,7 +48,7 @@ def keep(
     return table
 
 
-def _obstacle(folder: Folder, settings: dict[str, Any]) -> str | None:
+def _obstacle(folder: Folder, settings: dict[str, object]) -> str | None:
     present = folder.present(FILES)
     try:
         record = json.loads((folder.path / RECORD).read_bytes())
@@ -66,7 +65,8 @@ def _obstacle(folder: Folder, settings: dict[str, Any]) -> str | None:
 
 def _write(table: pd.DataFrame, staged: Path) -> None:
     write_csv(_with_index(table), staged / store.RESULTS)
-    write_csv(pd.DataFrame(table.attrs["accounts"], columns=COLUMNS), staged / ACCOUNTS)
+    accounts = pd.DataFrame(table.attrs["accounts"], columns=list(Standing.__annotations__))
+    write_csv(accounts, staged / ACCOUNTS)
     record = {"format": 1} | table.attrs | {"results_sha256": checksum(staged / store.RESULTS)}
     texts = {REPORT: audit_report.report(table), RECORD: json.dumps(record, indent=1)}
     for name, text in texts.items():

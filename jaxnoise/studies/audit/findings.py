@@ -1,7 +1,6 @@
 """From an opinion of each row to the ranking, and to the plain values that go with it."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,7 +10,7 @@ from jaxnoise.data.dataset import class_index
 from jaxnoise.data.files.table import Table
 from jaxnoise.studies.audit.doubt import Opinion
 from jaxnoise.studies.audit.files import unused
-from jaxnoise.studies.audit.report import FIRST_COLUMNS
+from jaxnoise.studies.audit.report import FIRST_COLUMNS, Records
 from jaxnoise.studies.audit.wrong import Wrong, count_wrong
 from jaxnoise.studies.options import groups_of
 
@@ -21,7 +20,7 @@ OVER_REPRESENTED = 2.5  # times its share of the rows
 
 def findings(
     data: Dataset, X: np.ndarray, opinion: Opinion, probability_columns: Sequence[int] = ()
-) -> tuple[pd.DataFrame, dict[str, Any]]:
+) -> tuple[pd.DataFrame, dict[str, object]]:
     """The ranking, and its share of the `attrs`. X is standardised."""
     y, suggested = class_index(data), opinion.support.argmax(1)
     doubts = 1 - opinion.support[np.arange(len(y)), y]
@@ -53,9 +52,7 @@ def findings(
     }
 
 
-def _by_class(
-    y: np.ndarray, suggested: np.ndarray, wrong: Wrong, names: list[str]
-) -> list[dict[str, Any]]:
+def _by_class(y: np.ndarray, suggested: np.ndarray, wrong: Wrong, names: list[str]) -> Records:
     """`y` and `suggested` are in order of doubt."""
     top, records = max(FEWEST_TOP, round(TOP_SHARE * len(y))), []
     for k, name in enumerate(names):
@@ -74,7 +71,7 @@ def _by_class(
     return records
 
 
-def _rare(by_class: list[dict[str, Any]], wrong: Wrong) -> list[str]:
+def _rare(by_class: Records, wrong: Wrong) -> list[str]:
     """Small classes that fill the top of the ranking, where no flips were found to explain it."""
     rows, top = (np.array([one[key] for one in by_class]) for key in ("rows", "most_doubtful"))
     unexplained = [wrong.verdict == "cannot tell" or not one["recognised"] for one in by_class]
@@ -82,7 +79,7 @@ def _rare(by_class: list[dict[str, Any]], wrong: Wrong) -> list[str]:
     rare = crowding & (rows < rows.max() / 2) & unexplained
     if 2 * top[rare].sum() <= top.sum():
         return []
-    return [by_class[k]["label"] for k in np.flatnonzero(rare)]
+    return [one["label"] for one, is_rare in zip(by_class, rare, strict=True) if is_rare]
 
 
 def _ranking(

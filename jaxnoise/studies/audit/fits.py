@@ -5,7 +5,7 @@ is the solver alone: no noise is drawn, and no metric is found.
 """
 
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import jax
 import numpy as np
@@ -31,28 +31,30 @@ from jaxnoise.models.softmax import Softmax
 MOST_STAGES = 4  # an asymmetric likelihood's
 SMALL_ROWS, SMALL_FEATURES = 3000, 64
 
+A = TypeVar("A", Array, np.ndarray)
 
-class Fits(NamedTuple):
+
+class Fits(NamedTuple, Generic[A]):
     """Each has a leading axis over the fits."""
 
-    scores: Any  # of every row: (rows,), or the log-probabilities of K classes, (K, rows)
-    log_likelihood: Any  # of every row's label
-    params: dict[str, Any]
-    status: Any
-    plain: Any  # the coefficients before any parameter of the noise was set free
+    scores: A  # of every row: (rows,), or the log-probabilities of K classes, (K, rows)
+    log_likelihood: A  # of every row's label
+    params: dict[str, A]
+    status: A
+    plain: A  # the coefficients before any parameter of the noise was set free
 
 
-class _Problem(NamedTuple):
+class _Problem(NamedTuple, Generic[A]):
     """What the lanes share."""
 
     model: Model
     solver: Solver
     schedule: Schedule
     design: Design
-    y: Any
+    y: A
 
 
-def _fit(problem: _Problem, axis: str | None, lane: tuple[Array, Array]) -> Fits:
+def _fit(problem: _Problem[Array], axis: str | None, lane: tuple[Array, Array]) -> Fits[Array]:
     (model, solver, schedule, design, y), (mass, start) = problem, lane
     assert isinstance(solver, Iterative)
     given = design, y[None, :], mass[None, :], len(y), Coordinates.as_given(design)
@@ -69,12 +71,12 @@ def _fit(problem: _Problem, axis: str | None, lane: tuple[Array, Array]) -> Fits
 
 
 @partial(compiled, sums="running")
-def _side_by_side(problem: _Problem, lanes: tuple[Any, Any]) -> Fits:
+def _side_by_side(problem: _Problem[Array], lanes: tuple[Array, Array]) -> Fits[Array]:
     return jax.vmap(partial(_fit, problem, LANES), axis_name=LANES)(lanes)
 
 
 @partial(compiled, sums="running", hasty=True)
-def _in_turn(problem: _Problem, lanes: tuple[Any, Any]) -> Fits:
+def _in_turn(problem: _Problem[Array], lanes: tuple[Array, Array]) -> Fits[Array]:
     """For a small table on a CPU, where `vmap` and the optimiser take longer than they save."""
     return jax.lax.map(partial(_fit, problem, None), lanes)
 
@@ -95,7 +97,7 @@ class Fitter:
 
     def __call__(
         self, model: Model, alpha: float, kept: np.ndarray, start: np.ndarray | None = None
-    ) -> Fits:
+    ) -> Fits[np.ndarray]:
         """A fit to each mask in `kept`, from the coefficients in `start` or else from zero."""
         (count, used), (rows, features, _, width) = kept.shape, self._shape
         shared = model if self.classes else AnyAccount.of(model)

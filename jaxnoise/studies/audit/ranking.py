@@ -2,13 +2,14 @@
 
 import hashlib
 import warnings
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from functools import partial
 from os import PathLike
 from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from jaxnoise._checks import whole
 from jaxnoise._names import unknown
@@ -34,10 +35,10 @@ ALWAYS_FITTED = ("none", "class-conditional")
 def audit(
     data: Any,
     *,
-    label: Any = None,
-    positive: Any = None,
-    group: Any = None,
-    probabilities: Any = None,
+    label: str | int | None = None,
+    positive: Hashable = None,
+    group: ArrayLike | None = None,
+    probabilities: ArrayLike | pd.DataFrame | None = None,
     accounts: str | Sequence[str] | None = None,
     folds: int = 5,
     repeats: int = 3,
@@ -88,22 +89,20 @@ def audit(
     if "clean_label" in read_options:
         raise ValueError("An audit takes no clean_label. Leave such a column out with drop.")
     check_keywords(read_options, audit)
-    settings: dict[str, Any] = {
-        "accounts": _chosen(accounts),
-        "folds": whole("folds", folds, 2),
-        "repeats": whole("repeats", repeats, 1),
-        "seed": whole("seed", seed, 0),
-    }
+    chosen, folds = _chosen(accounts), whole("folds", folds, 2)
+    repeats, seed = whole("repeats", repeats, 1), whole("seed", seed, 0)
+    settings: dict[str, object]
     if probabilities is None:
         dataset = as_dataset(data, label=label, positive=positive, group=group, **read_options)
         if accounts is None and dataset.class_count:
-            settings["accounts"] = list(ALWAYS_FITTED)
-        for name in settings["accounts"]:
+            chosen = list(ALWAYS_FITTED)
+        for name in chosen:
             if name not in ALWAYS_FITTED:
                 require_two_classes(dataset, f"The account {name}")
         check_folds(dataset, folds)
         warn_of_leaks([dataset])
-        run = partial(_own_audit, dataset, **settings)
+        run = partial(_own_audit, dataset, chosen, folds, repeats, seed)
+        settings = {"accounts": chosen, "folds": folds, "repeats": repeats, "seed": seed}
     else:
         if accounts is not None and len(accounts):
             raise ValueError("With probabilities the audit fits no model, and so no accounts.")

@@ -11,6 +11,7 @@ import pandas as pd
 from jaxnoise._tables import aligned
 from jaxnoise.data.cells import count
 from jaxnoise.studies.audit import answer
+from jaxnoise.studies.audit.answer import Attrs
 
 _LEGEND = (
     "pos and neg are the rates at which that account has {positive!r} and {negative!r} flip. lam "
@@ -23,7 +24,7 @@ _OURS = ("row", "label", "suggested", "doubt")  # in the order shown
 Records = Sequence[Mapping[str, Any]]
 
 
-def dropped(attrs: Mapping[str, Any]) -> str | None:
+def dropped(attrs: Attrs) -> str | None:
     rows = attrs["dropped_rows"]
     # A named set may also leave out rows of its file, such as those of other classes.
     if not rows or not re.search(r"Dropped [\d,]+ row", attrs["descriptions"][0]):
@@ -118,7 +119,7 @@ def _classes(records: Records, most: int) -> str:
     return "\n".join(["By class:", *aligned(columns, ["label", "usual suggestion"]), *more])
 
 
-def _accounts(attrs: Mapping[str, Any]) -> str:
+def _accounts(attrs: Attrs) -> str:
     table = pd.DataFrame(attrs["accounts"]).drop(columns=["model", "failed"])
     table["told_apart"] = ["-", *("yes" if told else "no" for told in table["told_apart"][1:])]
     table = table.astype(dict.fromkeys(("pos", "neg", "lam"), float))
