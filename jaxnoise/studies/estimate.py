@@ -1,5 +1,6 @@
 """`estimate_noise`: a table's transition matrix, from its noisy labels alone."""
 
+from collections.abc import Hashable
 from typing import Any, Unpack
 
 import jax
@@ -26,7 +27,7 @@ def estimate_noise(
     data: Any,
     *,
     label: str | None = None,
-    positive: Any = None,
+    positive: Hashable = None,
     clean_label: str | None = None,
     **read_options: Unpack[ReadOptions],
 ) -> pd.DataFrame:
@@ -46,8 +47,9 @@ def estimate_noise(
         `descriptions`, which tells what was read and what was left out.
     """
     check_keywords(read_options, estimate_noise)
-    reading = {"label": label, "positive": positive, "clean_label": clean_label}
-    dataset = as_dataset(data, **reading, **read_options)
+    dataset = as_dataset(
+        data, label=label, positive=positive, clean_label=clean_label, **read_options
+    )
     warn_of_leaks([dataset])
     X, y, weights = padded_rows(dataset.X, dataset.y.astype(float), np.ones(len(dataset.y)))
     with jax.enable_x64(True):

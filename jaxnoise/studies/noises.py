@@ -3,9 +3,8 @@
 import functools
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 from jaxnoise.data import Dataset
 from jaxnoise.data.files.transitions import read_transition
@@ -13,11 +12,15 @@ from jaxnoise.noise.base import Noise
 from jaxnoise.noise.composite import PLUS, Combined, NoiseLike, get
 from jaxnoise.noise.transitions import Transition
 
+NoiseOrFile = NoiseLike | os.PathLike[str]
+# One, a list, or a mapping from the names that a table is to give them.
+Noises = NoiseOrFile | Sequence[NoiseOrFile] | Mapping[str, NoiseOrFile]
+
 _FILE = re.compile(r"\s*(?:transition:([^=]+)|(.+\.(?:csv|tsv|txt|xlsx?)))\s*", re.IGNORECASE)
 _NUMBERS = re.compile(r"(?<=transition):matrix=[^+]*")
 
 
-def read_noise(given: NoiseLike | os.PathLike[str]) -> NoiseLike:
+def read_noise(given: NoiseOrFile) -> NoiseLike:
     """As given, unless a part of it is a file: `flips.csv`, or `transition:flips`."""
     if isinstance(given, os.PathLike):
         return _from_file(Path(given))
@@ -38,7 +41,7 @@ def title(given: object, noise: Noise) -> str:
     return _NUMBERS.sub("", noise.spec)
 
 
-def as_recorded(given: Any, datasets: Sequence[Dataset]) -> Any:
+def as_recorded(given: NoiseOrFile, datasets: Sequence[Dataset]) -> NoiseLike:
     """A matrix as text in the order of the data's classes, so that a record holds its numbers."""
     noise = read_noise(given)
     alike = all(data.classes == datasets[0].classes for data in datasets)

@@ -2,9 +2,9 @@
 
 import math
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence, Sized
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -18,17 +18,24 @@ from jaxnoise.learners.base import Candidate, Fitting
 from jaxnoise.linear.optimizers import traced_optimizer
 from jaxnoise.linear.solvers import MAX_STEPS, OPTIMIZER_MAX_STEPS
 
+if TYPE_CHECKING:
+    from optax import GradientTransformation
+
 PAPER_GRID = tuple(2.0**k for k in range(15, -6, -2))
 MAX_GRID_POINTS = 10_000
 MAX_RESULT_ROWS = 20_000_000
 PRECISIONS = ("float32", "float64")
 
+Numbers = float | Sequence[float] | np.ndarray
+GridLike = Mapping[str, Numbers]
 
-def number_list(name: str, values: Any) -> tuple[float, ...]:
+
+def number_list(name: str, values: Numbers) -> tuple[float, ...]:
     """One number or several, in the order given and without repeats."""
+    # A long range is refused before NumPy lists it.
     if (
-        hasattr(values, "__len__")
-        and np.ndim(values[:1] if isinstance(values, range) else values)
+        isinstance(values, Sized)
+        and (isinstance(values, range) or np.ndim(values))
         and len(values) > MAX_GRID_POINTS
     ):
         raise ValueError(f"{name} has {len(values):,} values; the limit is {MAX_GRID_POINTS:,}.")
@@ -41,7 +48,7 @@ def number_list(name: str, values: Any) -> tuple[float, ...]:
     return tuple(dict.fromkeys(listed))
 
 
-def as_grid(name: str, given: Any) -> Grid:
+def as_grid(name: str, given: GridLike | None) -> Grid:
     if given is not None and not isinstance(given, Mapping):
         raise ValueError(
             f"{name} maps options to values, as in {{'q': [0.3, 0.7]}}; got {given!r}."
@@ -66,7 +73,7 @@ def as_sources(data: Any) -> list[Any]:
 
 
 def as_datasets(
-    sources: Sequence[Any], reading: Mapping[str, Any], read: Callable[..., Dataset] = as_dataset
+    sources: Sequence[Any], reading: Mapping[str, object], read: Callable[..., Dataset] = as_dataset
 ) -> list[Dataset]:
     """With a name of its own for each."""
     datasets: list[Dataset] = []
@@ -77,7 +84,7 @@ def as_datasets(
     return datasets
 
 
-def code_of(candidates: Sequence[Candidate]) -> dict[str, list[Any]]:
+def code_of(candidates: Sequence[Candidate]) -> dict[str, list[object]]:
     """Their share of a plan's `code`."""
     models = [candidate.code for candidate in candidates]
     return {"models": models, "optimizer": [candidates[0].fitting.optimizer]}
@@ -119,13 +126,13 @@ def check_folds(data: Dataset, folds: int, inner_folds: int = 0) -> None:
 
 
 def as_fitting(
-    alpha: Any,
-    beta: Any,
-    max_steps: Any,
-    tol: Any,
+    alpha: Numbers,
+    beta: Numbers,
+    max_steps: int | None,
+    tol: float | None,
     precision: str,
-    seed: Any,
-    optimizer: Any,
+    seed: int,
+    optimizer: "GradientTransformation | str | None",
     **flags: bool,
 ) -> Fitting:
     alphas, betas = number_list("alpha", alpha), number_list("beta", beta)
@@ -156,7 +163,7 @@ def warn_of_leaks(datasets: Sequence[Dataset], stacklevel: int = 3) -> None:
             warnings.warn(message, stacklevel=stacklevel)
 
 
-def recorded(fitting: Fitting, optimizer: Any) -> dict[str, Any]:
+def recorded(fitting: Fitting, optimizer: object) -> dict[str, object]:
     """The keyword arguments that give these settings again."""
     settings = vars(fitting) | {"optimizer": optimizer}
     return {

@@ -11,7 +11,7 @@ from jaxnoise.exact.population import Population, Sample
 from jaxnoise.studies.options import number_list
 
 
-def is_population(source: Any, population: bool | None, weight: str | None) -> bool:
+def is_population(source: object, population: bool | None, weight: str | None) -> bool:
     named = population_name(source) is not None and is_name(source)
     return named or isinstance(source, Population) or bool(population) or weight is not None
 

@@ -4,10 +4,11 @@ import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
+from jax import Device
 
 from jaxnoise._compiling import programs
 from jaxnoise._grids import runs_of
@@ -41,7 +42,7 @@ class Chunk(NamedTuple):
 class Comparison:
     """A chunk is one model on one data set, for a block of repeats."""
 
-    settings: dict[str, Any]
+    settings: dict[str, object]
     datasets: Sequence[Dataset]
     rosters: Rosters
     criteria: Sequence[Criterion | None]
@@ -120,7 +121,7 @@ class Comparison:
         return CRITERIA["clean-accuracy"] if is_accuracy else criterion._replace(oracle=True)
 
     @property
-    def code(self) -> dict[str, list[Any]]:
+    def code(self) -> dict[str, list[object]]:
         return code_of(self.candidates)
 
     @property
@@ -128,12 +129,12 @@ class Comparison:
         return len(self._chunks)
 
     @property
-    def layout(self) -> dict[str, Any]:
+    def layout(self) -> dict[str, object]:
         lanes = {(chunk.data, chunk.model): chunk.shape.lanes for chunk in self._chunks}
         block = len(self._chunks[0].repeats)
         return {"chunks": self.chunks, "repeats_per_chunk": block, "lanes": list(lanes.values())}
 
-    def run(self, chunk: int, device: Any) -> Part:
+    def run(self, chunk: int, device: Device) -> Part:
         work = self._chunks[chunk]
         programs.make_room(len(self.candidates) + 1)
         data = self.datasets[work.data]
@@ -180,16 +181,16 @@ class Comparison:
 
     def table(self, parts: Sequence[Part]) -> pd.DataFrame:
         rows = len(self.datasets) * len(self.candidates) * len(self.repeats)
-        columns: dict[str, Any] = whole_table(parts, rows)
-        data, model = columns["data"], columns["model"]
+        found = whole_table(parts, rows)
+        data, model = found["data"], found["model"]
         models = range(len(self.candidates))
         rules = [tuning.labels([self._criterion(k, d) for k in models]) for d in self.datasets]
-        columns |= {
+        columns = found | {
             "data": np.array([d.name for d in self.datasets], object)[data],
             "model": np.array([candidate.name for candidate in self.candidates], object)[model],
-            "precision": np.where(columns["precision"] == 4, "float32", "float64"),
+            "precision": np.where(found["precision"] == 4, "float32", "float64"),
             "tuned_by": np.array(rules)[data, model],
-            "one_class": columns["one_class"] == 1,
+            "one_class": found["one_class"] == 1,
             "protocol": "nested" if self.nested else "best-of-grid",
             "positive": np.array(positive_column(self.datasets), object)[data],
         }

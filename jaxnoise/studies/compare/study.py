@@ -1,11 +1,12 @@
 """`compare`: models side by side under repeated cross-validation."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Sequence
 from os import PathLike
 from typing import Any, Unpack
 
 import jax
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from jaxnoise._checks import whole
 from jaxnoise._names import unknown
@@ -15,18 +16,19 @@ from jaxnoise.learners.named import as_rosters
 from jaxnoise.runs.runner import execute
 from jaxnoise.studies import options, tuning
 from jaxnoise.studies.compare.plan import FOLD_METRICS, Comparison
-from jaxnoise.studies.options import PAPER_GRID
+from jaxnoise.studies.options import PAPER_GRID, GridLike
 
 PROTOCOLS = ("nested", "best-of-grid")
 MODELS = ("logistic", "hinge", "asym-logistic", "asym-laplace")
 MANY_CLASS_MODELS = ("squared", "logistic")
 
 
+# `read_spec` evaluates these annotations, so they cannot name optax's or Dask's types.
 def compare(
     data: Any,
     *,
     models: Any = MODELS,
-    model_grid: Mapping[str, Any] | None = None,
+    model_grid: GridLike | None = None,
     tune_by: str | None = None,
     protocol: str = "nested",
     folds: int = 10,
@@ -43,9 +45,9 @@ def compare(
     precision: str | None = None,
     chunk_size: int | None = None,
     label: str | None = None,
-    positive: Any = None,
+    positive: Hashable = None,
     clean_label: str | None = None,
-    group: Any = None,
+    group: ArrayLike | None = None,
     out: str | PathLike[str] | None = None,
     overwrite: bool = False,
     client: Any = None,

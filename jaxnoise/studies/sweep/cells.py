@@ -2,11 +2,10 @@
 
 import math
 from collections.abc import Iterator
-from typing import Any
 
 import jax
 import numpy as np
-from jax import Array
+from jax import Array, Device
 
 from jaxnoise import models
 from jaxnoise._checks import are_labels
@@ -40,7 +39,7 @@ class Cells:
     A few repeats fill the lanes with copies, which share out the rates.
     """
 
-    def __init__(self, series: Series, chunk: Chunk, repeats: range, device: Any) -> None:
+    def __init__(self, series: Series, chunk: Chunk, repeats: range, device: Device) -> None:
         sampler, misstate = series.sampler, series.misstate
         self.sampler, self.series, self.size = sampler, series, chunk.size
         self.corruption = Corruption(sampler.scaler, series.noise, misstate)

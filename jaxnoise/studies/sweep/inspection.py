@@ -1,16 +1,19 @@
 """`sweep_cell`: the rows of one cell of a sweep."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any, Unpack
 
 import jax
 import numpy as np
+from numpy.typing import ArrayLike
 
 from jaxnoise._checks import whole
 from jaxnoise.batches import layout
 from jaxnoise.batches.draws import Sampler
 from jaxnoise.data import ReadOptions, check_keywords
 from jaxnoise.learners.sklearn import plain_rows
+from jaxnoise.studies.noises import Noises
 from jaxnoise.studies.populations import as_sweep_data
 from jaxnoise.studies.sweep.cells import Cells
 from jaxnoise.studies.sweep.chunks import Chunk
@@ -34,7 +37,7 @@ class Cell:
 def sweep_cell(
     data: Any,
     *,
-    noise: Any = None,
+    noise: Noises | None = None,
     rate: float | None = None,
     repeat: int = 0,
     seed: int = 0,
@@ -44,9 +47,9 @@ def sweep_cell(
     test: Any = None,
     corrupt_test: bool = False,
     label: str | None = None,
-    positive: Any = None,
+    positive: Hashable = None,
     clean_label: str | None = None,
-    group: Any = None,
+    group: ArrayLike | None = None,
     population: bool | None = None,
     weight: str | None = None,
     **read_options: Unpack[ReadOptions],

@@ -4,12 +4,15 @@ import functools
 import inspect
 from collections.abc import Callable
 from os import PathLike
-from typing import Any, NamedTuple, ParamSpec
+from typing import TYPE_CHECKING, NamedTuple, ParamSpec
 
 import pandas as pd
 
 from jaxnoise.runs.runner import execute
 from jaxnoise.studies.sweep.plan import Sweep
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 P = ParamSpec("P")
 
@@ -20,7 +23,7 @@ class Job(NamedTuple):
     plan: Sweep
     out: str | PathLike[str] | None
     overwrite: bool
-    client: Any
+    client: "Client | str | None"
     progress: bool | None
 
 

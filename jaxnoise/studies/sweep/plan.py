@@ -2,11 +2,12 @@
 
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import jax
 import numpy as np
 import pandas as pd
+from jax import Device
 
 from jaxnoise._columns import METRICS, OF_TRAINING
 from jaxnoise._compiling import programs
@@ -36,7 +37,7 @@ COLUMNS = (
 class Sweep:
     """A chunk is some repeats and rates of one series and training size, with some models."""
 
-    settings: dict[str, Any]
+    settings: dict[str, object]
     series: Sequence[Series]
     rosters: Rosters
     metrics: tuple[str, ...]
@@ -66,7 +67,7 @@ class Sweep:
         return [data for one in self._samplers for data in (one.data, one.test) if data is not None]
 
     @property
-    def code(self) -> dict[str, list[Any]]:
+    def code(self) -> dict[str, list[object]]:
         """A noise is listed once for each program, since it may branch on an option."""
         forms: dict[str, dict[Hashable, Noise]] = {}
         for one in self.series:
@@ -78,17 +79,17 @@ class Sweep:
         return len(self._chunks)
 
     @property
-    def layout(self) -> dict[str, Any]:
+    def layout(self) -> dict[str, object]:
         lanes = {(chunk.series, chunk.size): chunk.lanes for chunk in self._chunks}
         return {"chunks": self.chunks, "lanes": list(lanes.values())}
 
-    def run(self, chunk: int, device: Any) -> Part:
+    def run(self, chunk: int, device: Device) -> Part:
         work = self._chunks[chunk]
         programs.make_room((2 * len(self.candidates) + 3) * len({one.name for one in self.series}))
         with layout.running_on(device, self.series[work.series].sampler.precision):
             return join(list(self._parts(work, device)))
 
-    def _parts(self, work: Chunk, device: Any) -> Iterator[Part]:
+    def _parts(self, work: Chunk, device: Device) -> Iterator[Part]:
         series = self.series[work.series]
         data = series.sampler.data
         for repeats in runs_of(work.repeats, work.lanes):
@@ -115,14 +116,14 @@ class Sweep:
         within = ["model", "repeat", "train_size", *varied, "alpha", "beta"]
         within.sort(key=lambda name: name == "epoch")  # last, so that a fit's epochs are adjacent
         order = self._order(found["series"], found["rate"], [found[key] for key in within])
-        columns: dict[str, Any] = {
+        columns = {
             name: column[order].astype(float if column.dtype.kind == "f" else np.int64)
             for name, column in found.items()
         }
         series = columns["series"]
         columns["rate"] = self._labelled(columns["rate"], series, columns["train_size"])
         datasets = [one.sampler.data for one in self.series]
-        texts: dict[str, tuple[list[Any], np.ndarray]] = {
+        texts: dict[str, tuple[Sequence[object], np.ndarray]] = {
             "data": ([data.name for data in datasets], series),
             "positive": (positive_column(datasets), series),
             "noise": ([one.name for one in self.series], series),

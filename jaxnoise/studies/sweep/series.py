@@ -16,10 +16,11 @@ from jaxnoise.data import Dataset, as_test_set
 from jaxnoise.data.limits import MAX_ROWS
 from jaxnoise.data.weighted import Drawn, Weighted
 from jaxnoise.noise.base import Noise
+from jaxnoise.noise.composite import as_list
 from jaxnoise.noise.options import offered
 from jaxnoise.noise.rows import Columns
-from jaxnoise.studies.noises import as_recorded, read_noise, title
-from jaxnoise.studies.options import number_list
+from jaxnoise.studies.noises import Noises, as_recorded, read_noise, title
+from jaxnoise.studies.options import Numbers, number_list
 from jaxnoise.studies.populations import exact_test_set
 
 DEFAULT_RATES = (0.0, 0.1, 0.2, 0.3, 0.4)
@@ -46,8 +47,8 @@ class Series(NamedTuple):
 def series_of(
     sampler: Sampler,
     sizes: Sequence[int],
-    given: Any,
-    rates: Any,
+    given: Noises | None,
+    rates: Numbers | None,
     grid: _grids.Grid,
     misstate: Sequence[float] = (1.0,),
 ) -> list[Series]:
@@ -81,12 +82,12 @@ def _set_by_rates(noise: Noise) -> set[str]:
     return fields & {"p", "sd", "scale", "rate"}
 
 
-def _noises(given: Any, grid: _grids.Grid) -> Iterator[tuple[str, Noise, dict[str, float]]]:
+def _noises(given: Noises, grid: _grids.Grid) -> Iterator[tuple[str, Noise, dict[str, float]]]:
     """Each noise at each of its points of the grid."""
     if isinstance(given, Mapping):
         named = [(str(name), noise) for name, noise in given.items()]
     else:
-        named = [("", noise) for noise in (given if isinstance(given, list | tuple) else [given])]
+        named = [("", noise) for noise in as_list(given)]
     if not named:
         raise ValueError("Give at least one noise.")
     first = {key: values[0] for key, values in grid.items()}
@@ -99,10 +100,9 @@ def _noises(given: Any, grid: _grids.Grid) -> Iterator[tuple[str, Noise, dict[st
         yield from ((taken[-1], noise.with_options(**point), point) for point in points)
 
 
-def recorded_noise(given: Any, series: Sequence[Series]) -> Any:
+def recorded_noise(given: Noises | None, series: Sequence[Series]) -> Noises | None:
     """`given` for a record. If it has a matrix, each noise goes under its name in the table."""
-    specs = list(given.values()) if isinstance(given, Mapping) else given
-    specs = specs if isinstance(specs, list | tuple) else [specs]
+    specs = list(given.values()) if isinstance(given, Mapping) else as_list(given)
     recorded = [as_recorded(spec, [one.sampler.data for one in series]) for spec in specs]
     if all(map(operator.is_, recorded, specs)):
         return given
@@ -129,7 +129,7 @@ def sharing_code(series: Sequence[Series], fits: int) -> list[Series]:
 
 
 def split_sizes(
-    data: Dataset, test: Any, test_size: Any, train_size: Any
+    data: Dataset, test: Any, test_size: float | None, train_size: Numbers | None
 ) -> tuple[Dataset | None, int, list[int]]:
     """The test set if it is not split off, the number of test rows, and the training sizes."""
     check_single(test_size=test_size)

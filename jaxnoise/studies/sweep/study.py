@@ -1,11 +1,12 @@
 """`sweep`: train every model under every noise, rate and repeat."""
 
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Sequence
 from os import PathLike
 from typing import Any, Unpack
 
 import jax
+from numpy.typing import ArrayLike
 
 from jaxnoise._checks import check_range, whole
 from jaxnoise._columns import METRICS, OF_TRAINING
@@ -16,7 +17,8 @@ from jaxnoise.learners.base import Candidate
 from jaxnoise.learners.named import as_rosters
 from jaxnoise.linear.solvers import MAX_STEPS
 from jaxnoise.studies import options, tuning
-from jaxnoise.studies.options import PAPER_GRID, number_list
+from jaxnoise.studies.noises import Noises
+from jaxnoise.studies.options import PAPER_GRID, GridLike, number_list
 from jaxnoise.studies.populations import as_sweep_data
 from jaxnoise.studies.sweep.job import Job, study
 from jaxnoise.studies.sweep.plan import Sweep
@@ -29,14 +31,15 @@ from jaxnoise.studies.sweep.series import (
 )
 
 
+# `read_spec` evaluates these annotations, so they cannot name optax's or Dask's types.
 def sweep_job(
     data: Any,
     *,
-    noise: Any = None,
+    noise: Noises | None = None,
     rates: float | Sequence[float] | None = None,
     models: Any = ("squared", "logistic"),
-    model_grid: Mapping[str, Any] | None = None,
-    noise_grid: Mapping[str, Any] | None = None,
+    model_grid: GridLike | None = None,
+    noise_grid: GridLike | None = None,
     repeats: int = 100,
     seed: int = 0,
     alpha: float | Sequence[float] | None = None,
@@ -60,9 +63,9 @@ def sweep_job(
     precision: str = "float64",
     chunk_size: int | None = None,
     label: str | None = None,
-    positive: Any = None,
+    positive: Hashable = None,
     clean_label: str | None = None,
-    group: Any = None,
+    group: ArrayLike | None = None,
     population: bool | None = None,
     weight: str | None = None,
     out: str | PathLike[str] | None = None,
@@ -215,7 +218,9 @@ def sweep(plan: Sweep) -> Sweep:
     return plan
 
 
-def _of_history(wanted: tuple[str, ...], asked: Any, tune: bool) -> tuple[str, ...]:
+def _of_history(
+    wanted: tuple[str, ...], asked: str | Sequence[str] | None, tune: bool
+) -> tuple[str, ...]:
     """An AUC keeps every epoch's scores, and so must be asked for."""
     if tune:
         raise ValueError("A history is not tuned: tune first, and ask for the chosen point's.")
