@@ -6,10 +6,12 @@ from typing import Any
 import jax
 import numpy as np
 
+from jaxnoise._types import EitherArray, PyTree
+
 ROW_SUM_TOLERANCE = 1e-4
 
 
-def concrete(value: Any) -> np.ndarray | None:
+def concrete(value: object) -> np.ndarray | None:
     """`value` as a NumPy array, or None if it is absent or traced."""
     leaves = jax.tree.leaves(value)
     if not leaves or any(isinstance(leaf, jax.core.Tracer) for leaf in leaves):
@@ -17,7 +19,7 @@ def concrete(value: Any) -> np.ndarray | None:
     return np.asarray(value)
 
 
-def check_range(name: str, value: Any, low: float = 0, high: float = np.inf) -> None:
+def check_range(name: str, value: object, low: float = 0, high: float = np.inf) -> None:
     """Refuse anything but finite numbers in [low, high]."""
     numbers = concrete(value)
     if numbers is None:
@@ -44,7 +46,7 @@ def check_single(**values: Any) -> None:
             raise ValueError(f"{name} must be one number, not {value!r}.")
 
 
-def check_positive(name: str, value: Any) -> None:
+def check_positive(name: str, value: object) -> None:
     check_range(name, value)
     numbers = concrete(value)
     if numbers is not None and (numbers == 0).any():
@@ -74,13 +76,13 @@ def check_transition(matrix: Any) -> None:
         )
 
 
-def check_classes(classes: Any) -> None:
+def check_classes(classes: object) -> None:
     if classes is not None and not (isinstance(classes, int | np.integer) and classes >= 2):
         hint = " For a Dataset, give its class_count." if isinstance(classes, tuple) else ""
         raise ValueError(f"classes must be a count of 2 or more, not {classes!r}.{hint}")
 
 
-def are_labels(y: Any, classes: int | None) -> Any:
+def are_labels(y: EitherArray, classes: int | None) -> EitherArray:
     """Whether each is ±1, or with `classes` one of 0..classes-1."""
     if classes is None:
         return (y == 1) | (y == -1)
@@ -110,7 +112,7 @@ def check_rows(X: Any, y: Any, weights: Any = None, classes: int | None = None) 
     check_range("weights", weights)
 
 
-def as_floats(value: Any) -> jax.Array:
+def as_floats(value: PyTree) -> jax.Array:
     """A JAX array in the input's own precision; integers take JAX's default float."""
     numbers = None if isinstance(value, jax.Array) else concrete(value)
     if numbers is not None and numbers.dtype.kind not in "biuf":

@@ -9,8 +9,10 @@ from typing import Any, Literal, TypeVar
 
 import jax
 import numpy as np
+from jax.tree_util import PyTreeDef
 
 from jaxnoise._tracing import may_read_tracers
+from jaxnoise._types import PyTree
 
 R = TypeVar("R")
 
@@ -18,7 +20,9 @@ R = TypeVar("R")
 # A pass with several sums is vectorised only if they may be reordered.
 Sums = Literal["pairwise", "running", "reordered"]
 
-_CPU_OPTIONS: dict[str, Any] = {
+_Options = dict[str, Any]
+
+_CPU_OPTIONS: _Options = {
     # These three cut the time to compile, and loops as simple as ours run as fast.
     "xla_llvm_disable_expensive_passes": True,
     "xla_backend_optimization_level": 1,
@@ -29,8 +33,8 @@ _CPU_OPTIONS: dict[str, Any] = {
 _REORDERING = {"xla_cpu_enable_fast_math": True} | {
     f"xla_cpu_fast_math_honor_{what}": True for what in ("nans", "infs", "division", "functions")
 }
-_UNOPTIMISED: dict[str, Any] = {"xla_backend_optimization_level": 0}
-_SUMS: dict[Sums, dict[str, Any]] = {
+_UNOPTIMISED: _Options = {"xla_backend_optimization_level": 0}
+_SUMS: dict[Sums, _Options] = {
     "pairwise": {},
     "running": {"xla_disable_hlo_passes": "tree_reduction_rewriter"},
     "reordered": _REORDERING,
@@ -38,7 +42,7 @@ _SUMS: dict[Sums, dict[str, Any]] = {
 
 
 @functools.cache
-def _options(sums: Sums, hasty: bool = False) -> dict[str, Any]:
+def _options(sums: Sums, hasty: bool = False) -> _Options:
     """Those of the options that this version of XLA knows."""
     options = _CPU_OPTIONS | _SUMS[sums] | (_UNOPTIMISED if hasty else {})
     while options and jax.default_backend() == "cpu":
@@ -54,11 +58,11 @@ def _options(sums: Sums, hasty: bool = False) -> dict[str, Any]:
 class _Program:
     """Compiled by its first call, for which other threads wait instead of compiling it too."""
 
-    def __init__(self, function: Callable[..., Any], options: dict[str, Any]) -> None:
+    def __init__(self, function: Callable[..., PyTree], options: _Options) -> None:
         self._jitted = jax.jit(function, static_argnums=0, compiler_options=options or None)
         self._compiling, self._compiled = threading.Lock(), False
 
-    def __call__(self, *arrays: Any) -> Any:
+    def __call__(self, *arrays: PyTree) -> PyTree:
         with self._compiling:
             if not self._compiled:
                 result, self._compiled = self._jitted(*arrays), True
@@ -103,7 +107,7 @@ def compiled(
     signature = inspect.signature(function)
 
     @functools.wraps(function)
-    def call(*positional: Any, **named: Any) -> R:
+    def call(*positional: object, **named: object) -> R:
         arguments = signature.bind(*positional, **named).arguments
         fixed = {name: arguments.pop(name) for name in static}
         arrays, structure = jax.tree.flatten(arguments)
@@ -112,7 +116,7 @@ def compiled(
 
         def make() -> _Program:
             # The structure comes with each call. One that was kept might hold an older function.
-            def run(structure: Any, *arrays: Any) -> R:
+            def run(structure: PyTreeDef, *arrays: object) -> R:
                 return function(**fixed, **jax.tree.unflatten(structure, arrays))
 
             run.__name__ = function.__name__
@@ -125,6 +129,6 @@ def compiled(
     return call
 
 
-def _is_traced(arrays: list[Any]) -> bool:
+def _is_traced(arrays: list[object]) -> bool:
     """Whether a JAX transformation is at work. Under `jit` even a sum of constants is traced."""
     return any(isinstance(array, jax.core.Tracer) for array in (*arrays, jax.lax.add(0, 0)))

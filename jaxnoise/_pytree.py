@@ -2,6 +2,7 @@
 
 import dataclasses
 import operator
+from collections.abc import Iterable
 from typing import Any, TypeVar, dataclass_transform
 
 import jax
@@ -27,10 +28,10 @@ def pytree(cls: type[T]) -> type[T]:
     fixed = [field.name for field in fields if field.metadata.get("static")]
     numeric = [field.name for field in fields if field.name not in fixed]
 
-    def flatten(node: T) -> tuple[list[Any], tuple[Any, ...]]:
+    def flatten(node: T) -> tuple[list[object], tuple[object, ...]]:
         return [getattr(node, name) for name in numeric], tuple(getattr(node, n) for n in fixed)
 
-    def unflatten(settings: tuple[Any, ...], leaves: Any) -> T:
+    def unflatten(settings: tuple[object, ...], leaves: Iterable[object]) -> T:
         node = object.__new__(cls)
         vars(node).update(zip(fixed + numeric, (*settings, *leaves), strict=True))
         return node
@@ -39,7 +40,7 @@ def pytree(cls: type[T]) -> type[T]:
     return cls
 
 
-def numeric_fields(node: Any) -> dict[str, Any]:
+def numeric_fields(node: object) -> dict[str, Any]:
     """The fields that are not static, with their values; none, unless it is a dataclass."""
     fields = getattr(node, "__dataclass_fields__", {}).values()
     return {f.name: getattr(node, f.name) for f in fields if not f.metadata.get("static")}

@@ -13,12 +13,14 @@ from typing import Any
 
 import jax
 import numpy as np
-from jax.tree_util import Partial
+from jax.tree_util import Partial, PyTreeDef
+from jax.typing import ArrayLike
 
 from jaxnoise._pytree import pytree, static
+from jaxnoise._types import Probe, PyTree, Scalar
 
 
-def _digest(x64: bool, function: Callable[..., Any], *arguments: Any) -> str | None:
+def _digest(x64: bool, function: Callable[..., PyTree], *arguments: PyTree) -> str | None:
     """Sixteen hex digits for what `function` does with arguments of these shapes.
 
     None if tracing cannot tell: the function calls back into Python, reads a traced value, or
@@ -51,8 +53,8 @@ def _digest(x64: bool, function: Callable[..., Any], *arguments: Any) -> str | N
 class _Code:
     digest: str | object  # an object of its own where tracing cannot tell
     x64: bool
-    structure: Any = field(compare=False)
-    probe: Callable[[Any], Any] = field(compare=False)
+    structure: PyTreeDef = field(compare=False)
+    probe: Probe = field(compare=False)
 
 
 @pytree
@@ -62,11 +64,11 @@ class Traced:
     Make one at the start of each call, so that the code is taken as it then stands.
     """
 
-    numbers: list[Any]
+    numbers: list[ArrayLike]
     code: _Code = static()
 
     @staticmethod
-    def of(tree: Any, probe: Callable[[Any], Any]) -> "Traced":
+    def of(tree: PyTree, probe: Probe) -> "Traced":
         """`probe(tree)` calls the code in each way that it will be used. Leaves stay data."""
         numbers, structure = jax.tree.flatten(tree)
         shapes = [np.zeros(np.shape(number), jax.numpy.result_type(number)) for number in numbers]
@@ -75,17 +77,17 @@ class Traced:
         return Traced(numbers, _Code(digest or object(), x64, structure, probe))
 
     @staticmethod
-    def of_ours(tree: Any, probe: Callable[[Any], Any]) -> "Traced":
+    def of_ours(tree: PyTree, probe: Probe) -> "Traced":
         """The package's own code cannot change between calls, and tracing it would only delay."""
         numbers, structure = jax.tree.flatten(tree)
         x64 = jax.config.jax_enable_x64  # type: ignore[attr-defined]
         return Traced(numbers, _Code(str(structure), x64, structure, probe))
 
     @property
-    def tree(self) -> Any:
+    def tree(self) -> PyTree:
         return self.code.structure.unflatten(self.numbers)
 
-    def __call__(self, *arguments: Any) -> Any:
+    def __call__(self, *arguments: PyTree) -> PyTree:
         return self.tree(*arguments)
 
     def digest(self) -> str | None:
@@ -93,7 +95,7 @@ class Traced:
         return _digest(self.code.x64, lambda: self.code.probe(self.tree))
 
 
-def numeric_defaults(function: Callable[..., Any], given: int) -> dict[str, Any]:
+def numeric_defaults(function: Callable[..., object], given: int) -> dict[str, Any]:
     """A function's options: its keywords that default to a number, after the `given` arguments."""
     return {
         p.name: p.default
@@ -104,13 +106,13 @@ def numeric_defaults(function: Callable[..., Any], given: int) -> dict[str, Any]
     }
 
 
-def like_default(value: Any, default: Any) -> Any:
+def like_default(value: Scalar, default: float | None) -> Scalar:
     """A whole number as an int, where the option's default is one."""
     is_whole = isinstance(default, Integral) and isinstance(value, float) and value.is_integer()
     return int(value) if is_whole else value
 
 
-def takes_traced(probe: Callable[[Any], Any], tree: Any) -> bool:
+def takes_traced(probe: Probe, tree: PyTree) -> bool:
     try:
         jax.eval_shape(lambda: probe(tree))
     except Exception:  # if it fails on plain numbers too, that is the error to show
@@ -118,7 +120,7 @@ def takes_traced(probe: Callable[[Any], Any], tree: Any) -> bool:
     return True
 
 
-def with_keywords(function: Callable[..., Any], given: int, values: dict[str, Any]) -> Partial:
+def with_keywords(function: Callable[..., object], given: int, values: dict[str, Any]) -> Partial:
     """A function of `given` arguments, with these values of its options as data."""
     held = function if isinstance(function, Partial) else Partial(function)
     defaults = numeric_defaults(function, given) if values else {}
@@ -126,10 +128,10 @@ def with_keywords(function: Callable[..., Any], given: int, values: dict[str, An
     return Partial(held.func, *held.args, **held.keywords | values)
 
 
-def traced_partial(function: Partial, probe: Callable[[Any], Any]) -> Traced:
+def traced_partial(function: Partial, probe: Probe) -> Traced:
     """Code that needs a value as a Python number, such as an index, gets its values built in."""
 
-    def on_traced_floats(function: Partial) -> Any:
+    def on_traced_floats(function: Partial) -> PyTree:
         return probe(jax.tree.map(lambda value: value * jax.numpy.ones(()), function))
 
     if jax.tree.leaves(function) and not takes_traced(on_traced_floats, function):
@@ -137,17 +139,17 @@ def traced_partial(function: Partial, probe: Callable[[Any], Any]) -> Traced:
     return Traced.of(function, probe)
 
 
-def _is_code(node: Any) -> bool:
+def _is_code(node: object) -> bool:
     return isinstance(node, Traced)
 
 
-def may_read_tracers(tree: Any) -> bool:
+def may_read_tracers(tree: PyTree) -> bool:
     """Whether a pytree holds code that tracing could not identify."""
     nodes = jax.tree.leaves(tree, is_leaf=_is_code)
     return any(_is_code(node) and not isinstance(node.code.digest, str) for node in nodes)
 
 
-def with_digests(tree: Any) -> Any:
+def with_digests(tree: PyTree) -> PyTree:
     """A pytree with its code replaced by digests. None if it has none, or tracing cannot tell."""
     leaves, structure = jax.tree.flatten(tree, is_leaf=_is_code)
     digests = {at: leaf.digest() for at, leaf in enumerate(leaves) if _is_code(leaf)}

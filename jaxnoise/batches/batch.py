@@ -1,7 +1,7 @@
 """The rows that a learner sees, and how one lane's work is spread over a batch of lanes."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 import jax
 import numpy as np
@@ -9,6 +9,7 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from jaxnoise._pytree import pytree
+from jaxnoise._types import PyTree
 from jaxnoise.linear.design import Design
 
 T = TypeVar("T")
@@ -30,8 +31,8 @@ class Batch(NamedTuple):
     used: ArrayLike  # the rows after these many have no mass
     squeeze: ArrayLike = 1.0  # the least size that standardising left any column's ordinary values
     scatter: Array | None = None  # an `Objective`'s, where each row is a mean of noisy ones
-    seed: Any = None  # two words, for whatever is random in a fit to these rows
-    groups: Any = None  # each row's, where the data has groups, which a fit must not divide
+    seed: PyTree = None  # two words, for whatever is random in a fit to these rows
+    groups: PyTree = None  # each row's, where the data has groups, which a fit must not divide
 
     @property
     def y(self) -> Array:
@@ -47,10 +48,10 @@ class Batch(NamedTuple):
 class Shared:
     """Marks what is the same in every lane, such as a data set's table. It is never copied."""
 
-    value: Any
+    value: PyTree
 
 
-def _is_shared(node: Any) -> bool:
+def _is_shared(node: object) -> bool:
     return isinstance(node, Shared)
 
 

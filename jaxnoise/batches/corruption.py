@@ -1,13 +1,14 @@
 """From one lane's split and draws to the rows that its learner is trained and scored on. Pure."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax import Array
 
 from jaxnoise._pytree import pytree
+from jaxnoise._types import PyTree, Scalar
 from jaxnoise.batches.batch import Batch
 from jaxnoise.batches.scaling import Scaler
 from jaxnoise.linear.design import Design, Own, Signed, Subset, take
@@ -77,7 +78,7 @@ class Lane(NamedTuple):
     draws: Array  # with the rows on the last axis
     boundary: Array  # the default one, for a noise that needs it: (coef, intercept)
     held: TestSet | NoisyTestSet | Fold | OracleFold
-    rate: Any = None  # without one, the noise stands as written
+    rate: PyTree = None  # without one, the noise stands as written
 
 
 class Placed(NamedTuple):
@@ -112,7 +113,7 @@ class Corruption:
 
     scaler: Scaler
     noise: Noise
-    misstate: Any = 1.0
+    misstate: Scalar = 1.0
 
     def apply(self, lane: Lane) -> Corrupted:
         return self.drawn(self.placed(lane), lane)

@@ -16,7 +16,7 @@ INNER_FOLDS = 5
 
 
 def folded(
-    lanes: Lane, kept: np.ndarray, held: np.ndarray, room: int, trusted: Any = False
+    lanes: Lane, kept: np.ndarray, held: np.ndarray, room: int, trusted: bool | np.ndarray = False
 ) -> Lane:
     """Each lane trains on its `kept` rows and is scored on its `held` ones, both (lanes, rows)."""
     fold: Any = kept, *splits.positions(held, room), np.broadcast_to(trusted, len(kept))

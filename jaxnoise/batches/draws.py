@@ -11,6 +11,7 @@ import numpy as np
 from jax import Array
 from jax.typing import DTypeLike
 
+from jaxnoise._types import PyTree
 from jaxnoise.batches import splits
 from jaxnoise.batches.batch import Batch, Shared, stack
 from jaxnoise.batches.corruption import Lane, NoisyTestSet, TestSet
@@ -18,7 +19,7 @@ from jaxnoise.batches.layout import Shape, on_device, padded
 from jaxnoise.batches.scaling import Scaler, unscaled, with_pairs
 from jaxnoise.data import Dataset
 from jaxnoise.data.weighted import Weighted
-from jaxnoise.linear.design import Subset
+from jaxnoise.linear.design import Scaled, Subset
 from jaxnoise.linear.solvers import sweep_factorises
 from jaxnoise.linear.systems import OnePass
 from jaxnoise.noise.base import Noise
@@ -53,7 +54,7 @@ class Sampler:
     # Rows, features and test rows to pad to, so that several data sets share compiled code.
     room: tuple[int, int, int] = (0, 0, 0)
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         return {name: vars(self)[name] for name in self.__dataclass_fields__}
 
     @functools.cached_property
@@ -123,7 +124,7 @@ class Sampler:
         in_lane = groups if self.shares_table(noise) else groups[self.split(repeat, size)[0]]
         return np.resize(in_lane, self.lane_rows(noise, size))
 
-    def lanes(self, noise: Noise, size: int, repeats: Sequence[int], device: Any) -> Lane:
+    def lanes(self, noise: Noise, size: int, repeats: Sequence[int], device: jax.Device) -> Lane:
         """A lane for each of these repeats, stacked and on the device."""
         common = self._common(device, self.shares_table(noise))
         each = {repeat: self._lane(noise, size, repeat, common) for repeat in set(repeats)}
@@ -135,11 +136,11 @@ class Sampler:
         return lanes
 
     @functools.cached_property
-    def _fresh_test_rows(self) -> Callable[[tuple[int, ...], Any], Any]:
+    def _fresh_test_rows(self) -> Callable[[tuple[int, ...], jax.Device], tuple[Scaled, Array]]:
         """Synthetic test rows are many, and the same for every noise and training size."""
 
         @functools.lru_cache(KEPT_TEST_BATCHES)
-        def stacked(repeats: tuple[int, ...], device: Any) -> Any:
+        def stacked(repeats: tuple[int, ...], device: jax.Device) -> PyTree:
             rows = np.arange(self.test_rows)
             each = {at: self._own_rows("test rows", at, rows, len(rows))[:2] for at in set(repeats)}
             return jax.device_put(stack([each[repeat] for repeat in repeats]))
@@ -205,10 +206,10 @@ class Sampler:
         return splits.stream(self.seed, purpose, repeat).random(shape, np.float32).T
 
     @functools.cached_property
-    def _table(self) -> Any:
+    def _table(self) -> Scaled:
         return self.scaler.design(self.data.X, self.precision, self.shape[0])
 
-    def _common(self, device: Any, trained_on: bool) -> _Common:
+    def _common(self, device: jax.Device, trained_on: bool) -> _Common:
         """Put on each device once."""
         with _PLACING:
             placed = vars(self).setdefault("_placed", {})

@@ -9,7 +9,7 @@ import functools
 import math
 import threading
 from collections.abc import Iterator, Sequence
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import jax
 import numpy as np
@@ -97,7 +97,7 @@ def lane_count(
     return 2 ** int(math.log2(max(1, min(wanted, budget / (np.dtype(dtype).itemsize * numbers)))))
 
 
-def on_device(arrays: T, device: Any) -> T:
+def on_device(arrays: T, device: jax.Device) -> T:
     # Newer versions of JAX make this sharding by a function, and deprecate its class.
     single = getattr(jax.sharding, "make_single_device_sharding", None)
     return jax.device_put(arrays, (single or jax.sharding.SingleDeviceSharding)(device))
@@ -107,13 +107,13 @@ _QUEUEING = threading.Lock()
 
 
 @functools.cache
-def _turns(device: Any) -> contextlib.AbstractContextManager[Any]:
+def _turns(device: jax.Device) -> contextlib.AbstractContextManager[object]:
     on_cpu = device.platform == "cpu"
     return contextlib.nullcontext() if on_cpu else threading.Semaphore(BATCHES_IN_FLIGHT)
 
 
 @contextlib.contextmanager
-def running_on(device: Any, precision: str) -> Iterator[None]:
+def running_on(device: jax.Device, precision: str) -> Iterator[None]:
     """For a chunk's work, which first waits for its turn on an accelerator."""
     with _QUEUEING:
         turn = _turns(device)

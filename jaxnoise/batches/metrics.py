@@ -4,37 +4,44 @@ With more classes, a mean over them is over those that the rows hold.
 """
 
 from collections.abc import Collection
-from typing import Any, NamedTuple
+from types import ModuleType
+from typing import NamedTuple
 
 import numpy as np
 
 from jaxnoise._columns import OF_TRAINING
+from jaxnoise._types import EitherArray
+from jaxnoise.models.base import Rates
 from jaxnoise.models.many_classes import inverse_of
 
 
 class Prediction(NamedTuple):
-    scores: Any  # rank the rows: (rows,), or (classes, rows) for labels 0..K-1
-    called: Any  # each row's class, or for labels ±1 whether it is +1
-    log_probability: Any  # of its label; NaN from a model that gives none
+    scores: EitherArray  # rank the rows: (rows,), or (classes, rows) for labels 0..K-1
+    called: EitherArray  # each row's class, or for labels ±1 whether it is +1
+    log_probability: EitherArray  # of its label; NaN from a model that gives none
 
     @property
     def classes(self) -> int | None:
         return len(self.scores) if self.scores.ndim == 2 else None
 
-    def is_right(self, y: Any) -> Any:
+    def is_right(self, y: EitherArray) -> EitherArray:
         return self.called == (y if self.classes else y > 0)
 
 
-def _members(labels: Any, classes: int, xp: Any) -> Any:
+def _members(labels: EitherArray, classes: int, xp: ModuleType) -> EitherArray:
     return xp.arange(classes)[:, None] == labels[None, :]
 
 
 def means(
-    prediction: Prediction, y: Any, mass: Any, wanted: Collection[str], xp: Any
-) -> dict[str, Any]:
+    prediction: Prediction,
+    y: EitherArray,
+    mass: EitherArray,
+    wanted: Collection[str],
+    xp: ModuleType,
+) -> dict[str, EitherArray]:
     """The metrics that are means over the rows, with `xp` as NumPy or as JAX's."""
 
-    def mean(values: Any, among: Any) -> Any:
+    def mean(values: EitherArray, among: EitherArray) -> EitherArray:
         return xp.sum(xp.where(among > 0, among * values, 0)) / xp.sum(among)
 
     right, found = prediction.is_right(y), {}
@@ -53,19 +60,25 @@ def means(
 
 
 def on_training_rows(
-    prediction: Prediction, y: Any, truth: Any, mass: Any, xp: Any
-) -> dict[str, Any]:
+    prediction: Prediction, y: EitherArray, truth: EitherArray, mass: EitherArray, xp: ModuleType
+) -> dict[str, EitherArray]:
     """The accuracy on their noisy labels: of all the rows, and of the flipped ones alone."""
     right, each = prediction.is_right(y), (mass, mass * (y != truth))
     return {name: xp.sum(m * right) / xp.sum(m) for name, m in zip(OF_TRAINING, each, strict=True)}
 
 
 def for_tuning(
-    prediction: Prediction, y: Any, mass: Any, rates: Any, wanted: Collection[str], xp: Any
-) -> dict[str, Any]:
+    prediction: Prediction,
+    y: EitherArray,
+    mass: EitherArray,
+    rates: Rates | None,
+    wanted: Collection[str],
+    xp: ModuleType,
+) -> dict[str, EitherArray]:
     """What only the choice of a grid's point needs, given the flip `rates` that are believed."""
     found = {}
     if "corrected_accuracy" in wanted:  # Natarajan's estimate of the accuracy on true labels
+        assert rates is not None
         if prediction.classes:
             credit = xp.asarray(inverse_of(rates.transition))[y.astype(int), prediction.called]
         else:

@@ -22,9 +22,9 @@ class Scaler:
     The table holds (X - origin)·unit, whose bulk is near 1 in size. That only guards the precision.
     """
 
-    origin: Any
-    unit: Any
-    continuous: Any
+    origin: np.ndarray
+    unit: np.ndarray
+    continuous: np.ndarray
     any_continuous: bool = static()
 
     @classmethod

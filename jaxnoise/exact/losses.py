@@ -2,7 +2,7 @@
 
 import dataclasses
 import warnings
-from typing import Any, Self
+from typing import Self
 
 import jax
 import jax.numpy as jnp
@@ -13,10 +13,11 @@ from jax.typing import ArrayLike, DTypeLike
 from jaxnoise import models
 from jaxnoise._names import unknown
 from jaxnoise._pytree import pytree
+from jaxnoise._types import PyTree
 from jaxnoise.exact import quadrature
 from jaxnoise.exact.population import is_population
 from jaxnoise.linear.design import dot
-from jaxnoise.models.base import Model, Params
+from jaxnoise.models.base import Model, ModelLike, Params
 from jaxnoise.models.corrections import CorrectedSquared
 from jaxnoise.models.margins import Squared
 from jaxnoise.models.named import WRAPPERS
@@ -26,7 +27,7 @@ from jaxnoise.noise.law import Distribution, Moments, Variables, check_size
 ZERO_ONE = "zero-one"
 
 
-def get_loss(loss: Any, params: Params | None = None, tie: float = 0.5) -> "Loss":
+def get_loss(loss: ModelLike, params: Params | None = None, tie: float = 0.5) -> "Loss":
     """The loss that `zero-one`, or anything that `models.get` accepts, stands for."""
     name = None
     if isinstance(loss, str) and ":" not in loss:
@@ -82,7 +83,7 @@ class Loss:
         check_size(len(points), points.shape[1], variables)
         return variables
 
-    def law(self, rows: Training, noise: Noise, variables: Variables) -> Any:
+    def law(self, rows: Training, noise: Noise, variables: Variables) -> PyTree:
         """What `risk` needs to know of the noisy rows."""
         return noise.distribution(_with_flipped_labels(rows, noise), variables)
 
@@ -96,7 +97,7 @@ class Loss:
             for y in (-1, 1)
         ]
 
-    def risk(self, law: Any, coef: Array, intercept: Array) -> Array:
+    def risk(self, law: PyTree, coef: Array, intercept: Array) -> Array:
         points, mass, spread = law
         score = dot(points, coef) + intercept
         size = dot(jnp.abs(points), jnp.abs(coef)) + jnp.abs(intercept)

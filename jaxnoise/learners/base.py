@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Protocol, Self
 import numpy as np
 
 from jaxnoise._tracing import Traced
+from jaxnoise._types import PyTree
 from jaxnoise.batches.batch import Batch
 from jaxnoise.batches.corruption import Corruption, Lane
 from jaxnoise.batches.metrics import Prediction
@@ -58,10 +59,10 @@ class Runner(Protocol):
 
 
 class Learner(Runner, Protocol):
-    def fit(self, batch: Batch) -> Any:
+    def fit(self, batch: Batch) -> PyTree:
         """The fit at every point of its grid."""
 
-    def scores(self, fitted: Any, rows: Batch) -> Prediction:
+    def scores(self, fitted: PyTree, rows: Batch) -> Prediction:
         """Of the fit at one point."""
 
 
@@ -75,7 +76,7 @@ class Candidate(Protocol):
     def model(self) -> Any: ...
 
     @property
-    def code(self) -> Any:
+    def code(self) -> PyTree:
         """All that it computes, with any code of the user's as it was traced."""
 
     @property

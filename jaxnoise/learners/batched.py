@@ -1,6 +1,6 @@
 """The one program: a noise corrupts a lane, a learner fits it, and held-out rows score it."""
 
-from typing import Any, Protocol, Self, get_args
+from typing import Protocol, Self, get_args
 
 import jax
 import jax.numpy as jnp
@@ -11,6 +11,7 @@ from jaxnoise._checks import are_labels
 from jaxnoise._columns import METRICS, OF_TRAINING
 from jaxnoise._compiling import Sums, compiled
 from jaxnoise._pytree import pytree, static
+from jaxnoise._types import EitherArray, PyTree
 from jaxnoise.batches import metrics
 from jaxnoise.batches.batch import LANES, Batch, Shared, over_lanes
 from jaxnoise.batches.corruption import Corruption, Lane
@@ -31,13 +32,13 @@ class Traceable(Learner, Protocol):
     def believed(self, told: TrueRates) -> TrueRates:
         """The rates that it works from."""
 
-    def onward(self, path: Any) -> Any:
+    def onward(self, path: PyTree) -> PyTree:
         """The path as far as the next point, for a learner that keeps no earlier ones."""
 
-    def at(self, path: Any, point: Array) -> Any:
+    def at(self, path: PyTree, point: Array) -> PyTree:
         """The fit at one point of the grid, from what `fit` gave."""
 
-    def report(self, fitted: Any) -> dict[str, Array]:
+    def report(self, fitted: PyTree) -> dict[str, Array]:
         """What a table says of the fit at one point: single numbers, and any `coefficients`."""
 
 
@@ -49,6 +50,9 @@ class _Results:
     scores: Array  # (points, classes · held-out rows), or empty where nothing needs them
     labels: Array  # of those rows, as the metric that ranks them takes them
     names: tuple[str, ...] = static()
+
+
+_SoFar = tuple[PyTree, tuple[Array, Array]]  # the path, and the numbers and scores of its points
 
 
 def trial(
@@ -76,7 +80,7 @@ def trial(
     names: list[str] = []
 
     @jax.jit  # traced once, for its shapes and for the loop
-    def score(path: Any, test: Batch, point: Array) -> tuple[Array, Array]:
+    def score(path: PyTree, test: Batch, point: Array) -> tuple[Array, EitherArray]:
         fitted = learner.at(path, point)
         prediction, report = learner.scores(fitted, test), learner.report(fitted)
         coefficients = report.pop("coefficients", jnp.zeros(0))
@@ -90,7 +94,7 @@ def trial(
         row = jnp.hstack([*numbers.values(), coefficients], dtype=test.mass.dtype)
         return row, prediction.scores[..., ranked].ravel()
 
-    def write(index: Array, so_far: tuple[Any, tuple[Array, Array]]) -> tuple[Any, Any]:
+    def write(index: Array, so_far: _SoFar) -> _SoFar:
         def put(rows: Array, row: Array) -> Array:
             return jax.lax.dynamic_update_index_in_dim(rows, row, index, 0)
 
@@ -109,7 +113,7 @@ def run_batch(
     learner: Traceable,
     corruption: Corruption,
     lanes: Lane,
-    points: Any,
+    points: PyTree,
     count: Array,
 ) -> _Results:
     def one(given: tuple[Lane, Array]) -> _Results:
@@ -140,7 +144,7 @@ def run(
     count, room = grid
     if sums == "running" and lanes.train.mass.dtype != np.float64:
         sums = "pairwise"
-    points: Any = Shared(np.arange(room, dtype=np.int32))
+    points: Shared | np.ndarray = Shared(np.arange(room, dtype=np.int32))
     if request.points is not None:
         points, count = request.points.astype(np.int32), request.points.shape[1]
     results = _PROGRAMS[sums](request.metrics, learner, corruption, lanes, points, np.int32(count))

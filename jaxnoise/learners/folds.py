@@ -2,7 +2,7 @@
 
 import math
 from operator import itemgetter
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import numpy as np
@@ -62,7 +62,7 @@ def fit_folds(
     folds: Folds,
     shape: FoldShape,
     metrics: tuple[str, ...],
-    device: Any,
+    device: jax.Device,
 ) -> Outcome:
     """An outcome with a lane for each fold."""
     learner = candidate.learner(newton_for_folds(len(data.features)))

@@ -4,13 +4,14 @@ import dataclasses
 import functools
 from collections.abc import Hashable
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
 from jax import Array
 
 from jaxnoise._pytree import pytree, static
+from jaxnoise._types import PyTree, Scalar
 from jaxnoise.batches.batch import Batch
 from jaxnoise.batches.corruption import Corruption, Lane
 from jaxnoise.batches.metrics import Prediction
@@ -29,7 +30,7 @@ from jaxnoise.noise.base import TrueRates
 class Mapped(NamedTuple):
     """A linear fit, or a path of them, with the frequencies that made its features."""
 
-    linear: Any
+    linear: PyTree
     frequencies: Array  # (the rows' features, half of the random ones)
 
 
@@ -44,7 +45,7 @@ class KernelLearner:
     """Its rows are noisy already, so attribute noise has struck the raw features."""
 
     linear: LinearLearner
-    width: Any
+    width: Scalar
     features: int = static()
 
     uses_pairs = False
@@ -95,7 +96,7 @@ class KernelCandidate(OfALoss):
         return LinearCandidate(self.name, self.model, self.fitting)
 
     @property
-    def code(self) -> Any:
+    def code(self) -> PyTree:
         return self.model, self.kernel.features, self.kernel.width
 
     @property

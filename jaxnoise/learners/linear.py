@@ -56,9 +56,9 @@ class LinearLearner:
     model: Model
     solver: Solver
     schedule: Schedule
-    points: Any  # how many of the schedule's ends are real
-    fit_intercept: Any
-    anchored: Any
+    points: np.int32  # how many of the schedule's ends are real
+    fit_intercept: np.bool_
+    anchored: np.ndarray
 
     _objective = Objective
 

@@ -3,7 +3,7 @@
 import contextlib
 import dataclasses
 from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from jaxnoise import _grids, models
 from jaxnoise._names import distinct
@@ -20,6 +20,9 @@ from jaxnoise.models.curved import Curved, Kernel, Network, as_curved
 from jaxnoise.networks.line import Line, WholeSteps
 from jaxnoise.networks.trainer import Trainer
 
+if TYPE_CHECKING:
+    from sklearn.base import BaseEstimator
+
 
 class _Shape(NamedTuple):
     classes: int | None
@@ -34,7 +37,9 @@ class _Entry(NamedTuple):
     candidate: Callable[[str, dict[str, float], _Shape], Candidate]  # of its name and options
 
 
-def as_candidates(given: Any, fitting: Fitting, grid: _grids.Grid | None = None) -> list[Candidate]:
+def as_candidates(
+    given: object, fitting: Fitting, grid: _grids.Grid | None = None
+) -> list[Candidate]:
     """For any number of classes that they all take. Their names and grids do not depend on it."""
     rosters_for = as_rosters(given, fitting, grid)
     losses = (model.loss if isinstance(model, Curved) else model for _, model in _named(given))
@@ -48,7 +53,7 @@ def as_candidates(given: Any, fitting: Fitting, grid: _grids.Grid | None = None)
 
 
 def as_rosters(
-    given: Any, fitting: Fitting, grid: _grids.Grid | None = None
+    given: object, fitting: Fitting, grid: _grids.Grid | None = None
 ) -> Callable[[Mapping[int | None, int]], Rosters]:
     """From a model, a list of models, or a mapping from names to models.
 
@@ -68,12 +73,13 @@ def as_rosters(
     }
 
 
-def _named(given: Any) -> list[tuple[str, Any]]:
+def _named(given: object) -> list[tuple[str, Any]]:
     """Each model, after the name that the user gave it, if any."""
     if isinstance(given, Mapping):
         return [(str(name), model) for name, model in given.items()]
-    is_one = isinstance(given, str) or hasattr(given, "loss") or not isinstance(given, Sequence)
-    return [("", model) for model in ([given] if is_one else given)]
+    if isinstance(given, str) or hasattr(given, "loss") or not isinstance(given, Sequence):
+        return [("", given)]
+    return [("", model) for model in given]
 
 
 def _candidates(
@@ -136,7 +142,7 @@ _BUILDERS: tuple[tuple[type, Callable[..., Candidate]], ...] = (
 )
 
 
-def _classifier(model: Any, fitting: Fitting, grid: _grids.Grid) -> _Entry:
+def _classifier(model: "BaseEstimator", fitting: Fitting, grid: _grids.Grid) -> _Entry:
     from sklearn.base import clone
 
     params = model.get_params()
@@ -149,7 +155,7 @@ def _classifier(model: Any, fitting: Fitting, grid: _grids.Grid) -> _Entry:
     return _Entry(type(model).__name__, params, candidate)
 
 
-def _are_counts(values: Sequence[float], default: Any) -> bool:
+def _are_counts(values: Sequence[float], default: object) -> bool:
     """To scikit-learn, `max_features=1` is one feature and `max_features=1.0` is all of them."""
     is_share = isinstance(default, float) and max(values) <= 1
     return not is_share and all(float(value).is_integer() for value in values)

@@ -4,7 +4,7 @@ import dataclasses
 import functools
 from collections.abc import Hashable
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
@@ -15,6 +15,7 @@ from jax.typing import ArrayLike
 from jaxnoise._columns import PENALTIES
 from jaxnoise._grids import runs_of
 from jaxnoise._pytree import pytree, static
+from jaxnoise._types import PyTree
 from jaxnoise.batches.batch import LANES, Batch
 from jaxnoise.batches.corruption import Corruption, Lane
 from jaxnoise.batches.metrics import Prediction
@@ -98,7 +99,7 @@ class NetworkCandidate(OfALoss):
     trainer: Trainer
 
     @property
-    def code(self) -> Any:
+    def code(self) -> PyTree:
         return self.trainer, self.network.epochs
 
     @property

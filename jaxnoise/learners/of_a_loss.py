@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import math
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import jax.numpy as jnp
 import numpy as np
@@ -12,6 +12,7 @@ from jax import Array
 
 from jaxnoise._columns import PENALTIES
 from jaxnoise._grids import runs_of
+from jaxnoise._types import PyTree
 from jaxnoise.batches.metrics import Prediction
 from jaxnoise.learners.base import FEWEST_POINTS, Fitting
 from jaxnoise.models.base import Model, Params
@@ -42,7 +43,7 @@ class OfALoss:
         return runs_of(range(len(self.grid)), FEWEST_POINTS)
 
     @property
-    def code(self) -> Any:
+    def code(self) -> PyTree:
         return self.model
 
     @property
@@ -94,7 +95,9 @@ def _over_classes(model: Model, scores: Array, y: Array) -> Prediction:
     return Prediction(ranking, scores.argmax(0), jnp.where(probable, own, jnp.nan))
 
 
-def reported(params: Params, objective: Array, status: Array, steps: Array) -> dict[str, Array]:
+def reported(
+    params: dict[str, Array], objective: Array, status: Array, steps: Array
+) -> dict[str, Array]:
     """A fit's single numbers, as a table names them."""
     params = dict(params)
     lam = params.pop("lam", jnp.ones_like(objective))

@@ -4,17 +4,19 @@ import contextlib
 import functools
 import threading
 import warnings
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, Self
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 import jax
 import numpy as np
+from jax.typing import ArrayLike
 
 from jaxnoise import models
 from jaxnoise._checks import are_labels
 from jaxnoise._columns import PENALTIES
 from jaxnoise._compiling import compiled
+from jaxnoise._types import PyTree
 from jaxnoise.batches import metrics
 from jaxnoise.batches.batch import Batch, lane_of
 from jaxnoise.batches.corruption import Corrupted, Corruption, Lane
@@ -23,9 +25,12 @@ from jaxnoise.learners.base import Fitting, Newton, Outcome, Request
 from jaxnoise.linear.design import Scaled
 from jaxnoise.linear.status import Status
 
+if TYPE_CHECKING:
+    from sklearn.base import BaseEstimator
+
 
 class Fitted(NamedTuple):
-    classifier: Any  # or the one label that the training rows held
+    classifier: "BaseEstimator"  # or the one label that the training rows held
     status: Status
 
 
@@ -53,7 +58,7 @@ class SklearnLearner:
     """It has no grid, and so is its own candidate."""
 
     name: str
-    model: Any
+    model: "BaseEstimator"
     fitting: Fitting
     classes: int | None = None
 
@@ -61,7 +66,7 @@ class SklearnLearner:
     in_closed_form = uses_pairs = corrects_labels = ignores_padding = False
 
     @property
-    def code(self) -> Any:
+    def code(self) -> PyTree:
         return self.model
 
     @property
@@ -138,7 +143,7 @@ class SklearnLearner:
         points = 1 if request.points is None else request.points.shape[1]
         return {name: np.array([[one[name]] * points for one in each]) for name in each[0]}
 
-    def _trial(self, noisy: Corrupted, request: Request) -> dict[str, Any]:
+    def _trial(self, noisy: Corrupted, request: Request) -> dict[str, ArrayLike]:
         fitted, y = self.fit(noisy.train), plain_rows(noisy.test)[1]
         prediction, mass = self.scores(fitted, noisy.test), np.asarray(noisy.test.weights)
         mass = mass[mass > 0]
@@ -150,7 +155,7 @@ class SklearnLearner:
                 labels = noisy.train.y[trained], noisy.truth[trained], noisy.train.weights[trained]
                 found |= metrics.on_training_rows(self.scores(fitted, noisy.train), *labels, np)
         if "auc" in request.metrics and self.classes:
-            found["auc"] = metrics.auc_against_the_rest(prediction.scores, y)
+            found["auc"] = metrics.auc_against_the_rest(np.asarray(prediction.scores), y)
         elif "auc" in request.metrics:
             found["auc"] = metrics.auc(np.asarray(prediction.scores, float), y * mass)
         return (
@@ -168,7 +173,9 @@ def _clipped_log(chance: np.ndarray) -> np.ndarray:
     return np.log(np.maximum(chance, np.finfo(float).eps))
 
 
-def _over_classes(classifier: Any, X: np.ndarray, y: np.ndarray, classes: int) -> Prediction:
+def _over_classes(
+    classifier: "BaseEstimator", X: np.ndarray, y: np.ndarray, classes: int
+) -> Prediction:
     """A class that was missing from the training rows has no chance, and ranks no row."""
     trained = hasattr(classifier, "predict")
     called = classifier.predict(X) if trained else np.full(len(y), int(classifier))
@@ -211,10 +218,17 @@ class _ConvergenceWarnings:
                 if not self._listeners:
                     self._undo.close()
 
-    def _show(self, kind: type, otherwise: Any, message: Any, *rest: Any, **named: Any) -> None:
+    def _show(
+        self,
+        kind: type[Warning],
+        otherwise: Callable[..., None],
+        message: Warning,
+        *rest: object,
+        **named: object,
+    ) -> None:
         mine = self._listeners.get(threading.get_ident())
         if mine is not None and isinstance(message, kind):
-            mine.append(message)  # type: ignore[arg-type]
+            mine.append(message)
         else:
             otherwise(message, *rest, **named)
 

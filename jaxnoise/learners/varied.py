@@ -4,11 +4,12 @@ import functools
 import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from jaxnoise._pytree import delegated
+from jaxnoise._types import PyTree
 from jaxnoise.batches.corruption import Corruption, Lane
 from jaxnoise.learners.base import Candidate, Newton, Outcome, Request, Runner
 
@@ -32,7 +33,7 @@ class Varied:
         return self.variants[0]
 
     @property
-    def code(self) -> list[Any]:
+    def code(self) -> list[PyTree]:
         """One for each program: a loss that reads an option in Python may branch on it."""
         return list({one.program: one.code for one in self.variants}.values())
 

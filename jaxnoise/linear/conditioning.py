@@ -1,24 +1,28 @@
 """The solver's coordinates for columns in the user's own units. The objective stays as it is."""
 
-from typing import Any
+from types import ModuleType
+from typing import TypeVar
 
 import jax
 import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
+from jaxnoise._types import EitherArray
 from jaxnoise.linear.design import dot
 from jaxnoise.linear.factorisation import DAMPING, direct_solve
 from jaxnoise.linear.objective import Coordinates, Objective
 from jaxnoise.linear.schedule import Stage
 from jaxnoise.linear.steps import penalised
 
+A = TypeVar("A", bound=EitherArray)
+
 SAMPLE = 15
 MOST_EXTREME_ROWS = 16
 EXTREME = 1e3  # times a column's usual spread
 
 
-def bulk(sample: Any, xp: Any, centred: Any = True) -> tuple[Any, Any]:
+def bulk(sample: A, xp: ModuleType, centred: bool = True) -> tuple[A, A]:
     """Where most of each column of a `SAMPLE` of rows lies, and how far it spreads, if at all.
 
     Quantiles are not swayed by an extreme cell. Where a sentinel fills much of a column, its few

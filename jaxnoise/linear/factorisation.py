@@ -1,7 +1,6 @@
 """Small positive definite systems, solved directly and safely in batches."""
 
 import functools
-from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -60,7 +59,7 @@ def _gauss_jordan(system: Array) -> Array:
 
 
 @_gauss_jordan.def_vmap
-def _side_by_side(size: int, batched: Any, systems: Array) -> tuple[Array, bool]:
+def _side_by_side(size: int, batched: list[bool], systems: Array) -> tuple[Array, bool]:
     """With the batch on the last axis, each instruction serves several systems."""
     spare = -size % 8 if size > 8 else 0  # whole vector registers
     abreast = jnp.pad(jnp.moveaxis(systems, 0, -1), [(0, 0)] * (systems.ndim - 1) + [(0, spare)])

@@ -13,6 +13,7 @@ from jaxnoise._checks import are_labels, as_floats, check_range, check_rows, che
 from jaxnoise._compiling import compiled
 from jaxnoise._pytree import pytree, static
 from jaxnoise._tracing import Traced
+from jaxnoise._types import OptimizerLike
 from jaxnoise.linear import conditioning, solvers
 from jaxnoise.linear.class_objective import ClassObjective
 from jaxnoise.linear.conjugate_gradients import ConjugateGradients
@@ -30,7 +31,7 @@ from jaxnoise.linear.schedule import Schedule, Stage, stages_for
 from jaxnoise.linear.status import Status, last_that_holds
 from jaxnoise.linear.steps import TrustRegion
 from jaxnoise.linear.systems import Direct
-from jaxnoise.models.base import Model, Params
+from jaxnoise.models.base import Model, ModelLike, Params
 from jaxnoise.models.classes import for_classes
 from jaxnoise.noise.base import Training
 from jaxnoise.noise.composite import NoiseLike
@@ -55,7 +56,7 @@ class _Settings:
 
 
 def fit(
-    model: Any,
+    model: ModelLike,
     X: ArrayLike,
     y: ArrayLike,
     *,
@@ -66,7 +67,7 @@ def fit(
     noise: NoiseLike | None = None,
     fit_intercept: bool = True,
     penalize_intercept: bool = False,
-    optimizer: Any = None,
+    optimizer: "OptimizerLike | None" = None,
     init: Any = None,
     max_steps: int | None = None,
     tol: float | None = None,

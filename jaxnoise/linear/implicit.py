@@ -1,10 +1,9 @@
 """Derivatives of a minimiser, by the implicit function theorem."""
 
-from typing import Any
-
 import jax
 from jax import Array
 
+from jaxnoise._types import PyTree
 from jaxnoise.linear.design import dot
 from jaxnoise.linear.factorisation import direct_solve
 from jaxnoise.linear.objective import Objective
@@ -17,7 +16,7 @@ def implicit_minimiser(theta: Array, objective: Objective, alpha: Array, beta: A
 
 
 @implicit_minimiser.defjvp
-def _implicit_minimiser_jvp(primals: Any, tangents: Any) -> tuple[Array, Array]:
+def _implicit_minimiser_jvp(primals: PyTree, tangents: PyTree) -> tuple[Array, Array]:
     model = primals[1].model
     if not model.smooth:
         raise ValueError(
@@ -49,7 +48,7 @@ def with_derivative_of_value(
 
 
 @with_derivative_of_value.defjvp
-def _value_jvp(primals: Any, tangents: Any) -> tuple[Array, Array]:
+def _value_jvp(primals: PyTree, tangents: PyTree) -> tuple[Array, Array]:
     def value(theta: Array, objective: Objective, alpha: Array, beta: Array) -> Array:
         return objective.value(theta, alpha, beta)
 

@@ -2,7 +2,8 @@
 
 import functools
 import inspect
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import TYPE_CHECKING, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -11,10 +12,14 @@ from jax import Array
 from jaxnoise._names import build
 from jaxnoise._pytree import pytree, select, static
 from jaxnoise._tracing import Traced
+from jaxnoise._types import Optimizer, OptimizerLike, PyTree, Scalar
 from jaxnoise.linear.objective import Objective
 from jaxnoise.linear.schedule import Stage
 from jaxnoise.linear.steps import Progress, Turn, damped_step, penalised, stiffness
 from jaxnoise.linear.systems import System
+
+if TYPE_CHECKING:
+    from optax import GradientTransformationExtraArgs
 
 STEPS_PER_CHECK = 10
 PATIENCE = 100
@@ -24,7 +29,7 @@ NEAR = 1e-3
 class Descent(NamedTuple):
     progress: Progress
     trial: Array
-    inner: Any  # the optimizer's own state
+    inner: PyTree  # the optimizer's own state
     idle: Array  # steps since the best value last fell
 
 
@@ -80,8 +85,13 @@ class OptaxStepper:
 
 
 def update(
-    optimizer: Any, gradient: Any, state: Any, point: Any, value: Array, value_fn: Any
-) -> tuple[Any, Any]:
+    optimizer: "GradientTransformationExtraArgs",
+    gradient: PyTree,
+    state: PyTree,
+    point: PyTree,
+    value: Array,
+    value_fn: Callable[[PyTree], Array],
+) -> tuple[PyTree, PyTree]:
     """One update, with the extra arguments that optax's line searches take."""
     try:
         return optimizer.update(
@@ -97,10 +107,10 @@ def update(
 
 @pytree
 class _Optimizer:
-    transformation: Any = static()
+    transformation: "GradientTransformationExtraArgs" = static()
 
 
-def traced_optimizer(optimizer: Any) -> Traced:
+def traced_optimizer(optimizer: OptimizerLike) -> Traced:
     """From an optax transformation, or its name and options: `adam:learning_rate=0.05`."""
     import optax
 
@@ -113,28 +123,28 @@ def traced_optimizer(optimizer: Any) -> Traced:
     return Traced.of(_Optimizer(optax.with_extra_args_support(optimizer)), _probe)
 
 
-def named_optimizer(spec: str, **options: Any) -> Any:
+def named_optimizer(spec: str, **options: object) -> Optimizer:
     return build("optimizer", spec, _named(), **options)
 
 
-def _probe(optimizer: _Optimizer) -> Any:
+def _probe(optimizer: _Optimizer) -> PyTree:
     return probe_optimizer(optimizer.transformation, jnp.ones(3))
 
 
-def probe_optimizer(transformation: Any, theta: Array) -> Any:
+def probe_optimizer(transformation: "GradientTransformationExtraArgs", theta: Array) -> PyTree:
     state = transformation.init(theta)
     return state, update(transformation, theta, state, theta, theta.sum(), jnp.sum)
 
 
-def _named() -> dict[str, Any]:
+def _named() -> dict[str, Callable[..., Optimizer]]:
     """optax's ready-made optimizers, which all live in one module."""
     import optax
 
-    def checked(name: str, make: Any) -> Any:
+    def checked(name: str, make: Callable[..., Optimizer]) -> Callable[..., Optimizer]:
         parameters = inspect.signature(make).parameters
 
         @functools.wraps(make)
-        def call(**options: Any) -> Any:
+        def call(**options: Scalar) -> Optimizer:
             for key, parameter in parameters.items():
                 if key in options and type(parameter.default) is int:
                     options[key] = int(options[key])

@@ -1,12 +1,13 @@
 """The loop that takes a stepper through a schedule's stages."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax import Array
 
 from jaxnoise._pytree import pytree, select
+from jaxnoise._types import PyTree
 from jaxnoise.linear.objective import Objective, Stiffness
 from jaxnoise.linear.schedule import Schedule, Stage
 from jaxnoise.linear.status import Status, last_that_holds
@@ -39,7 +40,7 @@ class Solution(NamedTuple):
 class _Walk(NamedTuple):
     at: Array  # the number of the present stage
     stage: Array  # its packed row
-    stepper: Any  # the stepper's state
+    stepper: PyTree  # the stepper's state
     slots: Array  # packed solutions: the start, each stage's end, and a spare for idle lanes
     clock: Array
     running: Array  # in any lane

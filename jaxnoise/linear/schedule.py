@@ -3,14 +3,17 @@
 import itertools
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from jax.typing import ArrayLike, DTypeLike
 
+from jaxnoise._types import Scalar
 from jaxnoise.models.base import Model
+
+T = TypeVar("T")
 
 ROUGH_TOL = 1e-4  # for a stage that only finds a start for the next
 FIRST_RADIUS = 3.0
@@ -60,7 +63,7 @@ def default_tol(dtype: DTypeLike, smooth: bool) -> float:
 
 def stages_for(
     model: Model,
-    grid: Sequence[tuple[Any, Sequence[Any]]],
+    grid: Sequence[tuple[Scalar, Sequence[Scalar]]],
     dtype: DTypeLike,
     *,
     tol: ArrayLike | None = None,
@@ -79,7 +82,9 @@ def stages_for(
     learns, smoothings = bool(model.initial_raw()), model.smoothings if rounded else ()
     radius = math.inf if model.convex or (learns and model.smoothings) else FIRST_RADIUS
 
-    def add(alpha: Any, start: int, beta: Any = 0.0, frozen: bool = False, **rest: Any) -> int:
+    def add(
+        alpha: Scalar, start: int, beta: Scalar = 0.0, frozen: bool = False, **rest: Any
+    ) -> int:
         """The slot in which the new stage ends."""
         smooth = model.smooth or frozen
         strict = default_tol(dtype, smooth) if tol is None else tol
@@ -87,14 +92,14 @@ def stages_for(
         stages.append(stage._replace(start=start, **rest))
         return len(stages)
 
-    def sharpened(alpha: Any, slot: int) -> int:
+    def sharpened(alpha: Scalar, slot: int) -> int:
         """The solution is nearly linear in the smoothing, so each stage goes on the way it came."""
         for k, (wider, smoothing) in enumerate(itertools.pairwise(smoothings)):
             onward = (wider - smoothing) / (smoothings[k - 1] - wider) if k else 0.0
             slot = add(alpha, slot, before=slot - 1, extrapolation=onward, smoothing=smoothing)
         return slot
 
-    def set_free(alpha: Any, beta: Any, symmetric: int) -> int:
+    def set_free(alpha: Scalar, beta: Scalar, symmetric: int) -> int:
         if not (symmetric_first and smoothings):
             return add(alpha, symmetric, beta)
         slot = symmetric
@@ -126,7 +131,7 @@ def stages_for(
     return stages, ends
 
 
-def with_room(items: list[Any], fewest: int) -> list[Any]:
+def with_room(items: list[T], fewest: int) -> list[T]:
     """Padded with its last item, so that lists of many lengths share compiled code."""
     room = fewest
     while room < len(items):
@@ -139,9 +144,9 @@ def has_sharp_corner(model: Model) -> bool:
     return bool(model.smoothings) and not model.initial_raw()
 
 
-def _onward(alphas: Sequence[Any]) -> float:
+def _onward(alphas: Sequence[Scalar]) -> float:
     """How far to extend the last move along the path, which is nearly straight in ln α."""
     if len(alphas) < 3 or alphas[-1] == 0:
         return 0.0
-    earlier, previous, alpha = np.log(alphas[-3:])
+    earlier, previous, alpha = np.log(np.array(alphas[-3:]))
     return 0.8 * min(1.0, (previous - alpha) / (earlier - previous))

@@ -1,6 +1,6 @@
 """Newton's method in a trust region: one pass over the rows a step, and no line search."""
 
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 import jax
 import jax.numpy as jnp
@@ -8,6 +8,7 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from jaxnoise._pytree import pytree, select, static
+from jaxnoise._types import PyTree
 from jaxnoise.linear.objective import Objective, Stiffness
 from jaxnoise.linear.schedule import Stage
 from jaxnoise.linear.systems import Curvature, Measurement, Solve, System
@@ -44,13 +45,15 @@ class Stepper(Protocol):
     @property
     def system(self) -> System: ...
 
-    def start(self, objective: Objective, theta: Array, stage: Stage, last: Any = None) -> Any:
+    def start(
+        self, objective: Objective, theta: Array, stage: Stage, last: PyTree = None
+    ) -> PyTree:
         """The state at the start of a stage, after the `last` one if there was any."""
 
-    def advance(self, objective: Objective, stage: Stage, state: Any, turn: Turn) -> Any:
+    def advance(self, objective: Objective, stage: Stage, state: PyTree, turn: Turn) -> PyTree:
         """The state a step or a few later."""
 
-    def final(self, state: Any, stage: Stage) -> Progress:
+    def final(self, state: PyTree, stage: Stage) -> Progress:
         """What a converged stage ends with."""
 
 

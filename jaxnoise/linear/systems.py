@@ -4,15 +4,16 @@ import dataclasses
 import functools
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
-from jax.typing import ArrayLike
+from jax.typing import ArrayLike, DTypeLike
 
 from jaxnoise._compiling import Sums
+from jaxnoise._types import PyTree
 from jaxnoise.linear.design import from_triangle
 from jaxnoise.linear.factorisation import direct_solve
 from jaxnoise.linear.objective import Objective, Stiffness
@@ -24,7 +25,7 @@ FLOAT32_ALPHA = 1e-6
 
 # (curvature + added + damping·I)⁻¹·vector, of (vector, damping); NaN if that matrix is indefinite.
 Solve = Callable[[Array, ArrayLike], Array]
-Curvature = Any  # the rows' share of the Hessian, in a form that its system alone reads
+Curvature: TypeAlias = PyTree  # the rows' share of the Hessian, as its system alone reads it
 
 
 class Measurement(NamedTuple):
@@ -88,7 +89,7 @@ class Direct(System):
     ) -> Measurement:
         terms = objective.terms(theta, stage.smoothing)
 
-        def curvature(dtype: Any) -> Array:
+        def curvature(dtype: DTypeLike) -> Array:
             block = objective.design.gram(terms.curvature[0][0], dtype)
             return bordered(block, objective.border(terms))
 

@@ -1,13 +1,13 @@
 """`auto-logistic`: the forward loss, at the flip rates that its own training rows suggest."""
 
 import dataclasses
-from typing import Any
 
+import jax.numpy as jnp
 from jax import Array
-from jax.typing import ArrayLike
 
 from jaxnoise._pytree import pytree
-from jaxnoise.models.base import Model, Params, Rates
+from jaxnoise._types import Scalar
+from jaxnoise.models.base import Model, Options, Params, Rates
 from jaxnoise.models.corrections import ForwardLogistic
 from jaxnoise.models.many_classes import Forward
 
@@ -20,7 +20,7 @@ class _Auto(Model):
     awaits = None
 
     @property
-    def options(self) -> dict[str, Any]:
+    def options(self) -> Options:
         return {}
 
 
@@ -28,16 +28,16 @@ class _Auto(Model):
 class AutoLogistic(_Auto, ForwardLogistic):
     """Its fit reports the estimate as `params["pos"]` and `params["neg"]`."""
 
-    pos: ArrayLike | None = 0.0
-    neg: ArrayLike | None = 0.0
+    pos: Scalar = 0.0
+    neg: Scalar = 0.0
 
     def informed(self, rates: Rates) -> Model:
         return dataclasses.replace(self, pos=rates.pos, neg=rates.neg)
 
-    def constrain(self, raw: Array) -> dict[str, Any]:
-        return {"pos": self.pos, "neg": self.neg}
+    def constrain(self, raw: Array) -> dict[str, Array]:
+        return {"pos": jnp.asarray(self.pos), "neg": jnp.asarray(self.neg)}
 
-    def rates(self, params: Params | None = None) -> tuple[Any, Any]:
+    def rates(self, params: Params | None = None) -> tuple[Scalar, Scalar]:
         return (params["pos"], params["neg"]) if params else (self.pos, self.neg)
 
 
@@ -45,11 +45,11 @@ class AutoLogistic(_Auto, ForwardLogistic):
 class AutoTransition(_Auto, Forward):
     """For K classes. Its fit reports the estimate as `params["transition"]`."""
 
-    def informed(self, rates: Any) -> Model:
-        return self._told(rates.transition, True)
+    def informed(self, rates: Rates) -> Model:
+        return self._told(jnp.asarray(rates.transition), True)
 
-    def constrain(self, raw: Array) -> dict[str, Any]:
+    def constrain(self, raw: Array) -> dict[str, Array]:
         return {"transition": super().matrix(None)}
 
     def matrix(self, params: Params | None) -> Array:
-        return params["transition"] if params else super().matrix(None)
+        return jnp.asarray(params["transition"]) if params else super().matrix(None)

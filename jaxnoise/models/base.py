@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable, Mapping
-from typing import Any, Literal, NamedTuple, Protocol, Self, TypeVar
+from typing import Any, Literal, NamedTuple, Protocol, Self, TypeAlias, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -11,10 +11,12 @@ from jax.typing import ArrayLike, DTypeLike
 
 from jaxnoise._checks import check_range, check_single, concrete
 from jaxnoise._pytree import cast, numeric_fields
+from jaxnoise._types import Scalar
 
 ROUNDING = 1e-6  # of a true rate that was found as a mean over rows
 
-Params = Mapping[str, Any]
+Params = Mapping[str, Scalar]
+Options = dict[str, Any]  # numbers, but for a list of sizes, a matrix, or None for "not told"
 T = TypeVar("T")
 
 
@@ -31,7 +33,7 @@ class Terms(NamedTuple):
 
     @classmethod
     def chain(
-        cls, value: Array, slope: Array, second: Array, jacobian: tuple[Any, ...] = (1,)
+        cls, value: Array, slope: Array, second: Array, jacobian: tuple[Scalar, ...] = (1,)
     ) -> "Terms":
         """Terms of a loss that depends on (score, *raw) through one number with this Jacobian."""
         rows = (tuple(second * a * b for b in jacobian[: i + 1]) for i, a in enumerate(jacobian))
@@ -52,6 +54,15 @@ class Rates(Protocol):
     @property
     def features(self) -> Array:
         """The independent flip rate of each feature."""
+
+    @property
+    def transition(self) -> Array | None:
+        """With labels 0..K-1, P(observed j | true i)."""
+
+    def _replace(self, *, pos: Array = ..., neg: Array = ..., transition: Array = ...) -> Self: ...
+
+
+R = TypeVar("R", bound=Rates)
 
 
 class Model:
@@ -118,7 +129,7 @@ class Model:
     def constrain(self, raw: Array) -> dict[str, Array]:
         return {}
 
-    def unconstrain(self, params: Params) -> tuple[Any, ...]:
+    def unconstrain(self, params: Params) -> tuple[Scalar, ...]:
         return ()
 
     def prior(self, raw: Array) -> Array:
@@ -132,7 +143,7 @@ class Model:
     # Options, which are data.
 
     @property
-    def options(self) -> dict[str, Any]:
+    def options(self) -> Options:
         """What a name or a grid may set, with the present values."""
         return numeric_fields(self)
 
@@ -148,7 +159,7 @@ class Model:
         """Whether it works from flip rates that it is told."""
         return False
 
-    def believed(self, told: T) -> T:
+    def believed(self, told: R) -> R:
         """The `Rates` that it works from: those that a study tells it, unless it has its own."""
         return told
 
@@ -183,6 +194,16 @@ class Model:
         return function(self)
 
 
+class HasLoss(Protocol):
+    """A user's own model, or a network or a kernel."""
+
+    @property
+    def loss(self) -> "Callable[..., Array] | Model": ...
+
+
+ModelLike: TypeAlias = str | Callable[..., Array] | HasLoss
+
+
 class ToldRates(Model):
     """A model that corrects for labels +1 flipping at rate `pos`, and -1 at rate `neg`.
 
@@ -190,8 +211,8 @@ class ToldRates(Model):
     be a number, so NaN stands for None there.
     """
 
-    pos: ArrayLike | None
-    neg: ArrayLike | None
+    pos: Scalar | None
+    neg: Scalar | None
 
     def __post_init__(self) -> None:
         check_single(pos=self.pos, neg=self.neg)
@@ -201,15 +222,15 @@ class ToldRates(Model):
         if rates is not None and (rates.sum(0) >= 1).any():
             raise ValueError(f"The {self.name} model needs pos + neg below 1.")
 
-    def rates(self, params: Params | None = None) -> tuple[Any, Any]:
+    def rates(self, params: Params | None = None) -> tuple[Scalar, Scalar]:
         return (0.0 if self.pos is None else self.pos), (0.0 if self.neg is None else self.neg)
 
     @property
     def corrects_labels(self) -> bool:
         return True
 
-    def believed(self, told: Any) -> Any:
-        def either(own: ArrayLike | None, true: Array) -> Array:
+    def believed(self, told: R) -> R:
+        def either(own: Scalar | None, true: Array) -> Array:
             return true if own is None else jnp.where(jnp.isnan(own), true, own).astype(true.dtype)
 
         return told._replace(pos=either(self.pos, told.pos), neg=either(self.neg, told.neg))

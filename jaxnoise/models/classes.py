@@ -1,7 +1,6 @@
 """From a model as it was named or written, to its form for a number of classes."""
 
 import functools
-from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -9,6 +8,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxnoise._pytree import pytree
+from jaxnoise._types import Probe, PyTree
 from jaxnoise.models import corrections, many_classes
 from jaxnoise.models.auto import AutoLogistic, AutoTransition
 from jaxnoise.models.base import Model, Params
@@ -107,7 +107,7 @@ class OwnLoss(ManyClassModel, Configured):
         return jnp.all(jnp.abs(losses - losses[0]) <= 1e-4 * jnp.abs(losses[0]))
 
     @property
-    def _probe(self) -> Callable[[Any], Any]:
+    def _probe(self) -> Probe:
         return functools.partial(_probe, self.name, self.start, tuple(self._keywords), self.classes)
 
 
@@ -116,8 +116,8 @@ def _probe(
     start: tuple[tuple[str, float], ...],
     keywords: tuple[str, ...],
     classes: int,
-    function: Any,
-) -> Any:
+    function: PyTree,
+) -> PyTree:
     """The loss and its derivatives, which a `custom_jvp` rule can change on their own."""
     scores, rows = jnp.ones((classes, 6)), jnp.ones(6)
     model = OwnLoss(function, name, start, values=dict.fromkeys(keywords, rows[0]), classes=classes)

@@ -1,7 +1,8 @@
 """Models that undo noise at known, or learned, rates."""
 
 import math
-from typing import Any, Literal
+from collections.abc import Sequence
+from typing import Literal
 
 import jax
 import jax.numpy as jnp
@@ -10,6 +11,7 @@ from jax.typing import ArrayLike
 
 from jaxnoise._checks import as_floats, check_range, concrete
 from jaxnoise._pytree import pytree
+from jaxnoise._types import Scalar
 from jaxnoise.models.base import ROUNDING, Likelihood, Model, Params, Rates, Terms, ToldRates
 from jaxnoise.models.likelihoods import margin_loss, margin_terms
 from jaxnoise.models.margins import Squared
@@ -20,7 +22,7 @@ class _ClassConditional(Likelihood):
 
     decreasing = True
 
-    def rates(self, params: Params | None) -> tuple[Any, Any]:
+    def rates(self, params: Params | None) -> tuple[Scalar, Scalar]:
         raise NotImplementedError
 
     def log_probability(self, score: Array, y: Array, params: Params | None = None) -> Array:
@@ -54,8 +56,8 @@ class _ClassConditional(Likelihood):
 
 @pytree
 class _ToldRates(ToldRates, _ClassConditional):
-    pos: ArrayLike | None = None
-    neg: ArrayLike | None = None
+    pos: Scalar | None = None
+    neg: Scalar | None = None
 
 
 @pytree
@@ -76,7 +78,7 @@ class UnbiasedLogistic(_ToldRates):
     def loss(self, score: Array, y: Array, params: Params | None = None) -> Array:
         return -self.log_probability(score, y) - self._tilt(y) * score
 
-    def terms(self, score: Array, y: Array, raw: Array, smoothing: Any) -> Terms:
+    def terms(self, score: Array, y: Array, raw: Array, smoothing: Array) -> Terms:
         value, slope, second, _ = margin_terms("logistic", y * score)
         tilt = self._tilt(y)
         return Terms.chain(value - tilt * score, y * slope - tilt, second)
@@ -88,7 +90,7 @@ class ForwardLogistic(_ToldRates):
 
     name = "forward-logistic"
 
-    def terms(self, score: Array, y: Array, raw: Array, smoothing: Any) -> Terms:
+    def terms(self, score: Array, y: Array, raw: Array, smoothing: Array) -> Terms:
         return self._likelihood_terms(score, y, None)[0]
 
 
@@ -98,7 +100,7 @@ class FlipLogistic(_ClassConditional):
 
     name = "flip-logistic"
 
-    def rates(self, params: Params | None) -> tuple[Any, Any]:
+    def rates(self, params: Params | None) -> tuple[Scalar, Scalar]:
         return (params or {}).get("pos", 0.05), (params or {}).get("neg", 0.05)
 
     def initial_raw(self) -> tuple[float, ...]:
@@ -109,11 +111,11 @@ class FlipLogistic(_ClassConditional):
         shares = jnp.exp(raw) / (1 + jnp.exp(raw).sum(-1, keepdims=True))
         return {"pos": shares[..., 0], "neg": shares[..., 1]}
 
-    def unconstrain(self, params: Params) -> tuple[Any, ...]:
+    def unconstrain(self, params: Params) -> tuple[Scalar, ...]:
         pos, neg = self.rates(params)
         return jnp.log(pos / (1 - pos - neg)), jnp.log(neg / (1 - pos - neg))
 
-    def terms(self, score: Array, y: Array, raw: Array, smoothing: Any) -> Terms:
+    def terms(self, score: Array, y: Array, raw: Array, smoothing: Array) -> Terms:
         params = self.constrain(raw)
         (value, (slope,), (second,)), kept = self._likelihood_terms(score, y, params)
         pos, neg = self.rates(params)
@@ -136,7 +138,7 @@ class CorrectedSquared(Squared):
     objective has a variant for it. `p` left as None is the true one in a sweep.
     """
 
-    p: Any = None
+    p: ArrayLike | Sequence[float] | None = None
     name = "corrected-squared"
     indefinite = True
 

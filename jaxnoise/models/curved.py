@@ -6,7 +6,7 @@ import math
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, Protocol, Self
+from typing import Any, ClassVar, Protocol, Self, TypeAlias
 
 import jax
 import jax.numpy as jnp
@@ -15,11 +15,12 @@ from jax import Array
 from jaxnoise._checks import check_positive, check_range, check_single, whole
 from jaxnoise._names import parse_spec, unknown
 from jaxnoise._pytree import pytree, static
+from jaxnoise._types import LearningRate, NetworkOptimizer, PyTree
 from jaxnoise.models import named
-from jaxnoise.models.base import Model
+from jaxnoise.models.base import Model, ModelLike, Options
 from jaxnoise.models.custom import required_arguments
 
-Weights = Any  # a pytree of arrays
+Weights: TypeAlias = PyTree
 
 
 class Layers(Protocol):
@@ -80,7 +81,7 @@ class Curved:
             raise ValueError(f"{self.loss.name} corrects a linear score, and cannot be curved.")
 
     @property
-    def options(self) -> dict[str, Any]:
+    def options(self) -> Options:
         return self.loss.options | {key: getattr(self, key) for key in self.own_options}
 
     def with_options(self, **values: Any) -> Self:
@@ -95,8 +96,8 @@ class Network(Curved):
     own_layers: Layers | None = None
     epochs: int = 50
     batch_size: int = 32
-    learning_rate: Any = None  # a number or a schedule
-    optimizer: Any = None
+    learning_rate: LearningRate | None = None
+    optimizer: "NetworkOptimizer | None" = None
     early_stopping: float = 0.0
     own_options: ClassVar[tuple[str, ...]] = (
         *("epochs", "batch_size", "learning_rate", "early_stopping"),
@@ -127,7 +128,7 @@ class Network(Curved):
 
 @dataclass(frozen=True, kw_only=True)
 class Mlp(Network):
-    hidden: Any = (64,)
+    hidden: tuple[int, ...] = (64,)
     own_options: ClassVar[tuple[str, ...]] = ("hidden", *Network.own_options)
 
     def __post_init__(self) -> None:
@@ -158,7 +159,9 @@ class Kernel(Curved):
         check_positive("width", self.width)
 
 
-def mlp(*, loss: Any = "logistic", optimizer: Any = None, **options: Any) -> Network:
+def mlp(
+    *, loss: ModelLike = "logistic", optimizer: "NetworkOptimizer | None" = None, **options: Any
+) -> Network:
     """A network of dense ReLU layers, for a study or for `jn.train`.
 
     Args:
@@ -176,8 +179,8 @@ def network(
     init: Callable[..., Weights],
     apply: Callable[[Weights, Array], Array],
     *,
-    loss: Any = "logistic",
-    optimizer: Any = None,
+    loss: ModelLike = "logistic",
+    optimizer: "NetworkOptimizer | None" = None,
     name: str = "network",
     **options: Any,
 ) -> Network:
@@ -196,7 +199,7 @@ def network(
     return described.with_options(**options)
 
 
-def rbf(*, loss: Any = "logistic", **options: Any) -> Kernel:
+def rbf(*, loss: ModelLike = "logistic", **options: Any) -> Kernel:
     """Any linear model on random Fourier features of a Gaussian kernel, for a study.
 
     The kernel is exp(-‖x - x'‖² / (width²·v)), where v is the total variance of the training rows.
@@ -209,7 +212,7 @@ _NAMED: dict[str, Callable[..., Curved]] = {"mlp": mlp, "rbf": rbf}
 _WORD = re.compile(r"(?<=[:,])\s*(loss|optimizer)\s*=([^,]*)")  # options that take a name
 
 
-def as_curved(model: Any, **given: Any) -> Curved | None:
+def as_curved(model: object, **given: Any) -> Curved | None:
     """What a name such as `mlp:loss=gce,hidden=128/128` stands for; None for a linear model."""
     if isinstance(model, str) and named.is_curved(model):
         name, numbers = parse_spec(_WORD.sub("", model))

@@ -9,27 +9,27 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 from jax import Array
-from jax.typing import ArrayLike
 
 from jaxnoise._checks import check_range, check_single
 from jaxnoise._names import name_of
 from jaxnoise._pytree import pytree, static
 from jaxnoise._tracing import Traced, like_default, numeric_defaults, takes_traced
-from jaxnoise.models.base import Model, Params, ToldRates
+from jaxnoise._types import Probe, PyTree, Scalar
+from jaxnoise.models.base import Model, Options, Params, ToldRates
 
 
 @pytree
 class Custom(Model):
     """`function(score, y, params)`. It is a pytree, so the numbers that it holds stay data."""
 
-    function: Any
+    function: PyTree
     name: str = static()
     start: tuple[tuple[str, float], ...] = static(())
     convex: bool = static(False)
     smooth: bool = static(True)
 
     @property
-    def _source(self) -> Any:
+    def _source(self) -> PyTree:
         return self.function.tree if isinstance(self.function, Traced) else self.function
 
     @property
@@ -37,7 +37,7 @@ class Custom(Model):
         return isinstance(self._source, _Function) and self._source.arguments == 1
 
     @property
-    def _keywords(self) -> dict[str, Any]:
+    def _keywords(self) -> Options:
         return {}
 
     def loss(self, score: Array, y: Array, params: Params | None = None) -> Array:
@@ -54,11 +54,11 @@ class Custom(Model):
     def constrain(self, raw: Array) -> dict[str, Array]:
         return {name: raw[..., i] for i, (name, _) in enumerate(self.start)}
 
-    def unconstrain(self, params: Params) -> tuple[Any, ...]:
+    def unconstrain(self, params: Params) -> tuple[Scalar, ...]:
         return tuple(params.get(name, value) for name, value in self.start)
 
     @property
-    def options(self) -> dict[str, Any]:
+    def options(self) -> Options:
         """The function's numeric keyword defaults."""
         source = self._source
         if isinstance(source, _Function):
@@ -78,7 +78,7 @@ class Custom(Model):
         return dataclasses.replace(self, function=function)
 
     @property
-    def _probe(self) -> Callable[[Any], Any]:
+    def _probe(self) -> Probe:
         return functools.partial(_probe, self.name, self.start, tuple(self._keywords))
 
 
@@ -86,14 +86,14 @@ class Custom(Model):
 class Configured(Custom):
     """A user's loss with values for its options, which are data."""
 
-    values: dict[str, Any] = dataclasses.field(kw_only=True)
+    values: Options = dataclasses.field(kw_only=True)
 
     @property
-    def _keywords(self) -> dict[str, Any]:
+    def _keywords(self) -> Options:
         return self.values
 
     @property
-    def options(self) -> dict[str, Any]:
+    def options(self) -> Options:
         return super().options | self.values
 
     def with_options(self, **values: Any) -> Model:
@@ -120,15 +120,15 @@ class Configured(Custom):
 class Told(ToldRates, Configured):
     """A user's loss that requires the keywords `pos` and `neg`."""
 
-    pos: ArrayLike | None = None
-    neg: ArrayLike | None = None
+    pos: Scalar | None = None
+    neg: Scalar | None = None
 
     @property
-    def _keywords(self) -> dict[str, Any]:
+    def _keywords(self) -> Options:
         return self.values | dict(zip(("pos", "neg"), self.rates(), strict=True))
 
     @property
-    def options(self) -> dict[str, Any]:
+    def options(self) -> Options:
         return super().options | {"pos": self.pos, "neg": self.neg}
 
     def with_options(self, **values: Any) -> Model:
@@ -137,8 +137,8 @@ class Told(ToldRates, Configured):
 
 
 def _probe(
-    name: str, start: tuple[tuple[str, float], ...], keywords: tuple[str, ...], function: Any
-) -> Any:
+    name: str, start: tuple[tuple[str, float], ...], keywords: tuple[str, ...], function: PyTree
+) -> PyTree:
     """The loss and its derivatives, which a `custom_jvp` rule can change on their own."""
     rows = jnp.ones(6)
     model = Configured(function, name, start, values=dict.fromkeys(keywords, rows[0]))
@@ -153,12 +153,12 @@ class _Function:
     call: Callable[..., Array] = static()
     arguments: int = static()
 
-    def loss(self, score: Array, y: Array, params: Params, **options: Any) -> Array:
+    def loss(self, score: Array, y: Array, params: Params, **options: Scalar) -> Array:
         given = (y * score,) if self.arguments == 1 else (score, y, params)
         return self.call(*given[: self.arguments], **options)
 
 
-def _model(function: Any, call: Callable[..., Array], *described: Any) -> Model:
+def _model(function: PyTree, call: Callable[..., Array], *described: Any) -> Model:
     """`call` is the user's own code in `function`, whose signature may ask for the rates."""
     parameters = inspect.signature(call).parameters.values()
     kinds = {p.name: p.kind for p in parameters if p.default is p.empty}
@@ -228,7 +228,7 @@ def from_object(model: Any) -> Model:
     )
 
 
-def required_arguments(function: Callable[..., Any]) -> int:
+def required_arguments(function: Callable[..., object]) -> int:
     parameters = inspect.signature(function).parameters.values()
     return sum(p.default is p.empty and p.kind <= p.POSITIONAL_OR_KEYWORD for p in parameters)
 

@@ -2,7 +2,7 @@
 
 import functools
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -10,6 +10,7 @@ from jax import Array
 
 from jaxnoise._families import FAMILIES, flip_curve, horner, stretch
 from jaxnoise._pytree import pytree, static
+from jaxnoise._types import Scalar
 from jaxnoise.models.base import Likelihood, Params, Terms
 
 
@@ -54,7 +55,9 @@ def margin_loss(family: str, order: int, margin: Array) -> Array:
 
 
 @margin_loss.defjvp
-def _margin_loss_jvp(family: str, order: int, primals: Any, tangents: Any) -> tuple[Array, Array]:
+def _margin_loss_jvp(
+    family: str, order: int, primals: tuple[Array], tangents: tuple[Array]
+) -> tuple[Array, Array]:
     (margin,), (tangent,) = primals, tangents
     slope = margin_loss(family, 1, margin) if order == 0 else margin_terms(family, margin).second
     return margin_loss(family, order, margin), slope * tangent
@@ -75,7 +78,7 @@ class Symmetric(Likelihood):
     def convex(self) -> bool:  # type: ignore[override]
         return self.family != "gaussian"
 
-    def lam(self, params: Params | None) -> Any:
+    def lam(self, params: Params | None) -> Scalar:
         return 1.0
 
     def loss(self, score: Array, y: Array, params: Params | None = None) -> Array:
@@ -93,7 +96,7 @@ class Symmetric(Likelihood):
         # The gaussian's second derivative jumps at margin 0, and leads to higher local minima.
         return value, slope, second if self.convex else fisher
 
-    def terms(self, score: Array, y: Array, raw: Array, smoothing: Any) -> Terms:
+    def terms(self, score: Array, y: Array, raw: Array, smoothing: Array) -> Terms:
         value, slope, second = self.of_margin(y * score)
         return Terms.chain(value, y * slope, second)
 
@@ -110,7 +113,7 @@ class Asymmetric(Symmetric):
     def name(self) -> str:  # type: ignore[override]
         return f"asym-{self.family}"
 
-    def lam(self, params: Params | None) -> Any:
+    def lam(self, params: Params | None) -> Scalar:
         return (params or {}).get("lam", 1.0)
 
     def initial_raw(self) -> tuple[float, ...]:
@@ -119,7 +122,7 @@ class Asymmetric(Symmetric):
     def constrain(self, raw: Array) -> dict[str, Array]:
         return {"lam": jnp.exp(raw[..., 0])}
 
-    def unconstrain(self, params: Params) -> tuple[Any, ...]:
+    def unconstrain(self, params: Params) -> tuple[Scalar, ...]:
         return (jnp.log(self.lam(params)),)
 
     def prior(self, raw: Array) -> Array:
@@ -129,7 +132,7 @@ class Asymmetric(Symmetric):
     def loss(self, score: Array, y: Array, params: Params | None = None) -> Array:
         return super().loss(stretch(score, self.lam(params)), y)
 
-    def terms(self, score: Array, y: Array, raw: Array, smoothing: Any) -> Terms:
+    def terms(self, score: Array, y: Array, raw: Array, smoothing: Array) -> Terms:
         """u = z + (λ - 1)·max(z, 0), with the corner rounded by a parabola over |z| < smoothing."""
         lam = jnp.exp(raw[0])
         side = jnp.clip(0.5 + score * (0.5 / jnp.maximum(smoothing, 1e-30)), 0, 1)

@@ -13,7 +13,8 @@ from jax.typing import ArrayLike
 
 from jaxnoise._checks import ROW_SUM_TOLERANCE, check_transition, concrete
 from jaxnoise._pytree import pytree
-from jaxnoise.models.base import Model, Params, Rates
+from jaxnoise._types import EitherArray
+from jaxnoise.models.base import Model, Options, Params, R, Rates
 from jaxnoise.models.robust import OfProbabilities
 from jaxnoise.models.softmax import ManyClassModel, Softmax, SoftmaxLoss, is_label, of_label
 
@@ -59,7 +60,7 @@ class OfOwnProbability(SoftmaxLoss):
         return self.two_class.name
 
     @property
-    def options(self) -> dict[str, Any]:
+    def options(self) -> Options:
         return self.two_class.options
 
     def with_options(self, **values: Any) -> Model:
@@ -100,8 +101,8 @@ class _ThroughTransition(SoftmaxLoss):
 class ToldTransition(_ThroughTransition):
     """Unless it is `given`, T is the true one in a sweep, and the identity elsewhere."""
 
-    transition: Array | np.ndarray
-    inverse: Array | np.ndarray
+    transition: EitherArray
+    inverse: EitherArray
     given: ArrayLike
 
     @classmethod
@@ -109,7 +110,7 @@ class ToldTransition(_ThroughTransition):
         return cls(np.eye(classes), np.eye(classes), np.False_, classes=classes)
 
     @property
-    def options(self) -> dict[str, Any]:
+    def options(self) -> Options:
         return {"transition": self.transition if self.given else None}
 
     def with_options(self, transition: ArrayLike | None = None, **others: Any) -> Model:
@@ -142,12 +143,13 @@ class ToldTransition(_ThroughTransition):
     def corrects_labels(self) -> bool:
         return True
 
-    def believed(self, told: Any) -> Any:
+    def believed(self, told: R) -> R:
+        assert told.transition is not None
         own = jnp.where(self.given, self.transition, told.transition)
         return told._replace(transition=own.astype(told.transition.dtype))
 
     def informed(self, rates: Rates) -> Model:
-        return self._told(self.believed(rates).transition, np.True_)
+        return self._told(jnp.asarray(self.believed(rates).transition), np.True_)
 
     @property
     def awaits(self) -> Literal["labels"] | None:
@@ -208,7 +210,7 @@ class LearnedTransition(_ThroughTransition):
     name = "flip-logistic"
 
     def matrix(self, params: Params | None) -> Array:
-        return (params or self.constrain(jnp.array(self.initial_raw())))["transition"]
+        return jnp.asarray((params or self.constrain(jnp.array(self.initial_raw())))["transition"])
 
     def initial_raw(self) -> tuple[float, ...]:
         others = self.classes - 1

@@ -1,7 +1,5 @@
 """Losses of the margin m = y·score that are not likelihoods."""
 
-from typing import Any
-
 import jax
 import jax.numpy as jnp
 from jax import Array
@@ -9,6 +7,7 @@ from jax.typing import ArrayLike
 
 from jaxnoise._checks import check_positive, check_range, check_single
 from jaxnoise._pytree import pytree
+from jaxnoise._types import Scalar
 from jaxnoise.models.base import Model, Params, Terms
 from jaxnoise.models.likelihoods import margin_loss, margin_terms
 from jaxnoise.models.robust import OfProbabilities
@@ -25,20 +24,20 @@ class Squared(Model):
     def loss(self, score: Array, y: Array, params: Params | None = None) -> Array:
         return (y - score) ** 2
 
-    def terms(self, score: Array, y: Array, raw: Array, smoothing: Any) -> Terms:
+    def terms(self, score: Array, y: Array, raw: Array, smoothing: Array) -> Terms:
         return Terms.chain(self.loss(score, y), 2 * (score - y), jnp.full_like(score, 2))
 
 
 _SMOOTHINGS = tuple(0.3 * 4.0**-k for k in range(8))
 
 
-def _corners(y: Array, smoothing: Any, *corners: tuple[Any, Array, int]) -> Terms:
+def _corners(y: Array, smoothing: Array, *corners: tuple[Scalar, Array, int]) -> Terms:
     """Σ height·max(0, excess), each rounded to s·softplus(excess/s).
 
     A corner is (height, excess, the excess's slope in the margin).
     """
 
-    def rounded(height: Any, excess: Array, side: int) -> Terms:
+    def rounded(height: Scalar, excess: Array, side: int) -> Terms:
         value, slope, second, _ = margin_terms("logistic", -excess / smoothing)
         slope, second = -side * y * slope, second / smoothing
         return Terms.chain(height * smoothing * value, height * slope, height * second)
@@ -59,7 +58,7 @@ class Hinge(Model):
     def loss(self, score: Array, y: Array, params: Params | None = None) -> Array:
         return jax.nn.relu(1 - y * score)
 
-    def terms(self, score: Array, y: Array, raw: Array, smoothing: Any) -> Terms:
+    def terms(self, score: Array, y: Array, raw: Array, smoothing: Array) -> Terms:
         return _corners(y, smoothing, (1, 1 - y * score, -1))
 
 
@@ -75,7 +74,7 @@ class Ramp(Model):
     def loss(self, score: Array, y: Array, params: Params | None = None) -> Array:
         return jnp.clip(1 - y * score, 0, 2)
 
-    def terms(self, score: Array, y: Array, raw: Array, smoothing: Any) -> Terms:
+    def terms(self, score: Array, y: Array, raw: Array, smoothing: Array) -> Terms:
         return _corners(y, smoothing, (1, 1 - y * score, -1), (-1, -1 - y * score, -1))
 
 
@@ -83,8 +82,8 @@ class Ramp(Model):
 class BarrierHinge(Model):
     """max(r - b·(r + m), b·(m - r), r - m): symmetric between two walls of slope b, near ±r."""
 
-    b: Any = 200.0
-    r: Any = 50.0
+    b: Scalar = 200.0
+    r: Scalar = 50.0
     name = "barrier-hinge"
     convex = True
     smooth = False
@@ -99,7 +98,7 @@ class BarrierHinge(Model):
         b, r, margin = self.b, self.r, y * score
         return jnp.maximum(jnp.maximum(r - b * (r + margin), b * (margin - r)), r - margin)
 
-    def terms(self, score: Array, y: Array, raw: Array, smoothing: Any) -> Terms:
+    def terms(self, score: Array, y: Array, raw: Array, smoothing: Array) -> Terms:
         b, r, margin = self.b, self.r, y * score
         left, right = (b - 1, -b * r / (b - 1) - margin, -1), (b + 1, margin - r, 1)
         value, (slope,), curvature = _corners(y, smoothing * r, left, right)
@@ -120,7 +119,7 @@ class SquaredHinge(Model):
     def loss(self, score: Array, y: Array, params: Params | None = None) -> Array:
         return jax.nn.relu(1 - y * score) ** 2
 
-    def terms(self, score: Array, y: Array, raw: Array, smoothing: Any) -> Terms:
+    def terms(self, score: Array, y: Array, raw: Array, smoothing: Array) -> Terms:
         shortfall = jax.nn.relu(1 - y * score)
         weight = 2 * (shortfall > 0).astype(score.dtype)
         return Terms.chain(shortfall**2, -2 * y * shortfall, weight)
@@ -138,7 +137,7 @@ class Unhinged(Model):
     def loss(self, score: Array, y: Array, params: Params | None = None) -> Array:
         return 1 - y * score
 
-    def terms(self, score: Array, y: Array, raw: Array, smoothing: Any) -> Terms:
+    def terms(self, score: Array, y: Array, raw: Array, smoothing: Array) -> Terms:
         return Terms.chain(self.loss(score, y), -y, jnp.zeros_like(score))
 
 
@@ -154,7 +153,7 @@ class Sigmoid(OfProbabilities):
     def loss(self, score: Array, y: Array, params: Params | None = None) -> Array:
         return jax.nn.sigmoid(-y * score)
 
-    def terms(self, score: Array, y: Array, raw: Array, smoothing: Any) -> Terms:
+    def terms(self, score: Array, y: Array, raw: Array, smoothing: Array) -> Terms:
         _, slope, steepness, _ = margin_terms("logistic", y * score)
         return Terms.chain(-slope, -y * steepness, steepness * (1 + 2 * slope))
 
@@ -169,7 +168,7 @@ class Savage(Model):
     def loss(self, score: Array, y: Array, params: Params | None = None) -> Array:
         return jax.nn.sigmoid(-2 * y * score) ** 2
 
-    def terms(self, score: Array, y: Array, raw: Array, smoothing: Any) -> Terms:
+    def terms(self, score: Array, y: Array, raw: Array, smoothing: Array) -> Terms:
         wrong = jax.nn.sigmoid(-2 * y * score)
         fall = 4 * wrong**2 * (1 - wrong)
         return Terms.chain(wrong**2, -y * fall, 2 * fall * (2 - 3 * wrong))
@@ -179,7 +178,7 @@ class Savage(Model):
 class GeneralizedCrossEntropy(OfProbabilities):
     """(1 - σ(m)^q) / q: logistic loss as q → 0, sigmoid loss at q = 1."""
 
-    q: Any = 0.7
+    q: Scalar = 0.7
     name = "gce"
 
     def __post_init__(self) -> None:
@@ -193,7 +192,7 @@ class GeneralizedCrossEntropy(OfProbabilities):
     def loss(self, score: Array, y: Array, params: Params | None = None) -> Array:
         return -jnp.expm1(-self.q * margin_loss("logistic", 0, y * score)) / self.q
 
-    def terms(self, score: Array, y: Array, raw: Array, smoothing: Any) -> Terms:
+    def terms(self, score: Array, y: Array, raw: Array, smoothing: Array) -> Terms:
         value, slope, second, _ = margin_terms("logistic", y * score)
         power = jnp.exp(-self.q * value)
         second = power * (second - self.q * slope**2)

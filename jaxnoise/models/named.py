@@ -13,7 +13,7 @@ from jaxnoise._families import FAMILIES
 from jaxnoise._names import parse_spec, unknown
 from jaxnoise.models import corrections, custom, margins, robust
 from jaxnoise.models.auto import AutoLogistic
-from jaxnoise.models.base import Model
+from jaxnoise.models.base import Model, ModelLike
 from jaxnoise.models.classes import for_classes
 from jaxnoise.models.likelihoods import Asymmetric, Symmetric
 from jaxnoise.models.one_of import OneOf
@@ -61,7 +61,7 @@ _MANY_CLASS_SHAPE = (
 )
 
 
-def get(model: Any, **known: Any) -> Model:
+def get(model: ModelLike, **known: Any) -> Model:
     """The model that a name, a function or an object with a `loss` method stands for.
 
     A model's options follow a colon or come as keywords: `get("gce:q=0.5")`,
@@ -87,18 +87,18 @@ def get(model: Any, **known: Any) -> Model:
     return model.with_options(**known) if known else model
 
 
-def is_curved(model: Any) -> bool:
+def is_curved(model: object) -> bool:
     if isinstance(model, str):
         return model.partition(":")[0].strip().lower() in CURVED
     return isinstance(getattr(model, "loss", None), Model)
 
 
-def unbiased(loss: Any, **known: Any) -> Model:
+def unbiased(loss: ModelLike, **known: Any) -> Model:
     """Any loss, changed so that its mean over flips at rates `pos` and `neg` is the clean loss."""
     return get(Unbiased(get(loss)), **known)
 
 
-def weighted(loss: Any, **known: Any) -> Model:
+def weighted(loss: ModelLike, **known: Any) -> Model:
     """Any loss, with the classes weighted against label flips at `pos` and `neg`."""
     return get(Weighted(get(loss)), **known)
 

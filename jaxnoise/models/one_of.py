@@ -11,7 +11,8 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from jaxnoise._pytree import pytree
-from jaxnoise.models.base import Model, Params, Rates
+from jaxnoise._types import Scalar
+from jaxnoise.models.base import Model, Params, R, Rates
 
 T = TypeVar("T")
 
@@ -40,7 +41,7 @@ class OneOf(Model):
     def constrain(self, raw: Array) -> dict[str, Array]:
         return self.members[0].constrain(raw)
 
-    def unconstrain(self, params: Params) -> tuple[Array, ...]:
+    def unconstrain(self, params: Params) -> tuple[Scalar, ...]:
         return self.members[0].unconstrain(params)
 
     def prior(self, raw: Array) -> Array:
@@ -53,7 +54,7 @@ class OneOf(Model):
     def informed(self, rates: Rates) -> Model:
         return dataclasses.replace(self, members=tuple(m.informed(rates) for m in self.members))
 
-    def believed(self, told: T) -> T:
+    def believed(self, told: R) -> R:
         return self.select(lambda model: model.believed(told))
 
     def can_undo(self) -> Array:

@@ -6,6 +6,7 @@ from jax.typing import ArrayLike
 
 from jaxnoise._checks import check_positive, check_range, check_single
 from jaxnoise._pytree import pytree
+from jaxnoise._types import Scalar
 from jaxnoise.models.base import Model, Params
 from jaxnoise.models.likelihoods import margin_loss
 
@@ -30,8 +31,8 @@ class OfProbabilities(Model):
 class _WithReverse(OfProbabilities):
     """a times some loss, plus b times the reverse cross-entropy, RCE = 9.21·(1 - p_y)."""
 
-    a: ArrayLike = 1.0
-    b: ArrayLike = 1.0
+    a: Scalar = 1.0
+    b: Scalar = 1.0
 
     def __post_init__(self) -> None:
         check_single(a=self.a, b=self.b)
@@ -50,7 +51,7 @@ class _WithReverse(OfProbabilities):
 class SymmetricCrossEntropy(_WithReverse):
     """a·(-log p_y) + b·RCE (Wang et al. 2019)."""
 
-    a: ArrayLike = 0.1
+    a: Scalar = 0.1
     name = "sce"
 
     def formula(self, own: Array, summed: Array) -> Array:
@@ -71,8 +72,8 @@ class NormalizedCrossEntropy(_WithReverse):
 class AsymmetricGce(OfProbabilities):
     """((a + 1)^q - (a + p_y)^q) / q (Zhou et al. 2021)."""
 
-    a: ArrayLike = 0.6
-    q: ArrayLike = 0.6
+    a: Scalar = 0.6
+    q: Scalar = 0.6
     name = "agce"
 
     def __post_init__(self) -> None:
@@ -81,9 +82,7 @@ class AsymmetricGce(OfProbabilities):
         check_positive("q", self.q)
 
     def formula(self, own: Array, summed: Array) -> Array:
-        shortfall = jnp.log1p(
-            jnp.expm1(own) / (self.a + 1)
-        )  # so that a small loss keeps its digits
+        shortfall = jnp.log1p(jnp.expm1(own) / (self.a + 1))  # a small loss keeps its digits
         return -jnp.power(self.a + 1, self.q) * jnp.expm1(self.q * shortfall) / self.q
 
     def in_range(self) -> ArrayLike:

@@ -11,7 +11,8 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from jaxnoise._pytree import delegated, pytree
-from jaxnoise.models.base import Model, Params, Terms, ToldRates
+from jaxnoise._types import Scalar
+from jaxnoise.models.base import Model, Options, Params, Terms, ToldRates
 
 T = TypeVar("T")
 
@@ -21,8 +22,8 @@ class _Wrapper(ToldRates):
     """A row's loss is a weighted sum of the wrapped loss at some labels."""
 
     wrapped: Model
-    pos: ArrayLike | None = None
-    neg: ArrayLike | None = None
+    pos: Scalar | None = None
+    neg: Scalar | None = None
 
     prefix = ""
     smooth, smoothings, has_prior = delegated("wrapped", "smooth", "smoothings", "has_prior")
@@ -56,7 +57,7 @@ class _Wrapper(ToldRates):
         return self._mixed(lambda y: self.wrapped.terms(score, y, raw, smoothing), y)
 
     @property
-    def options(self) -> dict[str, Any]:
+    def options(self) -> Options:
         return self.wrapped.options | {"pos": self.pos, "neg": self.neg}
 
     def with_options(self, **values: Any) -> Model:

@@ -1,14 +1,20 @@
 """A network's optimizer, as a function of a learning rate that is data."""
 
-from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import jax.numpy as jnp
 from jax import Array
 
 from jaxnoise._pytree import pytree, static
 from jaxnoise._tracing import Traced
+from jaxnoise._types import (
+    LearningRate,
+    NetworkOptimizer,
+    Optimizer,
+    OptimizerOfRate,
+    PyTree,
+    Scalar,
+)
 from jaxnoise.linear.optimizers import named_optimizer, probe_optimizer
 
 LEARNING_RATE = 0.001
@@ -16,15 +22,17 @@ LEARNING_RATE = 0.001
 
 @pytree
 class _Recipe:
-    make: Callable[[Array], Any] = static()
+    make: OptimizerOfRate = static()
 
-    def __call__(self, learning_rate: Array) -> Any:
+    def __call__(self, learning_rate: Array) -> Optimizer:
         import optax
 
         return optax.with_extra_args_support(self.make(learning_rate))
 
 
-def recipe_for(optimizer: Any, learning_rate: Any) -> tuple[Traced, Any]:
+def recipe_for(
+    optimizer: "NetworkOptimizer | None", learning_rate: LearningRate | None
+) -> tuple[Traced, Scalar]:
     """A function from the learning rate to the optimizer, and the rate to give it."""
     import optax
 
@@ -46,13 +54,13 @@ def recipe_for(optimizer: Any, learning_rate: Any) -> tuple[Traced, Any]:
     return recipe, LEARNING_RATE if learning_rate is None else learning_rate
 
 
-def _at_rate(name: str, learning_rate: Array) -> Any:
+def _at_rate(name: str, learning_rate: LearningRate) -> Optimizer:
     return named_optimizer(name, learning_rate=learning_rate)
 
 
-def _traced(make: Callable[[Array], Any]) -> Traced:
+def _traced(make: OptimizerOfRate) -> Traced:
     return Traced.of(_Recipe(make), _probe)
 
 
-def _probe(recipe: _Recipe) -> Any:
+def _probe(recipe: _Recipe) -> PyTree:
     return probe_optimizer(recipe(jnp.ones(())), jnp.ones((3, 3)))

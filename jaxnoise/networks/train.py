@@ -2,7 +2,6 @@
 
 import dataclasses
 from collections.abc import Callable
-from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -12,9 +11,10 @@ from jax.typing import ArrayLike
 from jaxnoise._checks import are_labels, as_floats, check_range, check_rows, check_single
 from jaxnoise._compiling import compiled
 from jaxnoise._pytree import pytree
+from jaxnoise._types import NetworkOptimizer
 from jaxnoise.linear.pilot import self_informed
 from jaxnoise.linear.status import Status, last_that_holds
-from jaxnoise.models.base import Model
+from jaxnoise.models.base import Model, ModelLike
 from jaxnoise.models.classes import for_classes
 from jaxnoise.models.curved import Layers, Network, Weights, as_curved, mlp
 from jaxnoise.networks.trainer import Ending, Rows, Trainer, scores_of
@@ -79,12 +79,12 @@ class Trained:
 
 def train(
     key: Array,
-    model: Any,
+    model: ModelLike,
     X: ArrayLike,
     y: ArrayLike,
     *,
     classes: int | None = None,
-    optimizer: Any = None,
+    optimizer: "NetworkOptimizer | None" = None,
     alpha: ArrayLike = 1.0,
     beta: ArrayLike = 1.0,
 ) -> Trained:

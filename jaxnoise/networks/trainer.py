@@ -11,6 +11,7 @@ from jax.typing import ArrayLike, DTypeLike
 
 from jaxnoise._pytree import pytree, select, static
 from jaxnoise._tracing import Traced
+from jaxnoise._types import PyTree
 from jaxnoise.linear.optimizers import update
 from jaxnoise.linear.status import Status, last_that_holds
 from jaxnoise.models.base import Model
@@ -35,11 +36,11 @@ class Point(NamedTuple):
     raw: Array  # the loss's own parameters
 
     @property
-    def moving(self) -> Any:
+    def moving(self) -> PyTree:
         """What the optimizer sees: if possible the weights alone, which a user's mask matches."""
         return self if self.raw.size else self.weights
 
-    def moved_to(self, moving: Any) -> "Point":
+    def moved_to(self, moving: PyTree) -> "Point":
         return moving if self.raw.size else self._replace(weights=moving)
 
 
@@ -55,7 +56,7 @@ class Descent(NamedTuple):
     """What each step changes."""
 
     point: Point
-    optimizer: Any
+    optimizer: PyTree
     steps: Array
 
 
@@ -123,7 +124,7 @@ class Trainer:
     def update(self, state: Descent, batch: Rows, count: ArrayLike) -> Descent:
         point, (of_loss, of_penalty) = state.point, self.shares(batch, count)
 
-        def value_of(moving: Any) -> Array:
+        def value_of(moving: PyTree) -> Array:
             at = point.moved_to(moving)
             return of_loss * self.data_loss(at, batch) + of_penalty * self.penalty(at)
 
@@ -237,7 +238,7 @@ def _total(model: Model, rows: Rows, scores: Array, raw: Array) -> Array:
 
 
 def _in(dtype: DTypeLike, weights: Weights) -> Weights:
-    def cast(leaf: Any) -> Array:
+    def cast(leaf: ArrayLike) -> Array:
         if not isinstance(leaf, float) and not hasattr(leaf, "dtype"):
             raise ValueError(f"A network's init must give only arrays of floats, not {leaf!r}.")
         return jnp.asarray(leaf, dtype)
@@ -245,7 +246,7 @@ def _in(dtype: DTypeLike, weights: Weights) -> Weights:
     return jax.tree.map(cast, weights)
 
 
-def _probe(features: int, classes: int | None, layers: Layers) -> Any:
+def _probe(features: int, classes: int | None, layers: Layers) -> PyTree:
     X = jnp.ones((2, features), jnp.float32)
     weights = _in(X.dtype, layers.init(jax.random.key(0), X, classes or 1))
     return weights, jax.value_and_grad(lambda w: scores_of(layers, w, X, classes).sum())(weights)

@@ -68,7 +68,7 @@ class Cells:
         noisy = corrupt_on_host(self.corruption, self._at(0), 0)
         expected = np.atleast_1d(noisy.expected_rate)
         valid = are_labels(noisy.train.y, self.series.noise.classes)
-        self._check_delivered(self.repeats, self.rates[:1, 0], expected, valid)
+        self._check_delivered(self.repeats, self.rates[:1, 0], expected, np.asarray(valid))
         return noisy
 
     def fitted(
