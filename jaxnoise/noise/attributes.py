@@ -1,7 +1,7 @@
 """Noise on the features."""
 
 import math
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any
 
 import jax
@@ -190,7 +190,7 @@ class Additive(OwnRate, AttributeNoise):
         continuous = tuple(j for j, binary in enumerate(columns.binary) if not binary)
         if not (self.features or continuous):
             raise ValueError("Additive noise needs a continuous feature; all of these are binary.")
-        return Additive(self.sd, features=self.features or continuous)
+        return replace(self, features=self.features or continuous)
 
     def check_rate(self, rate: float, y: np.ndarray) -> None:
         check_range("A rate of additive noise", rate)
@@ -242,7 +242,7 @@ class Categorical(OneRate, AttributeNoise):
         groups = self.groups or columns.groups
         if max(groups) < 0:
             raise ValueError("Categorical noise needs a categorical feature; these are continuous.")
-        return Categorical(self.p, groups=groups)
+        return replace(self, groups=groups)
 
     def checked(self, rows: Training, columns: Columns) -> Noise:
         noise = self.bind(columns) if columns.groups else self

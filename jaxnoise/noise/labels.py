@@ -1,7 +1,7 @@
 """Label noise: what follows from a flip probability, and the noises that ignore the features."""
 
 from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any
 
 import jax
@@ -201,4 +201,4 @@ class ClassConditional(LabelNoise):
             return self
         factor = rate / jnp.maximum(self.expected_rate(rows), 1e-30)
         pos, neg = (jnp.minimum(factor * p, 1) for p in (self.pos, self.neg))
-        return ClassConditional(pos=pos, neg=neg)
+        return replace(self, pos=pos, neg=neg)

@@ -154,3 +154,13 @@ def test_bad_noise_is_named(make, words):
 )
 def test_the_realized_rate_is_on_the_scale_of_a_sweeps_rates(noise, rate):
     assert float(jn.corrupt(KEY, SQUARE, Y, noise).realized_rate) == pytest.approx(rate, abs=NEAR)
+
+
+def test_a_subclass_keeps_its_own_law_when_it_is_given_a_rate():
+    class Upwards(jn.noise.Additive):
+        def apply(self, draws, X, y, weights):
+            return super().apply(0.5 + draws / 2, X, y, weights)
+
+    X, y = np.random.default_rng(0).normal(size=(50, 3)), np.resize([-1.0, 1.0], 50)
+    noisy = jn.sweep_cell((X, y), noise=Upwards(1.0), rate=0.5)
+    assert (noisy.X_train >= jn.sweep_cell((X, y), noise="none").X_train).all()
