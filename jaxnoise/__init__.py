@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from jaxnoise.studies.statistics import contrast, latex_table, ranking, summarize, win_tie_loss
     from jaxnoise.studies.sweep import sweep, sweep_cell
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 answer_to_old_names()
 
