@@ -36,7 +36,7 @@ def counts(X: np.ndarray, y: np.ndarray, true: np.ndarray, seed: int) -> dict[st
     return {
         "rows": len(y),
         "wrong": wrong.sum(),
-        "verdict": attrs["verdict"],
+        "answer": attrs["answer"],
         **attrs["wrong"],
         "suspects": attrs["suspects"],
         "suspects_wrong": wrong[table["row"].head(attrs["suspects"])].sum(),
@@ -64,11 +64,11 @@ def draw(table: pd.DataFrame) -> Figure:
     axes = figure.subplots(2, 3, sharey=True).flat
     for ax, (noise, trials) in zip(axes, table.groupby("noise", sort=False), strict=False):
         trials = trials.assign(top=trials["high"] / trials["rows"])
-        trials = trials.sort_values(["verdict", "top"]).reset_index()
+        trials = trials.sort_values(["answer", "top"]).reset_index()
         shares = 100 * trials[["wrong", "estimate", "low", "high"]].div(trials["rows"], axis=0)
-        for verdict, colour in COLOURS.items():
-            said = shares[trials["verdict"] == verdict]
-            ax.vlines(said.index, said["low"], said["high"], colour, lw=2, label=f'"{verdict}"')
+        for answer, colour in COLOURS.items():
+            said = shares[trials["answer"] == answer]
+            ax.vlines(said.index, said["low"], said["high"], colour, lw=2, label=f'"{answer}"')
         ax.plot(shares["estimate"], "_", color=BLACK, ms=6, label="estimate")
         ax.plot(shares["wrong"], "o", color=BLACK, ms=3, label="true share")
         ax.set(title=noise, xticks=[], ylim=(-2, 60))

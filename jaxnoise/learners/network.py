@@ -104,7 +104,7 @@ class NetworkCandidate(OfALoss):
 
     @property
     def columns(self) -> int:
-        return self.network.width
+        return self.network.units
 
     @property
     def program(self) -> Hashable:

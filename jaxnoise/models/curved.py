@@ -121,7 +121,7 @@ class Network(Curved):
         return self.own_layers
 
     @property
-    def width(self) -> int:
+    def units(self) -> int:
         """About how many numbers it holds for each row that it scores."""
         return 128
 
@@ -141,7 +141,7 @@ class Mlp(Network):
         return Perceptron(self.hidden)
 
     @property
-    def width(self) -> int:
+    def units(self) -> int:
         return sum(self.hidden)
 
 

@@ -37,7 +37,7 @@ def audit(table: "pd.DataFrame", *, ax: Any = None) -> "Figure":
     )
     figure, ax = figure_and_axes(ax)
     # Each side has its own curve, since the share can jump at the boundary.
-    crowned = not attrs.get("bent") and attrs.get("verdict") != "no sign"
+    crowned = not attrs.get("bent") and attrs.get("answer") != "no sign"
     gap = int((distance < 0).sum())
     for rank, record in enumerate(attrs["accounts"]):
         name = record["account"]
@@ -68,10 +68,10 @@ def audit(table: "pd.DataFrame", *, ax: Any = None) -> "Figure":
 
 
 def _title(attrs: Mapping[str, Any]) -> str:
-    if attrs.get("verdict") == "noise":
+    if attrs.get("answer") == "noise":
         return "Wrong labels: about {estimate:,}, likely {low:,} to {high:,}".format(
             **attrs["wrong"]
         )
-    if attrs.get("verdict") == "no sign":
+    if attrs.get("answer") == "no sign":
         return "No sign of noise"
     return "These data cannot tell noise from classes that overlap"

@@ -29,7 +29,7 @@ BENT = {
 @pytest.mark.parametrize("shape", BENT)
 def test_exact_labels_on_a_bent_boundary_are_not_called_flips(shape):
     attrs = jn.audit(BENT[shape], **QUICK).attrs
-    assert attrs["verdict"] != "noise" and attrs["wrong"]["low"] == 0
+    assert attrs["answer"] != "noise" and attrs["wrong"]["low"] == 0
     assert attrs["transition"] == [[1, 0], [0, 1]] and "fits best" not in attrs["conclusion"]
     if shape in ("corner", "moons"):
         assert attrs["conclusion"].startswith("No sign of noise") and attrs["suspects"] == 0
@@ -41,7 +41,7 @@ def test_flips_on_a_bent_boundary_are_counted(shape):
     flipped = np.random.default_rng(1).random(ROWS) < np.where(true, 0.2, 0.03)
     table = jn.audit((features, true ^ flipped), **QUICK)
     attrs, top = table.attrs, table.head(table.attrs["suspects"])
-    assert attrs["verdict"] == "noise" and "none applies" in attrs["conclusion"]
+    assert attrs["answer"] == "noise" and "none applies" in attrs["conclusion"]
     assert attrs["wrong"]["low"] <= flipped.sum() <= attrs["wrong"]["high"]
     assert attrs["suspects"] == pytest.approx(flipped.sum(), rel=0.2)
     assert flipped[top["row"]].mean() > 0.75 and (top["suggested"] != top["label"]).all()
@@ -54,7 +54,7 @@ def test_clean_digits_show_no_sign_of_noise():
     images, y = load_digits(return_X_y=True)
     folds, model = KFold(5, shuffle=True, random_state=0), KNeighborsClassifier(10)
     P = cross_val_predict(model, images, y, cv=folds, method="predict_proba")
-    assert jn.audit((images.reshape(-1, 8, 8), y), probabilities=P).attrs["verdict"] == "no sign"
+    assert jn.audit((images.reshape(-1, 8, 8), y), probabilities=P).attrs["answer"] == "no sign"
 
 
 @pytest.mark.parametrize(("slope", "offset"), [(0, 0), (0, -2), (0.5, 0), (1.5, 0)])
@@ -67,7 +67,7 @@ def test_overlap_and_useless_features_cannot_tell(slope, offset):
 
 def test_a_few_rows_cannot_tell():
     y = np.arange(12) % 2
-    assert jn.audit(y, probabilities=0.1 + 0.8 * y).attrs["verdict"] == "cannot tell"
+    assert jn.audit(y, probabilities=0.1 + 0.8 * y).attrs["answer"] == "cannot tell"
 
 
 def test_doubt_that_follows_a_rare_class_is_said_and_listed_by_class():
@@ -100,8 +100,8 @@ def test_the_range_covers_the_true_count_and_clean_overlap_is_not_noise(classes)
         y = (true + flipped * rng.integers(1, classes, 600)) % classes
         wrong = count_wrong(softmax(scores / 10, 1), scores, y, np.arange(600))
         covered.append(wrong.low <= flipped.sum() <= wrong.high)
-        assert rate or wrong.verdict != "noise"
-        errors += [wrong.estimate / flipped.sum() - 1] if wrong.verdict == "noise" else []
+        assert rate or wrong.answer != "noise"
+        errors += [wrong.estimate / flipped.sum() - 1] if wrong.answer == "noise" else []
     assert np.mean(covered) > 0.9 and len(errors) > 15 and np.median(np.abs(errors)) < 0.15
 
 

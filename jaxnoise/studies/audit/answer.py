@@ -35,7 +35,7 @@ def _how_many(attrs: Attrs) -> str:
     estimate, low, high = (attrs["wrong"][key] for key in ("estimate", "low", "high"))
     rows, disagree = (sum(one[key] for one in attrs["by_class"]) for key in ("rows", "disagree"))
     likely = f"The likely range is {low:,} to {high:,}, not counting consistent mistakes."
-    if attrs["verdict"] == "noise":
+    if attrs["answer"] == "noise":
         others = (
             f" The model disagrees with {disagree - estimate:,} more nearer a boundary, which may "
             "be wrong or only hard."
@@ -44,7 +44,7 @@ def _how_many(attrs: Attrs) -> str:
             f"About {estimate:,} of the {rows:,} labels {'looks' if estimate == 1 else 'look'} "
             f"wrong ({estimate / rows:.1%}). {likely}"
         ) + others * (disagree > 1.5 * estimate)
-    if attrs["verdict"] == "no sign":
+    if attrs["answer"] == "no sign":
         seen = f"None of the {rows:,} labels disagrees with the model."
         if disagree:
             seen = (
@@ -66,7 +66,7 @@ def _how_many(attrs: Attrs) -> str:
 
 
 def _between(attrs: Attrs) -> str | None:
-    if attrs["verdict"] != "noise" or not (flips := attrs["flips"]):
+    if attrs["answer"] != "noise" or not (flips := attrs["flips"]):
         return None
     each = [
         f"{one['rows']:,} labelled {quote(one['label'])} "
@@ -83,7 +83,7 @@ def _to_check(attrs: Attrs) -> str:
     if not (suspects := attrs["suspects"]):
         return "No row stands out as worth checking."
     first = f"The first {count(suspects, 'row')} of the ranking {'is' if suspects == 1 else 'are'}"
-    hedge = "" if attrs["verdict"] == "noise" else ", though they may only be unusual"
+    hedge = "" if attrs["answer"] == "noise" else ", though they may only be unusual"
     return f"{first} worth checking{hedge}."
 
 
@@ -107,11 +107,11 @@ def _by_class(attrs: Attrs) -> str | None:
 def of_accounts(attrs: Attrs) -> str:
     """Which account fits best, unless naming one would mislead."""
     best, *others = accounts = attrs["accounts"]
-    if attrs["verdict"] == "no sign":
+    if attrs["answer"] == "no sign":
         return "There is no noise for an account to explain."
     if attrs["bent"]:
         return "The boundary seems to bend. The accounts take it as straight, so none applies."
-    flips_seen = attrs["verdict"] == "noise"
+    flips_seen = attrs["answer"] == "noise"
     if (
         not flips_seen
         and not next(one for one in accounts if one["account"] == "none")["told_apart"]

@@ -39,7 +39,7 @@ def findings(
         if rows > 0.5
     ]
     return table, {
-        "verdict": wrong.verdict,
+        "answer": wrong.answer,
         "wrong": {"estimate": wrong.estimate, "low": wrong.low, "high": wrong.high},
         "suspects": wrong.suspects,
         "classes": names,
@@ -74,7 +74,7 @@ def _by_class(y: np.ndarray, suggested: np.ndarray, wrong: Wrong, names: list[st
 def _rare(by_class: Records, wrong: Wrong) -> list[str]:
     """Small classes that fill the top of the ranking, where no flips were found to explain it."""
     rows, top = (np.array([one[key] for one in by_class]) for key in ("rows", "most_doubtful"))
-    unexplained = [wrong.verdict == "cannot tell" or not one["recognised"] for one in by_class]
+    unexplained = [wrong.answer == "cannot tell" or not one["recognised"] for one in by_class]
     crowding = top / top.sum() > OVER_REPRESENTED * rows / rows.sum()
     rare = crowding & (rows < rows.max() / 2) & unexplained
     if 2 * top[rare].sum() <= top.sum():

@@ -78,7 +78,7 @@ def audit(
         A column of the data that bears one of the first three names gains the suffix `_input`.
         Beside one called `suggested`, ours is `suggested_label`.
 
-        `attrs` holds plain values. `conclusion` is the answer in words, and `verdict` is "noise",
+        `attrs` holds plain values. `conclusion` is the finding in words, and `answer` is "noise",
         "no sign" or "cannot tell". `wrong` has the `estimate` of the count of wrong labels, with
         its `low` and `high`. `suspects` counts the rows worth checking, from the top. `transition`
         is the chance of each label, a column, for each true class, a row, in the order of

@@ -26,11 +26,11 @@ SURE = 0.25  # the most disagreement among rows that count as sure
 FEWEST_FLIPS = 4  # fewer rows cannot show that they are spread at random
 REGION, SAMPLE = 0.1, 200  # a share of a class's sure rows; how many suspects are tested for it
 
-Verdict = Literal["noise", "no sign", "cannot tell"]
+Answer = Literal["noise", "no sign", "cannot tell"]
 
 
 class Wrong(NamedTuple):
-    verdict: Verdict
+    answer: Answer
     estimate: int | None
     low: int
     high: int
@@ -74,11 +74,11 @@ def count_wrong(support: np.ndarray, X: np.ndarray, y: np.ndarray, groups: np.nd
     undecided = max(0, disagrees.sum() - floor.rate * size)
     high = min(rows - 1, math.ceil(max(floor.high * size, disagrees.sum() + 2 * undecided**0.5)))
 
-    verdict: Verdict
+    answer: Answer
     low, against, on_floor = 0, disagrees & judged, 2 * floor.rate > curve
     gathered = _gathered(X[on_floor], suggested[on_floor], disagrees[on_floor])
     if floor.evidence > CLEAR and (against & on_floor).sum() >= FEWEST_FLIPS and not gathered:
-        verdict, low = "noise", max(1, math.floor(floor.low * size))
+        answer, low = "noise", max(1, math.floor(floor.low * size))
         estimate = max(low, round(floor.rate * size))
         suspects = min(estimate, int(against.sum()))
     elif (
@@ -87,9 +87,9 @@ def count_wrong(support: np.ndarray, X: np.ndarray, y: np.ndarray, groups: np.nd
         and disagrees.mean() <= CLEAN_SHARE
         and floor.high <= CLEAN_FLOOR
     ):
-        verdict, estimate, suspects = "no sign", 0, 0
+        answer, estimate, suspects = "no sign", 0, 0
     else:
-        verdict = "cannot tell"
+        answer = "cannot tell"
         estimate = estimate if floor.evidence > LIKELY and not gathered else None
         sure = (sureness > 0.5) | (on_floor & (floor.evidence > LIKELY))
         sure |= leads.rank(method="max").to_numpy() == sizes[suggested]  # all may tie for surest
@@ -99,7 +99,7 @@ def count_wrong(support: np.ndarray, X: np.ndarray, y: np.ndarray, groups: np.nd
         flips *= estimate / flips.sum()
     transition = flips / np.maximum(sizes, flips.sum(1) + 1e-9)[:, None]
     transition += np.diag(1 - transition.sum(1))
-    return Wrong(verdict, estimate, low, high, suspects, flips, transition, unrecognised, gathered)
+    return Wrong(answer, estimate, low, high, suspects, flips, transition, unrecognised, gathered)
 
 
 def _gathered(X: np.ndarray, suggested: np.ndarray, disagrees: np.ndarray) -> bool:
