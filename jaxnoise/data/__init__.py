@@ -3,7 +3,8 @@
 from jaxnoise.data.dataset import Dataset, require_two_classes
 from jaxnoise.data.files.points import read_points
 from jaxnoise.data.files.reading import read_table
-from jaxnoise.data.loading import as_dataset, as_test_set
+from jaxnoise.data.held_out import as_test_set
+from jaxnoise.data.loading import as_dataset
 from jaxnoise.data.options import ReadOptions, check_keywords
 from jaxnoise.data.writing import write_csv
 

@@ -1,22 +1,33 @@
 """(X, y) as plain arrays: every column stays in place, and X is copied only if it must change."""
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from typing import Protocol, TypeAlias, TypeGuard
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from jaxnoise.data import limits
 from jaxnoise.data.cells import count, key, listing, quote
-from jaxnoise.data.codebook import Codebook, Column
+from jaxnoise.data.codebook import SIGNS, Codebook, Column
 from jaxnoise.data.dataset import Dataset, assemble
 from jaxnoise.data.labels import Classes
 
-SIGNS = (-1.0, 1.0)
+
+class Sparse(Protocol):
+    """One of SciPy's sparse matrices."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+
+    def toarray(self) -> np.ndarray: ...
+
+
+Matrix: TypeAlias = ArrayLike | pd.DataFrame | Sparse
 
 
 def from_arrays(
-    X: Any, y: Any, positive: Any = None, clean: Any = None, stated: int | None = None
+    X: Matrix, y: ArrayLike, positive: Hashable, clean: ArrayLike | None, stated: int | None
 ) -> Dataset:
     matrix = as_matrix(X)
     labels = as_labels(y, len(matrix), "y")
@@ -40,7 +51,7 @@ def from_arrays(
     )
 
 
-def arrays_like(X: Any, y: Any, codebook: Codebook) -> Dataset:
+def arrays_like(X: Matrix, y: ArrayLike, codebook: Codebook) -> Dataset:
     """A test set whose columns are the training set's features, as given or already ±1."""
     matrix = as_matrix(X)
     labels = as_labels(y, len(matrix), "The test set's y")
@@ -66,7 +77,7 @@ def arrays_like(X: Any, y: Any, codebook: Codebook) -> Dataset:
     return assemble("test", _recode(matrix, recoded), _test_y(labels, codebook.classes), codebook)
 
 
-def as_matrix(X: Any) -> np.ndarray:
+def as_matrix(X: Matrix) -> np.ndarray:
     """X as a finite float64 matrix within the limits."""
     try:
         X = X if hasattr(X, "shape") else np.asarray(X)
@@ -94,7 +105,12 @@ def as_matrix(X: Any) -> np.ndarray:
     return matrix
 
 
-def as_labels(y: Any, rows: int, where: str) -> np.ndarray:
+def is_array(given: ArrayLike | None) -> TypeGuard[ArrayLike]:
+    """Whether an argument gives a value for each row, and not a column's name."""
+    return given is not None and np.ndim(given) > 0
+
+
+def as_labels(y: ArrayLike, rows: int, where: str) -> np.ndarray:
     """One label a row, none of them missing."""
     labels = np.asarray(y)
     if labels.dtype.kind in "US":  # a list of text and NaN must not come out as the text "nan"
@@ -108,6 +124,14 @@ def as_labels(y: Any, rows: int, where: str) -> np.ndarray:
         raise ValueError(
             f"{where} is {labels[row]} in row {row}: no value may be missing or infinite."
         )
+    return labels
+
+
+def labels_for(X: pd.DataFrame, y: ArrayLike, where: str) -> np.ndarray:
+    """`as_labels` beside a DataFrame, whose index a Series must not contradict."""
+    labels = as_labels(y, len(X), where)
+    if isinstance(y, pd.Series) and not y.index.equals(X.index) and y.index.isin(X.index).all():
+        raise ValueError(f"{where} has the rows of X in another order. Pass y.loc[X.index].")
     return labels
 
 
@@ -150,7 +174,7 @@ def _two_valued(matrix: np.ndarray) -> dict[int, tuple[float, float]]:
     }
 
 
-def _recode(matrix: np.ndarray, pairs: dict[int, Any]) -> np.ndarray:
+def _recode(matrix: np.ndarray, pairs: Mapping[int, Sequence[Hashable]]) -> np.ndarray:
     if not pairs:
         return matrix
     chosen = slice(None) if len(pairs) == matrix.shape[1] else list(pairs)

@@ -3,7 +3,7 @@
 import math
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -73,12 +73,12 @@ def is_date(text: str) -> bool:
     return _DATE.fullmatch(text) is not None
 
 
-def plain(value: Any) -> Any:
+def plain(value: object) -> Any:
     """A NumPy scalar as the Python value it holds."""
     return value.item() if isinstance(value, np.generic) else value
 
 
-def key(value: Any) -> float | str:
+def key(value: object) -> float | str:
     """What equal values share however they are typed: 1, 1.0 and "+1"; True and "TRUE"."""
     value = plain(value)
     if isinstance(value, int | float) and not isinstance(value, bool):
@@ -87,19 +87,19 @@ def key(value: Any) -> float | str:
     return fold(value) if parsed is None else parsed
 
 
-def levels_of(values: Iterable[Any], exact: bool = False) -> tuple[Any, ...]:
+def levels_of(values: Iterable[Hashable], exact: bool = False) -> tuple[Hashable, ...]:
     """Distinct values in order: numbers by size, then words by the alphabet.
 
     The first spelling of each stands for the others, unless they are `exact`.
     """
-    spellings: dict[object, Any] = {}
+    spellings: dict[Hashable, Hashable] = {}
     for value in values:
         spellings.setdefault(value if exact else key(value), plain(value))
     keys = {value: key(value) for value in spellings.values()}
     return tuple(sorted(keys, key=lambda v: (isinstance(keys[v], str), keys[v], str(v))))
 
 
-def positions(values: np.ndarray, levels: Sequence[Any], exact: bool = False) -> np.ndarray:
+def positions(values: np.ndarray, levels: Sequence[Hashable], exact: bool = False) -> np.ndarray:
     """Each value's position among the levels, or -1. Another spelling of just one level will do."""
     written = {str(level): position for position, level in enumerate(levels)}
     spelt: dict[float | str, int] = {}
@@ -109,13 +109,13 @@ def positions(values: np.ndarray, levels: Sequence[Any], exact: bool = False) ->
     return np.array([written.get(str(v), spelt.get(key(v), -1)) for v in distinct], int)[codes]
 
 
-def show(value: Any) -> str:
+def show(value: object) -> str:
     """A value for a feature's name or a message: 3 rather than 3.0."""
     value = plain(value)
     return repr(value).removesuffix(".0") if isinstance(value, float) else str(value)
 
 
-def quote(value: Any) -> str:
+def quote(value: object) -> str:
     """A value for a one-line message, with text in quotes and cut short."""
     value = plain(value)
     if isinstance(value, str):
@@ -123,10 +123,11 @@ def quote(value: Any) -> str:
     return show(value)
 
 
-def listing(values: Iterable[Any], most: int = 8) -> str:
+def listing(values: Iterable[object], most: int = 8, shown: Callable[[object], str] = quote) -> str:
+    """The first few values, and a count of the rest."""
     items = list(values)
     more = f" and {len(items) - most:,} more" if len(items) > most else ""
-    return ", ".join(map(quote, items[:most])) + more
+    return ", ".join(map(shown, items[:most])) + more
 
 
 def count(amount: int, noun: str) -> str:

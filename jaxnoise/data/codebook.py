@@ -1,7 +1,7 @@
 """The record of how a table became numbers, so that a test set can be given the same treatment."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 
@@ -9,15 +9,17 @@ from jaxnoise.data import cells
 from jaxnoise.data.labels import Classes
 from jaxnoise.data.options import ReadOptions
 
+SIGNS = (-1.0, 1.0)  # the levels of a column that is coded already
+
 
 @dataclass(frozen=True)
 class Column:
     """One source column. No levels: a number. Two: -1 and +1. More: one ±1 feature each."""
 
     name: str
-    levels: tuple[Any, ...] = ()
+    levels: tuple[Hashable, ...] = ()
     exact: bool = False  # whether letter case tells levels apart
-    fill: Any = field(default=None, compare=False)  # what stands in for a missing cell
+    fill: Hashable = field(default=None, compare=False)  # what stands in for a missing cell
 
     @property
     def is_text(self) -> bool:

@@ -1,7 +1,7 @@
 """The one form that every study takes its data in."""
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from jaxnoise.data.cells import count, listing, quote
-from jaxnoise.data.codebook import Codebook
+from jaxnoise.data.codebook import SIGNS, Codebook, Column
 from jaxnoise.data.labels import Classes, two_classes_only
 
 Draw = Callable[[np.random.Generator, int], tuple[np.ndarray, np.ndarray]]
@@ -50,23 +50,23 @@ class Dataset:
     features: tuple[str, ...]
     binary: np.ndarray
     groups: tuple[int, ...]
-    positive: Any
-    negative: Any
+    positive: Hashable
+    negative: Hashable
     rows: np.ndarray
     frame: pd.DataFrame | None = None
     clean_y: np.ndarray | None = None
     notes: tuple[str, ...] = ()
     draw: Draw | None = None
-    boundary: tuple[np.ndarray, Any] | None = None
+    boundary: tuple[np.ndarray, np.ndarray | float] | None = None
     _codebook: Codebook | None = None
     # A pickle from before these fields existed finds their defaults on the class.
     group_ids: np.ndarray | None = None
     leaks: tuple[str, ...] = ()
     _group_names: tuple[str, ...] = ()
-    _many_classes: tuple[Any, ...] = ()
+    _many_classes: tuple[Hashable, ...] = ()
 
     @property
-    def classes(self) -> tuple[Any, ...]:
+    def classes(self) -> tuple[Hashable, ...]:
         """The user's own labels: (negative, positive), or those that 0..K-1 stand for."""
         return self._many_classes or (self.negative, self.positive)
 
@@ -82,8 +82,7 @@ class Dataset:
         if self.class_count is None:
             classes = f"positive class {each[1]}, negative {each[0]}"
         else:
-            more = f" and {len(each) - _SHOWN:,} more" if len(each) > _SHOWN else ""
-            classes = f"{len(each)} classes: {', '.join(each[:_SHOWN])}{more}"
+            classes = f"{len(each)} classes: {listing(each, _SHOWN, str)}"
         size = f"{count(len(self.y), 'row')}, {count(len(self.features), 'feature')}"
         return "\n  ".join([f"{self.name}: {size}; {classes}", *self.notes])
 
@@ -99,7 +98,7 @@ class Dataset:
             digest.update(b"groups" + self.group_ids.astype("<i8").tobytes())
         return digest.hexdigest()
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
+    def __setstate__(self, state: dict[str, object]) -> None:
         renamed = {"_coding": "_codebook"}  # since release 0.1
         vars(self).update({renamed.get(name, name): value for name, value in state.items()})
 
@@ -115,6 +114,19 @@ def assemble(name: str, X: np.ndarray, y: np.ndarray, codebook: Codebook, **rest
     rest.update(features=codebook.features, binary=groups >= 0, groups=tuple(groups.tolist()))
     rest["_many_classes"] = codebook.classes.labels if codebook.classes.many else ()
     return Dataset(name, X, y, positive=positive, negative=negative, _codebook=codebook, **rest)
+
+
+def codebook_of(data: Dataset) -> Codebook:
+    """How `data` was coded. One that was built or altered by hand is taken at face value."""
+    codebook = data._codebook
+    names = (data.positive, data.negative)
+    if codebook and codebook.features == data.features and codebook.classes.names == names:
+        return codebook
+    columns = zip(data.features, data.binary, strict=True)
+    return Codebook(
+        tuple(Column(name, SIGNS if binary else ()) for name, binary in columns),
+        Classes(data.classes, () if data.class_count else names[:1]),
+    )
 
 
 def class_index(data: Dataset) -> np.ndarray:
@@ -145,9 +157,7 @@ def swap_classes(data: Dataset) -> Dataset:
         clean_y=None if data.clean_y is None else -data.clean_y,
         draw=None if data.draw is None else partial(_draw_swapped, data.draw),
         boundary=None if data.boundary is None else (-data.boundary[0], 0.0 - data.boundary[1]),
-        _codebook=None
-        if codebook is None
-        else replace(codebook, classes=codebook.classes.swapped()),
+        _codebook=codebook and replace(codebook, classes=codebook.classes.swapped()),
     )
 
 

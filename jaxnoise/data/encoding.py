@@ -1,18 +1,20 @@
 """From a table to a data set: choose the rows and columns, then turn them into numbers."""
 
+from collections.abc import Hashable
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from jaxnoise.data import cells, limits
+from jaxnoise.data.arrays import is_array, labels_for
 from jaxnoise.data.cells import count, listing, quote
 from jaxnoise.data.codebook import Codebook, Column
 from jaxnoise.data.dataset import Dataset, assemble, joined_note
 from jaxnoise.data.files import screening
 from jaxnoise.data.files.columns import Columns, is_zero_padded, typed, without_markers
-from jaxnoise.data.files.table import Table
+from jaxnoise.data.files.table import ColumnName, Table
 from jaxnoise.data.grouping import note_repeated_ids, with_groups
 from jaxnoise.data.labels import Classes
 
@@ -21,18 +23,19 @@ _BLOCK_ROWS = 4096  # the matrix is filled in blocks that stay in the cache
 
 def from_table(
     table: Table,
-    label: Any,
-    positive: Any,
-    clean_label: Any = None,
-    group: Any = None,
+    label: ColumnName | ArrayLike | None,
+    positive: Hashable,
+    clean_label: ColumnName | ArrayLike | None = None,
+    group: ColumnName | ArrayLike | None = None,
     *,
     featureless: bool = False,
 ) -> Dataset:
     """Encode a table. `label`, `clean_label` and `group` are columns' names, or arrays."""
+    groups = labels_for(table.frame, group, "group") if is_array(group) else None
     _check_size(table)
     drop = table.listed("drop")
     clean_at = _position(table, clean_label, "--clean-label")
-    group_at = _position(table, group, "--group")
+    group_at = _position(table, group, "--group") if groups is None else None
     label_at = _position(table, label, "--label")
     if label is None:
         label_at = screening.guess_label(table, {*drop, clean_at, group_at})
@@ -51,10 +54,10 @@ def from_table(
     labels = _labels(table, label, label_at, columns)
     clean = None if clean_label is None else _labels(table, clean_label, clean_at, columns)
     if group_at is not None:
-        group = typed(table, [group_at], text={group_at: ()})[group_at]
+        groups = typed(table, [group_at], text={group_at: ()})[group_at]
     features = screening.usable_columns(table, {j: columns[j] for j in wanted if j not in targets})
-    rows = screening.usable_rows(table, features, labels, {"clean label": clean, "group": group})
-    if group is None:
+    rows = screening.usable_rows(table, features, labels, {"clean label": clean, "group": groups})
+    if groups is None:
         note_repeated_ids(table, rows, targets)
 
     where = "y" if label_at is None else f"column {quote(table.names[label_at])}"
@@ -75,7 +78,7 @@ def from_table(
     y = classes.coded(labels, where)
     clean_y = None if clean is None else classes.coded(clean[rows], "--clean-label")
     data = replace(_dataset(table, X, y, codebook, rows), clean_y=clean_y)
-    return data if group is None else with_groups(data, group[rows])
+    return data if groups is None else with_groups(data, groups[rows])
 
 
 def table_like(table: Table, labels: np.ndarray | None, codebook: Codebook) -> Dataset:
@@ -116,7 +119,7 @@ def _check_size(table: Table) -> None:
     limits.check_shape(table.name, rows, columns - 1)
 
 
-def _position(table: Table, given: Any, flag: str) -> int | None:
+def _position(table: Table, given: object, flag: str) -> int | None:
     """The column that `given` names, unless it is an array or None."""
     return None if given is None or isinstance(given, np.ndarray) else table.find(given, flag)
 
@@ -132,9 +135,9 @@ def _training_column(table: Table, name: str) -> int:
     return table.find(name, "the test set's column")
 
 
-def _labels(table: Table, given: Any, j: int | None, columns: Columns) -> np.ndarray:
+def _labels(table: Table, given: ArrayLike | None, j: int | None, columns: Columns) -> np.ndarray:
     if j is None:
-        return without_markers(given, table.options)
+        return without_markers(np.asarray(given), table.options)
     column, values = table.frame.iloc[:, j], columns[j]
     if column.dtype == np.dtype(bool):
         return column.to_numpy()
@@ -182,9 +185,8 @@ def _plan(table: Table, columns: Columns) -> dict[int, Column]:
     if not plans:
         raise ValueError(" ".join([f"{table.name} has no feature to learn from.", *table.notes]))
     if pairs := [p for p in plans.values() if len(p.levels) == 2 and p.levels != (-1, 1)]:
-        shown = ", ".join(f"{quote(plan.name)} ({quote(plan.levels[1])})" for plan in pairs[:5])
-        more = f" and {len(pairs) - 5:,} more" if len(pairs) > 5 else ""
-        table.notes.append(f"Coded as ±1, with the value of +1 in brackets: {shown}{more}.")
+        shown = listing((f"{quote(p.name)} ({quote(p.levels[1])})" for p in pairs), 5, str)
+        table.notes.append(f"Coded as ±1, with the value of +1 in brackets: {shown}.")
     if wide := [plan for plan in plans.values() if plan.width > 1]:
         features = count(sum(plan.width for plan in wide), "feature")
         table.notes.append(f"One-hot encoded as {features}: {listing(p.name for p in wide)}.")
@@ -192,7 +194,7 @@ def _plan(table: Table, columns: Columns) -> dict[int, Column]:
 
 
 def _note_merged(
-    table: Table, where: str, values: np.ndarray, levels: tuple[Any, ...], remedy: str = ""
+    table: Table, where: str, values: np.ndarray, levels: tuple[Hashable, ...], remedy: str = ""
 ) -> None:
     if values.dtype == object:
         known = {cells.key(level): level for level in levels}

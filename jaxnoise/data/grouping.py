@@ -33,9 +33,8 @@ def with_groups(data: Dataset, values: np.ndarray) -> Dataset:
         raise ValueError(f"--group puts every row of {data.name} in one group; two are needed.")
     note = f"Rows stay together in {count(len(names), 'group')}."
     answered = {leak for leak in data.leaks if "--group" in leak}
-    notes, leaks = (
-        tuple(n for n in told if n not in answered) for told in (data.notes, data.leaks)
-    )
+    notes = [other for other in data.notes if other not in answered]
+    leaks = tuple(leak for leak in data.leaks if leak not in answered)
     return replace(data, group_ids=ids, _group_names=names, notes=(*notes, note), leaks=leaks)
 
 

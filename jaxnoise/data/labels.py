@@ -1,7 +1,7 @@
 """From a user's own labels to ±1, or to 0..K-1."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -18,14 +18,14 @@ class Classes:
     With no positives, each of the K labels is a class of its own.
     """
 
-    labels: tuple[Any, ...]
-    positives: tuple[Any, ...]
+    labels: tuple[Hashable, ...]
+    positives: tuple[Hashable, ...]
 
     @classmethod
     def of(
         cls,
         values: np.ndarray,
-        positive: Any,
+        positive: Hashable,
         where: str,
         exact: bool = False,
         stated: int | None = None,
@@ -34,7 +34,8 @@ class Classes:
 
         The positive one is the later of two, unless it is named.
         """
-        labels, spellings = (cells.levels_of(pd.unique(values), apart) for apart in (exact, True))
+        distinct = pd.unique(values)
+        labels, spellings = cells.levels_of(distinct, exact), cells.levels_of(distinct, exact=True)
         if stated == len(spellings):
             labels = spellings
         if len(labels) < 2:
@@ -59,11 +60,11 @@ class Classes:
         return not self.positives
 
     @property
-    def negatives(self) -> tuple[Any, ...]:
+    def negatives(self) -> tuple[Hashable, ...]:
         return tuple(label for label in self.labels if label not in self.positives)
 
     @property
-    def names(self) -> tuple[Any, Any]:
+    def names(self) -> tuple[Hashable, Hashable]:
         """What to call the positive and the negative class, if there are two."""
         if self.many:
             return None, None
@@ -91,7 +92,7 @@ class Classes:
         return np.array([*signs, rest])[codes]
 
 
-def find_label(wanted: Any, labels: tuple[Any, ...], where: str) -> Any:
+def find_label(wanted: Hashable, labels: tuple[Hashable, ...], where: str) -> Hashable:
     """The label that `wanted` names, even as text from a command line."""
     if (position := cells.positions(np.array([str(wanted)], object), labels)[0]) >= 0:
         return labels[position]

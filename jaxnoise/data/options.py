@@ -1,7 +1,7 @@
 """How to read a table. Each option is also a command-line flag of the same name."""
 
 import inspect
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from numbers import Integral
 from typing import Any, Literal, TypedDict, cast
 
@@ -42,7 +42,7 @@ class ReadOptions(TypedDict, total=False):
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 
 
-def check_keywords(given: Mapping[str, Any], function: Callable[..., Any]) -> None:
+def check_keywords(given: Iterable[str], function: Callable[..., object]) -> None:
     """Refuse what `function` took for a reading option and is none. It may be one of its own."""
     for key in given:
         if key not in ReadOptions.__annotations__:

@@ -3,22 +3,25 @@
 import os
 import re
 import warnings
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from jaxnoise.data import cells, loading
-from jaxnoise.data.arrays import as_labels
+from jaxnoise.data.arrays import as_labels, is_array, labels_for
 from jaxnoise.data.cells import count, listing, quote
-from jaxnoise.data.dataset import Dataset, class_index
+from jaxnoise.data.dataset import Dataset, class_index, codebook_of
 from jaxnoise.data.encoding import from_table
 from jaxnoise.data.files.columns import typed
-from jaxnoise.data.files.table import Table
+from jaxnoise.data.files.table import ColumnName, Table
 from jaxnoise.data.named import set_name
 from jaxnoise.data.options import ReadOptions, checked
+
+Probabilities: TypeAlias = ArrayLike | pd.DataFrame | Sequence[ColumnName]
 
 ROUNDING, MOST_ROUNDING = 0.0051, 0.05  # of one probability with two decimals, and of a row's sum
 # Another order of the columns is suspected if it gives the labels this much more, and surely so.
@@ -32,19 +35,24 @@ class Predicted(NamedTuple):
 
 
 def with_probabilities(
-    data: Any, probabilities: Any, label: Any, positive: Any, group: Any, options: ReadOptions
+    data: loading.Source | ArrayLike,
+    probabilities: Probabilities,
+    label: ColumnName | None,
+    positive: Hashable,
+    group: ColumnName | ArrayLike | None,
+    options: ReadOptions,
 ) -> Predicted:
-    """`probabilities` is an array, a DataFrame, or names of the data's columns."""
+    """`data` may be the labels alone."""
     if isinstance(data, Dataset) or set_name(data):
-        order = (whole := loading.as_dataset(data)).classes
+        whole = loading.as_dataset(data)
+        order = whole.classes
         dataset = loading.as_dataset(data, label=label, positive=positive, group=group, **options)
         table = None if dataset.frame is None else Table(dataset.name, dataset.frame)
         classes = np.zeros(len(order), int)
         classes[class_index(whole)] = class_index(dataset)
     else:
         dataset, table = _labels_alone(data, label, positive, group, checked(options))
-        assert dataset._codebook is not None
-        coding = dataset._codebook.classes
+        coding = codebook_of(dataset).classes
         order = coding.labels
         classes = np.maximum(coding.coded(np.array(order, object), "y"), 0).astype(int)
 
@@ -78,42 +86,53 @@ def with_probabilities(
 
 
 def _labels_alone(
-    data: Any, label: Any, positive: Any, group: Any, options: ReadOptions
+    data: str | os.PathLike[str] | pd.DataFrame | loading.Pair | ArrayLike,
+    label: ColumnName | None,
+    positive: Hashable,
+    group: ColumnName | ArrayLike | None,
+    options: ReadOptions,
 ) -> tuple[Dataset, Table]:
-    own_columns, name = True, "data"
+    """A data set with no features, and the table in which to look for columns of probabilities."""
+
+    def read(table: Table, label: ColumnName | np.ndarray | None) -> Dataset:
+        return from_table(table, label, positive, None, group, featureless=True)
+
     if isinstance(data, str | os.PathLike):
-        table, name = loading.read_source(data, options), loading.stem(data)
-    elif isinstance(data, pd.DataFrame):
-        if np.ndim(label):
+        table = loading.read_source(data, options)
+        return replace(read(table, label), name=loading.stem(data)), table
+    if isinstance(data, pd.DataFrame):
+        if is_array(label):
             raise ValueError("label names a column. Pass an array of labels as (X, y).")
-        table = Table(name, data, options=options)
-    else:
-        if label is not None:
-            raise ValueError("label names a column of a file or DataFrame, and this is neither.")
-        X, y = data if isinstance(data, tuple | list) and len(data) == 2 else (None, data)
-        if not np.ndim(y):
-            raise ValueError(
-                "data must be a name, a path, a DataFrame, a pair (X, y) or the labels alone, "
-                f"not {type(y).__name__}."
-            )
-        if isinstance(X, pd.Series):
-            X = X.to_frame("X" if X.name is None else X.name)
-        elif isinstance(X, list | tuple | np.ndarray) and len(X) and isinstance(X[0], str):
-            X = pd.DataFrame({"X": X})  # texts, or the names of files
-        if not (own_columns := isinstance(X, pd.DataFrame)):
-            rows = len(y) if X is None else X.shape[0] if hasattr(X, "shape") else len(X)
-            index = y.index if isinstance(y, pd.Series) and len(y) == rows else range(rows)
-            X = pd.DataFrame({"y": as_labels(y, rows, "y")}, index)
-        table, label = Table(name, X, options=options), loading.labels_for(X, y, "y")
-    groups = loading.labels_for(table.frame, group, "group") if np.ndim(group) else group
-    dataset = replace(from_table(table, label, positive, None, groups, featureless=True), name=name)
-    table = table if own_columns else Table(name, table.frame[[]])
-    return replace(dataset, frame=table.frame), table
+        table = Table("data", data, options=options)
+        return read(table, label), table
+
+    if label is not None:
+        raise ValueError("label names a column of a file or DataFrame, and this is neither.")
+    X, y = data if isinstance(data, tuple | list) and len(data) == 2 else (None, data)
+    if not np.ndim(y):
+        raise ValueError(
+            "data must be a name, a path, a DataFrame, a pair (X, y) or the labels alone, "
+            f"not {type(y).__name__}."
+        )
+    if isinstance(X, pd.Series):
+        X = X.to_frame("X" if X.name is None else X.name)
+    elif isinstance(X, list | tuple | np.ndarray) and len(X) and isinstance(X[0], str):
+        X = pd.DataFrame({"X": X})  # texts, or the names of files
+    if isinstance(X, pd.DataFrame):
+        table = Table("data", X, options=options)
+        return read(table, labels_for(X, y, "y")), table
+    # Plain arrays have no columns to show, so a table of the labels stands in for them.
+    rows = len(np.asarray(y)) if X is None else X.shape[0] if hasattr(X, "shape") else len(X)
+    index = y.index if isinstance(y, pd.Series) and len(y) == rows else range(rows)
+    labels = as_labels(y, rows, "y")
+    frame = pd.DataFrame({"y": labels}, index)
+    dataset = read(Table("data", frame, options=options), labels)
+    return replace(dataset, frame=frame[[]]), Table("data", frame[[]])
 
 
 def _numbers(
-    given: Any, data: Dataset, table: Table | None
-) -> tuple[np.ndarray, list[Any], list[int]]:
+    given: Probabilities, data: Dataset, table: Table | None
+) -> tuple[np.ndarray, Sequence[Hashable], list[int]]:
     """A row for each of the data set's, the columns' names, and their places in its table."""
     given = [given] if isinstance(given, str) else given
     if isinstance(given, list | tuple | pd.Index) and _are_names(given, data):
@@ -128,7 +147,7 @@ def _numbers(
 
     names = []
     if isinstance(given, pd.Series | pd.DataFrame):
-        given = pd.DataFrame(given) if given.ndim == 2 or given.name is None else given.to_frame()
+        given = pd.DataFrame(given)
         names = [] if isinstance(given.columns, pd.RangeIndex) else list(given.columns)
         ours = given.index
         theirs = ours if table is None else table.frame.index
@@ -155,7 +174,7 @@ def _numbers(
     return values.reshape(kept, -1), names, []
 
 
-def _are_names(given: Sequence[Any] | pd.Index, data: Dataset) -> bool:
+def _are_names(given: Sequence[Hashable] | pd.Index, data: Dataset) -> bool:
     """A DataFrame's columns may be named by numbers."""
     numbered = len(given) <= len(data.classes) < len(data.y)
     return len(given) > 0 and (isinstance(given[0], str) or (numbered and type(given[0]) is int))
@@ -178,10 +197,10 @@ def _check_values(values: np.ndarray, data: Dataset, table: Table | None, single
             )
 
 
-def _classes_named(names: Sequence[Any], classes: Sequence[Any]) -> list[int] | None:
+def _classes_named(names: Sequence[Hashable], classes: Sequence[Hashable]) -> list[int] | None:
     """Each column's class, if all are named after different ones: `cat`, `p_cat`, `P(cat)`."""
 
-    def found(name: Any) -> int:
+    def found(name: Hashable) -> int:
         if (exact := cells.positions(np.array([name], object), classes)[0]) >= 0:
             return int(exact)
         words = [re.escape(cells.fold(cells.show(label))) for label in classes]
@@ -199,13 +218,14 @@ def _classes_named(names: Sequence[Any], classes: Sequence[Any]) -> list[int] | 
 def _mixed_up(chances: np.ndarray, data: Dataset) -> str | None:
     """What suggests that the columns are not in the order in which they were read."""
     y, rows = class_index(data), np.arange(len(chances))
-    totals = np.eye(chances.shape[1])[y].T @ (chances - chances.mean(0))
+    centred = chances - chances.mean(0)
+    totals = np.eye(chances.shape[1])[y].T @ centred
     if (totals.argmax(0) == np.arange(len(totals))).all():
         return None
     from scipy.optimize import linear_sum_assignment
 
     better = linear_sum_assignment(totals, maximize=True)[1]
-    centred, moved = chances - chances.mean(0), better[y] != y
+    moved = better[y] != y
     gain = (centred[rows, better[y]] - centred[rows, y])[moved]
     if not moved.any() or gain.mean() < STANDARD_ERRORS * gain.std() / len(gain) ** 0.5:
         return None

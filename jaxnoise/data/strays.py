@@ -2,8 +2,8 @@
 
 import difflib
 import re
+from collections.abc import Hashable
 from itertools import zip_longest
-from typing import Any
 
 import numpy as np
 
@@ -23,7 +23,7 @@ _ROMAN = re.compile(r"[ivx]+[abc]?")  # as in stage IIb
 _SWAPPED_OR_DOUBLED, _CHANGED_OR_DROPPED = 4, 6
 
 
-def check_classes(labels: tuple[Any, ...], rows: np.ndarray, where: str, stated: bool) -> None:
+def check_classes(labels: tuple[Hashable, ...], rows: np.ndarray, where: str, stated: bool) -> None:
     """Refuse many `labels`, with these counts of `rows`, that are too many or look like a mistake.
 
     Those whose number the user has `stated` are only held to the limit.
@@ -47,7 +47,7 @@ def check_classes(labels: tuple[Any, ...], rows: np.ndarray, where: str, stated:
         )
 
 
-def check_letters(spellings: tuple[Any, ...], classes: int, where: str) -> None:
+def check_letters(spellings: tuple[Hashable, ...], classes: int, where: str) -> None:
     """Refuse to guess whether A and a are one of many classes, or two."""
     letters = {label for label in spellings if isinstance(label, str) and len(label) == 1}
     if both := sorted(s for s in letters if s.isupper() and s.lower() in letters):
@@ -57,12 +57,12 @@ def check_letters(spellings: tuple[Any, ...], classes: int, where: str) -> None:
         )
 
 
-def _confirmation(labels: tuple[Any, ...]) -> str:
+def _confirmation(labels: tuple[Hashable, ...]) -> str:
     allowed = len(labels) <= limits.MAX_CLASSES
     return f" If all are classes, say --classes {len(labels)}." if allowed else ""
 
 
-def _are_amounts(labels: tuple[Any, ...]) -> bool:
+def _are_amounts(labels: tuple[Hashable, ...]) -> bool:
     numbers = [key for key in map(cells.key, labels) if not isinstance(key, str)]
     if len(numbers) < len(labels):
         return False
@@ -70,7 +70,7 @@ def _are_amounts(labels: tuple[Any, ...]) -> bool:
     return any(n % 1 for n in numbers) or (len(numbers) > _MOST_UNNUMBERED and not numbered)
 
 
-def doubtful(labels: tuple[Any, ...], rows: np.ndarray) -> str:
+def doubtful(labels: tuple[Hashable, ...], rows: np.ndarray) -> str:
     """The labels that may be mistakes, in words and the rarest first; empty if there are none."""
     largest = rows.max()
     rare = (rows == 1) | (rows < _RARE_SHARE * largest) | (rows < min(_FEW_ROWS, largest / 2))
@@ -93,7 +93,7 @@ def doubtful(labels: tuple[Any, ...], rows: np.ndarray) -> str:
     return "; ".join(phrases[:5] + more)
 
 
-def _parts(label: Any) -> tuple[list[str], str]:
+def _parts(label: Hashable) -> tuple[list[str], str]:
     """Its words, and the rest: the numbers, letters and signs that tell kin apart."""
     text = cells.fold(_CAPITALS_AT_END.sub(" ", str(label)))
     words = [word for word in _LETTERS.findall(text) if not _ROMAN.fullmatch(word)]
@@ -126,7 +126,7 @@ def _is_initial(letter: str, word: str) -> bool:
     return spelt_out and word.isascii() and letter.casefold() == word[0].casefold()
 
 
-def _resembles(label: Any, other: Any) -> bool:
+def _resembles(label: Hashable, other: Hashable) -> bool:
     a, b = cells.fold(label), cells.fold(other)
     if a != b and _SERIAL.sub("", a) == _SERIAL.sub("", b):
         return False

@@ -8,7 +8,7 @@ import re
 import uuid
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 import pandas as pd
 
@@ -59,7 +59,7 @@ def write_csv(frame: pd.DataFrame, path: str | os.PathLike[str]) -> None:
         )
 
 
-def _inert(value: Any) -> Any:
+def _inert(value: object) -> object:
     if not isinstance(value, str):
         return value
     text = value.strip()

@@ -107,7 +107,8 @@ def typed(
             and (values := _comma_numbers(raw, usual_gaps, certain=decimal == ",")) is not None
         ):
             done[j] = values
-            commas += [j] * ("," in "".join(raw))
+            if "," in "".join(raw):
+                commas.append(j)
         elif (parts := _Spelled.of(raw, usual_gaps)).mostly_numbers or j in numeric:
             spelled[j] = parts
         else:
@@ -174,9 +175,8 @@ def _stored(table: Table, j: int) -> pd.Series:
         raise ValueError(f"{table.cell(0, j)} is a complex number.")
     if table.held_as[j] not in ("timedelta", "timedelta64"):
         return column
-    if (
-        note := f"Read the durations in {cells.quote(table.names[j])} as seconds."
-    ) not in table.notes:
+    note = f"Read the durations in {cells.quote(table.names[j])} as seconds."
+    if note not in table.notes:
         table.notes.append(note)
     return pd.to_timedelta(column).dt.total_seconds()
 

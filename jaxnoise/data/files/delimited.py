@@ -42,7 +42,7 @@ def decode(name: str, content: bytes, encoding: str | None) -> tuple[str, list[s
     except UnicodeError:
         raise ValueError(f"{name} is not {codec} text. Check --encoding.") from None
     assumed = encoding is None and codec == "cp1252" and not text.isascii()
-    notes = ["Read as Windows-1252, since it is not UTF-8 (see --encoding)."] * assumed
+    notes = ["Read as Windows-1252, since it is not UTF-8 (see --encoding)."] if assumed else []
     return text.lstrip("\ufeff").rstrip("\x1a\0"), notes
 
 

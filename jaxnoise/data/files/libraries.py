@@ -3,12 +3,12 @@
 import importlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from types import ModuleType
 
 from jaxnoise.data.cells import tidy
 
 
-def require(module: str, extra: str) -> Any:
+def require(module: str, extra: str) -> ModuleType:
     """Import a module, or say which extra installs it."""
     try:
         return importlib.import_module(module)

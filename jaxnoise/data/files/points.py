@@ -1,8 +1,9 @@
 """A file that lists a population: points as written, each with a label and perhaps a weight."""
 
+from collections.abc import Hashable, Mapping
 from fractions import Fraction
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -29,7 +30,11 @@ class Points(NamedTuple):
 
 
 def read_points(
-    path: Path, label: str | None, weight: str | None, positive: Any, options: dict[str, Any]
+    path: Path,
+    label: str | None,
+    weight: str | None,
+    positive: Hashable,
+    options: Mapping[str, object],
 ) -> Points | None:
     """The file's points, or None if it is a data set: it has no weights, and is not all ±1."""
     source = read_file(path, checked(options))
@@ -77,7 +82,9 @@ def _likely_weights(table: Table, options: ReadOptions) -> str | None:
     kept = {str(name).casefold() for name in options.get("keep", ())}
     names = {name.casefold(): name for name in table.names if name.casefold() not in kept}
     signs = table.frame.isin((-1, 1)).all()
-    for usual, name in ((usual, names[usual]) for usual in _WEIGHT_NAMES if usual in names):
+    for usual in _WEIGHT_NAMES:
+        if (name := names.get(usual)) is None:
+            continue
         column = table.frame[name]
         if column.dtype.kind != "f":
             if column.astype(str).str.contains("/").any():

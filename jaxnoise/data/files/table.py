@@ -12,6 +12,8 @@ from jaxnoise._names import unknown
 from jaxnoise.data.cells import fold, quote, tidy
 from jaxnoise.data.options import ReadOptions
 
+ColumnName = str | int  # a DataFrame's columns may be named by numbers
+
 
 @dataclass
 class Table:

@@ -7,7 +7,7 @@ import warnings
 import zipfile
 from collections.abc import Callable, Iterator
 from functools import cache, partial
-from typing import IO, Any
+from typing import IO, TYPE_CHECKING
 
 import pandas as pd
 
@@ -17,6 +17,11 @@ from jaxnoise.data.files import layout
 from jaxnoise.data.files.libraries import reading_as, require
 from jaxnoise.data.files.table import Table
 from jaxnoise.data.options import ReadOptions
+
+if TYPE_CHECKING:
+    from openpyxl import Workbook
+    from openpyxl.cell.read_only import ReadOnlyCell
+    from xlrd.sheet import Cell
 
 Sheets = dict[str, Callable[[], list[list[str]]]]
 
@@ -84,7 +89,7 @@ def xls_sheets(name: str, content: bytes) -> Sheets:
     with reading_as(name, "Excel"):
         book = xlrd.open_workbook(file_contents=content, on_demand=True, logfile=io.StringIO())
 
-    def value(cell: Any) -> Any:
+    def value(cell: "Cell") -> object:
         if cell.ctype == xlrd.XL_CELL_DATE:
             moment = xlrd.xldate_as_datetime(cell.value, book.datemode)
             return moment.time() if cell.value < 1 else moment
@@ -104,13 +109,13 @@ def _xlsx_sheets(name: str, content: bytes) -> Sheets:
     openpyxl = require("openpyxl", "excel")
 
     @cache
-    def book(saved_values: bool) -> Any:
+    def book(saved_values: bool) -> "Workbook":
         with reading_as(name, "Excel"):
             return openpyxl.load_workbook(
                 io.BytesIO(content), read_only=True, data_only=saved_values
             )
 
-    def lines(title: str, saved_values: bool) -> Iterator[tuple[int, Any]]:
+    def lines(title: str, saved_values: bool) -> Iterator[tuple[int, tuple["ReadOnlyCell", ...]]]:
         sheet = book(saved_values)[title]
         sheet.reset_dimensions()  # some programs state a wrong size
         with reading_as(name, "Excel"):
@@ -176,7 +181,7 @@ def _count_rows(sheet: IO[bytes], most: int) -> int:
     return rows
 
 
-def _text(value: Any) -> str:
+def _text(value: object) -> str:
     if isinstance(value, datetime.datetime):
         return str(value).removesuffix(" 00:00:00")
     if isinstance(value, datetime.time | datetime.timedelta):

@@ -7,10 +7,13 @@ import tempfile
 import zipfile
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from jaxnoise.data.limits import check_bytes
 from jaxnoise.data.writing import checksum
+
+if TYPE_CHECKING:
+    from requests import Response
 
 ARCHIVE = "https://archive.ics.uci.edu/ml/machine-learning-databases/"
 RETRIES = 3  # after waits of 1, 2 and 3 seconds
@@ -83,14 +86,14 @@ def _has_hash(path: Path, sha256: str | None) -> bool:
 def _download(file: File, target: Path) -> None:
     import pooch
 
-    def refuse(response: Any, **_: object) -> None:
+    def refuse(response: "Response", **_: object) -> None:
         # Pooch tries again after any HTTP error, but not after this one.
         if response.status_code in (401, 403, 404, 410):
             raise OSError(None, f"HTTP {response.status_code} {response.reason}")
 
     http = pooch.HTTPDownloader(timeout=30, hooks={"response": refuse})
 
-    def unpack(url: str, output: str, _: Any) -> None:
+    def unpack(url: str, output: str, _: object) -> None:
         with tempfile.TemporaryDirectory() as folder:
             archive = Path(folder) / "archive"
             http(url, str(archive), None)

@@ -67,6 +67,5 @@ def named_population(source: str) -> Fields:
     top, bottom, *more = g if isinstance(g, tuple) else (g, 1)
     if more or not 0 < top <= bottom < float("inf"):
         raise ValueError(f"In {source}, g must be above 0 and at most 1, such as 0.5 or 1/24.")
-    return _long_servedio(top / bottom) | {
-        "name": f"{name}:g={top:g}/{bottom:g}".removesuffix("/1")
-    }
+    name = f"{name}:g={top:g}/{bottom:g}".removesuffix("/1")
+    return _long_servedio(top / bottom) | {"name": name}

@@ -3,9 +3,9 @@
 import copy
 import os
 import re
+from collections.abc import Hashable
 from dataclasses import replace
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -24,13 +24,13 @@ from jaxnoise.data.named.synthetic import SYNTHETIC
 NAMES = ("square", *RECIPES, "mixture", *REAL_NOISE)
 
 
-def set_name(data: Any) -> str | None:
+def set_name(data: object) -> str | None:
     """The named set that `data` stands for, however it is spelt, or None."""
     name = data.strip().lower().replace("_", "-") if isinstance(data, str) else None
     return name if name in NAMES else None
 
 
-def load_named(name: str, positive: Any = None) -> Dataset:
+def load_named(name: str, positive: Hashable = None) -> Dataset:
     """A public set, read once in a process. Each caller gets its own copy."""
     return copy.deepcopy(_prepared(name, positive, os.environ.get("JAXNOISE_DATA")))
 
@@ -78,7 +78,7 @@ def crowd_ratings() -> pd.DataFrame:
 
 
 @lru_cache(maxsize=64)
-def _prepared(name: str, positive: Any, _folder: str | None) -> Dataset:
+def _prepared(name: str, positive: Hashable, _folder: str | None) -> Dataset:
     if name in REAL_NOISE:
         return REAL_NOISE[name].load(name, positive)
     recipe = RECIPES[name]
@@ -115,13 +115,6 @@ def _source(recipe: Recipe) -> pd.DataFrame:
         frame = pd.DataFrame(rows, columns=names)
         frame = frame[frame[names[-1]] != ""].reset_index(drop=True)
         return frame.astype(dict.fromkeys(frame.columns.delete(list(recipe.drop)), float))
-    parts = [
-        pd.read_csv(
-            path,
-            sep=recipe.separator,
-            header=0 if recipe.header else None,
-            na_values="?",
-        )
-        for path in paths
-    ]
+    header = 0 if recipe.header else None
+    parts = [pd.read_csv(p, sep=recipe.separator, header=header, na_values="?") for p in paths]
     return pd.concat(parts, ignore_index=True)
