@@ -12,7 +12,7 @@ import pandas as pd
 from jaxnoise.data.writing import replacing
 from jaxnoise.runs.plan import Part
 
-Header = dict[str, Any]
+Header = dict[str, Any]  # whatever JSON holds
 
 
 def save(path: Path, header: Header, columns: Mapping[str, np.ndarray]) -> None:
@@ -61,7 +61,7 @@ def load_table(path: Path) -> tuple[Header, pd.DataFrame] | None:
     if (stored := load(path)) is None or "text" not in stored[0]:
         return None
     header, arrays = stored
-    columns: dict[str, Any] = dict(arrays)
+    columns: dict[str, np.ndarray | pd.Series] = dict(arrays)
     for name, kind in header.pop("text").items():
         values = pd.Series(kind["values"], dtype=kind["dtype"])
         columns[name] = pd.Series(

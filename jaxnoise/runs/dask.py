@@ -11,7 +11,7 @@ import warnings
 import weakref
 from collections.abc import Iterator
 from concurrent.futures import CancelledError
-from typing import Any
+from contextlib import AbstractContextManager
 
 import cloudpickle
 import distributed
@@ -44,7 +44,7 @@ class _Resident(distributed.WorkerPlugin):
         except (TypeError, pickle.PicklingError) as error:
             raise ValueError(f"This study cannot be sent to a cluster: {error}.") from error
 
-    def setup(self, worker: Any) -> None:
+    def setup(self, worker: distributed.Worker) -> None:
         self._lock = threading.Lock()
         self._plan: Plan | None = None
 
@@ -65,21 +65,23 @@ class _Resident(distributed.WorkerPlugin):
     def _checked(self, plan: Plan) -> Plan:
         """A function from a module travels by name, and the worker's copy may be another."""
         theirs = traces(plan.code)
-        for key in (key for key in self.traces if theirs.get(key) != self.traces[key]):
-            raise ValueError(
-                f"A worker holds another version of your function in {key}. "
-                "Copy its module to every worker, and restart them."
-            )
+        for key, ours in self.traces.items():
+            if theirs.get(key) != ours:
+                raise ValueError(
+                    f"A worker holds another version of your function in {key}. "
+                    "Copy its module to every worker, and restart them."
+                )
         return plan
 
 
 def _chunk(resident: str, chunk: int) -> Part:
-    plugin: Any = distributed.get_worker().plugins[resident]
+    plugin = distributed.get_worker().plugins[resident]
+    assert isinstance(plugin, _Resident)
     return run_chunk(plugin.plan(), chunk)
 
 
 @contextlib.contextmanager
-def workers(plan: Plan, client: Any) -> Iterator[Workers]:
+def workers(plan: Plan, client: distributed.Client | str) -> Iterator[Workers]:
     """The workers of a Dask client, or of the scheduler at an address."""
     name = f"jaxnoise-{uuid.uuid4().hex}"
     resident = _Resident(plan)
@@ -127,7 +129,7 @@ def _check_scheduler(connection: distributed.Client) -> None:
         ) from error
 
 
-def _connected(client: Any) -> contextlib.AbstractContextManager[distributed.Client]:
+def _connected(client: distributed.Client | str) -> AbstractContextManager[distributed.Client]:
     """A client of our own is closed afterwards; the user's stays open."""
     if isinstance(client, distributed.Client):
         if client.status != "running" or client.asynchronous:

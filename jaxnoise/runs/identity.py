@@ -24,22 +24,23 @@ _MAX_DEPTH = 40
 _ATOMS = (type(None), type(...), bool, int, float, complex, str, bytes)
 
 
-def qualified_name(thing: Any) -> str:
+def qualified_name(thing: object) -> str:
     """The name of a function or class, or of an object's class."""
-    named = thing if isinstance(getattr(thing, "__qualname__", None), str) else type(thing)
-    return f"{getattr(named, '__module__', None) or 'builtins'}.{named.__qualname__}"
+    if not isinstance(name := getattr(thing, "__qualname__", None), str):
+        return qualified_name(type(thing))
+    return f"{getattr(thing, '__module__', None) or 'builtins'}.{name}"
 
 
-def digest(thing: Any) -> str:
+def digest(thing: object) -> str:
     """Sixteen hex digits that follow an object's content, and never its address.
 
     A function counts by its instructions, defaults, closure and the globals that it reads, so
     comments and line numbers play no part. An installed library's code counts by name alone.
     """
     # Each object is kept beside its digest, so that its id is not given to another.
-    seen: dict[int, tuple[Any, str]] = {}
+    seen: dict[int, tuple[object, str]] = {}
 
-    def visit(node: Any, depth: int) -> str:
+    def visit(node: object, depth: int) -> str:
         if type(node) in _ATOMS:
             return repr(node)
         if id(node) not in seen:
@@ -52,7 +53,7 @@ def digest(thing: Any) -> str:
     return _hash(visit(thing, 0).encode())[:16]
 
 
-def traces(code: Mapping[str, Sequence[Any]]) -> dict[str, list[str]]:
+def traces(code: Mapping[str, Sequence[object]]) -> dict[str, list[str]]:
     """A digest of what each item of a plan's `code` computes; empty where tracing cannot tell."""
     found = {
         key: ["" if known is None else digest(known) for known in map(with_digests, items)]
@@ -61,11 +62,11 @@ def traces(code: Mapping[str, Sequence[Any]]) -> dict[str, list[str]]:
     return {key: digests for key, digests in found.items() if any(digests)}
 
 
-def _hash(content: Any) -> str:
+def _hash(content: bytes | memoryview) -> str:
     return hashlib.sha256(content).hexdigest()
 
 
-def _content(node: Any) -> Iterator[Any]:
+def _content(node: object) -> Iterator[object]:
     """The things that make `node` what it is."""
     if isinstance(node, types.ModuleType):
         yield node.__name__
@@ -86,7 +87,7 @@ def _content(node: Any) -> Iterator[Any]:
         yield from _state(node)
 
 
-def _class(cls: type) -> Iterator[Any]:
+def _class(cls: type) -> Iterator[object]:
     yield qualified_name(cls)
     for base in cls.__mro__:
         if not _is_library(base.__module__):
@@ -95,7 +96,7 @@ def _class(cls: type) -> Iterator[Any]:
                     yield from (name, member.fget if isinstance(member, property) else member)
 
 
-def _function(function: types.FunctionType) -> Iterator[Any]:
+def _function(function: types.FunctionType) -> Iterator[object]:
     yield qualified_name(function)
     library = _is_library(function.__globals__.get("__name__", ""))
     if library and _is_library(function.__module__) and "<" not in function.__qualname__:
@@ -121,7 +122,7 @@ def _names(code: types.CodeType) -> Iterator[str]:
             yield from _names(constant)
 
 
-def _state(node: Any) -> Iterator[Any]:
+def _state(node: object) -> Iterator[object]:
     if isinstance(node, list | tuple):
         yield from node
     elif isinstance(node, set | frozenset):
@@ -139,20 +140,21 @@ def _state(node: Any) -> Iterator[Any]:
     else:
         # What pickle would save. An object that cannot be saved counts by its attributes.
         try:
-            saved = node.__reduce_ex__(2)
+            saved: object = node.__reduce_ex__(2)
         except Exception:
             saved = getattr(node, "__dict__", None)
         yield saved
 
 
-def _array(node: Any) -> Iterator[Any]:
+def _array(node: Any) -> Iterator[object]:
     if str(getattr(node, "dtype", "")).startswith("key<"):
         import jax
 
         node = jax.random.key_data(node)
     array = np.asarray(node)
     yield from (array.shape, array.dtype.str)
-    yield array.ravel().tolist() if array.dtype.hasobject else _hash(array.ravel().view(np.uint8))
+    flat = array.ravel()
+    yield flat.tolist() if array.dtype.hasobject else _hash(flat.view(np.uint8).data)
 
 
 def _is_library(module: str | None) -> bool:

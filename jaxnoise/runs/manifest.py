@@ -5,7 +5,8 @@ import importlib.metadata
 import json
 import platform
 import textwrap
-from typing import Any
+from collections.abc import Iterable, Mapping
+from typing import Any, NotRequired, TypedDict, TypeGuard
 
 import numpy as np
 
@@ -13,9 +14,20 @@ import jaxnoise
 from jaxnoise.data import Dataset
 from jaxnoise.runs.identity import digest, traces
 from jaxnoise.runs.plan import Plan
-from jaxnoise.runs.record import DESCRIPTION, FORMAT, defaults, plain_settings, plain_text
+from jaxnoise.runs.record import DESCRIPTION, FORMAT, Plain, defaults, plain_settings, plain_text
 
-Manifest = dict[str, Any]
+
+class Manifest(TypedDict):
+    """The sections of run.toml."""
+
+    format: int
+    command: str
+    settings: dict[str, Any]
+    versions: dict[str, str]
+    layout: dict[str, Plain]
+    datasets: list[dict[str, str]]
+    traces: NotRequired[dict[str, list[str]]]  # format 1 has none
+
 
 _LIBRARIES = ("jax", "jaxlib", "numpy", "optax", "pandas", "scikit-learn")
 # Chunks from different versions of these may hold other draws or other roundings.
@@ -40,8 +52,8 @@ def manifest_of(plan: Plan) -> Manifest:
     }
 
 
-def _entry(data: Dataset) -> dict[str, Any]:
-    schema: list[Any] = [list(data.features), np.asarray(data.binary).tolist()]
+def _entry(data: Dataset) -> dict[str, str]:
+    schema: list[object] = [list(data.features), np.asarray(data.binary).tolist()]
     if data.draw is not None:
         schema.append([rows.tolist() for rows in data.draw(np.random.default_rng(0), 8)])
     if data.boundary is not None:
@@ -56,7 +68,7 @@ def _entry(data: Dataset) -> dict[str, Any]:
     }
 
 
-def is_manifest(content: Any) -> bool:
+def is_manifest(content: object) -> TypeGuard[Manifest]:
     shape = {
         "format": int,
         "command": str,
@@ -83,8 +95,8 @@ def study_differences(old: Manifest, new: Manifest) -> list[str]:
             pairs = list(zip(old["traces"][key], new["traces"][key], strict=False))
             was[key], now[key] = _by_trace(was[key], pairs, 0), _by_trace(now[key], pairs, 1)
     found = _changes(was, now, [key for key in was | now if key not in _NOT_IDENTITY])
-    was, now = ({"data": [entry.get("name") for entry in run["datasets"]]} for run in (old, new))
-    if renamed := _changes(was, now, ["data"]):
+    names = [[entry.get("name") for entry in run["datasets"]] for run in (old, new)]
+    if renamed := _changes({"data": names[0]}, {"data": names[1]}, ["data"]):
         return renamed + found
     for before, after in zip(old["datasets"], new["datasets"], strict=True):
         if relabelled := _changes(before, after, ["positive"]):
@@ -106,6 +118,15 @@ def code_differences(old: Manifest, new: Manifest) -> list[str]:
     return _changes(old["versions"], new["versions"], _NUMERICAL) + _changes(old, new, ["format"])
 
 
+def chunk_differences(old: Manifest, new: Manifest) -> list[str]:
+    """Why one study's chunks cannot be joined across the two runs."""
+    return (
+        code_differences(old, new)
+        + _changes(old["settings"], new["settings"], ["chunk_size"])
+        + _changes(old, new, ["layout"])
+    )
+
+
 def _by_trace(setting: Any, pairs: list[tuple[str, str]], side: int) -> Any:
     """The setting with each item known by its trace, where both runs have one for it."""
     if isinstance(setting, str):
@@ -121,20 +142,13 @@ def _by_trace(setting: Any, pairs: list[tuple[str, str]], side: int) -> Any:
     ]
 
 
-def chunk_differences(old: Manifest, new: Manifest) -> list[str]:
-    """Why one study's chunks cannot be joined across the two runs."""
-    return (
-        code_differences(old, new)
-        + _changes(old["settings"], new["settings"], ["chunk_size"])
-        + _changes(old, new, ["layout"])
-    )
-
-
-def _changes(old: dict[str, Any], new: dict[str, Any], keys: Any) -> list[str]:
-    def shown(value: Any) -> str:
+def _changes(
+    old: Mapping[str, object], new: Mapping[str, object], keys: Iterable[str]
+) -> list[str]:
+    def shown(value: object) -> str:
         return "unset" if value is None else textwrap.shorten(repr(value), 120, placeholder=" ...")
 
-    def ordered(key: str, value: Any) -> Any:
+    def ordered(key: str, value: object) -> object:
         # The order of named models and noises is the order of the table.
         return list(value.items()) if isinstance(value, dict) and key != "layout" else value
 

@@ -1,12 +1,15 @@
 """What the runner needs of a study."""
 
-from collections.abc import Sequence
-from typing import Any, Protocol
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 import pandas as pd
 
 from jaxnoise.data import Dataset
+
+if TYPE_CHECKING:
+    from jax import Device
 
 # A finished chunk: equally long columns of numbers, so that it is stored without pickling.
 Part = dict[str, np.ndarray]
@@ -16,24 +19,27 @@ class Plan(Protocol):
     """A study, checked and cut into chunks that can run in any order, thread or process."""
 
     command: str
-    settings: dict[str, Any]  # the keyword arguments that give this study again
+
+    @property
+    def settings(self) -> Mapping[str, object]:
+        """The keyword arguments that give this study again."""
 
     @property
     def datasets(self) -> Sequence[Dataset]:
         """Every data set that it reads."""
 
     @property
-    def code(self) -> dict[str, list[Any]]:
+    def code(self) -> Mapping[str, Sequence[object]]:
         """For each setting that can hold the user's code, its items in the form that runs."""
 
     @property
-    def layout(self) -> dict[str, Any]:
+    def layout(self) -> Mapping[str, object]:
         """How it is cut; stored chunks hold only under the same layout."""
 
     @property
     def chunks(self) -> int: ...
 
-    def run(self, chunk: int, device: Any) -> Part: ...
+    def run(self, chunk: int, device: "Device") -> Part: ...
 
     def table(self, parts: Sequence[Part]) -> pd.DataFrame:
         """The results, from every chunk's part in order."""

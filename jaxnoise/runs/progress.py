@@ -4,7 +4,10 @@ import contextlib
 import sys
 import time
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
 
 DELAY_SECONDS = 1.0
 
@@ -35,7 +38,7 @@ def progress_bar(
         yield update
 
 
-def _rich_bar(transient: bool) -> Any:
+def _rich_bar(transient: bool) -> "Progress":
     from rich import progress
     from rich.console import Console
 

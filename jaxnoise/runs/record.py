@@ -4,7 +4,7 @@ import inspect
 import os
 import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,11 +14,14 @@ import pandas as pd
 import jaxnoise
 from jaxnoise import noise as noises
 from jaxnoise.data import ReadOptions
+from jaxnoise.data.cells import plain
 from jaxnoise.data.loading import is_pair
 from jaxnoise.data.named.populations import is_name
 from jaxnoise.models.named import NAMES as MODEL_NAMES
 from jaxnoise.noise.base import Noise
 from jaxnoise.runs.identity import digest, qualified_name
+
+Plain = bool | int | float | str | Sequence["Plain"] | Mapping[str, "Plain"]  # a TOML value
 
 FORMAT = 2
 MAX_SPEC_BYTES = 16 * 2**20
@@ -32,36 +35,36 @@ DESCRIPTION = re.compile(r"<python \S+( [0-9a-f]{16})?>")
 
 
 def plain_settings(
-    command: str, settings: Mapping[str, Any], *, digests: bool = True
-) -> dict[str, Any]:
+    command: str, settings: Mapping[str, object], *, digests: bool = True
+) -> dict[str, Plain]:
     """Keyword arguments as TOML values. None stands for the default, and is left out.
 
     Paths become absolute. Code and data in memory become `<python NAME DIGEST>`.
     """
 
-    def described(thing: Any) -> str:
+    def described(thing: object) -> str:
         name = qualified_name(thing).replace(" ", "")
         return f"<python {name} {digest(thing)}>" if digests else f"<python {name}>"
 
-    def source(data: Any) -> str:
-        if is_name(data):
+    def source(data: object) -> str:
+        if isinstance(data, str) and is_name(data):
             return data
         if isinstance(data, str | os.PathLike):
             return plain_text(Path(data).expanduser().absolute())
         return described(data)
 
-    def part(thing: Any) -> str:
+    def part(thing: object) -> str:
         return thing if isinstance(thing, str) else _noise_text(thing) or described(thing)
 
-    def value(thing: Any) -> Any:
-        thing = thing.item() if isinstance(thing, np.generic) else thing
+    def value(thing: object) -> Plain:
+        thing = plain(thing)
         if isinstance(thing, str):
             return plain_text(thing)
         if isinstance(thing, list | tuple | range):
             return [value(item) for item in thing]
         return thing if isinstance(thing, bool | int | float) else described(thing)
 
-    def setting(key: str, given: Any) -> Any:
+    def setting(key: str, given: Any) -> Plain:
         if key in SOURCES:
             several = key == "data" and isinstance(given, list) and not is_pair(given)
             return [source(data) for data in given] if several else source(given)
@@ -80,12 +83,12 @@ def plain_settings(
     return {key: setting(key, given) for key, given in settings.items() if given is not None}
 
 
-def plain_text(thing: Any) -> str:
+def plain_text(thing: object) -> str:
     """Text that UTF-8 can hold, even from a file name that is in no encoding."""
     return str(thing).encode(errors="backslashreplace").decode()
 
 
-def _noise_text(thing: Any) -> str | None:
+def _noise_text(thing: object) -> str | None:
     """The text of a noise object, if that text builds the same noise again."""
     if not isinstance(thing, Noise):
         return None
@@ -98,7 +101,7 @@ def _noise_text(thing: Any) -> str | None:
     return text if kinds[0] == kinds[1] else None
 
 
-def defaults(command: str) -> dict[str, Any]:
+def defaults(command: str) -> dict[str, Plain]:
     """The plain value of each setting that a record may leave out."""
     parameters = inspect.signature(getattr(jaxnoise, command)).parameters.values()
     return plain_settings(
@@ -121,7 +124,7 @@ def read_toml(path: Path) -> dict[str, Any]:
         raise ValueError(f"{path} is not valid TOML: {error}.") from None
 
 
-def check_format(record: Mapping[str, Any], path: Path) -> None:
+def check_format(record: Mapping[str, object], path: Path) -> None:
     version = record.get("format")
     if isinstance(version, int) and version > FORMAT:
         raise ValueError(

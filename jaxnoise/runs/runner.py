@@ -2,9 +2,9 @@
 
 import os
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
-from typing import Any, cast
+from typing import TYPE_CHECKING, TypeAlias, cast
 
 import pandas as pd
 
@@ -14,6 +14,11 @@ from jaxnoise.runs.progress import progress_bar
 from jaxnoise.runs.record import plain_settings
 from jaxnoise.runs.scores import empty_scores, one_class_tests
 from jaxnoise.runs.threads import Workers, completions, threads
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+Cluster: TypeAlias = "Client | str | None"  # a Dask client or its address; None for threads
 
 
 class FitWarning(RuntimeWarning):
@@ -25,7 +30,7 @@ def execute(
     *,
     out: str | os.PathLike[str] | None = None,
     overwrite: bool = False,
-    client: Any = None,
+    client: Cluster = None,
     progress: bool | None = None,
 ) -> pd.DataFrame:
     """The plan's table. Its `attrs` hold `command`, `settings`, `layout` and `descriptions`.
@@ -38,14 +43,12 @@ def execute(
         table = _described(plan.table(parts), plan, plan.layout)
     else:
         table = _in_folder(plan, out, overwrite, client, progress)
-    if troubles := " ".join(
-        filter(None, (_failures(table), _empty_scores(table), _one_class(table)))
-    ):
-        warnings.warn(troubles, FitWarning, stacklevel=3)
+    if troubles := list(filter(None, (_failures(table), _empty_scores(table), _one_class(table)))):
+        warnings.warn(" ".join(troubles), FitWarning, stacklevel=3)
     return table
 
 
-def _described(table: pd.DataFrame, plan: Plan, layout: dict[str, Any]) -> pd.DataFrame:
+def _described(table: pd.DataFrame, plan: Plan, layout: Mapping[str, object]) -> pd.DataFrame:
     table.attrs.update(
         command=plan.command,
         settings=plain_settings(plan.command, plan.settings, digests=False),
@@ -56,7 +59,7 @@ def _described(table: pd.DataFrame, plan: Plan, layout: dict[str, Any]) -> pd.Da
 
 
 def _in_folder(
-    plan: Plan, out: str | os.PathLike[str], overwrite: bool, client: Any, progress: bool | None
+    plan: Plan, out: str | os.PathLike[str], overwrite: bool, client: Cluster, progress: bool | None
 ) -> pd.DataFrame:
     from jaxnoise.runs.folder import claimed
     from jaxnoise.runs.manifest import manifest_of
@@ -77,7 +80,7 @@ def _in_folder(
     return table
 
 
-def _workers(plan: Plan, client: Any) -> AbstractContextManager[Workers]:
+def _workers(plan: Plan, client: Cluster) -> AbstractContextManager[Workers]:
     if client is None:
         return threads(plan)
     try:

@@ -22,7 +22,7 @@ _RUN_FLAGS = {
     "progress": "--progress",
 }
 _IMPORT = re.compile(r"(.+):\s*[A-Za-z_][\w.]*(:.*)?")
-_WORDS = {
+_WORDS: dict[object, str] = {
     bool: "true or false",
     int: "a whole number",
     float: "a number",
@@ -73,11 +73,15 @@ def read_spec(
         _refuse_code(path, key, value)
         if not _fits(value, hints[key]):
             raise ValueError(f"In {path}, {key} must be {_in_words(hints[key])}, not {value!r}.")
-        arguments[key] = _located(value, path.parent) if key in SOURCES else value
+        if key in SOURCES and isinstance(value, list):
+            value = [_located(source, path.parent) for source in value]
+        elif key in SOURCES:
+            value = _located(value, path.parent)
+        arguments[key] = value
     return arguments
 
 
-def _hints(command: str) -> dict[str, Any]:
+def _hints(command: str) -> dict[str, object]:
     """The type of each setting: the function's own annotation, narrowed to what TOML can say."""
     hints = typing.get_type_hints(getattr(jaxnoise, command)) | typing.get_type_hints(ReadOptions)
     names, columns = str | list[str] | dict[str, str], str | int | list[str | int]
@@ -98,7 +102,7 @@ def _hints(command: str) -> dict[str, Any]:
     }
 
 
-def _fits(value: Any, hint: Any) -> bool:
+def _fits(value: object, hint: object) -> bool:
     origin, arguments = typing.get_origin(hint), typing.get_args(hint)
     if origin in (types.UnionType, typing.Union):
         return any(_fits(value, choice) for choice in arguments)
@@ -111,7 +115,7 @@ def _fits(value: Any, hint: Any) -> bool:
     return hint is Any or type(value) is hint or (hint is float and type(value) is int)
 
 
-def _in_words(hint: Any) -> str:
+def _in_words(hint: object) -> str:
     origin, arguments = typing.get_origin(hint), typing.get_args(hint)
     if origin in (types.UnionType, typing.Union):
         return " or ".join(_in_words(choice) for choice in arguments if choice is not type(None))
@@ -120,10 +124,9 @@ def _in_words(hint: Any) -> str:
     return _WORDS.get(origin or hint, "a list of such")
 
 
-def _refuse_code(path: Path, key: str, value: Any) -> None:
-    items = (
-        value.values() if isinstance(value, dict) else value if isinstance(value, list) else [value]
-    )
+def _refuse_code(path: Path, key: str, value: object) -> None:
+    listed = list(value.values()) if isinstance(value, dict) else value
+    items = listed if isinstance(listed, list) else [listed]
     flag = "DATA" if key == "data" else "--" + key.replace("_", "-")
     for text in (item for item in items if isinstance(item, str)):
         imported = _IMPORT.fullmatch(text.strip()) if key in PARTS else None
@@ -140,8 +143,6 @@ def _refuse_code(path: Path, key: str, value: Any) -> None:
             )
 
 
-def _located(source: Any, folder: Path) -> Any:
-    if isinstance(source, list):
-        return [_located(one, folder) for one in source]
+def _located(source: str, folder: Path) -> str:
     beside = folder / source
     return str(beside) if not is_name(source) and beside.is_file() else source

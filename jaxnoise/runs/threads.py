@@ -9,7 +9,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, NamedTuple
+from typing import NamedTuple, Protocol
 
 import jax
 from threadpoolctl import ThreadpoolController
@@ -20,8 +20,16 @@ from jaxnoise.runs.plan import Part, Plan
 _TICK_SECONDS = 0.1
 
 
+class Future(Protocol):
+    """A chunk that was submitted, to a pool of threads or to Dask."""
+
+    def add_done_callback(self, fn: Callable[["Future"], None], /) -> None: ...
+
+    def result(self) -> Part: ...
+
+
 class Workers(NamedTuple):
-    submit: Callable[[int], Any]  # starts a chunk and gives its future
+    submit: Callable[[int], Future]  # starts a chunk
     window: int  # the most chunks to have submitted and not yet collected
 
 
@@ -81,8 +89,8 @@ def threads(plan: Plan) -> Iterator[Workers]:
 def completions(workers: Workers, chunks: Iterable[int]) -> Iterator[tuple[int, Part] | None]:
     """Each chunk and its part as it finishes, and None at intervals while none does."""
     waiting = iter(chunks)
-    running: dict[Any, int] = {}
-    finished: queue.SimpleQueue[Any] = queue.SimpleQueue()
+    running: dict[Future, int] = {}
+    finished: queue.SimpleQueue[Future] = queue.SimpleQueue()
     while True:
         for chunk in itertools.islice(waiting, workers.window - len(running)):
             future = workers.submit(chunk)
