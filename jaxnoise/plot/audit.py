@@ -1,7 +1,9 @@
 """An audit's figure: disagreement against distance from the boundary."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+import numpy as np
 
 from jaxnoise.plot.printing import for_print
 from jaxnoise.plot.style import BLACK, GREY, figure_and_axes, literal, model_style
@@ -9,11 +11,12 @@ from jaxnoise.plot.transitions import transition
 
 if TYPE_CHECKING:
     import pandas as pd
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 
 @for_print
-def audit(table: "pd.DataFrame", *, ax: Any = None) -> "Figure":
+def audit(table: "pd.DataFrame", *, ax: "Axes | None" = None) -> "Figure":
     """The share of labels that oppose their side of the boundary, in bins of distance from it.
 
     `table` is what `jn.audit` returned. Bars are 95% Wilson intervals. Lines show the share that
@@ -21,12 +24,10 @@ def audit(table: "pd.DataFrame", *, ax: Any = None) -> "Figure":
 
     An audit of more than two classes shows its estimated transition matrix instead.
     """
-    import numpy as np
-
     attrs = getattr(table, "attrs", {})
     if "disagreement" not in attrs:
         raise ValueError("Pass the table that jn.audit returned; a copy from CSV lacks its attrs.")
-    title = _title(attrs)
+    title = _title(attrs.get("answer"), attrs.get("wrong", {}))
     if attrs["positive"] is None:
         figure = transition(attrs["transition"], labels=attrs["classes"], ax=ax)
         (ax or figure.axes[0]).set_title(title, fontsize="medium")
@@ -57,9 +58,7 @@ def audit(table: "pd.DataFrame", *, ax: Any = None) -> "Figure":
     ax.plot(distance, observed, "o", color=BLACK, label="observed, with 95% interval")
     ax.axvline(0, color=GREY, linewidth=0.8, zorder=0)
     negative, positive = (literal(attrs[key][:30]) for key in ("negative", "positive"))
-    ax.set_xlabel(
-        f"Out-of-fold distance from the boundary (SD)\n← {negative}      {positive} →",
-    )
+    ax.set_xlabel(f"Out-of-fold distance from the boundary (SD)\n← {negative}      {positive} →")
     ax.set_ylabel("Share of labels that disagree")
     ax.set_title(title, fontsize="medium")
     ax.set_ylim(-0.02, 1.2 * ax.get_ylim()[1])  # room for the legend
@@ -67,11 +66,9 @@ def audit(table: "pd.DataFrame", *, ax: Any = None) -> "Figure":
     return figure
 
 
-def _title(attrs: Mapping[str, Any]) -> str:
-    if attrs.get("answer") == "noise":
-        return "Wrong labels: about {estimate:,}, likely {low:,} to {high:,}".format(
-            **attrs["wrong"]
-        )
-    if attrs.get("answer") == "no sign":
+def _title(answer: str | None, wrong: Mapping[str, int]) -> str:
+    if answer == "noise":
+        return "Wrong labels: about {estimate:,}, likely {low:,} to {high:,}".format_map(wrong)
+    if answer == "no sign":
         return "No sign of noise"
     return "These data cannot tell noise from classes that overlap"

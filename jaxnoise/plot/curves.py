@@ -1,13 +1,13 @@
 """Estimates as curves over one setting, with their intervals as bands."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from jaxnoise.plot import panels, words
 from jaxnoise.plot.estimates import Estimates
-from jaxnoise.plot.style import GREY, THEORY_LINES, THEORY_MARKS, Style
+from jaxnoise.plot.style import GREY, THEORY_LINES, THEORY_MARKS, AxesGrid, Style
 from jaxnoise.studies.statistics import settings
 
 if TYPE_CHECKING:
@@ -25,7 +25,7 @@ _DASHES = (
 _MOST_MARKERS = 15
 
 
-def curves(estimates: Estimates, x: str, lines: str | None, ax: Any) -> "Figure":
+def curves(estimates: Estimates, x: str, lines: str | None, ax: "AxesGrid | None") -> "Figure":
     """A curve for each model and, if `lines` names a setting, for each of its values."""
     drawn = [x] if lines is None else [x, lines]
     estimates = estimates.contending(drawn)

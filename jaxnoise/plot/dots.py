@@ -1,22 +1,24 @@
 """Estimates as dots, where no setting makes an axis."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from jaxnoise.plot import panels
 from jaxnoise.plot.estimates import Estimates
-from jaxnoise.plot.style import GREY, THEORY_MARKS, figure_and_axes, literal
+from jaxnoise.plot.style import GREY, THEORY_MARKS, AxesGrid, Style, figure_and_axes, literal
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-def dots(estimates: Estimates, ax: Any) -> "Figure":
+def dots(estimates: Estimates, ax: "AxesGrid | None") -> "Figure":
     """A band for each setting, with a dot for each model. With one band, the axis names them."""
     if "corrected_low" in estimates.rows and estimates.rows["corrected_low"].notna().any():
         estimates = estimates.remarking("thin line: the corrected 95% interval, for another sample")
     estimates = estimates.contending()
     parts, heading = panels.split(estimates.rows, drawn=())
-    styles = {m: estimates.styles[m] | {"linestyle": ""} for m in estimates.rows["model"].unique()}
+    styles: dict[str, Style] = {
+        m: estimates.styles[m] | {"linestyle": ""} for m in estimates.rows["model"].unique()
+    }
     models, several = list(styles), len(parts) > 1
     band = 0.12 + 0.1 * len(models) if several else 0.32 * len(models)
     below = 0.4 if several else panels.CAPTION_LINE * len(estimates.caption)

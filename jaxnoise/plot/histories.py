@@ -1,16 +1,15 @@
 """Training curves: what a model gains on clean rows, and what it memorises of the noise."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-import numpy as np
 import pandas as pd
 
+from jaxnoise._columns import OF_TRAINING
 from jaxnoise.plot import panels
 from jaxnoise.plot.curves import curves
 from jaxnoise.plot.estimates import Estimates, drawn_metric
 from jaxnoise.plot.printing import for_print
-from jaxnoise.plot.style import figure_and_axes
-from jaxnoise.runs.scores import WITH_HISTORY
+from jaxnoise.plot.style import AxesGrid, figure_and_grid
 from jaxnoise.studies.statistics import scores
 
 if TYPE_CHECKING:
@@ -20,14 +19,16 @@ _MOST_COLUMNS = 12
 
 
 @for_print
-def history(table: pd.DataFrame, *, metric: str = "accuracy", ax: Any = None) -> "Figure":
+def history(
+    table: pd.DataFrame, *, metric: str = "accuracy", ax: "AxesGrid | None" = None
+) -> "Figure":
     """A sweep with `history=True`, over its epochs, with a column for each setting.
 
     The rows show the test `metric`, the accuracy on the noisy training labels and, if any labels
     were flipped, the share of those that is memorized. `ax` is such a grid of Axes.
     """
     scores.require(table, "epoch", source="sweep(history=True)")
-    shown = [drawn_metric(table, metric, "sweep"), *WITH_HISTORY[-2:]]
+    shown = [drawn_metric(table, metric, "sweep"), *OF_TRAINING]
     each = [Estimates.of(table, name, None) for name in shown if table[name].notna().any()]
     drawn = each[0].contending()
     columns = len(panels.split(drawn.rows, ["epoch"])[0])
@@ -36,8 +37,8 @@ def history(table: pd.DataFrame, *, metric: str = "accuracy", ax: Any = None) ->
             f"This history has {columns} settings; the limit is {_MOST_COLUMNS}. Plot some of them."
         )
     size = max(6, 0.8 + 3.1 * columns), 0.9 + 2.1 * len(each)
-    figure, axes = figure_and_axes(ax, rows=len(each), columns=columns, size=size, sharey="row")
-    axes = np.reshape(axes, (len(each), columns))
+    figure, axes = figure_and_grid(ax, rows=len(each), columns=columns, size=size, sharey="row")
+    axes = axes.reshape(len(each), columns)
     for row, estimates in zip(axes, each, strict=True):
         curves(estimates, "epoch", None, row)
         row[0].get_legend().remove()

@@ -3,13 +3,13 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from jaxnoise.plot import words
-from jaxnoise.plot.style import Style, figure_and_axes, literal
+from jaxnoise.plot.style import AxesGrid, Style, figure_and_grid, literal
 from jaxnoise.studies.statistics import settings
 
 if TYPE_CHECKING:
@@ -54,7 +54,7 @@ def split(
     """
     dials = [name for name in settings.dials(rows) if name not in drawn]
     keys = [name for name in settings.conditions(rows) if name not in drawn] + dials
-    keys += ["model"] * by_model
+    keys += ["model"] if by_model else []
     rows = settings.spread(rows, dials)
     chosen = settings.aligned(rows)
     # The count of training rows is worth a title only where it was varied.
@@ -74,7 +74,7 @@ def split(
 def grid(
     rows: pd.DataFrame,
     drawn: Sequence[str],
-    ax: Any,
+    ax: "AxesGrid | None",
     *,
     alone: tuple[float, float] = (6.0, 4.25),
     each: tuple[float, float] = (3.2, 2.6),
@@ -95,11 +95,12 @@ def grid(
     column = np.array([part.column for part in parts])
     line, one_data = line.clip(0), line.max() <= 0
     if ax is not None:
-        width = np.shape(ax)[1] if np.ndim(ax) == 2 else count
+        given = np.asarray(ax)
+        width = given.shape[1] if given.ndim == 2 else count
         order = np.lexsort([column, line]).argsort()
         line, column = np.divmod(order, width)
-        figure, found = figure_and_axes(ax, columns=count)
-        axes = np.ravel(found)[order]
+        figure, found = figure_and_grid(ax, columns=count)
+        axes = found[order]
     else:
         if crossed := not one_data and column.max() > 0:
             width = column.max() + 1
@@ -109,17 +110,16 @@ def grid(
             line, column = np.divmod(np.arange(count), width)
         height = line.max() + 1
         size = alone if count == 1 else (0.6 + each[0] * width, 1.05 + each[1] * height)
-        shared = share_y and (one_data or (crossed and "row"))
-        figure, found = figure_and_axes(None, rows=height, columns=width, size=size, sharey=shared)
-        axes = np.ravel(found)[line * width + column]
-        for spare in np.delete(np.ravel(found), line * width + column):
+        shared: bool | Literal["row"] = share_y and ("row" if crossed else one_data)
+        figure, found = figure_and_grid(None, rows=height, columns=width, size=size, sharey=shared)
+        axes = found[line * width + column]
+        for spare in np.delete(found, line * width + column):
             spare.remove()
         if count > 1:
             figure.suptitle(heading, fontsize=11)
 
-    panels = []
+    panels, has_heading = [], ax is None and count > 1
     for panel, part, i, j in zip(axes, parts, line, column, strict=True):
-        has_heading = ax is None and count > 1
         panel.set_title(words.join("" if has_heading else heading, part.title), fontsize=10)
         panels.append(
             Panel(panel, part.rows, j == column[line == i].min(), i == line[column == j].max())
@@ -127,14 +127,14 @@ def grid(
     return Grid(figure, panels, ax is None)
 
 
-def legend(owner: Any, keys: Mapping[str, Style], caption: Sequence[str]) -> None:
+def legend(owner: "Figure | Axes", keys: Mapping[str, Style], caption: Sequence[str]) -> None:
     """Below a figure of our own, which grows to hold it, or inside the user's axes."""
     from matplotlib.figure import Figure
     from matplotlib.lines import Line2D
 
     labels = [literal(name) for name in keys]
     handles = [Line2D([], [], **style) for style in keys.values()]
-    options: dict[str, Any] = {"fontsize": 9, "title_fontsize": 8, "handlelength": 2.6}
+    options: Style = {"fontsize": 9, "title_fontsize": 8, "handlelength": 2.6}
     if isinstance(owner, Figure):
         widest = max(map(len, labels), default=0)
         lines = math.ceil(len(keys) / max(1, int(owner.get_figwidth() / (0.7 + 0.065 * widest))))
@@ -150,7 +150,7 @@ def legend(owner: Any, keys: Mapping[str, Style], caption: Sequence[str]) -> Non
     box.get_title().set_multialignment("center")
 
 
-def tidy(ax: "Axes", lines: Any) -> None:
+def tidy(ax: "Axes", lines: Literal["both", "x", "y"]) -> None:
     ax.spines[["top", "right"]].set_visible(False)
     ax.grid(axis=lines, color="0.88", linewidth=0.6)
     ax.set_axisbelow(True)

@@ -1,7 +1,8 @@
 """Maps over two settings: which model wins, or how one scores."""
 
 import itertools
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,7 @@ import pandas as pd
 from jaxnoise.plot import panels, words
 from jaxnoise.plot.estimates import Estimates, axis_sizes, check_axes, drawn_metric
 from jaxnoise.plot.printing import for_print
-from jaxnoise.plot.style import BLACK, Style, distinct_styles, literal
+from jaxnoise.plot.style import BLACK, AxesGrid, Style, distinct_styles, literal
 from jaxnoise.studies.statistics import scores, settings
 from jaxnoise.studies.statistics.inference import DECIMALS, LEVEL, t_test
 
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-_SIZES: dict[str, Any] = {"alone": (5.6, 4.8), "each": (3.2, 2.9)}
+_ALONE, _EACH = (5.6, 4.8), (3.2, 2.9)  # a panel's inches
 _MOST_LABELS = 8  # on an axis; a finer map has no room for numbers in its cells either
 _PALE, _TIE = 0.3, "#E4E4E4"
 
@@ -31,7 +32,7 @@ def phase(
     metric: str = "accuracy",
     model: str | None = None,
     baseline: str | None = None,
-    ax: Any = None,
+    ax: "AxesGrid | None" = None,
 ) -> "Figure":
     """The model with the best mean at each pair of two settings' values, with that mean.
 
@@ -86,7 +87,7 @@ def _axes(sizes: pd.DataFrame, x: str | None, y: str | None) -> tuple[str, ...]:
 
 
 def _winners(
-    rows: pd.DataFrame, axes: tuple[str, ...], metric: str, notes: list[str], ax: Any
+    rows: pd.DataFrame, axes: tuple[str, ...], metric: str, notes: list[str], ax: "AxesGrid | None"
 ) -> "Figure":
     from matplotlib.colors import to_rgba
 
@@ -94,7 +95,7 @@ def _winners(
         raise ValueError(repeated)
     styles = distinct_styles(rows["model"].unique())
     cells = _leaders(rows, metric)
-    grid = panels.grid(cells, axes, ax, **_SIZES)
+    grid = panels.grid(cells, axes, ax, alone=_ALONE, each=_EACH)
     for panel in grid.panels:
         i, j, shape = _frame(panel, axes)
         image = np.zeros((*shape, 4))
@@ -155,7 +156,11 @@ def _leaders(rows: pd.DataFrame, metric: str) -> pd.DataFrame:
 
 
 def _scores(
-    estimates: Estimates, rows: pd.DataFrame, axes: tuple[str, ...], direction: int, ax: Any
+    estimates: Estimates,
+    rows: pd.DataFrame,
+    axes: tuple[str, ...],
+    direction: int,
+    ax: "AxesGrid | None",
 ) -> "Figure":
     from matplotlib.cm import ScalarMappable
     from matplotlib.colors import CenteredNorm, Normalize
@@ -173,7 +178,7 @@ def _scores(
     else:
         norm = CenteredNorm(halfrange=rows["mean"].abs().max() or 0.01)
         colours, number = ScalarMappable(norm, f"RdBu{reverse}"), "{:+.3f}"
-    grid = panels.grid(rows, axes, ax, by_model=True, **_SIZES)
+    grid = panels.grid(rows, axes, ax, by_model=True, alone=_ALONE, each=_EACH)
     for panel in grid.panels:
         i, j, shape = _frame(panel, axes)
         values = np.full(shape, np.nan)
@@ -216,7 +221,9 @@ def _badge(style: Style) -> Style:
     return style | white | {"linestyle": "", "markersize": 1.3 * style["markersize"]}
 
 
-def _number(ax: "Axes", x: float, y: float, text: str, behind: Any, shape: tuple[int, int]) -> None:
+def _number(
+    ax: "Axes", x: float, y: float, text: str, behind: Iterable[float], shape: tuple[int, int]
+) -> None:
     *colour, opacity = behind
     is_dark = opacity * (1 - np.dot(colour, [0.3, 0.59, 0.11])) > 0.5
     size, ink = (8 if shape[1] <= 5 else 6), ("white" if is_dark else BLACK)

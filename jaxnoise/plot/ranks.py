@@ -1,7 +1,7 @@
 """The critical-difference diagram."""
 
 import math
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -9,7 +9,7 @@ import pandas as pd
 from jaxnoise.plot import panels, words
 from jaxnoise.plot.estimates import drawn_metric
 from jaxnoise.plot.printing import for_print
-from jaxnoise.plot.style import BLACK, Style, distinct_styles, literal
+from jaxnoise.plot.style import BLACK, AxesGrid, Style, distinct_styles, literal
 from jaxnoise.studies import statistics
 from jaxnoise.studies.statistics import scores, settings
 from jaxnoise.studies.statistics.inference import LEVEL
@@ -22,7 +22,9 @@ _LINE, _LETTER = 0.22, 0.07  # inches
 
 
 @for_print
-def ranking(table: pd.DataFrame, *, metric: str = "accuracy", ax: Any = None) -> "Figure":
+def ranking(
+    table: pd.DataFrame, *, metric: str = "accuracy", ax: "AxesGrid | None" = None
+) -> "Figure":
     """Each model at its mean rank over the data sets, in a panel for each setting.
 
     `table` is a study's, or what `jn.ranking` made of one. A bar joins models of which no two

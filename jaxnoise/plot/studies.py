@@ -1,6 +1,6 @@
 """Figures of a sweep's or a comparison's table: means or differences, with 95% intervals."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
@@ -8,8 +8,10 @@ from jaxnoise.plot.curves import curves
 from jaxnoise.plot.dots import dots
 from jaxnoise.plot.estimates import Estimates, axis_sizes, check_axes, drawn_metric
 from jaxnoise.plot.printing import for_print
+from jaxnoise.plot.style import AxesGrid
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 
@@ -22,7 +24,7 @@ def sweep(
     x: str | None = None,
     lines: str | None = None,
     forecast: pd.DataFrame | None = None,
-    ax: Any = None,
+    ax: "AxesGrid | None" = None,
 ) -> "Figure":
     """A line for each model, with its 95% interval as a band. If no setting varies, a dot.
 
@@ -59,13 +61,16 @@ def sweep(
 
 @for_print
 def compare(
-    table: pd.DataFrame, *, metric: str = "accuracy", baseline: str | None = None, ax: Any = None
+    table: pd.DataFrame,
+    *,
+    metric: str = "accuracy",
+    baseline: str | None = None,
+    ax: "Axes | None" = None,
 ) -> "Figure":
     """A dot for each model on each data set, with its 95% interval over the repeats.
 
     That interval covers the choice of folds, not another sample. For accuracy, a thin line shows
     the corrected interval, which is meant to. With a `baseline`, dots are differences from it.
     """
-    return dots(
-        Estimates.of(table, drawn_metric(table, metric, "compare", "protocol"), baseline), ax
-    )
+    metric = drawn_metric(table, metric, "compare", "protocol")
+    return dots(Estimates.of(table, metric, baseline), ax)

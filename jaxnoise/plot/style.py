@@ -3,9 +3,14 @@
 import itertools
 import zlib
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+
+import numpy as np
+
+from jaxnoise._tables import printable
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 # Okabe and Ito's colours, then some of Paul Tol's: both sets suit colour-blind readers.
@@ -13,7 +18,8 @@ BLUE, ORANGE, GREEN, RED = "#0072B2", "#E69F00", "#009E73", "#D55E00"
 PINK, SKY, INDIGO, WINE = "#CC79A7", "#56B4E9", "#332288", "#882255"
 OLIVE, GREY, BLACK = "#999933", "#777777", "#000000"
 
-Style = dict[str, Any]  # keywords of `Axes.plot`
+Style = dict[str, Any]  # keywords of a matplotlib call, most often `Axes.plot`
+AxesGrid: TypeAlias = "Axes | Sequence[AxesGrid] | np.ndarray"  # an Axes for each panel
 
 # Any two of these can be told apart in print. A tuple is a star: its points, 1, and its angle.
 _COLOURS = (BLUE, ORANGE, GREEN, RED, PINK, INDIGO, SKY, OLIVE, WINE, BLACK, GREY)
@@ -21,7 +27,7 @@ _MARKERS = ("o", "s", "^", "D", "v", "P", "X", "*", "<", ">", "d", (4, 1, 0), (6
 _SPARE_LINES = ((0, (5, 1, 1, 1, 1, 1)), (0, (8, 2)), (0, (2, 2)))
 
 # Relatives share a colour. The marker is each model's own, so that print needs no colour.
-_STYLES: dict[str, tuple[str, Any, str]] = {
+_STYLES: dict[str, tuple[str, str | tuple[int, int, int], str]] = {
     "zero-one": (BLACK, (5, 1, 180), "-"),
     "squared": (PINK, "s", "-"),
     "corrected-squared": (PINK, "P", "--"),
@@ -68,7 +74,7 @@ def model_style(name: str) -> Style:
 
     A figure gives it others only where it would look like another of the figure's models.
     """
-    style: tuple[Any, ...] | None = _STYLES.get(name)
+    style: tuple[object, ...] | None = _STYLES.get(name)
     if style is None:
         code = zlib.crc32(str(name).encode(errors="replace"))  # `hash` differs between processes
         spares = (_COLOURS[:-2], _MARKERS, _SPARE_LINES)  # black and grey look like axes and ties
@@ -88,7 +94,7 @@ def distinct_styles(models: Iterable[str]) -> dict[str, Style]:
     return styles
 
 
-def _share_out(styles: Sequence[Style], key: str, choices: Sequence[Any]) -> None:
+def _share_out(styles: Sequence[Style], key: str, choices: Sequence[object]) -> None:
     """The first to want a choice keeps it. The rest get those left over, and then each in turn."""
     free, waiting = list(choices), []
     for style in styles:
@@ -96,39 +102,42 @@ def _share_out(styles: Sequence[Style], key: str, choices: Sequence[Any]) -> Non
             free.remove(style[key])
         else:
             waiting.append(style)
-    for style, choice in zip(
-        waiting, itertools.chain(free, itertools.cycle(choices)), strict=False
-    ):
-        style[key] = choice
+    spare = itertools.chain(free, itertools.cycle(choices))
+    for style in waiting:
+        style[key] = next(spare)
 
 
 def literal(text: object) -> str:
     """Text that matplotlib draws as written: no mathtext, and not hidden from a legend."""
-    shown = "".join(c if c.isprintable() or c == "\n" else " " for c in str(text))
-    shown = shown.replace("$", r"\$")
+    shown = "\n".join(map(printable, str(text).split("\n"))).replace("$", r"\$")
     return " " + shown if shown.startswith("_") else shown
 
 
 def figure_and_axes(
-    ax: Any = None,
+    ax: "AxesGrid | None", size: tuple[float, float] = (6.4, 4.2)
+) -> tuple["Figure", "Axes"]:
+    """`figure_and_grid` for one panel."""
+    figure, axes = figure_and_grid(ax, size=size)
+    return figure, axes[0]
+
+
+def figure_and_grid(
+    ax: "AxesGrid | None",
     *,
     rows: int = 1,
     columns: int = 1,
-    size: tuple[float, float] = (6.4, 4.2),
-    **subplots: Any,
-) -> tuple["Figure", Any]:
-    """The user's axes and their figure, or new ones that pyplot does not hold on to.
+    size: tuple[float, float] | None = None,
+    sharey: bool | Literal["row"] = False,
+) -> tuple["Figure", np.ndarray]:
+    """The user's axes, flat, and their figure; or new ones that pyplot does not hold on to.
 
-    One panel gives an Axes, and several give a flat array of them. `size` is in inches, and
-    `subplots` goes to `Figure.subplots`.
+    `size` is in inches.
     """
-    import numpy as np
     from matplotlib.figure import Figure
 
-    panels = rows * columns
     if ax is None:
-        ax = Figure(figsize=size, layout="constrained").subplots(rows, columns, **subplots)
-    axes = np.ravel(ax)
+        ax = Figure(figsize=size, layout="constrained").subplots(rows, columns, sharey=sharey)
+    axes, panels = np.asarray(ax).ravel(), rows * columns
     if len(axes) != panels:
         raise ValueError(f"This figure has {panels} panels, but ax holds {len(axes)} axes.")
-    return axes[0].figure.figure, axes[0] if panels == 1 else axes
+    return axes[0].figure.figure, axes

@@ -1,27 +1,38 @@
 """A transition matrix as a heat map."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import ArrayLike
 
 from jaxnoise.plot.printing import for_print
-from jaxnoise.plot.style import figure_and_axes, literal
+from jaxnoise.plot.style import Style, figure_and_axes, literal
 
 if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
+
+    from jaxnoise.noise.transitions import Transition
 
 _MOST_NUMBERED, _MOST_NAMED = 12, 40  # classes
 _LONGEST_NAME = 24
 
 
 @for_print
-def transition(matrix: Any, *, labels: Sequence[object] | None = None, ax: Any = None) -> "Figure":
+def transition(
+    matrix: "ArrayLike | pd.DataFrame | Transition",
+    *,
+    labels: Sequence[object] | None = None,
+    ax: "Axes | None" = None,
+) -> "Figure":
     """The chance of each observed label, a column, given the true class, a row.
 
     `matrix` is an array, a DataFrame with the classes as its columns, or a `jn.noise.Transition`.
     `labels` names the classes. The colours span the flips alone, which the diagonal would drown.
     """
     import matplotlib
-    import numpy as np
 
     from jaxnoise.noise.transitions import Transition
 
@@ -47,7 +58,7 @@ def transition(matrix: Any, *, labels: Sequence[object] | None = None, ax: Any =
 
     shown = range(0, size, -(-size // _MOST_NAMED))
     names = [literal(str((named.labels or range(size))[k])[:_LONGEST_NAME]) for k in shown]
-    slant = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
+    slant: Style = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
     ax.set_xticks(shown, names, size="small", **slant if max(map(len, names)) > 1 else {})
     ax.set_yticks(shown, names, size="small")
     ax.set(xlabel="Observed label", ylabel="True class")

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -29,7 +28,7 @@ def axis_label(name: str, units: object = None) -> str:
     return _NUMERIC[name][0] if name in _NUMERIC else literal(f"{owner.title()} option {key}")
 
 
-def in_words(name: str, value: Any) -> str:
+def in_words(name: str, value: object) -> str:
     if name == "noise":
         return "no added noise" if value == "none" else f"{value} noise"
     if name == "protocol":
@@ -39,7 +38,7 @@ def in_words(name: str, value: Any) -> str:
     return _NUMERIC[name][1].format(value) if name in _NUMERIC else str(value)
 
 
-def title(setting: Mapping[str, Any]) -> str:
+def title(setting: Mapping[str, object]) -> str:
     return join(*(literal(in_words(k, value)) for k, value in setting.items() if pd.notna(value)))
 
 

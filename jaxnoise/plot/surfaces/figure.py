@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from jaxnoise.plot.printing import for_print
-from jaxnoise.plot.style import RED, figure_and_axes, literal
+from jaxnoise.plot.style import RED, AxesGrid, Style, figure_and_grid, literal
 from jaxnoise.plot.surfaces.panels import AMBER, MAP_SIDE, Panel, panels_of, stations
 
 if TYPE_CHECKING:
@@ -21,12 +21,12 @@ COLOURS = "viridis"
 _COLUMNS = 5
 _MOST_RELIEFS = 10  # more risks than this get heat maps alone
 _OUTLINES = {"clean": ("white", "-", 3.2), "noisy": (RED, "--", 1.8)}
-_MARKS: dict[str, dict[str, Any]] = {
+_MARKS: dict[str, Style] = {
     "clean": {"marker": "o", "ms": 10, "mfc": "white", "mec": "black", "ls": ""},
     "noisy": {"marker": "*", "ms": 11, "mfc": RED, "mec": "white", "mew": 0.7, "ls": ""},
 }
-_PATH: dict[str, Any] = {"color": AMBER, "marker": "o", "ms": 3.5, "lw": 1.4}
-_LABEL: dict[str, Any] = {
+_PATH: Style = {"color": AMBER, "marker": "o", "ms": 3.5, "lw": 1.4}
+_LABEL: Style = {
     "textcoords": "offset points",
     "va": "center",
     "fontsize": 7,
@@ -43,7 +43,7 @@ def surface(
     *,
     over: Sequence[str] = ("b1", "c"),
     verdict: "Verdict | Sequence[Verdict | None] | None" = None,
-    ax: Any = None,
+    ax: "AxesGrid | None" = None,
     rates: ArrayLike | None = None,
     shared_scale: bool = True,
     title: str | None = None,
@@ -72,7 +72,8 @@ def surface(
     panels = panels_of(first, second, clean, noisy, rates, verdict, title, shared_scale)
     shown = [panel for panel in panels.all if not _repeats(panel, panels.clean)]
     figure, columns = _axes(ax, len(shown), shared_scale)
-    label, legend = literal(panels.label), None
+    label = literal(panels.label)
+    legend: dict[str, Style] = {}
     for panel, column in zip(shown, columns, strict=True):
         colours = ScalarMappable(Normalize(*panel.scale), COLOURS)
         # Over rates, the clean map has the labelled path in place of any one noisy minimiser.
@@ -85,7 +86,7 @@ def surface(
             else:
                 _heat_map(axes, panel)
                 _path(axes, panels.path, labelled=panel is shown[0])
-                legend = (legend or {}) | dict(_mark(axes, one) for one in marked)
+                legend |= dict(_mark(axes, one) for one in marked)
             axes.set(xlabel=literal(over[0]), ylabel=literal(over[1]))
         column[0].set_title(literal(panel.title(over)), fontsize=10)
         if not shared_scale:
@@ -105,13 +106,15 @@ def _repeats(panel: Panel, clean: Panel | None) -> bool:
     return panel.rate == 0 and clean is not None and np.allclose(panel.values, clean.values)
 
 
-def _axes(ax: Any, count: int, shared_scale: bool) -> tuple["Figure", list[list[Any]]]:
+def _axes(
+    ax: "AxesGrid | None", count: int, shared_scale: bool
+) -> tuple["Figure", list[list["Axes"]]]:
     """The figure, and the Axes of each risk from the top down."""
     from matplotlib.figure import Figure
 
     if ax is not None:
-        figure, found = figure_and_axes(ax, columns=count)
-        return figure, [[axes] for axes in np.ravel(found)]
+        figure, found = figure_and_grid(ax, columns=count)
+        return figure, [[axes] for axes in found]
     kinds = ["3d", None] if count <= _MOST_RELIEFS else [None]
     bands = math.ceil(count / _COLUMNS)
     across, side = math.ceil(count / bands), 4.4 if count <= 2 else 3.7
@@ -132,11 +135,11 @@ def _heat_map(ax: "Axes", panel: Panel) -> None:
     u, v, z = panel.thinned(panel.values, MAP_SIDE)
     ax.pcolormesh(u, v, z.T, cmap=COLOURS, clim=panel.scale, rasterized=True)
     if len(panel.contours):
-        style: dict[str, Any] = {"colors": "white", "linewidths": 0.6, "linestyles": "-"}
+        style: Style = {"colors": "white", "linewidths": 0.6, "linestyles": "-"}
         ax.clabel(ax.contour(u, v, z.T, panel.contours, **style), fontsize=7, fmt="%g")
 
 
-def _mark(ax: "Axes", panel: Panel) -> tuple[str, dict[str, Any]]:
+def _mark(ax: "Axes", panel: Panel) -> tuple[str, Style]:
     """Mark a risk's minimisers, and return their entry in the legend."""
     if panel.is_pointed:
         ax.plot(*panel.minimiser, zorder=4, clip_on=False, **_MARKS[panel.side])
@@ -163,12 +166,12 @@ def _path(ax: "Axes", path: Sequence[Panel], labelled: bool) -> None:
             taken.append(place)
 
 
-def _legend(owner: "Figure | Axes", entries: dict[str, dict[str, Any]]) -> None:
+def _legend(owner: "Figure | Axes", entries: dict[str, Style]) -> None:
     from matplotlib.figure import Figure
     from matplotlib.lines import Line2D
 
     handles = [Line2D([], [], label=label, **style) for label, style in entries.items()]
-    place: dict[str, Any] = {"loc": "outside lower center", "ncols": len(handles)}
+    place: Style = {"loc": "outside lower center", "ncols": len(handles)}
     if not isinstance(owner, Figure):
         place = {"loc": "upper center", "bbox_to_anchor": (0.5, -0.14), "ncols": 2}
     owner.legend(handles=handles, fontsize=8, facecolor="#BBBBBB", **place)

@@ -176,7 +176,7 @@ def _relief(panel: Panel, over: Sequence[str]) -> list[Spec]:
     surface["contours"] = {axis: {"highlight": False} for axis in "xyz"}
     # Plotly's own contours are evenly spaced, which leaves a bowl's bottom bare.
     tracer = contour_generator(u, v, z, line_type="Separate")
-    rings = [_raised(ring, level) for level in panel.contours for ring in tracer.lines(level)]
+    rings = [_raised(np.asarray(ring), h) for h in panel.contours for ring in tracer.lines(h)]
     return [surface, _lines(rings, panel, "white")]
 
 
@@ -193,7 +193,7 @@ def _stepped(panel: Panel, terraces: "Terraces", over: Sequence[str]) -> list[Sp
     ]
 
 
-def _raised(points: Any, heights: ArrayLike) -> np.ndarray:
+def _raised(points: np.ndarray, heights: ArrayLike) -> np.ndarray:
     return np.stack(np.broadcast_arrays(points[..., 0], points[..., 1], heights), -1)
 
 

@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -138,8 +138,8 @@ def panels_of(
 
     order = np.ix_(first.argsort(), second.argsort())
     cleans = [] if clean is None else [np.asarray(clean)[order]]
-    stack: Any = [] if noisy is None else np.reshape(noisy, (-1, first.size, second.size))
-    risks = [*cleans, *(np.asarray(values)[order] for values in stack)]
+    stack = np.asarray([] if noisy is None else noisy).reshape(-1, first.size, second.size)
+    risks = [*cleans, *(values[order] for values in stack)]
     if not all(np.isfinite(values).any() for values in risks):
         raise ValueError("The risk is not finite anywhere on the grid.")
     roles: list[tuple[str, float | None, Verdict | None]] = [("clean", None, None)] * len(cleans)

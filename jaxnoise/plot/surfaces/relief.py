@@ -1,11 +1,13 @@
 """One risk in three dimensions, in matplotlib."""
 
-from typing import Any
+from collections.abc import Iterable
 
 import numpy as np
 from matplotlib.cm import ScalarMappable
 from matplotlib.collections import PolyCollection
+from matplotlib.typing import ColorType
 from mpl_toolkits.mplot3d import Axes3D, proj3d
+from numpy.typing import ArrayLike
 
 from jaxnoise.plot.surfaces.panels import MESH_SIDE, Panel
 from jaxnoise.plot.surfaces.terraces import Terraces
@@ -48,28 +50,25 @@ class Stepped(PolyCollection):
 
     def do_3d_projection(self) -> float:
         """Called by a 3-D Axes before each drawing."""
-        ax: Any = self.axes
+        ax: Axes3D = self.axes
         levels, ends, upper, lower = self.terraces
 
-        def seen(points: np.ndarray, heights: Any) -> np.ndarray:
+        def seen(points: np.ndarray, heights: ArrayLike) -> np.ndarray:
             """Across, up and depth."""
             place = np.broadcast_arrays(points[..., 0], points[..., 1], heights)
-            return np.stack(proj3d.proj_transform(*map(np.ravel, place), ax.M), -1).reshape(
-                *points.shape[:-1], 3
-            )
+            projected = proj3d.proj_transform(*map(np.ravel, place), ax.M)
+            return np.stack(projected, -1).reshape(*points.shape[:-1], 3)
 
-        layers: list[Any] = []
+        layers: list[Iterable[tuple[np.ndarray, ColorType]]] = []
         for level, (base, top) in enumerate(zip([self.floor, *levels], levels, strict=False)):
             standing = (lower < level) & (level <= upper)
             walls = seen(ends[standing][:, [0, 1, 1, 0]], [base, base, top, top])
             facing = np.flatnonzero(walls[:, 1, 0] > walls[:, 0, 0])
             facing = facing[np.argsort(-walls[facing, :, 2].mean(1))]
             rims = seen(ends[(upper == level) | (lower == level)], top)
-            layers += [
-                zip(walls[facing], self.shades[standing][facing], strict=True),
-                [(face, self.to_rgba(top)) for face in seen(self.tops[level], top)]
-                + [(rim, _EDGE) for rim in rims],
-            ]
+            tops = [(face, tuple(self.to_rgba(top))) for face in seen(self.tops[level], top)]
+            layers.append(zip(walls[facing], self.shades[standing][facing], strict=True))
+            layers.append([*tops, *((rim, _EDGE) for rim in rims)])
         from_below = np.sin(np.radians(ax.elev)) < 0
         faces = [face for layer in layers[:: -1 if from_below else 1] for face in layer]
         self.set_verts([corners[:, :2] for corners, _ in faces])
