@@ -9,7 +9,6 @@ import typer
 
 import jaxnoise
 from jaxnoise.cli import report, terminal
-from jaxnoise.cli.messages import print_table
 from jaxnoise.data import write_csv
 from jaxnoise.runs.folder import WithReports
 from jaxnoise.studies.forecast.cells import Flag
@@ -32,8 +31,7 @@ def run(options: dict[str, Any]) -> None:
 def _write(table: pd.DataFrame, staged: Path) -> None:
     write_csv(summary_of(table), staged / "summary.csv")
     with report.or_without("figure"):
-        paths = [staged / "figure.png", staged / "figure.pdf"]
-        report.save_figure(jaxnoise.plot.sweep(table), paths, dpi=200)
+        report.save_for_print(staged, jaxnoise.plot.sweep(table), "figure")
 
 
 def _print(summary: pd.DataFrame) -> None:
@@ -44,9 +42,7 @@ def _print(summary: pd.DataFrame) -> None:
     if summary["flagged"].any():
         columns["flag"] = list(map(_flag, shown["flag"], shown["flagged"], shown["repeats"]))
     typer.echo(f"Noise: {'; '.join(summary['noise'].unique())}\n")
-    print_table(columns, left=("data", "noise", "model", "flag"))
-    if len(summary) > len(shown):
-        typer.echo(f"... and {len(summary) - len(shown):,} more rows, which summary.csv holds.")
+    terminal.print_rows(columns, len(summary), "summary.csv", left=(*terminal.TEXT, "flag"))
     typer.echo(f"\nMean accuracy over {summary['repeats'].max():,} splits.\n{_KEY}")
     for flag in Flag:
         if flag is not Flag.OK and (summary["flag"] == flag.label).any():

@@ -6,10 +6,13 @@ import inspect
 import re
 import sys
 from pathlib import Path
-from typing import Any
+from types import ModuleType
+from typing import Any, Literal
 
 from jaxnoise._names import parse_spec, unknown
 from jaxnoise.cli.options import items
+
+Kind = Literal["model", "noise"]
 
 _REFERENCE = re.compile(
     r"(?P<wrapper>unbiased-|weighted-)?(?P<module>[^:=]+):(?P<name>[^\W\d][\w.]*)(?P<options>:.*)?"
@@ -27,7 +30,7 @@ def split_models(text: str) -> list[str]:
     return specs
 
 
-def resolve(specs: list[str], kind: str) -> list[str] | dict[str, Any]:
+def resolve(specs: list[str], kind: Kind) -> list[str] | dict[str, object]:
     """The library's `models=` or `noise=`. An imported object goes by the name that was typed."""
     references = {spec: _reference(spec, kind) for spec in specs}
     names = [short_name(spec, kind) for spec in references]
@@ -43,7 +46,7 @@ def resolve(specs: list[str], kind: str) -> list[str] | dict[str, Any]:
     }
 
 
-def _with_own_loss(spec: str) -> Any:
+def _with_own_loss(spec: str) -> object:
     """A network or a kernel whose loss is to be imported. Any other name stays as it is."""
     from jaxnoise.models.curved import as_curved
 
@@ -52,13 +55,13 @@ def _with_own_loss(spec: str) -> Any:
     return (match and as_curved(spec, loss=_load(match, "model"))) or spec
 
 
-def short_name(spec: str, kind: str) -> str:
+def short_name(spec: str, kind: Kind) -> str:
     """Without the module, if it names one."""
     match = _reference(spec, kind)
     return match.expand(r"\g<wrapper>\g<name>\g<options>") if match else spec
 
 
-def _reference(spec: str, kind: str) -> re.Match[str] | None:
+def _reference(spec: str, kind: Kind) -> re.Match[str] | None:
     if not (match := _REFERENCE.fullmatch(spec.strip())):
         return None
     from jaxnoise.models.named import CURVED
@@ -66,14 +69,13 @@ def _reference(spec: str, kind: str) -> re.Match[str] | None:
     from jaxnoise.noise.named import NAMES as NOISES
 
     # `gce:q` is an option that lacks its value, which the library will say.
-    is_named = match["module"].lower().replace("_", "-") in (
-        (*MODELS, *CURVED) if kind == "model" else NOISES
-    )
+    known = (*MODELS, *CURVED) if kind == "model" else NOISES
+    is_named = match["module"].lower().replace("_", "-") in known
     is_named |= f"{match['wrapper']}{match['module']}" in MODELS
     return None if is_named else match
 
 
-def _load(match: re.Match[str], kind: str) -> Any:
+def _load(match: re.Match[str], kind: Kind) -> object:
     spec = match[0]
     found = _attribute(_module(match["module"], spec), match["name"])
     if inspect.isclass(found):
@@ -87,15 +89,19 @@ def _load(match: re.Match[str], kind: str) -> Any:
     return _configured(found, match, kind) if match["wrapper"] or match["options"] else found
 
 
-def _configured(found: Any, match: re.Match[str], kind: str) -> Any:
+def _configured(found: Any, match: re.Match[str], kind: Kind) -> object:
     """With the correction that came before its name, and the options that came after."""
     from jaxnoise import models, noise
+    from jaxnoise.models.base import Model
+    from jaxnoise.noise.base import Noise
 
-    if kind == "model":
-        thing: Any = models.get(found)
-        thing = models.named.WRAPPERS[match["wrapper"]](thing) if match["wrapper"] else thing
-    else:
+    thing: Model | Noise
+    if kind == "noise":
         thing = noise.get(found)
+    elif match["wrapper"]:
+        thing = models.named.WRAPPERS[match["wrapper"]](models.get(found))
+    else:
+        thing = models.get(found)
     written = parse_spec(match["options"] or "")[1]
     cased = {key.lower(): key for key in thing.options}
     for key in written.keys() - cased.keys():
@@ -103,7 +109,7 @@ def _configured(found: Any, match: re.Match[str], kind: str) -> Any:
     return thing.with_options(**{cased[key]: value for key, value in written.items()})
 
 
-def _module(name: str, spec: str) -> Any:
+def _module(name: str, spec: str) -> ModuleType:
     if name.endswith(".py") or set(name) & set("/\\"):
         raise ValueError(
             f"In {spec}, name a module and not a file: leave out .py, and put dots between folders."
@@ -123,7 +129,7 @@ def _module(name: str, spec: str) -> Any:
         sys.path.remove(here)
 
 
-def _attribute(module: Any, name: str) -> Any:
+def _attribute(module: ModuleType, name: str) -> object:
     try:
         return functools.reduce(getattr, name.split("."), module)
     except AttributeError:

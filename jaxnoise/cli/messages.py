@@ -7,7 +7,7 @@ from typing import Any
 import typer
 from typer.core import TyperCommand, TyperGroup
 
-from jaxnoise._tables import aligned
+from jaxnoise._tables import aligned, printable
 from jaxnoise.cli import cache
 
 BAD_INPUT, INTERRUPTED = 1, 130
@@ -31,7 +31,7 @@ class SectionedHelp(TyperCommand):
 class PlainErrors(TyperGroup):
     """Runs a command so that a warning is one line, and bad input is one line and an exit code."""
 
-    def invoke(self, ctx: Any) -> Any:
+    def invoke(self, ctx: Any) -> object:
         with warnings.catch_warnings():
             warnings.showwarning = _show_warning
             warnings.filterwarnings("always", cache.TROUBLE.pattern)
@@ -63,7 +63,7 @@ def _cause(error: Exception) -> str:
     return str(error) or type(error).__name__
 
 
-def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
     if trouble := cache.TROUBLE.match(str(message)):
         cache.heal(trouble)
     else:
@@ -72,6 +72,10 @@ def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
 
 def _say(kind: str, text: str) -> None:
     typer.echo(f"{kind}: {' '.join(line.strip() for line in text.splitlines())}", err=True)
+
+
+def print_text(text: str) -> None:
+    typer.echo("\n".join(map(printable, text.split("\n"))))
 
 
 def print_table(columns: Mapping[str, Sequence[str]], *, left: Collection[str] = ()) -> None:

@@ -8,12 +8,12 @@ from typing import Annotated, Any, TypeVar
 import typer
 
 Command = TypeVar("Command", bound=Callable[..., None])
-Flags = Mapping[str, Any]  # from a Python name to its annotation
+Flags = Mapping[str, object]  # from a Python name to its annotation
 
 READ, FIT, RUN = "Reading a file", "Fitting", "Running"
 
 
-def flag(kind: Any, metavar: str | None, text: str, panel: str | None, *names: str) -> Any:
+def flag(kind: type, metavar: str | None, text: str, panel: str | None, *names: str) -> object:
     """The annotation of an optional flag."""
     option = typer.Option(
         *names, metavar=metavar, help=text, rich_help_panel=panel, show_default=False

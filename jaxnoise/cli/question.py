@@ -1,6 +1,7 @@
 """What `surface` and `verdict` share: the question's flags, and the folder for its answer."""
 
 import json
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -44,7 +45,9 @@ POPULATION_READING = {
 }
 
 
-def read(source: str, loss: str, fit_intercept: bool, flags: Any) -> tuple[Any, dict[str, Any]]:
+def read(
+    source: str, loss: str, fit_intercept: bool, flags: Mapping[str, object]
+) -> tuple["jn.Population", dict[str, Any]]:
     """The population, and the options of `jn.robustness`."""
     from jaxnoise.exact.verdicts.judge import check_options
 
@@ -65,12 +68,8 @@ def write_json(record: object, path: Path) -> None:
     path.write_text(json.dumps(record, indent=2) + "\n", encoding="utf-8")
 
 
-def publish(staged: Path, out: Path, **question: Any) -> str:
+def publish(staged: Path, out: Path, **question: object) -> str:
     from jaxnoise.runs import ledger
     from jaxnoise.runs.identity import digest
 
     return ledger.publish(staged, out, {key: digest(value) for key, value in question.items()})
-
-
-def printable(text: str) -> str:
-    return "".join(c if c.isprintable() or c == "\n" else " " for c in text)

@@ -20,12 +20,12 @@ class _ReadFile(Dataset):
         return self.path
 
 
-def read(source: str, options: dict[str, Any]) -> Any:
+def read(source: str, options: dict[str, Any]) -> str | Dataset:
     """What to pass to a study as `data`."""
     return _announced(as_dataset(source, **options), source, "")
 
 
-def read_for_sweep(source: str, options: dict[str, Any], how: dict[str, Any]) -> Any:
+def read_for_sweep(source: str, options: dict[str, Any], how: dict[str, Any]) -> str | Dataset:
     """`read`, unless `source` is a population, or `how` says to read it as one."""
     if not is_population(source, **how):
         return read(source, options)
@@ -33,12 +33,12 @@ def read_for_sweep(source: str, options: dict[str, Any], how: dict[str, Any]) ->
     return source
 
 
-def read_test(source: str, data: Any, options: dict[str, Any]) -> Any:
+def read_test(source: str, data: str | Dataset, options: dict[str, Any]) -> str | Dataset:
     """What to pass to a sweep as `test`, beside the `data` that `read` gave."""
     return _announced(as_test_set(source, as_dataset(data, **options)), source, "Test set ")
 
 
-def _announced(dataset: Dataset, source: str, prefix: str) -> Any:
+def _announced(dataset: Dataset, source: str, prefix: str) -> str | Dataset:
     typer.echo(prefix + dataset.describe())
     # A named set is kept in memory once read, so its name will do.
     return source if set_name(source) else _ReadFile(**vars(dataset), path=source)

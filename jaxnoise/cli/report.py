@@ -55,7 +55,9 @@ def print_saved(out: Path | None) -> None:
         typer.echo(f"Saved in {out}: {', '.join(saved)}")
 
 
-def _check_baseline(study: Callable[..., Any], options: dict[str, Any], baseline: str) -> None:
+def _check_baseline(
+    study: Callable[..., pd.DataFrame], options: dict[str, Any], baseline: str
+) -> None:
     """Refuse, before any fit, a baseline that the study's table will not have."""
     import jax
 
@@ -84,9 +86,7 @@ def _metric(table: pd.DataFrame) -> str:
 
 
 def _write_reports(table: pd.DataFrame, staged: Path, baseline: str | None) -> None:
-    def draw(figure: "Figure", name: str) -> None:
-        save_figure(figure, [staged / f"{name}.png", staged / f"{name}.pdf"], dpi=200)
-
+    draw = functools.partial(save_for_print, staged)
     is_comparison, metric = "protocol" in table, _metric(table)
     means = plot.compare if is_comparison else plot.sweep
     write_csv(statistics.summarize(table), staged / "summary.csv")
@@ -133,6 +133,10 @@ def or_without(what: str) -> Iterator[None]:
 def _check_pairs(models: int, function: str) -> None:
     if models > _MOST_PAIRED:
         raise ValueError(f"{models} models make many pairs to test. Call jn.{function} for them.")
+
+
+def save_for_print(folder: Path, figure: "Figure", name: str) -> None:
+    save_figure(figure, [folder / f"{name}.png", folder / f"{name}.pdf"], dpi=200)
 
 
 def save_figure(figure: "Figure", paths: list[Path], dpi: int) -> None:

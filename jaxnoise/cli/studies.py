@@ -28,7 +28,7 @@ _MEANS = "accuracy, balanced_accuracy, log_loss"
 
 # A bare `jaxnoise sweep`. Uneven flips drag logistic regression down, the bounded sigmoid loss
 # resists until most of one class is flipped, and a model that is told the rates holds up.
-DEMONSTRATION: dict[str, Any] = {
+DEMONSTRATION: dict[str, object] = {
     "noise": ["class-conditional:pos=0.4,neg=0.1"],
     "rates": [0.0, 0.1, 0.2, 0.3],
     "models": ["logistic", "sigmoid", "forward-logistic"],
@@ -177,7 +177,7 @@ def compare(
         report.run(jaxnoise.compare, options)
 
 
-def _options(command: str, flags: dict[str, Any]) -> dict[str, Any]:
+def _options(command: str, flags: dict[str, object]) -> dict[str, Any]:
     """The library's keywords: those of `--spec`, if there is one, under the flags."""
     options = given(flags)
     if "out" in options:

@@ -10,6 +10,7 @@ import typer
 
 import jaxnoise as jn
 from jaxnoise._names import unknown
+from jaxnoise.cli.messages import print_text
 from jaxnoise.cli.options import items, with_flags
 from jaxnoise.cli.question import (
     DPI,
@@ -20,7 +21,6 @@ from jaxnoise.cli.question import (
     NoiseOption,
     PopulationArgument,
     check_folder,
-    printable,
     publish,
     read,
     write_json,
@@ -134,7 +134,7 @@ def surface(
         shared = {"over": names, "coef": fixed, **{k: options.get(k) for k in ("loss", "ties")}}
         problem = (loaded, law, options, *([each_rate] if each_rate else []))
         lines.append(publish(staged, out, problem=problem, grid=(grid, shared)))
-    typer.echo(printable("\n".join(lines)))
+    print_text("\n".join(lines))
 
 
 def _judged(drawing: "Drawing") -> tuple[list["Verdict | None"], list[str]]:

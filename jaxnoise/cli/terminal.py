@@ -1,7 +1,6 @@
 """What a finished sweep or comparison prints."""
 
 import math
-from typing import Any
 
 import pandas as pd
 import typer
@@ -15,7 +14,7 @@ from jaxnoise.studies.statistics.contrasts import SHARED_ROWS
 from jaxnoise.studies.statistics.scores import draws_fresh_rows
 
 MAX_PRINTED_ROWS = 200
-_TEXT = ("data", "noise", "model")
+TEXT = ("data", "noise", "model")
 _INTERVALS = (
     "± covers other splits of these same rows, not another sample, and shrinks with repeats."
 )
@@ -67,15 +66,13 @@ def print_comparison(table: pd.DataFrame) -> None:
 
 def print_contrasts(contrasts: pd.DataFrame) -> None:
     shown, first = contrasts.head(MAX_PRINTED_ROWS), contrasts.iloc[0]
-    columns = {name: list(map(_setting, shown[name])) for name in _keys(contrasts)}
+    columns = setting_cells(contrasts)
     columns["difference"] = list(map(_estimate, shown["difference"], shown["high"]))
     for name in ("p", "holm_p", "corrected_p", "corrected_holm_p"):
         if contrasts[name].notna().any():
             columns[name] = ["-" if math.isnan(p) else f"{p:.2g}" for p in shown[name]]
     typer.echo(f"\nPaired differences in {first['metric']} from {first['baseline']}:")
-    print_table(columns, left=_TEXT)
-    if len(contrasts) > len(shown):
-        typer.echo(f"... and {len(contrasts) - len(shown):,} more rows, which contrasts.csv holds.")
+    print_rows(columns, len(contrasts), "contrasts.csv")
     typer.echo(f"\nHolm's correction is for all {contrasts['p'].count():,} tests.")
     if (contrasts["covers"] == SHARED_ROWS).any():
         typer.echo("The repeats share rows, so ± and p cover the splits and the noise only.")
@@ -92,8 +89,17 @@ def _keys(rows: pd.DataFrame) -> list[str]:
 
 
 def setting_cells(summary: pd.DataFrame) -> dict[str, list[str]]:
-    """The first columns of a printed summary."""
+    """The first columns of a printed table."""
     return {name: list(map(_setting, summary[name][:MAX_PRINTED_ROWS])) for name in _keys(summary)}
+
+
+def print_rows(
+    columns: dict[str, list[str]], rows: int, file: str, left: tuple[str, ...] = TEXT
+) -> None:
+    """The first of a table's `rows`, and where the rest are."""
+    print_table(columns, left=left)
+    if rows > MAX_PRINTED_ROWS:
+        typer.echo(f"... and {rows - MAX_PRINTED_ROWS:,} more rows, which {file} holds.")
 
 
 def _print_wins(wins: pd.DataFrame, prefix: str, test: str) -> None:
@@ -118,9 +124,7 @@ def _print_summary(table: pd.DataFrame, summary: pd.DataFrame, keys: list[str]) 
     if summary["failed"].any():
         columns["failed"] = list(map("{:,}/{:,}".format, shown["failed"], shown["fits"]))
     typer.echo()
-    print_table(columns, left=_TEXT)
-    if len(summary) > len(shown):
-        typer.echo(f"... and {len(summary) - len(shown):,} more rows, which summary.csv holds.")
+    print_rows(columns, len(summary), "summary.csv")
 
     repeats, fits, failed = summary["repeats"].max(), summary["fits"].sum(), summary["failed"].sum()
     spread = f"Mean ± 95% interval over {repeats:,} repeats" if repeats > 1 else "One repeat"
@@ -136,7 +140,7 @@ def _print_summary(table: pd.DataFrame, summary: pd.DataFrame, keys: list[str]) 
         typer.echo(_INTERVALS)
 
 
-def _setting(value: Any) -> str:
+def _setting(value: object) -> str:
     if isinstance(value, float):
         return "-" if math.isnan(value) else f"{value:g}"
     return str(value)

@@ -9,6 +9,7 @@ from typing import Annotated, Any
 import typer
 
 import jaxnoise as jn
+from jaxnoise.cli.messages import print_text
 from jaxnoise.cli.options import with_flags
 from jaxnoise.cli.question import (
     DPI,
@@ -19,7 +20,6 @@ from jaxnoise.cli.question import (
     NoiseOption,
     PopulationArgument,
     check_folder,
-    printable,
     publish,
     read,
     write_json,
@@ -75,9 +75,9 @@ def verdict(
             staged = Path(temporary)
             write_json(record, staged / "verdict.json")
             if isinstance(law, jn.noise.AsyIn) and _is_on_square(loaded):
-                _write_excess_map(jn.excess_map(loaded, **options), staged)
+                _write_excess_map(loaded, options, staged)
             lines.append(publish(staged, out, problem=(loaded, law, options)))
-    typer.echo(json.dumps(record, indent=2) if as_json else printable("\n".join(lines)))
+    print_text(json.dumps(record, indent=2) if as_json else "\n".join(lines))
 
 
 def _rate_line(rate: float) -> str:
@@ -88,12 +88,13 @@ def _rate_line(rate: float) -> str:
     return f"Breaking rate: {rate:.6g} (the mean rate, with the noise's proportions kept)."
 
 
-def _is_on_square(population: Any) -> bool:
+def _is_on_square(population: "jn.Population") -> bool:
     return len(population.features) == 2 and bool((abs(population.points) == 1).all())
 
 
-def _write_excess_map(table: Any, folder: Path) -> None:
+def _write_excess_map(population: "jn.Population", options: dict[str, Any], folder: Path) -> None:
     from jaxnoise.data import write_csv
 
+    table = jn.excess_map(population, **options)
     write_csv(table, folder / "excess-map.csv")
     jn.plot.excess_map(table).savefig(folder / "excess-map.png", dpi=DPI)
