@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -23,9 +23,6 @@ from jaxnoise.noise.base import Noise, within
 from jaxnoise.noise.classes import class_index, marked
 from jaxnoise.noise.labels import LabelNoise, Uniform, check_proportions
 from jaxnoise.noise.rows import Columns, Training
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 _MAX_SEED = 2**24  # a study holds it in float32
 
@@ -172,7 +169,7 @@ class _Matched(Transition):
         return self
 
 
-def _in_column_order(frame: "pd.DataFrame") -> np.ndarray:
+def _in_column_order(frame: Any) -> np.ndarray:
     """A DataFrame's rows go by its index, unless that only counts them."""
     named = list(frame.index) != list(range(len(frame)))
     order = _positions(list(frame.columns), list(frame.index)) if named else None

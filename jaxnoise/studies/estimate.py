@@ -1,7 +1,7 @@
 """`estimate_noise`: a table's transition matrix, from its noisy labels alone."""
 
 from collections.abc import Hashable
-from typing import Any, Unpack
+from typing import Unpack
 
 import jax
 import numpy as np
@@ -9,6 +9,7 @@ import pandas as pd
 
 from jaxnoise._compiling import compiled
 from jaxnoise.data import ReadOptions, as_dataset, check_keywords
+from jaxnoise.data.loading import Source
 from jaxnoise.linear.on_host import padded_rows
 from jaxnoise.linear.pilot import estimate_from_table
 from jaxnoise.noise.estimates.estimate import LEVEL
@@ -24,7 +25,7 @@ _estimate = compiled(estimate_from_table, static=["classes"])
 
 
 def estimate_noise(
-    data: Any,
+    data: Source,
     *,
     label: str | None = None,
     positive: Hashable = None,

@@ -12,6 +12,7 @@ from jaxnoise._checks import whole
 from jaxnoise._names import unknown
 from jaxnoise.batches.cross_validation import INNER_FOLDS
 from jaxnoise.data import ReadOptions, check_keywords
+from jaxnoise.data.loading import Source
 from jaxnoise.learners.named import as_rosters
 from jaxnoise.runs.runner import execute
 from jaxnoise.studies import options, tuning
@@ -25,7 +26,7 @@ MANY_CLASS_MODELS = ("squared", "logistic")
 
 # `read_spec` evaluates these annotations, so they cannot name optax's or Dask's types.
 def compare(
-    data: Any,
+    data: Source | Sequence[Source],
     *,
     models: Any = MODELS,
     model_grid: GridLike | None = None,

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass
-from typing import Any, Unpack
+from typing import Unpack
 
 import jax
 import numpy as np
@@ -12,6 +12,7 @@ from jaxnoise._checks import whole
 from jaxnoise.batches import layout
 from jaxnoise.batches.draws import Sampler
 from jaxnoise.data import ReadOptions, check_keywords
+from jaxnoise.data.loading import Source
 from jaxnoise.learners.sklearn import plain_rows
 from jaxnoise.studies.noises import Noises
 from jaxnoise.studies.populations import as_sweep_data
@@ -35,7 +36,7 @@ class Cell:
 
 
 def sweep_cell(
-    data: Any,
+    data: Source,
     *,
     noise: Noises | None = None,
     rate: float | None = None,
@@ -44,7 +45,7 @@ def sweep_cell(
     train_size: int | None = None,
     test_size: float | None = None,
     stratify: bool = False,
-    test: Any = None,
+    test: Source | None = None,
     corrupt_test: bool = False,
     label: str | None = None,
     positive: Hashable = None,

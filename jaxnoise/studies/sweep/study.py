@@ -13,6 +13,7 @@ from jaxnoise._columns import METRICS, OF_TRAINING
 from jaxnoise.batches.cross_validation import INNER_FOLDS
 from jaxnoise.batches.draws import Sampler
 from jaxnoise.data import ReadOptions, check_keywords
+from jaxnoise.data.loading import Source
 from jaxnoise.learners.base import Candidate
 from jaxnoise.learners.named import as_rosters
 from jaxnoise.linear.solvers import MAX_STEPS
@@ -33,7 +34,7 @@ from jaxnoise.studies.sweep.series import (
 
 # `read_spec` evaluates these annotations, so they cannot name optax's or Dask's types.
 def sweep_job(
-    data: Any,
+    data: Source | Sequence[Source],
     *,
     noise: Noises | None = None,
     rates: float | Sequence[float] | None = None,
@@ -47,7 +48,7 @@ def sweep_job(
     train_size: int | Sequence[int] | None = None,
     test_size: float | None = None,
     stratify: bool = False,
-    test: Any = None,
+    test: Source | None = None,
     corrupt_test: bool = False,
     fit_intercept: bool = True,
     penalize_intercept: bool = False,
