@@ -1,6 +1,7 @@
 """Four estimators of two flip rates, each followed by the same correction, on the design sets."""
 
 import itertools
+import warnings
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -46,7 +47,8 @@ def trials(data: Dataset, rows: int, rates: tuple[float, float], repeat: int) ->
     found = {rule.__name__: rule(p, y) for rule in (anchor_points, confident_learning, tails)}
     # Two widths serve all the sets, and so little is compiled.
     wide = np.pad(X[train], ((0, 0), (0, -X.shape[1] % 32)))
-    ours = jn.estimate_noise((wide, y)).to_numpy()
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # of copied rows
+        ours = jn.estimate_noise((wide, y)).to_numpy()
     found |= {"estimate_noise": (ours[1, 0], ours[0, 1]), "true rates": rates}
     chances = logistic(ALPHA).fit(X[train], y).predict_proba(X[test])[:, 1]
     plain = np.mean((chances > 0.5) == truth[test])
