@@ -65,6 +65,33 @@ def test_overlap_and_useless_features_cannot_tell(slope, offset):
     assert "fits best" not in attrs["conclusion"] and (slope or not attrs["suspects"])
 
 
+@pytest.mark.parametrize(("share", "apart"), [(0.05, 2), (0.05, 3), (0.1, 2), (0.1, 3)])
+def test_a_rare_classs_overlap_is_not_flips_and_hides_none(share, apart):
+    for seed in range(3):
+        random = np.random.default_rng(seed)
+        true = random.random(5000) < share
+        x = random.normal(size=5000) + apart * true
+        P = expit(apart * x - apart**2 / 2 + np.log(share / (1 - share)))  # Bayes's rule
+        assert jn.audit(true, probabilities=P).attrs["answer"] != "noise"
+        flipped = random.random(5000) < 0.1
+        wrong = jn.audit(true ^ flipped, probabilities=P).attrs["wrong"]
+        assert wrong["estimate"] == pytest.approx(flipped.sum(), rel=0.25)
+
+
+def test_a_class_that_is_not_recognised_does_not_crowd_out_the_flips():
+    random = np.random.default_rng(0)
+    true = random.choice(3, 2000, p=[0.4, 0.4, 0.2])
+    side = np.where(true == 2, random.integers(0, 2, 2000), true)
+    P = np.eye(3)[side] * 0.65 + [0.05, 0.05, 0.05] + random.dirichlet([1, 1, 1], 2000) * 0.2
+    flipped = (random.random(2000) < 0.05) & (true < 2)
+    table = jn.audit(np.where(flipped, 1 - true, true), probabilities=P)
+    attrs = table.attrs
+    assert attrs["wrong"]["estimate"] == pytest.approx(flipped.sum(), rel=0.2)
+    assert flipped[table["row"][: attrs["suspects"]]].sum() > 0.8 * flipped.sum()
+    assert f"include {attrs['by_class'][2]['suspects']} of them" in attrs["conclusion"]
+    assert "mistakes. Of those, about" in attrs["conclusion"]
+
+
 def test_a_few_rows_cannot_tell():
     y = np.arange(12) % 2
     assert jn.audit(y, probabilities=0.1 + 0.8 * y).attrs["answer"] == "cannot tell"

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from jaxnoise.data.cells import count, listing, quote
+from jaxnoise.data.cells import listing, quote
 
 _DOUBT = (
     "Doubt is a reason to look at a row, not a finding that its label is wrong: a correct label "
@@ -27,7 +27,7 @@ Attrs = Mapping[str, Any]
 
 def answer(attrs: Attrs) -> str:
     """How many labels look wrong, between which classes, and how many rows to check."""
-    parts = _how_many(attrs), _between(attrs), _to_check(attrs), _by_class(attrs)
+    parts = _how_many(attrs), _to_check(attrs), _by_class(attrs)
     return " ".join(filter(None, parts))
 
 
@@ -36,14 +36,14 @@ def _how_many(attrs: Attrs) -> str:
     rows, disagree = (sum(one[key] for one in attrs["by_class"]) for key in ("rows", "disagree"))
     likely = f"The likely range is {low:,} to {high:,}, not counting consistent mistakes."
     if attrs["answer"] == "noise":
-        others = (
-            f" The model disagrees with {disagree - estimate:,} more nearer a boundary, which may "
-            "be wrong or only hard."
-        )
-        return (
+        others = f"The model disagrees with {disagree - estimate:,} more, wrong or only hard."
+        sentences = (
             f"About {estimate:,} of the {rows:,} labels {'looks' if estimate == 1 else 'look'} "
-            f"wrong ({estimate / rows:.1%}). {likely}"
-        ) + others * (disagree > 1.5 * estimate)
+            f"wrong ({estimate / rows:.1%}). {likely}",
+            _between(attrs),
+            others if disagree > 1.5 * estimate else None,
+        )
+        return " ".join(filter(None, sentences))
     if attrs["answer"] == "no sign":
         seen = f"None of the {rows:,} labels disagrees with the model."
         if disagree:
@@ -66,7 +66,7 @@ def _how_many(attrs: Attrs) -> str:
 
 
 def _between(attrs: Attrs) -> str | None:
-    if attrs["answer"] != "noise" or not (flips := attrs["flips"]):
+    if not (flips := attrs["flips"]):
         return None
     each = [
         f"{one['rows']:,} labelled {quote(one['label'])} "
@@ -82,9 +82,11 @@ def _between(attrs: Attrs) -> str | None:
 def _to_check(attrs: Attrs) -> str:
     if not (suspects := attrs["suspects"]):
         return "No row stands out as worth checking."
-    first = f"The first {count(suspects, 'row')} of the ranking {'is' if suspects == 1 else 'are'}"
-    hedge = "" if attrs["answer"] == "noise" else ", though they may only be unusual"
-    return f"{first} worth checking{hedge}."
+    rows, are, they = (
+        ("row", "is", "it") if suspects == 1 else (f"{suspects:,} rows", "are", "they")
+    )
+    hedge = "" if attrs["answer"] == "noise" else f", though {they} may only be unusual"
+    return f"The first {rows} of the ranking {are} worth checking{hedge}."
 
 
 def _by_class(attrs: Attrs) -> str | None:
@@ -100,7 +102,11 @@ def _by_class(attrs: Attrs) -> str | None:
         )
     lost = [one["label"] for one in classes if not one["recognised"]]
     if lost and attrs["wrong"]["high"] < rows:
-        return f"The model cannot recognise {listing(lost)}, so the estimate leaves those rows out."
+        listed = sum(one["suspects"] for one in classes if not one["recognised"])
+        return (
+            f"The model cannot recognise {listing(lost)}, so the estimate leaves those rows out"
+            + (f", though the rows to check include {listed:,} of them." if listed else ".")
+        )
     return None
 
 

@@ -26,6 +26,10 @@ def findings(
     doubts = 1 - opinion.support[np.arange(len(y)), y]
     order, names = np.argsort(-doubts, kind="stable"), list(map(str, data.classes))
     wrong = count_wrong(opinion.support, X, y, groups_of(data))
+    if wrong.answer == "noise":
+        # The estimate leaves out classes that the model cannot find, but the ranking holds them.
+        counted = ~np.isin([y[order], suggested[order]], wrong.unrecognised).any(0)
+        wrong = wrong._replace(suspects=int(np.flatnonzero(counted)[wrong.suspects - 1]) + 1)
     by_class = _by_class(y[order], suggested[order], wrong, names)
     table = _ranking(data, order, doubts, suggested)
 

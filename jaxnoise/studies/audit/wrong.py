@@ -3,7 +3,7 @@
 Where classes overlap, or a boundary bends more than the model can, the labels that disagree with
 the model thin out as it grows surer. Flips strike sure rows too, and leave a floor. So the share
 that disagrees is fitted as floor + (start - floor)·exp(-(z/scale)^shape), where z is the row's
-rank in sureness among those given its class, as a half-normal quantile. Ranks need no calibration.
+depth in the class that it is given. That comes from ranks, which need no calibration.
 """
 
 import math
@@ -66,7 +66,8 @@ def count_wrong(support: np.ndarray, X: np.ndarray, y: np.ndarray, groups: np.nd
     if known.sum() < 2:
         return Wrong("cannot tell", None, 0, rows, 0, flips, np.eye(classes), unrecognised)
     judged = known[y] & known[suggested]
-    floor = _floor(sureness[judged], disagrees[judged], groups[judged], classes)
+    depth = _depth(sureness, sizes[suggested], classes)
+    floor = _floor(sureness[judged], depth[judged], disagrees[judged], groups[judged], classes)
     curve, size = np.ones(rows), int(judged.sum())
     curve[judged] = floor.curve
     estimate: int | None = round(floor.rate * size)
@@ -102,6 +103,17 @@ def count_wrong(support: np.ndarray, X: np.ndarray, y: np.ndarray, groups: np.nd
     return Wrong(answer, estimate, low, high, suspects, flips, transition, unrecognised, gathered)
 
 
+def _depth(sureness: np.ndarray, class_size: np.ndarray, classes: int) -> np.ndarray:
+    """How far each row would lie from the boundary, were the scores normal.
+
+    A rare rival puts the boundary in their tail, so that overlap reaches further down the ranks.
+    """
+    rival = np.maximum(len(sureness) - class_size, 1) / (classes - 1)
+    beyond = rival / (rival + class_size)
+    quantile = np.vectorize(NormalDist().inv_cdf)
+    return quantile(beyond + (1 - beyond) * sureness) - quantile(beyond)
+
+
 def _gathered(X: np.ndarray, suggested: np.ndarray, disagrees: np.ndarray) -> bool:
     """Whether most rows that disagree lie far out towards the others that do. Flips would not."""
     far: list[bool] = []
@@ -122,12 +134,15 @@ def _leads(counts: np.ndarray) -> np.ndarray:
     return (own > 0) & (own - rival >= 2 * np.sqrt(own + rival))
 
 
-def _floor(sureness: np.ndarray, disagrees: np.ndarray, groups: np.ndarray, classes: int) -> _Floor:
+def _floor(
+    sureness: np.ndarray, depth: np.ndarray, disagrees: np.ndarray, groups: np.ndarray, classes: int
+) -> _Floor:
     """The floor's profile likelihood, on a grid."""
-    # The bins are finest at the boundary, where the curve is steepest.
+    # The bins are finest at the boundary, where the curve is steepest. They go by rank, so that
+    # each holds the classes in the same shares, and has the same floor.
     bins = np.unique((np.sqrt(sureness) * BINS).astype(int), return_inverse=True)[1]
     sizes, against, total = np.bincount(bins), np.bincount(bins, disagrees), disagrees.sum()
-    z = np.array([NormalDist().inv_cdf((1 + u) / 2) for u in np.bincount(bins, sureness) / sizes])
+    z = np.bincount(bins, depth) / sizes
     fades = np.exp(-np.vstack([(z / SCALES[:, None]) ** shape for shape in SHAPES]))
     starts = np.array(STARTS[: 1 if classes == 2 else None])
     rates = np.linspace(0, min((total + 3 * total**0.5 + 5) / len(bins), starts[-1]), 121)
