@@ -200,14 +200,16 @@ def _check_values(values: np.ndarray, data: Dataset, table: Table | None, single
 def _classes_named(names: Sequence[Hashable], classes: Sequence[Hashable]) -> list[int] | None:
     """Each column's class, if all are named after different ones: `cat`, `p_cat`, `P(cat)`."""
 
+    def spaced(text: Hashable) -> str:
+        """`p_not_spam` holds `not spam`. A dash before a digit may be a sign, and stays."""
+        return re.sub(r"(?:[\s_]|-(?=[^\W\d]))+", " ", cells.fold(text)).strip() or str(text)
+
     def found(name: Hashable) -> int:
         if (exact := cells.positions(np.array([name], object), classes)[0]) >= 0:
             return int(exact)
-        words = [re.escape(cells.fold(cells.show(label))) for label in classes]
+        words = [re.escape(spaced(cells.show(label))) for label in classes]
         within = [
-            k
-            for k, word in enumerate(words)
-            if re.search(rf"(?<![^\W_]){word}(?![^\W_])", cells.fold(name))
+            k for k, word in enumerate(words) if re.search(rf"(?<!\w){word}(?!\w)", spaced(name))
         ]
         return max(within, key=lambda k: len(words[k]), default=-1)  # `not spam` before `spam`
 

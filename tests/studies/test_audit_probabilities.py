@@ -107,6 +107,24 @@ def test_bad_probabilities(frame, given, message):
         jn.audit(frame, label="kind", probabilities=given)
 
 
+@pytest.mark.parametrize(
+    ("classes", "columns"),
+    [
+        (("not spam", "spam"), ["p_not_spam"]),
+        (("non-toxic", "toxic"), ["p_non_toxic"]),
+        (("hot dog", "pizza"), ["p_hot_dog", "p_pizza"]),
+        (("very_low", "low"), ["P(very low)", "P(low)"]),
+        ((-1, 1), ["p_-1"]),
+        ((1, -1), ["p_1", "p_-1"]),
+    ],
+)
+def test_a_columns_name_may_join_a_classs_words_in_any_way(classes, columns):
+    first = np.arange(40) % 2 == 0
+    P = pd.DataFrame(dict(zip(columns, (0.1 + 0.8 * first, 0.9 - 0.8 * first), strict=False)))
+    table = jn.audit(np.where(first, *classes), probabilities=P)
+    assert (table["suggested"] == table["label"]).all()
+
+
 def test_named_columns_that_look_mixed_up_earn_a_warning():
     with pytest.warns(UserWarning, match="as named, but rows labelled"):
         jn.audit(LABELS, probabilities=pd.DataFrame(P, columns=NAMES[[1, 0, 2]]))
