@@ -20,12 +20,12 @@ each_folder = pytest.mark.parametrize(
 
 
 def assert_same(table, stored, rtol):
-    expected = pd.read_csv(stored / "results.csv").drop(columns="steps")
+    expected = pd.read_csv(stored / "results.csv").drop(columns="steps", errors="ignore")
     pd.testing.assert_frame_equal(table[expected.columns], expected, check_dtype=False, rtol=rtol)
 
 
 def test_each_kind_of_run_is_kept():
-    assert {folder.name for folder in FOLDERS} == {"sweep", "compare"}
+    assert {folder.name for folder in FOLDERS} == {"sweep", "compare", "forecast"}
 
 
 @each_folder
@@ -45,8 +45,9 @@ def test_its_record_gives_the_same_results_again(stored, tmp_path):
     assert_same(pd.read_csv(tmp_path / "results.csv"), stored, 1e-4)
 
 
-def test_an_audits_folder_is_known_for_its_own(tmp_path):
-    stored = FIXTURES / "format-1" / "audit"
+@pytest.mark.parametrize("version", ["format-1", "format-2"])
+def test_an_audits_folder_is_known_for_its_own(tmp_path, version):
+    stored = FIXTURES / version / "audit"
     out = shutil.copytree(stored, tmp_path / "audit")
     options = {"label": "y", "accounts": "none", "folds": 2, "repeats": 1, "out": out}
     with pytest.raises(ValueError, match=r"holds an audit with other seed\."):

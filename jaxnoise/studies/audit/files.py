@@ -14,6 +14,7 @@ from jaxnoise.studies.audit import report as audit_report
 from jaxnoise.studies.audit.accounts import Standing
 
 RECORD, ACCOUNTS, REPORT, FIGURE = "audit.json", "accounts.csv", "report.txt", "figure.png"
+FORMAT = 2
 FILES = (store.RESULTS, ACCOUNTS, REPORT, FIGURE, RECORD)
 
 
@@ -67,7 +68,7 @@ def _write(table: pd.DataFrame, staged: Path) -> None:
     write_csv(_with_index(table), staged / store.RESULTS)
     accounts = pd.DataFrame(table.attrs["accounts"], columns=list(Standing.__annotations__))
     write_csv(accounts, staged / ACCOUNTS)
-    record = {"format": 1} | table.attrs | {"results_sha256": checksum(staged / store.RESULTS)}
+    record = {"format": FORMAT, **table.attrs, "results_sha256": checksum(staged / store.RESULTS)}
     texts = {REPORT: audit_report.report(table), RECORD: json.dumps(record, indent=1)}
     for name, text in texts.items():
         (staged / name).write_bytes(text.encode(errors="backslashreplace"))
