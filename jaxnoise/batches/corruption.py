@@ -90,7 +90,7 @@ class Placed(NamedTuple):
     scaling: tuple[Array, Array]  # the centre and gain that standardise
 
 
-class Corrupted(NamedTuple):
+class NoisySplit(NamedTuple):
     train: Batch
     test: Batch
     told: TrueRates  # what a model that corrects for the noise is told
@@ -115,7 +115,7 @@ class Corruption:
     noise: Noise
     misstate: Scalar = 1.0
 
-    def apply(self, lane: Lane) -> Corrupted:
+    def apply(self, lane: Lane) -> NoisySplit:
         return self.drawn(self.placed(lane), lane)
 
     def placed(self, lane: Lane) -> Placed:
@@ -133,7 +133,7 @@ class Corruption:
         noise = jax.tree.map(lambda number: jnp.asarray(number, dtype), self.noise)
         return Placed(clean, rows, noise.calibrated(rows, lane.rate), scaling)
 
-    def drawn(self, placed: Placed, lane: Lane) -> Corrupted:
+    def drawn(self, placed: Placed, lane: Lane) -> NoisySplit:
         clean, rows, noise, scaling = placed
         dtype = clean.mass.dtype
         noisy, realized_rate = _corrupted(noise, lane.draws, clean)
@@ -141,7 +141,9 @@ class Corruption:
         train, test = lane.held.divide(noisy, truth, noise, lambda d: d.scaled(*scaling))
         true = noise.true_rates(rows, noisy.y, lane.truth)
         told = jax.tree.map(lambda rate: rate.astype(dtype), true.misstated(self.misstate))
-        return Corrupted(train, test, told, true, noise.expected_rate(rows), realized_rate, truth.y)
+        return NoisySplit(
+            train, test, told, true, noise.expected_rate(rows), realized_rate, truth.y
+        )
 
 
 def _corrupted(noise: Noise, draws: Array, rows: Batch) -> tuple[Batch, Array]:

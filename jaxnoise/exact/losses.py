@@ -18,7 +18,6 @@ from jaxnoise.exact import quadrature
 from jaxnoise.exact.population import is_population
 from jaxnoise.linear.design import dot
 from jaxnoise.models.base import Model, ModelLike, Params
-from jaxnoise.models.corrections import CorrectedSquared
 from jaxnoise.models.margins import Squared
 from jaxnoise.models.named import WRAPPERS
 from jaxnoise.noise.base import Noise, Training, nan_unless
@@ -168,9 +167,9 @@ class Quadratic(Surrogate):
     def law(self, rows: Training, noise: Noise, variables: Variables) -> Moments:
         """Moments in which the risk is 1 - 2·θ·cross + θ·second·θ, for θ = (coef, intercept)."""
         second, cross = noise.centres(_with_flipped_labels(rows, noise), variables).moments()
-        if not isinstance(self.model, CorrectedSquared):
+        if (attenuation := self.model.attenuation(len(cross) - 1)) is None:
             return Moments(second, cross)
-        gain = jnp.append(1 / self.model.attenuation(len(cross) - 1), 1).astype(cross.dtype)
+        gain = jnp.append(1 / attenuation, 1).astype(cross.dtype)
         return Moments(second * jnp.outer(gain, gain) - jnp.diag(gain**2 - 1), cross * gain)
 
     def risk(self, law: Moments, coef: Array, intercept: Array) -> Array:

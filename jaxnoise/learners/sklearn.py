@@ -19,7 +19,7 @@ from jaxnoise._compiling import compiled
 from jaxnoise._types import PyTree
 from jaxnoise.batches import metrics
 from jaxnoise.batches.batch import Batch, lane_of
-from jaxnoise.batches.corruption import Corrupted, Corruption, Lane
+from jaxnoise.batches.corruption import Corruption, Lane, NoisySplit
 from jaxnoise.batches.metrics import Prediction
 from jaxnoise.learners.base import Fitting, Newton, Outcome, Request
 from jaxnoise.linear.design import Scaled
@@ -35,13 +35,13 @@ class Fitted(NamedTuple):
 
 
 @compiled
-def _written_out(corruption: Corruption, lane: Lane) -> Corrupted:
+def _written_out(corruption: Corruption, lane: Lane) -> NoisySplit:
     noisy = corruption.apply(lane)
     train, test = (rows._replace(design=Scaled.of(rows.design.features())) for rows in noisy[:2])
     return noisy._replace(train=train, test=test)
 
 
-def corrupt_on_host(corruption: Corruption, lanes: Lane, index: int) -> Corrupted:
+def corrupt_on_host(corruption: Corruption, lanes: Lane, index: int) -> NoisySplit:
     """One lane's noisy rows in NumPy, each with a table of its own."""
     return jax.device_get(_written_out(corruption, lane_of(lanes, index)))
 
@@ -143,7 +143,7 @@ class SklearnLearner:
         points = 1 if request.points is None else request.points.shape[1]
         return {name: np.array([[one[name]] * points for one in each]) for name in each[0]}
 
-    def _trial(self, noisy: Corrupted, request: Request) -> dict[str, ArrayLike]:
+    def _trial(self, noisy: NoisySplit, request: Request) -> dict[str, ArrayLike]:
         fitted, y = self.fit(noisy.train), plain_rows(noisy.test)[1]
         prediction, mass = self.scores(fitted, noisy.test), np.asarray(noisy.test.weights)
         mass = mass[mass > 0]

@@ -14,7 +14,6 @@ from jax.typing import ArrayLike
 from jaxnoise._pytree import pytree, select, static
 from jaxnoise.linear.design import Design, Pick, block_of, dot
 from jaxnoise.models.base import Model, Terms
-from jaxnoise.models.corrections import CorrectedSquared
 
 T = TypeVar("T")
 
@@ -245,9 +244,9 @@ class CorrectedObjective(Objective):
 
 def objective_for(plain: Objective) -> Objective:
     """The variant that the model asks for."""
-    if not isinstance(plain.model, CorrectedSquared):
-        return plain
     attenuation = plain.model.attenuation(len(plain.design.gain) - 1)
+    if attenuation is None:
+        return plain
     inverse = jnp.append(1 / attenuation, 1).astype(plain.mass.dtype)
     undone: dict[str, Any] = {
         "design": plain.design.rescaled(inverse),

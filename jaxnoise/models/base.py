@@ -173,6 +173,10 @@ class Model:
         """Whether an option may have a number for each feature, so that none can be added."""
         return False
 
+    def attenuation(self, features: int) -> Array | None:
+        """E[noisy x_j] / x_j for each feature, if the model undoes that."""
+        return None
+
     def in_range(self) -> ArrayLike:
         """Whether the options are valid. Traced ones could not be refused when it was built."""
         return True

@@ -1,6 +1,7 @@
 """From a model as it was named or written, to its form for a number of classes."""
 
 import functools
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -23,6 +24,12 @@ _TOLD: dict[type, type[ToldTransition]] = {
     corrections.ForwardLogistic: many_classes.Forward,
     corrections.UnbiasedLogistic: many_classes.Backward,
 }
+# By the exact type, since a subclass may have another loss.
+_FORMS: dict[type, Callable[..., Model]] = {
+    Squared: many_classes.SquaredErrors,
+    corrections.FlipLogistic: many_classes.LearnedTransition,
+    AutoLogistic: AutoTransition.untold,
+}
 
 
 def for_classes(model: Model, classes: int | None) -> Model:
@@ -44,12 +51,8 @@ def for_classes(model: Model, classes: int | None) -> Model:
         )
     if type(model) is Symmetric and model.family == "logistic":
         return many_classes.CrossEntropy(classes=classes)
-    if type(model) is Squared:
-        return many_classes.SquaredErrors(classes=classes)
-    if type(model) is corrections.FlipLogistic:
-        return many_classes.LearnedTransition(classes=classes)
-    if type(model) is AutoLogistic:
-        return AutoTransition.untold(classes)
+    if type(model) in _FORMS:
+        return _FORMS[type(model)](classes=classes)
     if isinstance(model, OfProbabilities):
         return many_classes.OfOwnProbability(model, classes=classes)
     if type(model) in _TOLD and model.awaits:

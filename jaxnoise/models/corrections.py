@@ -166,7 +166,6 @@ class CorrectedSquared(Squared):
         return jnp.all(jnp.abs(self._factors) > ROUNDING)
 
     def attenuation(self, features: int) -> Array:
-        """E[noisy x_j] / x_j for each feature."""
         if self._factors.size not in (1, features):
             raise ValueError(f"The model has {self._factors.size} rates for {features} features.")
         return jnp.broadcast_to(self._factors, (features,))

@@ -97,7 +97,7 @@ def _noise_text(thing: object) -> str | None:
         again = noises.get(text)
     except (ValueError, TypeError):
         return None
-    kinds = [list(map(type, getattr(one, "parts", [one]))) for one in (thing, again)]
+    kinds = [list(map(type, one.parts)) for one in (thing, again)]
     return text if kinds[0] == kinds[1] else None
 
 

@@ -13,7 +13,7 @@ from jaxnoise._compiling import compiled
 from jaxnoise._grids import runs_of
 from jaxnoise.batches import splits
 from jaxnoise.batches.batch import over_lanes
-from jaxnoise.batches.corruption import Corrupted, Corruption, Lane, OracleFold
+from jaxnoise.batches.corruption import Corruption, Lane, NoisySplit, OracleFold
 from jaxnoise.batches.cross_validation import INNER_FOLDS, folded
 from jaxnoise.learners.base import FEWEST_POINTS, Candidate, Fitting, Outcome, Request
 from jaxnoise.learners.linear import LinearCandidate, clean_boundaries
@@ -63,7 +63,7 @@ class Cells:
                 f"of {chance:.3g} or more, which cannot be undone. Lower it, or the rates."
             )
 
-    def first_cell(self) -> Corrupted:
+    def first_cell(self) -> NoisySplit:
         """The rows of the first lane at its first rate, in NumPy."""
         noisy = corrupt_on_host(self.corruption, self._at(0), 0)
         expected = np.atleast_1d(noisy.expected_rate)
