@@ -2,15 +2,19 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 COG := $(BIN)/python -m cogapp -P -I . -n utf-8
+PYTEST := $(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile
 REFERENCES := docs/api.md docs/commands.md
 
-.PHONY: demo test lint docs benchmark
+.PHONY: demo test test-slow lint docs benchmark
 
 demo: $(VENV)/.base
 	$(BIN)/jaxnoise sweep --out runs/demo --overwrite
 
 test: $(VENV)/.dev
-	$(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile
+	$(PYTEST) -m "not slow"
+
+test-slow: $(VENV)/.dev
+	$(PYTEST) -m slow
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

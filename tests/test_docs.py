@@ -16,6 +16,7 @@ RUNNABLE = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", RUNNABLE)
 def test_python_blocks_run(page, tmp_path, monkeypatch):
     blocks = re.findall(

@@ -30,6 +30,7 @@ def reference(**options):
     return LogisticRegression(solver="newton-cholesky", tol=1e-12, **options)
 
 
+@pytest.mark.slow
 def test_passes_scikit_learns_checks():
     results = check_estimator(jn.NoiseClassifier(), on_skip=None)
     assert sum(result["status"] == "passed" for result in results) > 50
@@ -99,6 +100,7 @@ def test_warns_with_the_remedy(rows):
         jn.NoiseClassifier(alpha=0).fit(X, X[:, 0] > 0)
 
 
+@pytest.mark.slow
 def test_frames_pickles_and_a_parallel_search(rows):
     X, y = pd.DataFrame(rows[0], columns=list("uvw")), pd.Series(rows[1])
     fitted = jn.NoiseClassifier("asym-laplace").fit(X, y)

@@ -14,6 +14,7 @@ from pathlib import Path
 import jax
 import numpy as np
 import pandas as pd
+import pytest
 import typer
 from sklearn.dummy import DummyClassifier
 from typer.testing import CliRunner
@@ -171,6 +172,7 @@ def test_the_surface_is_the_pinned_one():
     assert surface() == (HERE / "public_surface.txt").read_text().splitlines()
 
 
+@pytest.mark.slow
 def test_the_outputs_are_the_pinned_ones():
     assert outputs() == (HERE / "public_outputs.txt").read_text().splitlines()
 

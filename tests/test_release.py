@@ -33,6 +33,7 @@ def recorded(file, case):
     return table.dropna(axis=1, how="all").drop(columns=["steps", "positive"]).rename_axis(None)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case", cases.CELLS)
 def test_splits_draws_and_convex_fits_are_the_releases(case):
     cell, expected = jn.sweep_cell(**cases.CELLS[case], repeat=1), np.load(RELEASE / "cells.npz")
@@ -47,6 +48,7 @@ def test_splits_draws_and_convex_fits_are_the_releases(case):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case", cases.STUDIES)
 def test_folds_are_the_releases(case):
     run, options = cases.STUDIES[case]
@@ -54,12 +56,14 @@ def test_folds_are_the_releases(case):
     pd.testing.assert_frame_equal(table[expected.columns], expected, check_dtype=False, rtol=1e-4)
 
 
+@pytest.mark.slow
 def test_corrupt_draws_what_the_release_drew():
     for spec, expected in np.load(RELEASE / "corrupt.npz").items():
         noisy = jn.corrupt(jax.random.key(5), cases.BITS[:, :3], cases.Y, spec)
         np.testing.assert_allclose(np.column_stack([noisy.X, noisy.y]), expected, atol=1e-6)
 
 
+@pytest.mark.slow
 def test_fits_that_are_not_convex_end_no_higher_on_the_mean():
     expected = pd.read_csv(RELEASE / "objectives.csv", index_col="model").objective
     found = jn.sweep(**cases.NOT_CONVEX).groupby("model").objective.mean()

@@ -38,6 +38,7 @@ def test_a_finished_folder_opens_with_no_fitting(stored, tmp_path, monkeypatch):
     assert (out / "results.csv").read_bytes() == (stored / "results.csv").read_bytes()
 
 
+@pytest.mark.slow
 @each_folder
 def test_its_record_gives_the_same_results_again(stored, tmp_path):
     line = [stored.name, "--spec", str(stored / "run.toml"), "--out", str(tmp_path)]

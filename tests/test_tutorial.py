@@ -11,6 +11,7 @@ def test_the_tutorial_is_short():
     assert len(CODE.splitlines()) < 30
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("error::RuntimeWarning")
 def test_the_tutorial_runs_and_makes_what_it_says(data_dir, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

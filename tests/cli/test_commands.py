@@ -61,6 +61,7 @@ def no_figures(monkeypatch):
     monkeypatch.setattr(report, "save_figure", lambda figure, paths, dpi: None)
 
 
+@pytest.mark.slow
 def test_the_chess_example_agrees_with_the_attribute_noise_paper(data_dir):
     run(
         "sweep kr-vs-kp --noise sy-de --rates 0,0.1,0.2,0.3,0.4 --models squared,logistic "
@@ -135,6 +136,7 @@ def test_a_different_run_needs_overwrite(no_figures):
     assert tomllib.loads(Path("o/run.toml").read_text())["settings"]["seed"] == 1
 
 
+@pytest.mark.slow
 def test_users_code_comes_from_the_command_line_and_never_from_a_spec(no_figures):
     code = "--models squared,mine:my_loss,mine:GaussianNB --noise none --noise mine:my_noise"
     run(f"sweep {SMALL} --rates 0 {code} --out o")
@@ -175,6 +177,7 @@ def test_commas_within_a_models_options_do_not_split_it():
     assert importing.split_models(text) == expected
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("protocol", ["nested", "best-of-grid"])
 def test_compare_reports_wins_and_what_its_protocol_means(protocol, frame, no_figures):
     frame.to_csv("twin.csv", index=False)

@@ -47,6 +47,7 @@ def test_verdict_reads_a_file_and_writes_an_excess_map(tmp_path):
     assert (tmp_path / "excess-map.png").read_bytes().startswith(b"\x89PNG")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("options", "decided", "words"),
     [
@@ -123,6 +124,7 @@ def visible(folder):
     return {path.name for path in folder.iterdir() if not path.name.startswith(".")}
 
 
+@pytest.mark.slow
 def test_files_stay_only_beside_answers_to_the_same_question(tmp_path, monkeypatch):
     draw(tmp_path)
     assert draw(tmp_path, "--format", "svg").exit_code == judge(tmp_path).exit_code == 0

@@ -41,6 +41,7 @@ def test_a_narrow_encoding_does_not_stop_the_output():
     assert "--beta" in result.stdout
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="moves the cache with XDG_CACHE_HOME")
 def test_a_second_process_compiles_nothing_and_a_damaged_cache_heals(tmp_path, monkeypatch):
     for name in (FOLDER, "JAXNOISE_NO_CACHE"):

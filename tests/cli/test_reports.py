@@ -80,6 +80,7 @@ def test_the_library_keeps_the_reports_until_it_changes_the_results():
     assert held() == RUN
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("again", ["", "--repeats 4", "--seed 1 --overwrite"])
 def test_files_that_the_user_wrote_or_edited_are_left_alone(again):
     Path("o/contrasts.png").mkdir(parents=True)

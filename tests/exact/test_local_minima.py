@@ -83,6 +83,7 @@ def test_the_noisy_minimiser_is_tried_on_the_clean_risk(monkeypatch):
     assert verdict.robust and verdict.clean_optimum == pytest.approx(-2)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("loss", ["sigmoid", "unhinged", "gce:q=1", ramp, "zero-one"])
 def test_a_symmetric_loss_is_robust_to_uniform_noise(x64, loss):
     population = scattered(0, rows=16, features=6)
@@ -110,6 +111,7 @@ def test_symmetry_is_known_by_what_is_computed(loss, noise, fit_intercept, recog
     assert ("symmetric" in str(verdict)) == verdict.proven == recognised
 
 
+@pytest.mark.slow
 def test_ranges_and_random_populations_are_judged_alike():
     assert jn.breaking_rate(scattered(0), "uniform", loss="sigmoid") == math.inf
     rate = jn.breaking_rate("example-1", "sy-de", loss=savage, radius=5, grid_size=5)

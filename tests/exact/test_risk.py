@@ -59,6 +59,7 @@ def test_asy_in_spares_a_continuous_column_of_rate_zero(loss):
     assert np.isnan(jax.jit(lambda p: jn.risk(population, coef, loss=loss, noise=AsyIn(p)))(0.1))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "noise",
     [
@@ -245,6 +246,7 @@ def every_risk(inputs, loss):
     return jnp.append(risk, jn.risk_surface(population, coef, intercept[None], **options))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("loss", ["zero-one", "squared", "logistic"])
 def test_what_an_eager_call_refuses_is_nan_when_traced(loss):
     faults = [

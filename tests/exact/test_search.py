@@ -5,6 +5,7 @@ import pytest
 import jaxnoise as jn
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("loss", "noise", "law"),
     [

@@ -191,6 +191,7 @@ def test_a_tall_table_with_rare_features_matches_scikit_learn():
     assert fit.objective == pytest.approx(expected, rel=1e-9)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("shape", [(150_000, 60), (300, 450)], ids=["tall", "wide"])
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_large_tables_need_no_centring_and_take_weights(shape, dtype):
@@ -260,6 +261,7 @@ def test_a_tall_table_may_have_no_weight_on_the_rows_that_are_sampled():
     np.testing.assert_allclose(fit.coef, peer.coef_[0], atol=1e-4)
 
 
+@pytest.mark.slow
 def test_a_fit_has_second_derivatives():
     def results(alpha):
         fit = jn.fit("logistic", X, Y, alpha=alpha, tol=1e-15)

@@ -151,6 +151,7 @@ def sentinel_tables():
     }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize("kind", ["most", "two", "wide"])
 def test_many_sentinels_give_the_minimum_or_say_so(kind, dtype):

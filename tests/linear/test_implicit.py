@@ -11,6 +11,7 @@ pytestmark = pytest.mark.usefixtures("x64")
 X, Y = (part[::5] for part in reference.cancer())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("model", "options"),
     [

@@ -52,6 +52,7 @@ def assert_same(fit, best):
     assert fit.objective == pytest.approx(best.fun, rel=1e-9)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("loss", "noise", "outcomes"),
     [
@@ -102,6 +103,7 @@ def test_a_correction_is_told_the_rates_and_has_the_clean_fit_as_its_limit(model
     assert fit.objective == pytest.approx(clean.objective) and fit.model.awaits is None
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("model", "noise"),
     [
@@ -144,6 +146,7 @@ def test_refusals(table, noise, message):
         jn.fit("logistic", table, Y, noise=noise)
 
 
+@pytest.mark.slow
 def test_the_documented_recipe_finds_a_harmful_noise(data_dir):
     page = (Path(__file__).parents[2] / "docs" / "forecasts.md").read_text(encoding="utf-8")
     found = {}

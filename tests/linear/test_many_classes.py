@@ -21,6 +21,7 @@ def theta_of(fit):
     return np.column_stack([fit.coef, fit.intercept]).ravel()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("alpha", [0.01, 1.0, 100.0])
 def test_logistic_is_scikit_learns_multinomial_fit(alpha):
     ours = jn.fit("logistic", X, NOISY, classes=3, alpha=alpha, weights=WEIGHTS, tol=1e-14)
@@ -66,6 +67,7 @@ def test_statuses(status, change):
     assert jn.Status(fit.status).label == status
 
 
+@pytest.mark.slow
 def test_a_mapped_fit_has_derivatives_and_keeps_a_bad_label_to_itself():
     def chance(alpha, y):
         fit = jn.fit("logistic", X, y, classes=3, alpha=alpha, tol=1e-14)

@@ -18,6 +18,7 @@ def status(*arguments, **options):
     return Status(int(fit.status))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["logistic", "gaussian", "asym-laplace"])
 def test_separable_rows_need_a_penalty(name):
     assert status(name, X, SEPARABLE, alpha=0.0) == Status.SEPARABLE

@@ -78,6 +78,7 @@ def test_the_weighted_loss_and_a_users_told_loss_equal_class_weights():
         np.testing.assert_allclose(fit.coef, peer.coef_[0], atol=1e-5)
 
 
+@pytest.mark.slow
 def test_a_fit_is_differentiable_in_a_losss_own_option():
     def coefficient(t):
         return jn.fit(jn.models.get(tempered, t=t), *reference.cancer()).coef[0]

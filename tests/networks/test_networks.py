@@ -83,6 +83,7 @@ def test_early_stopping_holds_out_whole_groups_and_never_all():
     assert (hold(None).sum(), hold(0 * groups).sum()) == (18, 0)
 
 
+@pytest.mark.slow
 def test_a_studys_groups_reach_early_stopping():
     """Two groups train, and one is held out however few rows are asked for: 4 batches, not 8."""
     model = "mlp:hidden=2,epochs=1,early_stopping=0.1,batch_size=25"
@@ -147,6 +148,7 @@ def test_a_network_learns_the_parameters_of_its_loss():
     assert abs(trained.params["pos"] - 0.05) > 1e-5
 
 
+@pytest.mark.slow
 def test_training_is_differentiable_and_a_run_that_diverges_says_so(x64):
     def run(rate):
         model = jn.models.mlp(
@@ -161,6 +163,7 @@ def test_training_is_differentiable_and_a_run_that_diverges_says_so(x64):
     assert float(slope) == pytest.approx(float(np.diff(trained.objective)[0]) / 2e-7, rel=1e-4)
 
 
+@pytest.mark.slow
 def test_an_equinox_network_in_a_sweep_equals_a_plain_loop():
     eqx = pytest.importorskip("equinox")
     weights, rest = eqx.partition(eqx.nn.MLP(2, 1, 8, 1, key=jax.random.key(0)), eqx.is_array)
@@ -182,6 +185,7 @@ def test_an_equinox_network_in_a_sweep_equals_a_plain_loop():
     assert table.log_loss[1] == pytest.approx(float(expected), rel=1e-4)
 
 
+@pytest.mark.slow
 def test_a_cell_is_the_same_in_any_grid_and_values_compile_nothing():
     alone = jn.sweep(**STUDY, models=SMALL + ",loss=gce", rates=0.2)
     assert alone.accuracy.mean() > 0.9
@@ -196,6 +200,7 @@ def test_a_cell_is_the_same_in_any_grid_and_values_compile_nothing():
     np.testing.assert_array_equal(cell.query("status == 'converged'").objective, alone.objective)
 
 
+@pytest.mark.slow
 def test_a_history_ends_where_the_plain_sweep_does_and_counts_what_is_memorized():
     study = STUDY | {
         "rates": [0, 0.3],
@@ -219,6 +224,7 @@ def test_a_history_ends_where_the_plain_sweep_does_and_counts_what_is_memorized(
     assert len(jn.plot.history(history).axes) == 6
 
 
+@pytest.mark.slow
 def test_a_linear_models_history_follows_its_optimizer():
     study = {"rates": 0.2, "repeats": 1, "models": "logistic", "metrics": "accuracy"}
     table = jn.sweep((X, Y), **study, optimizer=optax.sgd(0.01), max_steps=5, history=True)
@@ -246,6 +252,7 @@ def test_early_stopping_keeps_an_epoch_from_before_the_noise_is_learned():
     assert (stopped.predict(rows) == labels).mean() > (whole.predict(rows) == labels).mean() + 0.1
 
 
+@pytest.mark.slow
 def test_a_kernel_gives_any_linear_model_a_curved_boundary_near_the_exact_kernels():
     models = ["logistic", "rbf:features=128", "rbf:loss=hinge,features=128", SVC()]
     table = jn.sweep(**STUDY | {"alpha": 1}, rates=0.1, models=models, coefficients=True)
@@ -256,6 +263,7 @@ def test_a_kernel_gives_any_linear_model_a_curved_boundary_near_the_exact_kernel
     assert table.intercept.notna().tolist() == (table.model == "logistic").tolist()
 
 
+@pytest.mark.slow
 def test_tuning_finds_a_kernels_width_and_a_comparison_takes_both():
     grid = {"width": [0.001, 1, 1000], "learning_rate": [1e-6, 0.02]}
     models = ["rbf:features=32", "mlp:hidden=16,epochs=30"]
@@ -272,6 +280,7 @@ def test_tuning_finds_a_kernels_width_and_a_comparison_takes_both():
     assert (table.accuracy > 0.9).all()
 
 
+@pytest.mark.slow
 def test_the_command_keeps_a_history_that_grows(tmp_path):
     pd.DataFrame(RINGS[0]).add_prefix("x").assign(label=RINGS[1]).to_csv(
         tmp_path / "a.csv", index=False

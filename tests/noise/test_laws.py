@@ -60,6 +60,7 @@ def near(value, sample):
     return abs(value - sample.mean()) <= 4 * stats.sem(sample) + 1e-12
 
 
+@pytest.mark.slow
 @every_noise
 def test_samples_follow_the_exact_law_and_the_true_rates(noise):
     noisy = sampled(noise)

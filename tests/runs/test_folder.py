@@ -46,6 +46,7 @@ def run(tmp_path, monkeypatch):
     return lambda line: CliRunner().invoke(app, [*line.split(), "--out", "out"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", COMMANDS)
 def test_a_disk_that_fills_at_any_write_leaves_the_old_results(command, run, monkeypatch):
     line, change = COMMANDS[command]

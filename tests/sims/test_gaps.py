@@ -4,6 +4,7 @@ import jaxnoise as jn
 from sims import class_gaps
 
 
+@pytest.mark.slow
 def test_liblinear_sees_the_same_folds_and_penalties():
     alphas = [2.0, 512.0]
     peer = class_gaps.liblinear("wdbc", "squared-hinge", alphas, 2)

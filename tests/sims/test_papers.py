@@ -54,6 +54,7 @@ def test_asymmetric_curves_follow_the_papers_table_1():
         np.testing.assert_allclose(positive.get_ydata(), np.where(z >= 0, 1 - q, q), atol=1e-6)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("noise", "model", "accuracy", "lam"),
     [
@@ -72,6 +73,7 @@ def test_figure_5_at_3000_rows(noise, model, accuracy, lam):
     assert row.failed == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "model"), [("pima", "logistic"), ("transfusion", "asym-laplace")])
 def test_table_3_cells(name, model, data_dir):
     fits = jn.compare(name, models=model, protocol="best-of-grid", penalize_intercept=True)

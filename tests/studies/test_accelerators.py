@@ -13,6 +13,7 @@ import jaxnoise as jn
 from jaxnoise import _compiling
 from jaxnoise.batches import layout
 from jaxnoise.studies import compare, sweep
+from jaxnoise.studies.compare import study as compare_study
 from jaxnoise.studies.sweep import job
 from tests import reference
 
@@ -23,7 +24,7 @@ BITS = np.sign(np.random.default_rng(0).normal(size=(len(Y), 20)) + Y[:, None] /
 def plan_on_an_accelerator(monkeypatch, module, data=DATA, memory=16e9, **options):
     with monkeypatch.context() as patch:
         patch.setattr(layout, "accelerator_memory", lambda: memory)
-        patch.setattr(job if module is sweep else module, "execute", lambda plan, **_: plan)
+        patch.setattr(job if module is sweep else compare_study, "execute", lambda plan, **_: plan)
         return getattr(module, module.__name__.rpartition(".")[2])(data, **options)
 
 

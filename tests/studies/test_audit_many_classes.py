@@ -11,6 +11,7 @@ import jaxnoise as jn
 NAMES = np.array(["ant", "bee", "cat"])
 
 
+@pytest.mark.slow
 def test_flips_rank_first_with_their_true_labels(tmp_path):
     X, true = make_blobs(240, centers=[(0, 4), (-4, -2), (4, -2)], random_state=0)
     flipped = (true == 2) & (np.random.default_rng(0).random(240) < 0.3)

@@ -41,6 +41,7 @@ def test_folds_are_balanced(labels, count):
         assert np.ptp(np.bincount(members, minlength=count)) <= 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("data", [(X, Y), "wdbc"], ids=["narrow", "wide"])
 def test_best_of_grid_matches_a_grid_search(data):
     data = jn.datasets.load(data)
@@ -138,6 +139,7 @@ def test_nested_tuning_never_sees_the_clean_labels():
     assert honest.fold_1[0] == pytest.approx(1 - reversed_in_training.fold_1[0])
 
 
+@pytest.mark.slow
 def test_small_data_sets_share_compiled_code_and_keep_their_results():
     sets = [(Z[:n, :d], Y[:n]) for n, d in ((501, 5), (333, 3), (207, 4))]
     options = {"models": "probit", "folds": 3, "repeats": 1, "alpha": ALPHAS}

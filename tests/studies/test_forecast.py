@@ -76,6 +76,7 @@ def unchanged(X, y):
     return [(X, y, 1 + 0 * y)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("model", "noise", "outcomes", "corrupt_test"),
     [

@@ -34,6 +34,7 @@ def tempered(margin, *, t=1.0):
     return jax.nn.softplus(-t * margin)
 
 
+@pytest.mark.slow
 def test_a_grid_equals_its_models_one_by_one_and_compiles_nothing_new():
     study = {"data": DATA, "noise": UNEVEN, "repeats": 2, "alpha": [1, 3, 9]}
     models = ["logistic", "gce:q=0.1", tempered]
@@ -129,6 +130,7 @@ CRITERIA = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("tune_by", CRITERIA)
 def test_tuning_equals_a_plain_search_over_options_and_penalties(tune_by):
     """`tempered` at (t, α) is logistic regression at α/t²."""
@@ -158,6 +160,7 @@ def test_tuning_equals_a_plain_search_over_options_and_penalties(tune_by):
     assert row.accuracy == pytest.approx(fit.score(cell.X_test, cell.y_test))
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:.*predicts one class")
 def test_tuning_keeps_a_correction():
     rng = np.random.default_rng(1)
@@ -183,6 +186,7 @@ def test_a_search_over_a_corrections_rates_is_not_scored_by_those_rates():
         )
 
 
+@pytest.mark.slow
 def test_a_choice_that_predicts_one_class_is_warned_of():
     rare = X, np.where(np.random.default_rng(0).random(len(X)) < 0.05, 1, -1)
     with pytest.warns(FitWarning, match="predicts one class.*tune_by"):
@@ -202,6 +206,7 @@ def test_a_comparison_tunes_options_and_corrects_by_a_models_own_rates():
     assert (table.tuning_score[2:] != table.accuracy[2:]).all()
 
 
+@pytest.mark.slow
 def test_several_data_sets_equal_each_alone_and_share_a_program():
     small = pd.DataFrame(X[:301, :4], columns=list("abcd")), Y[:301]
     study = {"noise": UNEVEN, "models": "logistic", "repeats": 2, "coefficients": True}
@@ -275,6 +280,7 @@ def test_a_comparison_grows(tmp_path):
     assert_frame_equal(jn.compare(**study, repeats=4, out=tmp_path), jn.compare(**study, repeats=4))
 
 
+@pytest.mark.slow
 def test_the_command_takes_grids_and_a_users_options(tmp_path, monkeypatch):
     loss = "import jax\ndef soft(m, *, t=1.0, k=1): return k * jax.nn.softplus(-t * m)"
     (tmp_path / "my_grid_losses.py").write_text(loss)

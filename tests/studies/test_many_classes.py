@@ -40,6 +40,7 @@ def table():
     return jn.sweep("iris", models=NINE, alpha=[0.1, 1], **SWEEP)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", NINE)
 def test_each_loss_ends_at_a_minimum_of_its_own_formula(table, name):
     for _, row in table[table.model == name].iterrows():
@@ -120,6 +121,7 @@ def test_options_and_matrices_are_data_and_a_folder_grows(table, tmp_path):
         jn.sweep("iris", **options | {"models": other, "repeats": 4}, out=tmp_path)
 
 
+@pytest.mark.slow
 def test_a_comparison_is_scikit_learns_nested_search():
     alphas, X, y = [30.0, 3.0, 0.3], IRIS.X, IRIS.y
     row = jn.compare("iris", models="logistic", alpha=alphas, folds=3, repeats=1).iloc[0]

@@ -21,6 +21,7 @@ from tests import reference
 X, Y = DATA = reference.cancer()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("precision", [None, "float64"])
 @pytest.mark.parametrize("features", [6, 30], ids=["direct", "shared preconditioner"])
 def test_a_sentinel_cell_gives_scikit_learns_fit_or_a_failure(features, precision):
@@ -40,6 +41,7 @@ def test_a_sentinel_cell_gives_scikit_learns_fit_or_a_failure(features, precisio
         assert row.failed or row.accuracy == pytest.approx(expected, abs=0.0021), sentinel
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("precision", ["float32", "float64"])
 def test_a_sweep_on_a_badly_scaled_table_reaches_each_minimum(precision):
     table = X * [1e-9, 1e9, 1, 1, 1, 1] + [0, 0, 1e7, 0, 0, 0]
@@ -98,6 +100,7 @@ def test_a_classifiers_convergence_warning_is_its_own_status():
         jn.compare(DATA, models={"short": models["short"]}, folds=3, repeats=1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("model", "noise"),
     [
@@ -133,6 +136,7 @@ def patients():
     return frame.assign(patient_id=patient, y=rng.integers(0, 2, 80)[patient])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("study", [jn.sweep, jn.compare])
 def test_groups_stay_on_one_side_of_every_split(study):
     options = {"label": "y", "models": "squared", "alpha": [1e4, 1e-2]}
@@ -156,6 +160,7 @@ def test_noise_on_grouped_test_rows_does_not_depend_on_the_other_repeats():
     assert few.log_loss[0] == many.log_loss[0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("noise", ["uniform", "additive"])
 def test_a_grouped_cell_is_the_one_that_the_sweep_scores(noise):
     frame = patients().iloc[:, 55:]

@@ -20,6 +20,7 @@ X, Y = DATA = reference.cancer()
 SMALL = {"rates": 0.2, "repeats": 2}
 
 
+@pytest.mark.slow
 def test_built_in_losses_of_one_shape_share_one_program():
     noise = "class-conditional:pos=0.3,neg=0.1"
     jn.sweep(DATA, noise=noise, models=["logistic", "asym-probit", "sce"], **SMALL)
@@ -112,6 +113,7 @@ def test_a_new_function_that_computes_the_same_compiles_nothing():
     assert not compiled
 
 
+@pytest.mark.slow
 def test_old_programs_are_let_go(monkeypatch):
     monkeypatch.setattr(_compiling, "programs", _compiling._RecentPrograms(2))
     live = []
@@ -203,6 +205,7 @@ def test_an_optimizers_steps_are_its_own():
     np.testing.assert_allclose(row.filter(regex="^coef_|intercept").astype(float), theta)
 
 
+@pytest.mark.slow
 def test_a_comparison_takes_an_optimizer_and_metrics():
     options = {"models": "logistic", "alpha": [10, 1], "folds": 3, "repeats": 1}
     options["protocol"] = "best-of-grid"
@@ -260,6 +263,7 @@ def test_a_program_never_traces_an_earlier_callers_function(x64):
     assert jn.risk("case-4", np.zeros(2, "f4"), np.float32(-1), loss=loss_of({"scale": 1.0})) == 1
 
 
+@pytest.mark.slow
 def test_a_loss_may_hold_a_number_for_each_row(x64):
     cost = np.linspace(1, 2, len(Y))
     fit = jn.fit(lambda margin: cost * (1 - margin) ** 2, X, Y)

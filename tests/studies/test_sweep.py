@@ -48,6 +48,7 @@ def test_a_cell_is_standardised_on_its_training_rows_and_then_corrupted():
     assert cell.realized_rate == pytest.approx((signs < 0).mean())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("data", "noise", "fit_intercept", "options"),
     [
@@ -113,6 +114,7 @@ def test_stratified_splits_keep_the_proportions():
             assert abs((y > 0).sum() - (Y > 0).mean() * len(y)) <= 1
 
 
+@pytest.mark.slow
 def test_a_cell_is_the_same_alone_in_a_grid_and_at_any_chunk_size():
     options = {"models": "asym-logistic", "seed": 5}
     alone = jn.sweep(DATA, noise="uniform", rates=0.2, repeats=2, chunk_size=1, **options)
@@ -144,6 +146,7 @@ def test_a_second_sweep_compiles_nothing():
         assert [event for event in events if "compile" in event]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "noise",
     [
@@ -198,6 +201,7 @@ def test_models_are_told_the_rates_times_misstate(data, noise, model, told, x64)
     )
 
 
+@pytest.mark.slow
 def test_own_losses_noises_and_classifiers_see_the_same_rows():
     def flip_largest(key, X, y, rate):
         assert X.shape == (455, 6)
@@ -225,6 +229,7 @@ def test_a_noisy_label_column_trains_and_a_clean_one_tests():
     assert table.accuracy[0] == pytest.approx(peer.score(cell.X_test, cell.y_test))
 
 
+@pytest.mark.slow
 def test_tuning_sees_only_the_noisy_training_rows():
     alphas = [3000.0, 100.0, 0.1]
     table = jn.sweep(
@@ -304,6 +309,7 @@ def test_tuning_passes_over_unbounded_fits():
     assert set(jn.sweep((BITS, Y), alpha=[1, 1e5], tune=True, **options).alpha) == {1e5}
 
 
+@pytest.mark.slow
 def test_training_sizes_share_compiled_code_and_match_scikit_learn():
     options = {"noise": "boundary-laplace", "test_size": 300}
     sizes = [40, 512, 513, 1100]  # around the edges of the blocks in which rows are summed
@@ -333,6 +339,7 @@ def test_every_cell_is_fitted_once_however_the_lanes_are_filled(repeats, rates, 
     assert table.realized_rate.iloc[-1] == pytest.approx(last.realized_rate)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", ["asym-probit", "flip-logistic", "hinge"])
 def test_sums_in_one_pass_give_the_fit_of_matrix_products(model, x64):
     options = {"noise": "uniform+sy-de", "train_size": 700, "test_size": 50}

@@ -73,6 +73,7 @@ def test_a_faint_signal_moves_no_boundary():
     np.testing.assert_array_equal(found[:, 0, 1], found[:, 1, 0])
 
 
+@pytest.mark.slow
 def test_a_second_round_finds_heavy_pair_flips_that_the_first_misses(monkeypatch):
     digits, matrix = jn.datasets.load("digits"), 0.6 * np.eye(10) + 0.4 * np.roll(np.eye(10), 1, 1)
     y = flipped(np.random.default_rng(0), digits.y.astype(int), matrix)
@@ -92,6 +93,7 @@ def test_the_scale_of_the_weights_is_no_evidence():
     assert all(np.ptp(np.asarray(part), 0).max() == 0 for part in found)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("matrix", [two(0.35, 0.1), CLASS_MAP])
 def test_the_classifier_corrects_for_the_matrix_that_estimate_noise_gives(matrix):
     (X, y, _), (X_test, _, truth) = blobs(matrix), blobs(matrix, seed=1)
@@ -147,6 +149,7 @@ def test_on_clean_labels_it_is_logistic_regression():
     np.testing.assert_allclose(auto.coef_, LogisticRegression(tol=1e-10).fit(X, y).coef_, atol=1e-4)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("classes", [2, 4])
 def test_a_sweep_tells_it_nothing_and_reports_its_estimate(classes):
     X, _, truth = blobs(np.eye(classes))
