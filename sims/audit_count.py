@@ -1,5 +1,6 @@
 """The audit's count of wrong labels and its range, against the true count and cleanlab's."""
 
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -31,7 +32,9 @@ COLOURS = {"noise": RED, "no sign": BLUE, "cannot tell": GREY}
 def counts(X: np.ndarray, y: np.ndarray, true: np.ndarray, seed: int) -> dict[str, Any]:
     from cleanlab.filter import find_label_issues
 
-    table = jn.audit((X, y), accounts=[], seed=seed)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Held-out scores")  # the sets are taken as published
+        table = jn.audit((X, y), accounts=[], seed=seed)
     attrs, wrong, labels = table.attrs, y != true, np.unique(y, return_inverse=True)[1]
     return {
         "rows": len(y),
