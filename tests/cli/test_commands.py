@@ -85,6 +85,7 @@ def test_the_example_on_a_file_fills_its_folder():
     assert all(f"{mean:.4f} ±" in result.stdout for mean in summary.accuracy)
 
 
+@pytest.mark.slow
 def test_the_demonstration_tells_its_models_apart(no_figures):
     assert run("sweep --out demo").stdout.startswith("wdbc: 569 rows")
     last = pd.read_csv("demo/summary.csv").query("rate == rate.max()").set_index("model")

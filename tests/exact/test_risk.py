@@ -142,6 +142,7 @@ def test_a_correction_is_told_the_rates_and_recovers_the_clean_risk(corrected, p
     assert found == pytest.approx(jn.risk(population, coef, 0.3, loss=plain))
 
 
+@pytest.mark.slow
 def test_every_model_has_a_risk():
     population = jn.Population.load("case-1")
     scores = jnp.asarray(population.points @ [0.5, -1] + 0.2)

@@ -140,6 +140,7 @@ def test_a_users_kinked_loss_gets_near_its_minimum():
     assert fit.objective == pytest.approx(float(peer.objective), rel=1e-3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "optimizer", "rel"),
     [
@@ -179,6 +180,7 @@ def test_awkward_columns_give_the_right_predictions(dtype):
     )
 
 
+@pytest.mark.slow
 def test_a_tall_table_with_rare_features_matches_scikit_learn():
     rng = np.random.default_rng(0)
     rare = rng.random((150_000, 30)) < 1e-4
@@ -235,6 +237,7 @@ def test_fit_works_under_jit_with_nothing_traced():
     np.testing.assert_allclose(inside, jn.fit("squared", X, Y).coef)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("shape", [(130_000, 63), (1500, 420)], ids=["tall", "wide"])
 def test_a_large_constant_column_changes_nothing_in_a_large_float32_table(shape):
     rng = np.random.default_rng(0)
@@ -249,6 +252,7 @@ def test_a_large_constant_column_changes_nothing_in_a_large_float32_table(shape)
     assert float(fits[1].intercept) == pytest.approx(float(fits[0].intercept), abs=1e-5)
 
 
+@pytest.mark.slow
 def test_a_tall_table_may_have_no_weight_on_the_rows_that_are_sampled():
     rng = np.random.default_rng(0)
     tall, odd = rng.normal(size=(130_000, 63)), np.arange(130_000) % 2 == 1

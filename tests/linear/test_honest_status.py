@@ -70,6 +70,7 @@ def least_objective(loss, X, y, weights, alpha, units, found):
     return values[0], np.nanmin(values)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize("name", LOSSES)
 def test_converged_means_converged(name, dtype):

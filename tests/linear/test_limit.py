@@ -89,6 +89,7 @@ def test_a_shrunken_fit_is_not_taken_for_a_separable_one():
     assert jn.fit("squared", X, X[:, 0], alpha=0.0, noise="asy-in:p=0.3").converged
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("model", "plain", "noise"),
     [

@@ -90,6 +90,7 @@ def test_a_users_loss_with_an_optimizer_and_a_start():
         fit.predict_proba(X)
 
 
+@pytest.mark.slow
 def test_flip_logistic_learns_the_matrix():
     rng = np.random.default_rng(0)
     rows = rng.normal(size=(20_000, 2))  # more than one block of them

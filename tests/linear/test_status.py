@@ -64,6 +64,7 @@ def test_indefinite_corrected_moments_are_named():
     assert status("corrected-squared:p=0.3/0.2/0/0/0/0", bits, Y) == Status.UNBOUNDED
 
 
+@pytest.mark.slow
 def test_one_bad_fit_leaves_its_batch_alone():
     tables = np.stack([X, np.where(X > 3, np.nan, X), X, X])
     labels = np.stack([Y, Y, SEPARABLE, np.ones_like(Y)])

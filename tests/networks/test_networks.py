@@ -236,6 +236,7 @@ def test_a_linear_models_history_follows_its_optimizer():
     np.testing.assert_allclose(table.objective, values, 1e-4)
 
 
+@pytest.mark.slow
 def test_early_stopping_keeps_an_epoch_from_before_the_noise_is_learned():
     rng = np.random.default_rng(0)
     labels = rng.choice([-1.0, 1.0], 400)

@@ -89,6 +89,7 @@ def test_combined_noises_are_independent():
     np.testing.assert_allclose(rates, [0.5, 0.2, 0.1], atol=NEAR)
 
 
+@pytest.mark.slow
 @settings(derandomize=True, deadline=None, max_examples=20)
 @given(st.floats(0, 1), st.floats(0, 1), st.sampled_from([Uniform, SyDe, AsyIn]))
 def test_masks_nest_across_rates_and_ignore_precision(a, b, kind):

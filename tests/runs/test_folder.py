@@ -70,6 +70,7 @@ def test_a_disk_that_fills_at_any_write_leaves_the_old_results(command, run, mon
     assert files(Path("out")) != before
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", ["sweep", "compare", "audit"])
 def test_a_figure_is_written_under_the_lock_and_half_of_one_replaces_nothing(
     command, run, monkeypatch

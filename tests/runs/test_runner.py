@@ -187,6 +187,7 @@ assert not {"rich.progress", "distributed", "sklearn", "tomli_w"} & set(sys.modu
 """
 
 
+@pytest.mark.slow
 def test_several_devices_give_the_results_of_one():
     flags = {"XLA_FLAGS": "--xla_force_host_platform_device_count=3", "JAX_PLATFORMS": "cpu"}
     done = subprocess.run(

@@ -28,6 +28,7 @@ def plan_on_an_accelerator(monkeypatch, module, data=DATA, memory=16e9, **option
         return getattr(module, module.__name__.rpartition(".")[2])(data, **options)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("module", "options"),
     [(sweep, {"repeats": 100}), (compare, {"repeats": 7, "folds": 3, "alpha": [1, 9]})],
@@ -104,6 +105,7 @@ def test_running_out_of_memory_gives_the_advice(monkeypatch):
             study(DATA, repeats=1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "run",
     [

@@ -26,6 +26,7 @@ BENT = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("shape", BENT)
 def test_exact_labels_on_a_bent_boundary_are_not_called_flips(shape):
     attrs = jn.audit(BENT[shape], **QUICK).attrs

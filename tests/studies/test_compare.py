@@ -61,6 +61,7 @@ def test_best_of_grid_matches_a_grid_search(data):
         assert (row.fits, row.failed, row.precision) == (12, 0, "float32")
 
 
+@pytest.mark.slow
 def test_nested_tunes_and_scales_on_the_training_folds_alone():
     row = jn.compare((X[1:], Y[1:]), models="logistic", folds=4, repeats=1, alpha=ALPHAS).iloc[0]
     features, y, log_losses = X[1:], Y[1:], []
@@ -78,6 +79,7 @@ def test_nested_tunes_and_scales_on_the_training_folds_alone():
     assert row.log_loss == pytest.approx(np.mean(log_losses), rel=1e-4)
 
 
+@pytest.mark.slow
 def test_a_tie_goes_to_the_strongest_penalty():
     easy = np.column_stack([Z[:, :5], Z[:, 5] + 100 * Y])
     table = jn.compare(
@@ -86,6 +88,7 @@ def test_a_tie_goes_to_the_strongest_penalty():
     assert table[["accuracy", "alpha"]].to_numpy().tolist() == [[1, 2]] * 2
 
 
+@pytest.mark.slow
 def test_batched_svms_match_liblinear():
     peer = LinearSVC(loss="hinge", C=2, tol=1e-8, max_iter=10**7, random_state=0)
     models = {"ours": "hinge", "theirs": peer}
@@ -98,6 +101,7 @@ def test_batched_svms_match_liblinear():
     np.testing.assert_allclose(table.accuracy, expected["test_score"].mean())
 
 
+@pytest.mark.slow
 def test_an_asymmetric_grid_matches_scipy():
     row = jn.compare(
         (Z, Y),

@@ -121,6 +121,7 @@ def test_it_predicts_a_sweep_and_how_many_rows_repair_it():
     assert found[0.3, 200] + 0.04 < found[0.3, enough] == pytest.approx(found[0, 200], abs=0.005)
 
 
+@pytest.mark.slow
 def test_bias_is_beyond_any_number_of_rows_unless_the_model_corrects_it():
     table = jn.forecast(
         DATA,

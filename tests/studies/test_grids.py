@@ -49,6 +49,7 @@ def test_a_grid_equals_its_models_one_by_one_and_compiles_nothing_new():
         np.testing.assert_allclose(table.query(rows)[SCORES], alone[SCORES], 1e-8)
 
 
+@pytest.mark.slow
 def test_a_noise_grid_and_misstate_cross_and_rows_give_the_rates_in_force():
     study = {"data": DATA, "models": "forward-logistic", "repeats": 2}
     alone = jn.sweep(**study, noise="class-conditional:pos=0.2,neg=0.1", misstate=0.5)
@@ -195,6 +196,7 @@ def test_a_choice_that_predicts_one_class_is_warned_of():
         assert jn.compare(rare, models="logistic", folds=5, repeats=1).one_class.all()
 
 
+@pytest.mark.slow
 def test_a_comparison_tunes_options_and_corrects_by_a_models_own_rates():
     study = {"data": DATA, "folds": 5, "repeats": 2, "protocol": "best-of-grid", "alpha": [1, 99]}
     each = [jn.compare(**study, models=f"gce:q={q}").accuracy for q in (0.2, 1)]

@@ -116,6 +116,7 @@ def test_a_correction_that_is_told_no_rates_says_so(model, noise):
         jn.sweep(DATA, noise=noise, rates=0, models=model, repeats=1)
 
 
+@pytest.mark.slow
 def test_rates_that_cannot_be_undone_are_named():
     models = ["forward-logistic", "unbiased-logistic", "logistic"]
     with pytest.warns(RuntimeWarning, match="Cannot be undone: rate 0.5, 0.6"):
@@ -181,6 +182,7 @@ def test_a_study_passes_on_a_test_set_that_overlaps():
         jn.sweep(DATA, test=(X[:50], Y[:50]), models="squared", rates=0, repeats=1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("precision", ["float32", "float64"])
 def test_an_unpenalised_fit_beside_a_row_of_sentinels_is_right_or_says_so(precision):
     table = X.copy()

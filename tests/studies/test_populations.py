@@ -16,6 +16,7 @@ POPULATION = jn.Population(POINTS, LABELS, MASS, name="mine")
 OPTIONS = {"train_size": 800, "repeats": 4, "models": "logistic", "rates": [0.1, 0.3]}
 
 
+@pytest.mark.slow
 def test_every_metric_is_the_populations_own():
     models = {"ours": "logistic", "theirs": LogisticRegression(tol=1e-10)}
     table = jn.sweep(POPULATION, **OPTIONS | {"models": models}, coefficients=True)
@@ -48,6 +49,7 @@ def test_rows_are_drawn_by_mass_and_nest():
     np.testing.assert_allclose(small.test_weights, MASS)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("g", ["1/2", "1/24"])
 def test_hinge_on_long_servedio_errs_as_a_linear_program_does(g):
     name = f"long-servedio:g={g}"

@@ -37,6 +37,7 @@ def test_built_in_losses_of_one_shape_share_one_program():
     assert table.query("alpha == 1").objective.is_unique
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", jn.models.NAMES)
 def test_the_shared_program_runs_the_loss_that_was_asked_for(name, x64):
     noise = "class-conditional:pos=0.3,neg=0.1"
@@ -178,6 +179,7 @@ def test_a_folder_knows_a_rewritten_loss_that_computes_the_same(tmp_path):
     assert other.objective[0] == pytest.approx(scaled_squares_objective(1.0))
 
 
+@pytest.mark.slow
 def test_a_study_takes_any_optax_optimizer():
     options = {"models": ["logistic", "gce"], **SMALL}
     newton = jn.sweep(DATA, **options)
@@ -190,6 +192,7 @@ def test_a_study_takes_any_optax_optimizer():
     np.testing.assert_array_equal(named.objective, adam.objective)
 
 
+@pytest.mark.slow
 def test_an_optimizers_steps_are_its_own():
     cell = jn.sweep_cell(DATA, rate=0.2)
     signed = cell.y_train[:, None] * np.column_stack([cell.X_train, np.ones(len(cell.y_train))])

@@ -131,6 +131,7 @@ def test_a_cell_is_the_same_alone_in_a_grid_and_at_any_chunk_size():
     assert alone.objective[0] == pytest.approx(expected, rel=1e-3)
 
 
+@pytest.mark.slow
 def test_a_second_sweep_compiles_nothing():
     jn.sweep(DATA, noise="sy-de", rates=[0.1], repeats=3)
     with jax.log_compiles():
@@ -184,6 +185,7 @@ def test_a_given_boundary_is_in_the_datas_own_units():
     np.testing.assert_array_equal(cell.y_test, np.sign(X[cell.test_index] @ coef - 2))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("data", "noise", "model", "told"),
     [
@@ -218,6 +220,7 @@ def test_own_losses_noises_and_classifiers_see_the_same_rows():
     np.testing.assert_allclose(wide.log_loss.theirs, wide.log_loss.ours)
 
 
+@pytest.mark.slow
 def test_a_noisy_label_column_trains_and_a_clean_one_tests():
     noisy = np.where(RNG.random(len(Y)) < 0.3, -Y, Y)
     frame = pd.DataFrame(X, columns=list("abcdef")).assign(crowd=noisy, expert=Y)
@@ -247,6 +250,7 @@ def test_tuning_sees_only_the_noisy_training_rows():
         assert row.accuracy == pytest.approx(search.score(cell.X_test, cell.y_test))
 
 
+@pytest.mark.slow
 def test_float32_agrees_with_float64():
     fine, coarse = (
         jn.sweep(DATA, noise="sy-de", models="logistic", repeats=3, precision=p)

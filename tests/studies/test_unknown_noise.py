@@ -123,6 +123,7 @@ def test_of_three_classes_the_one_that_gets_no_flips_is_no_destination(rate):
     np.testing.assert_allclose(np.median(found, 0), matrix, atol=0.035)
 
 
+@pytest.mark.slow
 def test_two_classes_have_one_estimate_however_they_are_numbered():
     X, y, _ = blobs(two(0.35, 0.1))
     fit = jn.fit("auto-logistic", X, y, classes=2)
