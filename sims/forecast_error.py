@@ -1,4 +1,4 @@
-"""How far the forecast is from simulation: every two-class named set and every smooth model."""
+"""How far the forecast is from simulation: the papers' data sets, and the smooth models."""
 
 import warnings
 from collections.abc import Callable, Sequence

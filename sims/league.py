@@ -1,4 +1,4 @@
-"""Every two-class model under nine noises on five sets, at two sizes, beside cleanlab."""
+"""The two-class models under nine noises on five sets, at two sizes, beside cleanlab."""
 
 import itertools
 import warnings

@@ -1,4 +1,4 @@
-"""Every model, and cleanlab, trained on real noisy labels and tested on the true ones.
+"""The models, and cleanlab, trained on real noisy labels and tested on the true ones.
 
 Du and Cai's models are for two classes, so they meet the other sets one class against the rest.
 """

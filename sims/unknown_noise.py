@@ -48,7 +48,8 @@ EVEN = {"none": 0.0, "uniform 0.2": 0.2, "uniform 0.35": 0.35}
 BY_CLASS = ((0.4, 0.1), (0.1, 0.4), (0.3, 0.0), (0.0, 0.3))
 PAIR_FLIPS = (0.2, 0.4)
 AUTO, TOLD = "auto-logistic", "forward-logistic"
-CLEANLAB, CLEANLAB_ORACLE = "cleanlab", "cleanlab, best α"
+CLEANLAB, CLEANLAB_FIXED, CLEANLAB_ORACLE = "cleanlab", "cleanlab, one α", "cleanlab, best α"
+RIVALS = [AUTO, CLEANLAB, CLEANLAB_FIXED, CLEANLAB_ORACLE, TOLD]
 SET = ["data", "rows"]
 
 
@@ -103,7 +104,10 @@ def noises(classes: int | None) -> dict[str, Any]:
 
 
 def play(group: Group, repeats: int, folder: Path) -> pd.DataFrame:
-    """A row for each cell and a column for each model. Finished sweeps are kept in `folder`."""
+    """A row for each cell; a column for each model, and for cleanlab at each α.
+
+    Finished sweeps are kept in `folder`.
+    """
     every = noises(group.sets[0].class_count)
     uneven = {name: noise for name, noise in every.items() if name not in EVEN}
     cells: dict[str, Any] = {"train_size": group.rows, "test_size": group.test_size}
@@ -132,15 +136,22 @@ def play(group: Group, repeats: int, folder: Path) -> pd.DataFrame:
     oracle = best[peer.index.get_level_values("data")].to_numpy()
     for name, alpha in ((CLEANLAB, peer["chosen"]), (CLEANLAB_ORACLE, oracle)):
         table[name] = peer.loc[peer["model_strength"] == alpha, "accuracy"]
+    table = table.join(peer.pivot(columns="model_strength", values="accuracy"))
     return table.reset_index().assign(rows=group.rows)
+
+
+def with_one_alpha(cells: pd.DataFrame) -> pd.DataFrame:
+    """Adds cleanlab at a well-chosen default: for each size, the α that is best over the sets."""
+    best = cells.groupby(SET)[list(ALPHAS)].mean().groupby("rows").mean().idxmax(axis=1)
+    sizes = cells.groupby("rows")
+    return pd.concat(size.assign(**{CLEANLAB_FIXED: size[best[rows]]}) for rows, size in sizes)
 
 
 def gains(cells: pd.DataFrame) -> pd.DataFrame:
     """For each set, size and noise: logistic's accuracy, and the others' gains on it, in points."""
-    others = [AUTO, CLEANLAB, CLEANLAB_ORACLE, TOLD]
-    cells = cells.assign(**{name: 100 * (cells[name] - cells["logistic"]) for name in others})
+    cells = cells.assign(**{name: 100 * (cells[name] - cells["logistic"]) for name in RIVALS})
     by_cell = cells.groupby([*SET, "noise"])
-    table = by_cell[["logistic", *others]].mean().assign(auto_error=by_cell[AUTO].sem())
+    table = by_cell[["logistic", *RIVALS]].mean().assign(auto_error=by_cell[AUTO].sem())
     table = table.reset_index()
     return table.assign(part=table["data"].map(PART_OF))
 
@@ -148,11 +159,10 @@ def gains(cells: pd.DataFrame) -> pd.DataFrame:
 def summary(table: pd.DataFrame) -> pd.DataFrame:
     """The means over the sets. Each set and size counts once for each kind of noise."""
     kind = table["noise"].str.split().str[0].where(table["noise"].isin([*EVEN]), "by class")
-    models = [AUTO, CLEANLAB, CLEANLAB_ORACLE, TOLD]
     each = table.assign(noise=kind).groupby(["part", "noise", *SET])
-    each = each[models].mean().assign(worst=each[AUTO].min()).reset_index()
+    each = each[RIVALS].mean().assign(worst=each[AUTO].min()).reset_index()
     each = pd.concat([each.astype({"rows": str}), each.assign(rows="both")])
-    means = dict.fromkeys(models, "mean") | {"worst": "min", "data": "size"}
+    means = dict.fromkeys(RIVALS, "mean") | {"worst": "min", "data": "size"}
     found = each.groupby(["part", "noise", "rows"]).agg(means).reset_index()
     return found.rename(columns={"data": "sets"})
 
@@ -191,9 +201,9 @@ def run(out: Path, quick: bool) -> None:
             play(group, 2 if quick else group.repeats, folder)
             for group in groups(["wdbc"] if quick else list(PART_OF))
         ]
-    table = gains(pd.concat(cells))
+    table = gains(with_one_alpha(pd.concat(cells)))
     save_table(table, out / "unknown-noise.csv", decimals=3)
-    save_table(summary(table), out / "unknown-noise-summary.csv", decimals=2)
+    save_table(summary(table), out / "unknown-noise-summary.csv", decimals=3)
     save_figure(draw(table), out / "unknown-noise.png")
 
 
