@@ -1,5 +1,6 @@
 """What only a fresh process shows: the imports, and the compilation cache."""
 
+import contextlib
 import os
 import subprocess
 import sys
@@ -100,7 +101,7 @@ def test_an_entry_that_lost_its_time_stops_no_later_write(environment, tmp_path)
     environment[FOLDER] = str(tmp_path)
     entries = LRUCache(str(tmp_path), max_size=100)
     (tmp_path / "jit_f-0-cache").write_bytes(b"cut off")
-    with pytest.raises(FileNotFoundError):
+    with contextlib.suppress(FileNotFoundError):  # JAX 0.10 raises here, and 0.12 copes
         entries.put("jit_g-0", b"code")
     cache.heal(cache.TROUBLE.match("Error writing persistent compilation cache entry for 'g': "))
     entries.put("jit_g-0", b"code")
