@@ -1,5 +1,6 @@
 """`estimate_noise`: a table's transition matrix, from its noisy labels alone."""
 
+import warnings
 from collections.abc import Hashable
 from typing import Unpack
 
@@ -19,6 +20,10 @@ ASSUMPTION = (
     "A label's chance of a flip depends on its true class alone, most labels of each class are "
     "right, and a straight boundary finds some rows of each class that are certain to be of it. "
     "Where classes overlap throughout, the overlap counts as flips, and the true rates are lower."
+)
+_UNGROUPED = (
+    "estimate_noise cannot keep a group's rows together, so they may vouch for each other's labels "
+    "and hide flips. Keep one row of each group, or use audit, which takes group."
 )
 
 _estimate = compiled(estimate_from_table, static=["classes"])
@@ -52,6 +57,8 @@ def estimate_noise(
         data, label=label, positive=positive, clean_label=clean_label, **read_options
     )
     warn_of_leaks([dataset])
+    if dataset.group_ids is not None or any("--group" in leak for leak in dataset.leaks):
+        warnings.warn(_UNGROUPED, stacklevel=2)
     X, y, weights = padded_rows(dataset.X, dataset.y.astype(float), np.ones(len(dataset.y)))
     with jax.enable_x64(True):
         found = jax.device_get(_estimate(X, y[None, :], weights[None, :], dataset.class_count))

@@ -116,6 +116,17 @@ def test_the_classifier_corrects_for_the_matrix_that_estimate_noise_gives(matrix
     np.testing.assert_allclose(again, table, atol=1e-6)
 
 
+@pytest.mark.slow
+def test_the_estimate_says_that_it_cannot_keep_groups_together(recwarn):
+    X, y, _ = blobs(two(0.35, 0.1))
+    jn.estimate_noise((X, y))
+    assert not [warning for warning in recwarn if "group" in str(warning.message)]
+    pairs = np.arange(ROWS) // 2
+    for data in (jn.datasets.load((X, y), group=pairs), (X[pairs], y[pairs])):
+        with pytest.warns(UserWarning, match="cannot keep a group's rows together"):
+            jn.estimate_noise(data)
+
+
 @pytest.mark.parametrize("rate", [0.2, 0.4])
 def test_of_three_classes_the_one_that_gets_no_flips_is_no_destination(rate):
     matrix = (1 - rate) * np.eye(3) + rate * np.roll(np.eye(3), 1, 1)
