@@ -74,6 +74,7 @@ def test_the_chess_example_agrees_with_the_attribute_noise_paper(data_dir):
     assert (summary.fits == 200).all()
 
 
+@pytest.mark.slow
 def test_the_example_on_a_file_fills_its_folder():
     result = run("sweep my.csv --label outcome --noise boundary-laplace:lam=0.3 --out runs/mine")
     assert result.stdout.startswith("my: 60 rows, 2 features; positive class 'yes'")

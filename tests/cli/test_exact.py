@@ -161,6 +161,7 @@ def test_a_folder_in_use_is_refused(tmp_path):
     assert not visible(tmp_path)
 
 
+@pytest.mark.slow
 def test_rates_give_a_path_of_minimisers_and_a_verdict_for_each(tmp_path):
     draw(tmp_path, noise=NOISE[1])
     flags = ["--rates=0.175,0.05", "--grid-size=41", "--no-shared-scale", "--format=html,svg"]

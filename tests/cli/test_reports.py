@@ -45,6 +45,7 @@ def folder(tmp_path, monkeypatch):
     monkeypatch.setattr(report, "save_figure", lambda _, paths, dpi: [p.touch() for p in paths])
 
 
+@pytest.mark.slow
 def test_the_files_are_what_the_functions_make_of_results_csv():
     printed = run(f"{TWO} --baseline squared").stdout
     drawn = {f"{name}.{kind}" for name in ("ranking", "phase") for kind in ("png", "pdf")}

@@ -8,6 +8,7 @@ import jaxnoise as jn
 pytestmark = pytest.mark.usefixtures("x64")
 
 
+@pytest.mark.slow
 def test_a_data_set_takes_logistic_regression_on_its_standardised_rows():
     data = jn.datasets.load("wdbc")
     X = StandardScaler().fit_transform(data.X)

@@ -81,6 +81,7 @@ def test_a_mapped_fit_has_derivatives_and_keeps_a_bad_label_to_itself():
     assert fits.predict_proba(X).shape == (2, 150, 3)
 
 
+@pytest.mark.slow
 def test_a_users_loss_with_an_optimizer_and_a_start():
     plain = jn.fit("logistic", X, NOISY, classes=3, tol=1e-10)
     loss, start = optax.softmax_cross_entropy_with_integer_labels, (plain.coef / 2, plain.intercept)
@@ -109,6 +110,7 @@ def test_flip_logistic_learns_the_matrix():
     np.testing.assert_allclose(fit.flip_probability(rows), flips)
 
 
+@pytest.mark.slow
 def test_a_wide_table_needs_no_blocks():
     rng = np.random.default_rng(0)
     wide = rng.normal(size=(150, 600)) + X[:, 2:3]

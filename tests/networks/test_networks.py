@@ -101,6 +101,7 @@ def test_an_objective_that_runs_away_below_zero_is_unbounded():
     assert status(50, "unhinged", ()) == ("converged", True)  # the penalty holds a line
 
 
+@pytest.mark.slow
 def test_batched_fits_equal_a_plain_optax_loop(x64):
     keys, rates = jax.random.split(jax.random.key(0), 2), np.array([0.01, 0.05])
 

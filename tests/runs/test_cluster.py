@@ -126,6 +126,7 @@ def test_a_scheduler_without_the_package_is_named():
             scheduler.kill()
 
 
+@pytest.mark.slow
 def test_a_worker_with_another_version_of_a_function_is_refused(client, tmp_path, monkeypatch):
     for place, factor in (("here", 1.0), ("there", 2.0)):
         (tmp_path / place).mkdir()

@@ -67,6 +67,7 @@ def lowered_program(monkeypatch, run, platform):
     return raised.value.args[0]
 
 
+@pytest.mark.slow
 def test_batches_in_flight_fit_the_memory_together(monkeypatch):
     options = {"noise": "asy-in", "models": "logistic", "repeats": 200}
     plan = plan_on_an_accelerator(monkeypatch, sweep, (BITS, Y), memory=2e8, **options)

@@ -132,6 +132,7 @@ def test_a_rare_class_is_named_before_any_work():
         jn.compare((X, Y), protocol="nestd")
 
 
+@pytest.mark.slow
 def test_nested_tuning_never_sees_the_clean_labels():
     frame = pd.DataFrame(Z, columns=list("abcdef")).assign(y=Y)
     options = {"label": "y", "clean_label": "clean", "folds": 4, "repeats": 1, "alpha": ALPHAS}
@@ -164,6 +165,7 @@ def test_tables_are_padded_only_where_that_is_cheaper_than_compiling():
     assert layout.shared_shapes(shapes, 10**7) == shapes
 
 
+@pytest.mark.slow
 def test_a_corrected_model_learns_nothing_from_the_clean_labels():
     noisy = np.where(np.arange(len(Y)) % 4 == 0, -1.0, Y)
     table = jn.compare(

@@ -109,6 +109,7 @@ def test_one_hot_columns_are_forecast_from_their_listed_outcomes():
     assert row[STAGES[1:]].tolist() == pytest.approx(by_hand("squared", train, test), abs=1e-5)
 
 
+@pytest.mark.slow
 def test_it_predicts_a_sweep_and_how_many_rows_repair_it():
     options = {"noise": "uniform", "models": "squared", "test_size": 2000, "alpha": 0}
     table = jn.forecast("square", rates=[0, 0.3], train_size=200, repeats=32, **options)

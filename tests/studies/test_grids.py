@@ -108,6 +108,7 @@ def test_a_classifiers_grid_is_all_shares_or_all_counts(values, kind):
     assert {type(one.model.max_features) for one in varied.variants} == {kind}
 
 
+@pytest.mark.slow
 def test_a_users_loss_is_told_the_rates():
     def told(score, y, *, pos, neg):
         return (1 + y * (pos - neg)) * jax.nn.softplus(-y * score)
@@ -275,6 +276,7 @@ def test_an_edit_is_noticed_in_any_branch_of_a_noise(monkeypatch):
     assert traced(1) == traced(1) != traced(2)
 
 
+@pytest.mark.slow
 def test_a_comparison_grows(tmp_path):
     study = {"data": DATA, "folds": 5, "protocol": "best-of-grid", "alpha": [1, 99]}
     study["models"] = ["gce", "logistic"]

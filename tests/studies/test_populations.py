@@ -105,6 +105,7 @@ def test_what_a_population_cannot_do_is_refused(data, options, words):
         jn.sweep(data, **options)
 
 
+@pytest.mark.slow
 def test_the_command_takes_names_and_files_and_its_record_runs_again(tmp_path, monkeypatch):
     def sweep(line):
         result = CliRunner().invoke(app, ["sweep", *line.split()])

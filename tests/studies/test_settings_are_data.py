@@ -79,6 +79,7 @@ class Scaled:
         return self.scale * (1 - y * score) ** 2
 
 
+@pytest.mark.slow
 def test_a_loss_runs_as_it_stands_at_each_call():
     setting, instance = {}, Scaled()
     kept = jn.models.from_margin(lambda margin: setting["scale"] * (1 - margin) ** 2)
@@ -219,6 +220,7 @@ def test_a_comparison_takes_an_optimizer_and_metrics():
     assert lbfgs[["accuracy", "balanced_accuracy", "fold_0"]].isna().all(axis=None)
 
 
+@pytest.mark.slow
 def test_only_the_metrics_named_are_computed(recwarn):
     every, some = (
         jn.sweep(DATA, models="logistic", metrics=metrics, **SMALL) for metrics in (None, ["auc"])
