@@ -32,10 +32,14 @@ def with_groups(data: Dataset, values: np.ndarray) -> Dataset:
     if len(names) < 2:
         raise ValueError(f"--group puts every row of {data.name} in one group; two are needed.")
     note = f"Rows stay together in {count(len(names), 'group')}."
-    answered = {leak for leak in data.leaks if "--group" in leak}
+    answered = leaks_that_groups_mend(data)
     notes = [other for other in data.notes if other not in answered]
     leaks = tuple(leak for leak in data.leaks if leak not in answered)
     return replace(data, group_ids=ids, _group_names=names, notes=(*notes, note), leaks=leaks)
+
+
+def leaks_that_groups_mend(data: Dataset) -> set[str]:
+    return {leak for leak in data.leaks if "--group" in leak}
 
 
 def note_repeated_ids(table: Table, rows: np.ndarray, labels: Collection[int]) -> None:
