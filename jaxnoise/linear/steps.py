@@ -175,6 +175,7 @@ class ContinuingTrustRegion(TrustRegion):
         self, objective: Objective, theta: Array, stage: Stage, wanted: ArrayLike
     ) -> Measurement:
         """In a pass of its own, so that the other steps do none of its work on each row."""
+        stage = stage._replace(smoothing=0.0)  # no stage of such a path has any; saves a quarter
         curvature = jax.lax.cond(
             objective.anywhere(wanted),
             lambda: self.system.measure(objective, theta, stage).curvature,

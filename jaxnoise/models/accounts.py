@@ -8,6 +8,7 @@ from jax.typing import ArrayLike
 
 from jaxnoise._families import FAMILIES
 from jaxnoise._pytree import pytree
+from jaxnoise._types import Scalar
 from jaxnoise.models.base import Model, Terms
 from jaxnoise.models.corrections import FlipLogistic
 from jaxnoise.models.likelihoods import Asymmetric, Symmetric
@@ -23,7 +24,7 @@ class _AnyFamily(Asymmetric):
     def of_margin(self, margin: Array) -> tuple[Array, Array, Array]:
         return jax.lax.switch(self.index, [Symmetric(f).of_margin for f in FAMILIES], margin)
 
-    def terms(self, score: Array, y: Array, raw: Array, smoothing: Array) -> Terms:
+    def terms(self, score: Array, y: Array, raw: Array, smoothing: Scalar) -> Terms:
         value, slope, curvature = super().terms(score, y, raw, smoothing)
         zero = jnp.zeros_like(value)
         return Terms(value, (*slope, zero), (*curvature, (zero, zero, zero)))

@@ -132,11 +132,18 @@ class Asymmetric(Symmetric):
     def loss(self, score: Array, y: Array, params: Params | None = None) -> Array:
         return super().loss(stretch(score, self.lam(params)), y)
 
-    def terms(self, score: Array, y: Array, raw: Array, smoothing: Array) -> Terms:
-        """u = z + (λ - 1)·max(z, 0), with the corner rounded by a parabola over |z| < smoothing."""
+    def terms(self, score: Array, y: Array, raw: Array, smoothing: Scalar) -> Terms:
+        """Of the stretched score u = z + (λ - 1)·max(z, 0)."""
         lam = jnp.exp(raw[0])
-        side = jnp.clip(0.5 + score * (0.5 / jnp.maximum(smoothing, 1e-30)), 0, 1)
-        ramp = jnp.maximum(score, 0) + smoothing * jnp.minimum(side, 1 - side) ** 2
+        ramp, side = _ramp(score, smoothing)
         value, slope, second = self.of_margin(y * (score - ramp + lam * ramp))
         jacobian = 1 - side + lam * side, lam * ramp
         return Terms.chain(value, y * slope, second, jacobian)
+
+
+def _ramp(score: Array, smoothing: Scalar) -> tuple[Array, Array]:
+    """max(z, 0) and its slope, with the corner rounded by a parabola over |z| < smoothing."""
+    if isinstance(smoothing, float) and smoothing == 0:  # known as it compiles, so no row pays
+        return jnp.maximum(score, 0), jnp.heaviside(score, 0.5)
+    side = jnp.clip(0.5 + score * (0.5 / jnp.maximum(smoothing, 1e-30)), 0, 1)
+    return jnp.maximum(score, 0) + smoothing * jnp.minimum(side, 1 - side) ** 2, side

@@ -146,3 +146,12 @@ def test_baselines_match_their_formulas():
 def test_bad_models_are_named(spec, words):
     with pytest.raises(ValueError, match=words):
         jn.models.get(spec)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_a_sharp_corner_gives_the_same_terms_whether_or_not_its_zero_is_traced(family):
+    model, raw = jn.models.get(f"asym-{family}"), jnp.log(jnp.array([2.5]))
+    scores, y = jnp.tile(jnp.array([-3, -1e-3, 0, 1e-3, 2]), 2), jnp.repeat(jnp.array([-1, 1]), 5)
+    known, traced = (model.terms(scores, y, raw, zero) for zero in (0.0, jnp.zeros(())))
+    np.testing.assert_array_equal(jax.tree.leaves(known), jax.tree.leaves(traced))
+    np.testing.assert_allclose(known.value, model.loss(scores, y, {"lam": 2.5}), rtol=1e-6)
