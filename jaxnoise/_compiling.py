@@ -1,16 +1,19 @@
-"""`jax.jit` with compiler options of its own, and a bound on how many programs stay in memory."""
+"""`jax.jit` with compiler options of its own, whose programs are kept in memory and on disk."""
 
 import functools
 import inspect
+import operator
+import re
 import threading
 from collections import OrderedDict
 from collections.abc import Callable, Collection, Hashable
 from typing import Any, Literal, TypeVar
 
 import jax
-import numpy as np
+from jax.stages import Lowered
 from jax.tree_util import PyTreeDef
 
+from jaxnoise._executables import executable
 from jaxnoise._tracing import may_read_tracers
 from jaxnoise._types import PyTree
 
@@ -21,6 +24,7 @@ R = TypeVar("R")
 Sums = Literal["pairwise", "running", "reordered"]
 
 _Options = dict[str, Any]
+_Run = Callable[..., PyTree]  # of the structure of a call's arguments, and then their arrays
 
 _CPU_OPTIONS: _Options = {
     # These three cut the time to compile, and loops as simple as ours run as fast.
@@ -56,18 +60,20 @@ def _options(sums: Sums, hasty: bool = False) -> _Options:
 
 
 class _Program:
-    """Compiled by its first call, for which other threads wait instead of compiling it too."""
+    """Built by its first call, for which other threads wait instead of building it too."""
 
-    def __init__(self, function: Callable[..., PyTree], options: _Options) -> None:
-        self._jitted = jax.jit(function, static_argnums=0, compiler_options=options or None)
-        self._compiling, self._compiled = threading.Lock(), False
+    def __init__(self, build: Callable[[], _Run]) -> None:
+        self._build: Callable[[], _Run] | None = build
+        self._building = threading.Lock()
 
-    def __call__(self, *arrays: PyTree) -> PyTree:
-        with self._compiling:
-            if not self._compiled:
-                result, self._compiled = self._jitted(*arrays), True
+    def __call__(self, structure: PyTreeDef, arrays: list[Any]) -> PyTree:
+        with self._building:
+            if self._build is not None:
+                run = self._build()
+                result = run(structure, *arrays)  # under `jit` it is this that compiles
+                self._run, self._build = run, None
                 return result
-        return self._jitted(*arrays)
+        return self._run(structure, *arrays)
 
 
 class _RecentPrograms:
@@ -90,7 +96,7 @@ class _RecentPrograms:
         self._capacity = max(self._capacity, count)
 
 
-programs = _RecentPrograms(32)
+programs = _RecentPrograms(48)
 
 
 def compiled(
@@ -113,22 +119,72 @@ def compiled(
         arrays, structure = jax.tree.flatten(arguments)
         # Only the outermost program may have options.
         nested = _is_traced(arrays) or may_read_tracers(arguments)
+        device = None if nested else _sole_cpu(arrays)
+        types, configuration = tuple(map(_type_of, arrays)), _configuration()
 
-        def make() -> _Program:
-            # The structure comes with each call. One that was kept might hold an older function.
+        def build() -> _Run:
             def run(structure: PyTreeDef, *arrays: object) -> R:
                 return function(**fixed, **jax.tree.unflatten(structure, arrays))
 
             run.__name__ = function.__name__
-            return _Program(run, {} if nested else _options(sums, hasty))
+            if device is None:
+                # The structure comes with each call. One that was kept might hold older code.
+                options = None if nested else _options(sums, hasty) or None
+                return jax.jit(run, static_argnums=0, compiler_options=options)
 
-        shapes = tuple(map(np.shape, arrays))
-        key = (function, sums, hasty, nested, tuple(fixed.values()), structure, shapes)
-        return programs.get(key, make)(structure, *arrays)
+            def lower(name: str) -> Lowered:
+                run.__name__ = name
+                return jax.jit(run, static_argnums=0).lower(structure, *map(_blank, arrays))
+
+            program = executable(
+                name=function.__name__,
+                call=(function, tuple(fixed.values()), structure),
+                settings=(sums, hasty, types, configuration),
+                lower=lower,
+                compile_=lambda lowered: lowered.compile(_options(sums, hasty) or None),
+                device=device,
+            )
+            return lambda _, *arrays: program(*arrays)
+
+        code = function, sums, hasty, nested, tuple(fixed.values()), structure
+        key = code, types, device, configuration
+        return programs.get(key, lambda: _Program(build))(structure, arrays)
 
     return call
 
 
 def _is_traced(arrays: list[object]) -> bool:
-    """Whether a JAX transformation is at work. Under `jit` even a sum of constants is traced."""
-    return any(isinstance(array, jax.core.Tracer) for array in (*arrays, jax.lax.add(0, 0)))
+    """Whether a JAX transformation is at work. Under `jit` even placing a constant is traced."""
+    return any(isinstance(array, jax.core.Tracer) for array in (*arrays, jax.device_put(0)))
+
+
+def _sole_cpu(arrays: list[object]) -> jax.Device | None:
+    """The default device, if it is a CPU that holds all the arrays. `jit` serves other calls."""
+    options = jax.config.values
+    device = options["jax_default_device"] or jax.local_devices()[0]
+    if getattr(device, "platform", None) != "cpu" or any(options[name] for name in _DEBUGGING):
+        return None
+    placed = all(array.devices() == {device} for array in arrays if isinstance(array, jax.Array))
+    return device if placed and jax.sharding.get_abstract_mesh().empty else None
+
+
+def _type_of(array: object) -> tuple[object, ...]:
+    found = jax.typeof(array)
+    return found.shape, found.dtype, found.weak_type
+
+
+def _blank(array: object) -> jax.ShapeDtypeStruct:
+    """Without the array's placement, which would bind the results of every later call."""
+    found = jax.typeof(array)
+    return jax.ShapeDtypeStruct(found.shape, found.dtype, weak_type=found.weak_type)
+
+
+def _configuration() -> tuple[object, ...]:
+    """Those of JAX's settings that may change a program, such as `jax_enable_x64`."""
+    return _SETTINGS_OF(jax.config.values)
+
+
+_DEBUGGING = ("jax_disable_jit", "jax_debug_nans", "jax_debug_infs")  # which only `jit` heeds
+_SETTINGS_OF = operator.itemgetter(
+    *(name for name in sorted(jax.config.values) if not re.search("cache|_log|default_dev", name))
+)

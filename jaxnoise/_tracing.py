@@ -50,11 +50,21 @@ def _digest(x64: bool, function: Callable[..., PyTree], *arguments: PyTree) -> s
 
 
 @dataclass(frozen=True)
-class _Code:
-    digest: str | object  # an object of its own where tracing cannot tell
+class Code:
+    # A user's code has a digest, or an object of its own where tracing cannot tell. The
+    # package's own code is known by its structure.
+    identity: str | PyTreeDef | object
     x64: bool
     structure: PyTreeDef = field(compare=False)
     probe: Probe = field(compare=False)
+
+    @property
+    def is_ours(self) -> bool:
+        return isinstance(self.identity, PyTreeDef)
+
+    @property
+    def is_known(self) -> bool:
+        return self.is_ours or isinstance(self.identity, str)
 
 
 @pytree
@@ -65,7 +75,7 @@ class Traced:
     """
 
     numbers: list[ArrayLike]
-    code: _Code = static()
+    code: Code = static()
 
     @staticmethod
     def of(tree: PyTree, probe: Probe) -> "Traced":
@@ -74,14 +84,14 @@ class Traced:
         shapes = [np.zeros(np.shape(number), jax.numpy.result_type(number)) for number in numbers]
         x64 = jax.config.jax_enable_x64  # type: ignore[attr-defined]
         digest = _digest(x64, probe, jax.tree.unflatten(structure, shapes))
-        return Traced(numbers, _Code(digest or object(), x64, structure, probe))
+        return Traced(numbers, Code(digest or object(), x64, structure, probe))
 
     @staticmethod
     def of_ours(tree: PyTree, probe: Probe) -> "Traced":
         """The package's own code cannot change between calls, and tracing it would only delay."""
         numbers, structure = jax.tree.flatten(tree)
         x64 = jax.config.jax_enable_x64  # type: ignore[attr-defined]
-        return Traced(numbers, _Code(str(structure), x64, structure, probe))
+        return Traced(numbers, Code(structure, x64, structure, probe))
 
     @property
     def tree(self) -> PyTree:
@@ -146,7 +156,7 @@ def _is_code(node: object) -> bool:
 def may_read_tracers(tree: PyTree) -> bool:
     """Whether a pytree holds code that tracing could not identify."""
     nodes = jax.tree.leaves(tree, is_leaf=_is_code)
-    return any(_is_code(node) and not isinstance(node.code.digest, str) for node in nodes)
+    return any(_is_code(node) and not node.code.is_known for node in nodes)
 
 
 def with_digests(tree: PyTree) -> PyTree:

@@ -12,7 +12,7 @@ from typing import Annotated
 import typer
 
 from jaxnoise import __version__
-from jaxnoise.cli import audit, cache, datasets, studies, surface, verdict
+from jaxnoise.cli import audit, datasets, studies, surface, verdict
 from jaxnoise.cli.messages import PlainErrors, SectionedHelp
 
 app = typer.Typer(
@@ -61,5 +61,4 @@ def main() -> None:
     # as often as Python would, and again at exit, takes a second.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
-    cache.enable()
     app(prog_name="jaxnoise")

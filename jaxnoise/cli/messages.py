@@ -8,7 +8,6 @@ import typer
 from typer.core import TyperCommand, TyperGroup
 
 from jaxnoise._tables import aligned, printable
-from jaxnoise.cli import cache
 
 BAD_INPUT, INTERRUPTED = 1, 130
 
@@ -34,7 +33,6 @@ class PlainErrors(TyperGroup):
     def invoke(self, ctx: Any) -> object:
         with warnings.catch_warnings():
             warnings.showwarning = _show_warning
-            warnings.filterwarnings("always", cache.TROUBLE.pattern)
             # Each command prints its data's notes, which include these.
             warnings.filterwarnings("ignore", "Held-out scores may be too high")
             try:
@@ -64,10 +62,7 @@ def _cause(error: Exception) -> str:
 
 
 def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
-    if trouble := cache.TROUBLE.match(str(message)):
-        cache.heal(trouble)
-    else:
-        _say("Warning", str(message))
+    _say("Warning", str(message))
 
 
 def _say(kind: str, text: str) -> None:

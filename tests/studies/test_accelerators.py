@@ -58,10 +58,14 @@ class Lowered(Exception):
 
 
 def lowered_program(monkeypatch, run, platform):
-    def lower(program, *arrays):
-        raise Lowered(program._jitted.trace(*arrays).lower(lowering_platforms=(platform,)))
+    def lower(program, structure, arrays):
+        raise Lowered(
+            program._build().trace(structure, *arrays).lower(lowering_platforms=(platform,))
+        )
 
     with monkeypatch.context() as patch, pytest.raises(Lowered) as raised:
+        patch.setattr(_compiling, "_sole_cpu", lambda _: None)
+        patch.setattr(_compiling, "programs", _compiling._RecentPrograms(9))
         patch.setattr(_compiling._Program, "__call__", lower)
         run()
     return raised.value.args[0]
