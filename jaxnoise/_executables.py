@@ -24,7 +24,7 @@ def executable(
     compile_: Callable[[Lowered], Compiled],
     device: jax.Device,
 ) -> Compiled:
-    """The program that `lower` traces under a given name, whose arguments are a flat list of arrays.
+    """The program that `lower` traces under a given name. It takes a flat list of arrays.
 
     Args:
         name: begins the name of its entry.
