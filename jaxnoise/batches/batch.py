@@ -1,21 +1,12 @@
-"""The rows that a learner sees, and how one lane's work is spread over a batch of lanes."""
+"""The rows that a learner sees."""
 
-from collections.abc import Callable, Sequence
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
-import jax
-import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
-from jaxnoise._pytree import pytree
 from jaxnoise._types import PyTree
 from jaxnoise.linear.design import Design
-
-T = TypeVar("T")
-R = TypeVar("R")
-
-LANES = "lanes"  # the name of the mapped axis
 
 
 class Batch(NamedTuple):
@@ -42,40 +33,3 @@ class Batch(NamedTuple):
     @property
     def weights(self) -> Array:
         return self.mass.sum(0)
-
-
-@pytree
-class Shared:
-    """Marks what is the same in every lane, such as a data set's table. It is never copied."""
-
-    value: PyTree
-
-
-def _is_shared(node: object) -> bool:
-    return isinstance(node, Shared)
-
-
-def stack(lanes: Sequence[T]) -> T:
-    """Pytrees of one structure as one, with a leading axis on all that they do not share."""
-    return jax.tree.map(
-        lambda *parts: parts[0] if _is_shared(parts[0]) else np.stack(parts),
-        *lanes,
-        is_leaf=_is_shared,
-    )
-
-
-def lane_of(lanes: T, index: int) -> T:
-    return jax.tree.map(
-        lambda part: part.value if _is_shared(part) else np.asarray(part)[index],
-        lanes,
-        is_leaf=_is_shared,
-    )
-
-
-def over_lanes(function: Callable[[T], R], lanes: T) -> R:
-    """`vmap`, over all that is not `Shared`."""
-    axes = jax.tree.map(lambda part: None if _is_shared(part) else 0, lanes, is_leaf=_is_shared)
-    plain = jax.tree.map(
-        lambda part: part.value if _is_shared(part) else part, lanes, is_leaf=_is_shared
-    )
-    return jax.vmap(function, (axes,), axis_name=LANES)(plain)

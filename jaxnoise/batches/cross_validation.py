@@ -5,22 +5,30 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jaxnoise.batches import splits
-from jaxnoise.batches.batch import Batch, Shared
-from jaxnoise.batches.corruption import Fold, Lane
-from jaxnoise.batches.draws import boundary_of, true_labels
+from jaxnoise.batches.batch import Batch
+from jaxnoise.batches.corruption import Split
+from jaxnoise.batches.draws import true_labels
+from jaxnoise.batches.lanes import Shared
+from jaxnoise.batches.scaling import Scaler, shared
 from jaxnoise.data import Dataset
-from jaxnoise.linear.design import Scaled
-from jaxnoise.noise.labels import NoNoise
+from jaxnoise.linear.design import Scaled, Subset
+from jaxnoise.noise.base import TrueRates
 
 INNER_FOLDS = 5
 
 
-def folded(
-    lanes: Lane, kept: np.ndarray, held: np.ndarray, room: int, trusted: bool | np.ndarray = False
-) -> Lane:
-    """Each lane trains on its `kept` rows and is scored on its `held` ones, both (lanes, rows)."""
-    fold: Any = kept, *splits.positions(held, room), np.broadcast_to(trusted, len(kept))
-    return lanes._replace(held=Fold(*fold))
+def fold(train: Batch, kept: np.ndarray) -> Batch:
+    """Each lane's rows where `kept` holds, which is (lanes, rows)."""
+    mass: Any = np.asarray(train.mass) * kept[:, None, :]
+    return train._replace(mass=mass)
+
+
+def held_out(rows: Batch, held: np.ndarray, room: int) -> Batch:
+    """Each lane's rows where `held` holds, gathered into `room` places to be scored."""
+    (index, real), used = splits.positions(held, room), np.int32(room)
+    labels: Any = np.take_along_axis(np.asarray(rows.labels), index[:, None, :], -1)
+    mass: Any = real[:, None].astype(labels.dtype)
+    return Batch(Subset(rows.design, index), labels, mass, used)
 
 
 class Folds(NamedTuple):
@@ -28,26 +36,27 @@ class Folds(NamedTuple):
 
     kept: np.ndarray
     held: np.ndarray
-    scaled_on: np.ndarray  # the rows that standardise the columns
     trusted: np.ndarray  # (folds,): whether the held rows are scored on their true labels
-    seeds: np.ndarray | None = None  # (folds, 2): for a fit that draws
+    seeds: np.ndarray  # (folds, 2): for a fit that draws
+    rough: np.ndarray  # (folds,): whether its fits serve only to choose a point of the grid
 
-    def lanes(self, design: Scaled, data: Dataset, room: int) -> Lane:
+    def split(self, data: Dataset, scaler: Scaler, design: Scaled, room: int) -> Split:
+        """A lane for each fold, standardised on the rows that it keeps."""
         dtype, rows = design.gain.dtype, design.table.shape[1]
         spare = (0, 0), (0, rows - len(data.y))
-        kept, held, scaled_on = (np.pad(mask, spare) for mask in self[:3])
-        labels, truth = (np.resize(y, rows).astype(dtype) for y in (data.y, true_labels(data)))
-        mass = scaled_on[:, None, :].astype(dtype)
-        train: Any = (
-            Shared(design),
-            Shared(labels[None, :]),
-            mass,
-            Shared(np.int32(rows)),
-            Shared(1.0),
-        )
-        shape = NoNoise().for_classes(data.class_count).draw_shape(rows, 0)
-        draws, boundary = np.zeros(shape, np.float32).T, boundary_of(data, len(design.gain), dtype)
-        rest: Any = Shared(truth), Shared(draws), Shared(boundary), None
+        mass: Any = np.pad(self.kept, spare)[:, None, :].astype(dtype)
+        given, truth = (np.resize(y, (1, rows)).astype(dtype) for y in (data.y, true_labels(data)))
+        labels: Any = Shared(given)
         groups = None if data.group_ids is None else Shared(np.resize(data.group_ids, rows))
-        batch = Batch(*train)._replace(seed=self.seeds, groups=groups)
-        return folded(Lane(batch, *rest), kept, held, room, self.trusted)
+        train = Batch(shared(design), labels, mass, np.int32(rows), seed=self.seeds, groups=groups)
+        train = scaler.standardised(train)
+        scored: Any = np.where(self.trusted[:, None, None], truth, given)
+        test = held_out(train._replace(labels=scored), np.pad(self.held, spare), room)
+        return Split(train, test, no_flips(train, data.class_count), Shared(truth[0]))  # type: ignore[arg-type]
+
+
+def no_flips(train: Batch, classes: int | None) -> TrueRates:
+    """What the models of these lanes are told, where true rates would leak the clean labels."""
+    zeros: Any = np.zeros(train.design.gain.shape, train.mass.dtype)
+    identity: Any = classes and np.tile(np.eye(classes, dtype=zeros.dtype), (len(zeros), 1, 1))
+    return TrueRates(zeros[:, 0], zeros[:, 0], zeros[:, 1:], identity)

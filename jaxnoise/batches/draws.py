@@ -13,10 +13,11 @@ from jax.typing import DTypeLike
 
 from jaxnoise._types import PyTree
 from jaxnoise.batches import splits
-from jaxnoise.batches.batch import Batch, Shared, stack
-from jaxnoise.batches.corruption import Lane, NoisyTestSet, TestSet
+from jaxnoise.batches.batch import Batch
+from jaxnoise.batches.corruption import Lane
+from jaxnoise.batches.lanes import Shared, stack
 from jaxnoise.batches.layout import Shape, on_device, padded
-from jaxnoise.batches.scaling import Scaler, unscaled, with_pairs
+from jaxnoise.batches.scaling import Scaler, shared, unscaled, with_pairs
 from jaxnoise.data import Dataset
 from jaxnoise.data.weighted import Weighted
 from jaxnoise.linear.design import Scaled, Subset
@@ -53,6 +54,8 @@ class Sampler:
     corrupt_test: bool
     # Rows, features and test rows to pad to, so that several data sets share compiled code.
     room: tuple[int, int, int] = (0, 0, 0)
+    # Rows of the tables into which small training sets are copied, instead of sharing the whole.
+    compact_rows: tuple[int, ...] = ()
 
     def __getstate__(self) -> dict[str, object]:
         return {name: vars(self)[name] for name in self.__dataclass_fields__}
@@ -104,36 +107,50 @@ class Sampler:
                     "rows to train on."
                 )
 
-    def shares_table(self, noise: Noise) -> bool:
-        """Whether the lanes train on the data set's own table, with mass on their training rows."""
+    def can_share_table(self, noise: Noise) -> bool:
         return self.data.draw is None and noise.draws_by == "row" and noise.changes != "table"
+
+    def shares_table(self, noise: Noise, size: int) -> bool:
+        """Whether the lanes train on the data set's own table, with mass on their training rows."""
+        return self.can_share_table(noise) and size > max(self.compact_rows, default=0)
 
     def lane_rows(self, noise: Noise, size: int) -> int:
         """Narrow tables have room for the largest size, so that all sizes share compiled code."""
-        if self.shares_table(noise):
-            return self.shape[0]
+        if self.can_share_table(noise):
+            return min(rows for rows in (*self.compact_rows, self.shape[0]) if rows >= size)
         if not noise.rowwise:
             return size
         return padded(self.largest_size if len(self.data.features) < OnePass.WIDEST else size)
+
+    def training_rows(self, noise: Noise, size: int, repeat: int) -> np.ndarray:
+        """Their positions in the data set, in the order in which a lane holds them."""
+        return self._in_lane_order(noise, self.split(repeat, size)[0])
+
+    def _in_lane_order(self, noise: Noise, index: np.ndarray) -> np.ndarray:
+        """A compact copy keeps the shared table's order, on which folds and minibatches depend."""
+        return np.sort(index) if self.can_share_table(noise) else index
 
     def groups(self, noise: Noise, size: int, repeat: int) -> np.ndarray | None:
         """The group of each of a lane's rows."""
         groups = self.data.group_ids
         if groups is None:
             return None
-        in_lane = groups if self.shares_table(noise) else groups[self.split(repeat, size)[0]]
-        return np.resize(in_lane, self.lane_rows(noise, size))
+        if not self.shares_table(noise, size):
+            groups = groups[self.training_rows(noise, size, repeat)]
+        return np.resize(groups, self.lane_rows(noise, size))
 
     def lanes(self, noise: Noise, size: int, repeats: Sequence[int], device: jax.Device) -> Lane:
-        """A lane for each of these repeats, stacked and on the device."""
-        common = self._common(device, self.shares_table(noise))
+        """A lane for each of these repeats, stacked, standardised and on the device."""
+        common = self._common(device, self.shares_table(noise, size))
         each = {repeat: self._lane(noise, size, repeat, common) for repeat in set(repeats)}
         lanes = jax.device_put(stack([each[repeat] for repeat in repeats]))
+        train, test = self.scaler.standardised(lanes.train), lanes.test
         if self.data.draw is not None and self.test is None:
             design, labels = self._fresh_test_rows(tuple(repeats), device)
-            rows = lanes.held.rows._replace(design=design, labels=labels)
-            lanes = lanes._replace(held=lanes.held._replace(rows=rows))
-        return lanes
+            test = test._replace(design=design, labels=labels)
+        assert isinstance(train.design, Scaled)
+        test = test._replace(design=test.design.scaled(train.design.centre, train.design.gain))
+        return lanes._replace(train=train, test=test)
 
     @functools.cached_property
     def _fresh_test_rows(self) -> Callable[[tuple[int, ...], jax.Device], tuple[Scaled, Array]]:
@@ -149,39 +166,38 @@ class Sampler:
 
     def _lane(self, noise: Noise, size: int, repeat: int, common: _Common) -> Lane:
         train_index, test_index = self.split(repeat, size)
-        rows, shared = self.lane_rows(noise, size), self.shares_table(noise)
+        rows, shares = self.lane_rows(noise, size), self.shares_table(noise, size)
         mass = np.zeros((1, rows), self.precision)
-        if shared:
+        if shares:
             mass[0, train_index] = 1
             design, labels, truth = common.design, common.labels, common.truth
         else:
             mass[0, : len(train_index)] = 1
+            train_index = self._in_lane_order(noise, train_index)
             design, labels, truth = self._own_rows("training rows", repeat, train_index, rows)
         # A noise's draws go by the data set's rows or by the training rows, whatever the layout.
         by_row = noise.draws_by == "row" and self.data.draw is None
         draws = self._draws(noise, "noise", repeat, self.shape[0] if by_row else rows)
-        if by_row and not shared:
+        if by_row and not shares:
             draws = draws[..., np.resize(train_index, rows)]
-        used: Any = Shared(np.int32(rows if shared else size))
+        used: Any = Shared(np.int32(rows if shares else size))
         seed, groups = splits.fit_seed(self.seed, repeat), self.groups(noise, size, repeat)
         train = Batch(design, labels, cast(Array, mass), used, seed=seed, groups=groups)
-        return Lane(
-            train, truth, draws, common.boundary, self._held(noise, repeat, test_index, common)
-        )
+        test_draws = None
+        if self.corrupt_test:
+            test_draws = self._draws(noise, "test noise", repeat, self.test_room)
+        test = self._test_rows(test_index, common)
+        return Lane(train, test, truth, draws, test_draws, common.boundary)
 
-    def _held(
-        self, noise: Noise, repeat: int, index: np.ndarray, common: _Common
-    ) -> TestSet | NoisyTestSet:
+    def _test_rows(self, index: np.ndarray, common: _Common) -> Batch:
         rows, room = common.test, self.test_room
-        if self.test is None and self.data.draw is None:
-            if self.data.group_ids is not None or any(self.room):
-                mass: Any = (np.arange(room) < len(index))[None, :].astype(self.precision)
-                rows, index = rows._replace(mass=mass), np.resize(index, room)
-            design = Subset(common.design, index.astype(np.int32))
-            rows = rows._replace(design=design, labels=self._test_labels(self.data)[:, index])
-        if not self.corrupt_test:
-            return TestSet(rows)
-        return NoisyTestSet(rows, self._draws(noise, "test noise", repeat, room))
+        if self.test is not None or self.data.draw is not None:
+            return rows
+        if self.data.group_ids is not None or any(self.room):
+            mass: Any = (np.arange(room) < len(index))[None, :].astype(self.precision)
+            rows, index = rows._replace(mass=mass), np.resize(index, room)
+        design = Subset(common.design, index.astype(np.int32))
+        return rows._replace(design=design, labels=self._test_labels(self.data)[:, index])
 
     def _test_labels(self, data: Dataset) -> Any:
         """Noise on the test rows starts from their given labels."""
@@ -214,8 +230,12 @@ class Sampler:
         with _PLACING:
             placed = vars(self).setdefault("_placed", {})
             if (device, trained_on) not in placed:
-                *parts, test = on_device(self._common_arrays(trained_on), device)
-                placed[device, trained_on] = _Common(*map(Shared, parts), Batch(*map(Shared, test)))  # type: ignore[arg-type, call-arg]
+                arrays = on_device(self._common_arrays(trained_on), device)
+                placed[device, trained_on] = jax.tree.map(
+                    lambda part: shared(part) if isinstance(part, Scaled) else Shared(part),
+                    arrays,
+                    is_leaf=lambda part: isinstance(part, Scaled),
+                )
             return placed[device, trained_on]
 
     def _common_arrays(self, trained_on: bool) -> _Common:

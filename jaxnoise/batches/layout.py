@@ -26,6 +26,9 @@ BATCHES_IN_FLIGHT = 2  # on one accelerator: one runs while the host prepares th
 MEMORY_SHARE = 1 / 4  # of an accelerator's, for those batches together
 # Fits x rows x (features + 5)² that take about as long as compiling a batch.
 COMPILE_WORK = 5e9
+# As much as a study may waste to keep the standard shapes, which other studies have compiled.
+TOLERATED_WORK = COMPILE_WORK / 10
+OWN_TABLE_COST = 3  # of a row in a lane's own table, against one in a table that all lanes share
 
 Shape = tuple[int, int]  # rows and features
 
@@ -35,6 +38,27 @@ def padded(rows: int) -> int:
     return round_up(rows, 16) if rows < 100_000 else rows
 
 
+def fit_work(rows: int, features: int) -> float:
+    """Of one fit, in the units of `COMPILE_WORK`."""
+    return rows * (features + 5) ** 2
+
+
+def compact_rows(sizes: Sequence[int], table: Shape, fits: int) -> tuple[int, ...]:
+    """The rows of the smaller tables that are worth making, for `fits` at each training size.
+
+    A size takes the smallest table that holds it, and otherwise shares the data set's.
+    """
+    rooms: list[int] = []
+    cost, features = table
+    for size in sorted(sizes, reverse=True):
+        saved = fits * fit_work(cost - OWN_TABLE_COST * padded(size), features)
+        # The largest size needs a program in any case, and each further table one more.
+        if saved > (TOLERATED_WORK if size == max(sizes) else COMPILE_WORK):
+            rooms.append(padded(size))
+            cost = OWN_TABLE_COST * rooms[-1]
+    return tuple(rooms)
+
+
 def shared_shapes(shapes: Sequence[Shape], fits: int) -> list[Shape]:
     """Room for each table. Tables get the same room where padding costs less than compiling."""
 
@@ -42,8 +66,7 @@ def shared_shapes(shapes: Sequence[Shape], fits: int) -> list[Shape]:
         return max(shapes[i][0] for i in group), max(shapes[i][1] for i in group)
 
     def work(group: list[int]) -> float:
-        rows, features = cover(group)
-        return len(group) * fits * rows * (features + 5) ** 2
+        return len(group) * fits * fit_work(*cover(group))
 
     groups: list[list[int]] = []
     for index in sorted(range(len(shapes)), key=lambda index: -work([index])):
@@ -95,6 +118,22 @@ def lane_count(
         wanted = min(ACCELERATOR_LANES, 2 ** math.ceil(math.log2(fits)))
         budget = MEMORY_SHARE * memory / BATCHES_IN_FLIGHT
     return 2 ** int(math.log2(max(1, min(wanted, budget / (np.dtype(dtype).itemsize * numbers)))))
+
+
+def without_idle_lanes(lanes: int, repeats: int, rates: int, work: float) -> int:
+    """Up to `lanes`, the width that fits a grid of repeats and rates, each costing `work`.
+
+    A batch holds some repeats, and as many copies of them as fit, which share out the rates.
+    """
+
+    def cost(width: int) -> float:
+        whole, rest = divmod(repeats, width)
+        rounds = whole * rates + (math.ceil(rates / (width // rest)) if rest else 0)
+        return rounds * (width + lanes / 8)  # a narrow batch does less with each pass over a table
+
+    best = min(range(lanes, 0, -1), key=cost)
+    worthwhile = (cost(lanes) - cost(best)) * work > TOLERATED_WORK
+    return best if worthwhile and not accelerator_memory() else lanes
 
 
 def on_device(arrays: T, device: jax.Device) -> T:

@@ -1,5 +1,6 @@
 """A data set's table as its fits share it, and each fit's standardisation of it."""
 
+import dataclasses
 from typing import Any
 
 import jax
@@ -9,8 +10,10 @@ from jax import Array
 from jax.typing import DTypeLike
 
 from jaxnoise._pytree import pytree, static
+from jaxnoise.batches.batch import Batch
+from jaxnoise.batches.lanes import Shared, lanewise
 from jaxnoise.linear.conditioning import SAMPLE, bulk
-from jaxnoise.linear.design import Design, Paired, Scaled, dot, pair_products
+from jaxnoise.linear.design import Paired, Scaled, dot, pair_products
 
 PAIRS_BYTES = 256e6
 
@@ -47,9 +50,13 @@ class Scaler:
         table[-1, :count] = 1
         return unscaled(table)
 
-    def fitted(self, design: Design, weights: Array) -> tuple[Array, Array]:
+    def standardised(self, train: Batch) -> Batch:
+        """A batch of lanes, each standardised on its own training rows. No table is copied."""
+        centre, gain, squeeze = _scaling(Shared(self), train.design, train.mass)
+        return train._replace(design=train.design.scaled(centre, gain), squeeze=squeeze)
+
+    def fitted(self, design: Scaled, weights: Array) -> tuple[Array, Array]:
         """The centre and gain that standardise the table on the rows with these weights."""
-        assert isinstance(design, Scaled)
         if not self.any_continuous:
             return design.centre, design.gain
         share = weights / jnp.maximum(weights.sum(), 1)
@@ -65,6 +72,18 @@ class Scaler:
         """The same standardisation, of the data's own columns."""
         own = self.origin + centre[:-1] / self.unit, gain[:-1] * self.unit
         return own[0].astype(gain.dtype), own[1].astype(gain.dtype)
+
+
+@lanewise
+def _scaling(scaler: Scaler, design: Scaled, mass: Array) -> tuple[Array, Array, Array]:
+    centre, gain = scaler.fitted(design, mass.sum(0))
+    return centre, gain, jnp.where(gain > 0, gain, 1).min()
+
+
+def shared(design: Scaled) -> Scaled:
+    """With each of its arrays marked, so that every lane can be given its own centre and gain."""
+    marked: dict[str, Any] = {name: Shared(array) for name, array in vars(design).items()}
+    return dataclasses.replace(design, **marked)
 
 
 def standardised(X: np.ndarray, continuous: np.ndarray) -> np.ndarray:

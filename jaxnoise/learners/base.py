@@ -8,9 +8,7 @@ import numpy as np
 
 from jaxnoise._tracing import Traced
 from jaxnoise._types import PyTree
-from jaxnoise.batches.batch import Batch
-from jaxnoise.batches.corruption import Corruption, Lane
-from jaxnoise.batches.metrics import Prediction
+from jaxnoise.batches.corruption import Split
 from jaxnoise.linear.steps import TrustRegion
 from jaxnoise.models.base import Model
 
@@ -35,7 +33,7 @@ class Fitting:
     precision: str
     seed: int
     optimizer: Traced | None = None
-    continue_beta: bool = False
+    tuning: bool = False  # the grid is searched as one path, and each β starts from the last
     history: bool = False  # score after each epoch
 
 
@@ -44,30 +42,19 @@ class Request(NamedTuple):
 
     metrics: tuple[str, ...]
     wanted: int  # the lanes after these many are padding
-    points: np.ndarray | None = None  # (lanes, a few) of the grid to score; by default all
+    newton: Newton
+    chosen: np.ndarray | None = None  # each lane's one point of the grid; by default all of it
+    rough: np.ndarray | bool = False  # whether a lane's fits serve only to choose a point
 
 
-class Runner(Protocol):
-    """All that a study sees of a learner, or of several in turn."""
-
-    @property
-    def uses_pairs(self) -> bool:
-        """Whether it gains from a `Paired` design."""
-
-    def run(self, corruption: Corruption, lanes: Lane, request: Request) -> Outcome:
-        """Corrupt, fit and score each lane."""
-
-
-class Learner(Runner, Protocol):
-    def fit(self, batch: Batch) -> PyTree:
-        """The fit at every point of its grid."""
-
-    def scores(self, fitted: PyTree, rows: Batch) -> Prediction:
-        """Of the fit at one point."""
+def side_by_side(outcomes: Sequence[Outcome]) -> Outcome:
+    """The outcomes of several stretches of a grid, as one."""
+    points_axis = outcomes[0]["status"].ndim - 1
+    return {key: np.concatenate([one[key] for one in outcomes], points_axis) for key in outcomes[0]}
 
 
 class Candidate(Protocol):
-    """One of a study's `models`, which gives a learner once the tables are known."""
+    """One of a study's `models`."""
 
     @property
     def name(self) -> str: ...
@@ -85,10 +72,6 @@ class Candidate(Protocol):
     @property
     def grid(self) -> np.ndarray:
         """A row for each point and a column for each of `axes`; NaN for a penalty it lacks."""
-
-    @property
-    def runs(self) -> Sequence[range]:
-        """Its points, in the stretches that one learner takes without compiling anything new."""
 
     @property
     def columns(self) -> int:
@@ -123,8 +106,11 @@ class Candidate(Protocol):
     def awaited_rates(self, told: frozenset[str]) -> str | None:
         """Why it corrects nothing though it is meant to, given a noise's `tells`."""
 
-    def learner(self, newton: Newton, points: slice = ...) -> Runner:
-        """For some of its grid, by default all."""
+    def uses_pairs(self, newton: Newton) -> bool:
+        """Whether it gains from a `Paired` design."""
+
+    def run(self, split: Split, request: Request) -> Outcome:
+        """Fit and score each lane."""
 
 
 # A study's candidates, for each `class_count` among its data sets.

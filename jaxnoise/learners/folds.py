@@ -8,7 +8,6 @@ import jax
 import numpy as np
 
 from jaxnoise.batches import layout
-from jaxnoise.batches.corruption import Corruption
 from jaxnoise.batches.cross_validation import Folds
 from jaxnoise.batches.scaling import Scaler, with_pairs
 from jaxnoise.data import Dataset
@@ -16,7 +15,6 @@ from jaxnoise.learners.base import Candidate, Newton, Outcome, Request
 from jaxnoise.linear.solvers import system_for_folds
 from jaxnoise.linear.steps import ContinuingTrustRegion, TrustRegion
 from jaxnoise.models.base import Model
-from jaxnoise.noise.labels import NoNoise
 
 
 class FoldShape(NamedTuple):
@@ -65,16 +63,18 @@ def fit_folds(
     device: jax.Device,
 ) -> Outcome:
     """An outcome with a lane for each fold."""
-    learner = candidate.learner(newton_for_folds(len(data.features)))
+    newton = newton_for_folds(len(data.features))
     scaler = Scaler.of(data.X, ~data.binary, shape.features)
     design = scaler.design(data.X, candidate.fitting.precision, shape.rows)
-    design = layout.on_device(with_pairs(design) if learner.uses_pairs else design, device)
-    # No model is told any rates, which could only come from the clean labels.
-    corruption = Corruption(scaler, NoNoise().for_classes(data.class_count), misstate=0.0)
-    count, outcomes = len(folds.kept), []
+    design = layout.on_device(
+        with_pairs(design) if candidate.uses_pairs(newton) else design, device
+    )
+    # Rough fits go together, since a batch waits for its slowest fit.
+    count, order, outcomes = len(folds.kept), np.argsort(folds.rough, kind="stable"), []
     for first in range(0, count, shape.lanes):
-        members = np.minimum(np.arange(first, first + shape.lanes), count - 1)
-        lanes = jax.tree.map(itemgetter(members), folds).lanes(design, data, shape.held_rows)
-        request = Request(metrics, min(shape.lanes, count - first))
-        outcomes.append(learner.run(corruption, lanes, request))
-    return {name: np.concatenate([outcome[name] for outcome in outcomes]) for name in outcomes[0]}
+        members = order.take(range(first, first + shape.lanes), mode="clip")
+        batch = jax.tree.map(itemgetter(members), folds)
+        request = Request(metrics, min(shape.lanes, count - first), newton, rough=batch.rough)
+        outcomes.append(candidate.run(batch.split(data, scaler, design, shape.held_rows), request))
+    back = order.argsort()
+    return {name: np.concatenate([one[name] for one in outcomes])[back] for name in outcomes[0]}

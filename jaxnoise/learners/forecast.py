@@ -1,9 +1,7 @@
 """A linear learner's limit under a noise, and the accuracy forecast for one draw of it."""
 
 import functools
-import math
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
 import jax
@@ -11,21 +9,21 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxnoise._compiling import compiled
 from jaxnoise._pytree import select
 from jaxnoise.batches import layout
-from jaxnoise.batches.batch import Batch, Shared, over_lanes
-from jaxnoise.batches.corruption import Corruption, Lane, NoisyTestSet, Placed, TestSet
-from jaxnoise.learners.base import Outcome, Request
-from jaxnoise.learners.linear import LinearLearner, Path
+from jaxnoise.batches.batch import Batch
+from jaxnoise.batches.corruption import Corruption, Lane, Split
+from jaxnoise.batches.lanes import Shared, lanewise, some_lanes
+from jaxnoise.learners.base import Outcome, Request, side_by_side
+from jaxnoise.learners.linear import Fits, LinearCandidate, LinearLearner
 from jaxnoise.linear import sandwich
 from jaxnoise.linear.design import Design, Scaled
 from jaxnoise.linear.limit import Outcomes, outcomes
 from jaxnoise.linear.objective import Objective
-from jaxnoise.linear.schedule import Stage
+from jaxnoise.linear.schedule import Schedule, Stage
 from jaxnoise.linear.status import Status
 from jaxnoise.models.base import Model, Terms
-from jaxnoise.noise.base import Noise, Training
+from jaxnoise.noise.base import Noise, Training, TrueRates
 from jaxnoise.noise.labels import NoNoise
 from jaxnoise.noise.law import Variables, lattice_size
 
@@ -59,75 +57,98 @@ class Law(NamedTuple):
         return any(len(columns) > 1 for columns in self.variables)
 
 
-@dataclass
-class Forecaster:
-    """Runs in a learner's place, on one batch of lanes at each of its rates."""
+def forecasts(
+    candidate: LinearCandidate,
+    law: Law,
+    corruption: Corruption,
+    lanes: Lane,
+    request: Request,
+    clean: bool,
+) -> Outcome:
+    """Of the limit under the noise, or with `clean` of the fit to the true labels.
 
-    learner: LinearLearner
-    law: Law
-    _clean: Outcome = field(default_factory=dict)
-
-    @property
-    def uses_pairs(self) -> bool:
-        return self.learner.uses_pairs
-
-    def run(self, corruption: Corruption, lanes: Lane, request: Request) -> Outcome:
-        if not self._clean or isinstance(lanes.held, NoisyTestSet):
-            self._clean = self._outcome(corruption, lanes, request.wanted, clean=True)
-        clean = {name: values[: request.wanted] for name, values in self._clean.items()}
-        found = self._outcome(corruption, lanes, request.wanted, self.law.form == "out of reach")
-        found |= {f"clean_{name}": clean[f"limit_{name}"] for name in FORECAST_METRICS}
-        return found | {"clean_status": clean["status"], "clean_sample": clean[SAMPLES[0]]}
-
-    def _outcome(self, corruption: Corruption, lanes: Lane, wanted: int, clean: bool) -> Outcome:
-        """A few lanes at a time, since each holds a gradient for every outcome."""
-        count, _, rows = lanes.train.mass.shape
-        numbers = 8 * rows * max(1, self.law.copies) * (len(corruption.scaler.unit) + 1)
-        budget = layout.MEMORY_SHARE * (layout.accelerator_memory() or 0) or BATCH_BYTES
-        fitting = budget / (numbers * lanes.train.mass.dtype.itemsize)
-        together = math.gcd(count, 2 ** int(math.log2(max(1, fitting))))
-        parts = [
-            _forecasts(self.law, self.learner, corruption, _some(lanes, first, together), clean)
-            for first in range(0, wanted, together)
-        ]
-        points = int(self.learner.points)
-        found = {
-            name: np.concatenate([part[name] for part in parts])[:wanted, :points]
-            for name in parts[0]
-        }
-        curve = np.moveaxis(found.pop("sample"), -1, 0)
-        return found | dict(zip(SAMPLES, curve, strict=True))
-
-
-def _some(lanes: Lane, first: int, count: int) -> Lane:
-    return jax.tree.map(
-        lambda part: part if isinstance(part, Shared) else part[first : first + count],
-        lanes,
-        is_leaf=lambda part: isinstance(part, Shared),
+    It takes a few lanes at a time, since each holds a gradient for every outcome.
+    """
+    count, _, rows = lanes.train.mass.shape
+    numbers = 8 * rows * max(1, law.copies) * (len(corruption.scaler.unit) + 1)
+    budget = layout.MEMORY_SHARE * (layout.accelerator_memory() or 0) or BATCH_BYTES
+    fitting = budget / (numbers * lanes.train.mass.dtype.itemsize)
+    together = max(
+        size for size in range(1, count + 1) if size <= max(1, fitting) and not count % size
     )
+    learner, parts = candidate.learner(request.newton), []
+    for first in range(0, request.wanted, together):
+        given = law, Shared(corruption), some_lanes(lanes, slice(first, first + together)), clean
+        split, stretches = _limit(*given).split(given[2]), []
+        for points in candidate.stretches:
+            schedules = candidate.schedules([points] * together, [False] * together)
+            fits = candidate.fitted(learner, split, schedules)
+            each = _forecast(*given, Shared(learner), schedules, fits, np.int32(len(points)))
+            stretches.append({name: np.asarray(v)[:, : len(points)] for name, v in each.items()})
+        parts.append(side_by_side(stretches))
+    found = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    curve = np.moveaxis(found.pop("sample"), -1, 0)
+    found |= dict(zip(SAMPLES, curve, strict=True))
+    return {name: values[: request.wanted] for name, values in found.items()}
 
 
-@functools.partial(compiled, static=["law"])
-def _forecasts(
-    law: Law, learner: LinearLearner, corruption: Corruption, lanes: Lane, clean: Array
-) -> dict[str, Array]:
-    return over_lanes(functools.partial(_forecast, law, learner, corruption, clean), lanes)
+class _Limit(NamedTuple):
+    """Every outcome of a noise on some rows, with its mass."""
+
+    labels: Array
+    mass: Array
+    design: Scaled | None  # None where the table is as it was, and so stays shared
+    scatter: Array | None
+    told: TrueRates
+
+    @classmethod
+    def of(cls, noisy: Outcomes, noise: Noise, told: TrueRates) -> "_Limit":
+        design = None if noise.changes == "labels" else Scaled.of(noisy.X)
+        scatter = None if noisy.scatter is None else jnp.pad(noisy.scatter, (0, 1))
+        return cls(noisy.labels, noisy.mass, design, scatter, told)
+
+    def in_place_of(self, rows: Batch) -> Batch:
+        rows = rows._replace(labels=self.labels, mass=self.mass, scatter=self.scatter)
+        if self.design is None:
+            return rows
+        return rows._replace(design=self.design, used=np.int32(self.mass.shape[-1]))
+
+    def split(self, lane: Lane) -> Split:
+        return Split(self.in_place_of(lane.train), lane.test, self.told, lane.truth)
 
 
+def limit(law: Law, corruption: Corruption, lane: Lane, clean: Array) -> _Limit:
+    """A forecast's first program, in the place of one draw of the noise."""
+    noise, rows = corruption.calibrated(lane)
+    told = corruption.drawn(noise, rows, lane).told
+    told = select(clean, jax.tree.map(jnp.zeros_like, told), told)
+    return _Limit.of(_training_rows(law, noise, rows, lane.truth, clean), noise, told)
+
+
+_limit = lanewise(limit, static=["law"])
+
+
+@functools.partial(lanewise, static=["law"])
 def _forecast(
-    law: Law, learner: LinearLearner, corruption: Corruption, clean: Array, lane: Lane
+    law: Law,
+    corruption: Corruption,
+    lane: Lane,
+    clean: Array,
+    learner: LinearLearner,
+    schedule: Schedule,
+    fits: Fits,
+    count: Array,
 ) -> dict[str, Array]:
-    """One lane, at each point of the grid. With `clean` it trains on the true labels instead."""
-    assert isinstance(lane.held, TestSet | NoisyTestSet)
-    placed = corruption.placed(lane)
-    drawn = corruption.drawn(placed, lane._replace(held=TestSet(lane.held.rows)))
-    rows, test = placed.rows, drawn.test
-    if isinstance(lane.held, NoisyTestSet):
-        given = Training(test.design.features(), test.y, test.weights)
-        test = _as_batch(test, outcomes(placed.noise, given, (), quadratic=False), placed.noise)
+    """Its last program, for the first `count` points of `fits`."""
+    noise, rows = corruption.calibrated(lane)
+    split = limit(law, corruption, lane, clean).split(lane)
+    test = corruption.drawn(noise, rows, lane._replace(test_draws=None)).test.applied_to(lane.test)
+    if lane.test_draws is not None:
+        noisy = outcomes(noise, Training(test.design.features(), test.y, test.weights), (), False)
+        test = _Limit.of(noisy, noise, split.told).in_place_of(test)
 
     def shared_out(weights: Array) -> Outcomes:
-        return _training_rows(law, placed, rows._replace(weights=weights), lane.truth, clean)
+        return _training_rows(law, noise, rows._replace(weights=weights), lane.truth, clean)
 
     def spread(objective: Objective, terms: Terms, theta: Array) -> sandwich.Spread:
         if law.form != "centres":
@@ -137,36 +158,32 @@ def _forecast(
         two_valued = np.isin(np.arange(len(theta)), sum(law.variables, ()))
         return sandwich.least_squares_spread(objective, theta, two_valued)
 
-    told = select(clean, jax.tree.map(jnp.zeros_like, drawn.told), drawn.told)
-    path = learner.informed(told).fit(
-        _as_batch(placed.clean, shared_out(rows.weights), placed.noise)
-    )
+    learner = learner.informed(split.told)
+    objective = learner.objective(split.train)
     # Through the origin one class is a sound problem, and the way that long-servedio is written.
-    sound = (path.trouble == Status.SINGLE_CLASS) & ~learner.fit_intercept
-    path = path._replace(trouble=jnp.where(sound, jnp.int32(Status.CONVERGED), path.trouble))
-    rates = {name: rate for name, rate in drawn.rates().items() if name != "realized_rate"}
+    sound = (fits.trouble == Status.SINGLE_CLASS) & ~learner.fit_intercept
+    fits = fits._replace(trouble=jnp.where(sound, jnp.int32(Status.CONVERGED), fits.trouble))
 
     @jax.jit  # traced once, for its shapes and for the loop
     def at(point: Array) -> dict[str, Array]:
-        return _at(learner, path, point, spread, test) | rates
+        fitted, stage = learner.at(fits, point), Stage.unpack(schedule.stages[schedule.ends[point]])
+        return learner.report(fitted) | _accuracies(objective, fitted.theta, stage, spread, test)
 
     def write(point: Array, found: dict[str, Array]) -> dict[str, Array]:
         return jax.tree.map(lambda rows, row: rows.at[point].set(row), found, at(point))
 
-    room, shapes = len(learner.schedule.ends), at.eval_shape(jnp.int32(0))
+    room, shapes = len(schedule.ends), at.eval_shape(jnp.int32(0))
     blank = jax.tree.map(lambda row: jnp.zeros((room, *row.shape), row.dtype), shapes)
-    return jax.lax.fori_loop(jnp.int32(0), learner.points, write, blank)
+    return jax.lax.fori_loop(jnp.int32(0), count, write, blank)
 
 
-def _training_rows(
-    law: Law, placed: Placed, rows: Training, truth: Array, clean: Array
-) -> Outcomes:
+def _training_rows(law: Law, noise: Noise, rows: Training, truth: Array, clean: Array) -> Outcomes:
     """The noisy outcomes or the clean rows, in one shape so that one program fits both."""
-    true = rows._replace(y=placed.noise.true_labels(rows.X, truth))
+    true = rows._replace(y=noise.true_labels(rows.X, truth))
     plain = outcomes(NoNoise(), true, (), quadratic=False)
     if law.form == "out of reach":
         return plain
-    noisy = outcomes(placed.noise, rows, law.variables, quadratic=law.form == "centres")
+    noisy = outcomes(noise, rows, law.variables, quadratic=law.form == "centres")
     count = max(len(plain.X), len(noisy.X))
 
     def padded(of: Outcomes) -> Outcomes:
@@ -178,24 +195,13 @@ def _training_rows(
     return chosen._replace(scatter=None if noisy.scatter is None else noisy.scatter * ~clean)
 
 
-def _as_batch(clean: Batch, noisy: Outcomes, noise: Noise) -> Batch:
-    """The table stays shared if the noise allows."""
-    batch = clean._replace(labels=noisy.labels, mass=noisy.mass)
-    if noise.changes == "labels":
-        return batch
-    scatter = None if noisy.scatter is None else jnp.pad(noisy.scatter, (0, 1))
-    return batch._replace(design=Scaled.of(noisy.X), used=len(noisy.X), scatter=scatter)
-
-
-def _at(
-    learner: LinearLearner,
-    path: Path,
-    point: Array,
+def _accuracies(
+    objective: Objective,
+    theta: Array,
+    stage: Stage,
     spread: Callable[[Objective, Terms, Array], sandwich.Spread],
     test: Batch,
 ) -> dict[str, Array]:
-    fitted, objective = learner.at(path, point), path.objective
-    theta, stage = fitted.theta, Stage.unpack(learner.schedule.stages[learner.schedule.ends[point]])
     terms = sandwich.exact_terms(objective, theta, stage.smoothing)
     columns = _score_gradients(test.design, objective)
     deviation = sandwich.deviations(
@@ -211,7 +217,7 @@ def _at(
         return jnp.array([jnp.sum(jnp.where(mass > 0, mass * chance, 0)) for mass in by_class])
 
     by_class = jnp.stack([test.mass * (test.labels == label) for label in (-1, 1)])
-    found = learner.report(fitted) | {"singular": deviation.singular}
+    found = {"singular": deviation.singular}
     for name, hits in (
         ("limit", right(jnp.zeros_like(scores))),
         ("forecast", right(deviation.noise)),

@@ -1,7 +1,6 @@
 """A linear model on random Fourier features, whose products approximate a Gaussian kernel."""
 
 import dataclasses
-import functools
 from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import NamedTuple, Self
@@ -13,14 +12,12 @@ from jax import Array
 from jaxnoise._pytree import pytree, static
 from jaxnoise._types import PyTree, Scalar
 from jaxnoise.batches.batch import Batch
-from jaxnoise.batches.corruption import Corruption, Lane
 from jaxnoise.batches.metrics import Prediction
-from jaxnoise.learners import batched
-from jaxnoise.learners.base import Newton, Outcome, Request, Runner
+from jaxnoise.learners.base import Newton
 from jaxnoise.learners.linear import LinearCandidate, LinearLearner
-from jaxnoise.learners.of_a_loss import OfALoss
 from jaxnoise.linear.design import Own, dot
-from jaxnoise.linear.solvers import system_for_kernel
+from jaxnoise.linear.schedule import Schedule
+from jaxnoise.linear.solvers import Solver, system_for_kernel
 from jaxnoise.linear.steps import TrustRegion
 from jaxnoise.models.base import Model
 from jaxnoise.models.curved import Kernel
@@ -48,7 +45,9 @@ class KernelLearner:
     width: Scalar
     features: int = static()
 
-    uses_pairs = False
+    @property
+    def solver(self) -> Solver:
+        return self.linear.solver
 
     @property
     def model(self) -> Model:
@@ -57,23 +56,17 @@ class KernelLearner:
     def informed(self, rates: TrueRates) -> Self:
         return dataclasses.replace(self, linear=self.linear.informed(rates))
 
-    def believed(self, told: TrueRates) -> TrueRates:
-        return self.linear.believed(told)
-
-    def fit(self, batch: Batch) -> Mapped:
+    def fit(self, batch: Batch, schedule: Schedule) -> Mapped:
         X, share = batch.design.features(), batch.weights / batch.weights.sum()
         variance = dot(share, (X - dot(share, X)[None, :]) ** 2).sum()
         key = jax.random.wrap_key_data(batch.seed, impl="threefry2x32")
         normal = jax.random.normal(key, (X.shape[1], self.features // 2), jnp.float32)
         spread = jnp.sqrt(2 / jnp.where(variance > 0, variance, 1)) / self.width
         frequencies = (normal * spread).astype(X.dtype)
-        return Mapped(self.linear.fit(_on_waves(batch, frequencies)), frequencies)
+        return Mapped(self.linear.fit(_on_waves(batch, frequencies), schedule), frequencies)
 
-    def onward(self, path: Mapped) -> Mapped:
-        return path
-
-    def at(self, path: Mapped, point: Array) -> Mapped:
-        return path._replace(linear=self.linear.at(path.linear, point))
+    def at(self, fits: Mapped, point: Array) -> Mapped:
+        return fits._replace(linear=self.linear.at(fits.linear, point))
 
     def scores(self, fitted: Mapped, rows: Batch) -> Prediction:
         return self.linear.scores(fitted.linear, _on_waves(rows, fitted.frequencies))
@@ -82,36 +75,30 @@ class KernelLearner:
         report = self.linear.report(fitted.linear)
         return {name: value for name, value in report.items() if name != "coefficients"}
 
-    def run(self, corruption: Corruption, lanes: Lane, request: Request) -> Outcome:
-        linear = self.linear
-        return batched.run(self, linear.solver.system.sums, linear.grid, corruption, lanes, request)
-
 
 @dataclass(frozen=True)
-class KernelCandidate(OfALoss):
+class KernelCandidate(LinearCandidate):
     kernel: Kernel
 
-    @functools.cached_property
-    def _linear(self) -> LinearCandidate:
-        return LinearCandidate(self.name, self.model, self.fitting)
+    ignores_padding = in_closed_form = False
 
     @property
     def code(self) -> PyTree:
         return self.model, self.kernel.features, self.kernel.width
 
     @property
-    def columns(self) -> int:
+    def columns(self) -> int:  # type: ignore[override]
         return 2 * self.kernel.features
 
     @property
     def program(self) -> Hashable:
-        return self._linear.program, self.kernel.features
+        return super().program, self.kernel.features
 
-    def tolerates_float32(self, rows: int) -> bool:
-        return self._linear.tolerates_float32(rows)
+    def uses_pairs(self, newton: Newton) -> bool:
+        return False
 
-    def learner(self, newton: Newton, points: slice = slice(None)) -> Runner:
+    def learner(self, newton: Newton) -> KernelLearner:
         """The study's `newton` is for its own table, which this fit never sees."""
         system = system_for_kernel(self.model, self.kernel.features + 1)
-        linear = self._linear.learner(lambda _: TrustRegion(system), points)
+        linear = super().learner(lambda _: TrustRegion(system))
         return KernelLearner(linear, float(self.kernel.width), self.kernel.features)

@@ -3,25 +3,26 @@
 import dataclasses
 import functools
 import itertools
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, get_args
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
-from jax.typing import ArrayLike
 
-from jaxnoise._compiling import compiled
+from jaxnoise._compiling import Sums
+from jaxnoise._grids import runs_of
 from jaxnoise._pytree import pytree
-from jaxnoise.batches.batch import LANES, Batch, over_lanes
-from jaxnoise.batches.corruption import Corruption, Lane
+from jaxnoise._types import PyTree
+from jaxnoise.batches.batch import Batch
+from jaxnoise.batches.corruption import Split
+from jaxnoise.batches.lanes import LANES, Shared, lanewise
 from jaxnoise.batches.metrics import Prediction
-from jaxnoise.batches.scaling import Scaler
-from jaxnoise.learners import batched
-from jaxnoise.learners.base import FEWEST_POINTS, Newton, Outcome, Request
+from jaxnoise.learners.base import FEWEST_POINTS, Newton, Outcome, Request, side_by_side
 from jaxnoise.learners.of_a_loss import OfALoss, predicted, reported
+from jaxnoise.learners.scoring import scored
 from jaxnoise.linear.class_objective import ClassObjective
 from jaxnoise.linear.conditioning import drowned
 from jaxnoise.linear.diagnosis import diagnose, overruled, trouble
@@ -31,18 +32,15 @@ from jaxnoise.linear.path import Solution
 from jaxnoise.linear.schedule import Schedule, Stage, stages_for, with_room
 from jaxnoise.linear.solvers import Solver, needs_factorising, solver_for
 from jaxnoise.linear.status import Status, last_that_holds
-from jaxnoise.linear.steps import TrustRegion
 from jaxnoise.linear.systems import FLOAT32_ALPHA
 from jaxnoise.models.base import Model
-from jaxnoise.models.named import among_its_shape
+from jaxnoise.models.one_of import OneOf
 from jaxnoise.noise.base import TrueRates
 
 
-class Path(NamedTuple):
-    objective: Objective
-    solutions: Array  # a packed one for each stage
-    trouble: Array
-    squeeze: ArrayLike
+class Fits(NamedTuple):
+    solutions: Array  # a packed one for each point of the grid
+    trouble: Array  # the status of them all, if the rows or the rates leave nothing to fit
 
 
 def item(array: Array, index: Array) -> Array:
@@ -51,28 +49,19 @@ def item(array: Array, index: Array) -> Array:
 
 @pytree
 class LinearLearner:
-    """All that is not its solver's structure is data: the loss, its options and the penalties."""
+    """All that is not its solver's structure is data: the loss and its options."""
 
     model: Model
     solver: Solver
-    schedule: Schedule
-    points: np.int32  # how many of the schedule's ends are real
     fit_intercept: np.bool_
     anchored: np.ndarray
 
     _objective = Objective
 
-    @property
-    def uses_pairs(self) -> bool:
-        return self.solver.system.uses_pairs
-
     def informed(self, rates: TrueRates) -> Self:
         return dataclasses.replace(self, model=self.model.informed(rates))
 
-    def believed(self, told: TrueRates) -> TrueRates:
-        return self.model.believed(told)
-
-    def fit(self, batch: Batch) -> Path:
+    def objective(self, batch: Batch) -> Objective:
         dtype, design = batch.mass.dtype, batch.design
         design = design.rescaled(
             jnp.where(design.is_intercept, self.fit_intercept, 1).astype(dtype)
@@ -80,30 +69,30 @@ class LinearLearner:
         rows = batch.labels, batch.mass, batch.used
         coordinates = Coordinates.as_given(design)
         given = self.model.astype(dtype), design, *rows, coordinates, self.anchored
-        objective = objective_for(self._objective(*given, LANES, batch.scatter))
-        solutions = self.solver.solve(objective, self.schedule)
-        return Path(objective, solutions, trouble(objective), batch.squeeze)
+        return objective_for(self._objective(*given, LANES, batch.scatter))
 
-    def onward(self, path: Path) -> Path:
-        return path
+    def fit(self, batch: Batch, schedule: Schedule) -> Fits:
+        """Each point's fit is diagnosed, and has the steps taken since the point before."""
+        objective = self.objective(batch)
+        path = self.solver.solve(objective, schedule)
+        steps = jnp.diff(jnp.cumsum(Solution.unpack(path).steps)[schedule.ends], prepend=0)
 
-    def at(self, path: Path, point: Array) -> Solution:
-        """The diagnosed fit at one point, with the steps taken since the point before."""
-        ends, stages = self.schedule.ends, np.arange(len(self.schedule.stages))
-        end, begin = ends[point], jnp.where(point > 0, ends[point - 1] + 1, 0)
-        solution = Solution.unpack(item(path.solutions, end))
-        steps = jnp.sum(
-            Solution.unpack(path.solutions).steps,
-            where=(stages >= begin) & (stages <= end),
-            dtype=jnp.int32,
-        )
-        status, stage = solution.status, Stage.unpack(self.schedule.stages[end])
-        if not self.solver.closed_form:
-            status = diagnose(path.objective, solution, stage)
-        lost = drowned(path.squeeze, stage, path.objective.mass.sum())
-        lost &= (status == Status.CONVERGED) | (status == Status.STEP_LIMIT)
-        status = last_that_holds(status, [(lost, Status.ILL_CONDITIONED)])
-        return solution._replace(steps=steps, status=overruled(status, path.trouble))
+        def diagnosed(point: tuple[Array, Array]) -> Array:
+            end, steps = point
+            solution = Solution.unpack(item(path, end))
+            status, stage = solution.status, Stage.unpack(item(schedule.stages, end))
+            if not self.solver.closed_form:
+                status = diagnose(objective, solution, stage)
+            lost = drowned(batch.squeeze, stage, objective.mass.sum())
+            lost &= (status == Status.CONVERGED) | (status == Status.STEP_LIMIT)
+            status = last_that_holds(status, [(lost, Status.ILL_CONDITIONED)])
+            return solution._replace(steps=steps, status=status).packed()
+
+        return Fits(jax.lax.map(diagnosed, (schedule.ends, steps)), trouble(objective))
+
+    def at(self, fits: Fits, point: Array) -> Solution:
+        solution = Solution.unpack(item(fits.solutions, point))
+        return solution._replace(status=overruled(solution.status, fits.trouble))
 
     def _split(self, fitted: Solution) -> tuple[Array, dict[str, Array]]:
         count = len(fitted.theta) - len(self.model.initial_raw())
@@ -117,14 +106,6 @@ class LinearLearner:
         coefficients, params = self._split(fitted)
         ended = reported(params, fitted.value, fitted.status, fitted.steps)
         return ended | {"coefficients": coefficients}
-
-    @property
-    def grid(self) -> tuple[int, int]:
-        """Its count of points, and their room."""
-        return int(self.points), len(self.schedule.ends)
-
-    def run(self, corruption: Corruption, lanes: Lane, request: Request) -> Outcome:
-        return batched.run(self, self.solver.system.sums, self.grid, corruption, lanes, request)
 
 
 @pytree
@@ -143,29 +124,13 @@ class ManyClassLearner(LinearLearner):
             found["coefficients"] = jnp.append(found["coefficients"], matrix)
         return found
 
-    def run(self, corruption: Corruption, lanes: Lane, request: Request) -> Outcome:
-        outcome, classes = super().run(corruption, lanes, request), self.model.classes or 0
-        lines, matrix = np.split(
-            outcome["coefficients"], [classes * len(corruption.scaler.unit) + classes], -1
-        )
-        learned = (
-            {"transition": matrix.reshape(*matrix.shape[:-1], classes, -1)} if matrix.size else {}
-        )
-        return outcome | {"coefficients": lines} | learned
+
+def fit(learner: LinearLearner, told: TrueRates, train: Batch, schedule: Schedule) -> Fits:
+    """The second of a study's programs, which knows nothing of the noise or of the metrics."""
+    return learner.informed(told).fit(train, schedule)
 
 
-@compiled
-def clean_boundaries(learner: LinearLearner, scaler: Scaler, train: Batch, truth: Array) -> Array:
-    """(coef, intercept) of the learner's fit to each lane's rows with their true labels."""
-
-    def one(lane: tuple[Batch, Array]) -> Array:
-        rows, truth = lane
-        design = rows.design.scaled(*scaler.fitted(rows.design, rows.weights))
-        path = learner.fit(rows._replace(design=design, labels=truth[None, :]))
-        theta = Solution.unpack(path.solutions[0]).theta
-        return path.objective.by_class(theta) if learner.model.classes else theta
-
-    return over_lanes(one, (train, truth))
+_PROGRAMS = {sums: lanewise(fit, sums=sums) for sums in get_args(Sums)}
 
 
 @dataclass(frozen=True)
@@ -188,59 +153,111 @@ class LinearCandidate(OfALoss):
 
     @property
     def program(self) -> Hashable:
-        return jax.tree.structure(self.model if self.in_closed_form else self._any_of_its_shape)
+        return jax.tree.structure(self.shared_loss)
 
     @property
     def in_closed_form(self) -> bool:
+        return self._is_least_squares
+
+    @property
+    def _is_least_squares(self) -> bool:
         """In float32 the normal equations would lose half of too few digits."""
         exact = self.fitting.precision == "float64" and self.fitting.optimizer is None
         return exact and self.model.quadratic
 
-    @functools.cached_property
-    def _any_of_its_shape(self) -> Model:
-        return among_its_shape(self.model)
+    def uses_pairs(self, newton: Newton) -> bool:
+        return newton(self.model).system.uses_pairs
 
-    def learner(
-        self, newton: Newton, points: slice = slice(None), *, alone: bool = False
-    ) -> LinearLearner:
-        """`alone` compiles this loss without the others of its shape."""
-        key = newton(self.model), points.indices(len(self.grid)), alone
-        if key not in self._built:
-            self._built[key] = self._build(key[0], points, alone)
-        return self._built[key]
+    @property
+    def stretches(self) -> list[range]:
+        """Unless it tunes, a few points at a time, so that no grid compiles anything new."""
+        points = range(len(self.grid))
+        return [points] if self.fitting.tuning else runs_of(points, FEWEST_POINTS)
+
+    def run(self, split: Split, request: Request) -> Outcome:
+        split, learner = self.with_its_rates(split), self.learner(request.newton)
+        rough = np.broadcast_to(request.rough, len(split.train.mass)).tolist()
+        outcomes = []
+        for stretch in self.stretches:
+            points = [stretch] * len(rough)
+            if request.chosen is not None:
+                points = [range(point, point + 1) for point in request.chosen]
+            schedules = self.schedules(points, rough)
+            fits, room = self.fitted(learner, split, schedules), schedules.ends.shape[1]
+            outcomes.append(scored(learner, fits, split, request, len(points[0]), room))
+        return self._with_any_matrix(side_by_side(outcomes), split.train)
+
+    def learner(self, newton: Newton) -> Any:
+        model, fitting, stepper = self.model, self.fitting, newton(self.model)
+        solver = solver_for(model, stepper, fitting.optimizer)
+        if self._is_least_squares and stepper.system.exact:
+            solver = NormalEquations()
+        anchored = fitting.fit_intercept and (fitting.penalize_intercept or not model.bounded_below)
+        return (ManyClassLearner if model.classes else LinearLearner)(
+            model=self.shared_loss,
+            solver=solver,
+            fit_intercept=np.bool_(fitting.fit_intercept),
+            anchored=np.array(anchored, fitting.precision),
+        )
+
+    def fitted(self, learner: LinearLearner, split: Split, schedules: Schedule) -> PyTree:
+        sums = learner.solver.system.sums
+        if sums == "running" and self.fitting.precision != "float64":
+            sums = "pairwise"
+        return _PROGRAMS[sums](Shared(learner), split.told, split.train, schedules)
+
+    def schedules(self, points: Sequence[range], rough: Sequence[bool]) -> Schedule:
+        """A schedule for each lane. Folds and final fits then differ in data alone."""
+        each = [self._schedule(*lane) for lane in zip(points, rough, strict=True)]
+        stages, lengths, ends = map(np.array, zip(*each, strict=True))
+        parts: Any = stages, lengths, ends, np.bool_(self.model.convex)
+        return Schedule(*parts, max_steps=np.int32(self.fitting.max_steps))  # type: ignore[misc]
+
+    def _schedule(self, points: range, rough: bool) -> tuple[np.ndarray, np.int32, np.ndarray]:
+        if (points, rough) not in self._schedules:
+            # A point that was chosen on a path along β is reached by that path again.
+            betas = len(self.grid) // len(self.fitting.alpha) if self.fitting.tuning else 1
+            path = self.grid[points.start - points.start % betas : points.stop]
+            stages, ends = self._stages(self.model, path, rough)
+            room = len(with_room(list(self.stretches[0]), FEWEST_POINTS))
+            self._schedules[points, rough] = (
+                np.array(with_room(stages, room * self._stages_a_point), self.fitting.precision),
+                np.int32(len(stages)),
+                np.array(with_room(ends[-len(points) :], room), np.int32),
+            )
+        return self._schedules[points, rough]
 
     @functools.cached_property
-    def _built(self) -> dict[Hashable, LinearLearner]:
+    def _schedules(self) -> dict[tuple[range, bool], tuple[np.ndarray, np.int32, np.ndarray]]:
         return {}
 
-    def _build(self, stepper: TrustRegion, points: slice, alone: bool) -> LinearLearner:
-        model, fitting = self.model, self.fitting
-        solver = solver_for(model, stepper, fitting.optimizer)
-        if self.in_closed_form and stepper.system.exact:
-            solver, alone = NormalEquations(), True
-        pairs = np.nan_to_num(self.grid[points]).tolist()
-        by_alpha = itertools.groupby(pairs, key=lambda pair: pair[0])
-        stages, ends = stages_for(
-            model,
+    @functools.cached_property
+    def _stages_a_point(self) -> int:
+        """At most, for any of the losses that share its program."""
+        loss = self.shared_loss
+        losses = loss.members if isinstance(loss, OneOf) else (loss,)
+        return max(len(self._stages(loss, self.grid[:1], False)[0]) for loss in losses)
+
+    def _stages(self, loss: Model, path: np.ndarray, rough: bool) -> tuple[list[Stage], list[int]]:
+        fitting, by_newton = self.fitting, self.fitting.optimizer is None
+        by_alpha = itertools.groupby(np.nan_to_num(path).tolist(), key=lambda pair: pair[0])
+        return stages_for(
+            loss,
             [(alpha, [beta for _, beta in group]) for alpha, group in by_alpha],
             fitting.precision,
             tol=fitting.tol,
-            continue_beta=fitting.continue_beta,
-            rounded=fitting.optimizer is None,
+            continue_beta=fitting.tuning,
+            rounded=by_newton,
+            rough=rough and by_newton and fitting.tol is None,
         )
-        schedule: Any = (
-            np.array(with_room(stages, FEWEST_POINTS * solver.stages_a_point), fitting.precision),
-            np.int32(len(stages)),
-            np.array(with_room(ends, FEWEST_POINTS), np.int32),
-            np.bool_(model.convex),
-            np.int32(fitting.max_steps),
-        )
-        anchored = fitting.fit_intercept and (fitting.penalize_intercept or not model.bounded_below)
-        return (ManyClassLearner if model.classes else LinearLearner)(
-            model if alone else self._any_of_its_shape,
-            solver,
-            Schedule(*schedule),
-            np.int32(len(ends)),
-            np.bool_(fitting.fit_intercept),
-            np.array(anchored, fitting.precision),
-        )
+
+    def _with_any_matrix(self, outcome: Outcome, train: Batch) -> Outcome:
+        """A learned transition matrix leaves the scoring program behind the coefficients."""
+        classes = self.model.classes
+        if not classes or "coefficients" not in outcome:
+            return outcome
+        size = classes * train.design.gain.shape[-1]
+        lines, matrix = np.split(outcome["coefficients"], [size], -1)
+        if matrix.size:
+            outcome["transition"] = matrix.reshape(*matrix.shape[:-1], classes, classes)
+        return outcome | {"coefficients": lines}

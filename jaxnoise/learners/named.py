@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 class _Shape(NamedTuple):
     classes: int | None
     features: int
+    fellows: frozenset[str] = frozenset()  # the losses of the study's models of the same kind
 
 
 class _Entry(NamedTuple):
@@ -35,6 +36,8 @@ class _Entry(NamedTuple):
     name: str
     options: Collection[str]
     candidate: Callable[[str, dict[str, float], _Shape], Candidate]  # of its name and options
+    kind: type | None = None
+    loss: str = ""
 
 
 def as_candidates(
@@ -89,6 +92,7 @@ def _candidates(
     for name, entry in zip(names, entries, strict=True):
         points, taken = _grids.points(grid, entry.options), [one.name for one in candidates]
         name = distinct(_grids.without(name or entry.name, points[0]), taken)
+        shape = shape._replace(fellows=frozenset(e.loss for e in entries if e.kind is entry.kind))
         variants = tuple(entry.candidate(name, values, shape) for values in points)
         candidates.append(Varied(variants, points) if points[0] else variants[0])
     return candidates
@@ -100,18 +104,20 @@ def _entry(model: Any, fitting: Fitting, grid: _grids.Grid) -> _Entry:
     if hasattr(model, "get_params"):
         return _classifier(model, fitting, grid)
     described: Any = as_curved(model) or models.get(model)
-    build = next(build for kind, build in _BUILDERS if isinstance(described, kind))
+    kind, build = next(pair for pair in _BUILDERS if isinstance(described, pair[0]))
 
     def candidate(name: str, values: dict[str, float], shape: _Shape) -> Candidate:
         return build(name, described.with_options(**values), fitting, shape)
 
     name = model.strip().lower() if isinstance(model, str) else described.name
-    return _Entry(name, described.options, candidate)
+    loss = described if kind is Model else described.loss
+    return _Entry(name, described.options, candidate, kind, loss.name)
 
 
 def _linear(name: str, loss: Model, fitting: Fitting, shape: _Shape) -> Candidate:
     if not (fitting.history and fitting.optimizer) or loss.counts_features:
-        return LinearCandidate(name, for_classes(loss, shape.classes).traced(), fitting)
+        loss = for_classes(loss, shape.classes).traced()
+        return LinearCandidate(name, loss, fitting, fellows=shape.fellows)
     anchored = fitting.penalize_intercept or not loss.bounded_below
     line = Line(fitting.fit_intercept, anchored)
     steps = Network(
@@ -121,7 +127,8 @@ def _linear(name: str, loss: Model, fitting: Fitting, shape: _Shape) -> Candidat
 
 
 def _kernel(name: str, kernel: Kernel, fitting: Fitting, shape: _Shape) -> Candidate:
-    return KernelCandidate(name, for_classes(kernel.loss, shape.classes).traced(), fitting, kernel)
+    loss = for_classes(kernel.loss, shape.classes).traced()
+    return KernelCandidate(name, loss, fitting, kernel, fellows=shape.fellows)
 
 
 def _network(
@@ -132,7 +139,7 @@ def _network(
     loss = for_classes(network.loss, shape.classes).traced()
     trainer = kind.of(network, loss, shape.features, alpha=1.0, beta=1.0)
     candidate = HistoryCandidate if fitting.history else NetworkCandidate
-    return candidate(name, loss, fitting, network, trainer)
+    return candidate(name, loss, fitting, network, trainer, fellows=shape.fellows)
 
 
 _BUILDERS: tuple[tuple[type, Callable[..., Candidate]], ...] = (

@@ -10,40 +10,31 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
-from jax.typing import ArrayLike
 
 from jaxnoise._columns import PENALTIES
-from jaxnoise._grids import runs_of
-from jaxnoise._pytree import pytree, static
+from jaxnoise._pytree import pytree
 from jaxnoise._types import PyTree
-from jaxnoise.batches.batch import LANES, Batch
-from jaxnoise.batches.corruption import Corruption, Lane
+from jaxnoise.batches.batch import Batch
+from jaxnoise.batches.corruption import Split
+from jaxnoise.batches.lanes import LANES, Shared, lanewise
 from jaxnoise.batches.metrics import Prediction
-from jaxnoise.learners import batched
-from jaxnoise.learners.base import Newton, Outcome, Request, Runner
+from jaxnoise.learners.base import Outcome, Request, side_by_side
 from jaxnoise.learners.of_a_loss import OfALoss, predicted, reported
-from jaxnoise.learners.varied import InTurn
+from jaxnoise.learners.scoring import scored
 from jaxnoise.models.base import Model
 from jaxnoise.models.curved import Network
-from jaxnoise.models.named import among_its_shape
 from jaxnoise.networks.trainer import Course, Ending, Rows, State, Trainer
 from jaxnoise.noise.base import TrueRates
 
 
-class Progress(NamedTuple):
-    course: Course
-    state: State
+class Penalties(NamedTuple):
+    alpha: Array
+    beta: Array
 
 
 @pytree
 class NetworkLearner:
-    """Its points lie `stride` epochs apart. Only the present weights are kept."""
-
     trainer: Trainer
-    stride: ArrayLike
-    points: int = static()
-
-    uses_pairs = False
 
     @property
     def model(self) -> Model:
@@ -53,25 +44,12 @@ class NetworkLearner:
         trainer = dataclasses.replace(self.trainer, loss=self.trainer.loss.informed(rates))
         return dataclasses.replace(self, trainer=trainer.astype(jnp.float32))
 
-    def believed(self, told: TrueRates) -> TrueRates:
-        return self.trainer.loss.believed(told)
+    def under(self, told: TrueRates, penalties: Penalties) -> Trainer:
+        return dataclasses.replace(self.informed(told).trainer, **penalties._asdict())
 
-    def fit(self, batch: Batch) -> Progress:
-        """Where training begins. `onward` does it."""
-        rows = (
-            part.astype(jnp.float32) for part in (batch.design.features(), batch.y, batch.weights)
-        )
-        key = jax.random.wrap_key_data(batch.seed, impl="threefry2x32")
-        return Progress(*self.trainer.begin(key, Rows(*rows), batch.groups, LANES))
-
-    def onward(self, path: Progress) -> Progress:
-        def epoch(_: Array, state: State) -> State:
-            return self.trainer.epoch(path.course, state)
-
-        return path._replace(state=jax.lax.fori_loop(0, self.stride, epoch, path.state))
-
-    def at(self, path: Progress, point: Array) -> Ending:
-        return self.trainer.ending(*path)
+    def at(self, fits: Ending, point: Array) -> Ending:
+        """Only the present weights are kept, so each point is scored before the next is fitted."""
+        return fits
 
     def scores(self, fitted: Ending, rows: Batch) -> Prediction:
         X = rows.design.features()
@@ -81,14 +59,30 @@ class NetworkLearner:
     def report(self, fitted: Ending) -> dict[str, Array]:
         return reported(fitted.params, fitted.objective, fitted.status, fitted.steps)
 
-    def run(self, corruption: Corruption, lanes: Lane, request: Request) -> Outcome:
-        grid = self.points, self.points
-        outcome = batched.run(
-            self, "pairwise", grid, corruption, lanes, request._replace(points=None)
-        )
-        if request.points is None:
-            return outcome
-        return {name: values.repeat(request.points.shape[1], 1) for name, values in outcome.items()}
+
+@lanewise
+def _begin(
+    learner: NetworkLearner, told: TrueRates, penalties: Penalties, train: Batch
+) -> tuple[Course, State]:
+    rows = (part.astype(jnp.float32) for part in (train.design.features(), train.y, train.weights))
+    key = jax.random.wrap_key_data(train.seed, impl="threefry2x32")
+    return learner.under(told, penalties).begin(key, Rows(*rows), train.groups, LANES)
+
+
+@lanewise
+def _train(
+    learner: NetworkLearner,
+    told: TrueRates,
+    penalties: Penalties,
+    course: Course,
+    state: State,
+    epochs: Array,
+) -> tuple[State, Ending]:
+    trainer = learner.under(told, penalties)
+    # The count of batches is the same in all lanes, which their loop must know.
+    course = course._replace(batches=jax.lax.pmax(course.batches, LANES))
+    state = jax.lax.fori_loop(0, epochs, lambda _, state: trainer.epoch(course, state), state)
+    return state, trainer.ending(course, state)
 
 
 @dataclass(frozen=True)
@@ -108,22 +102,31 @@ class NetworkCandidate(OfALoss):
 
     @property
     def program(self) -> Hashable:
-        return jax.tree.structure(self._shared)
+        return jax.tree.structure(self._learner)
 
     @functools.cached_property
-    def _shared(self) -> Trainer:
-        return dataclasses.replace(self.trainer, loss=among_its_shape(self.model))
+    def _learner(self) -> NetworkLearner:
+        return NetworkLearner(dataclasses.replace(self.trainer, loss=self.shared_loss))
 
     def tolerates_float32(self, rows: int) -> bool:
         return True
 
-    def _learner(self, point: np.ndarray, stride: int, points: int) -> NetworkLearner:
-        alpha, beta = np.nan_to_num(point[:2]).tolist()
-        trainer = dataclasses.replace(self._shared, alpha=alpha, beta=beta)
-        return NetworkLearner(trainer, np.int32(stride), points)
+    @property
+    def _strides(self) -> list[int]:
+        """How many epochs to train before each time that the network is scored."""
+        return [self.network.epochs]
 
-    def learner(self, newton: Newton, points: slice = slice(None)) -> Runner:
-        return InTurn([self._learner(one, self.network.epochs, 1) for one in self.grid[points]], 1)
+    def run(self, split: Split, request: Request) -> Outcome:
+        split, learner, outcomes = self.with_its_rates(split), self._learner, []
+        every = (np.full(len(split.train.mass), point) for point in range(len(self.penalties)))
+        for points in every if request.chosen is None else [request.chosen]:
+            penalties = Penalties(*np.nan_to_num(self.penalties[points]).astype(np.float32).T)
+            given = Shared(learner), split.told, penalties
+            course, state = _begin(*given, split.train)
+            for epochs in self._strides:
+                state, ending = _train(*given, course, state, np.int32(epochs))
+                outcomes.append(scored(learner, ending, split, request))
+        return side_by_side(outcomes)
 
 
 @dataclass(frozen=True)
@@ -138,8 +141,5 @@ class HistoryCandidate(NetworkCandidate):
         return np.array([[*point, epoch] for point in self.penalties for epoch in epochs])
 
     @property
-    def runs(self) -> list[range]:
-        return runs_of(range(len(self.grid)), self.network.epochs)
-
-    def learner(self, newton: Newton, points: slice = slice(None)) -> Runner:
-        return self._learner(self.grid[points][0], 1, self.network.epochs)
+    def _strides(self) -> list[int]:
+        return [1] * self.network.epochs

@@ -11,21 +11,28 @@ import numpy as np
 from jax import Array
 
 from jaxnoise._columns import PENALTIES
-from jaxnoise._grids import runs_of
 from jaxnoise._types import PyTree
+from jaxnoise.batches.batch import Batch
+from jaxnoise.batches.corruption import Split
+from jaxnoise.batches.lanes import LANES, lanewise
 from jaxnoise.batches.metrics import Prediction
-from jaxnoise.learners.base import FEWEST_POINTS, Fitting
+from jaxnoise.learners.base import Fitting, Newton
+from jaxnoise.linear import pilot
 from jaxnoise.models.base import Model, Params
+from jaxnoise.models.named import among
 from jaxnoise.models.softmax import Softmax, of_label
+from jaxnoise.noise.base import TrueRates
 
 
 @dataclass(frozen=True)
 class OfALoss:
-    """A candidate, but for its learner."""
+    """A candidate, but for how it is fitted."""
 
     name: str
     model: Model
     fitting: Fitting
+    # The names of the losses that the study fits in the same way.
+    fellows: frozenset[str] = dataclasses.field(default=frozenset(), kw_only=True)
 
     axes: ClassVar[tuple[str, ...]] = PENALTIES
 
@@ -38,9 +45,10 @@ class OfALoss:
     def grid(self) -> np.ndarray:
         return self.penalties
 
-    @property
-    def runs(self) -> list[range]:
-        return runs_of(range(len(self.grid)), FEWEST_POINTS)
+    @functools.cached_property
+    def shared_loss(self) -> Model:
+        """Its loss as compiled code takes it. Least squares has a solver of its own."""
+        return among(self.model, () if self.model.quadratic else self.fellows - {"squared"})
 
     @property
     def code(self) -> PyTree:
@@ -62,6 +70,15 @@ class OfALoss:
     def in_closed_form(self) -> bool:
         return False
 
+    def uses_pairs(self, newton: Newton) -> bool:
+        return False
+
+    def with_its_rates(self, split: Split) -> Split:
+        """A model that estimates the flip rates is told its estimate, and not the true ones."""
+        if not self.model.estimates_rates:
+            return split
+        return split._replace(told=_estimated_rates(self.model.classes, split.train))
+
     def in_precision(self, precision: str) -> Self:
         fitting = dataclasses.replace(self.fitting, precision=precision)
         return dataclasses.replace(self, fitting=fitting)
@@ -70,6 +87,11 @@ class OfALoss:
         if self.model.awaits in (None, *told):
             return None
         return f"it corrects for flips of {self.model.awaits}, and the noise has none"
+
+
+@functools.partial(lanewise, static=["classes"])
+def _estimated_rates(classes: int | None, train: Batch) -> TrueRates:
+    return pilot.estimate(train.design, train.labels, train.mass, classes, LANES).rates(classes)
 
 
 def predicted(model: Model, scores: Array, y: Array, params: Params) -> Prediction:

@@ -13,13 +13,13 @@ import numpy as np
 from jax.typing import ArrayLike
 
 from jaxnoise import models
-from jaxnoise._checks import are_labels
 from jaxnoise._columns import PENALTIES
 from jaxnoise._compiling import compiled
 from jaxnoise._types import PyTree
 from jaxnoise.batches import metrics
-from jaxnoise.batches.batch import Batch, lane_of
-from jaxnoise.batches.corruption import Corruption, Lane, NoisySplit
+from jaxnoise.batches.batch import Batch
+from jaxnoise.batches.corruption import Split
+from jaxnoise.batches.lanes import some_lanes, unmarked
 from jaxnoise.batches.metrics import Prediction
 from jaxnoise.learners.base import Fitting, Newton, Outcome, Request
 from jaxnoise.linear.design import Scaled
@@ -35,19 +35,18 @@ class Fitted(NamedTuple):
 
 
 @compiled
-def _written_out(corruption: Corruption, lane: Lane) -> NoisySplit:
-    noisy = corruption.apply(lane)
-    train, test = (rows._replace(design=Scaled.of(rows.design.features())) for rows in noisy[:2])
-    return noisy._replace(train=train, test=test)
+def _written_out(split: Split) -> Split:
+    train, test = (rows._replace(design=Scaled.of(rows.design.features())) for rows in split[:2])
+    return split._replace(train=train, test=test)
 
 
-def corrupt_on_host(corruption: Corruption, lanes: Lane, index: int) -> NoisySplit:
-    """One lane's noisy rows in NumPy, each with a table of its own."""
-    return jax.device_get(_written_out(corruption, lane_of(lanes, index)))
+def on_host(lanes: Split, index: int) -> Split:
+    """One lane's rows in NumPy, each with a table of its own."""
+    return jax.device_get(_written_out(unmarked(some_lanes(lanes, index))))
 
 
 def plain_rows(batch: Batch) -> tuple[np.ndarray, np.ndarray]:
-    """X and y of the rows that have mass, in a batch from `corrupt_on_host`."""
+    """X and y of the rows that have mass, in a batch from `on_host`."""
     assert isinstance(batch.design, Scaled)
     present = np.asarray(batch.weights) > 0
     return np.asarray(batch.design.table)[:-1].T[present], np.asarray(batch.y)[present]
@@ -62,8 +61,8 @@ class SklearnLearner:
     fitting: Fitting
     classes: int | None = None
 
-    axes, runs, columns = PENALTIES, (range(1),), 0
-    in_closed_form = uses_pairs = corrects_labels = ignores_padding = False
+    axes, columns = PENALTIES, 0
+    in_closed_form = corrects_labels = ignores_padding = False
 
     @property
     def code(self) -> PyTree:
@@ -99,8 +98,8 @@ class SklearnLearner:
             return None
         return "a sweep tells no scikit-learn classifier the rates; give the model by its name"
 
-    def learner(self, newton: Newton, points: slice = slice(None)) -> Self:
-        return self
+    def uses_pairs(self, newton: Newton) -> bool:
+        return False
 
     def fit(self, batch: Batch) -> Fitted:
         from sklearn.base import clone
@@ -135,15 +134,11 @@ class SklearnLearner:
             scores = classifier.decision_function(X)
         return Prediction(scores, labels > 0, _clipped_log(chance))
 
-    def run(self, corruption: Corruption, lanes: Lane, request: Request) -> Outcome:
-        each = [
-            self._trial(corrupt_on_host(corruption, lanes, index), request)
-            for index in range(request.wanted)
-        ]
-        points = 1 if request.points is None else request.points.shape[1]
-        return {name: np.array([[one[name]] * points for one in each]) for name in each[0]}
+    def run(self, split: Split, request: Request) -> Outcome:
+        each = [self._trial(on_host(split, index), request) for index in range(request.wanted)]
+        return {name: np.array([[one[name]] for one in each]) for name in each[0]}
 
-    def _trial(self, noisy: NoisySplit, request: Request) -> dict[str, ArrayLike]:
+    def _trial(self, noisy: Split, request: Request) -> dict[str, ArrayLike]:
         fitted, y = self.fit(noisy.train), plain_rows(noisy.test)[1]
         prediction, mass = self.scores(fitted, noisy.test), np.asarray(noisy.test.weights)
         mass = mass[mass > 0]
@@ -158,15 +153,7 @@ class SklearnLearner:
             found["auc"] = metrics.auc_against_the_rest(np.asarray(prediction.scores), y)
         elif "auc" in request.metrics:
             found["auc"] = metrics.auc(np.asarray(prediction.scores, float), y * mass)
-        return (
-            found
-            | noisy.rates()
-            | {
-                "status": int(fitted.status),
-                "steps": 0,
-                "labels_are_valid": np.all(are_labels(noisy.train.y, self.classes)),
-            }
-        )
+        return found | {"status": int(fitted.status), "steps": 0}
 
 
 def _clipped_log(chance: np.ndarray) -> np.ndarray:

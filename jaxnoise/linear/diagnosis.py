@@ -31,8 +31,9 @@ def diagnose(objective: Objective, solution: Solution, stage: Stage) -> Array:
     """The status of one solution. Only a fit that lacks a penalty can have been misled."""
     if objective.scatter is not None:  # least squares, on rows that are only means
         return solution.status
+    unpenalised = (stage.alpha == 0) | ((stage.beta == 0) & objective.model.has_prior)
     return jax.lax.cond(
-        (stage.alpha == 0) | ((stage.beta == 0) & objective.model.has_prior),
+        objective.anywhere(unpenalised),
         lambda: _without_penalty(objective, solution, stage.alpha, stage.beta, stage.smooth),
         lambda: solution.status,
     )

@@ -27,7 +27,6 @@ class NormalEquations:
 
     system = Direct()
     closed_form = True  # so its minimiser cannot drift away
-    stages_a_point = 1
 
     def solve(self, objective: Objective, schedule: Schedule, start: Array | None = None) -> Array:
         gram, diagonal = self.system.of_squares(objective)
@@ -75,4 +74,4 @@ class NormalEquations:
             return jax.lax.dynamic_update_index_in_dim(slots, solution.packed(), index, 0)
 
         slots = jnp.zeros((len(schedule.stages), 2 * len(target) + 3), target.dtype)
-        return jax.lax.fori_loop(jnp.int32(0), schedule.length, solve_stage, slots)
+        return jax.lax.fori_loop(jnp.int32(0), objective.most(schedule.length), solve_stage, slots)

@@ -96,10 +96,14 @@ class Objective:
         """Without any part that no loss depends on."""
         return coefficients
 
+    def most(self, count: ArrayLike) -> Array:
+        """The largest `count` of any lane. It is the same in all, so it can bound a loop."""
+        count = jnp.asarray(count, jnp.int32)
+        return jax.lax.pmax(count, self.axis) if self.axis else count
+
     def anywhere(self, flag: ArrayLike) -> Array:
-        """Whether `flag` holds in any lane. It is the same in all, so it can choose a branch."""
-        flag = jnp.asarray(flag)
-        return jax.lax.pmax(flag.astype(jnp.int32), self.axis) > 0 if self.axis else flag
+        """Whether `flag` holds in any lane, which can likewise choose a branch."""
+        return self.most(flag) > 0 if self.axis else jnp.asarray(flag)
 
     def in_each_lane(self, tree: T) -> T:
         """A loop's first state with a lane axis, or `vmap` traces the loop again to find one."""

@@ -53,7 +53,6 @@ class Iterative:
     stepper: Stepper
 
     closed_form = False
-    stages_a_point = 8  # at most, as for hinge loss
 
     @property
     def system(self) -> System:
@@ -111,7 +110,7 @@ class Iterative:
 
 def starting_point(objective: Objective, system: System, schedule: Schedule) -> Array:
     zero = jnp.zeros(objective.size, objective.mass.dtype)
-    if objective.starts_at_zero:
+    if objective.starts_at_zero or objective.model.convex:
         start = zero
     elif isinstance(schedule.from_zero, bool):
         start = zero if schedule.from_zero else ridge_fit(objective, system)

@@ -15,7 +15,9 @@ from jaxnoise.models.base import Model
 
 T = TypeVar("T")
 
-ROUGH_TOL = 1e-4  # for a stage that only finds a start for the next
+# For a fit that only finds a start for the next, or only serves to choose a point of a grid.
+ROUGH_TOL = 1e-4
+ROUGH_SMOOTHINGS = 2  # how many of a kink's widths such a choice needs
 FIRST_RADIUS = 3.0
 
 
@@ -70,16 +72,19 @@ def stages_for(
     continue_beta: bool = False,
     symmetric_first: bool = True,
     rounded: bool = True,
+    rough: bool = False,
 ) -> tuple[list[Stage], list[int]]:
     """The stages for each α and its βs, from strong to weak, and the stage that ends each point.
 
     A convex model starts from its fit at the last α. Others start afresh, since the start picks
     their local minimum. Learned parameters follow Algorithm 1: first frozen, then set free from
-    that fit or, with `continue_beta`, from the fit at the last β.
+    that fit or, with `continue_beta`, from the fit at the last β. `rough` fits stop early.
     """
     stages: list[Stage] = []
     ends: list[int] = []
     learns, smoothings = bool(model.initial_raw()), model.smoothings if rounded else ()
+    smoothings = smoothings[:ROUGH_SMOOTHINGS] if rough else smoothings
+    sharp = has_sharp_corner(model) and not rough
     radius = math.inf if model.convex or (learns and model.smoothings) else FIRST_RADIUS
 
     def add(
@@ -88,7 +93,7 @@ def stages_for(
         """The slot in which the new stage ends."""
         smooth = model.smooth or frozen
         strict = default_tol(dtype, smooth) if tol is None else tol
-        stage = Stage(alpha, beta, strict, radius, has_sharp_corner(model), smooth, frozen)
+        stage = Stage(alpha, beta, ROUGH_TOL if rough else strict, radius, sharp, smooth, frozen)
         stages.append(stage._replace(start=start, **rest))
         return len(stages)
 

@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any
 
 import jax
@@ -128,29 +128,24 @@ def _kinds(model: Model) -> tuple[type, type]:
     return type(model), type(getattr(model, "wrapped", None))
 
 
-def among_its_shape(model: Model) -> Model:
-    """A built-in loss as a choice among all those of its shape. Any other stays as it is."""
-    if model.classes is not None:
-        return _among_many_class_losses(model)
-    for names in _SHAPES:
-        if model.name in names and _kinds(model) == _kinds(_MODELS[model.name]()):
-            members = tuple(model if name == model.name else _MODELS[name]() for name in names)
-            numbers = jax.tree.map(
-                lambda option: np.array(math.nan if option is None else option, float).reshape(()),
-                members,
-                is_leaf=lambda option: option is None,
-            )
-            return OneOf(numbers, np.int32(names.index(model.name)))
-    return model
+def among(model: Model, asked: Collection[str]) -> Model:
+    """A built-in loss as a choice among those of its shape that a study has `asked` for.
 
-
-def _among_many_class_losses(model: Model) -> Model:
-    names = _MANY_CLASS_SHAPE
-    if model.name not in names or isinstance(model, custom.Custom):
+    They then share one compiled program. Any other loss stays as it is.
+    """
+    shapes = _SHAPES if model.classes is None else (_MANY_CLASS_SHAPE,)
+    names = next((names for names in shapes if model.name in names), None)
+    if names is None or _kinds(model) != _kinds(_default(model.name, model.classes)):
         return model
-    members = tuple(
-        model if name == model.name else for_classes(_MODELS[name](), model.classes)
-        for name in names
+    names = tuple(name for name in names if name in asked or name == model.name)
+    members = [model if name == model.name else _default(name, model.classes) for name in names]
+    numbers = jax.tree.map(
+        lambda option: np.array(math.nan if option is None else option, float).squeeze(),
+        tuple(members),
+        is_leaf=lambda option: option is None and model.classes is None,
     )
-    numbers = jax.tree.map(lambda option: np.array(option, float), members)
     return OneOf(numbers, np.int32(names.index(model.name)))
+
+
+def _default(name: str, classes: int | None) -> Model:
+    return for_classes(_MODELS[name](), classes)

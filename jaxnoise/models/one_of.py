@@ -32,6 +32,10 @@ class OneOf(Model):
     def classes(self) -> int | None:  # type: ignore[override]
         return self.members[0].classes
 
+    @property
+    def convex(self) -> bool:  # type: ignore[override]
+        return all(member.convex for member in self.members)
+
     def select(self, function: Callable[[Model], T]) -> T:
         return jax.lax.switch(self.index, [partial(function, loss) for loss in self.members])
 

@@ -166,9 +166,7 @@ def warn_of_leaks(datasets: Sequence[Dataset], stacklevel: int = 3) -> None:
 def recorded(fitting: Fitting, optimizer: object) -> dict[str, object]:
     """The keyword arguments that give these settings again."""
     settings = vars(fitting) | {"optimizer": optimizer}
-    return {
-        name: value for name, value in settings.items() if name not in ("continue_beta", "history")
-    }
+    return {name: value for name, value in settings.items() if name not in ("tuning", "history")}
 
 
 def as_metrics(given: str | Sequence[str] | None, known: Sequence[str]) -> tuple[str, ...]:

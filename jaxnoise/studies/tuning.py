@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxnoise._names import unknown
+from jaxnoise.batches.cross_validation import INNER_FOLDS
 from jaxnoise.learners.base import Candidate, Outcome
 from jaxnoise.linear.status import Status
 
@@ -88,6 +89,11 @@ def criteria(tune_by: str | None, candidates: Sequence[Candidate]) -> list[Crite
 def _searches_rates(candidate: Candidate) -> bool:
     rates = candidate.grid[:, np.isin(candidate.axes, ["model_pos", "model_neg"])]
     return candidate.corrects_labels and bool((rates != rates[0]).any())
+
+
+def fits_a_cell(candidates: Sequence[Candidate], tuned: bool) -> int:
+    points = sum(len(candidate.grid) for candidate in candidates)
+    return points * INNER_FOLDS + len(candidates) if tuned else points
 
 
 def labels(chosen_by: Sequence[Criterion | None]) -> np.ndarray:

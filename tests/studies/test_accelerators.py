@@ -53,31 +53,33 @@ def test_lanes_follow_the_fits_wanted(monkeypatch, repeats, lanes):
     assert plan_on_an_accelerator(monkeypatch, sweep, repeats=repeats).layout["lanes"] == [lanes]
 
 
-class Lowered(Exception):
-    """Carries a program that was lowered instead of run."""
+def lowered_programs(monkeypatch, run, platform):
+    """Each program that `run` calls, as it would be lowered for that platform."""
+    found, call = [], _compiling._Program.__call__
 
-
-def lowered_program(monkeypatch, run, platform):
     def lower(program, structure, arrays):
-        raise Lowered(
-            program._build().trace(structure, *arrays).lower(lowering_platforms=(platform,))
-        )
+        if program._build and not _compiling._is_traced(arrays):
+            traced = program._build().trace(structure, *arrays)
+            found.append(traced.lower(lowering_platforms=(platform,)))
+        return call(program, structure, arrays)
 
-    with monkeypatch.context() as patch, pytest.raises(Lowered) as raised:
+    with monkeypatch.context() as patch:
         patch.setattr(_compiling, "_sole_cpu", lambda _: None)
         patch.setattr(_compiling, "programs", _compiling._RecentPrograms(9))
         patch.setattr(_compiling._Program, "__call__", lower)
         run()
-    return raised.value.args[0]
+    return found
 
 
 @pytest.mark.slow
 def test_batches_in_flight_fit_the_memory_together(monkeypatch):
     options = {"noise": "asy-in", "models": "logistic", "repeats": 200}
     plan = plan_on_an_accelerator(monkeypatch, sweep, (BITS, Y), memory=2e8, **options)
-    program = lowered_program(monkeypatch, lambda: plan.run(0, jax.devices()[0]), "cpu")
-    used = program.compile().memory_analysis()
-    batch = used.temp_size_in_bytes + used.argument_size_in_bytes + used.output_size_in_bytes
+    programs = lowered_programs(monkeypatch, lambda: plan.run(0, jax.devices()[0]), "cpu")
+    batch = max(
+        used.temp_size_in_bytes + used.argument_size_in_bytes + used.output_size_in_bytes
+        for used in (program.compile().memory_analysis() for program in programs)
+    )
     assert 2e8 / 50 < layout.BATCHES_IN_FLIGHT * batch < 2e8 / 2
 
 
@@ -123,7 +125,8 @@ def test_running_out_of_memory_gives_the_advice(monkeypatch):
     ],
     ids=["signs", "own tables", "one pass", "optimizer", "folds", "fit"],
 )
+@pytest.mark.filterwarnings("ignore::jaxnoise.FitWarning")
 def test_programs_lower_for_cuda_and_never_call_the_host(monkeypatch, run):
-    text = lowered_program(monkeypatch, run, "cuda").as_text()
+    text = "".join(program.as_text() for program in lowered_programs(monkeypatch, run, "cuda"))
     assert "stablehlo.while" in text
     assert "lapack" not in text and "callback" not in text

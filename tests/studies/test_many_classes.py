@@ -108,6 +108,7 @@ def test_corrected_accuracy_is_unbiased():
 def test_options_and_matrices_are_data_and_a_folder_grows(table, tmp_path):
     told = jn.models.get("forward-logistic", transition=PAIRS)
     options = SWEEP | {"models": {"told": told, "gce": "gce"}, "model_grid": {"q": [0.3, 0.7]}}
+    jn.sweep("iris", **SWEEP | {"models": ["gce", "forward-logistic"]})
     with reference.compilations() as compiled:
         first = jn.sweep("iris", **options, out=tmp_path)
     assert not compiled

@@ -20,21 +20,55 @@ X, Y = DATA = reference.cancer()
 SMALL = {"rates": 0.2, "repeats": 2}
 
 
-@pytest.mark.slow
-def test_built_in_losses_of_one_shape_share_one_program():
-    noise = "class-conditional:pos=0.3,neg=0.1"
-    jn.sweep(DATA, noise=noise, models=["logistic", "asym-probit", "sce"], **SMALL)
-    alike = [
-        name for name in jn.models.NAMES if not {"squared", "flip", "auto"} & {*name.split("-")}
-    ]
-    options = ["squared-hinge", "gce:q=0.3", "forward-logistic:pos=0.1", "unbiased-logistic:neg=0"]
-    with reference.compilations() as compiled:
-        table = jn.sweep(
-            DATA, noise="class-conditional:pos=0.1,neg=0.2", models=alike + options, rates=0.1,
-            alpha=[1, 2, 3, 4, 5], repeats=1, misstate=0.9, fit_intercept=False,
-        )  # fmt: skip
-    assert not compiled
+@pytest.fixture
+def programs_built(monkeypatch):
+    """The names of the programs that are built from now on, whether compiled or read from disk."""
+    built, build = [], _compiling.executable
+    monkeypatch.setattr(_compiling, "programs", _compiling._RecentPrograms(48))
+    monkeypatch.setattr(
+        _compiling, "executable", lambda name, **rest: built.append(name) or build(name, **rest)
+    )
+    return built
+
+
+def test_a_studys_losses_share_one_solver_and_their_settings_are_data(programs_built):
+    models = ["logistic", "hinge", "gce", "forward-logistic"]
+    jn.sweep(DATA, noise="class-conditional:pos=0.3,neg=0.1", models=models, **SMALL)
+    assert programs_built.count("fit") == 1
+    programs_built.clear()
+    models = ["forward-logistic:pos=0.1", "forward-logistic", "gce:q=0.3", "hinge", "logistic"]
+    table = jn.sweep(
+        DATA, noise="class-conditional:pos=0.1,neg=0.2", models=models, rates=0.1, seed=3,
+        alpha=[0, 1, 2, 3, 4], repeats=1, misstate=0.9, fit_intercept=False, train_size=200,
+    )  # fmt: skip
+    assert not programs_built
     assert table.query("alpha == 1").objective.is_unique
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("data", "model", "solvers"),
+    [(DATA, "logistic", {"fit"}), ("iris", "gce", {"fit"}), (DATA, "mlp", {"_begin", "_train"})],
+)
+def test_a_new_noise_or_metric_builds_no_solver(programs_built, data, model, solvers):
+    jn.sweep(data, noise="uniform", models=model, **SMALL)
+    assert solvers < set(programs_built)
+    programs_built.clear()
+    jn.sweep(data, noise="pair-flip", models=model, metrics="log_loss", **SMALL)
+    assert sorted(programs_built) == ["_corrupt", "_score"]
+
+
+@pytest.mark.slow
+def test_folds_and_final_fits_share_one_solver(programs_built):
+    jn.sweep(DATA, models=["logistic", "hinge"], tune=True, **SMALL)
+    assert programs_built.count("fit") == 1
+
+
+@pytest.mark.slow
+def test_a_forecast_under_a_new_noise_builds_no_solver(programs_built):
+    for noise in ("uniform", "class-conditional:pos=0.3,neg=0.1"):
+        jn.forecast(DATA, noise=noise, models="logistic", **SMALL)
+    assert programs_built.count("fit") == 1
 
 
 @pytest.mark.slow

@@ -13,7 +13,7 @@ from jax import Array
 
 from jaxnoise._compiling import compiled
 from jaxnoise.batches import layout
-from jaxnoise.batches.batch import LANES
+from jaxnoise.batches.lanes import LANES
 from jaxnoise.batches.scaling import unscaled, with_pairs
 from jaxnoise.learners.folds import FoldShape
 from jaxnoise.learners.linear import item

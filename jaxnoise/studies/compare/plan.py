@@ -136,7 +136,7 @@ class Comparison:
 
     def run(self, chunk: int, device: Device) -> Part:
         work = self._chunks[chunk]
-        programs.make_room(len(self.candidates) + 1)
+        programs.make_room(4 * len(self.candidates) + 1)
         data = self.datasets[work.data]
         candidate = self.rosters[data.class_count][work.model].in_precision(work.precision)
         criterion = self._criterion(work.model, data) or CRITERIA["accuracy"]
@@ -144,9 +144,9 @@ class Comparison:
         masks = [self._masks(data, seed, repeat, tuned) for repeat in work.repeats]
         train, test = np.concatenate(masks, 1)
         # Inner folds, which leave the outer fold's rows unused, see clean labels only as oracles.
-        trusted = (train | test).all(1) | criterion.oracle
+        inner = ~(train | test).all(1)
         seeds = np.repeat([splits.fit_seed(seed, k) for k in work.repeats], masks[0].shape[1], 0)
-        folds = Folds(train, test, scaled_on=train, trusted=trusted, seeds=seeds)
+        folds = Folds(train, test, trusted=~inner | criterion.oracle, seeds=seeds, rough=inner)
         metrics = tuple(dict.fromkeys(("accuracy", "one_class", *self.metrics, *criterion.metrics)))
         with layout.running_on(device, work.precision):
             outcome = fit_folds(candidate, data, folds, work.shape, metrics, device)

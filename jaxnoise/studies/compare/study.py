@@ -85,7 +85,7 @@ def compare(
             *(alpha, beta, max_steps, tol, precision or "float64", seed, optimizer),
             fit_intercept=fit_intercept,
             penalize_intercept=penalize_intercept,
-            continue_beta=True,
+            tuning=True,
         )
         rosters_for = as_rosters(models, fitting, model_grid)
     sources = options.as_sources(data)

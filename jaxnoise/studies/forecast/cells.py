@@ -2,19 +2,17 @@
 
 import enum
 import functools
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from typing import Any
+from typing import cast
 
 import numpy as np
 
-from jaxnoise.learners.base import Candidate, Newton
-from jaxnoise.learners.forecast import FORECAST_METRICS, SAMPLES, Forecaster, Law
+from jaxnoise.learners.base import Candidate, Outcome, Request, side_by_side
+from jaxnoise.learners.forecast import FORECAST_METRICS, SAMPLES, Law, forecasts
 from jaxnoise.learners.linear import LinearCandidate
 from jaxnoise.learners.varied import Varied
 from jaxnoise.linear.status import Status
 from jaxnoise.runs.plan import Part
-from jaxnoise.studies.sweep.cells import Cells
+from jaxnoise.studies.sweep.cells import Cells, Round
 from jaxnoise.studies.tuning import Criterion
 
 ROWS_A_PARAMETER = 10
@@ -49,32 +47,37 @@ def variants_of(candidate: Candidate) -> tuple[Candidate, ...]:
     return candidate.variants if isinstance(candidate, Varied) else (candidate,)
 
 
-@dataclass(frozen=True)
-class _Forecasting(LinearCandidate):
-    """For one batch of lanes, whose fits to the clean labels its forecasters keep."""
-
-    law: Law
-
-    def learner(self, newton: Newton, points: slice = slice(None), *, alone: bool = False) -> Any:
-        forecaster = Forecaster(super().learner(newton, points), self.law)
-        return self._forecasters.setdefault(points.indices(len(self.grid)), forecaster)
-
-    @functools.cached_property
-    def _forecasters(self) -> dict[tuple[int, ...], Forecaster]:
-        return {}
-
-
 class ForecastCells(Cells):
-    def fitted(
-        self, candidate: Candidate, metrics: tuple[str, ...], criterion: Criterion | None
-    ) -> Iterator[Part]:
+    def _fitted(
+        self,
+        candidate: Candidate,
+        metrics: tuple[str, ...],
+        criterion: Criterion | None,
+        round_: Round,
+    ) -> Part:
         noise, X = self.series.noise, self.sampler.data.X
         law = Law.of(noise, candidate.model, X, self.sampler.lane_rows(noise, self.size))
-        each = tuple(_Forecasting(v.name, v.model, v.fitting, law) for v in variants_of(candidate))
-        candidate = replace(candidate, variants=each) if isinstance(candidate, Varied) else each[0]
-        for part in super().fitted(candidate, metrics, None):
-            flag = self._flags(part, candidate, law)
-            yield _without_baseless(part, flag) | {"flag": flag}
+        request = Request(metrics, round_.wanted, self._newton)
+
+        def outcome(clean: bool) -> Outcome:
+            variants = cast(tuple[LinearCandidate, ...], variants_of(candidate))
+            given = law, self.corruption, round_.lanes, request, clean
+            return side_by_side([forecasts(variant, *given) for variant in variants])
+
+        # The fit to the true labels scores the same at every rate, unless the test rows are noisy.
+        if candidate.name not in self._clean or self.sampler.corrupt_test:
+            self._clean[candidate.name] = outcome(clean=True)
+        clean = {name: rows[: round_.wanted] for name, rows in self._clean[candidate.name].items()}
+        found = outcome(clean=law.form == "out of reach")
+        found |= {f"clean_{name}": clean[f"limit_{name}"] for name in FORECAST_METRICS}
+        found |= {"clean_status": clean["status"], "clean_sample": clean[SAMPLES[0]]}
+        part = self._rows(candidate, round_, found)
+        flag = self._flags(part, candidate, law)
+        return _without_baseless(part, flag) | {"flag": flag}
+
+    @functools.cached_property
+    def _clean(self) -> dict[str, Outcome]:
+        return {}
 
     def _rates_at_once(self, candidate: Candidate) -> int:
         return 1
@@ -99,10 +102,10 @@ class ForecastCells(Cells):
 
 def _without_baseless(part: Part, flag: np.ndarray) -> Part:
     """With NaN for the numbers that have no footing."""
-    forecasts = (*(f"forecast_{name}" for name in FORECAST_METRICS), *SAMPLES)
+    forecast = (*(f"forecast_{name}" for name in FORECAST_METRICS), *SAMPLES)
     no_limit = (flag == Flag.NO_LIMIT.code) | ~np.isfinite(part["objective"])
     for prefixes, empty in (
-        (forecasts, flag > Flag.SINGULAR.code),
+        (forecast, flag > Flag.SINGULAR.code),
         (("limit_", "param_", "lam", "objective", "coefficients"), no_limit),
         (("clean_sample",), part["clean_status"] != Status.CONVERGED),
         (

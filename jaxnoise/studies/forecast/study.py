@@ -37,7 +37,7 @@ def forecast(sweep: Sweep) -> Forecast:
     if sweep.settings["history"]:
         raise ValueError("A forecast is of the finished fit, so it has no history; use a sweep.")
     for candidate in sweep.candidates:
-        if not isinstance(variants_of(candidate)[0], LinearCandidate):
+        if type(variants_of(candidate)[0]) is not LinearCandidate:
             raise ValueError(f"Only linear models have a forecast; sweep {candidate.name} instead.")
         warn_if_told(variants_of(candidate)[0].model, "A forecast")
     for series in sweep.series:

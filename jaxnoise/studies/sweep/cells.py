@@ -1,27 +1,27 @@
 """One batch of a sweep's cells: drawn once, then fitted by each model at each rate."""
 
+import functools
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 from jax import Array, Device
 
 from jaxnoise import models
-from jaxnoise._checks import are_labels
-from jaxnoise._compiling import compiled
 from jaxnoise._grids import runs_of
 from jaxnoise.batches import splits
-from jaxnoise.batches.batch import over_lanes
-from jaxnoise.batches.corruption import Corruption, Lane, NoisySplit, OracleFold
-from jaxnoise.batches.cross_validation import INNER_FOLDS, folded
-from jaxnoise.learners.base import FEWEST_POINTS, Candidate, Fitting, Outcome, Request
-from jaxnoise.learners.linear import LinearCandidate, clean_boundaries
-from jaxnoise.learners.sklearn import corrupt_on_host
+from jaxnoise.batches.batch import Batch
+from jaxnoise.batches.corruption import Corruption, Drawn, Lane, Split
+from jaxnoise.batches.cross_validation import INNER_FOLDS, fold, held_out, no_flips
+from jaxnoise.batches.lanes import ByRate, unmarked
+from jaxnoise.learners.base import Candidate, Fitting, Outcome, Request, side_by_side
+from jaxnoise.learners.linear import LinearCandidate
+from jaxnoise.linear.path import Solution
 from jaxnoise.linear.solvers import MAX_STEPS, sweep_factorises, system_for_sweep
 from jaxnoise.linear.status import Status
 from jaxnoise.linear.steps import CoastingTrustRegion, ContinuingTrustRegion, TrustRegion
-from jaxnoise.linear.systems import System
 from jaxnoise.models.base import Model
 from jaxnoise.models.classes import for_classes
 from jaxnoise.noise.calibrate import RATE_TOLERANCE, unreachable
@@ -31,6 +31,30 @@ from jaxnoise.studies.sweep.series import Series
 from jaxnoise.studies.tuning import Criterion
 
 RATES_AT_ONCE = 8  # in each lane, for a fit in closed form
+MOST_CHOICES = 4  # of a grid's best points, that are tried until one has a minimum
+_NO_MINIMUM = (Status.UNBOUNDED, Status.NON_FINITE, Status.DIVERGED)
+
+
+class Round(NamedTuple):
+    """One draw of the noise in every lane, at one rate or at several, which all the models fit."""
+
+    lanes: Lane
+    drawn: Drawn
+    cells: tuple[np.ndarray, ...]  # the index of those that are wanted: lanes, and then any rates
+    columns: Part  # what the table says of each of those
+
+    @property
+    def wanted(self) -> int:
+        return self.cells[0].max() + 1
+
+    @property
+    def split(self) -> Split:
+        return self.drawn.split(self.lanes)
+
+
+def _with_labels(rows: Batch, y: Array) -> Batch:
+    labels: Any = np.broadcast_to(np.asarray(unmarked(y))[..., None, :], rows.mass.shape)
+    return rows._replace(labels=labels)
 
 
 class Cells:
@@ -56,135 +80,135 @@ class Cells:
         self.lanes = sampler.lanes(series.noise, self.size, self.repeats.tolist(), device)
         if series.noise.needs_boundary and sampler.data.boundary is None:
             self.lanes = self.lanes._replace(boundary=self._default_boundaries())
-        chance = 1 - 1 / (sampler.data.class_count or 2)
-        if misstate > 1 and max(self._look(k)[1].max() for k in self.rounds) >= chance:
-            raise ValueError(
-                f"With misstate={misstate:g} the models would be told of mean rates "
-                f"of {chance:.3g} or more, which cannot be undone. Lower it, or the rates."
-            )
-
-    def first_cell(self) -> NoisySplit:
-        """The rows of the first lane at its first rate, in NumPy."""
-        noisy = corrupt_on_host(self.corruption, self._at(0), 0)
-        expected = np.atleast_1d(noisy.expected_rate)
-        valid = are_labels(noisy.train.y, self.series.noise.classes)
-        self._check_delivered(self.repeats, self.rates[:1, 0], expected, np.asarray(valid))
-        return noisy
 
     def fitted(
-        self, candidate: Candidate, metrics: tuple[str, ...], criterion: Criterion | None
-    ) -> Iterator[Part]:
-        """One model's rows of the table: at each point of its grid, or at a criterion's best."""
-        together = 1 if criterion else self._rates_at_once(candidate)
-        for rounds in runs_of(self.rounds, together):
-            lane, turn = np.nonzero(self.wanted[:, rounds])
-            request = Request(metrics, wanted=lane.max() + 1)
-            if criterion:
-                outcomes = [self._tuned(candidate, criterion, rounds[0], request)]
-            elif together == 1:
-                outcomes = self._over_grid(candidate, self._at(rounds[0]), request)
-            else:
-                lanes = self._at(rounds[0] + np.arange(together))
-                outcomes = self._over_grid(candidate, lanes, request)
-            for outcome in outcomes:
-                cells = (lane, turn) if together > 1 else lane
-                outcome = {name: values[cells] for name, values in outcome.items()}
-                rates = self.rates[lane, rounds[0] + turn]
-                yield self._rows(candidate, self.repeats[lane], rates, outcome)
+        self, models: Mapping[int, tuple[Candidate, Criterion | None]], metrics: tuple[str, ...]
+    ) -> Iterator[tuple[int, Part]]:
+        """Each model's rows of the table: at each point of its grid, or at a criterion's best."""
+        together = {
+            index: 1 if criterion else self._rates_at_once(candidate)
+            for index, (candidate, criterion) in models.items()
+        }
+        for count in dict.fromkeys(together.values()):
+            for rounds in runs_of(self.rounds, count):
+                round_ = self.round(rounds, count)
+                for index, (candidate, criterion) in models.items():
+                    if together[index] == count:
+                        yield index, self._fitted(candidate, metrics, criterion, round_)
+
+    def round(self, rounds: range, room: int = 1) -> Round:
+        """With `room` for several rates, each lane takes those of all these rounds at once."""
+        lane, turn = np.nonzero(self.wanted[:, rounds])
+        cells = (lane, turn) if room > 1 else (lane,)
+        lanes = self._at(rounds[0] + np.arange(room) if room > 1 else rounds[0])
+        drawn = self.corruption.run(lanes)
+        columns = {name: np.asarray(rates)[cells] for name, rates in unmarked(drawn.rates).items()}
+        rates, expected = self.rates[lane, rounds[0] + turn], columns.pop("expected_rate")
+        self._check_delivered(self.repeats[lane], rates, expected, unmarked(drawn))
+        columns["rate"] = np.where(np.isnan(rates), expected, rates)
+        return Round(lanes, drawn, cells, columns | {"repeat": self.repeats[lane]})
+
+    def _fitted(
+        self,
+        candidate: Candidate,
+        metrics: tuple[str, ...],
+        criterion: Criterion | None,
+        round_: Round,
+    ) -> Part:
+        if criterion:
+            return self._rows(candidate, round_, self._tuned(candidate, metrics, criterion, round_))
+        request = Request(metrics, round_.wanted, self._newton)
+        return self._rows(candidate, round_, candidate.run(round_.split, request))
 
     def _at(self, rounds: int | np.ndarray) -> Lane:
         """The lanes with their rate in one round, or with those of several."""
         rates = self.rates.take(rounds, axis=1, mode="clip").astype(self.sampler.precision)
-        return self.lanes._replace(rate=None if self.series.rates is None else rates)
+        rate = ByRate(rates) if np.ndim(rounds) else rates
+        return self.lanes._replace(rate=None if self.series.rates is None else rate)
 
     def _rates_at_once(self, candidate: Candidate) -> int:
         """Least squares on a shared table has the same XᵀX at every rate."""
-        shared = self.series.rates is not None and self.sampler.shares_table(self.series.noise)
+        shared = self.series.rates and self.sampler.shares_table(self.series.noise, self.size)
         direct = sweep_factorises(self.sampler.shape[0], self.sampler.shape[1] + 1)
         worthwhile = candidate.in_closed_form and shared and direct and self._on_cpu
         return RATES_AT_ONCE if worthwhile else 1
 
-    def _system(self, model: Model) -> System:
+    def _newton(self, model: Model, along_beta: bool = False) -> TrustRegion:
         sampler, noise = self.sampler, self.series.noise
         rows, size = sampler.lane_rows(noise, self.size), sampler.shape[1] + 1
-        return system_for_sweep(model, rows, size, own_tables=not sampler.shares_table(noise))
-
-    def _newton(self, model: Model, along_beta: bool = False) -> TrustRegion:
-        system = self._system(model)
+        system = system_for_sweep(model, rows, size, not sampler.shares_table(noise, self.size))
         if not system.curvature_is_dear or (model.has_prior and not along_beta):
             return TrustRegion(system)
         return ContinuingTrustRegion(system) if model.has_prior else CoastingTrustRegion(system)
 
     def _default_boundaries(self) -> Array:
-        """Logistic regression, with α = 1, on each lane's clean training rows."""
-        sampler = self.sampler
+        """(coef, intercept) of logistic regression, with α = 1, on each lane's true labels."""
+        sampler, lanes, count = self.sampler, self.lanes, len(self.repeats)
+        classes, size = sampler.data.class_count, sampler.shape[1] + 1
         fitting = Fitting((1.0,), (1.0,), True, False, MAX_STEPS, None, sampler.precision, 0)
-        model = for_classes(models.get("logistic"), sampler.data.class_count)
+        model = for_classes(models.get("logistic"), classes)
         logistic = LinearCandidate("boundary", model, fitting)
-        learner = logistic.learner(lambda model: TrustRegion(self._system(model)), alone=True)
-        return clean_boundaries(learner, sampler.scaler, self.lanes.train, self.lanes.truth)
-
-    def _look(self, round_: int) -> tuple[np.ndarray, np.ndarray]:
-        return jax.device_get(_labels_and_told_rate(self.corruption, self._at(round_)))
-
-    def _over_grid(self, candidate: Candidate, lanes: Lane, request: Request) -> list[Outcome]:
-        """A few points at a time, so that no grid compiles anything new."""
-        outcomes = []
-        for points in candidate.runs:
-            learner = candidate.learner(self._newton, slice(points.start, points.stop))
-            outcome = learner.run(self.corruption, lanes, request)
-            outcomes.append(outcome | {"point": np.broadcast_to(points, outcome["status"].shape)})
-        return outcomes
+        train = _with_labels(lanes.train, lanes.truth)
+        split = Split(train, lanes.test, no_flips(train, classes), lanes.truth)
+        schedules = logistic.schedules([range(1)] * count, [False] * count)
+        fits = logistic.fitted(logistic.learner(self._newton), split, schedules)
+        theta = Solution.unpack(jax.device_get(fits.solutions)[:, 0]).theta
+        return theta.reshape(count, classes, size) if classes else theta
 
     def _tuned(
-        self, candidate: Candidate, criterion: Criterion, round_: int, request: Request
+        self, candidate: Candidate, metrics: tuple[str, ...], criterion: Criterion, round_: Round
     ) -> Outcome:
         """The outcome at the point that inner folds of the noisy training rows find best."""
-        learner = candidate.learner(lambda model: self._newton(model, along_beta=True))
-        lanes, y = self._at(round_), self._look(round_)[0]
-        train, assigned = np.asarray(lanes.train.mass)[:, 0] > 0, np.empty(y.shape, int)
+        newton = functools.partial(self._newton, along_beta=True)
+        request = Request(criterion.metrics, round_.wanted, newton, rough=True)
+        folds = [candidate.run(one, request) for one in self._folds(round_, criterion.oracle)]
+        found = {key: np.array([one[key] for one in folds]) for key in (criterion.metric, "status")}
+        scores = criterion.scores(found, folds=0)
+
+        # The next best stand by, in case all the training rows leave the best one with no minimum.
+        tried, usable = [], []
+        for points in criterion.ranked(scores, candidate.grid).T[:MOST_CHOICES, :, None]:
+            chosen = np.resize(points, len(self.repeats))
+            request = Request((*metrics, "one_class"), round_.wanted, newton, chosen)
+            outcome = candidate.run(round_.split, request)
+            tried.append(
+                outcome | {"point": points, "tuning_score": np.take_along_axis(scores, points, 1)}
+            )
+            usable.append(~np.isin(outcome["status"][:, 0], _NO_MINIMUM))
+            if np.any(usable, 0).all():
+                break
+        first = np.arange(round_.wanted), np.argmax(usable, 0), None
+        return {name: values[first] for name, values in side_by_side(tried).items()}
+
+    def _folds(self, round_: Round, oracle: bool) -> Iterator[Split]:
+        """Stratified by the noisy labels. An `oracle` scores the rows from before the noise."""
+        split, sampler = round_.split, self.sampler
+        y, train = np.asarray(split.train.labels)[:, 0], np.asarray(split.train.mass)[:, 0] > 0
+        assigned = np.empty(y.shape, int)
         for lane, repeat in enumerate(self.repeats):
-            rng = splits.stream(self.sampler.seed, "inner folds", repeat)
-            groups = self.sampler.groups(self.series.noise, self.size, repeat)
+            rng = splits.stream(sampler.seed, "inner folds", repeat)
+            groups = sampler.groups(self.series.noise, self.size, repeat)
             assigned[lane] = splits.inner_folds(rng, y[lane], train[lane], INNER_FOLDS, groups)
-        most = max(self.size, self.sampler.room[0])  # padded data sets share this program too
-        room = math.ceil(most / INNER_FOLDS) if groups is None else most
-        asked, folds = Request(criterion.metrics, request.wanted), []
-        for fold in range(INNER_FOLDS):
-            inner = folded(lanes, assigned != fold, assigned == fold, room)
-            inner = inner._replace(held=OracleFold(inner.held)) if criterion.oracle else inner  # type: ignore[arg-type]
-            folds.append(learner.run(self.corruption, inner, asked))
-        stacked = {
-            key: np.array([one[key] for one in folds]) for key in (criterion.metric, "status")
-        }
-        scores = criterion.scores(stacked, folds=0)
+        # Padded data sets and other training sizes share the scoring program too.
+        room = math.ceil(y.shape[1] / INNER_FOLDS) if groups is None else y.shape[1]
+        scored = _with_labels(round_.lanes.train, split.truth) if oracle else split.train
+        for number in range(INNER_FOLDS):
+            test = held_out(scored, assigned == number, room)
+            yield split._replace(train=fold(split.train, assigned != number), test=test)
 
-        # The next best stand by, in case all the training rows leave the best one unbounded.
-        best = criterion.ranked(scores, candidate.grid).take(range(FEWEST_POINTS), 1, mode="clip")
-        points = np.resize(best, (len(y), FEWEST_POINTS))
-        asked = Request((*request.metrics, "one_class"), request.wanted, points)
-        outcome = learner.run(self.corruption, lanes, asked)
-        outcome |= {"point": best, "tuning_score": np.take_along_axis(scores, best, 1)}
-        usable = ~np.isin(outcome["status"], (Status.UNBOUNDED, Status.NON_FINITE, Status.DIVERGED))
-        chosen = np.arange(request.wanted), usable.argmax(1), None
-        return {name: values[chosen] for name, values in outcome.items()}
-
-    def _rows(
-        self, candidate: Candidate, repeats: np.ndarray, rates: np.ndarray, outcome: Outcome
-    ) -> Part:
-        """From an outcome of (cells, points), if the noise did as it was asked."""
-        expected = outcome.pop("expected_rate")[:, 0].astype(float)
-        self._check_delivered(repeats, rates, expected, outcome.pop("labels_are_valid", np.ones(1)))
-        points = outcome["status"].shape[1]
-        part = {name: values.reshape(-1, *values.shape[2:]) for name, values in outcome.items()}
+    def _rows(self, candidate: Candidate, round_: Round, outcome: Outcome) -> Part:
+        """A row for each point that the outcome has of each cell. By default it has them all."""
+        shape = outcome["status"].shape
+        outcome = {"point": np.broadcast_to(np.arange(shape[-1]), shape)} | outcome
+        cells = {name: values[round_.cells] for name, values in outcome.items()}
+        part = {name: values.reshape(-1, *values.shape[2:]) for name, values in cells.items()}
         part |= dict(zip(candidate.axes, candidate.grid[part.pop("point")].T, strict=True))
-        part["rate"] = np.repeat(np.where(np.isnan(rates), expected, rates), points)
-        return part | {"repeat": np.repeat(repeats, points)}
+        return part | {name: np.repeat(each, shape[-1]) for name, each in round_.columns.items()}
 
     def _check_delivered(
-        self, repeats: np.ndarray, rates: np.ndarray, expected: np.ndarray, valid: np.ndarray
+        self, repeats: np.ndarray, rates: np.ndarray, expected: np.ndarray, drawn: Drawn
     ) -> None:
-        """Refuse a rate that some repeat's rows cannot be given, and labels of no class."""
+        """Refuse a rate that cannot be given or cannot be undone, and labels of no class."""
         noise = self.series.noise
         asked = np.where(np.isnan(rates), np.array(noise.written_rate, float), rates)
         if (missed := np.isfinite(asked) & ~(np.abs(expected - asked) <= RATE_TOLERANCE)).any():
@@ -192,18 +216,13 @@ class Cells:
             rows = f"repeat {repeats[cell]}'s {self.size} training rows"
             error = unreachable(noise.name, asked[cell], expected[cell], rows)
             raise ValueError(f"{error} Lower the rate, use more rows, or stratify.")
-        if not valid.all():
+        if not np.asarray(drawn.labels_are_valid).all():
             labels = f"0 to {noise.classes - 1}" if noise.classes else "-1 and +1"
             raise ValueError(f"The noise {noise.name} must return labels of {labels}.")
-
-
-@compiled
-def _labels_and_told_rate(corruption: Corruption, lanes: Lane) -> tuple[Array, Array]:
-    """Each lane's noisy training labels, and the highest mean rate that its models are told."""
-
-    def one(lane: Lane) -> tuple[Array, Array]:
-        noisy = corruption.apply(lane)
-        told = noisy.told
-        return noisy.train.y, told.features.max(initial=0).clip((told.pos + told.neg) / 2)
-
-    return over_lanes(one, lanes)
+        if (misstate := self.series.misstate) > 1:
+            told, chance = jax.device_get(drawn.told), 1 - 1 / (noise.classes or 2)
+            if max(told.features.max(initial=0), (told.pos + told.neg).max() / 2) >= chance:
+                raise ValueError(
+                    f"With misstate={misstate:g} the models would be told of mean rates "
+                    f"of {chance:.3g} or more, which cannot be undone. Lower it, or the rates."
+                )

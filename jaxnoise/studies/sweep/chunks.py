@@ -25,19 +25,21 @@ class Chunk(NamedTuple):
 def cut(
     series: Sequence[Series],
     candidates: Sequence[Candidate],
+    fits: int,
     chunk_size: int | None,
 ) -> list[Chunk]:
-    """In an order that lets different programs compile side by side."""
+    """For `fits` in each cell, in an order that lets different programs compile side by side."""
     by_program: dict[Hashable, list[int]] = {}
     for index, candidate in enumerate(candidates):
         by_program.setdefault(candidate.program, []).append(index)
     groups = sorted(by_program.values(), key=len, reverse=True)
     columns = max(candidate.columns for candidate in candidates)
+    fits *= sum(len(one.sizes) for one in series)  # as if all the series wasted alike
     blocks = [
         Chunk(index, size, repeats, rates, (), lanes)
         for index, one in enumerate(series)
         for size in one.sizes
-        for repeats, rates, lanes in _blocks(one, size, columns, chunk_size)
+        for repeats, rates, lanes in _blocks(one, size, fits, columns, chunk_size)
     ]
     if len(blocks) < FEW_CHUNKS:
         in_turn = [at for each in itertools.zip_longest(*groups) for at in each if at is not None]
@@ -48,7 +50,7 @@ def cut(
 
 
 def _blocks(
-    series: Series, size: int, columns: int, chunk_size: int | None
+    series: Series, size: int, fits: int, columns: int, chunk_size: int | None
 ) -> Iterator[tuple[range, range, int]]:
     """Some repeats, some rates, and the lanes that they run in."""
     sampler = series.sampler
@@ -58,11 +60,15 @@ def _blocks(
         sampler.shape[1] + 1,
         sampler.test_room,
         sampler.precision,
-        own_tables=not sampler.shares_table(series.noise),
+        own_tables=not sampler.shares_table(series.noise, size),
         classes=sampler.data.class_count,
         columns=columns,
     )
+    # A network's or a kernel's own columns cost as features do.
+    work = layout.fit_work(sampler.lane_rows(series.noise, size), sampler.shape[1] + columns)
+    work *= fits * (sampler.data.class_count or 1)
     lanes = min(lanes, chunk_size or lanes)
+    lanes = layout.without_idle_lanes(lanes, len(sampler.repeats), series.settings, work)
     # One batch of networks or kernels is work enough for a core.
     cells = chunk_size or lanes * (1 if columns else BATCHES)
     # A batch is one rate of many repeats where it can be, since those end together.

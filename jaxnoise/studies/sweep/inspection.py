@@ -13,7 +13,7 @@ from jaxnoise.batches import layout
 from jaxnoise.batches.draws import Sampler
 from jaxnoise.data import ReadOptions, check_keywords
 from jaxnoise.data.loading import Source
-from jaxnoise.learners.sklearn import plain_rows
+from jaxnoise.learners.sklearn import on_host, plain_rows
 from jaxnoise.studies.noises import Noises
 from jaxnoise.studies.populations import as_sweep_data
 from jaxnoise.studies.sweep.cells import Cells
@@ -82,11 +82,13 @@ def sweep_cell(
         )
     with layout.running_on(device, "float64"):
         one_lane = Chunk(0, size, repeats, range(1), (), lanes=1)
-        noisy = Cells(series, one_lane, repeats, device).first_cell()
+        round_ = Cells(series, one_lane, repeats, device).round(range(1))
+        noisy = on_host(round_.split, 0)
     train_index, test_index = sampler.split(repeat, size)
     X, y = plain_rows(noisy.train)
-    if sampler.shares_table(series.noise):  # whose rows are in the data set's order
+    if sampler.can_share_table(series.noise):  # whose rows are in the data set's order
         X, y = (rows[train_index.argsort().argsort()] for rows in (X, y))
     mass = np.asarray(noisy.test.weights)
     indices, weights = (train_index, test_index), mass[mass > 0] / mass.sum()
-    return Cell(X, y, *plain_rows(noisy.test), *indices, float(noisy.realized_rate), weights)
+    realized_rate = float(round_.columns["realized_rate"][0])
+    return Cell(X, y, *plain_rows(noisy.test), *indices, realized_rate, weights)

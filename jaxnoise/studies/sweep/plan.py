@@ -51,7 +51,8 @@ class Sweep:
     _cells: ClassVar[type[Cells]] = Cells
 
     def __post_init__(self) -> None:
-        self._chunks = cut(self.series, self.candidates, self.chunk_size)
+        fits = tuning.fits_a_cell(self.candidates, tuned=bool(self.criteria))
+        self._chunks = cut(self.series, self.candidates, fits, self.chunk_size)
 
     @property
     def candidates(self) -> Sequence[Candidate]:
@@ -85,24 +86,23 @@ class Sweep:
 
     def run(self, chunk: int, device: Device) -> Part:
         work = self._chunks[chunk]
-        programs.make_room((2 * len(self.candidates) + 3) * len({one.name for one in self.series}))
+        programs.make_room((5 * len(self.candidates) + 4) * len({one.name for one in self.series}))
         with layout.running_on(device, self.series[work.series].sampler.precision):
             return join(list(self._parts(work, device)))
 
     def _parts(self, work: Chunk, device: Device) -> Iterator[Part]:
         series = self.series[work.series]
         data = series.sampler.data
+        roster, criteria = self.rosters[data.class_count], self.criteria
+        models = {k: (roster[k], criteria[k] if criteria else None) for k in work.models}
         for repeats in runs_of(work.repeats, work.lanes):
             cells = self._cells(series, work, repeats, device)
-            for model in work.models:
+            for model, part in cells.fitted(models, self.metrics):
+                learned = part.pop("coefficients", None), part.pop("transition", None)
+                part |= fitted_columns(data, *learned) if self.coefficients else {}
+                part["held_out"] = series.sampler.held_out(part["repeat"])
                 codes = {"series": work.series, "train_size": work.size, "model": model}
-                criterion = self.criteria[model] if self.criteria else None
-                candidate = self.rosters[data.class_count][model]
-                for part in cells.fitted(candidate, self.metrics, criterion):
-                    learned = part.pop("coefficients", None), part.pop("transition", None)
-                    part |= fitted_columns(data, *learned) if self.coefficients else {}
-                    part["held_out"] = series.sampler.held_out(part["repeat"])
-                    yield part | {k: np.full(len(part["repeat"]), v) for k, v in codes.items()}
+                yield part | {k: np.full(len(part["repeat"]), v) for k, v in codes.items()}
 
     @property
     def rows(self) -> int:

@@ -115,8 +115,11 @@ def sharing_code(series: Sequence[Series], fits: int) -> list[Series]:
     alike = [
         group[0].sampler
         for group in by_data
-        if all(one.noise.ignores_features and one.sampler.shares_table(one.noise) for one in group)
+        if all(
+            one.noise.ignores_features and one.sampler.can_share_table(one.noise) for one in group
+        )
         and group[0].sampler.data.class_count is None
+        and not group[0].sampler.compact_rows
     ]
     shapes = layout.shared_shapes([sampler.data.X.shape for sampler in alike], fits)
     padded = {}

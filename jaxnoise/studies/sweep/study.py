@@ -1,5 +1,6 @@
 """`sweep`: train every model under every noise, rate and repeat."""
 
+import dataclasses
 import warnings
 from collections.abc import Hashable, Sequence
 from os import PathLike
@@ -10,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from jaxnoise._checks import check_range, whole
 from jaxnoise._columns import METRICS, OF_TRAINING
+from jaxnoise.batches import layout
 from jaxnoise.batches.cross_validation import INNER_FOLDS
 from jaxnoise.batches.draws import Sampler
 from jaxnoise.data import ReadOptions, check_keywords
@@ -24,6 +26,7 @@ from jaxnoise.studies.populations import as_sweep_data
 from jaxnoise.studies.sweep.job import Job, study
 from jaxnoise.studies.sweep.plan import Sweep
 from jaxnoise.studies.sweep.series import (
+    DEFAULT_RATES,
     Series,
     recorded_noise,
     series_of,
@@ -152,7 +155,7 @@ def sweep_job(
             *(alpha, beta, max_steps, tol, precision, seed, optimizer),
             fit_intercept=fit_intercept,
             penalize_intercept=penalize_intercept,
-            continue_beta=tune,
+            tuning=tune,
             history=history,
         )
         rosters_for = as_rosters(models, fitting, model_grid)
@@ -169,6 +172,10 @@ def sweep_job(
             sampler = Sampler(
                 *rows, range(repeats), fitting.seed, precision, stratify, corrupt_test
             )
+            fits = tuning.fits_a_cell(candidates, tune) * repeats
+            fits *= len(DEFAULT_RATES if rates is None else number_list("rates", rates))
+            compact = layout.compact_rows(sizes, sampler.shape, fits)
+            sampler = dataclasses.replace(sampler, compact_rows=compact)
             series += series_of(sampler, sizes, noise, rates, noise_grid, factors)
     if history and not any("epoch" in candidate.axes for candidate in candidates):
         raise ValueError("No model here has epochs for a history: add mlp, or give an optimizer.")
@@ -179,7 +186,7 @@ def sweep_job(
         for one in series:
             one.sampler.check_groups_leave(max(sizes))
     if all(candidate.ignores_padding for candidate in candidates):
-        series = sharing_code(series, cells * points * (1 + INNER_FOLDS * tune) // len(sources))
+        series = sharing_code(series, cells * tuning.fits_a_cell(candidates, tune) // len(sources))
 
     chunk_size = None if chunk_size is None else whole("chunk_size", chunk_size, 1)
     settings = {
