@@ -125,7 +125,7 @@ def test_running_out_of_memory_gives_the_advice(monkeypatch):
     ],
     ids=["signs", "own tables", "one pass", "optimizer", "folds", "fit"],
 )
-@pytest.mark.filterwarnings("ignore::jaxnoise.FitWarning")
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
 def test_programs_lower_for_cuda_and_never_call_the_host(monkeypatch, run):
     text = "".join(program.as_text() for program in lowered_programs(monkeypatch, run, "cuda"))
     assert "stablehlo.while" in text
