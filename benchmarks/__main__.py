@@ -1,35 +1,69 @@
 """Time each workload beside its peers, and check that both reach the same answer.
 
-Run it on an idle machine: `python -m benchmarks [--quick] [WORKLOAD ...]`. jaxnoise uses JAX's
-default device, whatever it is, and the peers use the processor.
+Run it on an idle machine: `python -m benchmarks [--quick] [--release] [WORKLOAD ...]`. jaxnoise
+uses JAX's default device, whatever it is, and the peers use the processor.
 """
 
 import argparse
+import math
 import subprocess
 import sys
 from importlib.util import find_spec
 
-from benchmarks.timing import measure
+from benchmarks.timing import RELEASE, ROUNDS, measure, release_tree
 from benchmarks.workloads import QUICK, WORKLOADS
 
 ACCURACY_TOLERANCE = 0.005
+SLOWDOWN_TOLERANCE = 0.15
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", metavar="WORKLOAD", help=", ".join(WORKLOADS))
     parser.add_argument("--quick", action="store_true", help="a ten-minute selection")
+    parser.add_argument(
+        "--release", action="store_true", help=f"compare warm times with {RELEASE}, not with peers"
+    )
     arguments = parser.parse_args()
     names = arguments.names or list(QUICK if arguments.quick else WORKLOADS)
     if unknown := set(names) - set(WORKLOADS):
         parser.error(f"no workload named {min(unknown)}")
-    if "liblinear-semeion" in names and not find_spec("liblinear"):
+    if "liblinear-semeion" in names and not (arguments.release or find_spec("liblinear")):
         names.remove("liblinear-semeion")
         print('Leaving out liblinear-semeion, which needs: pip install ".[liblinear]"')
 
     # Asked in a process of its own, since this one would keep an accelerator's memory.
     ask = "import jax; print('Device:', jax.devices()[0].device_kind)"
     subprocess.run([sys.executable, "-c", ask], check=True)
+    passed = against_release(names) if arguments.release else against_peers(names)
+    return 0 if passed else 1
+
+
+def against_release(names: list[str]) -> bool:
+    """Whether every workload, once warm, keeps up with the release."""
+    print(f"| workload | ours, s | {RELEASE}, s | change in time |\n" + "|---" * 4 + "|")
+    kept_up = True
+    with release_tree() as tree:
+        for name in names:
+            ours = release = math.inf
+            # Drift alone can pass the tolerance, so a workload that seems slower is timed again.
+            for _ in range(ROUNDS):
+                ours = min(ours, measure("benchmarks.workloads", name).warm)
+                release = min(release, measure("benchmarks.workloads", name, tree=tree).warm)
+                slower = ours / release - 1 > SLOWDOWN_TOLERANCE
+                if not slower:
+                    break
+            kept_up &= not slower
+            print(
+                f"| {name} | {ours:.3g} | {release:.3g} "
+                f"| {ours / release - 1:+.0%}{' SLOWER' if slower else ''} |",
+                flush=True,
+            )
+    return kept_up
+
+
+def against_peers(names: list[str]) -> bool:
+    """Whether every workload reaches the same answer as its peers."""
     print(
         "| workload | peer | ours, s | peer, s | warm | target | cold, s | peer cold, s | cold "
         "| MB | peer MB | accuracy gap | objective gap |"
@@ -54,7 +88,7 @@ def main() -> int:
                 f"| {objective:+.0e}{'' if same else ' DISAGREE'} |",
                 flush=True,
             )
-    return 0 if agreed else 1
+    return agreed
 
 
 if __name__ == "__main__":

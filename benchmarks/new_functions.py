@@ -6,6 +6,7 @@ Lambdas that compute the same share one program. Each that differs compiles its 
 the oldest.
 """
 
+import os
 import sys
 import warnings
 from collections.abc import Callable
@@ -15,6 +16,7 @@ import numpy as np
 import psutil
 
 import jaxnoise as jn
+from benchmarks.timing import NO_CACHE
 
 
 def loss_times(factor: float) -> Callable[[Any], Any]:
@@ -22,6 +24,7 @@ def loss_times(factor: float) -> Callable[[Any], Any]:
 
 
 def main(count: int = 1000, different: int = 100) -> None:
+    os.environ.update(NO_CACHE)  # or a second run would load these programs, and compile none
     warnings.simplefilter("ignore")
     X = np.random.default_rng(0).normal(size=(60, 2))
     for kind, factors in (

@@ -1,18 +1,36 @@
 """Time a function in a process of its own: cold, warm, and its peak memory."""
 
+import compileall
+import contextlib
 import importlib
+import io
 import os
 import pickle
 import resource
 import subprocess
 import sys
+import tarfile
 import tempfile
 import time
 import warnings
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+ROOT = Path(__file__).resolve().parents[1]
+RELEASE, RELEASE_COMMIT = "release 0.2", "f36fe0c"
 WARM_SECONDS = 2.0
+ROUNDS = 3  # at most. The sides take turns, since a machine's speed drifts.
+NO_CACHE = {"JAXNOISE_NO_CACHE": "1"}
+UNSET = (
+    # Each timing chooses its own cache.
+    *NO_CACHE,
+    "JAX_COMPILATION_CACHE_DIR",
+    "JAX_ENABLE_COMPILATION_CACHE",
+    # These hold OpenBLAS to an old kernel, which would slow the peers.
+    "OPENBLAS_CORETYPE",
+    "OPENBLAS_L2_SIZE",
+)
 
 
 class Timing(NamedTuple):
@@ -22,24 +40,33 @@ class Timing(NamedTuple):
     result: Any
 
 
-def measure(module: str, *arguments: str) -> Timing:
+@contextlib.contextmanager
+def release_tree() -> Iterator[Path]:
+    """A folder that holds the release's package, taken from this clone's history."""
+    archive = subprocess.check_output(["git", "archive", RELEASE_COMMIT, "jaxnoise"], cwd=ROOT)
+    with tempfile.TemporaryDirectory() as folder:
+        with tarfile.open(fileobj=io.BytesIO(archive)) as files:
+            files.extractall(folder, filter="data")
+        # As an installation does, so that no timing pays for it.
+        for package in (Path(folder, "jaxnoise"), ROOT / "jaxnoise", ROOT / "benchmarks"):
+            compileall.compile_dir(package, quiet=1)
+        yield Path(folder)
+
+
+def python(tree: Path, arguments: Sequence[str], variables: Mapping[str, str]) -> str:
+    """What a new process prints. It has the package of `tree`, and this clone's benchmarks."""
+    environment = {name: value for name, value in os.environ.items() if name not in UNSET}
+    environment |= {"PYTHONPATH": f"{tree}{os.pathsep}{ROOT}", "PYTHONWARNINGS": "ignore"}
+    # Without -P the package in the working folder would come before that of `tree`.
+    command = [sys.executable, "-P", *arguments]
+    return subprocess.check_output(command, env=environment | dict(variables), text=True)
+
+
+def measure(module: str, *arguments: str, tree: Path = ROOT) -> Timing:
     """Time the function that `module.pick(*arguments)` returns."""
-    environment = os.environ | {"JAX_ENABLE_COMPILATION_CACHE": "false", "PYTHONWARNINGS": "ignore"}
-    # Where these are set they hold OpenBLAS to an old kernel, which would slow the peers.
-    for name in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
-        environment.pop(name, None)
     with tempfile.TemporaryDirectory() as folder:
         answer = Path(folder, "timing")
-        command = [
-            sys.executable,
-            "-m",
-            __name__,
-            str(answer),
-            str(time.time()),
-            module,
-            *arguments,
-        ]
-        subprocess.run(command, env=environment, check=True)
+        python(tree, ["-m", __name__, str(answer), str(time.time()), module, *arguments], NO_CACHE)
         return Timing(*pickle.loads(answer.read_bytes()))
 
 
