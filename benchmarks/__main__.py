@@ -1,4 +1,4 @@
-"""Time each workload beside its peers, and check that both reach the same answer.
+"""Time whole processes and then warm workloads, and check that all sides reach the same answer.
 
 Run it on an idle machine: `python -m benchmarks [--quick] [--release] [WORKLOAD ...]`. jaxnoise
 uses JAX's default device, whatever it is, and the peers use the processor.
@@ -11,6 +11,7 @@ import sys
 from importlib.util import find_spec
 
 from benchmarks.timing import RELEASE, ROUNDS, measure, release_tree
+from benchmarks.whole_process import WORKS, against_targets
 from benchmarks.workloads import QUICK, WORKLOADS
 
 ACCURACY_TOLERANCE = 0.005
@@ -19,23 +20,35 @@ SLOWDOWN_TOLERANCE = 0.15
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", metavar="WORKLOAD", help=", ".join(WORKLOADS))
-    parser.add_argument("--quick", action="store_true", help="a ten-minute selection")
+    known = [*WORKS, *WORKLOADS]
+    parser.add_argument("names", nargs="*", metavar="WORKLOAD", help=", ".join(known))
+    parser.add_argument("--quick", action="store_true", help="ten minutes of the warm workloads")
     parser.add_argument(
-        "--release", action="store_true", help=f"compare warm times with {RELEASE}, not with peers"
+        "--release", action="store_true", help=f"only warm times, against {RELEASE} and not peers"
     )
     arguments = parser.parse_args()
-    names = arguments.names or list(QUICK if arguments.quick else WORKLOADS)
-    if unknown := set(names) - set(WORKLOADS):
+    names = arguments.names or list(
+        QUICK if arguments.quick else WORKLOADS if arguments.release else known
+    )
+    if unknown := set(names) - set(known):
         parser.error(f"no workload named {min(unknown)}")
     if "liblinear-semeion" in names and not (arguments.release or find_spec("liblinear")):
         names.remove("liblinear-semeion")
         print('Leaving out liblinear-semeion, which needs: pip install ".[liblinear]"')
+    if "embeddings" in names and not find_spec("cleanlab"):
+        names.remove("embeddings")
+        print("Leaving out embeddings, which needs: pip install cleanlab")
 
     # Asked in a process of its own, since this one would keep an accelerator's memory.
     ask = "import jax; print('Device:', jax.devices()[0].device_kind)"
     subprocess.run([sys.executable, "-c", ask], check=True)
-    passed = against_release(names) if arguments.release else against_peers(names)
+    passed = True
+    if whole := [name for name in names if name in WORKS]:
+        print()
+        passed &= against_targets(whole)
+    if warm := [name for name in names if name in WORKLOADS]:
+        print()
+        passed &= against_release(warm) if arguments.release else against_peers(warm)
     return 0 if passed else 1
 
 
