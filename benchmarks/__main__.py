@@ -37,7 +37,7 @@ def main() -> int:
         print('Leaving out liblinear-semeion, which needs: pip install ".[liblinear]"')
     if "embeddings" in names and not find_spec("cleanlab"):
         names.remove("embeddings")
-        print("Leaving out embeddings, which needs: pip install cleanlab")
+        print('Leaving out embeddings, which needs: pip install ".[benchmark]"')
 
     # Asked in a process of its own, since this one would keep an accelerator's memory.
     ask = "import jax; print('Device:', jax.devices()[0].device_kind)"
