@@ -22,11 +22,11 @@ if TYPE_CHECKING:
     from jaxnoise.linear.status import Status
     from jaxnoise.networks.train import train
     from jaxnoise.noise.sampling import corrupt
+    from jaxnoise.stats import contrast, latex_table, ranking, summarize, win_tie_loss
     from jaxnoise.studies.audit.ranking import audit
     from jaxnoise.studies.compare import compare
     from jaxnoise.studies.estimate import estimate_noise
     from jaxnoise.studies.forecast import forecast
-    from jaxnoise.studies.statistics import contrast, latex_table, ranking, summarize, win_tie_loss
     from jaxnoise.studies.sweep import sweep, sweep_cell
 
 __version__ = "0.2.0"
@@ -72,23 +72,23 @@ _HOMES = {
     "audit": "studies.audit.ranking",
     "breaking_rate": "exact.verdicts.rates",
     "compare": "studies.compare",
-    "contrast": "studies.statistics",
+    "contrast": "stats",
     "corrupt": "noise.sampling",
     "estimate_noise": "studies.estimate",
     "excess_map": "exact.verdicts.rates",
     "fit": "linear.fit",
     "forecast": "studies.forecast",
-    "latex_table": "studies.statistics",
-    "ranking": "studies.statistics",
+    "latex_table": "stats",
+    "ranking": "stats",
     "risk": "exact.risk",
     "risk_surface": "exact.surface",
     "robustness": "exact.verdicts.verdict",
     "robustness_search": "exact.verdicts.search",
-    "summarize": "studies.statistics",
+    "summarize": "stats",
     "sweep": "studies.sweep",
     "sweep_cell": "studies.sweep",
     "train": "networks.train",
-    "win_tie_loss": "studies.statistics",
+    "win_tie_loss": "stats",
 }
 
 

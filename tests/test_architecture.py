@@ -20,8 +20,9 @@ ALLOWED = {
     "batches": CORE | {"linear", "data"},
     "runs": CORE | {"linear", "data"},
     "learners": CORE | {"linear", "data", "batches", "estimator", "networks"},
-    "studies": CORE | {"linear", "exact", "data", "batches", "learners", "runs"},
-    "plot": CORE | {"linear", "exact", "data", "runs", "studies"},
+    "stats": {"data", "runs"},
+    "studies": CORE | {"linear", "exact", "data", "batches", "learners", "runs", "stats"},
+    "plot": CORE | {"linear", "exact", "data", "runs", "stats", "studies"},
 }
 
 

@@ -10,16 +10,15 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 import typer
 
-from jaxnoise import plot
+from jaxnoise import plot, stats
 from jaxnoise.cli import terminal
 from jaxnoise.data import write_csv
 from jaxnoise.plot.phases import has_phases
 from jaxnoise.runs import reports
 from jaxnoise.runs.folder import WithReports
 from jaxnoise.runs.scores import asked_metrics
-from jaxnoise.studies import statistics
-from jaxnoise.studies.statistics import settings
-from jaxnoise.studies.statistics.scores import last_epochs
+from jaxnoise.stats import settings
+from jaxnoise.stats.scores import last_epochs
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -41,9 +40,7 @@ def run(study: Callable[..., pd.DataFrame], options: dict[str, Any]) -> None:
     table = last_epochs(table)
     (terminal.print_comparison if "protocol" in table else terminal.print_sweep)(table)
     if baseline is not None:
-        terminal.print_contrasts(
-            statistics.contrast(table, baseline=baseline, metric=_metric(table))
-        )
+        terminal.print_contrasts(stats.contrast(table, baseline=baseline, metric=_metric(table)))
     print_saved(out)
 
 
@@ -89,7 +86,7 @@ def _write_reports(table: pd.DataFrame, staged: Path, baseline: str | None) -> N
     draw = functools.partial(save_for_print, staged)
     is_comparison, metric = "protocol" in table, _metric(table)
     means = plot.compare if is_comparison else plot.sweep
-    write_csv(statistics.summarize(table), staged / "summary.csv")
+    write_csv(stats.summarize(table), staged / "summary.csv")
     if "epoch" in table:
         with or_without("history"):
             draw(plot.history(table), "history")
@@ -98,26 +95,26 @@ def _write_reports(table: pd.DataFrame, staged: Path, baseline: str | None) -> N
     with or_without("figure"):
         draw(means(table), "figure")
     if is_comparison:
-        write_csv(statistics.win_tie_loss(table), staged / "wins.csv")
+        write_csv(stats.win_tie_loss(table), staged / "wins.csv")
     elif baseline is not None:
         with or_without("wins.csv"):
             _check_pairs(models, "win_tie_loss")
-            write_csv(statistics.win_tie_loss(table, metric=metric), staged / "wins.csv")
+            write_csv(stats.win_tie_loss(table, metric=metric), staged / "wins.csv")
     if baseline is not None:
         with or_without("contrasts"):
-            contrasts = statistics.contrast(table, baseline=baseline, metric=metric)
+            contrasts = stats.contrast(table, baseline=baseline, metric=metric)
             write_csv(contrasts, staged / "contrasts.csv")
             draw(means(table, baseline=baseline), "contrasts")
     if models > 1 and table["data"].nunique() > 1:
         with or_without("ranking"):
             _check_pairs(models, "ranking")
-            write_csv(statistics.ranking(table, metric=metric), staged / "ranking.csv")
+            write_csv(stats.ranking(table, metric=metric), staged / "ranking.csv")
             draw(plot.ranking(table), "ranking")
     if has_phases(table):
         with or_without("phase map"):
             draw(plot.phase(table), "phase")
     with or_without("table.tex"):
-        text = statistics.latex_table(table, baseline=baseline, metric=metric)
+        text = stats.latex_table(table, baseline=baseline, metric=metric)
         (staged / "table.tex").write_bytes(text.encode())
 
 

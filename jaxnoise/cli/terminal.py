@@ -9,9 +9,9 @@ from jaxnoise._columns import METRICS
 from jaxnoise.cli.messages import print_table
 from jaxnoise.plot.words import additive_units
 from jaxnoise.runs.scores import asked_metrics, empty_scores, one_class_tests
-from jaxnoise.studies.statistics import settings, summarize, win_tie_loss
-from jaxnoise.studies.statistics.contrasts import SHARED_ROWS
-from jaxnoise.studies.statistics.scores import draws_fresh_rows
+from jaxnoise.stats import settings, summarize, win_tie_loss
+from jaxnoise.stats.contrasts import SHARED_ROWS
+from jaxnoise.stats.scores import draws_fresh_rows
 
 MAX_PRINTED_ROWS = 200
 TEXT = ("data", "noise", "model")

@@ -8,7 +8,7 @@ import pandas as pd
 from jaxnoise.plot import panels, words
 from jaxnoise.plot.estimates import Estimates
 from jaxnoise.plot.style import GREY, THEORY_LINES, THEORY_MARKS, AxesGrid, Style
-from jaxnoise.studies.statistics import settings
+from jaxnoise.stats import settings
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -9,7 +9,7 @@ from jaxnoise._names import unknown
 from jaxnoise.plot import words
 from jaxnoise.plot.style import THEORY_LINES, Style, distinct_styles, literal
 from jaxnoise.runs.scores import asked_metrics
-from jaxnoise.studies.statistics import contrast, scores, settings, summarize
+from jaxnoise.stats import contrast, scores, settings, summarize
 
 _ENDS = ("low", "high", "corrected_low", "corrected_high")
 

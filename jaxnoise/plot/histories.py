@@ -10,7 +10,7 @@ from jaxnoise.plot.curves import curves
 from jaxnoise.plot.estimates import Estimates, drawn_metric
 from jaxnoise.plot.printing import for_print
 from jaxnoise.plot.style import AxesGrid, figure_and_grid
-from jaxnoise.studies.statistics import scores
+from jaxnoise.stats import scores
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -10,7 +10,7 @@ import pandas as pd
 
 from jaxnoise.plot import words
 from jaxnoise.plot.style import AxesGrid, Style, figure_and_grid, literal
-from jaxnoise.studies.statistics import settings
+from jaxnoise.stats import settings
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -11,8 +11,8 @@ from jaxnoise.plot import panels, words
 from jaxnoise.plot.estimates import Estimates, axis_sizes, check_axes, drawn_metric
 from jaxnoise.plot.printing import for_print
 from jaxnoise.plot.style import BLACK, AxesGrid, Style, distinct_styles, literal
-from jaxnoise.studies.statistics import scores, settings
-from jaxnoise.studies.statistics.inference import DECIMALS, LEVEL, t_test
+from jaxnoise.stats import scores, settings
+from jaxnoise.stats.inference import DECIMALS, LEVEL, t_test
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from jaxnoise import stats
 from jaxnoise.plot import panels, words
 from jaxnoise.plot.estimates import drawn_metric
 from jaxnoise.plot.printing import for_print
 from jaxnoise.plot.style import BLACK, AxesGrid, Style, distinct_styles, literal
-from jaxnoise.studies import statistics
-from jaxnoise.studies.statistics import scores, settings
-from jaxnoise.studies.statistics.inference import LEVEL
+from jaxnoise.stats import scores, settings
+from jaxnoise.stats.inference import LEVEL
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -35,7 +35,7 @@ def ranking(
         ranks, models, caption = table, table["model"].unique(), ["mean rank; 1 is best"]
     else:
         metric = drawn_metric(table, metric, "sweep or compare")
-        ranks = statistics.ranking(table, metric=metric)
+        ranks = stats.ranking(table, metric=metric)
         models = settings.contenders(settings.entries(table)).unique()
         caption = [f"{scores.NAMES[metric]}: mean rank; 1 is best"]
         caption += words.warnings_of(table, metric)

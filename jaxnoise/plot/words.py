@@ -8,7 +8,7 @@ import pandas as pd
 
 from jaxnoise.plot.style import literal
 from jaxnoise.runs.scores import one_class_tests
-from jaxnoise.studies.statistics import scores, settings
+from jaxnoise.stats import scores, settings
 
 # A numeric setting's label on an axis, and its value in a title.
 _NUMERIC = {

@@ -11,8 +11,8 @@ from jaxnoise._columns import METRICS
 from jaxnoise.learners.forecast import MULTIPLES, SAMPLES
 from jaxnoise.linear.status import Status
 from jaxnoise.runs.plan import Part
+from jaxnoise.stats.settings import grouped, setting_columns
 from jaxnoise.studies.forecast.cells import Flag, ForecastCells
-from jaxnoise.studies.statistics.settings import grouped, setting_columns
 from jaxnoise.studies.sweep.plan import Sweep
 
 STAGES = ("clean", "limit", "forecast")

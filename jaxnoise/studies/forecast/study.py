@@ -5,9 +5,9 @@ import pandas as pd
 from jaxnoise.data import require_two_classes
 from jaxnoise.exact.losses import warn_if_told
 from jaxnoise.learners.linear import LinearCandidate
+from jaxnoise.stats.settings import grouped, setting_columns
 from jaxnoise.studies.forecast.cells import Flag, variants_of
 from jaxnoise.studies.forecast.plan import Forecast
-from jaxnoise.studies.statistics.settings import grouped, setting_columns
 from jaxnoise.studies.sweep.job import study
 from jaxnoise.studies.sweep.plan import Sweep
 from jaxnoise.studies.sweep.study import sweep_job

@@ -5,8 +5,8 @@ import itertools
 import numpy as np
 import pandas as pd
 
-from jaxnoise.studies.statistics import scores, settings
-from jaxnoise.studies.statistics.inference import LEVEL, holm, t_test, t_test_over_folds
+from jaxnoise.stats import scores, settings
+from jaxnoise.stats.inference import LEVEL, holm, t_test, t_test_over_folds
 
 SHARED_ROWS, FRESH_ROWS = "splits and noise only", "samples and noise"
 _OUTCOMES = ("wins", "ties", "losses")

@@ -7,10 +7,10 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from jaxnoise.studies.statistics import scores, settings
-from jaxnoise.studies.statistics.contrasts import contrast
-from jaxnoise.studies.statistics.inference import DECIMALS, LEVEL
-from jaxnoise.studies.statistics.summary import summarize
+from jaxnoise.stats import scores, settings
+from jaxnoise.stats.contrasts import contrast
+from jaxnoise.stats.inference import DECIMALS, LEVEL
+from jaxnoise.stats.summary import summarize
 
 # What one float holds on a page of the article class. LaTeX can keep only so many waiting.
 _ROWS, _MODELS, _WAITING = 32, 4, 10

@@ -9,7 +9,7 @@ from jaxnoise._names import unknown
 from jaxnoise.data.named.populations import population_name
 from jaxnoise.data.named.synthetic import SYNTHETIC
 from jaxnoise.runs.scores import WITH_HISTORY, asked_metrics
-from jaxnoise.studies.statistics import settings
+from jaxnoise.stats import settings
 
 NAMES = {
     "accuracy": "Test accuracy",

@@ -5,8 +5,8 @@ import warnings
 import pandas as pd
 
 from jaxnoise.runs.scores import WITH_HISTORY
-from jaxnoise.studies.statistics import scores, settings
-from jaxnoise.studies.statistics.inference import t_test, t_test_over_folds
+from jaxnoise.stats import scores, settings
+from jaxnoise.stats.inference import t_test, t_test_over_folds
 
 # The settings that lead a summary. Later ones follow its released columns.
 _FIRST = ("data", "protocol", "noise", "rate", "model", "train_size", "alpha", "beta")

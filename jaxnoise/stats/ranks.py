@@ -5,9 +5,9 @@ import itertools
 import numpy as np
 import pandas as pd
 
-from jaxnoise.studies.statistics import scores, settings
-from jaxnoise.studies.statistics.inference import DECIMALS, holm
-from jaxnoise.studies.statistics.summary import summarize
+from jaxnoise.stats import scores, settings
+from jaxnoise.stats.inference import DECIMALS, holm
+from jaxnoise.stats.summary import summarize
 
 _ENUMERATED = 13  # data sets, as in SciPy
 

@@ -1,0 +1,8 @@
+"""Means, intervals and significance tests over the table of a sweep or a comparison."""
+
+from jaxnoise.stats.contrasts import contrast, win_tie_loss
+from jaxnoise.stats.latex import latex_table
+from jaxnoise.stats.ranks import ranking
+from jaxnoise.stats.summary import summarize
+
+__all__ = ["contrast", "latex_table", "ranking", "summarize", "win_tie_loss"]
