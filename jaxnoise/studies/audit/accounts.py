@@ -26,6 +26,7 @@ ACCOUNTS = {
     "asym-boundary-gaussian": "asym-gaussian",
     "asym-boundary-laplace": "asym-laplace",
 }
+ALWAYS_FITTED = ("none", "class-conditional")
 ALPHAS = tuple(2.0**k for k in range(-6, 15))
 FIRST_ALPHA = 4.0
 MAX_BINS = 12
@@ -78,44 +79,54 @@ def cross_validate(names: list[str], fit: Fitter, assigned: np.ndarray) -> dict[
     """Fit each account without each fold of `assigned`, (repeats, rows), and score it there."""
     kept = assigned[:, None, :] != np.arange(assigned.max() + 1)[:, None]
     kept = np.vstack([*kept, np.ones_like(kept[0, :1])])  # the last fit has all the rows
+    # More columns need a stronger penalty, and fits at too weak a one are the slow ones.
+    strong = min(ALPHAS, key=lambda alpha: abs(alpha - fit.features / 5))
+    guess = max(FIRST_ALPHA, strong) if fit.wide else FIRST_ALPHA
     # Zero is a stationary point of some likelihoods, so all start from the logistic fit.
-    start = fit(for_classes(models.get("logistic"), fit.classes), FIRST_ALPHA, kept).plain
+    start = fit(for_classes(models.get("logistic"), fit.classes), guess, kept).plain
 
-    def account(name: str) -> Account:
-        return _account(ACCOUNTS[name], fit, assigned, kept, start)
+    def account(name: str, alpha: float) -> Account:
+        return _account(ACCOUNTS[name], fit, assigned, kept, start, alpha)
 
-    if not fit.in_turn:  # its products fill the cores already
-        return {name: account(name) for name in names}
     with ThreadPoolExecutor(core_count()) as pool:
-        return dict(zip(names, pool.map(account, names), strict=True))
+        begun = {name: pool.submit(account, name, guess) for name in names if name in ALWAYS_FITTED}
+        # Boundary accounts differ from `none` only in their tails, and so want about its penalty.
+        near = begun["none"].result().alpha if "none" in begun and fit.wide else guess
+        begun |= {name: pool.submit(account, name, near) for name in names if name not in begun}
+        return {name: begun[name].result() for name in names}
 
 
 def _account(
-    name: str, fit: Fitter, assigned: np.ndarray, kept: np.ndarray, start: np.ndarray
+    name: str, fit: Fitter, assigned: np.ndarray, kept: np.ndarray, start: np.ndarray, guess: float
 ) -> Account:
     """α is doubled or halved for as long as the first repeat's held-out likelihood improves."""
     model, folds = for_classes(models.get(name), fit.classes), int(assigned.max()) + 1
 
     def held_out(fits: Fits[np.ndarray]) -> float:
-        return fits.log_likelihood[~kept[:folds]].sum()
+        return fits.log_likelihood[~kept[:folds]].sum(dtype=float)
 
-    alpha, first = FIRST_ALPHA, fit(model, FIRST_ALPHA, kept[:folds], start[:folds])
+    alpha, first = guess, fit(model, guess, kept[:folds], start[:folds])
     for factor in (2.0, 0.5):
         while alpha * factor in ALPHAS:
             trial = fit(model, alpha * factor, kept[:folds], first.plain)
             if not held_out(trial) > held_out(first):
                 break
             alpha, first = alpha * factor, trial
-        if alpha != FIRST_ALPHA:
+        if alpha != guess:
             break
     rest = fit(model, alpha, kept[folds:], start[folds:])
     without, rows = assigned + folds * np.arange(len(assigned))[:, None], np.arange(kept.shape[1])
     scores = np.concatenate([first.scores, rest.scores])[without, ..., rows]
     logs = np.concatenate([first.log_likelihood, rest.log_likelihood])[without, rows]
+    scores, logs = scores.astype(float), logs.astype(float)  # of fits that may be in float32
     learned: tuple[str, ...] = ("lam",) if model.has_prior else ("pos", "neg", "transition")
     learned = learned if model.initial_raw() else ()
     # A rate that tends to 0 stops wherever the solver does.
-    params = {key: values[-1].round(8) for key, values in rest.params.items() if key in learned}
+    params = {
+        key: values[-1].astype(float).round(8)
+        for key, values in rest.params.items()
+        if key in learned
+    }
     failed = int((np.append(first.status, rest.status) != Status.CONVERGED).sum())
     return Account(np.moveaxis(scores, 1, -1), logs, alpha, params, failed)
 

@@ -4,6 +4,7 @@ A user waits longer for these to compile than to run. So the nine accounts share
 is the solver alone: no noise is drawn, and no metric is found.
 """
 
+import math
 from functools import partial
 from typing import Any, Generic, NamedTuple, TypeVar
 
@@ -11,25 +12,33 @@ import jax
 import numpy as np
 from jax import Array
 
-from jaxnoise._compiling import compiled
+from jaxnoise import models
+from jaxnoise._compiling import Sums, compiled
 from jaxnoise.batches import layout
 from jaxnoise.batches.lanes import LANES
 from jaxnoise.batches.scaling import unscaled, with_pairs
-from jaxnoise.learners.folds import FoldShape
-from jaxnoise.learners.linear import item
+from jaxnoise.linear.class_blocks import ClassDiagonal
 from jaxnoise.linear.class_objective import ClassObjective
+from jaxnoise.linear.conjugate_gradients import ConjugateGradients
 from jaxnoise.linear.design import Design
 from jaxnoise.linear.objective import Coordinates, Objective
 from jaxnoise.linear.path import Iterative, Solution
 from jaxnoise.linear.schedule import Schedule, stages_for, with_room
 from jaxnoise.linear.solvers import MAX_STEPS, Solver, solver_for, system_for_folds
 from jaxnoise.linear.steps import TrustRegion
+from jaxnoise.linear.systems import System
 from jaxnoise.models.accounts import AnyAccount
 from jaxnoise.models.base import Model
+from jaxnoise.models.many_classes import LearnedTransition
 from jaxnoise.models.softmax import Softmax
 
 MOST_STAGES = 4  # an asymmetric likelihood's
 SMALL_ROWS, SMALL_FEATURES = 3000, 64
+FLOAT64_WORK = 1e6  # rows x features x classes, below which compiling takes longer than fitting
+ROUGH_TOL = (
+    1e-5  # past that work; a stricter one moves the held-out likelihood in its third decimal
+)
+MOST_LANES, MOST_SCORES = 16, 2**21  # in a batch, to bound its memory
 
 A = TypeVar("A", Array, np.ndarray)
 
@@ -60,7 +69,7 @@ def _fit(problem: _Problem[Array], axis: str | None, lane: tuple[Array, Array]) 
     given = design, y[None, :], mass[None, :], len(y), Coordinates.as_given(design)
     objective = (ClassObjective if model.classes else Objective)(model, *given, 0, axis)
     path = solver.solve(objective, schedule, start)
-    first, last = Solution.unpack(path[0]), Solution.unpack(item(path, schedule.ends[0]))
+    first, last = Solution.unpack(path[0]), Solution.unpack(path[schedule.ends[0]])
     coefficients, raw = objective.split(last.theta)
     scores = objective.scores(coefficients)
     if model.classes:
@@ -70,59 +79,94 @@ def _fit(problem: _Problem[Array], axis: str | None, lane: tuple[Array, Array]) 
     return Fits(scores, -loss, model.constrain(raw), last.status, objective.split(first.theta)[0])
 
 
-@partial(compiled, sums="running")
 def _side_by_side(problem: _Problem[Array], lanes: tuple[Array, Array]) -> Fits[Array]:
     return jax.vmap(partial(_fit, problem, LANES), axis_name=LANES)(lanes)
 
 
-@partial(compiled, sums="running", hasty=True)
 def _in_turn(problem: _Problem[Array], lanes: tuple[Array, Array]) -> Fits[Array]:
     """For a small table on a CPU, where `vmap` and the optimiser take longer than they save."""
     return jax.lax.map(partial(_fit, problem, None), lanes)
 
 
 class Fitter:
-    """Fits any account to any subsets of one standardised table's rows."""
+    """Fits any account to any subsets of one standardised table's rows.
+
+    A large table is fitted roughly, in float32, since its folds differ by far more than that.
+    """
 
     def __init__(self, X: np.ndarray, y: np.ndarray, classes: int | None, folds: int) -> None:
-        self.classes, self._device = classes, jax.local_devices()[0]
-        self._shape = FoldShape.of(X.shape, len(X), folds, "float64", classes=classes)
-        spare = self._shape.rows - len(X)
-        table = np.pad(np.vstack([X.T, np.ones(len(X))]), ((0, 0), (0, spare)))
-        self._y = np.resize(y, self._shape.rows).astype(float)
-        small = len(X) <= SMALL_ROWS and X.shape[1] <= SMALL_FEATURES
-        self.in_turn = small and not classes and self._device.platform == "cpu"
+        self.classes, self.wide = classes, X.shape[1] > SMALL_FEATURES
+        self._device, rows, lines = jax.local_devices()[0], layout.padded(len(X)), classes or 1
+        rough = X.size * lines > FLOAT64_WORK
+        self._dtype, self._tol = ("float32", ROUGH_TOL) if rough else ("float64", None)
+        batches = math.ceil(folds / np.clip(MOST_SCORES // (rows * lines), 1, MOST_LANES))
+        self._lanes = math.ceil(folds / batches)
+
+        small = len(X) <= SMALL_ROWS and not self.wide
+        in_turn = small and not classes and self._device.platform == "cpu"
+        # The loss of K classes is summed in float64 whatever the table's precision.
+        sums: Sums = "pairwise" if rough and not classes else "running"
+        self._program = compiled(_in_turn if in_turn else _side_by_side, sums=sums, hasty=in_turn)
+
+        if self.wide:
+            X = _on_principal_axes(X)
+            self._system: System = ClassDiagonal() if classes else ConjugateGradients()
+        else:
+            self._system = system_for_folds(self._shared(models.get("logistic")), X.shape[1] + 1)
+        self.features = X.shape[1]
+        table = np.zeros((self.features + 1, rows), self._dtype)
+        table[:-1, : len(X)], table[-1, : len(X)] = X.T, 1
+        design = with_pairs(unscaled(table)) if self._system.uses_pairs else unscaled(table)
+        self._y = np.resize(y, rows).astype(self._dtype)
         with layout.running_on(self._device, "float64"):
-            self._design = layout.on_device(with_pairs(unscaled(table)), self._device)
+            self._design = layout.on_device(design, self._device)
+
+    def _shared(self, model: Model) -> Model:
+        """The model that runs. Logistic regression is `flip-logistic` with its rates held at 0."""
+        return LearnedTransition(classes=self.classes) if self.classes else AnyAccount.of(model)
 
     def __call__(
         self, model: Model, alpha: float, kept: np.ndarray, start: np.ndarray | None = None
     ) -> Fits[np.ndarray]:
         """A fit to each mask in `kept`, from the coefficients in `start` or else from zero."""
-        (count, used), (rows, features, _, width) = kept.shape, self._shape
-        shared = model if self.classes else AnyAccount.of(model)
-        solver = solver_for(shared, TrustRegion(system_for_folds(shared, features + 1)), None)
-        problem = _Problem(shared, solver, _schedule(model, alpha), self._design, self._y)
+        (count, used), shared, dtype = kept.shape, self._shared(model), self._dtype
+        solver = solver_for(shared, TrustRegion(self._system), None)
+        schedule = _schedule(model, alpha, dtype, self._tol)
+        problem = _Problem(shared, solver, schedule, self._design, self._y)
         if start is None:
-            start = np.zeros((count, (self.classes or 1) * (features + 1)))
+            start = np.zeros((count, (self.classes or 1) * (self.features + 1)))
         raw = np.zeros((count, len(shared.initial_raw())))
         raw[:, : len(model.initial_raw())] = model.initial_raw()
-        theta, mass = np.hstack([start, raw]), np.pad(1.0 * kept, ((0, 0), (0, rows - used)))
-        program, batches = _in_turn if self.in_turn else _side_by_side, []
-        for first in range(0, count, width):
-            members = np.minimum(np.arange(first, first + width), count - 1)
+        theta, mass = np.hstack([start, raw]), np.pad(kept, ((0, 0), (0, len(self._y) - used)))
+        batches = []
+        for first in range(0, count, self._lanes):
+            members = np.minimum(np.arange(first, first + self._lanes), count - 1)
+            lanes = mass[members].astype(dtype), theta[members].astype(dtype)
             with layout.running_on(self._device, "float64"):
-                batches.append(jax.device_get(program(problem, (mass[members], theta[members]))))
+                batches.append(jax.device_get(self._program(problem, lanes)))
         fits = jax.tree.map(lambda *parts: np.concatenate(parts)[:count], *batches)
         return fits._replace(
             scores=fits.scores[..., :used], log_likelihood=fits.log_likelihood[:, :used]
         )
 
 
-def _schedule(model: Model, alpha: float) -> Schedule:
-    stages, ends = stages_for(model, [(alpha, [1.0])], "float64")
+def _on_principal_axes(X: np.ndarray) -> np.ndarray:
+    """The same rows in uncorrelated columns, of which there are no more than rows.
+
+    A rotation changes no ridge fit's scores. It leaves the curvature so nearly diagonal that the
+    solver need never form or factorise it.
+    """
+    X = X - X.mean(0)
+    if len(X) < X.shape[1]:
+        variances, axes = np.linalg.eigh(X @ X.T)
+        return axes * np.sqrt(variances.clip(0))
+    return X @ np.linalg.eigh(X.T @ X)[1]
+
+
+def _schedule(model: Model, alpha: float, dtype: str, tol: float | None) -> Schedule:
+    stages, ends = stages_for(model, [(alpha, [1.0])], dtype, tol=tol)
     if not model.initial_raw():
         stages = [stage._replace(frozen=True) for stage in stages]
-    padded = np.array(with_room(stages, MOST_STAGES), float)
+    padded = np.array(with_room(stages, MOST_STAGES), dtype)
     parts: Any = padded, np.int32(len(stages)), np.array(ends), np.True_, np.int32(MAX_STEPS)
     return Schedule(*parts)

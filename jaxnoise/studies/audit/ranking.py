@@ -23,13 +23,11 @@ from jaxnoise.studies.audit import accounts as audit_accounts
 from jaxnoise.studies.audit import answer
 from jaxnoise.studies.audit import files as audit_files
 from jaxnoise.studies.audit import report as audit_report
-from jaxnoise.studies.audit.accounts import ACCOUNTS
+from jaxnoise.studies.audit.accounts import ACCOUNTS, ALWAYS_FITTED
 from jaxnoise.studies.audit.doubt import Opinion, own_opinion, sole_opinion
 from jaxnoise.studies.audit.findings import findings
 from jaxnoise.studies.audit.fits import Fitter
 from jaxnoise.studies.options import check_folds, groups_of, warn_of_leaks
-
-ALWAYS_FITTED = ("none", "class-conditional")
 
 
 def audit(
@@ -140,8 +138,9 @@ def _own_audit(
     X, y, groups = standardised(data.X, ~data.binary), data.y, groups_of(data)
     streams = (splits.stream(seed, "audit folds", repeat) for repeat in range(repeats))
     assigned = np.array([splits.stratified_folds(rng, y, folds, data.group_ids) for rng in streams])
-    fitter = Fitter(X, y, data.class_count, folds)
-    fitted = audit_accounts.cross_validate(accounts, fitter, assigned)
+    fitted = audit_accounts.cross_validate(
+        accounts, Fitter(X, y, data.class_count, folds), assigned
+    )
     straight, landmarks = fitted["class-conditional"].chances, splits.stream(seed, "landmarks")
     opinion = own_opinion(X, class_index(data), groups, straight, landmarks)
     caveat = answer.CAVEAT_AMONG_CLASSES if data.class_count else answer.CAVEAT
