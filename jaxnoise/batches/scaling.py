@@ -1,6 +1,7 @@
 """A data set's table as its fits share it, and each fit's standardisation of it."""
 
 import dataclasses
+import math
 from typing import Any
 
 import jax
@@ -13,9 +14,11 @@ from jaxnoise._pytree import pytree, static
 from jaxnoise.batches.batch import Batch
 from jaxnoise.batches.lanes import Shared, lanewise
 from jaxnoise.linear.conditioning import SAMPLE, bulk
-from jaxnoise.linear.design import Paired, Scaled, dot, pair_products
+from jaxnoise.linear.design import Paired, Scaled, dot, pair_products, summed_squares
 
 PAIRS_BYTES = 256e6
+BLOCK_ROWS = 256
+ALIGNMENT = 64  # in bytes
 
 
 @pytree
@@ -35,8 +38,9 @@ class Scaler:
         """With room for this many features, if X has fewer."""
         centre, spread = bulk(X[np.linspace(0, len(X) - 1, SAMPLE).astype(int)], np)
         origin = np.where(continuous, centre, 0)
-        sparse = np.flatnonzero(continuous & (spread == 0))
-        spread[sparse] = np.abs(X[:, sparse] - origin[sparse]).mean(0)
+        if len(sparse := np.flatnonzero(continuous & (spread == 0))):
+            sizes = (np.abs(X[rows, sparse] - origin[sparse]).sum(0) for rows in _blocks(X))
+            spread[sparse] = sum(sizes) / len(X)
         unit = 1 / np.where(continuous & (spread > 0), spread, 1)
         spare = (0, max(0, features - X.shape[1]))
         origin, unit = np.pad(origin, spare), np.pad(unit, spare, constant_values=1)
@@ -45,8 +49,9 @@ class Scaler:
     def design(self, X: np.ndarray, dtype: DTypeLike, rows: int = 0) -> Scaled:
         """X in the table's units. Zeros fill any room for more rows and features."""
         count, features = X.shape
-        table = np.zeros((len(self.unit) + 1, max(rows, count)), dtype)
-        table[:features, :count] = ((X - self.origin[:features]) * self.unit[:features]).T
+        table = _aligned_zeros((len(self.unit) + 1, max(rows, count)), dtype)
+        for block in _blocks(X):
+            table[:features, block] = ((X[block] - self.origin[:features]) * self.unit[:features]).T
         table[-1, :count] = 1
         return unscaled(table)
 
@@ -60,7 +65,7 @@ class Scaler:
         if not self.any_continuous:
             return design.centre, design.gain
         share = weights / jnp.maximum(weights.sum(), 1)
-        mean, square = dot(design.table, share), dot(design.table**2, share)
+        mean, square = dot(design.table, share), summed_squares(design.table, share)
         variance = square - mean**2
         constant = variance <= 100 * jnp.finfo(mean.dtype).eps * square
         gain = jnp.where(constant, 0, jax.lax.rsqrt(variance))
@@ -72,6 +77,19 @@ class Scaler:
         """The same standardisation, of the data's own columns."""
         own = self.origin + centre[:-1] / self.unit, gain[:-1] * self.unit
         return own[0].astype(gain.dtype), own[1].astype(gain.dtype)
+
+
+def _blocks(X: np.ndarray) -> list[slice]:
+    """Some rows at a time, so that working on a large table takes no copy of it."""
+    return [slice(first, min(first + BLOCK_ROWS, len(X))) for first in range(0, len(X), BLOCK_ROWS)]
+
+
+def _aligned_zeros(shape: tuple[int, int], dtype: DTypeLike) -> np.ndarray:
+    """JAX reads an aligned array where it lies, and copies any other."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    memory = np.zeros(size + ALIGNMENT, np.uint8)
+    first = -memory.ctypes.data % ALIGNMENT
+    return memory[first : first + size].view(dtype).reshape(shape)
 
 
 @lanewise

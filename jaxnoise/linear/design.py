@@ -1,6 +1,7 @@
 """The linear map from coefficients to scores, arranged so that many fits share one table."""
 
 import dataclasses
+import math
 from collections.abc import Callable
 from typing import Any, Self
 
@@ -11,6 +12,8 @@ from jax import Array
 from jax.typing import DTypeLike
 
 from jaxnoise._pytree import pytree
+
+BLOCK_CELLS = 2**22
 
 Pick = Callable[[Array, int], Array]  # takes some of an array's entries along an axis
 
@@ -124,7 +127,7 @@ class Scaled(Design):
         return (raw - shift - shift.T) * jnp.outer(self.gain, self.gain)
 
     def gram_diagonal(self, rows: Array) -> Array:
-        sums, squares = _products(self.table, rows), _products(self.table**2, rows)
+        sums, squares = _products(self.table, rows), summed_squares(self.table, rows)
         return (squares - self.centre * (2 * sums - self.centre * sums[-1])) * self.gain**2
 
     def columns(self) -> Array:
@@ -137,6 +140,21 @@ class Scaled(Design):
 def _products(table: Array, rows: Array) -> Array:
     """Without the barrier XLA may swap the operands, and repack the table at every call."""
     return jax.lax.optimization_barrier(dot(table, rows))
+
+
+def summed_squares(table: Array, rows: Array) -> Array:
+    """Σ rows_i·x_i² for each column. A large table's squares are never written out all at once."""
+    width = max(1, BLOCK_CELLS // table.shape[1])
+    if width >= len(table):
+        return _products(table**2, rows)
+
+    def with_block(number: Array, sums: Array) -> Array:
+        first = jnp.minimum(number * width, len(table) - width)  # the last two blocks overlap
+        found = _products(block_of(first, width)(table, 0) ** 2, rows)
+        return jax.lax.dynamic_update_slice_in_dim(sums, found, first, 0)
+
+    blank = jnp.zeros(len(table), jnp.result_type(table, rows))
+    return jax.lax.fori_loop(0, math.ceil(len(table) / width), with_block, blank)
 
 
 def _gram(table: Array, rows: Array) -> Array:

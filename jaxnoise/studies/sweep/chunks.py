@@ -1,13 +1,15 @@
 """How a sweep is cut into chunks."""
 
 import itertools
-from collections.abc import Hashable, Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from typing import NamedTuple, TypeVar
 
 from jaxnoise._grids import runs_of
 from jaxnoise.batches import layout
 from jaxnoise.learners.base import Candidate
 from jaxnoise.studies.sweep.series import Series
+
+T = TypeVar("T")
 
 BATCHES = 8  # in a chunk, by default
 FEW_CHUNKS = 4  # with fewer, each model gets chunks of its own, to keep the cores busy
@@ -29,10 +31,7 @@ def cut(
     chunk_size: int | None,
 ) -> list[Chunk]:
     """For `fits` in each cell, in an order that lets different programs compile side by side."""
-    by_program: dict[Hashable, list[int]] = {}
-    for index, candidate in enumerate(candidates):
-        by_program.setdefault(candidate.program, []).append(index)
-    groups = sorted(by_program.values(), key=len, reverse=True)
+    groups = _grouped(range(len(candidates)), lambda index: candidates[index].program)
     columns = max(candidate.columns for candidate in candidates)
     fits *= sum(len(one.sizes) for one in series)  # as if all the series wasted alike
     blocks = [
@@ -41,12 +40,31 @@ def cut(
         for size in one.sizes
         for repeats, rates, lanes in _blocks(one, size, fits, columns, chunk_size)
     ]
+
+    def shape_of(block: Chunk) -> Hashable:
+        one = series[block.series]
+        rows = one.sampler.lane_rows(one.noise, block.size)
+        return rows, one.sampler.shape[1], one.sampler.data.class_count, block.lanes
+
+    blocks = _in_turn(_grouped(blocks, shape_of))
     if len(blocks) < FEW_CHUNKS:
-        in_turn = [at for each in itertools.zip_longest(*groups) for at in each if at is not None]
-        return [block._replace(models=(index,)) for block in blocks for index in in_turn]
+        return [block._replace(models=(index,)) for block in blocks for index in _in_turn(groups)]
     turns = [groups[first:] + groups[:first] for first in range(len(groups))]
     orders = itertools.cycle(tuple(itertools.chain(*turn)) for turn in turns)
     return [block._replace(models=next(orders)) for block in blocks]
+
+
+def _grouped(items: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
+    """The largest group comes first."""
+    groups: dict[Hashable, list[T]] = {}
+    for item in items:
+        groups.setdefault(key(item), []).append(item)
+    return sorted(groups.values(), key=len, reverse=True)
+
+
+def _in_turn(groups: Sequence[Sequence[T]]) -> list[T]:
+    """The first of each group, then the second of each, and so on."""
+    return [item for each in itertools.zip_longest(*groups) for item in each if item is not None]
 
 
 def _blocks(
