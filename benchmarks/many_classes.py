@@ -3,7 +3,7 @@
 import numpy as np
 
 from benchmarks.peers import as_dataset, parallel, standardised
-from jaxnoise.batches import splits
+from jaxnoise.engine import splits
 
 # newton-cholesky takes four to ten times as long as these, on digits and on letter.
 SOLVERS = ("lbfgs", "newton-cg")

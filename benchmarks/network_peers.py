@@ -11,7 +11,7 @@ from collections.abc import Callable
 import numpy as np
 
 from benchmarks.peers import as_dataset, parallel, standardised
-from jaxnoise.batches import splits
+from jaxnoise.engine import splits
 
 FITS, EPOCHS, BATCH, HIDDEN = 64, 50, 32, 64
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jaxnoise.batches import splits
+from jaxnoise.engine import splits
 
 GRID = 2.0 ** np.arange(15, -6, -2)
 FAMILIES = ("logistic", "probit", "gaussian", "laplace")

@@ -16,7 +16,7 @@ from scipy.optimize import minimize
 from scipy.special import expit
 
 from benchmarks.peers import GRID, as_dataset, parallel, standardised
-from jaxnoise.batches import splits
+from jaxnoise.engine import splits
 
 DATA = ("pima", "wdbc", "ionosphere", "vertebral")
 # The proportions in which the labels +1 and -1 flip.

@@ -15,8 +15,8 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from jaxnoise import models
-from jaxnoise._checks import check_range
-from jaxnoise._names import unknown
+from jaxnoise.core.checks import check_range
+from jaxnoise.core.names import unknown
 from jaxnoise.data.limits import MAX_CLASSES
 from jaxnoise.data.strays import doubtful
 from jaxnoise.linear.on_host import padded_fit, pointwise

@@ -7,22 +7,22 @@ from pathlib import Path
 import pytest
 
 PACKAGE = Path(__file__).parents[1] / "jaxnoise"
-CORE = {"models", "noise"}
+PURE = {"core", "models", "noise"}
 ALLOWED = {
-    "data": set(),
+    "core": set(),
+    "data": {"core"},
     "datasets": {"data"},
-    "models": set(),
-    "noise": set(),
-    "linear": CORE,
-    "networks": CORE | {"linear"},
-    "exact": CORE | {"linear", "data"},
-    "estimator": CORE | {"linear", "data"},
-    "batches": CORE | {"linear", "data"},
-    "runs": CORE | {"linear", "data"},
-    "learners": CORE | {"linear", "data", "batches", "estimator", "networks"},
-    "stats": {"data", "runs"},
-    "studies": CORE | {"linear", "exact", "data", "batches", "learners", "runs", "stats"},
-    "plot": CORE | {"linear", "exact", "data", "runs", "stats", "studies"},
+    "models": {"core"},
+    "noise": {"core"},
+    "linear": PURE,
+    "networks": PURE | {"linear"},
+    "exact": PURE | {"linear", "data"},
+    "estimator": PURE | {"linear", "data"},
+    "runs": PURE | {"linear", "data"},
+    "engine": PURE | {"linear", "data", "estimator", "networks"},
+    "stats": {"core", "data", "runs"},
+    "studies": PURE | {"linear", "exact", "data", "engine", "runs", "stats"},
+    "plot": PURE | {"linear", "exact", "data", "runs", "stats", "studies"},
 }
 
 

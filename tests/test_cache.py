@@ -11,14 +11,14 @@ from pathlib import Path
 import pytest
 
 import jaxnoise
-from jaxnoise import _cache
+from jaxnoise.core import cache
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="moves the cache by XDG_CACHE_HOME")
 
 PRELUDE = """
 import json, jax, jax.numpy as jnp, numpy as np
 import jaxnoise as jn
-from jaxnoise._compiling import compiled
+from jaxnoise.core.compiling import compiled
 
 compilations = []
 jax.monitoring.register_event_duration_secs_listener(
@@ -176,8 +176,8 @@ def test_a_process_drops_the_entries_used_longest_ago_to_keep_within_the_limit(r
     old, recent = run.folder / "old.program", run.folder / "recent.program"
     for time, path in enumerate((old, recent), start=2):
         with path.open("wb") as file:
-            file.truncate(_cache.MAX_BYTES // 2)  # sparse, so it takes no space
+            file.truncate(cache.MAX_BYTES // 2)  # sparse, so it takes no space
         os.utime(path, (time, time))
     run(OURS + OURS.replace("3", "4"))
     assert (used.exists(), recent.exists(), old.exists()) == (True, True, False)
-    assert sum(path.stat().st_size for path in run.folder.iterdir()) <= _cache.MAX_BYTES
+    assert sum(path.stat().st_size for path in run.folder.iterdir()) <= cache.MAX_BYTES

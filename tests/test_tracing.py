@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from jaxnoise._tracing import _digest
+from jaxnoise.core.user_function import _digest
 
 READERS = {
     "numpy": lambda start: reading(np.arange(start, start + 999.0)),

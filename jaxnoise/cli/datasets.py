@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from jaxnoise._names import unknown
+from jaxnoise.core.names import unknown
 
 _INDENT = 11
 

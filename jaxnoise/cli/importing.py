@@ -9,8 +9,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, Literal
 
-from jaxnoise._names import parse_spec, unknown
 from jaxnoise.cli.options import items
+from jaxnoise.core.names import parse_spec, unknown
 
 Kind = Literal["model", "noise"]
 

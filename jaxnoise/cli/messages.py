@@ -7,7 +7,7 @@ from typing import Any
 import typer
 from typer.core import TyperCommand, TyperGroup
 
-from jaxnoise._tables import aligned, printable
+from jaxnoise.core.tables import aligned, printable
 
 BAD_INPUT, INTERRUPTED = 1, 130
 

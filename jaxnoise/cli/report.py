@@ -58,7 +58,7 @@ def _check_baseline(
     """Refuse, before any fit, a baseline that the study's table will not have."""
     import jax
 
-    from jaxnoise.learners.named import as_candidates
+    from jaxnoise.engine.learners.named import as_candidates
     from jaxnoise.studies.options import as_fitting, as_grid
 
     given = {name: p.default for name, p in inspect.signature(study).parameters.items()} | options

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import jaxnoise as jn
-from jaxnoise._names import unknown
 from jaxnoise.cli.messages import print_text
 from jaxnoise.cli.options import items, with_flags
 from jaxnoise.cli.question import (
@@ -25,6 +24,7 @@ from jaxnoise.cli.question import (
     read,
     write_json,
 )
+from jaxnoise.core.names import unknown
 
 if TYPE_CHECKING:
     from jaxnoise.exact.drawing import Drawing

@@ -5,8 +5,8 @@ import math
 import pandas as pd
 import typer
 
-from jaxnoise._columns import METRICS
 from jaxnoise.cli.messages import print_table
+from jaxnoise.core.columns import METRICS
 from jaxnoise.plot.words import additive_units
 from jaxnoise.runs.scores import asked_metrics, empty_scores, one_class_tests
 from jaxnoise.stats import settings, summarize, win_tie_loss

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from jaxnoise._names import unknown
+from jaxnoise.core.names import unknown
 from jaxnoise.data import cells, leaks
 from jaxnoise.data.arrays import Matrix, as_labels, from_arrays, is_array, labels_for
 from jaxnoise.data.dataset import (

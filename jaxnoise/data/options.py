@@ -7,7 +7,7 @@ from typing import Any, Literal, TypedDict, cast
 
 from pandas.api.types import is_list_like
 
-from jaxnoise._names import unknown
+from jaxnoise.core.names import unknown
 
 
 class ReadOptions(TypedDict, total=False):

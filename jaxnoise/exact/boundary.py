@@ -2,7 +2,7 @@
 
 import jax.numpy as jnp
 
-from jaxnoise._checks import as_floats
+from jaxnoise.core.checks import as_floats
 from jaxnoise.exact.population import Population, Sample
 from jaxnoise.linear.design import dot
 from jaxnoise.linear.fit import fit

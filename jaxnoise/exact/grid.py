@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxnoise._compiling import compiled
+from jaxnoise.core.compiling import compiled
 from jaxnoise.exact import quadrature
 from jaxnoise.exact.losses import Loss, ZeroOne
 from jaxnoise.linear.design import dot

@@ -11,9 +11,9 @@ from jax import Array
 from jax.typing import ArrayLike, DTypeLike
 
 from jaxnoise import models
-from jaxnoise._names import unknown
-from jaxnoise._pytree import pytree
-from jaxnoise._types import PyTree
+from jaxnoise.core.names import unknown
+from jaxnoise.core.pytree import pytree
+from jaxnoise.core.types import PyTree
 from jaxnoise.exact import quadrature
 from jaxnoise.exact.population import is_population
 from jaxnoise.linear.design import dot

@@ -11,9 +11,9 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike, DTypeLike
 
-from jaxnoise._checks import as_floats, check_range, concrete
-from jaxnoise._names import unknown
-from jaxnoise._pytree import pytree, static
+from jaxnoise.core.checks import as_floats, check_range, concrete
+from jaxnoise.core.names import unknown
+from jaxnoise.core.pytree import pytree, static
 from jaxnoise.noise.base import nan_unless, within
 from jaxnoise.noise.rows import Training
 

@@ -10,8 +10,8 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
-from jaxnoise._checks import as_floats, check_range, concrete
-from jaxnoise._compiling import compiled
+from jaxnoise.core.checks import as_floats, check_range, concrete
+from jaxnoise.core.compiling import compiled
 from jaxnoise.exact.boundary import with_default_boundary
 from jaxnoise.exact.losses import ZERO_ONE, Loss, get_loss
 from jaxnoise.exact.population import TIES, Population

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from jaxnoise._names import unknown
+from jaxnoise.core.names import unknown
 from jaxnoise.data import as_dataset, read_points, require_two_classes
 from jaxnoise.data.named import NAMES, set_name
 from jaxnoise.data.named.populations import NAMED, Fields, named_population, population_name

@@ -9,8 +9,8 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
-from jaxnoise._checks import as_floats, check_range, concrete
-from jaxnoise._names import unknown
+from jaxnoise.core.checks import as_floats, check_range, concrete
+from jaxnoise.core.names import unknown
 from jaxnoise.exact import grid, run_lengths
 from jaxnoise.exact.grid import Axis
 from jaxnoise.exact.losses import ZERO_ONE, Loss, ZeroOne, get_loss

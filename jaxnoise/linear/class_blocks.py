@@ -14,7 +14,7 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike, DTypeLike
 
-from jaxnoise._pytree import cast
+from jaxnoise.core.pytree import cast
 from jaxnoise.linear.class_objective import ClassObjective
 from jaxnoise.linear.design import dot
 from jaxnoise.linear.factorisation import direct_solve

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from jaxnoise._pytree import pytree
+from jaxnoise.core.pytree import pytree
 from jaxnoise.linear.objective import Objective, Stiffness
 from jaxnoise.models.softmax import ManyClassModel, Softmax, is_label, of_label
 

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from jaxnoise._types import EitherArray
+from jaxnoise.core.types import EitherArray
 from jaxnoise.linear.design import dot
 from jaxnoise.linear.factorisation import DAMPING, direct_solve
 from jaxnoise.linear.objective import Coordinates, Objective

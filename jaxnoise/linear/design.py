@@ -11,7 +11,7 @@ import numpy as np
 from jax import Array
 from jax.typing import DTypeLike
 
-from jaxnoise._pytree import pytree
+from jaxnoise.core.pytree import pytree
 
 BLOCK_CELLS = 2**22
 

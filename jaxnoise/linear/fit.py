@@ -9,11 +9,11 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from jaxnoise import models
-from jaxnoise._checks import are_labels, as_floats, check_range, check_rows, check_single
-from jaxnoise._compiling import compiled
-from jaxnoise._pytree import pytree, static
-from jaxnoise._tracing import Traced
-from jaxnoise._types import OptimizerLike
+from jaxnoise.core.checks import are_labels, as_floats, check_range, check_rows, check_single
+from jaxnoise.core.compiling import compiled
+from jaxnoise.core.pytree import pytree, static
+from jaxnoise.core.types import OptimizerLike
+from jaxnoise.core.user_function import Traced
 from jaxnoise.linear import conditioning, solvers
 from jaxnoise.linear.class_objective import ClassObjective
 from jaxnoise.linear.conjugate_gradients import ConjugateGradients

@@ -3,7 +3,7 @@
 import jax
 from jax import Array
 
-from jaxnoise._types import PyTree
+from jaxnoise.core.types import PyTree
 from jaxnoise.linear.design import dot
 from jaxnoise.linear.factorisation import direct_solve
 from jaxnoise.linear.objective import Objective

@@ -6,7 +6,7 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import DTypeLike
 
-from jaxnoise._pytree import pytree
+from jaxnoise.core.pytree import pytree
 from jaxnoise.linear.design import Design, Pick, dot
 
 

@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxnoise._pytree import pytree, select
+from jaxnoise.core.pytree import pytree, select
 from jaxnoise.linear.design import dot
 from jaxnoise.linear.factorisation import DAMPING, direct_solve
 from jaxnoise.linear.objective import Objective

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jax import Array
 
-from jaxnoise._checks import are_labels
-from jaxnoise._compiling import compiled
+from jaxnoise.core.checks import are_labels
+from jaxnoise.core.compiling import compiled
 from jaxnoise.models.base import Model
 from jaxnoise.models.many_classes import SquaredErrors
 from jaxnoise.models.margins import Squared

@@ -11,7 +11,7 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
-from jaxnoise._pytree import pytree, select, static
+from jaxnoise.core.pytree import pytree, select, static
 from jaxnoise.linear.design import Design, Pick, block_of, dot
 from jaxnoise.models.base import Model, Terms
 

@@ -8,7 +8,7 @@ import jax
 import numpy as np
 from jax import Array
 
-from jaxnoise._compiling import compiled
+from jaxnoise.core.compiling import compiled
 from jaxnoise.linear.fit import fit
 from jaxnoise.linear.result import Fit
 from jaxnoise.models.base import Model, Params

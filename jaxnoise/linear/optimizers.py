@@ -9,10 +9,10 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxnoise._names import build
-from jaxnoise._pytree import pytree, select, static
-from jaxnoise._tracing import Traced
-from jaxnoise._types import Optimizer, OptimizerLike, PyTree, Scalar
+from jaxnoise.core.names import build
+from jaxnoise.core.pytree import pytree, select, static
+from jaxnoise.core.types import Optimizer, OptimizerLike, PyTree, Scalar
+from jaxnoise.core.user_function import Traced
 from jaxnoise.linear.objective import Objective
 from jaxnoise.linear.schedule import Stage
 from jaxnoise.linear.steps import Progress, Turn, damped_step, penalised, stiffness

@@ -6,8 +6,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxnoise._pytree import pytree, select
-from jaxnoise._types import PyTree
+from jaxnoise.core.pytree import pytree, select
+from jaxnoise.core.types import PyTree
 from jaxnoise.linear.objective import Objective, Stiffness
 from jaxnoise.linear.schedule import Schedule, Stage
 from jaxnoise.linear.status import Status, last_that_holds

@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxnoise._pytree import pytree, select, static
+from jaxnoise.core.pytree import pytree, select, static
 from jaxnoise.linear.class_blocks import Blocks, ClassBlocks, has_float32_route, is_delicate
 from jaxnoise.linear.objective import Objective
 from jaxnoise.linear.path import status_of

@@ -7,8 +7,8 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from jaxnoise._checks import as_floats
-from jaxnoise._pytree import pytree
+from jaxnoise.core.checks import as_floats
+from jaxnoise.core.pytree import pytree
 from jaxnoise.linear.design import dot
 from jaxnoise.linear.status import Status
 from jaxnoise.models.base import Model

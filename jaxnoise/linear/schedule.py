@@ -10,7 +10,7 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike, DTypeLike
 
-from jaxnoise._types import Scalar
+from jaxnoise.core.types import Scalar
 from jaxnoise.models.base import Model
 
 T = TypeVar("T")

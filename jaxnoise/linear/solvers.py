@@ -1,6 +1,6 @@
 """Which solver suits which work."""
 
-from jaxnoise._tracing import Traced
+from jaxnoise.core.user_function import Traced
 from jaxnoise.linear.class_blocks import ClassBlocks, ClassDiagonal
 from jaxnoise.linear.conjugate_gradients import ConjugateGradients, SharedPreconditioner
 from jaxnoise.linear.least_squares import NormalEquations

@@ -7,8 +7,8 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from jaxnoise._pytree import pytree, select, static
-from jaxnoise._types import PyTree
+from jaxnoise.core.pytree import pytree, select, static
+from jaxnoise.core.types import PyTree
 from jaxnoise.linear.objective import Objective, Stiffness
 from jaxnoise.linear.schedule import Stage
 from jaxnoise.linear.systems import Curvature, Measurement, Solve, System

@@ -12,8 +12,8 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike, DTypeLike
 
-from jaxnoise._compiling import Sums
-from jaxnoise._types import PyTree
+from jaxnoise.core.compiling import Sums
+from jaxnoise.core.types import PyTree
 from jaxnoise.linear.design import from_triangle
 from jaxnoise.linear.factorisation import direct_solve
 from jaxnoise.linear.objective import Objective, Stiffness

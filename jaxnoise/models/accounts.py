@@ -6,9 +6,9 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
-from jaxnoise._families import FAMILIES
-from jaxnoise._pytree import pytree
-from jaxnoise._types import Scalar
+from jaxnoise.core.flip_curves import FAMILIES
+from jaxnoise.core.pytree import pytree
+from jaxnoise.core.types import Scalar
 from jaxnoise.models.base import Model, Terms
 from jaxnoise.models.corrections import FlipLogistic
 from jaxnoise.models.likelihoods import Asymmetric, Symmetric

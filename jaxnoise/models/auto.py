@@ -5,8 +5,8 @@ import dataclasses
 import jax.numpy as jnp
 from jax import Array
 
-from jaxnoise._pytree import pytree
-from jaxnoise._types import Scalar
+from jaxnoise.core.pytree import pytree
+from jaxnoise.core.types import Scalar
 from jaxnoise.models.base import Model, Options, Params, Rates
 from jaxnoise.models.corrections import ForwardLogistic
 from jaxnoise.models.many_classes import Forward

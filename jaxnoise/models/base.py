@@ -9,9 +9,9 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike, DTypeLike
 
-from jaxnoise._checks import check_range, check_single, concrete
-from jaxnoise._pytree import cast, numeric_fields
-from jaxnoise._types import Scalar
+from jaxnoise.core.checks import check_range, check_single, concrete
+from jaxnoise.core.pytree import cast, numeric_fields
+from jaxnoise.core.types import Scalar
 
 ROUNDING = 1e-6  # of a true rate that was found as a mean over rows
 

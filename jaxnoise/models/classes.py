@@ -8,8 +8,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxnoise._pytree import pytree
-from jaxnoise._types import Probe, PyTree
+from jaxnoise.core.pytree import pytree
+from jaxnoise.core.types import Probe, PyTree
 from jaxnoise.models import corrections, many_classes
 from jaxnoise.models.auto import AutoLogistic, AutoTransition
 from jaxnoise.models.base import Model, Params

@@ -9,9 +9,9 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from jaxnoise._checks import as_floats, check_range, concrete
-from jaxnoise._pytree import pytree
-from jaxnoise._types import Scalar
+from jaxnoise.core.checks import as_floats, check_range, concrete
+from jaxnoise.core.pytree import pytree
+from jaxnoise.core.types import Scalar
 from jaxnoise.models.base import ROUNDING, Likelihood, Model, Params, Rates, Terms, ToldRates
 from jaxnoise.models.likelihoods import margin_loss, margin_terms
 from jaxnoise.models.margins import Squared

@@ -12,10 +12,10 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxnoise._checks import check_positive, check_range, check_single, whole
-from jaxnoise._names import parse_spec, unknown
-from jaxnoise._pytree import pytree, static
-from jaxnoise._types import LearningRate, NetworkOptimizer, PyTree
+from jaxnoise.core.checks import check_positive, check_range, check_single, whole
+from jaxnoise.core.names import parse_spec, unknown
+from jaxnoise.core.pytree import pytree, static
+from jaxnoise.core.types import LearningRate, NetworkOptimizer, PyTree
 from jaxnoise.models import named
 from jaxnoise.models.base import Model, ModelLike, Options
 from jaxnoise.models.custom import required_arguments

@@ -10,11 +10,11 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxnoise._checks import check_range, check_single
-from jaxnoise._names import name_of
-from jaxnoise._pytree import pytree, static
-from jaxnoise._tracing import Traced, like_default, numeric_defaults, takes_traced
-from jaxnoise._types import Probe, PyTree, Scalar
+from jaxnoise.core.checks import check_range, check_single
+from jaxnoise.core.names import name_of
+from jaxnoise.core.pytree import pytree, static
+from jaxnoise.core.types import Probe, PyTree, Scalar
+from jaxnoise.core.user_function import Traced, like_default, numeric_defaults, takes_traced
 from jaxnoise.models.base import Model, Options, Params, ToldRates
 
 

@@ -8,9 +8,9 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxnoise._families import FAMILIES, flip_curve, horner, stretch
-from jaxnoise._pytree import pytree, static
-from jaxnoise._types import Scalar
+from jaxnoise.core.flip_curves import FAMILIES, flip_curve, horner, stretch
+from jaxnoise.core.pytree import pytree, static
+from jaxnoise.core.types import Scalar
 from jaxnoise.models.base import Likelihood, Params, Terms
 
 

@@ -11,9 +11,9 @@ from jax import Array
 from jax.custom_batching import sequential_vmap
 from jax.typing import ArrayLike
 
-from jaxnoise._checks import ROW_SUM_TOLERANCE, check_transition, concrete
-from jaxnoise._pytree import pytree
-from jaxnoise._types import EitherArray
+from jaxnoise.core.checks import ROW_SUM_TOLERANCE, check_transition, concrete
+from jaxnoise.core.pytree import pytree
+from jaxnoise.core.types import EitherArray
 from jaxnoise.models.base import Model, Options, Params, R, Rates
 from jaxnoise.models.robust import OfProbabilities
 from jaxnoise.models.softmax import ManyClassModel, Softmax, SoftmaxLoss, is_label, of_label

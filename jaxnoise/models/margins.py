@@ -5,9 +5,9 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from jaxnoise._checks import check_positive, check_range, check_single
-from jaxnoise._pytree import pytree
-from jaxnoise._types import Scalar
+from jaxnoise.core.checks import check_positive, check_range, check_single
+from jaxnoise.core.pytree import pytree
+from jaxnoise.core.types import Scalar
 from jaxnoise.models.base import Model, Params, Terms
 from jaxnoise.models.likelihoods import margin_loss, margin_terms
 from jaxnoise.models.robust import OfProbabilities

@@ -8,9 +8,9 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxnoise._checks import check_transition
-from jaxnoise._families import FAMILIES
-from jaxnoise._names import parse_spec, unknown
+from jaxnoise.core.checks import check_transition
+from jaxnoise.core.flip_curves import FAMILIES
+from jaxnoise.core.names import parse_spec, unknown
 from jaxnoise.models import corrections, custom, margins, robust
 from jaxnoise.models.auto import AutoLogistic
 from jaxnoise.models.base import Model, ModelLike

@@ -10,8 +10,8 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from jaxnoise._pytree import pytree
-from jaxnoise._types import Scalar
+from jaxnoise.core.pytree import pytree
+from jaxnoise.core.types import Scalar
 from jaxnoise.models.base import Model, Params, R, Rates
 
 T = TypeVar("T")

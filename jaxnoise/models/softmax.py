@@ -10,7 +10,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxnoise._pytree import pytree
+from jaxnoise.core.pytree import pytree
 from jaxnoise.models.base import Likelihood, Model, Params
 
 

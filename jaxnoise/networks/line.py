@@ -5,7 +5,7 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from jaxnoise._pytree import pytree, static
+from jaxnoise.core.pytree import pytree, static
 from jaxnoise.models.curved import Weights
 from jaxnoise.networks.trainer import Rows, Trainer
 

@@ -5,9 +5,8 @@ from functools import partial
 import jax.numpy as jnp
 from jax import Array
 
-from jaxnoise._pytree import pytree, static
-from jaxnoise._tracing import Traced
-from jaxnoise._types import (
+from jaxnoise.core.pytree import pytree, static
+from jaxnoise.core.types import (
     LearningRate,
     NetworkOptimizer,
     Optimizer,
@@ -15,6 +14,7 @@ from jaxnoise._types import (
     PyTree,
     Scalar,
 )
+from jaxnoise.core.user_function import Traced
 from jaxnoise.linear.optimizers import named_optimizer, probe_optimizer
 
 LEARNING_RATE = 0.001

@@ -8,10 +8,10 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from jaxnoise._checks import are_labels, as_floats, check_range, check_rows, check_single
-from jaxnoise._compiling import compiled
-from jaxnoise._pytree import pytree
-from jaxnoise._types import NetworkOptimizer
+from jaxnoise.core.checks import are_labels, as_floats, check_range, check_rows, check_single
+from jaxnoise.core.compiling import compiled
+from jaxnoise.core.pytree import pytree
+from jaxnoise.core.types import NetworkOptimizer
 from jaxnoise.linear.pilot import self_informed
 from jaxnoise.linear.status import Status, last_that_holds
 from jaxnoise.models.base import Model, ModelLike

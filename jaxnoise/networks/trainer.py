@@ -9,9 +9,9 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike, DTypeLike
 
-from jaxnoise._pytree import pytree, select, static
-from jaxnoise._tracing import Traced
-from jaxnoise._types import PyTree
+from jaxnoise.core.pytree import pytree, select, static
+from jaxnoise.core.types import PyTree
+from jaxnoise.core.user_function import Traced
 from jaxnoise.linear.optimizers import update
 from jaxnoise.linear.status import Status, last_that_holds
 from jaxnoise.models.base import Model

@@ -9,8 +9,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxnoise._checks import as_floats, check_range, check_single, concrete
-from jaxnoise._pytree import static
+from jaxnoise.core.checks import as_floats, check_range, check_single, concrete
+from jaxnoise.core.pytree import static
 from jaxnoise.noise import law
 from jaxnoise.noise.base import Corrupted, Noise, mean_over, within
 from jaxnoise.noise.law import Centres, Distribution, Variables

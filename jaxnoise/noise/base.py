@@ -12,9 +12,9 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
-from jaxnoise._names import Options, format_spec
-from jaxnoise._pytree import delegated, numeric_fields, static
-from jaxnoise._tracing import Traced
+from jaxnoise.core.names import Options, format_spec
+from jaxnoise.core.pytree import delegated, numeric_fields, static
+from jaxnoise.core.user_function import Traced
 from jaxnoise.noise.classes import marked, mean_transition
 from jaxnoise.noise.law import Centres, Distribution, Variables
 from jaxnoise.noise.rows import Columns, Training, TrueRates

@@ -12,10 +12,10 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
-from jaxnoise._checks import as_floats, check_positive, check_range, check_single, concrete
-from jaxnoise._families import FAMILIES, flip_curve, stretch
-from jaxnoise._names import unknown
-from jaxnoise._pytree import static
+from jaxnoise.core.checks import as_floats, check_positive, check_range, check_single, concrete
+from jaxnoise.core.flip_curves import FAMILIES, flip_curve, stretch
+from jaxnoise.core.names import unknown
+from jaxnoise.core.pytree import static
 from jaxnoise.noise.base import Noise, mean_over, within
 from jaxnoise.noise.calibrate import RATE_TOLERANCE, solve_scale, unreachable
 from jaxnoise.noise.classes import marked

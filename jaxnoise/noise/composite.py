@@ -15,10 +15,10 @@ from jax import Array
 from jax.tree_util import Partial
 from jax.typing import ArrayLike
 
-from jaxnoise._checks import check_range
-from jaxnoise._names import build, name_of
-from jaxnoise._pytree import delegated, static
-from jaxnoise._tracing import Traced, numeric_defaults, traced_partial, with_keywords
+from jaxnoise.core.checks import check_range
+from jaxnoise.core.names import build, name_of
+from jaxnoise.core.pytree import delegated, static
+from jaxnoise.core.user_function import Traced, numeric_defaults, traced_partial, with_keywords
 from jaxnoise.noise.base import Corrupted, Noise, mean_over
 from jaxnoise.noise.named import NOISES
 from jaxnoise.noise.own_rate import OfOwnFunction

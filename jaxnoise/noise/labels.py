@@ -9,8 +9,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxnoise._checks import check_range, check_single
-from jaxnoise._pytree import delegated
+from jaxnoise.core.checks import check_range, check_single
+from jaxnoise.core.pytree import delegated
 from jaxnoise.noise.base import Corrupted, Noise, OverClasses, mean_over, within
 from jaxnoise.noise.calibrate import solve_scale
 from jaxnoise.noise.law import Distribution, Variables

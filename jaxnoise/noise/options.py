@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Mapping
 
-from jaxnoise._names import format_spec, parse_spec
+from jaxnoise.core.names import format_spec, parse_spec
 from jaxnoise.noise.base import Noise
 from jaxnoise.noise.composite import PLUS, NoiseLike, get
 from jaxnoise.noise.named import NOISES

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from jaxnoise._checks import check_range, check_single, concrete
+from jaxnoise.core.checks import check_range, check_single, concrete
 from jaxnoise.noise.base import Noise, within
 from jaxnoise.noise.rows import Training
 

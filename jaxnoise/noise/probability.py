@@ -13,10 +13,10 @@ from jax.interpreters.partial_eval import dce_jaxpr
 from jax.tree_util import Partial
 from jax.typing import ArrayLike
 
-from jaxnoise._checks import ROW_SUM_TOLERANCE, check_range, check_single, concrete
-from jaxnoise._names import name_of
-from jaxnoise._pytree import static
-from jaxnoise._tracing import Traced, numeric_defaults, traced_partial, with_keywords
+from jaxnoise.core.checks import ROW_SUM_TOLERANCE, check_range, check_single, concrete
+from jaxnoise.core.names import name_of
+from jaxnoise.core.pytree import static
+from jaxnoise.core.user_function import Traced, numeric_defaults, traced_partial, with_keywords
 from jaxnoise.noise.base import DrawsBy, Noise, nan_unless, within
 from jaxnoise.noise.calibrate import solve_scale
 from jaxnoise.noise.classes import marked

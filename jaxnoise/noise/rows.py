@@ -8,7 +8,7 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
-from jaxnoise._checks import concrete
+from jaxnoise.core.checks import concrete
 from jaxnoise.noise.classes import with_flips_times
 
 

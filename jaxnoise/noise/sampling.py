@@ -4,7 +4,7 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from jaxnoise._checks import are_labels, as_floats, check_rows
+from jaxnoise.core.checks import are_labels, as_floats, check_rows
 from jaxnoise.noise.base import Corrupted, nan_unless
 from jaxnoise.noise.composite import NoiseLike, get
 from jaxnoise.noise.rows import Columns, Training

@@ -11,14 +11,14 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
-from jaxnoise._checks import (
+from jaxnoise.core.checks import (
     ROW_SUM_TOLERANCE,
     check_range,
     check_single,
     check_transition,
     concrete,
 )
-from jaxnoise._pytree import static
+from jaxnoise.core.pytree import static
 from jaxnoise.noise.base import Noise, within
 from jaxnoise.noise.classes import class_index, marked
 from jaxnoise.noise.labels import LabelNoise, Uniform, check_proportions

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import pandas as pd
 
-from jaxnoise._names import unknown
+from jaxnoise.core.names import unknown
 from jaxnoise.plot import words
 from jaxnoise.plot.style import THEORY_LINES, Style, distinct_styles, literal
 from jaxnoise.runs.scores import asked_metrics

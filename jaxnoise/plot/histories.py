@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from jaxnoise._columns import OF_TRAINING
+from jaxnoise.core.columns import OF_TRAINING
 from jaxnoise.plot import panels
 from jaxnoise.plot.curves import curves
 from jaxnoise.plot.estimates import Estimates, drawn_metric

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 import numpy as np
 
-from jaxnoise._tables import printable
+from jaxnoise.core.tables import printable
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -18,7 +18,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from jaxnoise._tracing import with_digests
+from jaxnoise.core.user_function import with_digests
 
 _MAX_DEPTH = 40
 _ATOMS = (type(None), type(...), bool, int, float, complex, str, bytes)

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from jaxnoise._columns import METRICS, OF_TRAINING
+from jaxnoise.core.columns import METRICS, OF_TRAINING
 
 WITH_HISTORY = (*METRICS, *OF_TRAINING)
 _NEED_BOTH_CLASSES = ("balanced_accuracy", "auc")

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import jaxnoise
-from jaxnoise._names import unknown
+from jaxnoise.core.names import unknown
 from jaxnoise.data import ReadOptions
 from jaxnoise.data.named.populations import is_name
 from jaxnoise.runs.record import DESCRIPTION, GRIDS, PARTS, SOURCES, check_format, read_toml

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from jaxnoise._names import unknown
+from jaxnoise.core.names import unknown
 from jaxnoise.data.named.populations import population_name
 from jaxnoise.data.named.synthetic import SYNTHETIC
 from jaxnoise.runs.scores import WITH_HISTORY, asked_metrics

@@ -12,8 +12,8 @@ from collections.abc import Collection, Iterable, Sequence
 import pandas as pd
 from pandas.api.typing import DataFrameGroupBy
 
-from jaxnoise._columns import PENALTIES
-from jaxnoise._names import unknown
+from jaxnoise.core.columns import PENALTIES
+from jaxnoise.core.names import unknown
 
 DIALS = ("misstate", "epoch", *PENALTIES)
 

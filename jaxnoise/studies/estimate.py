@@ -8,7 +8,7 @@ import jax
 import numpy as np
 import pandas as pd
 
-from jaxnoise._compiling import compiled
+from jaxnoise.core.compiling import compiled
 from jaxnoise.data import ReadOptions, as_dataset, check_keywords
 from jaxnoise.data.grouping import leaks_that_groups_mend
 from jaxnoise.data.loading import Source

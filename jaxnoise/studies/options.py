@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from jaxnoise._checks import check_range, whole
-from jaxnoise._grids import Grid
-from jaxnoise._names import distinct, unknown
+from jaxnoise.core.checks import check_range, whole
+from jaxnoise.core.grids import Grid
+from jaxnoise.core.names import distinct, unknown
 from jaxnoise.data import Dataset, as_dataset
 from jaxnoise.data.dataset import class_index
 from jaxnoise.data.loading import is_pair
-from jaxnoise.learners.base import Candidate, Fitting
+from jaxnoise.engine.learners.base import Candidate, Fitting
 from jaxnoise.linear.optimizers import traced_optimizer
 from jaxnoise.linear.solvers import MAX_STEPS, OPTIMIZER_MAX_STEPS
 

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jaxnoise._names import unknown
-from jaxnoise.batches.cross_validation import INNER_FOLDS
-from jaxnoise.learners.base import Candidate, Outcome
+from jaxnoise.core.names import unknown
+from jaxnoise.engine.cross_validation import INNER_FOLDS
+from jaxnoise.engine.learners.base import Candidate, Outcome
 from jaxnoise.linear.status import Status
 
 COLUMNS = ("tuning_score", "tuned_by", "one_class")

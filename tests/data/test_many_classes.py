@@ -8,8 +8,8 @@ from scipy.spatial.distance import cdist
 from sklearn.datasets import load_digits, load_iris
 
 import jaxnoise as jn
-from jaxnoise.batches import splits
 from jaxnoise.data import as_dataset, as_test_set
+from jaxnoise.engine import splits
 
 
 def frame(counts):

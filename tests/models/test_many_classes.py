@@ -3,8 +3,8 @@ import numpy as np
 import pytest
 
 import jaxnoise as jn
-from jaxnoise.learners.base import Fitting
-from jaxnoise.learners.named import as_candidates
+from jaxnoise.engine.learners.base import Fitting
+from jaxnoise.engine.learners.named import as_candidates
 from jaxnoise.models.classes import for_classes
 from jaxnoise.models.softmax import Softmax
 from tests import reference_classes as reference

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import jaxnoise as jn
-from jaxnoise.batches import splits
+from jaxnoise.engine import splits
 
 quick = settings(derandomize=True, deadline=None, max_examples=20)
 

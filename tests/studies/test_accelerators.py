@@ -10,8 +10,8 @@ import pandas as pd
 import pytest
 
 import jaxnoise as jn
-from jaxnoise import _compiling
-from jaxnoise.batches import layout
+from jaxnoise.core import compiling
+from jaxnoise.engine import layout
 from jaxnoise.studies import compare, sweep
 from jaxnoise.studies.compare import study as compare_study
 from jaxnoise.studies.sweep import job
@@ -55,18 +55,18 @@ def test_lanes_follow_the_fits_wanted(monkeypatch, repeats, lanes):
 
 def lowered_programs(monkeypatch, run, platform):
     """Each program that `run` calls, as it would be lowered for that platform."""
-    found, call = [], _compiling._Program.__call__
+    found, call = [], compiling._Program.__call__
 
     def lower(program, structure, arrays):
-        if program._build and not _compiling._is_traced(arrays):
+        if program._build and not compiling._is_traced(arrays):
             traced = program._build().trace(structure, *arrays)
             found.append(traced.lower(lowering_platforms=(platform,)))
         return call(program, structure, arrays)
 
     with monkeypatch.context() as patch:
-        patch.setattr(_compiling, "_sole_cpu", lambda _: None)
-        patch.setattr(_compiling, "programs", _compiling._RecentPrograms(9))
-        patch.setattr(_compiling._Program, "__call__", lower)
+        patch.setattr(compiling, "_sole_cpu", lambda _: None)
+        patch.setattr(compiling, "programs", compiling._RecentPrograms(9))
+        patch.setattr(compiling._Program, "__call__", lower)
         run()
     return found
 
@@ -106,7 +106,7 @@ def test_running_out_of_memory_gives_the_advice(monkeypatch):
     def exhausted(*_):
         raise jax.errors.JaxRuntimeError("RESOURCE_EXHAUSTED: Out of memory allocating 9 bytes.")
 
-    monkeypatch.setattr(_compiling._Program, "__call__", exhausted)
+    monkeypatch.setattr(compiling._Program, "__call__", exhausted)
     for study in (jn.sweep, jn.compare):
         with pytest.raises(MemoryError, match="--chunk-size"):
             study(DATA, repeats=1)

@@ -12,7 +12,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
 
 import jaxnoise as jn
-from jaxnoise.batches import layout, splits
+from jaxnoise.engine import layout, splits
 from sims.common import penalty_grid
 from tests import reference
 from tests.reference import compilations

@@ -12,10 +12,10 @@ from sklearn.tree import DecisionTreeClassifier
 from typer.testing import CliRunner
 
 import jaxnoise as jn
-from jaxnoise.batches import splits
 from jaxnoise.cli import app
-from jaxnoise.learners.base import Fitting
-from jaxnoise.learners.named import as_candidates
+from jaxnoise.engine import splits
+from jaxnoise.engine.learners.base import Fitting
+from jaxnoise.engine.learners.named import as_candidates
 from jaxnoise.runs.identity import traces
 from jaxnoise.runs.runner import FitWarning
 from jaxnoise.studies.options import code_of

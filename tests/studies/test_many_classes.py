@@ -7,8 +7,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import jaxnoise as jn
-from jaxnoise.batches import metrics as ours
-from jaxnoise.batches import splits
+from jaxnoise.engine import metrics as ours
+from jaxnoise.engine import splits
 from jaxnoise.noise.base import TrueRates
 from jaxnoise.runs.runner import FitWarning
 from sims.common import penalty

@@ -14,8 +14,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import jaxnoise as jn
-from jaxnoise.batches import splits
-from jaxnoise.batches.metrics import auc
+from jaxnoise.engine import splits
+from jaxnoise.engine.metrics import auc
 from tests import reference
 
 X, Y = DATA = reference.cancer()

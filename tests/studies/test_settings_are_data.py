@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 
 import jaxnoise as jn
-from jaxnoise import _compiling
+from jaxnoise.core import compiling
 from jaxnoise.noise.labels import LabelNoise
 from tests import reference
 
@@ -23,10 +23,10 @@ SMALL = {"rates": 0.2, "repeats": 2}
 @pytest.fixture
 def programs_built(monkeypatch):
     """The names of the programs that are built from now on, whether compiled or read from disk."""
-    built, build = [], _compiling.executable
-    monkeypatch.setattr(_compiling, "programs", _compiling._RecentPrograms(48))
+    built, build = [], compiling.executable
+    monkeypatch.setattr(compiling, "programs", compiling._RecentPrograms(48))
     monkeypatch.setattr(
-        _compiling, "executable", lambda name, **rest: built.append(name) or build(name, **rest)
+        compiling, "executable", lambda name, **rest: built.append(name) or build(name, **rest)
     )
     return built
 
@@ -151,7 +151,7 @@ def test_a_new_function_that_computes_the_same_compiles_nothing():
 
 @pytest.mark.slow
 def test_old_programs_are_let_go(monkeypatch):
-    monkeypatch.setattr(_compiling, "programs", _compiling._RecentPrograms(2))
+    monkeypatch.setattr(compiling, "programs", compiling._RecentPrograms(2))
     live = []
     for k in range(8):
         loss = jn.models.from_margin(lambda margin, k=k: k * margin)

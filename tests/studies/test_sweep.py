@@ -10,8 +10,8 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import GridSearchCV, PredefinedSplit
 
 import jaxnoise as jn
-from jaxnoise.batches import splits
-from jaxnoise.batches.metrics import auc
+from jaxnoise.engine import splits
+from jaxnoise.engine.metrics import auc
 from sims.common import penalty, penalty_grid
 from tests import reference
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype
 
-from jaxnoise._names import unknown
+from jaxnoise.core.names import unknown
 from jaxnoise.data.cells import fold, quote, tidy
 from jaxnoise.data.options import ReadOptions
 

@@ -11,7 +11,7 @@ from typing import IO, TYPE_CHECKING
 
 import pandas as pd
 
-from jaxnoise._names import unknown
+from jaxnoise.core.names import unknown
 from jaxnoise.data import cells, limits
 from jaxnoise.data.files import layout
 from jaxnoise.data.files.libraries import reading_as, require

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from jaxnoise._names import parse_spec, unknown
+from jaxnoise.core.names import parse_spec, unknown
 from jaxnoise.data.named.sets import set_name
 
 Fields = dict[str, Any]

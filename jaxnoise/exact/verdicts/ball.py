@@ -10,8 +10,8 @@ import numpy as np
 from jax import Array
 from jax.typing import DTypeLike
 
-from jaxnoise._compiling import compiled
-from jaxnoise._pytree import select
+from jaxnoise.core.compiling import compiled
+from jaxnoise.core.pytree import select
 from jaxnoise.linear.fit import fit
 from jaxnoise.linear.status import Status
 from jaxnoise.models.base import Model

@@ -6,7 +6,7 @@ import jax
 import numpy as np
 from jax import Array
 
-from jaxnoise._compiling import compiled
+from jaxnoise.core.compiling import compiled
 from jaxnoise.exact.verdicts import ball, flat
 from jaxnoise.exact.verdicts.minimisers import Minimisers, Question, Tally, without_dust
 from jaxnoise.linear.status import Status

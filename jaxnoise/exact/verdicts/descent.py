@@ -7,8 +7,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxnoise._compiling import compiled
-from jaxnoise._pytree import select
+from jaxnoise.core.compiling import compiled
+from jaxnoise.core.pytree import select
 from jaxnoise.linear.design import dot
 from jaxnoise.models.base import Model
 

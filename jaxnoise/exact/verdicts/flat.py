@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxnoise._compiling import compiled
+from jaxnoise.core.compiling import compiled
 from jaxnoise.exact.verdicts.minimisers import Tally
 from jaxnoise.models.base import Model
 

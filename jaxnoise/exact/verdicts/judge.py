@@ -7,8 +7,8 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from jaxnoise._checks import check_positive
-from jaxnoise._compiling import compiled
+from jaxnoise.core.checks import check_positive
+from jaxnoise.core.compiling import compiled
 from jaxnoise.exact.losses import Loss, Surrogate, get_loss
 from jaxnoise.exact.population import TIES, Population
 from jaxnoise.exact.risk import get_noise

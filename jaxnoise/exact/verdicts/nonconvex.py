@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxnoise._compiling import compiled
+from jaxnoise.core.compiling import compiled
 from jaxnoise.exact.verdicts import ball
 from jaxnoise.exact.verdicts.descent import Ends, Landscape, descents
 from jaxnoise.exact.verdicts.minimisers import Minimisers, Question, Tally, without_dust

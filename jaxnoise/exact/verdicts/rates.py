@@ -11,7 +11,7 @@ import numpy as np
 from jax.typing import ArrayLike
 
 from jaxnoise import noise as noises
-from jaxnoise._checks import check_range
+from jaxnoise.core.checks import check_range
 from jaxnoise.exact.losses import ZERO_ONE
 from jaxnoise.exact.population import Population
 from jaxnoise.exact.verdicts.judge import TIME_LIMIT, Judge

@@ -10,9 +10,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxnoise._checks import check_range
-from jaxnoise._compiling import compiled
-from jaxnoise._names import unknown
+from jaxnoise.core.checks import check_range
+from jaxnoise.core.compiling import compiled
+from jaxnoise.core.names import unknown
 from jaxnoise.exact.losses import ZERO_ONE, Loss, Surrogate, ZeroOne, get_loss
 from jaxnoise.exact.population import TIES, Population
 from jaxnoise.exact.verdicts import ball, symmetry, thresholds, zero_one

@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxnoise._compiling import compiled
+from jaxnoise.core.compiling import compiled
 from jaxnoise.exact.losses import Loss
 from jaxnoise.exact.verdicts.minimisers import Tally
 

@@ -13,10 +13,10 @@ import numpy as np
 from jax import Array
 
 from jaxnoise import models
-from jaxnoise._compiling import Sums, compiled
-from jaxnoise.batches import layout
-from jaxnoise.batches.lanes import LANES
-from jaxnoise.batches.scaling import unscaled, with_pairs
+from jaxnoise.core.compiling import Sums, compiled
+from jaxnoise.engine import layout
+from jaxnoise.engine.lanes import LANES
+from jaxnoise.engine.scaling import unscaled, with_pairs
 from jaxnoise.linear.class_blocks import ClassDiagonal
 from jaxnoise.linear.class_objective import ClassObjective
 from jaxnoise.linear.conjugate_gradients import ConjugateGradients

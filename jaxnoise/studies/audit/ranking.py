@@ -11,13 +11,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from jaxnoise._checks import whole
-from jaxnoise._names import unknown
-from jaxnoise.batches import splits
-from jaxnoise.batches.scaling import standardised
+from jaxnoise.core.checks import whole
+from jaxnoise.core.names import unknown
 from jaxnoise.data import Dataset, ReadOptions, as_dataset, check_keywords, require_two_classes
 from jaxnoise.data.dataset import class_index
 from jaxnoise.data.probabilities import Predicted, with_probabilities
+from jaxnoise.engine import splits
+from jaxnoise.engine.scaling import standardised
 from jaxnoise.runs.runner import FitWarning
 from jaxnoise.studies.audit import accounts as audit_accounts
 from jaxnoise.studies.audit import answer

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from jaxnoise._tables import aligned
+from jaxnoise.core.tables import aligned
 from jaxnoise.data.cells import count
 from jaxnoise.studies.audit import answer
 from jaxnoise.studies.audit.answer import Attrs

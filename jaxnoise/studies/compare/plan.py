@@ -10,13 +10,13 @@ import numpy as np
 import pandas as pd
 from jax import Device
 
-from jaxnoise._compiling import programs
-from jaxnoise._grids import runs_of
-from jaxnoise.batches import layout, splits
-from jaxnoise.batches.cross_validation import INNER_FOLDS, Folds
+from jaxnoise.core.compiling import programs
+from jaxnoise.core.grids import runs_of
 from jaxnoise.data import Dataset
-from jaxnoise.learners.base import Candidate, Outcome, Rosters
-from jaxnoise.learners.folds import FoldShape, fit_folds, newton_for_folds
+from jaxnoise.engine import layout, splits
+from jaxnoise.engine.cross_validation import INNER_FOLDS, Folds
+from jaxnoise.engine.learners.base import Candidate, Outcome, Rosters
+from jaxnoise.engine.learners.folds import FoldShape, fit_folds, newton_for_folds
 from jaxnoise.linear.status import Status
 from jaxnoise.runs.plan import Part, whole_table
 from jaxnoise.studies import tuning

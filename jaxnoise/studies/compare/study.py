@@ -8,12 +8,12 @@ import jax
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from jaxnoise._checks import whole
-from jaxnoise._names import unknown
-from jaxnoise.batches.cross_validation import INNER_FOLDS
+from jaxnoise.core.checks import whole
+from jaxnoise.core.names import unknown
 from jaxnoise.data import ReadOptions, check_keywords
 from jaxnoise.data.loading import Source
-from jaxnoise.learners.named import as_rosters
+from jaxnoise.engine.cross_validation import INNER_FOLDS
+from jaxnoise.engine.learners.named import as_rosters
 from jaxnoise.runs.runner import execute
 from jaxnoise.studies import options, tuning
 from jaxnoise.studies.compare.plan import FOLD_METRICS, Comparison

@@ -6,10 +6,10 @@ from typing import cast
 
 import numpy as np
 
-from jaxnoise.learners.base import Candidate, Outcome, Request, side_by_side
-from jaxnoise.learners.forecast import FORECAST_METRICS, SAMPLES, Law, forecasts
-from jaxnoise.learners.linear import LinearCandidate
-from jaxnoise.learners.varied import Varied
+from jaxnoise.engine.learners.base import Candidate, Outcome, Request, side_by_side
+from jaxnoise.engine.learners.forecast import FORECAST_METRICS, SAMPLES, Law, forecasts
+from jaxnoise.engine.learners.linear import LinearCandidate
+from jaxnoise.engine.learners.varied import Varied
 from jaxnoise.linear.status import Status
 from jaxnoise.runs.plan import Part
 from jaxnoise.studies.sweep.cells import Cells, Round

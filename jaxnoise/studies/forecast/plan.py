@@ -7,8 +7,8 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from jaxnoise._columns import METRICS
-from jaxnoise.learners.forecast import MULTIPLES, SAMPLES
+from jaxnoise.core.columns import METRICS
+from jaxnoise.engine.learners.forecast import MULTIPLES, SAMPLES
 from jaxnoise.linear.status import Status
 from jaxnoise.runs.plan import Part
 from jaxnoise.stats.settings import grouped, setting_columns

@@ -3,8 +3,8 @@
 import pandas as pd
 
 from jaxnoise.data import require_two_classes
+from jaxnoise.engine.learners.linear import LinearCandidate
 from jaxnoise.exact.losses import warn_if_told
-from jaxnoise.learners.linear import LinearCandidate
 from jaxnoise.stats.settings import grouped, setting_columns
 from jaxnoise.studies.forecast.cells import Flag, variants_of
 from jaxnoise.studies.forecast.plan import Forecast

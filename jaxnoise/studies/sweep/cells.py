@@ -10,14 +10,14 @@ import numpy as np
 from jax import Array, Device
 
 from jaxnoise import models
-from jaxnoise._grids import runs_of
-from jaxnoise.batches import splits
-from jaxnoise.batches.batch import Batch
-from jaxnoise.batches.corruption import Corruption, Drawn, Lane, Split
-from jaxnoise.batches.cross_validation import INNER_FOLDS, fold, held_out, no_flips
-from jaxnoise.batches.lanes import ByRate, unmarked
-from jaxnoise.learners.base import Candidate, Fitting, Outcome, Request, side_by_side
-from jaxnoise.learners.linear import LinearCandidate
+from jaxnoise.core.grids import runs_of
+from jaxnoise.engine import splits
+from jaxnoise.engine.batch import Batch
+from jaxnoise.engine.corruption import Corruption, Drawn, Lane, Split
+from jaxnoise.engine.cross_validation import INNER_FOLDS, fold, held_out, no_flips
+from jaxnoise.engine.lanes import ByRate, unmarked
+from jaxnoise.engine.learners.base import Candidate, Fitting, Outcome, Request, side_by_side
+from jaxnoise.engine.learners.linear import LinearCandidate
 from jaxnoise.linear.path import Solution
 from jaxnoise.linear.solvers import MAX_STEPS, sweep_factorises, system_for_sweep
 from jaxnoise.linear.status import Status

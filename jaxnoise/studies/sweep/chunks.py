@@ -4,9 +4,9 @@ import itertools
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import NamedTuple, TypeVar
 
-from jaxnoise._grids import runs_of
-from jaxnoise.batches import layout
-from jaxnoise.learners.base import Candidate
+from jaxnoise.core.grids import runs_of
+from jaxnoise.engine import layout
+from jaxnoise.engine.learners.base import Candidate
 from jaxnoise.studies.sweep.series import Series
 
 T = TypeVar("T")

@@ -8,12 +8,12 @@ import jax
 import numpy as np
 from numpy.typing import ArrayLike
 
-from jaxnoise._checks import whole
-from jaxnoise.batches import layout
-from jaxnoise.batches.draws import Sampler
+from jaxnoise.core.checks import whole
 from jaxnoise.data import ReadOptions, check_keywords
 from jaxnoise.data.loading import Source
-from jaxnoise.learners.sklearn import on_host, plain_rows
+from jaxnoise.engine import layout
+from jaxnoise.engine.draws import Sampler
+from jaxnoise.engine.learners.sklearn import on_host, plain_rows
 from jaxnoise.studies.noises import Noises
 from jaxnoise.studies.populations import as_sweep_data
 from jaxnoise.studies.sweep.cells import Cells

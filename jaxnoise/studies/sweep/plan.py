@@ -9,13 +9,13 @@ import numpy as np
 import pandas as pd
 from jax import Device
 
-from jaxnoise._columns import METRICS, OF_TRAINING
-from jaxnoise._compiling import programs
-from jaxnoise._grids import runs_of
-from jaxnoise.batches import layout
-from jaxnoise.batches.draws import Sampler
+from jaxnoise.core.columns import METRICS, OF_TRAINING
+from jaxnoise.core.compiling import programs
+from jaxnoise.core.grids import runs_of
 from jaxnoise.data import Dataset
-from jaxnoise.learners.base import Candidate, Rosters
+from jaxnoise.engine import layout
+from jaxnoise.engine.draws import Sampler
+from jaxnoise.engine.learners.base import Candidate, Rosters
 from jaxnoise.linear.status import Status
 from jaxnoise.noise.base import Noise
 from jaxnoise.runs.plan import Part, join, whole_table

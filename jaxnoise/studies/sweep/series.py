@@ -7,14 +7,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from jaxnoise import _grids
-from jaxnoise._checks import check_single, whole
-from jaxnoise._names import distinct
-from jaxnoise.batches import layout
-from jaxnoise.batches.draws import Sampler
+from jaxnoise.core import grids
+from jaxnoise.core.checks import check_single, whole
+from jaxnoise.core.names import distinct
 from jaxnoise.data import Dataset, as_test_set
 from jaxnoise.data.limits import MAX_ROWS
 from jaxnoise.data.weighted import Drawn, Weighted
+from jaxnoise.engine import layout
+from jaxnoise.engine.draws import Sampler
 from jaxnoise.noise.base import Noise
 from jaxnoise.noise.composite import as_list
 from jaxnoise.noise.options import offered
@@ -49,7 +49,7 @@ def series_of(
     sizes: Sequence[int],
     given: Noises | None,
     rates: Numbers | None,
-    grid: _grids.Grid,
+    grid: grids.Grid,
     misstate: Sequence[float] = (1.0,),
 ) -> list[Series]:
     data, series = sampler.data, []
@@ -82,7 +82,7 @@ def _set_by_rates(noise: Noise) -> set[str]:
     return fields & {"p", "sd", "scale", "rate"}
 
 
-def _noises(given: Noises, grid: _grids.Grid) -> Iterator[tuple[str, Noise, dict[str, float]]]:
+def _noises(given: Noises, grid: grids.Grid) -> Iterator[tuple[str, Noise, dict[str, float]]]:
     """Each noise at each of its points of the grid."""
     if isinstance(given, Mapping):
         named = [(str(name), noise) for name, noise in given.items()]
@@ -92,11 +92,11 @@ def _noises(given: Noises, grid: _grids.Grid) -> Iterator[tuple[str, Noise, dict
         raise ValueError("Give at least one noise.")
     first = {key: values[0] for key, values in grid.items()}
     noises = [offered(read_noise(spec), first) for _, spec in named]
-    _grids.check_keys("noise", grid, (noise.options for noise in noises))
+    grids.check_keys("noise", grid, (noise.options for noise in noises))
     taken: list[str] = []
     for (name, spec), noise in zip(named, noises, strict=True):
-        points = _grids.points(grid, noise.options)
-        taken.append(distinct(_grids.without(name or title(spec, noise), points[0]), taken))
+        points = grids.points(grid, noise.options)
+        taken.append(distinct(grids.without(name or title(spec, noise), points[0]), taken))
         yield from ((taken[-1], noise.with_options(**point), point) for point in points)
 
 

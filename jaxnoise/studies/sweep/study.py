@@ -9,15 +9,15 @@ from typing import Any, Unpack
 import jax
 from numpy.typing import ArrayLike
 
-from jaxnoise._checks import check_range, whole
-from jaxnoise._columns import METRICS, OF_TRAINING
-from jaxnoise.batches import layout
-from jaxnoise.batches.cross_validation import INNER_FOLDS
-from jaxnoise.batches.draws import Sampler
+from jaxnoise.core.checks import check_range, whole
+from jaxnoise.core.columns import METRICS, OF_TRAINING
 from jaxnoise.data import ReadOptions, check_keywords
 from jaxnoise.data.loading import Source
-from jaxnoise.learners.base import Candidate
-from jaxnoise.learners.named import as_rosters
+from jaxnoise.engine import layout
+from jaxnoise.engine.cross_validation import INNER_FOLDS
+from jaxnoise.engine.draws import Sampler
+from jaxnoise.engine.learners.base import Candidate
+from jaxnoise.engine.learners.named import as_rosters
 from jaxnoise.linear.solvers import MAX_STEPS
 from jaxnoise.studies import options, tuning
 from jaxnoise.studies.noises import Noises

@@ -4,13 +4,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jaxnoise.batches import splits
-from jaxnoise.batches.batch import Batch
-from jaxnoise.batches.corruption import Split
-from jaxnoise.batches.draws import true_labels
-from jaxnoise.batches.lanes import Shared
-from jaxnoise.batches.scaling import Scaler, shared
 from jaxnoise.data import Dataset
+from jaxnoise.engine import splits
+from jaxnoise.engine.batch import Batch
+from jaxnoise.engine.corruption import Split
+from jaxnoise.engine.draws import true_labels
+from jaxnoise.engine.lanes import Shared
+from jaxnoise.engine.scaling import Scaler, shared
 from jaxnoise.linear.design import Scaled, Subset
 from jaxnoise.noise.base import TrueRates
 

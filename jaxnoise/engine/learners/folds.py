@@ -7,11 +7,11 @@ from typing import NamedTuple
 import jax
 import numpy as np
 
-from jaxnoise.batches import layout
-from jaxnoise.batches.cross_validation import Folds
-from jaxnoise.batches.scaling import Scaler, with_pairs
 from jaxnoise.data import Dataset
-from jaxnoise.learners.base import Candidate, Newton, Outcome, Request
+from jaxnoise.engine import layout
+from jaxnoise.engine.cross_validation import Folds
+from jaxnoise.engine.learners.base import Candidate, Newton, Outcome, Request
+from jaxnoise.engine.scaling import Scaler, with_pairs
 from jaxnoise.linear.solvers import system_for_folds
 from jaxnoise.linear.steps import ContinuingTrustRegion, TrustRegion
 from jaxnoise.models.base import Model

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from jax import Array
 from jax.typing import ArrayLike
 
-from jaxnoise._types import PyTree
+from jaxnoise.core.types import PyTree
 from jaxnoise.linear.design import Design
 
 

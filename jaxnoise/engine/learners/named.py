@@ -5,15 +5,16 @@ import dataclasses
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from jaxnoise import _grids, models
-from jaxnoise._names import distinct
+from jaxnoise import models
+from jaxnoise.core import grids
+from jaxnoise.core.names import distinct
 from jaxnoise.data.limits import MAX_ROWS
-from jaxnoise.learners.base import Candidate, Fitting, Rosters
-from jaxnoise.learners.kernel import KernelCandidate
-from jaxnoise.learners.linear import LinearCandidate
-from jaxnoise.learners.network import HistoryCandidate, NetworkCandidate
-from jaxnoise.learners.sklearn import SklearnLearner
-from jaxnoise.learners.varied import Varied
+from jaxnoise.engine.learners.base import Candidate, Fitting, Rosters
+from jaxnoise.engine.learners.kernel import KernelCandidate
+from jaxnoise.engine.learners.linear import LinearCandidate
+from jaxnoise.engine.learners.network import HistoryCandidate, NetworkCandidate
+from jaxnoise.engine.learners.sklearn import SklearnLearner
+from jaxnoise.engine.learners.varied import Varied
 from jaxnoise.models.base import Model
 from jaxnoise.models.classes import for_classes
 from jaxnoise.models.curved import Curved, Kernel, Network, as_curved
@@ -41,7 +42,7 @@ class _Entry(NamedTuple):
 
 
 def as_candidates(
-    given: object, fitting: Fitting, grid: _grids.Grid | None = None
+    given: object, fitting: Fitting, grid: grids.Grid | None = None
 ) -> list[Candidate]:
     """For any number of classes that they all take. Their names and grids do not depend on it."""
     rosters_for = as_rosters(given, fitting, grid)
@@ -56,7 +57,7 @@ def as_candidates(
 
 
 def as_rosters(
-    given: object, fitting: Fitting, grid: _grids.Grid | None = None
+    given: object, fitting: Fitting, grid: grids.Grid | None = None
 ) -> Callable[[Mapping[int | None, int]], Rosters]:
     """From a model, a list of models, or a mapping from names to models.
 
@@ -68,7 +69,7 @@ def as_rosters(
         raise ValueError("Give at least one model.")
     grid = grid or {}
     entries = [_entry(model, fitting, grid) for _, model in named]
-    _grids.check_keys("model", grid, (entry.options for entry in entries))
+    grids.check_keys("model", grid, (entry.options for entry in entries))
     names = [name for name, _ in named]
     return lambda shapes: {
         classes: _candidates(names, entries, grid, _Shape(classes, features))
@@ -86,19 +87,19 @@ def _named(given: object) -> list[tuple[str, Any]]:
 
 
 def _candidates(
-    names: Sequence[str], entries: Sequence[_Entry], grid: _grids.Grid, shape: _Shape
+    names: Sequence[str], entries: Sequence[_Entry], grid: grids.Grid, shape: _Shape
 ) -> list[Candidate]:
     candidates: list[Candidate] = []
     for name, entry in zip(names, entries, strict=True):
-        points, taken = _grids.points(grid, entry.options), [one.name for one in candidates]
-        name = distinct(_grids.without(name or entry.name, points[0]), taken)
+        points, taken = grids.points(grid, entry.options), [one.name for one in candidates]
+        name = distinct(grids.without(name or entry.name, points[0]), taken)
         shape = shape._replace(fellows=frozenset(e.loss for e in entries if e.kind is entry.kind))
         variants = tuple(entry.candidate(name, values, shape) for values in points)
         candidates.append(Varied(variants, points) if points[0] else variants[0])
     return candidates
 
 
-def _entry(model: Any, fitting: Fitting, grid: _grids.Grid) -> _Entry:
+def _entry(model: Any, fitting: Fitting, grid: grids.Grid) -> _Entry:
     if isinstance(model, type):
         raise ValueError(f"Give an instance as the model, {model.__name__}(), not the class.")
     if hasattr(model, "get_params"):
@@ -149,7 +150,7 @@ _BUILDERS: tuple[tuple[type, Callable[..., Candidate]], ...] = (
 )
 
 
-def _classifier(model: "BaseEstimator", fitting: Fitting, grid: _grids.Grid) -> _Entry:
+def _classifier(model: "BaseEstimator", fitting: Fitting, grid: grids.Grid) -> _Entry:
     from sklearn.base import clone
 
     params = model.get_params()

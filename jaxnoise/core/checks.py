@@ -6,7 +6,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxnoise._types import EitherArray, PyTree
+from jaxnoise.core.types import EitherArray, PyTree
 
 ROW_SUM_TOLERANCE = 1e-4
 

@@ -10,9 +10,9 @@ import numpy as np
 from jax import Array
 from jax.typing import DTypeLike
 
-from jaxnoise._pytree import pytree, static
-from jaxnoise.batches.batch import Batch
-from jaxnoise.batches.lanes import Shared, lanewise
+from jaxnoise.core.pytree import pytree, static
+from jaxnoise.engine.batch import Batch
+from jaxnoise.engine.lanes import Shared, lanewise
 from jaxnoise.linear.conditioning import SAMPLE, bulk
 from jaxnoise.linear.design import Paired, Scaled, dot, pair_products, summed_squares
 

@@ -12,17 +12,17 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxnoise._compiling import Sums
-from jaxnoise._grids import runs_of
-from jaxnoise._pytree import pytree
-from jaxnoise._types import PyTree
-from jaxnoise.batches.batch import Batch
-from jaxnoise.batches.corruption import Split
-from jaxnoise.batches.lanes import LANES, Shared, lanewise
-from jaxnoise.batches.metrics import Prediction
-from jaxnoise.learners.base import FEWEST_POINTS, Newton, Outcome, Request, side_by_side
-from jaxnoise.learners.of_a_loss import OfALoss, predicted, reported
-from jaxnoise.learners.scoring import scored
+from jaxnoise.core.compiling import Sums
+from jaxnoise.core.grids import runs_of
+from jaxnoise.core.pytree import pytree
+from jaxnoise.core.types import PyTree
+from jaxnoise.engine.batch import Batch
+from jaxnoise.engine.corruption import Split
+from jaxnoise.engine.lanes import LANES, Shared, lanewise
+from jaxnoise.engine.learners.base import FEWEST_POINTS, Newton, Outcome, Request, side_by_side
+from jaxnoise.engine.learners.of_a_loss import OfALoss, predicted, reported
+from jaxnoise.engine.learners.scoring import scored
+from jaxnoise.engine.metrics import Prediction
 from jaxnoise.linear.class_objective import ClassObjective
 from jaxnoise.linear.conditioning import drowned
 from jaxnoise.linear.diagnosis import diagnose, overruled, trouble

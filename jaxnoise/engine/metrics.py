@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jaxnoise._columns import OF_TRAINING
-from jaxnoise._types import EitherArray
+from jaxnoise.core.columns import OF_TRAINING
+from jaxnoise.core.types import EitherArray
 from jaxnoise.models.base import Rates
 from jaxnoise.models.many_classes import inverse_of
 

@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.model_selection import StratifiedGroupKFold
 
-from jaxnoise.batches import splits
+from jaxnoise.engine import splits
 
 quick = settings(derandomize=True, deadline=None, max_examples=60)
 

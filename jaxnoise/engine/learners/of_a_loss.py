@@ -10,13 +10,13 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxnoise._columns import PENALTIES
-from jaxnoise._types import PyTree
-from jaxnoise.batches.batch import Batch
-from jaxnoise.batches.corruption import Split
-from jaxnoise.batches.lanes import LANES, lanewise
-from jaxnoise.batches.metrics import Prediction
-from jaxnoise.learners.base import Fitting, Newton
+from jaxnoise.core.columns import PENALTIES
+from jaxnoise.core.types import PyTree
+from jaxnoise.engine.batch import Batch
+from jaxnoise.engine.corruption import Split
+from jaxnoise.engine.lanes import LANES, lanewise
+from jaxnoise.engine.learners.base import Fitting, Newton
+from jaxnoise.engine.metrics import Prediction
 from jaxnoise.linear import pilot
 from jaxnoise.models.base import Model, Params
 from jaxnoise.models.named import among

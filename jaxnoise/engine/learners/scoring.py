@@ -8,15 +8,15 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxnoise._columns import METRICS, OF_TRAINING
-from jaxnoise._pytree import pytree, static
-from jaxnoise._types import EitherArray, PyTree
-from jaxnoise.batches import metrics
-from jaxnoise.batches.batch import Batch
-from jaxnoise.batches.corruption import Split
-from jaxnoise.batches.lanes import Shared, lanewise, unmarked
-from jaxnoise.batches.metrics import Prediction
-from jaxnoise.learners.base import Outcome, Request
+from jaxnoise.core.columns import METRICS, OF_TRAINING
+from jaxnoise.core.pytree import pytree, static
+from jaxnoise.core.types import EitherArray, PyTree
+from jaxnoise.engine import metrics
+from jaxnoise.engine.batch import Batch
+from jaxnoise.engine.corruption import Split
+from jaxnoise.engine.lanes import Shared, lanewise, unmarked
+from jaxnoise.engine.learners.base import Outcome, Request
+from jaxnoise.engine.metrics import Prediction
 from jaxnoise.models.base import Model
 from jaxnoise.noise.base import TrueRates
 

@@ -4,7 +4,7 @@ import itertools
 import re
 from collections.abc import Collection, Iterable, Mapping
 
-from jaxnoise._names import unknown
+from jaxnoise.core.names import unknown
 
 Grid = Mapping[str, tuple[float, ...]]
 

@@ -1,7 +1,7 @@
 import numpy as np
 from sklearn.metrics import roc_auc_score
 
-from jaxnoise.batches.metrics import auc
+from jaxnoise.engine.metrics import auc
 
 
 def test_auc_weighs_rows_as_scikit_learn_does():

@@ -6,12 +6,12 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxnoise._checks import are_labels
-from jaxnoise._pytree import cast, pytree
-from jaxnoise._types import PyTree, Scalar
-from jaxnoise.batches.batch import Batch
-from jaxnoise.batches.lanes import Shared, lanewise
-from jaxnoise.batches.scaling import Scaler
+from jaxnoise.core.checks import are_labels
+from jaxnoise.core.pytree import cast, pytree
+from jaxnoise.core.types import PyTree, Scalar
+from jaxnoise.engine.batch import Batch
+from jaxnoise.engine.lanes import Shared, lanewise
+from jaxnoise.engine.scaling import Scaler
 from jaxnoise.linear.design import Own, Scaled, Signed
 from jaxnoise.noise.base import Noise, Training, TrueRates
 

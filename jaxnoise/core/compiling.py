@@ -13,9 +13,9 @@ import jax
 from jax.stages import Lowered
 from jax.tree_util import PyTreeDef
 
-from jaxnoise._executables import executable
-from jaxnoise._tracing import may_read_tracers
-from jaxnoise._types import PyTree
+from jaxnoise.core.executables import executable
+from jaxnoise.core.types import PyTree
+from jaxnoise.core.user_function import may_read_tracers
 
 R = TypeVar("R")
 

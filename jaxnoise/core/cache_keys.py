@@ -18,7 +18,7 @@ import jaxlib
 import numpy as np
 from jax.tree_util import PyTreeDef
 
-from jaxnoise._tracing import Code
+from jaxnoise.core.user_function import Code
 
 
 class NotOurs(Exception):
@@ -61,7 +61,7 @@ def _source_stamps() -> list[tuple[int, int]] | None:
         return None
 
 
-_SOURCE_FILES = sorted(Path(__file__).parent.rglob("*.py"))
+_SOURCE_FILES = sorted(Path(__file__).parents[1].rglob("*.py"))
 _STAMPS_AT_IMPORT = _source_stamps()
 
 

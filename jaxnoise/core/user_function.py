@@ -16,8 +16,8 @@ import numpy as np
 from jax.tree_util import Partial, PyTreeDef
 from jax.typing import ArrayLike
 
-from jaxnoise._pytree import pytree, static
-from jaxnoise._types import Probe, PyTree, Scalar
+from jaxnoise.core.pytree import pytree, static
+from jaxnoise.core.types import Probe, PyTree, Scalar
 
 
 def _digest(x64: bool, function: Callable[..., PyTree], *arguments: PyTree) -> str | None:

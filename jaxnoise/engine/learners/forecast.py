@@ -9,13 +9,13 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxnoise._pytree import select
-from jaxnoise.batches import layout
-from jaxnoise.batches.batch import Batch
-from jaxnoise.batches.corruption import Corruption, Lane, Split
-from jaxnoise.batches.lanes import Shared, lanewise, some_lanes
-from jaxnoise.learners.base import Outcome, Request, side_by_side
-from jaxnoise.learners.linear import Fits, LinearCandidate, LinearLearner
+from jaxnoise.core.pytree import select
+from jaxnoise.engine import layout
+from jaxnoise.engine.batch import Batch
+from jaxnoise.engine.corruption import Corruption, Lane, Split
+from jaxnoise.engine.lanes import Shared, lanewise, some_lanes
+from jaxnoise.engine.learners.base import Outcome, Request, side_by_side
+from jaxnoise.engine.learners.linear import Fits, LinearCandidate, LinearLearner
 from jaxnoise.linear import sandwich
 from jaxnoise.linear.design import Design, Scaled
 from jaxnoise.linear.limit import Outcomes, outcomes

@@ -10,9 +10,9 @@ from typing import Any, TypeVar
 import jax
 import numpy as np
 
-from jaxnoise._compiling import Sums, compiled
-from jaxnoise._pytree import pytree
-from jaxnoise._types import PyTree
+from jaxnoise.core.compiling import Sums, compiled
+from jaxnoise.core.pytree import pytree
+from jaxnoise.core.types import PyTree
 
 T = TypeVar("T")
 R = TypeVar("R")

@@ -13,7 +13,7 @@ from jax.experimental import serialize_executable
 from jax.stages import Compiled, Lowered
 from jax.tree_util import PyTreeDef
 
-from jaxnoise import _cache, _cache_keys
+from jaxnoise.core import cache, cache_keys
 
 
 def executable(
@@ -31,19 +31,19 @@ def executable(
         call: the function and the static part of its arguments.
         settings: the rest that the program depends on, as values with a lasting `repr`.
     """
-    if (folder := _cache.folder()) is None:
+    if (folder := cache.folder()) is None:
         return compile_(lower(name))
     # A program that JAX's own cache has served loses its machine code when it is stored again.
     # Under a new name, that cache cannot hold it.
     new_name = f"{name}_{uuid.uuid4().hex}"
     lowered = functools.cache(lambda: lower(new_name))
     try:
-        identity, results = _cache_keys.described(call), None
-    except _cache_keys.NotOurs:
+        identity, results = cache_keys.described(call), None
+    except cache_keys.NotOurs:
         identity, results = lowered().as_text().replace(new_name, name), lowered().out_tree
         if "_callback" in identity:  # which calls Python at an address of this process
             return compile_(lowered())
-    key = _cache_keys.key(name, (identity, settings, device.id))
+    key = cache_keys.key(name, (identity, settings, device.id))
     if key is None:
         return compile_(lowered())
     program = _load(folder, key, results, device)
@@ -54,7 +54,7 @@ def executable(
 
 
 def _load(folder: Path, key: str, results: PyTreeDef | None, device: jax.Device) -> Compiled | None:
-    if (entry := _cache.read(folder, key)) is None:
+    if (entry := cache.read(folder, key)) is None:
         return None
     try:
         code, arguments, stored_results = pickle.loads(entry)
@@ -72,9 +72,7 @@ def _store(folder: Path, key: str, program: Compiled, with_results: bool) -> Non
     """The structure of a user's results is left out, since it may hold the user's objects."""
     with contextlib.suppress(Exception):  # JAX refuses some programs, in ways of each version's own
         code, arguments, results = serialize_executable.serialize(program)
-        _cache.write(
-            folder, key, pickle.dumps((code, arguments, results if with_results else None))
-        )
+        cache.write(folder, key, pickle.dumps((code, arguments, results if with_results else None)))
 
 
 @functools.cache

@@ -9,12 +9,12 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxnoise._pytree import pytree, static
-from jaxnoise._types import PyTree, Scalar
-from jaxnoise.batches.batch import Batch
-from jaxnoise.batches.metrics import Prediction
-from jaxnoise.learners.base import Newton
-from jaxnoise.learners.linear import LinearCandidate, LinearLearner
+from jaxnoise.core.pytree import pytree, static
+from jaxnoise.core.types import PyTree, Scalar
+from jaxnoise.engine.batch import Batch
+from jaxnoise.engine.learners.base import Newton
+from jaxnoise.engine.learners.linear import LinearCandidate, LinearLearner
+from jaxnoise.engine.metrics import Prediction
 from jaxnoise.linear.design import Own, dot
 from jaxnoise.linear.schedule import Schedule
 from jaxnoise.linear.solvers import Solver, system_for_kernel

@@ -13,15 +13,15 @@ import numpy as np
 from jax.typing import ArrayLike
 
 from jaxnoise import models
-from jaxnoise._columns import PENALTIES
-from jaxnoise._compiling import compiled
-from jaxnoise._types import PyTree
-from jaxnoise.batches import metrics
-from jaxnoise.batches.batch import Batch
-from jaxnoise.batches.corruption import Split
-from jaxnoise.batches.lanes import some_lanes, unmarked
-from jaxnoise.batches.metrics import Prediction
-from jaxnoise.learners.base import Fitting, Newton, Outcome, Request
+from jaxnoise.core.columns import PENALTIES
+from jaxnoise.core.compiling import compiled
+from jaxnoise.core.types import PyTree
+from jaxnoise.engine import metrics
+from jaxnoise.engine.batch import Batch
+from jaxnoise.engine.corruption import Split
+from jaxnoise.engine.lanes import some_lanes, unmarked
+from jaxnoise.engine.learners.base import Fitting, Newton, Outcome, Request
+from jaxnoise.engine.metrics import Prediction
 from jaxnoise.linear.design import Scaled
 from jaxnoise.linear.status import Status
 

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 
-from jaxnoise._tracing import Traced
-from jaxnoise._types import PyTree
-from jaxnoise.batches.corruption import Split
+from jaxnoise.core.types import PyTree
+from jaxnoise.core.user_function import Traced
+from jaxnoise.engine.corruption import Split
 from jaxnoise.linear.steps import TrustRegion
 from jaxnoise.models.base import Model
 

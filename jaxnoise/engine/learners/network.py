@@ -11,16 +11,16 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxnoise._columns import PENALTIES
-from jaxnoise._pytree import pytree
-from jaxnoise._types import PyTree
-from jaxnoise.batches.batch import Batch
-from jaxnoise.batches.corruption import Split
-from jaxnoise.batches.lanes import LANES, Shared, lanewise
-from jaxnoise.batches.metrics import Prediction
-from jaxnoise.learners.base import Outcome, Request, side_by_side
-from jaxnoise.learners.of_a_loss import OfALoss, predicted, reported
-from jaxnoise.learners.scoring import scored
+from jaxnoise.core.columns import PENALTIES
+from jaxnoise.core.pytree import pytree
+from jaxnoise.core.types import PyTree
+from jaxnoise.engine.batch import Batch
+from jaxnoise.engine.corruption import Split
+from jaxnoise.engine.lanes import LANES, Shared, lanewise
+from jaxnoise.engine.learners.base import Outcome, Request, side_by_side
+from jaxnoise.engine.learners.of_a_loss import OfALoss, predicted, reported
+from jaxnoise.engine.learners.scoring import scored
+from jaxnoise.engine.metrics import Prediction
 from jaxnoise.models.base import Model
 from jaxnoise.models.curved import Network
 from jaxnoise.networks.trainer import Course, Ending, Rows, State, Trainer

@@ -7,10 +7,10 @@ from typing import Self
 
 import numpy as np
 
-from jaxnoise._pytree import delegated
-from jaxnoise._types import PyTree
-from jaxnoise.batches.corruption import Split
-from jaxnoise.learners.base import Candidate, Outcome, Request, side_by_side
+from jaxnoise.core.pytree import delegated
+from jaxnoise.core.types import PyTree
+from jaxnoise.engine.corruption import Split
+from jaxnoise.engine.learners.base import Candidate, Outcome, Request, side_by_side
 
 
 @dataclass(frozen=True)

@@ -11,15 +11,15 @@ import numpy as np
 from jax import Array
 from jax.typing import DTypeLike
 
-from jaxnoise._types import PyTree
-from jaxnoise.batches import splits
-from jaxnoise.batches.batch import Batch
-from jaxnoise.batches.corruption import Lane
-from jaxnoise.batches.lanes import Shared, stack
-from jaxnoise.batches.layout import Shape, on_device, padded
-from jaxnoise.batches.scaling import Scaler, shared, unscaled, with_pairs
+from jaxnoise.core.types import PyTree
 from jaxnoise.data import Dataset
 from jaxnoise.data.weighted import Weighted
+from jaxnoise.engine import splits
+from jaxnoise.engine.batch import Batch
+from jaxnoise.engine.corruption import Lane
+from jaxnoise.engine.lanes import Shared, stack
+from jaxnoise.engine.layout import Shape, on_device, padded
+from jaxnoise.engine.scaling import Scaler, shared, unscaled, with_pairs
 from jaxnoise.linear.design import Scaled, Subset
 from jaxnoise.linear.solvers import sweep_factorises
 from jaxnoise.linear.systems import OnePass

@@ -1,1 +1,0 @@
-"""The rows of a batch of fits: splits, draws, corruption and scoring."""

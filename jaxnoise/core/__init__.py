@@ -1,0 +1,1 @@
+"""What every layer builds on: the shared types, checks on arguments, and compilation."""
