@@ -10,7 +10,8 @@ PACKAGE = Path(__file__).parents[1] / "jaxnoise"
 PURE = {"core", "models", "noise"}
 ALLOWED = {
     "core": set(),
-    "data": {"core"},
+    "spec": {"core"},
+    "data": {"core", "spec"},
     "datasets": {"data"},
     "models": {"core"},
     "noise": {"core"},
@@ -18,10 +19,10 @@ ALLOWED = {
     "networks": PURE | {"linear"},
     "exact": PURE | {"linear", "data"},
     "estimator": PURE | {"linear", "data"},
-    "runs": PURE | {"linear", "data"},
+    "runs": PURE | {"linear", "data", "spec"},
     "engine": PURE | {"linear", "data", "estimator", "networks"},
     "stats": {"core", "data", "runs"},
-    "studies": PURE | {"linear", "exact", "data", "engine", "runs", "stats"},
+    "studies": PURE | {"linear", "exact", "data", "engine", "runs", "spec", "stats"},
     "plot": PURE | {"linear", "exact", "data", "runs", "stats", "studies"},
 }
 

@@ -6,9 +6,12 @@ from typing import Annotated, Any
 
 import typer
 
-from jaxnoise.cli.options import READING, RUN, Flags, flag, given, items, with_flags
+from jaxnoise.cli.messages import as_flags
+from jaxnoise.cli.options import READING, Flags, flag, flags_of, given, with_flags
+from jaxnoise.spec.kinds import items
+from jaxnoise.spec.settings import Section
 
-AUDIT = "The audit"
+AUDIT, RUN = "The audit", Section.RUN
 
 _AUDIT: Flags = {
     "probabilities": flag(
@@ -36,7 +39,7 @@ _RUNNING: Flags = {
 }
 
 
-@with_flags(_AUDIT, READING, _RUNNING)
+@with_flags(_AUDIT, flags_of(READING), _RUNNING)
 def audit(
     data: Annotated[str, typer.Argument(metavar="DATA", help="A file or a named set.")],
     **flags: Any,
@@ -47,7 +50,7 @@ def audit(
     from jaxnoise.studies.audit import report as audit_report
     from jaxnoise.studies.audit.ranking import audit
 
-    options = given(flags)
+    options = given(flags, READING)
     for name in options.keys() & {"accounts", "probabilities"}:
         options[name] = items(options[name])
     if out := options.get("out"):
@@ -59,7 +62,8 @@ def audit(
         )
     table = audit(data, **options)
 
-    typer.echo(audit_report.screen(table, max(100, shutil.get_terminal_size().columns)) + "\n")
+    width = max(100, shutil.get_terminal_size().columns)
+    typer.echo(as_flags(audit_report.screen(table, width)) + "\n")
     if out is None:
         typer.echo("Nothing was saved. Add --out DIR to keep the full ranking and a figure.")
     else:

@@ -9,8 +9,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, Literal
 
-from jaxnoise.cli.options import items
 from jaxnoise.core.names import parse_spec, unknown
+from jaxnoise.spec.kinds import items
 
 Kind = Literal["model", "noise"]
 

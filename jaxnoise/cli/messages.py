@@ -1,5 +1,7 @@
 """What the command line prints. It is all plain text, so that no user's text is read as markup."""
 
+import re
+import shlex
 import warnings
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
@@ -11,9 +13,40 @@ from jaxnoise.core.tables import aligned, printable
 
 BAD_INPUT, INTERRUPTED = 1, 130
 
+_KEYWORD = re.compile(r"`(?P<name>[a-z_]+)(?:=(?P<value>[^`]*))?`")
+# The running command's parameters, by keyword. Warnings reach it from any thread.
+_parameters: dict[str, Any] = {}
+
+
+def as_flags(text: str) -> str:
+    """The library's text, with each keyword in backticks given as the running command's flag.
+
+    `label=` becomes --label, `missing='impute'` --missing impute, and `header=False` --no-header.
+    """
+
+    def spelled(keyword: re.Match[str]) -> str:
+        parameter, value = _parameters.get(keyword["name"]), keyword["value"]
+        if parameter is None:
+            return keyword[0]
+        if parameter.param_type_name == "argument":
+            return parameter.metavar.rstrip(".")
+        if value == "False" and parameter.secondary_opts:
+            return parameter.secondary_opts[0]
+        if not value or value == "True":
+            return parameter.opts[0]
+        is_quoted = value[0] == value[-1] and value[0] in "'\""
+        return f"{parameter.opts[0]} {shlex.quote(value[1:-1]) if is_quoted else value}"
+
+    return _KEYWORD.sub(spelled, text)
+
 
 class SectionedHelp(TyperCommand):
     """Plain help, with the flags under the headings that `rich_help_panel` gives them."""
+
+    def invoke(self, ctx: Any) -> object:
+        _parameters.clear()
+        _parameters.update({parameter.name or "": parameter for parameter in self.params})
+        return super().invoke(ctx)
 
     def format_options(self, ctx: Any, formatter: Any) -> None:
         sections: dict[str, list[tuple[str, str]]] = {}
@@ -66,11 +99,12 @@ def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
 
 
 def _say(kind: str, text: str) -> None:
-    typer.echo(f"{kind}: {' '.join(line.strip() for line in text.splitlines())}", err=True)
+    one_line = " ".join(line.strip() for line in text.splitlines())
+    typer.echo(f"{kind}: {as_flags(one_line)}", err=True)
 
 
 def print_text(text: str) -> None:
-    typer.echo("\n".join(map(printable, text.split("\n"))))
+    typer.echo("\n".join(map(printable, as_flags(text).split("\n"))))
 
 
 def print_table(columns: Mapping[str, Sequence[str]], *, left: Collection[str] = ()) -> None:

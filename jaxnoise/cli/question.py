@@ -9,7 +9,8 @@ import typer
 
 import jaxnoise as jn
 from jaxnoise.cli.importing import resolve
-from jaxnoise.cli.options import READ, READING, flag, given
+from jaxnoise.cli.options import READING, flag, flags_of, given
+from jaxnoise.spec.settings import Section
 
 DPI = 130
 
@@ -40,8 +41,8 @@ JUDGING = {
     "effort": flag(int, "N", "Search a loss that is not convex N times as widely.", None),
 }
 POPULATION_READING = {
-    "weight": flag(str, "COLUMN", "The column that holds the weights.", READ),
-    **READING,
+    "weight": flag(str, "COLUMN", "The column that holds the weights.", Section.READ),
+    **flags_of(READING),
 }
 
 
@@ -51,7 +52,7 @@ def read(
     """The population, and the options of `jn.robustness`."""
     from jaxnoise.exact.verdicts.judge import check_options
 
-    reading = given(flags)
+    reading = given(flags, READING)
     options = {name: reading.pop(name) for name in JUDGING if name in reading}
     check_options(options.get("radius"), options.get("time_limit"), options.get("effort", 1))
     losses = resolve([loss], "model")

@@ -5,8 +5,11 @@ from typing import Any
 
 import typer
 
+from jaxnoise.cli.messages import as_flags
 from jaxnoise.data import Dataset, as_dataset, as_test_set
 from jaxnoise.data.named import set_name
+from jaxnoise.spec.studies import CompareSpec, SweepSpec
+from jaxnoise.studies.planning import as_sources
 from jaxnoise.studies.populations import as_sweep_data, is_population
 
 
@@ -20,25 +23,37 @@ class _ReadFile(Dataset):
         return self.path
 
 
-def read(source: str, options: dict[str, Any]) -> str | Dataset:
-    """What to pass to a study as `data`."""
-    return _announced(as_dataset(source, **options), source, "")
+def with_compare_data(options: dict[str, Any]) -> dict[str, Any]:
+    """A comparison's keywords, with its data read."""
+    spec = CompareSpec(**options)
+    return options | {"data": [_read(source, spec) for source in as_sources(spec.data)]}
 
 
-def read_for_sweep(source: str, options: dict[str, Any], how: dict[str, Any]) -> str | Dataset:
-    """`read`, unless `source` is a population, or `how` says to read it as one."""
-    if not is_population(source, **how):
-        return read(source, options)
-    typer.echo(as_sweep_data(source, **how, **options).describe())
-    return source
+def with_sweep_data(options: dict[str, Any]) -> dict[str, Any]:
+    """A sweep's keywords, with its data and its test set read. A population keeps its name."""
+    spec = SweepSpec(**{"data": "wdbc"} | options)
+    sources = as_sources(spec.data)
+    data: list[str | Dataset] = []
+    for source in sources:
+        if is_population(source, spec.population, spec.weight):
+            drawn = as_sweep_data(
+                source, population=spec.population, weight=spec.weight, **spec.reading
+            )
+            typer.echo(as_flags(drawn.describe()))
+            data.append(source)
+        else:
+            data.append(_read(source, spec))
+    if spec.test is None or is_population(sources[0], spec.population, spec.weight):
+        return options | {"data": data}
+    test = as_test_set(spec.test, as_dataset(data[0], **spec.reading))
+    return options | {"data": data, "test": _announced(test, spec.test, "Test set ")}
 
 
-def read_test(source: str, data: str | Dataset, options: dict[str, Any]) -> str | Dataset:
-    """What to pass to a sweep as `test`, beside the `data` that `read` gave."""
-    return _announced(as_test_set(source, as_dataset(data, **options)), source, "Test set ")
+def _read(source: str, spec: SweepSpec | CompareSpec) -> str | Dataset:
+    return _announced(as_dataset(source, **spec.reading), source, "")
 
 
 def _announced(dataset: Dataset, source: str, prefix: str) -> str | Dataset:
-    typer.echo(prefix + dataset.describe())
+    typer.echo(prefix + as_flags(dataset.describe()))
     # A named set is kept in memory once read, so its name will do.
     return source if set_name(source) else _ReadFile(**vars(dataset), path=source)

@@ -1,8 +1,8 @@
 """Run a sweep or a comparison, and add its summaries, tests and figures to its folder."""
 
 import contextlib
+import dataclasses
 import functools
-import inspect
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,8 +10,10 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 import typer
 
+import jaxnoise
 from jaxnoise import plot, stats
 from jaxnoise.cli import terminal
+from jaxnoise.cli.messages import as_flags
 from jaxnoise.data import write_csv
 from jaxnoise.plot.phases import has_phases
 from jaxnoise.runs import reports
@@ -59,19 +61,18 @@ def _check_baseline(
     import jax
 
     from jaxnoise.engine.learners.named import as_candidates
-    from jaxnoise.studies.options import as_fitting, as_grid
+    from jaxnoise.spec.studies import CompareSpec, SweepSpec
+    from jaxnoise.studies.planning import fitting_of
 
-    given = {name: p.default for name, p in inspect.signature(study).parameters.items()} | options
-    flags = {"fit_intercept": True, "penalize_intercept": False}
-    with jax.enable_x64(given["precision"] != "float32"):
-        fitting = as_fitting(1, 1, None, None, given["precision"] or "float64", 0, None, **flags)
-        grid = as_grid("model_grid", given["model_grid"])
-        candidates = as_candidates(given["models"], fitting, grid)
-    is_tuned = given.get("tune", True)  # a comparison always is
+    spec = (CompareSpec if study is jaxnoise.compare else SweepSpec)(**options)
+    with jax.enable_x64(spec.precision != "float32"):
+        # A baseline names a model and its options, whatever its penalties and epochs.
+        fitting = dataclasses.replace(fitting_of(spec), alpha=(1.0,), beta=(1.0,), history=False)
+        candidates = as_candidates(spec.models, fitting, spec.model_grid)
     rows = pd.concat(
         pd.DataFrame(one.grid, columns=one.axes).assign(model=one.name) for one in candidates
     )
-    rows = rows[["model"]] if is_tuned else rows
+    rows = rows[["model"]] if fitting.tuning else rows
     settings.contender(rows.reset_index(drop=True), baseline, "baseline")
     if settings.contenders(rows).nunique() < 2:
         raise ValueError(f"--baseline needs another model to compare with {baseline}.")
@@ -124,7 +125,7 @@ def or_without(what: str) -> Iterator[None]:
     try:
         yield
     except ValueError as error:
-        typer.echo(f"No {what}: {error}")
+        typer.echo(as_flags(f"No {what}: {error}"))
 
 
 def _check_pairs(models: int, function: str) -> None:

@@ -10,7 +10,7 @@ import typer
 
 import jaxnoise as jn
 from jaxnoise.cli.messages import print_text
-from jaxnoise.cli.options import items, with_flags
+from jaxnoise.cli.options import with_flags
 from jaxnoise.cli.question import (
     DPI,
     JUDGING,
@@ -24,7 +24,7 @@ from jaxnoise.cli.question import (
     read,
     write_json,
 )
-from jaxnoise.core.names import unknown
+from jaxnoise.spec.kinds import items
 
 if TYPE_CHECKING:
     from jaxnoise.exact.drawing import Drawing

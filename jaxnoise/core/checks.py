@@ -1,6 +1,5 @@
 """Checks on arguments of the pure core. Values are checked only where they are not traced."""
 
-from numbers import Real
 from typing import Any
 
 import jax
@@ -32,12 +31,6 @@ def check_range(name: str, value: object, low: float = 0, high: float = np.inf) 
         if high == np.inf and low > -np.inf:
             wanted += " and not negative" if low == 0 else f" and at least {low:g}"
         raise ValueError(f"{name} must be {wanted}, but got {numbers[bad].flat[0]:g}.")
-
-
-def whole(name: str, value: Any, least: int) -> int:
-    if not isinstance(value, Real) or not float(value).is_integer() or value < least:
-        raise ValueError(f"{name} must be a whole number of at least {least}, but got {value!r}.")
-    return int(value)  # type: ignore[call-overload]
 
 
 def check_single(**values: Any) -> None:

@@ -5,8 +5,8 @@ from jaxnoise.data.files.points import read_points
 from jaxnoise.data.files.reading import read_table
 from jaxnoise.data.held_out import as_test_set
 from jaxnoise.data.loading import as_dataset
-from jaxnoise.data.options import ReadOptions, check_keywords
 from jaxnoise.data.writing import write_csv
+from jaxnoise.spec.reading import ReadOptions, check_keywords
 
 __all__ = [
     "Dataset",

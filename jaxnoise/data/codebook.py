@@ -7,7 +7,7 @@ import numpy as np
 
 from jaxnoise.data import cells
 from jaxnoise.data.labels import Classes
-from jaxnoise.data.options import ReadOptions
+from jaxnoise.spec.reading import ReadOptions
 
 SIGNS = (-1.0, 1.0)  # the levels of a column that is coded already
 

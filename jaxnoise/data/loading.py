@@ -29,7 +29,7 @@ from jaxnoise.data.labels import Classes, find_label
 from jaxnoise.data.named import NAMES, load_named, set_name
 from jaxnoise.data.named.real_noise import REAL_NOISE
 from jaxnoise.data.named.synthetic import SYNTHETIC
-from jaxnoise.data.options import ReadOptions, check_keywords, checked
+from jaxnoise.spec.reading import ReadOptions, check_keywords, checked
 
 Pair = tuple[Matrix, ArrayLike]  # (X, y)
 Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame | Pair | Dataset

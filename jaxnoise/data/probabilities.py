@@ -19,7 +19,7 @@ from jaxnoise.data.encoding import from_table
 from jaxnoise.data.files.columns import typed
 from jaxnoise.data.files.table import ColumnName, Table
 from jaxnoise.data.named import set_name
-from jaxnoise.data.options import ReadOptions, checked
+from jaxnoise.spec.reading import ReadOptions, checked
 
 Probabilities: TypeAlias = ArrayLike | pd.DataFrame | Sequence[ColumnName]
 

@@ -12,7 +12,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxnoise.core.checks import check_positive, check_range, check_single, whole
+from jaxnoise.core.checks import check_positive, check_range, check_single
+from jaxnoise.core.keywords import whole
 from jaxnoise.core.names import parse_spec, unknown
 from jaxnoise.core.pytree import pytree, static
 from jaxnoise.core.types import LearningRate, NetworkOptimizer, PyTree

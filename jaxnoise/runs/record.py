@@ -1,6 +1,5 @@
 """A study's settings as TOML values, and the reading of a file that holds them."""
 
-import inspect
 import os
 import re
 import tomllib
@@ -13,23 +12,25 @@ import pandas as pd
 
 import jaxnoise
 from jaxnoise import noise as noises
-from jaxnoise.data import ReadOptions
 from jaxnoise.data.cells import plain
 from jaxnoise.data.loading import is_pair
 from jaxnoise.data.named.populations import is_name
-from jaxnoise.models.named import NAMES as MODEL_NAMES
 from jaxnoise.noise.base import Noise
 from jaxnoise.runs.identity import digest, qualified_name
+from jaxnoise.spec import kinds
+from jaxnoise.spec.reading import Cells, Columns
+from jaxnoise.spec.settings import REQUIRED
+from jaxnoise.spec.studies import SPECS, SweepSpec
 
 Plain = bool | int | float | str | Sequence["Plain"] | Mapping[str, "Plain"]  # a TOML value
 
 FORMAT = 2
 MAX_SPEC_BYTES = 16 * 2**20
 
-# The settings that name data, and those that name models or noises, with the known names.
-SOURCES = ("data", "test")
-PARTS = {"models": MODEL_NAMES, "noise": noises.NAMES}
-GRIDS = ("model_grid", "noise_grid")
+# The settings that name data.
+SOURCES = tuple(
+    name for name, setting in SweepSpec.declared.items() if isinstance(setting.kind, kinds.Source)
+)
 # What stands in a record for an object in memory.
 DESCRIPTION = re.compile(r"<python \S+( [0-9a-f]{16})?>")
 
@@ -64,23 +65,31 @@ def plain_settings(
             return [value(item) for item in thing]
         return thing if isinstance(thing, bool | int | float) else described(thing)
 
-    def setting(key: str, given: Any) -> Plain:
-        if key in SOURCES:
-            several = key == "data" and isinstance(given, list) and not is_pair(given)
-            return [source(data) for data in given] if several else source(given)
-        if key in GRIDS:
-            return {name: value(values) for name, values in given.items()}
-        if key in PARTS and isinstance(given, Mapping):
-            return {str(name): part(thing) for name, thing in given.items()}
-        if key in PARTS:
-            return [part(one) for one in (given if isinstance(given, list | tuple) else [given])]
-        if key in ("clean_label", "group") and np.ndim(given):
-            return described(given)
-        if key in ReadOptions.__annotations__ and pd.api.types.is_list_like(given):
-            return value(sorted(given, key=str) if isinstance(given, set) else list(given))
+    def setting(kind: kinds.Kind[Any] | None, given: Any) -> Plain:
+        match kind:
+            case kinds.Sources() if isinstance(given, list) and not is_pair(given):
+                return [source(data) for data in given]
+            case kinds.Source():
+                return source(given)
+            case kinds.OptionGrid():
+                return {name: value(values) for name, values in given.items()}
+            case kinds.Parts() if isinstance(given, Mapping):
+                return {str(name): part(thing) for name, thing in given.items()}
+            case kinds.Parts():
+                listed = given if isinstance(given, list | tuple) else [given]
+                return [part(one) for one in listed]
+            case kinds.ColumnOrArray() if np.ndim(given):
+                return described(given)
+            case Cells() | Columns() if pd.api.types.is_list_like(given):
+                return value(sorted(given, key=str) if isinstance(given, set) else list(given))
         return value(given)
 
-    return {key: setting(key, given) for key, given in settings.items() if given is not None}
+    kind_of = {name: one.kind for name, one in SPECS[command].every_setting().items()}
+    return {
+        key: setting(kind_of.get(key), given)
+        for key, given in settings.items()
+        if given is not None
+    }
 
 
 def plain_text(thing: object) -> str:
@@ -97,15 +106,15 @@ def _noise_text(thing: object) -> str | None:
         again = noises.get(text)
     except (ValueError, TypeError):
         return None
-    kinds = [list(map(type, one.parts)) for one in (thing, again)]
-    return text if kinds[0] == kinds[1] else None
+    types = [list(map(type, one.parts)) for one in (thing, again)]
+    return text if types[0] == types[1] else None
 
 
 def defaults(command: str) -> dict[str, Plain]:
     """The plain value of each setting that a record may leave out."""
-    parameters = inspect.signature(getattr(jaxnoise, command)).parameters.values()
+    declared = SPECS[command].declared.items()
     return plain_settings(
-        command, {p.name: p.default for p in parameters if p.default is not p.empty}
+        command, {name: one.default for name, one in declared if one.default is not REQUIRED}
     )
 
 

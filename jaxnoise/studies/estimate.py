@@ -15,7 +15,7 @@ from jaxnoise.data.loading import Source
 from jaxnoise.linear.on_host import padded_rows
 from jaxnoise.linear.pilot import estimate_from_table
 from jaxnoise.noise.estimates.estimate import LEVEL
-from jaxnoise.studies.options import warn_of_leaks
+from jaxnoise.studies.planning import warn_of_leaks
 
 ASSUMPTION = (
     "A label's chance of a flip depends on its true class alone, most labels of each class are "

@@ -8,7 +8,6 @@ from jaxnoise.data import Dataset, as_dataset
 from jaxnoise.data.named.populations import is_name, population_name
 from jaxnoise.data.weighted import Drawn, Weighted
 from jaxnoise.exact.population import Population, Sample
-from jaxnoise.studies.options import number_list
 
 
 def is_population(source: object, population: bool | None, weight: str | None) -> bool:
@@ -24,10 +23,10 @@ def as_sweep_data(
         return as_dataset(source, **reading)
     given = {name: value for name, value in reading.items() if value is not None}
     for option in given.keys() & {"group", "clean_label"}:
-        raise ValueError(f"A population's rows are drawn afresh, so it takes no {option}.")
+        raise ValueError(f"A population's rows are drawn afresh, so it takes no `{option}`.")
     if isinstance(source, Population) and (given or weight is not None):
         raise ValueError(
-            f"A Population is read already, so it takes no {min(given or ['weight'])}."
+            f"A Population is read already, so it takes no `{min(given or ['weight'])}`."
         )
     return _drawn_from(Population.load(source, weight=weight, **given))
 
@@ -35,9 +34,9 @@ def as_sweep_data(
 def exact_test_set(data: Drawn, test: object, test_size: float | None) -> Dataset | None:
     """The population's own points, or None if `test_size` rows are to be drawn."""
     if test is not None:
-        raise ValueError(f"The population {data.name} is its own test set, so it takes no test.")
-    if test_size is not None and number_list("test_size", test_size)[0] < 1:
-        raise ValueError("For a population, test_size is a count of rows to draw, not a share.")
+        raise ValueError(f"The population {data.name} is its own test set, so it takes no `test`.")
+    if test_size is not None and test_size < 1:
+        raise ValueError("For a population, `test_size` is a count of rows to draw, not a share.")
     return data.support if test_size is None else None
 
 

@@ -94,14 +94,14 @@ def test_a_hand_written_spec(spec, encoding):
         ("models = [1]", "models must be text or a list"),
         ('missing = "zero"', "missing must be 'drop' or 'impute'"),
         ("seed = 2024-01-01", "seed must be a whole number"),
-        ('client = "somewhere"', "cannot set client.*--scheduler"),
+        ('client = "somewhere"', "cannot set client.*`client=`"),
         ('out = "there"', "cannot set out"),
         ('command = "compare"', "spec for 'compare'"),
         ("format = 3", "Upgrade"),
         ("seed = 1\n[settings]", r"seed belongs under \[settings\]"),
         ("seed = ", "not valid TOML"),
-        ('models = ["mine:loss"]', "--models module:name"),
-        ('noise = "./mine.py:flip"', "--noise module:name"),
+        ('models = ["mine:loss"]', "`models=module:name`"),
+        ('noise = "./mine.py:flip"', "`noise=module:name`"),
     ],
 )
 def test_a_bad_spec_gets_one_clear_line(spec, text, message):
@@ -122,13 +122,17 @@ class OwnUniform(jn.noise.Uniform):
 @pytest.mark.parametrize(
     ("key", "value", "remedy"),
     [
-        ("models", ["squared", lambda margin: -margin], "--models module:name"),
-        ("models", {"mine": jn.models.get("gce")}, "--models module:name"),
-        ("noise", jn.noise.from_function(lambda *rows: rows, name="uniform"), "--noise module"),
-        ("noise", OwnUniform(0.1), "--noise module:name"),
-        ("data", (np.eye(2), [0, 1]), "as DATA"),
-        ("test", pd.DataFrame({"a": [1]}), "as --test"),
-        ("clean_label", [0, 1], "as --clean-label"),
+        ("models", ["squared", lambda margin: -margin], "`models=module:name`"),
+        ("models", {"mine": jn.models.get("gce")}, "`models=module:name`"),
+        (
+            "noise",
+            jn.noise.from_function(lambda *rows: rows, name="uniform"),
+            "`noise=module:name`",
+        ),
+        ("noise", OwnUniform(0.1), "`noise=module:name`"),
+        ("data", (np.eye(2), [0, 1]), "as `data=`"),
+        ("test", pd.DataFrame({"a": [1]}), "as `test=`"),
+        ("clean_label", [0, 1], "as `clean_label=`"),
     ],
 )
 def test_code_and_memory_must_be_supplied_again(spec, key, value, remedy):

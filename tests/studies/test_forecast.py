@@ -171,7 +171,7 @@ def test_what_has_no_footing_is_flagged_or_empty(data, options, flag, empty):
         (DATA, {"tune": True}, "cannot tune"),
         (DATA, {"models": DummyClassifier()}, "Only linear models"),
         (DATA, {"noise": lambda key, X, y, rate: (X, y)}, "can only be sampled"),
-        (DATA, {"noise": "asy-in", "corrupt_test": True}, "drop corrupt_test"),
+        (DATA, {"noise": "asy-in", "corrupt_test": True}, "drop `corrupt_test`"),
         ("iris", {}, "positive"),
     ],
 )

@@ -18,7 +18,7 @@ from jaxnoise.engine.learners.base import Fitting
 from jaxnoise.engine.learners.named import as_candidates
 from jaxnoise.runs.identity import traces
 from jaxnoise.runs.runner import FitWarning
-from jaxnoise.studies.options import code_of
+from jaxnoise.studies.planning import code_of
 from jaxnoise.studies.sweep.cells import Cells
 from jaxnoise.studies.tuning import criteria
 from sims.common import penalty
@@ -265,7 +265,7 @@ def test_an_edit_is_noticed_in_a_branch_that_only_one_point_of_a_grid_takes():
 
 
 def test_an_edit_is_noticed_in_any_branch_of_a_noise(monkeypatch):
-    monkeypatch.setattr("jaxnoise.studies.sweep.job.execute", lambda plan, **_: traces(plan.code))
+    monkeypatch.setattr("jaxnoise.studies.sweep.study.execute", lambda plan, **_: traces(plan.code))
 
     def traced(edge):
         def branching(key, X, y, rate, *, mode=0):
@@ -307,10 +307,10 @@ def test_the_command_takes_grids_and_a_users_options(tmp_path, monkeypatch):
     [
         ({"model_grid": {"qq": [0.5]}, "models": "gce"}, "model_grid.*'qq'. Did you mean 'q'"),
         ({"model_grid": {"q": [0.5, 2]}, "models": "gce"}, "q must be between 0 and 1"),
-        ({"model_grid": {"q": []}, "models": "gce"}, "at least one value of model_grid's q"),
+        ({"model_grid": {"q": []}, "models": "gce"}, "at least one value of `model_grid`'s q"),
         ({"model_grid": [0.5]}, "maps options to values"),
         ({"noise_grid": {"lam": [1]}}, "noise_grid.*'lam'"),
-        ({"noise_grid": {"p": [0.1]}, "rates": 0.2}, "rates would override"),
+        ({"noise_grid": {"p": [0.1]}, "rates": 0.2}, "`rates` would override"),
         ({"tune_by": "auc"}, "tune=True"),
         ({"tune": True, "tune_by": "acuracy"}, "Did you mean 'accuracy'"),
         ({"tune": True, "tune_by": "log-loss"}, "squared gives no probabilities"),

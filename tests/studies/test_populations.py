@@ -93,11 +93,11 @@ def test_long_servedio_takes_its_g():
         ("long-servedio:g=1/0", {}, "g must be above 0"),
         ("and:g=0.5", {}, "Unknown option of and"),
         ("and", {"positive": -1}, "built in"),
-        ("and", {"group": "x1"}, "takes no group"),
-        ("and", {"corrupt_test": True}, "give a test_size"),
+        ("and", {"group": "x1"}, "takes no `group`"),
+        ("and", {"corrupt_test": True}, "give a `test_size`"),
         ("and", {"test_size": 0.2}, "a count of rows"),
         ("and", {"test": "wdbc"}, "its own test set"),
-        (POPULATION, {"label": "y"}, "takes no label"),
+        (POPULATION, {"label": "y"}, "takes no `label`"),
     ],
 )
 def test_what_a_population_cannot_do_is_refused(data, options, words):

@@ -292,13 +292,13 @@ def test_failed_fits_stay_in_the_table_with_one_warning():
         ({"rates": 0.4, "misstate": 1.5}, "cannot be undone"),
         ({"models": LogisticRegression}, "Give an instance"),
         ({"models": []}, "at least one model"),
-        ({"repeats": 0}, "repeats must be"),
+        ({"repeats": 0}, "`repeats` must be"),
         ({"repeats": 10**9}, "the limit is"),
         ({"alpha": range(10**9)}, "the limit is"),
         ({"alpha": -1}, "not negative"),
         ({"train_size": 500}, "has 455 rows"),
         ({"test_size": 1.5}, "test_size"),
-        ({"precision": "half"}, "Unknown precision"),
+        ({"precision": "half"}, "Unknown `precision`"),
     ],
 )
 def test_bad_options_are_refused(options, words):

@@ -10,7 +10,7 @@ import pandas as pd
 from jaxnoise.data import cells
 from jaxnoise.data.cells import listing
 from jaxnoise.data.files.table import Table
-from jaxnoise.data.options import ReadOptions
+from jaxnoise.spec.reading import ReadOptions
 
 Columns = dict[int, np.ndarray]  # by position
 

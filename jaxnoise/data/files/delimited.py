@@ -11,7 +11,7 @@ from jaxnoise.data import cells, limits
 from jaxnoise.data.files import layout
 from jaxnoise.data.files.layout import Line
 from jaxnoise.data.files.table import Table
-from jaxnoise.data.options import ReadOptions
+from jaxnoise.spec.reading import ReadOptions
 
 _ENCODINGS = ("utf-8", "utf-8-sig", "cp1252")
 _WIDE_ENCODINGS = ("utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be")

@@ -12,7 +12,7 @@ from jaxnoise.data.files.reading import read_file, typed_frame
 from jaxnoise.data.files.screening import LABEL_NAMES, guess_label
 from jaxnoise.data.files.table import Table
 from jaxnoise.data.labels import Classes, two_classes_only
-from jaxnoise.data.options import ReadOptions, checked
+from jaxnoise.spec.reading import ReadOptions, checked
 
 _LABEL_NAMES = ("y", "labels", *LABEL_NAMES)
 _WEIGHT_NAMES = ("weight", "weights", "probability", "prob", "mass", "count", "p", "w")

@@ -15,7 +15,7 @@ from jaxnoise.data import limits
 from jaxnoise.data.files import delimited, formats, workbooks
 from jaxnoise.data.files.columns import typed
 from jaxnoise.data.files.table import Table
-from jaxnoise.data.options import ReadOptions, checked
+from jaxnoise.spec.reading import ReadOptions, checked
 
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _OTHER_ARCHIVES = (b"BZh9", b"\xfd7zXZ", b"7z\xbc\xaf", b"\x28\xb5\x2f\xfd")

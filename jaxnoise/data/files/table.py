@@ -10,7 +10,7 @@ from pandas.api.types import infer_dtype
 
 from jaxnoise.core.names import unknown
 from jaxnoise.data.cells import fold, quote, tidy
-from jaxnoise.data.options import ReadOptions
+from jaxnoise.spec.reading import ReadOptions
 
 ColumnName = str | int  # a DataFrame's columns may be named by numbers
 

@@ -16,7 +16,7 @@ from jaxnoise.data import cells, limits
 from jaxnoise.data.files import layout
 from jaxnoise.data.files.libraries import reading_as, require
 from jaxnoise.data.files.table import Table
-from jaxnoise.data.options import ReadOptions
+from jaxnoise.spec.reading import ReadOptions
 
 if TYPE_CHECKING:
     from openpyxl import Workbook

@@ -12,7 +12,7 @@ from jaxnoise.studies.audit.doubt import Opinion
 from jaxnoise.studies.audit.files import unused
 from jaxnoise.studies.audit.report import FIRST_COLUMNS, Records
 from jaxnoise.studies.audit.wrong import Wrong, count_wrong
-from jaxnoise.studies.options import groups_of
+from jaxnoise.studies.planning import groups_of
 
 TOP_SHARE, FEWEST_TOP = 0.025, 10  # the most doubtful rows, whose classes are counted
 OVER_REPRESENTED = 2.5  # times its share of the rows

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from jaxnoise.core.checks import whole
+from jaxnoise.core.keywords import check_switches, whole
 from jaxnoise.core.names import unknown
 from jaxnoise.data import Dataset, ReadOptions, as_dataset, check_keywords, require_two_classes
 from jaxnoise.data.dataset import class_index
@@ -27,7 +27,7 @@ from jaxnoise.studies.audit.accounts import ACCOUNTS, ALWAYS_FITTED
 from jaxnoise.studies.audit.doubt import Opinion, own_opinion, sole_opinion
 from jaxnoise.studies.audit.findings import findings
 from jaxnoise.studies.audit.fits import Fitter
-from jaxnoise.studies.options import check_folds, groups_of, warn_of_leaks
+from jaxnoise.studies.planning import check_folds, groups_of, warn_of_leaks
 
 
 def audit(
@@ -87,8 +87,9 @@ def audit(
     if "clean_label" in read_options:
         raise ValueError("An audit takes no clean_label. Leave such a column out with drop.")
     check_keywords(read_options, audit)
-    chosen, folds = _chosen(accounts), whole("folds", folds, 2)
-    repeats, seed = whole("repeats", repeats, 1), whole("seed", seed, 0)
+    check_switches(overwrite=overwrite)
+    chosen, folds = _chosen(accounts), whole("`folds`", folds, 2)
+    repeats, seed = whole("`repeats`", repeats, 1), whole("`seed`", seed, 0)
     settings: dict[str, object]
     if probabilities is None:
         dataset = as_dataset(data, label=label, positive=positive, group=group, **read_options)

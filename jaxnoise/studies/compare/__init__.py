@@ -1,4 +1,4 @@
-"""Comparisons. `study` checks the arguments, and `plan` cuts the work and does it."""
+"""Comparisons. `study` reads the data, and `plan` cuts the work and does it."""
 
 from jaxnoise.studies.compare.study import compare
 

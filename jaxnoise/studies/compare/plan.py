@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from jax import Device
 
+from jaxnoise.core.columns import FOLD_METRICS
 from jaxnoise.core.compiling import programs
 from jaxnoise.core.grids import runs_of
 from jaxnoise.data import Dataset
@@ -19,11 +20,11 @@ from jaxnoise.engine.learners.base import Candidate, Outcome, Rosters
 from jaxnoise.engine.learners.folds import FoldShape, fit_folds, newton_for_folds
 from jaxnoise.linear.status import Status
 from jaxnoise.runs.plan import Part, whole_table
+from jaxnoise.spec.studies import CompareSpec
 from jaxnoise.studies import tuning
-from jaxnoise.studies.options import code_of, option_columns, positive_column
+from jaxnoise.studies.planning import as_sources, code_of, option_columns, positive_column
 from jaxnoise.studies.tuning import CRITERIA, Criterion
 
-FOLD_METRICS = ("accuracy", "balanced_accuracy", "log_loss")
 COLUMNS = (
     *("data", "model", "repeat", "protocol", *FOLD_METRICS, "alpha", "beta", "lam", "objective"),
     *("fits", "failed", "steps", "precision", "positive"),
@@ -42,25 +43,20 @@ class Chunk(NamedTuple):
 class Comparison:
     """A chunk is one model on one data set, for a block of repeats."""
 
-    settings: dict[str, object]
+    spec: CompareSpec
     datasets: Sequence[Dataset]
     rosters: Rosters
     criteria: Sequence[Criterion | None]
-    metrics: tuple[str, ...]
-    nested: bool
-    folds: int
-    repeats: range
-    precision: str | None
-    chunk_size: int | None
+    repeats: range  # those that are left to run
     command: str = "compare"
     # Cut when the plan is built, since a worker on another kind of device would cut it otherwise.
     _chunks: list[Chunk] = field(init=False)
 
     def __post_init__(self) -> None:
-        wanted = self.chunk_size or (
+        wanted = self.spec.chunk_size or (
             layout.ACCELERATOR_LANES if layout.accelerator_memory() else 50
         )
-        most = max(1, wanted // (self.folds * (1 + INNER_FOLDS * self.nested)))
+        most = max(1, wanted // (self.spec.folds * (1 + INNER_FOLDS * self.spec.nested)))
         block = math.ceil(len(self.repeats) / math.ceil(len(self.repeats) / most))
         shapes = [self._shapes(model, block) for model in range(len(self.candidates))]
         self._chunks = [
@@ -70,20 +66,26 @@ class Comparison:
         ]
 
     @property
+    def settings(self) -> dict[str, object]:
+        """The spec's keywords, with the solver's limit filled in."""
+        max_steps = self.candidates[0].fitting.max_steps
+        return self.spec.keywords | {"data": as_sources(self.spec.data), "max_steps": max_steps}
+
+    @property
     def candidates(self) -> Sequence[Candidate]:
         """For the first data set. Their names and grids are the same for all."""
         return next(iter(self.rosters.values()))
 
     def _is_tuned(self, candidate: Candidate) -> bool:
-        return self.nested and len(candidate.grid) > 1
+        return self.spec.nested and len(candidate.grid) > 1
 
     def _shapes(self, model: int, block: int) -> list[tuple[str, FoldShape]]:
         """Each data set's precision and shape. Small sets are padded to share compiled code."""
         candidate = self.candidates[model]
         forms = [self.rosters[data.class_count][model] for data in self.datasets]
-        each_repeat = self.folds * (1 + INNER_FOLDS * self._is_tuned(candidate))
+        each_repeat = self.spec.folds * (1 + INNER_FOLDS * self._is_tuned(candidate))
         precisions = [
-            self.precision or ("float32" if form.tolerates_float32(len(data.y)) else "float64")
+            self.spec.precision or ("float32" if form.tolerates_float32(len(data.y)) else "float64")
             for data, form in zip(self.datasets, forms, strict=True)
         ]
         tables = [data.X.shape for data in self.datasets]
@@ -103,11 +105,17 @@ class Comparison:
         def shape(data: Dataset, table: layout.Shape, precision: str) -> FoldShape:
             held = rows = table[0]
             if data.group_ids is None:  # or else a fold may be of any size
-                inner = (rows - rows // self.folds) / INNER_FOLDS * self._is_tuned(candidate)
-                held = math.ceil(max(rows / self.folds, inner))
+                inner = (rows - rows // self.spec.folds) / INNER_FOLDS * self._is_tuned(candidate)
+                held = math.ceil(max(rows / self.spec.folds, inner))
             folds = block * each_repeat
             return FoldShape.of(
-                table, held, folds, precision, self.chunk_size, data.class_count, candidate.columns
+                table,
+                held,
+                folds,
+                precision,
+                self.spec.chunk_size,
+                data.class_count,
+                candidate.columns,
             )
 
         return list(zip(precisions, map(shape, self.datasets, tables, precisions), strict=True))
@@ -115,7 +123,7 @@ class Comparison:
     def _criterion(self, model: int, data: Dataset) -> Criterion | None:
         """`best-of-grid` chooses on the folds that it scores, and so on any true labels."""
         criterion = self.criteria[model]
-        if criterion is None or self.nested or data.clean_y is None:
+        if criterion is None or self.spec.nested or data.clean_y is None:
             return criterion
         is_accuracy = criterion.metric in ("accuracy", "corrected_accuracy")
         return CRITERIA["clean-accuracy"] if is_accuracy else criterion._replace(oracle=True)
@@ -147,18 +155,20 @@ class Comparison:
         inner = ~(train | test).all(1)
         seeds = np.repeat([splits.fit_seed(seed, k) for k in work.repeats], masks[0].shape[1], 0)
         folds = Folds(train, test, trusted=~inner | criterion.oracle, seeds=seeds, rough=inner)
-        metrics = tuple(dict.fromkeys(("accuracy", "one_class", *self.metrics, *criterion.metrics)))
+        metrics = tuple(
+            dict.fromkeys(("accuracy", "one_class", *self.spec.metrics, *criterion.metrics))
+        )
         with layout.running_on(device, work.precision):
             outcome = fit_folds(candidate, data, folds, work.shape, metrics, device)
-        shape = (len(work.repeats), self.folds, -1, len(candidate.grid))
+        shape = (len(work.repeats), self.spec.folds, -1, len(candidate.grid))
         outcome = {
             name: values.reshape(shape) for name, values in outcome.items() if values.ndim == 2
         }
         part = _choose(outcome, candidate, criterion, tuned)
-        unasked = [name for name in FOLD_METRICS if name not in self.metrics]
+        unasked = [name for name in FOLD_METRICS if name not in self.spec.metrics]
         unasked += ["tuning_score", "one_class"] if len(candidate.grid) == 1 else []
         if "accuracy" in unasked:
-            unasked += [f"fold_{k}" for k in range(self.folds)]
+            unasked += [f"fold_{k}" for k in range(self.spec.folds)]
         bytes_each = np.dtype(work.precision).itemsize  # since a part holds only numbers
         codes = {"data": work.data, "model": work.model, "precision": bytes_each}
         constant = codes | dict.fromkeys(unasked, math.nan)
@@ -168,9 +178,9 @@ class Comparison:
     def _masks(self, data: Dataset, seed: int, repeat: int, tuned: bool) -> np.ndarray:
         """Training and test rows of each fold, each followed by its inner folds' if `tuned`."""
         rng = splits.stream(seed, "folds", repeat)
-        assigned = splits.stratified_folds(rng, data.y, self.folds, data.group_ids)
+        assigned = splits.stratified_folds(rng, data.y, self.spec.folds, data.group_ids)
         masks = []
-        for fold in range(self.folds):
+        for fold in range(self.spec.folds):
             train = assigned != fold
             masks.append((train, ~train))
             if tuned:
@@ -191,10 +201,10 @@ class Comparison:
             "precision": np.where(found["precision"] == 4, "float32", "float64"),
             "tuned_by": np.array(rules)[data, model],
             "one_class": found["one_class"] == 1,
-            "protocol": "nested" if self.nested else "best-of-grid",
+            "protocol": self.spec.protocol,
             "positive": np.array(positive_column(self.datasets), object)[data],
         }
-        each_fold = (f"fold_{k}" for k in range(self.folds))
+        each_fold = (f"fold_{k}" for k in range(self.spec.folds))
         order = (*COLUMNS, *each_fold, *option_columns(self.candidates), *tuning.COLUMNS)
         return pd.DataFrame({name: columns[name] for name in order})
 

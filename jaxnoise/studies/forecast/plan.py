@@ -1,7 +1,7 @@
 """The plan of a forecast, and what its table adds to the cells' own numbers."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -31,11 +31,6 @@ class Forecast(Sweep):
     command: str = "forecast"
 
     _cells = ForecastCells
-
-    @classmethod
-    def of(cls, sweep: Sweep) -> Self:
-        names = (one.name for one in fields(sweep) if one.init and one.name != "command")
-        return cls(**{name: getattr(sweep, name) for name in names})
 
     def table(self, parts: Sequence[Part]) -> pd.DataFrame:
         table = super().table(parts)

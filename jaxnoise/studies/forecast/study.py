@@ -1,20 +1,26 @@
 """`forecast`: what a sweep would find, and why, without drawing any noise."""
 
+from collections.abc import Sequence
+from typing import Any
+
 import pandas as pd
 
 from jaxnoise.data import require_two_classes
+from jaxnoise.data.loading import Source
 from jaxnoise.engine.learners.linear import LinearCandidate
 from jaxnoise.exact.losses import warn_if_told
+from jaxnoise.runs.runner import execute
+from jaxnoise.spec.reading import check_keywords
+from jaxnoise.spec.settings import keywords_of
+from jaxnoise.spec.studies import ForecastSpec, RunOptions
 from jaxnoise.stats.settings import grouped, setting_columns
 from jaxnoise.studies.forecast.cells import Flag, variants_of
 from jaxnoise.studies.forecast.plan import Forecast
-from jaxnoise.studies.sweep.job import study
-from jaxnoise.studies.sweep.plan import Sweep
-from jaxnoise.studies.sweep.study import sweep_job
+from jaxnoise.studies.sweep.study import plan_of
 
 
-@study(sweep_job)
-def forecast(sweep: Sweep) -> Forecast:
+@keywords_of(ForecastSpec, RunOptions)
+def forecast(data: Source | Sequence[Source], **settings: Any) -> pd.DataFrame:
     """Predict a sweep's accuracy, and split the noise's damage into bias and variance.
 
     It takes `sweep`'s arguments, uses its splits, and returns a row for each of its cells:
@@ -29,18 +35,14 @@ def forecast(sweep: Sweep) -> Forecast:
     Balanced accuracy has its three columns too, whatever `metrics` says. It needs two classes,
     linear models and a noise whose law is known, and it does not tune.
     """
-    if sweep.criteria:
-        raise ValueError(
-            "A forecast cannot tune, since the choice depends on the draw. Without tune it gives "
-            "every point of the grid."
-        )
-    if sweep.settings["history"]:
-        raise ValueError("A forecast is of the finished fit, so it has no history; use a sweep.")
-    for candidate in sweep.candidates:
+    check_keywords(settings, forecast)
+    spec, running = ForecastSpec(data=data, **settings), RunOptions(**settings)
+    plan = plan_of(spec, Forecast)
+    for candidate in plan.candidates:
         if type(variants_of(candidate)[0]) is not LinearCandidate:
             raise ValueError(f"Only linear models have a forecast; sweep {candidate.name} instead.")
         warn_if_told(variants_of(candidate)[0].model, "A forecast")
-    for series in sweep.series:
+    for series in plan.series:
         require_two_classes(series.sampler.data, "A forecast")
         if not series.noise.has_law:
             raise ValueError(
@@ -49,9 +51,9 @@ def forecast(sweep: Sweep) -> Forecast:
             )
         if series.sampler.corrupt_test and series.noise.changes == "table":
             raise ValueError(
-                f"A forecast cannot apply {series.name} to the test rows: drop corrupt_test."
+                f"A forecast cannot apply {series.name} to the test rows: drop `corrupt_test`."
             )
-    return Forecast.of(sweep)
+    return execute(plan, **running.values)
 
 
 def summary_of(table: pd.DataFrame) -> pd.DataFrame:

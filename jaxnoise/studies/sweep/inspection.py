@@ -1,24 +1,21 @@
 """`sweep_cell`: the rows of one cell of a sweep."""
 
-from collections.abc import Hashable
 from dataclasses import dataclass
-from typing import Unpack
+from typing import Any
 
 import jax
 import numpy as np
-from numpy.typing import ArrayLike
 
-from jaxnoise.core.checks import whole
-from jaxnoise.data import ReadOptions, check_keywords
 from jaxnoise.data.loading import Source
 from jaxnoise.engine import layout
-from jaxnoise.engine.draws import Sampler
 from jaxnoise.engine.learners.sklearn import on_host, plain_rows
-from jaxnoise.studies.noises import Noises
+from jaxnoise.spec.reading import check_keywords
+from jaxnoise.spec.settings import keywords_of
+from jaxnoise.spec.studies import CellSpec
 from jaxnoise.studies.populations import as_sweep_data
 from jaxnoise.studies.sweep.cells import Cells
 from jaxnoise.studies.sweep.chunks import Chunk
-from jaxnoise.studies.sweep.series import series_of, split_sizes
+from jaxnoise.studies.sweep.series import sampler_of, series_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,26 +32,8 @@ class Cell:
     test_weights: np.ndarray | None = None  # each test row's share of a score
 
 
-def sweep_cell(
-    data: Source,
-    *,
-    noise: Noises | None = None,
-    rate: float | None = None,
-    repeat: int = 0,
-    seed: int = 0,
-    train_size: int | None = None,
-    test_size: float | None = None,
-    stratify: bool = False,
-    test: Source | None = None,
-    corrupt_test: bool = False,
-    label: str | None = None,
-    positive: Hashable = None,
-    clean_label: str | None = None,
-    group: ArrayLike | None = None,
-    population: bool | None = None,
-    weight: str | None = None,
-    **read_options: Unpack[ReadOptions],
-) -> Cell:
+@keywords_of(CellSpec)
+def sweep_cell(data: Source, **settings: Any) -> Cell:
     """The split and corrupted rows that `sweep` uses for one noise, rate, repeat and size.
 
     `repeat` counts from 0, and the other options are those of `sweep`.
@@ -65,17 +44,14 @@ def sweep_cell(
         the data set's `X`, `test_weights` each test row's share of a score, and `realized_rate`
         the share that the noise changed.
     """
-    check_keywords(read_options, sweep_cell)
-    reading = {"label": label, "positive": positive, "clean_label": clean_label, "group": group}
-    dataset = as_sweep_data(data, population=population, weight=weight, **reading, **read_options)
-    own_test, test_rows, (size, *other_sizes) = split_sizes(dataset, test, test_size, train_size)
-    seed, repeat = whole("seed", seed, 0), whole("repeat", repeat, 0)
+    check_keywords(settings, sweep_cell)
+    cell = CellSpec(data=data, **settings)
+    spec, repeat = cell.sweep, cell.repeat
+    dataset = as_sweep_data(data, population=spec.population, weight=spec.weight, **spec.reading)
     repeats, device = range(repeat, repeat + 1), jax.local_devices()[0]
-    sampler = Sampler(
-        dataset, own_test, test_rows, size, repeats, seed, "float64", stratify, corrupt_test
-    )
+    sampler, (size, *other_sizes) = sampler_of(dataset, spec, repeats)
     with jax.enable_x64(True):
-        series, *other_series = series_of(sampler, [size], noise, rate, {})
+        series, *other_series = series_of(sampler, [size], spec)
     if other_sizes or other_series or series.settings > 1:
         raise ValueError(
             "A cell has one noise, rate and train_size: give one of each, such as rate=0.2."
@@ -89,6 +65,14 @@ def sweep_cell(
     if sampler.can_share_table(series.noise):  # whose rows are in the data set's order
         X, y = (rows[train_index.argsort().argsort()] for rows in (X, y))
     mass = np.asarray(noisy.test.weights)
-    indices, weights = (train_index, test_index), mass[mass > 0] / mass.sum()
-    realized_rate = float(round_.columns["realized_rate"][0])
-    return Cell(X, y, *plain_rows(noisy.test), *indices, realized_rate, weights)
+    X_test, y_test = plain_rows(noisy.test)
+    return Cell(
+        X_train=X,
+        y_train=y,
+        X_test=X_test,
+        y_test=y_test,
+        train_index=train_index,
+        test_index=test_index,
+        realized_rate=float(round_.columns["realized_rate"][0]),
+        test_weights=mass[mass > 0] / mass.sum(),
+    )

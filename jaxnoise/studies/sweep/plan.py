@@ -19,12 +19,13 @@ from jaxnoise.engine.learners.base import Candidate, Rosters
 from jaxnoise.linear.status import Status
 from jaxnoise.noise.base import Noise
 from jaxnoise.runs.plan import Part, join, whole_table
+from jaxnoise.spec.studies import SweepSpec
 from jaxnoise.studies import tuning
-from jaxnoise.studies.options import code_of, option_columns, positive_column
+from jaxnoise.studies.planning import as_sources, code_of, option_columns, positive_column
 from jaxnoise.studies.sweep.cells import Cells
 from jaxnoise.studies.sweep.chunks import Chunk, cut
 from jaxnoise.studies.sweep.coefficients import fitted_columns, fitted_names
-from jaxnoise.studies.sweep.series import Series
+from jaxnoise.studies.sweep.series import Series, recorded_noise
 
 COLUMNS = (
     *("data", "noise", "rate", "model", "repeat", "train_size", "alpha", "beta", "realized_rate"),
@@ -37,22 +38,35 @@ COLUMNS = (
 class Sweep:
     """A chunk is some repeats and rates of one series and training size, with some models."""
 
-    settings: dict[str, object]
+    spec: SweepSpec
     series: Sequence[Series]
     rosters: Rosters
-    metrics: tuple[str, ...]
     criteria: Sequence[tuning.Criterion | None] | None = None  # each candidate's, if it tunes
-    coefficients: bool = False
-    chunk_size: int | None = None
     command: str = "sweep"
     # Cut when the plan is built, since a worker on another kind of device would cut it otherwise.
     _chunks: list[Chunk] = field(init=False)
+    _noise: object = field(init=False)  # as recorded, so that a later edit of its file is harmless
 
     _cells: ClassVar[type[Cells]] = Cells
 
     def __post_init__(self) -> None:
         fits = tuning.fits_a_cell(self.candidates, tuned=bool(self.criteria))
-        self._chunks = cut(self.series, self.candidates, fits, self.chunk_size)
+        self._chunks = cut(self.series, self.candidates, fits, self.spec.chunk_size)
+        self._noise = recorded_noise(self.spec.noise, self.series)
+
+    @property
+    def settings(self) -> dict[str, object]:
+        """The spec's keywords, with a noise's file read and the solver's limit filled in."""
+        sources = as_sources(self.spec.data)
+        return self.spec.keywords | {
+            "data": sources if len(sources) > 1 else sources[0],
+            "noise": self._noise,
+            "max_steps": self.candidates[0].fitting.max_steps,
+        }
+
+    @property
+    def metrics(self) -> tuple[str, ...]:
+        return self.spec.metrics + OF_TRAINING if self.spec.history else self.spec.metrics
 
     @property
     def candidates(self) -> Sequence[Candidate]:
@@ -99,7 +113,7 @@ class Sweep:
             cells = self._cells(series, work, repeats, device)
             for model, part in cells.fitted(models, self.metrics):
                 learned = part.pop("coefficients", None), part.pop("transition", None)
-                part |= fitted_columns(data, *learned) if self.coefficients else {}
+                part |= fitted_columns(data, *learned) if self.spec.coefficients else {}
                 part["held_out"] = series.sampler.held_out(part["repeat"])
                 codes = {"series": work.series, "train_size": work.size, "model": model}
                 yield part | {k: np.full(len(part["repeat"]), v) for k, v in codes.items()}
@@ -142,7 +156,7 @@ class Sweep:
     def _names(self, found: Part) -> Iterator[str]:
         yield from COLUMNS
         yield from sorted(name for name in found if name.startswith("param_"))
-        if self.coefficients:
+        if self.spec.coefficients:
             yield from fitted_names([one.data for one in self._samplers], found)
         yield from ("flip_pos", "flip_neg", "held_out")
         yield from (*self._noise_settings, *option_columns(self.candidates))

@@ -5,10 +5,10 @@ import math
 import operator
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from jaxnoise.core import grids
-from jaxnoise.core.checks import check_single, whole
+from jaxnoise.core.keywords import whole
 from jaxnoise.core.names import distinct
 from jaxnoise.data import Dataset, as_test_set
 from jaxnoise.data.limits import MAX_ROWS
@@ -19,8 +19,8 @@ from jaxnoise.noise.base import Noise
 from jaxnoise.noise.composite import as_list
 from jaxnoise.noise.options import offered
 from jaxnoise.noise.rows import Columns
+from jaxnoise.spec.studies import SweepSpec
 from jaxnoise.studies.noises import Noises, as_recorded, read_noise, title
-from jaxnoise.studies.options import Numbers, number_list
 from jaxnoise.studies.populations import exact_test_set
 
 DEFAULT_RATES = (0.0, 0.1, 0.2, 0.3, 0.4)
@@ -44,27 +44,22 @@ class Series(NamedTuple):
         return len(self.rates) if self.rates else 1
 
 
-def series_of(
-    sampler: Sampler,
-    sizes: Sequence[int],
-    given: Noises | None,
-    rates: Numbers | None,
-    grid: grids.Grid,
-    misstate: Sequence[float] = (1.0,),
-) -> list[Series]:
+def series_of(sampler: Sampler, sizes: Sequence[int], spec: SweepSpec) -> list[Series]:
     data, series = sampler.data, []
+    given, rates, grid = spec.noise, spec.rates, spec.noise_grid
     if sampler.corrupt_test and isinstance(sampler.test, Weighted):
         raise ValueError(
-            "A population's exact scores are clean. To corrupt test rows, give a test_size to draw."
+            "A population's exact scores are clean. To corrupt test rows, give a `test_size` "
+            "to draw."
         )
     if given is None:
         given = "uniform" if data.clean_y is None or rates is not None or grid else "none"
     columns = Columns(data.features, tuple(data.binary.tolist()), data.groups)
     for name, noise, options in _noises(given, grid):
-        wanted = None if rates is None else number_list("rates", rates)
+        wanted = rates
         if wanted and (overridden := options.keys() & _set_by_rates(noise)):
             raise ValueError(
-                f"rates would override noise_grid's {min(overridden)}: give one of them."
+                f"`rates` would override `noise_grid`'s {min(overridden)}: give one of them."
             )
         if wanted is None and not noise.has_rate:
             wanted = DEFAULT_RATES
@@ -72,7 +67,10 @@ def series_of(
         for rate in wanted or ():
             noise.check_rate(rate, data.y)
         noise = noise.traced(max(sizes), len(data.features))
-        series += [Series(sampler, sizes, name, noise, wanted, options, told) for told in misstate]
+        one = Series(
+            sampler=sampler, sizes=sizes, name=name, noise=noise, rates=wanted, options=options
+        )
+        series += [one._replace(misstate=factor) for factor in spec.misstate]
     return series
 
 
@@ -131,11 +129,9 @@ def sharing_code(series: Sequence[Series], fits: int) -> list[Series]:
     return [one._replace(sampler=padded.get(id(one.sampler), one.sampler)) for one in series]
 
 
-def split_sizes(
-    data: Dataset, test: Any, test_size: float | None, train_size: Numbers | None
-) -> tuple[Dataset | None, int, list[int]]:
-    """The test set if it is not split off, the number of test rows, and the training sizes."""
-    check_single(test_size=test_size)
+def sampler_of(data: Dataset, spec: SweepSpec, repeats: range) -> tuple[Sampler, list[int]]:
+    """What splits or draws the rows of these repeats, and the training sizes."""
+    test, test_size = spec.test, spec.test_size
     synthetic, rows = data.draw is not None, len(data.y)
     if isinstance(data, Drawn):
         own_test = exact_test_set(data, test, test_size)
@@ -143,26 +139,36 @@ def split_sizes(
         own_test = None if test is None else as_test_set(test, data)
     if own_test is not None:
         if test_size is not None:
-            raise ValueError("Give a test set or a test_size, not both.")
+            raise ValueError("Give a test set or a `test_size`, not both.")
         test_rows = len(own_test.y)
     elif test_size is None:
         test_rows = SYNTHETIC_TEST_ROWS if synthetic else math.ceil(TEST_SHARE * rows)
-    elif 0 < number_list("test_size", test_size)[0] < 1:
+    elif 0 < test_size < 1:
         test_rows = math.ceil(round(test_size * rows, 9))
     else:
-        test_rows = whole("test_size, unless it is a share between 0 and 1,", test_size, 1)
+        test_rows = whole("`test_size`, unless it is a share between 0 and 1,", test_size, 1)
 
     available = rows if synthetic or own_test is not None else rows - test_rows
     if available < 2:
         raise ValueError(
             f"{test_rows} test rows leave too few of {data.name}'s {rows} to train on."
         )
-    asked = (available,) if train_size is None else number_list("train_size", train_size)
-    sizes = [whole("train_size", size, 2) for size in asked]
+    sizes = list(spec.train_size or [available])
     if synthetic and max(*sizes, test_rows) > MAX_ROWS:
         raise ValueError(f"{max(*sizes, test_rows):,} rows are past the limit of {MAX_ROWS:,}.")
     if not synthetic and max(sizes) > available:
         raise ValueError(
-            f"train_size is {max(sizes)}, but {data.name} has {available} rows to train on."
+            f"`train_size` is {max(sizes)}, but {data.name} has {available} rows to train on."
         )
-    return own_test, test_rows, sizes
+    sampler = Sampler(
+        data=data,
+        test=own_test,
+        test_rows=test_rows,
+        largest_size=max(sizes),
+        repeats=repeats,
+        seed=spec.seed,
+        precision=spec.precision,
+        stratify=spec.stratify,
+        corrupt_test=spec.corrupt_test,
+    )
+    return sampler, sizes

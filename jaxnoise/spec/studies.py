@@ -1,0 +1,505 @@
+"""The settings of sweeps, forecasts and comparisons.
+
+To add one, declare it in its study's class and read it from the plan's `spec`. It is then a checked
+and documented keyword, a flag, and a key of specs and records. Its default must give the results
+that the study gave without it, since that is how an older record is read.
+"""
+
+from collections.abc import Hashable, Mapping
+from os import PathLike
+from typing import Any, ClassVar, Self
+
+from jaxnoise.core.columns import FOLD_METRICS, METRICS
+from jaxnoise.core.grids import Grid
+from jaxnoise.spec import kinds
+from jaxnoise.spec.reading import READ_OPTIONS
+from jaxnoise.spec.settings import REQUIRED, Section, Setting, Settings
+
+PAPER_GRID = tuple(2.0**k for k in range(15, -6, -2))
+
+_MODELS_HELP = "Models, such as logistic,gce:q=0.5 or your own mymodule:my_loss:t=2."
+
+
+class StudySpec(Settings):
+    """What a study computes: its data, splits, fits and tuning.
+
+    It takes the reading options too, and keeps them as they were given.
+    """
+
+    without_flag: ClassVar[tuple[str, ...]] = ()  # keywords that the command does not offer
+
+    def __init__(self, **given: object) -> None:
+        super().__init__(**given)
+        self.read_options = {name: given[name] for name in READ_OPTIONS if name in given}
+
+    @classmethod
+    def every_setting(cls) -> dict[str, Setting[Any]]:
+        """Its own and the reading options: all that a spec or a record may hold."""
+        return {**cls.declared, **READ_OPTIONS}
+
+    @property
+    def reading(self) -> dict[str, Any]:
+        """The keywords for `jn.datasets.load`."""
+        own = (name for name, one in self.declared.items() if one.section is Section.READ)
+        return {name: getattr(self, name) for name in own} | self.read_options
+
+    @property
+    def keywords(self) -> dict[str, Any]:
+        """The keywords that give this study again, for its record. None is left out there."""
+        values = self.values | self.read_options
+        for name, setting in self.declared.items():
+            if isinstance(setting.kind, kinds.OptionGrid):
+                values[name] = values[name] or None
+        return values
+
+    def but(self, **changes: object) -> Self:
+        return type(self)(**self.values | self.read_options | changes)
+
+
+def _penalties(spec: "SweepSpec") -> object:
+    return PAPER_GRID if spec.tune else 1.0
+
+
+def _metrics(spec: "SweepSpec") -> tuple[str, ...]:
+    """In a history an AUC keeps every epoch's scores, and so must be asked for."""
+    return tuple(name for name in METRICS if not (spec.history and name == "auc"))
+
+
+class SweepSpec(StudySpec):
+    data = Setting[Any](
+        kinds.Sources(),
+        default=REQUIRED,
+        section=Section.STUDY,
+        help="Named sets, populations or files. Default: wdbc.",
+        doc="a name, a path, a DataFrame with `label`, a pair (X, y), or a list of these. From a "
+        "`Population`, or its name, the training rows are drawn afresh and the scores are exact.",
+    )
+    noise = Setting[Any](
+        kinds.Noises(),
+        default=None,
+        section=Section.STUDY,
+        help="Such as sy-de, boundary-laplace:lam=0.3, mymodule:my_noise or a transition matrix's "
+        "CSV file. Repeat the flag for more. Default: uniform, or none with --clean-label.",
+        doc="a name such as `boundary-laplace:lam=0.3`, a `jn.noise` object, a function "
+        "`(key, X, y, rate) -> (X, y)`, a list of these, or a mapping from names to them. The "
+        "default is `uniform`, or no added noise if `clean_label` is given.",
+    )
+    rates = Setting[tuple[float, ...] | None](
+        kinds.Numbers(),  # each noise checks their range
+        default=None,
+        section=Section.STUDY,
+        help="Expected shares that flip. Default: the noise as written, or 0,0.1,..,0.4.",
+        doc="the expected shares that flip. A noise's own rates give the proportions. Without "
+        "`rates` a noise stands as written, and one that has no rate gets 0, 0.1, .., 0.4.",
+    )
+    models = Setting[Any](
+        kinds.Models(),
+        default=("squared", "logistic"),
+        section=Section.STUDY,
+        help=f"{_MODELS_HELP} Default: squared,logistic.",
+        doc="a name, a loss of your own, a scikit-learn classifier, a list of these, or a mapping "
+        "from names to them.",
+    )
+    model_grid = Setting[Grid](
+        kinds.OptionGrid(),
+        default=None,
+        derived=lambda _: {},
+        section=Section.STUDY,
+        help="Values for the models' options, such as q=0.3/0.7. Repeatable.",
+        doc='values for options, such as `{"q": [0.3, 0.7]}`. Each model crosses the keys that it '
+        "has, which become the columns `model_q` and so on.",
+    )
+    noise_grid = Setting[Grid](
+        kinds.OptionGrid(),
+        default=None,
+        derived=lambda _: {},
+        section=Section.STUDY,
+        help="Values for the noises' options, such as pos=0/0.2.",
+        doc="the same for the noises' options, which become the columns `noise_pos` and so on.",
+    )
+    repeats = Setting[int](
+        kinds.Count(least=1),
+        default=100,
+        section=Section.STUDY,
+        help="Splits, each with its own noise. Default: 100.",
+        doc="how many splits, each with its own draw of the noise.",
+    )
+    seed = Setting[int](
+        kinds.Count(least=0),
+        default=0,
+        section=Section.RUN,
+        help="Fixes every split and draw. Default: 0.",
+        doc="fixes every split and draw.",
+    )
+    alpha = Setting[tuple[float, ...]](
+        kinds.Penalties(),
+        default=None,
+        derived=_penalties,
+        section=Section.STUDY,
+        help="Penalties α on the coefficients. Default: 1, or a grid to tune.",
+        doc="the penalty of `fit` on the coefficients, one value or a grid; 1 by default, or 2⁻⁵, "
+        "2⁻³, .., 2¹⁵ with `tune`.",
+    )
+    beta = Setting[tuple[float, ...]](
+        kinds.Penalties(),
+        default=None,
+        derived=_penalties,
+        section=Section.STUDY,
+        help="Penalties β on the asym- models' λ. Default: the same.",
+        doc="the same for the penalty on the `asym-` models' λ.",
+    )
+    train_size = Setting[tuple[int, ...] | None](
+        kinds.Counts(least=2),
+        default=None,
+        section=Section.SPLIT,
+        help="Counts of training rows. Default: all.",
+        doc="one count of rows or several; by default all that are not test rows, or 1,000 of a "
+        "population.",
+    )
+    test_size = Setting[float | None](
+        kinds.Number(),
+        default=None,
+        section=Section.SPLIT,
+        help="A share below 1, or a count. Default: 0.2.",
+        doc="a share below 1, or a count; 0.2 by default, or 10,000 synthetic rows.",
+    )
+    stratify = Setting[bool](
+        kinds.Switch(),
+        default=False,
+        section=Section.SPLIT,
+        help="Keep the classes' proportions in every split.",
+    )
+    test = Setting[Any](
+        kinds.Source(),
+        default=None,
+        section=Section.SPLIT,
+        help="A test set of your own.",
+        doc="a test set of your own, in any form that `data` takes.",
+    )
+    corrupt_test = Setting[bool](
+        kinds.Switch(),
+        default=False,
+        section=Section.SPLIT,
+        help="Apply the noise to the test rows too.",
+    )
+    fit_intercept = Setting[bool](
+        kinds.Switch(),
+        default=True,
+        section=Section.FIT,
+        help="Fit an intercept (default), or not.",
+        flag="--fit-intercept/--no-intercept",
+    )
+    penalize_intercept = Setting[bool](
+        kinds.Switch(), default=False, section=Section.FIT, help="Penalise the intercept too."
+    )
+    tune = Setting[bool](
+        kinds.Switch(),
+        default=False,
+        section=Section.STUDY,
+        help="Choose α, β and the model grid on the noisy training rows.",
+        doc="choose α, β and `model_grid`'s options in each cell, by five folds of its noisy "
+        "training rows.",
+    )
+    tune_by = Setting[str | None](
+        kinds.Text(),
+        default=None,
+        section=Section.STUDY,
+        help="accuracy, balanced-accuracy, auc, log-loss, corrected-accuracy or the oracle "
+        "clean-accuracy. Default: corrected-accuracy for a model that is told the rates, else "
+        "accuracy.",
+        doc="`accuracy`, `balanced-accuracy`, `auc`, `log-loss`, `corrected-accuracy`, or the "
+        "oracle `clean-accuracy`. The default is `corrected-accuracy` for a model that is told the "
+        "labels' flip rates, and `accuracy` for the others.",
+    )
+    misstate = Setting[tuple[float, ...]](
+        kinds.Factors(),
+        default=1.0,
+        section=Section.STUDY,
+        help="Tell models the true noise rates times these. Default: 1.",
+        doc="models that need noise rates are told the true ones times this, or each of these.",
+    )
+    coefficients = Setting[bool](
+        kinds.Switch(),
+        default=False,
+        section=Section.STUDY,
+        help="Add the coefficients to results.csv.",
+        doc="add `coef_NAME` and `intercept` columns, over the standardised features.",
+    )
+    history = Setting[bool](
+        kinds.Switch(),
+        default=False,
+        section=Section.STUDY,
+        help="Score a network, or an optimizer's fit, at each epoch.",
+        doc="give a row for each `epoch` of a network, or of a linear model under an `optimizer`, "
+        "with its `train_accuracy` and the share of flipped rows `memorized`.",
+    )
+    metrics = Setting[tuple[str, ...]](
+        kinds.Metrics(METRICS),
+        default=None,
+        derived=_metrics,
+        section=Section.STUDY,
+        help="Of accuracy, balanced_accuracy, log_loss and auc. Default: all.",
+        doc="any of `accuracy`, `balanced_accuracy`, `auc` and `log_loss`; by default all. The "
+        "others' columns are empty.",
+    )
+    optimizer = Setting[Any](
+        kinds.NameOrObject(),
+        default=None,
+        section=Section.FIT,
+        help="An optax optimizer, such as adam:learning_rate=0.05. Default: Newton's.",
+        doc="an optax optimizer or its name, as in `fit`; by default Newton's method.",
+    )
+    max_steps = Setting[int | None](
+        kinds.Count(least=1), default=None, section=Section.FIT, help="The limit on a fit's steps."
+    )
+    tol = Setting[float | None](
+        kinds.Number(), default=None, section=Section.FIT, help="The solver's tolerance."
+    )
+    precision = Setting[str](
+        kinds.Choice("float32", "float64"),
+        default="float64",
+        section=Section.FIT,
+        help="float32 or float64.",
+        doc="`float64`, or `float32`, which is faster and agrees to about five digits.",
+    )
+    chunk_size = Setting[int | None](
+        kinds.Count(least=1),
+        default=None,
+        section=Section.RUN,
+        help="Cells that are fitted and stored together.",
+        doc="how many cells are fitted and stored together.",
+    )
+    label = Setting[str | None](
+        kinds.Column(), default=None, section=Section.READ, help="The column that holds the labels."
+    )
+    positive = Setting[Hashable](
+        kinds.ClassLabel(),
+        default=None,
+        section=Section.READ,
+        help="The label that counts as +1, against the rest.",
+        doc="the label to count as +1. Of many classes, it is then set against the rest.",
+    )
+    clean_label = Setting[Any](
+        kinds.ColumnOrArray(),
+        default=None,
+        section=Section.READ,
+        help="True labels to test on, while training on --label.",
+        doc="a column of true labels to test on, while training on `label`.",
+    )
+    group = Setting[Any](
+        kinds.ColumnOrArray(),
+        default=None,
+        section=Section.READ,
+        help="Keep rows that share this column on one side of every split.",
+        doc="a column, or an array, that tells which rows belong together, such as a patient's id. "
+        "A group stays on one side of every split and fold.",
+    )
+    population = Setting[bool | None](
+        kinds.Switch(),
+        default=None,
+        section=Section.SPLIT,
+        help="Draw training rows from DATA, and score exactly on it.",
+        doc="read a file or a named set as `Population.load` does.",
+    )
+    weight = Setting[str | None](
+        kinds.Column(),
+        default=None,
+        section=Section.SPLIT,
+        help="The weights of such a population's points.",
+        doc="the column of such a file that holds the weights. It implies `population`.",
+    )
+
+    def __init__(self, **given: object) -> None:
+        super().__init__(**given)
+        kinds.check_points("`alpha` x `beta`", [self.alpha, self.beta])
+        if self.tune_by is not None and not self.tune:
+            raise ValueError("`tune_by` says how to tune: ask for that too, with `tune=True`.")
+        if self.history and self.tune:
+            raise ValueError("A history is not tuned: tune first, and ask for the chosen point's.")
+
+    @property
+    def keywords(self) -> dict[str, Any]:
+        # A folder knows its study by these values, so each keeps the one form that records have.
+        return super().keywords | {
+            "misstate": self.misstate if len(self.misstate) > 1 else self.misstate[0],
+            "metrics": None if self.metrics == METRICS and not self.history else self.metrics,
+            "population": self.population or None,
+        }
+
+
+class ForecastSpec(SweepSpec):
+    """A sweep's settings, so that a sweep's record can be forecast."""
+
+    without_flag = ("tune", "tune_by", "history")
+
+    repeats = SweepSpec.repeats.but(help="Splits. Default: 100.")
+    metrics = SweepSpec.metrics.but(help="Ignored: it gives accuracy and balanced_accuracy.")
+
+    def __init__(self, **given: object) -> None:
+        super().__init__(**given)
+        if self.tune:
+            raise ValueError(
+                "A forecast cannot tune, since the choice depends on the draw. Without tune it "
+                "gives every point of the grid."
+            )
+        if self.history:
+            raise ValueError(
+                "A forecast is of the finished fit, so it has no history; use a sweep."
+            )
+
+
+class CellSpec(StudySpec):
+    """The settings that decide the rows of one cell of a sweep."""
+
+    data = SweepSpec.data
+    noise = SweepSpec.noise
+    rate = SweepSpec.rates.but(doc="the expected share that flips.")
+    repeat = SweepSpec.seed.but(doc="which of the sweep's repeats, counting from 0.")
+    seed = SweepSpec.seed
+    train_size = SweepSpec.train_size
+    test_size = SweepSpec.test_size
+    stratify = SweepSpec.stratify
+    test = SweepSpec.test
+    corrupt_test = SweepSpec.corrupt_test
+    label = SweepSpec.label
+    positive = SweepSpec.positive
+    clean_label = SweepSpec.clean_label
+    group = SweepSpec.group
+    population = SweepSpec.population
+    weight = SweepSpec.weight
+
+    @property
+    def sweep(self) -> SweepSpec:
+        """A sweep that has this cell."""
+        shared = {name: one for name, one in self.values.items() if name in SweepSpec.declared}
+        return SweepSpec(**shared, **self.read_options, rates=self.rate, repeats=self.repeat + 1)
+
+
+class CompareSpec(StudySpec):
+    data = SweepSpec.data.but(
+        help="Named sets or files.",
+        doc="a name, a path, a DataFrame with `label`, a pair (X, y), or a list of these.",
+    )
+    models = SweepSpec.models.but(
+        default=("logistic", "hinge", "asym-logistic", "asym-laplace"),
+        help=f"{_MODELS_HELP} Default: logistic,hinge,asym-logistic,asym-laplace; with more than "
+        "two classes, squared,logistic.",
+        doc="as in `sweep`. A model is told only the rates in its name. With more than two "
+        "classes, the default models are `squared` and `logistic`.",
+    )
+    model_grid = SweepSpec.model_grid
+    tune_by = SweepSpec.tune_by
+    protocol = Setting[str](
+        kinds.Choice("nested", "best-of-grid"),
+        default="nested",
+        section=Section.STUDY,
+        help="nested (default) tunes on the training folds alone; best-of-grid is optimistic.",
+        doc="`nested` scales and tunes on the training folds alone, over five inner folds, with "
+        "ties to the strongest penalty. `best-of-grid` is Du and Cai's: each repeat reports its "
+        "best point, on the folds that chose it, and so is optimistic.",
+    )
+    folds = Setting[int](
+        kinds.Count(least=2),
+        default=10,
+        section=Section.STUDY,
+        help="Stratified folds. Default: 10.",
+        doc="how many stratified folds.",
+    )
+    repeats = SweepSpec.repeats.but(
+        default=10,
+        help="Rounds of cross-validation. Default: 10.",
+        doc="rounds of cross-validation.",
+    )
+    seed = SweepSpec.seed
+    alpha = SweepSpec.alpha.but(
+        default=PAPER_GRID,
+        help="The grid of α. Default: 2^-5, 2^-3, .., 2^15.",
+        doc="the grid of α.",
+    )
+    beta = SweepSpec.beta.but(
+        default=PAPER_GRID,
+        help="The grid of β. Default: the same.",
+        doc="the grid of β. Each β starts from the fit at the next stronger one, and the first "
+        "from the symmetric fit, so that no fit ends above the symmetric objective.",
+    )
+    fit_intercept = SweepSpec.fit_intercept
+    penalize_intercept = SweepSpec.penalize_intercept
+    metrics = SweepSpec.metrics.but(
+        kind=kinds.Metrics(FOLD_METRICS),
+        derived=lambda _: FOLD_METRICS,
+        help="Of accuracy, balanced_accuracy, log_loss. Default: all.",
+        doc="any of `accuracy`, `balanced_accuracy` and `log_loss`; by default all.",
+    )
+    optimizer = SweepSpec.optimizer
+    max_steps = SweepSpec.max_steps
+    tol = SweepSpec.tol
+    precision: Setting[Any] = SweepSpec.precision.but(
+        default=None,
+        doc="by default float32 where the weakest α is at least 10⁻⁶ a row and the loss has no "
+        "sharp corner, and float64 otherwise.",
+    )
+    chunk_size = SweepSpec.chunk_size.but(
+        doc="about how many folds are fitted and stored together."
+    )
+    label = SweepSpec.label
+    positive = SweepSpec.positive
+    clean_label = SweepSpec.clean_label
+    group = SweepSpec.group
+
+    def __init__(self, **given: object) -> None:
+        super().__init__(**given)
+        kinds.check_points("`alpha` x `beta`", [self.alpha, self.beta])
+
+    @property
+    def nested(self) -> bool:
+        return self.protocol == "nested"
+
+    @property
+    def keywords(self) -> dict[str, Any]:
+        metrics = None if self.metrics == FOLD_METRICS else self.metrics
+        return super().keywords | {"metrics": metrics}
+
+
+class RunOptions(Settings):
+    """Where and how a study runs. A spec may come from someone else, so it cannot set these."""
+
+    out = Setting[str | PathLike[str] | None](
+        kinds.Folder(),
+        default=None,
+        section=Section.RUN,
+        help="A folder for the results. A stopped run continues there.",
+        doc="a folder for results.csv and the record. An interrupted run continues from it, and a "
+        "finished one grows to more `repeats`.",
+    )
+    overwrite = Setting[bool](
+        kinds.Switch(),
+        default=False,
+        section=Section.RUN,
+        help="Replace a different run that --out holds.",
+        doc="replace a different run that `out` holds.",
+        flag="--overwrite",
+    )
+    client = Setting[Any](
+        kinds.NameOrObject(),
+        default=None,
+        section=Section.RUN,
+        help="Send the chunks to this Dask scheduler.",
+        doc="a Dask client, or a scheduler's address, to run the chunks on.",
+        metavar="ADDRESS",
+        flag="--scheduler",
+    )
+    progress = Setting[bool | None](
+        kinds.Switch(),
+        default=None,
+        section=Section.RUN,
+        help="Show a progress bar. Default: on a terminal.",
+        doc="show a progress bar; by default, for long work on a terminal.",
+    )
+
+
+# By the name of the command, and of the function.
+SPECS: Mapping[str, type[StudySpec]] = {
+    "sweep": SweepSpec,
+    "forecast": ForecastSpec,
+    "compare": CompareSpec,
+}

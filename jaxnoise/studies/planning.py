@@ -1,0 +1,114 @@
+"""The steps from a spec to a plan that several studies share."""
+
+import math
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from jaxnoise.core.names import distinct
+from jaxnoise.data import Dataset, as_dataset
+from jaxnoise.data.dataset import class_index
+from jaxnoise.data.loading import is_pair
+from jaxnoise.engine.learners.base import Candidate, Fitting, Rosters
+from jaxnoise.engine.learners.named import as_rosters
+from jaxnoise.linear.optimizers import traced_optimizer
+from jaxnoise.linear.solvers import MAX_STEPS, OPTIMIZER_MAX_STEPS
+from jaxnoise.spec.studies import CompareSpec, SweepSpec
+
+MAX_RESULT_ROWS = 20_000_000
+
+
+def fitting_of(spec: SweepSpec | CompareSpec) -> Fitting:
+    """The settings that all of the study's fits share. A comparison always tunes."""
+    tuning, history = (spec.tune, spec.history) if isinstance(spec, SweepSpec) else (True, False)
+    usual_steps = MAX_STEPS if spec.optimizer is None or history else OPTIMIZER_MAX_STEPS
+    return Fitting(
+        alpha=spec.alpha,
+        beta=spec.beta,
+        fit_intercept=spec.fit_intercept,
+        penalize_intercept=spec.penalize_intercept,
+        max_steps=spec.max_steps or usual_steps,
+        tol=spec.tol,
+        precision=spec.precision or "float64",
+        seed=spec.seed,
+        optimizer=None if spec.optimizer is None else traced_optimizer(spec.optimizer),
+        tuning=tuning,
+        history=history,
+    )
+
+
+def rosters_of(spec: SweepSpec | CompareSpec) -> Callable[[Mapping[int | None, int]], Rosters]:
+    """`as_rosters` for the study's models, whose names are so checked before any data is read."""
+    return as_rosters(spec.models, fitting_of(spec), spec.model_grid)
+
+
+def as_sources(data: Any) -> list[Any]:
+    """One data set or several, as a list. A pair (X, y) is one."""
+    several = isinstance(data, tuple | list) and not is_pair(data)
+    sources = list(data) if several else [data]
+    if not sources:
+        raise ValueError("Give at least one data set.")
+    return sources
+
+
+def as_datasets(
+    sources: Sequence[Any], reading: Mapping[str, object], read: Callable[..., Dataset] = as_dataset
+) -> list[Dataset]:
+    """With a name of its own for each."""
+    datasets: list[Dataset] = []
+    for source in sources:
+        data = read(source, **reading)
+        name = distinct(data.name, [other.name for other in datasets])
+        datasets.append(data if name == data.name else replace(data, name=name))
+    return datasets
+
+
+def code_of(candidates: Sequence[Candidate]) -> dict[str, list[object]]:
+    """Their share of a plan's `code`."""
+    models = [candidate.code for candidate in candidates]
+    return {"models": models, "optimizer": [candidates[0].fitting.optimizer]}
+
+
+def option_columns(candidates: Sequence[Candidate]) -> list[str]:
+    return list(dict.fromkeys(axis for candidate in candidates for axis in candidate.axes[2:]))
+
+
+def positive_column(datasets: Sequence[Dataset]) -> list[str | float]:
+    """Each one's label for +1, or NaN if it has more than two classes."""
+    return [np.nan if data.class_count else str(data.positive) for data in datasets]
+
+
+def check_size(rows: int) -> None:
+    if rows > MAX_RESULT_ROWS:
+        raise ValueError(
+            f"This study has {rows:,} cells; the limit is {MAX_RESULT_ROWS:,}. "
+            "Use fewer repeats, or split it into several runs."
+        )
+
+
+def groups_of(data: Dataset) -> np.ndarray:
+    """Each row's group, numbered from 0. Without groups, each row is its own."""
+    return np.arange(len(data.y)) if data.group_ids is None else data.group_ids
+
+
+def check_folds(data: Dataset, folds: int, inner_folds: int = 0) -> None:
+    """Refuse a class that is too small to be in every fold, and in every inner fold of each."""
+    units = "rows" if data.group_ids is None else "groups"
+    groups, index = groups_of(data), class_index(data)
+    for k, label in reversed(list(enumerate(data.classes))):
+        count = len(np.unique(groups[index == k]))
+        problem = f"In {data.name}, class {label!r} has only {count} {units}, too few for"
+        if count < folds:
+            raise ValueError(f"{problem} {folds} stratified folds. Lower `folds`, or add {units}.")
+        if count - math.ceil(count / folds) < inner_folds:
+            raise ValueError(f"{problem} {inner_folds} inner folds in each of {folds} folds.")
+
+
+def warn_of_leaks(datasets: Sequence[Dataset], stacklevel: int = 3) -> None:
+    for data in datasets:
+        if data.leaks:
+            message = f"Held-out scores may be too high on {data.name}. {' '.join(data.leaks)}"
+            warnings.warn(message, stacklevel=stacklevel)
