@@ -24,6 +24,7 @@ from jaxnoise.cli.question import (
     read,
     write_json,
 )
+from jaxnoise.core.names import unknown
 from jaxnoise.spec.kinds import items
 
 if TYPE_CHECKING:
