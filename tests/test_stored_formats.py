@@ -1,6 +1,8 @@
 """Folders that a release wrote open in every later one. Never write these fixtures again."""
 
 import shutil
+import tomllib
+import warnings
 from pathlib import Path
 
 import pandas as pd
@@ -24,6 +26,16 @@ def assert_same(table, stored, rtol):
     pd.testing.assert_frame_equal(table[expected.columns], expected, check_dtype=False, rtol=rtol)
 
 
+def contents(folder):
+    """Every file but the hidden ones."""
+    files = (file for file in folder.rglob("[!.]*") if file.is_file())
+    return {file.relative_to(folder).as_posix(): file.read_bytes() for file in files}
+
+
+def command(line, out):
+    return CliRunner().invoke(app, [*line.split(), "--out", str(out)], catch_exceptions=False)
+
+
 def test_each_kind_of_run_is_kept():
     assert {folder.name for folder in FOLDERS} == {"sweep", "compare", "forecast"}
 
@@ -33,9 +45,77 @@ def test_a_finished_folder_opens_with_no_fitting(stored, tmp_path, monkeypatch):
     out = shutil.copytree(stored, tmp_path / "run")
     (out / "results.csv").unlink()
     monkeypatch.setattr(runner, "_complete", None)
-    table = getattr(jn, stored.name)(**read_spec(out / "run.toml", stored.name), out=out)
+    release = tomllib.loads((out / "run.toml").read_text())["versions"]["jaxnoise"]
+    with pytest.warns(UserWarning, match=f"was made by jaxnoise {release}"):
+        table = getattr(jn, stored.name)(**read_spec(out / "run.toml", stored.name), out=out)
     assert_same(table, stored, 1e-12)
-    assert (out / "results.csv").read_bytes() == (stored / "results.csv").read_bytes()
+    assert contents(out) == contents(stored)
+
+
+@each_folder
+def test_an_old_run_does_not_grow_by_new_rows(stored, tmp_path):
+    out = shutil.copytree(stored, tmp_path / "run")
+    settings = read_spec(out / "run.toml", stored.name) | {"repeats": 9}
+    with pytest.raises(ValueError, match=r"cannot grow.*jaxnoise 0\.[12]\.0 made it.*--overwrite"):
+        getattr(jn, stored.name)(**settings, out=out)
+    assert contents(out) == contents(stored)
+
+
+@pytest.mark.parametrize("version", ["format-1", "format-2"])
+@pytest.mark.parametrize("edited", [None, "results.csv", "run.toml"])
+def test_overwrite_computes_an_old_run_again_and_keeps_its_edits(tmp_path, version, edited):
+    out = shutil.copytree(FIXTURES / version / "sweep", tmp_path / "run")
+    kept = {}
+    if edited:
+        with (out / edited).open("a") as file:
+            file.write("# my note")
+        kept[edited.replace(".", ".kept.")] = (out / edited).read_bytes()
+    with warnings.catch_warnings(record=True, action="always") as said:
+        jn.sweep(**read_spec(out, "sweep"), out=out, overwrite=True)
+    assert len([one for one in said if "Set aside" in str(one.message)]) == len(kept)
+    now = contents(out)
+    assert now.keys() == {"run.toml", "results.csv", "results.npz", *kept}
+    assert kept.items() <= now.items() and b"format = 3" in now["run.toml"]
+
+
+@pytest.mark.parametrize("overwrite", [False, True])
+def test_old_reports_go_only_on_request_and_with_a_checksum(tmp_path, overwrite):
+    stored = FIXTURES / "format-2" / "with-reports" / "sweep"
+    out, old = shutil.copytree(stored, tmp_path / "run"), contents(stored)
+    (out / "report.txt").write_text("mine")
+    (out / "wins.csv").write_text("edited")
+    result = command(f"sweep --spec {out}" + " --overwrite" * overwrite, out)
+    assert result.exit_code == 0 and ("was made by jaxnoise 0.2.0" in result.stderr) != overwrite
+    now = contents(out)
+    assert (now["report.txt"], now["wins.kept.csv"]) == (b"mine", b"edited")
+    # Release 0.2 kept no checksum of these, so they may hold edits.
+    assert {old["summary.csv"], old["figure.pdf"]} <= set(now.values())
+    assert "contrasts.csv" not in now and ("contrasts.kept.csv" in now) != overwrite
+    if not overwrite:
+        assert {old[name] for name in old.keys() - {"wins.csv"}} <= set(now.values())
+    assert [file.name for file in out.glob(".jaxnoise*")] == [".jaxnoise-ledger"]
+    assert "Set aside" not in command(f"sweep --spec {out}", out).stderr
+
+
+def test_an_old_unfinished_run_is_not_continued(tmp_path):
+    stored = FIXTURES / "format-2" / "unfinished" / "sweep"
+    out, settings = shutil.copytree(stored, tmp_path / "run"), read_spec(stored, "sweep")
+    with pytest.raises(ValueError, match=r"cannot be continued.*jaxnoise 0\.2\.0 made it"):
+        jn.sweep(**settings, out=out)
+    assert contents(out) == contents(stored)
+    pd.testing.assert_frame_equal(
+        jn.sweep(**settings, out=out, overwrite=True), jn.sweep(**settings)
+    )
+    assert contents(out).keys() == {"run.toml", "results.csv", "results.npz"}
+
+
+@pytest.mark.filterwarnings("ignore:.*was made by jaxnoise")
+def test_results_that_an_old_release_was_moving_into_place_arrive(tmp_path):
+    stored, ready = FIXTURES / "format-2" / "sweep", tmp_path / ".jaxnoise-ready"
+    shutil.copytree(stored, ready / "new")
+    (ready / "gone").mkdir()
+    assert_same(jn.sweep(**read_spec(stored, "sweep"), out=tmp_path), stored, 1e-12)
+    assert contents(tmp_path) == contents(stored)
 
 
 @pytest.mark.slow
@@ -51,9 +131,13 @@ def test_an_audits_folder_is_known_for_its_own(tmp_path, version):
     stored = FIXTURES / version / "audit"
     out = shutil.copytree(stored, tmp_path / "audit")
     options = {"label": "y", "accounts": "none", "folds": 2, "repeats": 1, "out": out}
-    with pytest.raises(ValueError, match=r"holds an audit with other seed\."):
+    with pytest.raises(
+        ValueError, match=r"holds an audit with other seed\. jaxnoise 0\.[12] made it"
+    ):
         jn.audit(out / "labels.csv", seed=1, **options)
-    jn.audit(out / "labels.csv", **options)
+    with pytest.warns(UserWarning, match=f"audit.json, which dates from jaxnoise 0.{version[-1]}"):
+        jn.audit(out / "labels.csv", **options)
+    assert set(contents(stored).values()) <= set(contents(out).values())
     again, expected = (pd.read_csv(folder / "accounts.csv") for folder in (out, stored))
     pd.testing.assert_frame_equal(again, expected, atol=1e-4)
 
@@ -61,7 +145,9 @@ def test_an_audits_folder_is_known_for_its_own(tmp_path, version):
 @pytest.mark.parametrize(("rate", "surface_stays"), [(0.1, True), (0.2, False)])
 def test_a_verdicts_folder_is_known_for_its_own(tmp_path, rate, surface_stays):
     out = shutil.copytree(FIXTURES / "format-1" / "verdict", tmp_path / "verdict")
-    line = f"verdict case-2 --noise sy-de:p={rate} --no-breaking-rate --out"
-    result = CliRunner().invoke(app, [*line.split(), str(out)])
-    assert (result.exit_code, result.stderr) == (0, "")
-    assert len(list(out.glob("surface.*"))) == 3 * surface_stays
+    old = contents(out)
+    assert command(f"verdict case-2 --noise sy-de:p={rate} --no-breaking-rate", out).exit_code == 0
+    assert len(list(out.glob("surface.???"))) == 3 * surface_stays
+    assert set(old.values()) <= set(contents(out).values())
+    assert command("verdict case-2 --noise sy-de:p=0.3 --no-breaking-rate", out).exit_code == 0
+    assert set(old.values()) <= set(contents(out).values())

@@ -1,6 +1,7 @@
 """What `surface` and `verdict` share: the question's flags, and the folder for its answer."""
 
 import json
+import shutil
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any
@@ -69,8 +70,27 @@ def write_json(record: object, path: Path) -> None:
     path.write_text(json.dumps(record, indent=2) + "\n", encoding="utf-8")
 
 
-def publish(staged: Path, out: Path, **question: object) -> str:
-    from jaxnoise.runs import ledger
+def publish(results: Path, out: Path, source: str, **question: object) -> str:
+    """Copy the files in `results` to `out`, remove those they outdate, and say what was done.
+
+    `source` names the population, and `question` holds each thing that the files depend on.
+    """
+    from jaxnoise.runs.folder import OutputFolder
     from jaxnoise.runs.identity import digest
 
-    return ledger.publish(staged, out, {key: digest(value) for key, value in question.items()})
+    settings = {key: digest(value) for key, value in question.items()}
+    new = sorted(file.name for file in results.glob("[!.]*"))  # a page brings its own ledger
+    with OutputFolder.locked(out, inputs=[source]) as folder:
+        # A verdict has no grid, so it may stand beside any surface of the same problem.
+        outdated = [
+            name
+            for name, entry in folder.ledger.present("exact").items()
+            if name not in new
+            and any(entry.settings.get(key, value) != value for key, value in settings.items())
+        ]
+        removed = ", ".join(filter(folder.is_replaceable, outdated))
+        with folder.publishing("exact", settings=settings, outdated=outdated) as staged:
+            for name in new:
+                shutil.copyfile(results / name, staged / name)
+    wrote = f"Wrote {', '.join(new)} in {out}"
+    return f"{wrote}\nRemoved an earlier result's {removed}" if removed else wrote

@@ -16,16 +16,15 @@ from jaxnoise.cli import terminal
 from jaxnoise.cli.messages import as_flags
 from jaxnoise.data import write_csv
 from jaxnoise.plot.phases import has_phases
-from jaxnoise.runs import reports
 from jaxnoise.runs.folder import WithReports
 from jaxnoise.runs.scores import asked_metrics
+from jaxnoise.runs.store import saved_files
 from jaxnoise.stats import settings
 from jaxnoise.stats.scores import last_epochs
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_FILES = ("results.csv", "summary.csv", "figure.png", "figure.pdf", "run.toml")
 _MOST_PAIRED = 30  # models of which every pair is tested unasked
 
 
@@ -50,8 +49,7 @@ def print_saved(out: Path | None) -> None:
     if out is None:
         typer.echo("Nothing was saved. Add --out DIR to keep the results, a summary and a figure.")
     else:
-        saved = [name for name in _FILES if (out / name).exists()] + reports.current(out)
-        typer.echo(f"Saved in {out}: {', '.join(saved)}")
+        typer.echo(f"Saved in {out}: {', '.join(saved_files(out))}")
 
 
 def _check_baseline(

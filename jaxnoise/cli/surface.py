@@ -134,7 +134,7 @@ def surface(
             lines = [str(verdicts[0])]
         shared = {"over": names, "coef": fixed, **{k: options.get(k) for k in ("loss", "ties")}}
         problem = (loaded, law, options, *([each_rate] if each_rate else []))
-        lines.append(publish(staged, out, problem=problem, grid=(grid, shared)))
+        lines.append(publish(staged, out, population, problem=problem, grid=(grid, shared)))
     print_text("\n".join(lines))
 
 

@@ -76,7 +76,7 @@ def verdict(
             write_json(record, staged / "verdict.json")
             if isinstance(law, jn.noise.AsyIn) and _is_on_square(loaded):
                 _write_excess_map(loaded, options, staged)
-            lines.append(publish(staged, out, problem=(loaded, law, options)))
+            lines.append(publish(staged, out, population, problem=(loaded, law, options)))
     print_text(json.dumps(record, indent=2) if as_json else "\n".join(lines))
 
 

@@ -1,34 +1,14 @@
-"""Write so that a crash leaves no half file, and a spreadsheet runs none of a table's text."""
+"""A file's checksum, and CSV files of which a spreadsheet runs no text."""
 
-import contextlib
 import csv
 import hashlib
 import os
 import re
-import uuid
-from collections.abc import Iterator
 from pathlib import Path
-from typing import BinaryIO
 
 import pandas as pd
 
-# What `replacing` leaves behind if its process is killed.
-PARTIAL = re.compile(r"\.[0-9a-f]{32}\.partial")
 _NUMBER = re.compile(r"[+-]([.,]?\d[\d.,]*([eE][+-]?\d+)?%?)?")
-
-
-@contextlib.contextmanager
-def replacing(path: Path) -> Iterator[BinaryIO]:
-    """A file that takes the place of `path` once it is whole and on the disk."""
-    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
-    try:
-        with partial.open("wb") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 def checksum(path: Path) -> str:
@@ -38,7 +18,7 @@ def checksum(path: Path) -> str:
 
 
 def write_csv(frame: pd.DataFrame, path: str | os.PathLike[str]) -> None:
-    """Write `frame` as UTF-8, without its index, in one atomic step.
+    """Write `frame` as UTF-8, without its index.
 
     Text that a spreadsheet would take for a formula gets a leading apostrophe.
     """
@@ -53,7 +33,7 @@ def write_csv(frame: pd.DataFrame, path: str | os.PathLike[str]) -> None:
             safe.isetitem(j, pd.Series(values, index=frame.index, dtype=object))
     # Before Python 3.13 a lone carriage return goes unquoted, and would start a new row.
     quoting = csv.QUOTE_NONNUMERIC if returns else csv.QUOTE_MINIMAL
-    with replacing(Path(path)) as file:
+    with Path(path).open("wb") as file:
         safe.to_csv(
             file, index=False, lineterminator="\n", quoting=quoting, errors="backslashreplace"
         )

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from jaxnoise.data.writing import replacing
 from jaxnoise.runs.plan import Part
 
 Header = dict[str, Any]  # whatever JSON holds
@@ -21,10 +20,7 @@ def save(path: Path, header: Header, columns: Mapping[str, np.ndarray]) -> None:
     arrays = {"header": np.array(text.encode())} | {
         str(position): column for position, column in enumerate(columns.values())
     }
-    with (
-        replacing(path) as file,
-        zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
-    ):
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         for name, array in arrays.items():
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                 np.lib.format.write_array(member, np.asarray(array), allow_pickle=False)

@@ -1,24 +1,37 @@
-"""The output folder of every command: lock it, see what it holds, and publish in one step.
+"""The output folder of every command: a lock, a ledger of checksums, and publishing.
 
-New files are written in full to a hidden folder, and renaming that is the step. Before it, a
-failure leaves the old results untouched. After it, only moves remain, which take no room on the
-disk, and which whoever claims the folder next completes if this process dies.
+One rule covers every file. We replace or delete only what we wrote and nobody has changed.
+Anything else in the way is renamed, as `summary.csv` to `summary.kept.csv`, with a warning.
+
+New files are written in full to a hidden folder, and renaming that folder commits them. Before
+it, a failure leaves the old results untouched. After it, only moves remain, which whoever locks
+the folder next completes if this process dies.
 """
 
 import contextlib
+import itertools
+import json
 import os
 import shutil
 import tempfile
-from collections.abc import Callable, Iterable, Iterator
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
 import filelock
 import pandas as pd
 
-LOCK, STAGED, READY = ".lock", ".jaxnoise-staged", ".jaxnoise-ready"
+from jaxnoise.data.writing import checksum
+from jaxnoise.migrations import folders as migrations
+from jaxnoise.runs.ledger import Entry, Kind, Ledger, as_lines, from_lines, has_checksum
 
-Reporter = Callable[[pd.DataFrame, Path], None]  # writes files about a table into a folder
+LOCK, STAGED, READY = ".lock", ".jaxnoise-staged", ".jaxnoise-ready"
+# What a publication holds: its files, their lines for the ledger, and the names that it outdates.
+_FILES, _ENTRIES, _OUTDATED = "new", "entries", "outdated"
+# Several processes may each write a file of their own to one folder, and take turns.
+_SINGLE_FILE_WAIT_SECONDS = 10
 
 
 @dataclass(frozen=True)
@@ -26,41 +39,123 @@ class WithReports:
     """An `out` that is also to get summaries or figures, in the same step as the results."""
 
     path: Path
-    write_reports: Reporter
+    write_reports: Callable[[pd.DataFrame, Path], None]  # takes the table, and where to write
 
     def __fspath__(self) -> str:
         return str(self.path)
 
 
-@dataclass(frozen=True)
-class Folder:
-    """A folder that this process holds."""
+@dataclass(frozen=True, kw_only=True)
+class OutputFolder:
+    """A folder that this process holds. `OutputFolder.locked` gives one."""
 
     path: Path
-    write_reports: Reporter
+    ledger: Ledger
+    overwrite: bool  # whether other results, and an earlier release's files, may be deleted
+    inputs: frozenset[Path]  # the command's own data, which must stay where it is
 
-    def present(self, names: Iterable[str]) -> list[str]:
-        return [name for name in names if (self.path / name).exists()]
+    @classmethod
+    @contextlib.contextmanager
+    def locked(
+        cls,
+        out: str | os.PathLike[str],
+        *,
+        overwrite: bool = False,
+        inputs: Iterable[str | os.PathLike[str]] = (),
+        wait_seconds: float = 0,
+    ) -> Iterator[Self]:
+        """The folder `out`, made if need be, writable, and held by this process alone."""
+        if not isinstance(out, str | os.PathLike) or out == "":
+            raise ValueError(f"out must be the path of a folder, not {out!r}.")
+        path = Path(out).expanduser().absolute()
+        with contextlib.ExitStack() as held:
+            try:
+                path.mkdir(parents=True, exist_ok=True)
+                # The system's own lock, which ends with the process that holds it.
+                held.enter_context(filelock.FileLock(path / LOCK, timeout=wait_seconds))
+                tempfile.TemporaryFile(dir=path).close()  # a trial, before any work is done
+            except filelock.Timeout:
+                raise ValueError(
+                    f"Another run is writing to {path}. Wait for it, or choose another --out."
+                ) from None
+            except OSError as error:
+                cause = "it is a file" if path.is_file() else error.strerror
+                raise ValueError(
+                    f"Cannot write to the folder {path}: {cause}. Choose another --out."
+                ) from None
+            folder = cls(
+                path=path,
+                ledger=Ledger.read(path) or migrations.reconstructed_ledger(path),
+                overwrite=overwrite,
+                inputs=frozenset(Path(file).expanduser().resolve() for file in inputs),
+            )
+            with folder._explaining_failure():
+                folder._settle()
+            before = dict(folder.ledger.entries)
+            yield folder
+            if folder.ledger.entries != before:
+                with contextlib.suppress(OSError):  # it is complete already, only longer
+                    folder.ledger.save()
 
-    def check_replaceable(self, names: Iterable[str], inputs: Iterable[Path]) -> None:
-        """Refuse what even `overwrite` must not touch."""
-        own_data = {file.resolve() for file in inputs}
-        for file in (self.path / name for name in names):
-            if file.is_dir():
-                raise ValueError(f"Cannot write {file}: it is a folder. Choose another --out.")
-            if file.resolve() in own_data:
+    def is_replaceable(self, name: str) -> bool:
+        """Whether we wrote this file and nobody has changed it.
+
+        An earlier release's files also take `overwrite`, since this one may give other results.
+        """
+        if not self.ledger.is_unchanged(name):
+            return False
+        return self.overwrite or not self.ledger.entries[name].earlier_release
+
+    def check_inputs_stay(self, names: Iterable[str]) -> None:
+        """Refuse to write or remove these files if one of them is the command's own data."""
+        for file in (self.path / name for name in names if self.inputs):
+            if file.resolve() in self.inputs:
                 raise ValueError(
                     f"The run could replace its own data, {file}. Choose another --out."
                 )
 
-    def occupied(self, obstacle: str) -> ValueError:
-        return ValueError(
-            f"{self.path} holds {obstacle}. "
-            "Choose another --out, or replace it with --overwrite (overwrite=True)."
-        )
+    def check_overwrite(self, obstacle: str) -> None:
+        """Refuse to replace other results, which `obstacle` describes, unless that was asked."""
+        if not self.overwrite:
+            raise ValueError(
+                f"{self.path} holds {obstacle}. "
+                "Choose another --out, or replace it with --overwrite (overwrite=True)."
+            )
 
     @contextlib.contextmanager
-    def writing(self) -> Iterator[None]:
+    def publishing(
+        self,
+        kind: Kind,
+        *,
+        settings: Mapping[str, object] | None = None,
+        outdated: Iterable[str] = (),
+    ) -> Iterator[Path]:
+        """Yields where to write. Those files then arrive, and the `outdated` go; or neither.
+
+        The ledger lists each new file with this `kind` and these `settings`, by which a later
+        command can tell what it outdates.
+        """
+        staged = self.path / STAGED
+        with self._explaining_failure():
+            try:
+                (staged / _FILES).mkdir(parents=True)
+                yield staged / _FILES
+                entries = {}
+                for name, file in _files_in(staged / _FILES).items():
+                    with file.open("r+b") as written:
+                        os.fsync(written.fileno())
+                    entries[name] = Entry(kind=kind, sha256=checksum(file), settings=settings or {})
+                gone = [name for name in outdated if name not in entries]
+                self.check_inputs_stay([*entries, *gone])
+                if entries or gone:
+                    (staged / _ENTRIES).write_bytes(as_lines(entries))
+                    (staged / _OUTDATED).write_text(json.dumps(gone))
+                    staged.rename(self.path / READY)
+            finally:
+                self._settle()
+
+    @contextlib.contextmanager
+    def _explaining_failure(self) -> Iterator[None]:
         try:
             yield
         except OSError as error:
@@ -69,61 +164,97 @@ class Folder:
                 "What it held is kept: make room, and run the same command again."
             ) from error
 
-    @contextlib.contextmanager
-    def publishing(self, outdated: Iterable[str] = ()) -> Iterator[Path]:
-        """Yields where to write. Those files then arrive, and the `outdated` go; or neither."""
-        staged = self.path / STAGED
-        new, gone = staged / "new", staged / "gone"
-        with self.writing():
-            try:
-                new.mkdir(parents=True)
-                gone.mkdir()
-                yield new
-                for file in new.iterdir():
-                    self.check_replaceable([file.name], inputs=[])
-                    with file.open("r+b") as written:
-                        os.fsync(written.fileno())
-                for name in outdated:
-                    if not (new / name).exists():
-                        (gone / name).touch()
-                staged.rename(self.path / READY)
-            finally:
-                _settle(self.path)
+    def _settle(self) -> None:
+        """Drop a publication that is not committed, and complete one that is.
+
+        Each file is judged just before it goes, since the user may have edited it after a process
+        died. Every step can be taken twice.
+        """
+        shutil.rmtree(self.path / STAGED, ignore_errors=True)
+        ready = self.path / READY
+        # A link here would lead to files that are not ours to move.
+        if not ready.is_dir() or any(part.is_symlink() for part in (ready, *ready.iterdir())):
+            return
+        if not self.ledger.is_saved:
+            self.ledger.save()
+            migrations.remove_old_ledgers(self.path)
+        entries, outdated = _changes(ready)
+        outdated = [name for name in outdated if name in self.ledger.entries]
+        notes = []
+        for name in filter(self.ledger.holds, outdated):
+            if self.is_replaceable(name):
+                (self.path / name).unlink()
+            else:
+                notes.append(self._set_aside(name))
+        for name, file in _files_in(ready / _FILES).items():
+            notes += self._make_way(name, file)
+            file.replace(self.path / name)
+        for subfolder in {Path(name).parent for name in outdated} - {Path()}:
+            with contextlib.suppress(OSError):  # it holds something else
+                (self.path / subfolder).rmdir()
+        self.ledger.update(entries, gone=outdated)
+        shutil.rmtree(ready)
+        if notes:
+            warnings.warn(f"Set aside in {self.path}: {'; '.join(notes)}.", stacklevel=2)
+
+    def _make_way(self, name: str, new: Path) -> list[str]:
+        """Prepare for `new` to take this name. Returns a note of each thing that was set aside."""
+        notes = []
+        for parent in reversed(Path(name).parents[:-1]):
+            subfolder = self.path / parent
+            if subfolder.is_symlink() or subfolder.is_file():
+                notes.append(self._set_aside(parent.as_posix()))
+            subfolder.mkdir(exist_ok=True)
+        is_in_the_way = self.ledger.holds(name) and not self.is_replaceable(name)
+        if is_in_the_way and not has_checksum(self.path / name, checksum(new)):
+            notes.append(self._set_aside(name))
+        return notes
+
+    def _set_aside(self, name: str) -> str:
+        """Rename a file to the first free name of its kind, and say what was done and why."""
+        file, entry = self.path / name, self.ledger.entries.get(name)
+        if entry is None:
+            reason = "is not known as jaxnoise's"
+        elif entry.sha256 is not None and not self.ledger.is_unchanged(name):
+            reason = "has changed since jaxnoise wrote it"
+        elif entry.earlier_release:
+            reason = f"dates from jaxnoise {entry.earlier_release}"
+        else:
+            reason = "may have been edited"
+        marks = itertools.chain(["kept"], (f"kept-{number}" for number in itertools.count(2)))
+        candidates = (file.with_name(f"{file.stem}.{mark}{file.suffix}") for mark in marks)
+        kept = next(path for path in candidates if not os.path.lexists(path))
+        file.rename(kept)
+        return f"{name}, which {reason}, is now {kept.name}"
 
 
 @contextlib.contextmanager
-def claimed(out: str | os.PathLike[str]) -> Iterator[Folder]:
-    """The folder `out`, made if need be, writable, and held by this process alone."""
-    if not isinstance(out, str | os.PathLike) or out == "":
-        raise ValueError(f"out must be the path of a folder, not {out!r}.")
+def publishing_file(
+    out: str | os.PathLike[str], *, inputs: Iterable[str | os.PathLike[str]] = ()
+) -> Iterator[Path]:
+    """Yields where to write one file, which then arrives at `out` under its folder's rule."""
     path = Path(out).expanduser().absolute()
-    with contextlib.ExitStack() as held:
-        try:
-            path.mkdir(parents=True, exist_ok=True)
-            # The system's own lock, which ends with the process that holds it.
-            held.enter_context(filelock.FileLock(path / LOCK, timeout=0))
-            _settle(path)
-            tempfile.TemporaryFile(dir=path).close()  # a trial, before any work is done
-        except filelock.Timeout:
-            raise ValueError(
-                f"Another run is writing to {path}. Wait for it, or choose another --out."
-            ) from None
-        except OSError as error:
-            cause = "it is a file" if path.is_file() else error.strerror
-            raise ValueError(
-                f"Cannot write to the folder {path}: {cause}. Choose another --out."
-            ) from None
-        yield Folder(path, out.write_reports if isinstance(out, WithReports) else lambda *_: None)
+    if path.is_dir():
+        raise ValueError(f"out must be the path of a file, but {path} is a folder.")
+    wait = _SINGLE_FILE_WAIT_SECONDS
+    with OutputFolder.locked(path.parent, inputs=inputs, wait_seconds=wait) as folder:
+        folder.check_inputs_stay([path.name])
+        with folder.publishing("single") as staged:
+            yield staged / path.name
 
 
-def _settle(path: Path) -> None:
-    """Drop a publication that is not whole, and complete one that is."""
-    shutil.rmtree(path / STAGED, ignore_errors=True)
-    ready = path / READY
-    # A link here would lead to files that are not ours to move.
-    if ready.is_dir() and not any(part.is_symlink() for part in (ready, *ready.iterdir())):
-        for file in sorted(ready.glob("new/*")):
-            file.replace(path / file.name)
-        for marker in ready.glob("gone/*"):
-            (path / marker.name).unlink(missing_ok=True)
-        shutil.rmtree(ready)
+def _files_in(folder: Path) -> dict[str, Path]:
+    files = sorted(file for file in folder.rglob("*") if file.is_file())
+    return {file.relative_to(folder).as_posix(): file for file in files}
+
+
+def _changes(ready: Path) -> tuple[dict[str, Entry], list[str]]:
+    """A committed publication's entries, and the names that it outdates.
+
+    Where these lists are missing or damaged, its files still arrive, and count as the user's.
+    """
+    try:
+        outdated = [str(name) for name in json.loads((ready / _OUTDATED).read_bytes())]
+        return from_lines((ready / _ENTRIES).read_bytes().splitlines()), outdated
+    except (FileNotFoundError, ValueError, TypeError):
+        return {}, []

@@ -1,7 +1,7 @@
 """Digests of code and of objects in memory, the same in every process.
 
 A trace is the surer one, but holds for one version of JAX only. `digest` serves across versions,
-for format 1, and for whatever cannot be traced.
+for a record without traces, and for whatever cannot be traced.
 """
 
 import contextlib

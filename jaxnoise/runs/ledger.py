@@ -1,73 +1,128 @@
-"""What a surface or a verdict keeps in its folder, which may be full of the user's own files.
+"""The list of the files that jaxnoise wrote in a folder, with the checksum of each.
 
-A hidden ledger holds the checksum of each file written there, and the question that it answers.
-Only a file that still matches its entry is ever replaced or removed.
+On disk it is a line of JSON that gives the format, and then a line for each file. A later line
+supersedes an earlier one, so a run of many chunks appends to it and need not write it again.
 """
 
+import contextlib
 import json
-import shutil
-import warnings
-from collections.abc import Mapping
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import Literal, Self
 
 from jaxnoise.data.writing import checksum
-from jaxnoise.runs.folder import claimed
+from jaxnoise.runs.record import FORMAT, check_format
 
-LEDGER = ".jaxnoise-written"
-NAMES = (
-    "verdict.json",
-    *("surface.png", "surface.pdf", "surface.svg", "surface.npz", "surface.csv"),
-    *("surface.html", "minimizers.csv", "verdicts.json"),
-    *("excess-map.csv", "excess-map.png"),
-)
+LEDGER = ".jaxnoise-ledger"
 
-Question = Mapping[str, str]  # a digest of each thing that the files depend on
+# What a file is part of: a sweep, forecast or comparison; such a run's work in progress; an audit;
+# a surface or verdict; or nothing but itself.
+Kind = Literal["run", "chunk", "audit", "exact", "single"]
 
 
-def publish(results: Path, out: Path, question: Question) -> str:
-    """Copy the files in `results` to `out`, remove those they outdate, and say what was done."""
-    new = _entries(results)
-    with claimed(out) as folder:
-        ledger, present = _read_ledger(folder.path / LEDGER), _entries(folder.path)
-        ours = {name: ledger[entry] for name, entry in present.items() if entry in ledger}
-        foreign = [name for name in present if name not in ours and present[name] != new.get(name)]
-        if in_the_way := [name for name in foreign if name in new]:
-            raise ValueError(
-                f"{folder.path / in_the_way[0]} was not written by jaxnoise, or has changed since. "
-                "Move it, or choose another --out."
-            )
-        stale = [name for name in ours if name not in new and _differ(ours[name], question)]
-        ledger = {present[name]: ours[name] for name in ours if name not in (*stale, *new)}
-        with folder.publishing(outdated=stale) as staged:
-            (staged / LEDGER).write_text(json.dumps(ledger | dict.fromkeys(new.values(), question)))
-            for name in new:
-                shutil.copyfile(results / name, staged / name)
+@dataclass(frozen=True, kw_only=True)
+class Entry:
+    """One file, as it was written."""
 
-    if foreign:
-        warnings.warn(
-            f"Not part of this result, and left alone in {out}: {', '.join(foreign)}.", stacklevel=2
-        )
-    removed = f"\nRemoved an earlier result's {', '.join(stale)}" if stale else ""
-    return f"Wrote {', '.join(new)} in {out}{removed}"
+    kind: Kind
+    sha256: str | None  # None where nothing shows what was written
+    settings: Mapping[str, object] = field(default_factory=dict)  # those it depends on, as JSON
+    earlier_release: str | None = None  # the release that wrote it, if under an older format
 
 
-def _entries(folder: Path) -> dict[str, str]:
-    """The ledger's key for each result file that is there."""
-    paths = (folder / name for name in NAMES)
-    return {
-        path.name: f"{path.name} {checksum(path) if path.is_file() else ''}"
-        for path in paths
-        if path.exists()
-    }
+@dataclass
+class Ledger:
+    """The entries of a folder, by each file's path inside it."""
+
+    folder: Path
+    entries: dict[str, Entry]
+    is_saved: bool = False
+
+    @classmethod
+    def read(cls, folder: Path) -> Self | None:
+        """The folder's ledger, or None if it has none that can be read."""
+        file = folder / LEDGER
+        if file.is_symlink() or not file.is_file():
+            return None
+        try:
+            first, *lines = file.read_bytes().splitlines()
+            header = {"format": int(json.loads(first)["format"])}
+        except (ValueError, TypeError, KeyError):
+            return None
+        check_format(header, file)
+        return cls(folder=folder, entries=from_lines(lines), is_saved=True)
+
+    def present(self, *kinds: Kind) -> dict[str, Entry]:
+        """The entries of these kinds whose files are still there, changed or not."""
+        return {
+            name: entry
+            for name, entry in self.entries.items()
+            if entry.kind in kinds and self.holds(name)
+        }
+
+    def holds(self, name: str) -> bool:
+        """Whether the folder has something of this name, and not by way of a link to elsewhere."""
+        is_linked = any((self.folder / parent).is_symlink() for parent in Path(name).parents[:-1])
+        return os.path.lexists(self.folder / name) and not is_linked
+
+    def is_unchanged(self, name: str) -> bool:
+        """Whether jaxnoise wrote this file, and it is still as written."""
+        entry = self.entries.get(name)
+        return entry is not None and has_checksum(self.folder / name, entry.sha256)
+
+    def update(self, entries: Mapping[str, Entry], gone: Iterable[str]) -> None:
+        """Append these entries. The lines of files that are gone stay until the next `save`."""
+        with (self.folder / LEDGER).open("ab") as file:
+            # The line break ends any line that a full disk cut short.
+            file.write(b"\n" + as_lines(entries))
+        for name in gone:
+            self.entries.pop(name, None)
+        self.entries.update(entries)
+
+    def save(self) -> None:
+        """Write the ledger afresh in one step, without the files that have gone."""
+        kept = {name: self.entries[name] for name in sorted(self.entries) if self.holds(name)}
+        partial = self.folder / f"{LEDGER}.partial"
+        partial.unlink(missing_ok=True)
+        try:
+            with partial.open("xb") as file:
+                file.write(json.dumps({"format": FORMAT}).encode() + b"\n" + as_lines(kept))
+                file.flush()
+                os.fsync(file.fileno())
+            partial.replace(self.folder / LEDGER)
+        finally:
+            partial.unlink(missing_ok=True)
+        self.entries, self.is_saved = kept, True
 
 
-def _read_ledger(path: Path) -> dict[str, Question]:
+def has_checksum(path: Path, sha256: str | None) -> bool:
+    """Whether this is a file with that content. A link is the user's, wherever it leads."""
     try:
-        return {entry: dict(old) for entry, old in json.loads(path.read_bytes()).items()}
-    except (OSError, ValueError, TypeError, AttributeError):
-        return {}
+        return path.is_file() and not path.is_symlink() and checksum(path) == sha256
+    except PermissionError:
+        return False
 
 
-def _differ(old: Question, new: Question) -> bool:
-    """A verdict has no grid, so it may stand beside any surface of the same problem."""
-    return any(old[key] != new[key] for key in old.keys() & new.keys())
+def is_inside(name: object) -> bool:
+    """Whether this names a file within a folder. A folder may have come from anyone."""
+    path = Path(name) if isinstance(name, str) else Path()
+    return bool(path.parts) and not path.anchor and ".." not in path.parts
+
+
+def as_lines(entries: Mapping[str, Entry]) -> bytes:
+    lines = (json.dumps({"name": name, **asdict(entry)}) + "\n" for name, entry in entries.items())
+    return "".join(lines).encode()
+
+
+def from_lines(lines: Iterable[bytes]) -> dict[str, Entry]:
+    """A damaged line is skipped. Its file then counts as the user's, so nothing is lost."""
+    entries = {}
+    for line in lines:
+        with contextlib.suppress(ValueError, TypeError, KeyError):
+            fields = dict(json.loads(line))
+            name, settings = fields.pop("name"), dict(fields.pop("settings"))
+            if is_inside(name):
+                entries[name] = Entry(**fields, settings=settings)
+    return entries

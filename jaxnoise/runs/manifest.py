@@ -6,7 +6,7 @@ import json
 import platform
 import textwrap
 from collections.abc import Iterable, Mapping
-from typing import Any, NotRequired, TypedDict, TypeGuard
+from typing import Any, TypedDict, TypeGuard
 
 import numpy as np
 
@@ -26,7 +26,7 @@ class Manifest(TypedDict):
     versions: dict[str, str]
     layout: dict[str, Plain]
     datasets: list[dict[str, str]]
-    traces: NotRequired[dict[str, list[str]]]  # format 1 has none
+    traces: dict[str, list[str]]
 
 
 _LIBRARIES = ("jax", "jaxlib", "numpy", "optax", "pandas", "scikit-learn")
@@ -76,6 +76,7 @@ def is_manifest(content: object) -> TypeGuard[Manifest]:
         "versions": dict,
         "layout": dict,
         "datasets": list,
+        "traces": dict,
     }
     return (
         isinstance(content, dict)
@@ -91,7 +92,7 @@ def study_differences(old: Manifest, new: Manifest) -> list[str]:
     # With the defaults filled in, a setting that a later release adds makes no difference.
     was, now = (defaults(new["command"]) | run["settings"] for run in (old, new))
     if not _changes(old["versions"], new["versions"], ("jax", "jaxlib")):
-        for key in old.get("traces", {}).keys() & new["traces"].keys() & was.keys():
+        for key in old["traces"].keys() & new["traces"].keys() & was.keys():
             pairs = list(zip(old["traces"][key], new["traces"][key], strict=False))
             was[key], now[key] = _by_trace(was[key], pairs, 0), _by_trace(now[key], pairs, 1)
     found = _changes(was, now, [key for key in was | now if key not in _NOT_IDENTITY])
@@ -111,6 +112,12 @@ def repeats_held(old: Manifest, new: Manifest) -> int:
     held, wanted = (run["settings"].get("repeats", 0) for run in (old, new))
     grown = old | {"settings": old["settings"] | {"repeats": wanted}}
     return held if held < wanted and not study_differences(grown, new) else 0
+
+
+def other_release(run: Manifest) -> str | None:
+    """The release that made this run, unless it is the one that is running."""
+    release = run["versions"].get("jaxnoise", "of an unknown version")
+    return None if (release, run["format"]) == (jaxnoise.__version__, FORMAT) else release
 
 
 def code_differences(old: Manifest, new: Manifest) -> list[str]:

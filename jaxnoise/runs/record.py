@@ -24,7 +24,7 @@ from jaxnoise.spec.studies import SPECS, SweepSpec
 
 Plain = bool | int | float | str | Sequence["Plain"] | Mapping[str, "Plain"]  # a TOML value
 
-FORMAT = 2
+FORMAT = 3
 MAX_SPEC_BYTES = 16 * 2**20
 
 # The settings that name data.

@@ -61,13 +61,10 @@ def _described(table: pd.DataFrame, plan: Plan, layout: Mapping[str, object]) ->
 def _in_folder(
     plan: Plan, out: str | os.PathLike[str], overwrite: bool, client: Cluster, progress: bool | None
 ) -> pd.DataFrame:
-    from jaxnoise.runs.folder import claimed
     from jaxnoise.runs.manifest import manifest_of
     from jaxnoise.runs.store import StoredRun
 
-    manifest = manifest_of(plan)
-    with claimed(out) as folder:
-        run = StoredRun(folder, manifest, overwrite)
+    with StoredRun.locked(out, manifest_of(plan), overwrite=overwrite) as run:
         table = run.table
         if table is None:
             growing = cast(Growing, plan)

@@ -1,125 +1,155 @@
-"""What a sweep or a comparison keeps in its folder: a record, its chunks, and then its table."""
+"""What a sweep, forecast or comparison keeps in its folder: a record, chunks, then its table."""
 
 import contextlib
 import json
-import re
+import os
+import warnings
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Self
 
 import pandas as pd
 import tomli_w
 
-from jaxnoise.data.writing import PARTIAL, write_csv
-from jaxnoise.runs import archive, reports
-from jaxnoise.runs.folder import Folder
+import jaxnoise
+from jaxnoise.data.writing import write_csv
+from jaxnoise.migrations.folders import upgraded_record
+from jaxnoise.runs import archive
+from jaxnoise.runs.folder import OutputFolder, WithReports
 from jaxnoise.runs.identity import digest
+from jaxnoise.runs.ledger import Ledger
 from jaxnoise.runs.manifest import (
     Manifest,
     chunk_differences,
     code_differences,
     is_manifest,
+    other_release,
     repeats_held,
     study_differences,
 )
 from jaxnoise.runs.plan import Part
 from jaxnoise.runs.record import SOURCES, check_format, read_toml
 
-RECORD, RESULTS, TABLE, CHUNKS = "run.toml", "results.csv", "results.npz", "chunks"
-REPORTS = (
-    *("summary.csv", "wins.csv", "figure.png", "figure.pdf"),
-    *("audit.json", "accounts.csv", "report.txt"),
-)
-FINISHED = (RESULTS, TABLE, *REPORTS)
-
-_CHUNK = re.compile(r"chunk-(\d+)\.npz")
+RECORD, RESULTS, TABLE, SUMMARY = "run.toml", "results.csv", "results.npz", "summary.csv"
 
 
 class StoredRun:
     """A run in a folder that holds some of it, nothing, or something that may be replaced."""
 
-    def __init__(self, folder: Folder, manifest: Manifest, overwrite: bool) -> None:
-        self.folder, self.path = folder, folder.path
-        self.manifest = manifest
+    def __init__(
+        self, folder: OutputFolder, manifest: Manifest, reports: WithReports | None
+    ) -> None:
+        self.folder, self.manifest, self._reports = folder, manifest, reports
         self.table: pd.DataFrame | None = None  # the results, if the run finished earlier
         self.earlier: tuple[int, pd.DataFrame] | None = None  # fewer repeats, and their results
-        self._recorded = False  # whether run.toml is this run's
-        folder.check_replaceable((RECORD, *FINISHED), _input_files(manifest))
-        if (self.path / CHUNKS).is_file():
-            raise ValueError(
-                f"Cannot make the folder {self.path / CHUNKS}: it is a file. Choose another --out."
-            )
-        self._obstacle = self._inspect()
-        if self._obstacle and not overwrite:
-            raise folder.occupied(self._obstacle)
+        self._is_recorded = False  # whether run.toml is this run's
+        self._holds_results = folder.ledger.is_unchanged(RESULTS)  # this run's, or others
+        folder.check_inputs_stay(
+            {RECORD, RESULTS, TABLE, SUMMARY, *folder.ledger.present("run", "audit")}
+        )
+        if obstacle := self._inspect():
+            folder.check_overwrite(obstacle)
+
+    @classmethod
+    @contextlib.contextmanager
+    def locked(
+        cls, out: str | os.PathLike[str], manifest: Manifest, *, overwrite: bool
+    ) -> Iterator[Self]:
+        """The run that `manifest` describes, in the folder `out`."""
+        with OutputFolder.locked(out, overwrite=overwrite, inputs=_input_files(manifest)) as folder:
+            yield cls(folder, manifest, reports=out if isinstance(out, WithReports) else None)
 
     def _inspect(self) -> str | None:
-        """Take up this run where the folder has it. Otherwise say what is in the way."""
+        """Take up this run where the folder has it. Otherwise say what results are in the way."""
+        path, ledger = self.folder.path, self.folder.ledger
         try:
-            old = read_toml(self.path / RECORD)
+            content = read_toml(path / RECORD)
         except ValueError:
-            old = {}
-        check_format(old, self.path / RECORD)
-        if not is_manifest(old):
-            present = self.folder.present((RECORD, *FINISHED))
-            return f"a {present[0]} that is not part of a jaxnoise run" if present else None
-
+            content = {}
+        recorded = _as_manifest(content, path / RECORD)
+        if ledger.present("audit"):
+            return "an audit"
         # The table has its own copy of the record, since people edit run.toml to use as a spec.
-        header, table = archive.load_table(self.path / TABLE) or ({"run": old}, None)
-        if table is not None and (held := repeats_held(header["run"], self.manifest)):
-            if changes := code_differences(header["run"], self.manifest):
-                return f"a run with fewer repeats that cannot grow: {'; '.join(changes)}"
+        header, table = archive.load_table(path / TABLE) or ({}, None)
+        if table is not None and (finished := _as_manifest(header.get("run"), path / TABLE)):
+            self._holds_results = True
+            return self._take_up_finished(finished, table, recorded)
+        if recorded and (ledger.present("chunk") or self._holds_results):
+            return self._take_up_unfinished(recorded)
+        return None
+
+    def _take_up_finished(
+        self, finished: Manifest, table: pd.DataFrame, recorded: Manifest | None
+    ) -> str | None:
+        if held := repeats_held(finished, self.manifest):
+            if changes := code_differences(finished, self.manifest):
+                return _obstacle("a run with fewer repeats that cannot grow", finished, changes)
             self.earlier = held, table
             return None
-        for run in (header["run"], old):
-            if changes := study_differences(run, self.manifest):
-                return f"a different run: {'; '.join(changes)}"
-        if table is None and not self._chunk_files():
-            return None
-        if table is None and (changes := chunk_differences(old, self.manifest)):
-            return f"an unfinished run that cannot be continued: {'; '.join(changes)}"
-        self.manifest, self.table, self._recorded = old, table, True
+        if changes := study_differences(finished, self.manifest):
+            return _obstacle("a different run", finished, changes)
+        if release := other_release(finished):
+            if self.folder.overwrite:
+                return None
+            warnings.warn(
+                f"{self.folder.path} was made by jaxnoise {release}, and these are its stored "
+                f"results. Those of {jaxnoise.__version__} may differ: to compute them, choose "
+                "another --out, or use --overwrite (overwrite=True).",
+                stacklevel=2,
+            )
+        self._is_recorded = recorded is not None and not study_differences(recorded, finished)
+        self.manifest, self.table = finished, table
+        return None
+
+    def _take_up_unfinished(self, recorded: Manifest) -> str | None:
+        if changes := study_differences(recorded, self.manifest):
+            return _obstacle("a different run", recorded, changes)
+        if changes := chunk_differences(recorded, self.manifest):
+            return _obstacle("an unfinished run that cannot be continued", recorded, changes)
+        self.manifest, self._is_recorded = recorded, True
         return None
 
     def stored(self) -> dict[int, Part]:
         """The sound chunks that the folder has of this run."""
         stamp, parts = self._stamp, {}
-        for file, chunk in self._chunk_files().items():
-            header, part = archive.load(file) or ({}, {})
-            if header == {"run": stamp, "chunk": chunk}:
-                parts[chunk] = part
+        for name in self.folder.ledger.present("chunk"):
+            header, part = archive.load(self.folder.path / name) or ({}, {})
+            if header.get("run") == stamp and name == _chunk_name(header["chunk"]):
+                parts[header["chunk"]] = part
         return parts
 
     def store(self, chunk: int, part: Part) -> None:
         """The record comes with the first chunk, unless finished results still need their own."""
-        if not self._recorded and not self.folder.present(FINISHED):
-            with self.folder.publishing() as staged:
+        if not self._is_recorded and not self._holds_results:
+            with self.folder.publishing("run") as staged:
                 self._write_record(staged)
-            self._recorded = True
-        file = self.path / CHUNKS / f"chunk-{chunk:06}.npz"
-        with self.folder.writing():
-            file.parent.mkdir(exist_ok=True)
+            self._is_recorded = True
+        with self.folder.publishing("chunk") as staged:
+            file = staged / _chunk_name(chunk)
+            file.parent.mkdir()
             archive.save(file, {"run": self._stamp, "chunk": chunk}, part)
 
     def finish(self, table: pd.DataFrame) -> None:
-        """Publish what is missing of the results. The chunks go only once the table is safe."""
+        """Publish what is missing of the results, and any reports that were asked for."""
         is_new = self.table is None
-        outdated = FINISHED if self._obstacle or self.earlier else ()
-        # Release 0.1 wrote no wins.csv for a sweep, so one that is there may be the user's.
-        owned = FINISHED if self._obstacle or self.manifest["command"] == "compare" else ()
-        with reports.publishing(self.folder, outdated, new_results=is_new, owned=owned) as staged:
-            if not self._recorded:
+        with self.folder.publishing("run", outdated=self._outdated()) as staged:
+            if not self._is_recorded:
                 self._write_record(staged)
             if is_new:
                 archive.save_table(staged / TABLE, {"run": self.manifest}, table)
-            if is_new or not self.folder.present([RESULTS]):
+            if is_new or not (self.folder.path / RESULTS).exists():
                 write_csv(table, staged / RESULTS)
-            self.folder.write_reports(table, staged)
-        # Beside an old table, other chunks are those of a run that is to replace it.
-        if is_new or self.stored():
-            partials = [file for file in self.path.glob(f"{CHUNKS}/*") if PARTIAL.match(file.name)]
-            for file in (*self._chunk_files(), *partials):
-                file.unlink()
-            with contextlib.suppress(OSError):  # absent, or it holds someone else's files
-                (self.path / CHUNKS).rmdir()
+            if self._reports:
+                self._reports.write_reports(table, staged)
+
+    def _outdated(self) -> list[str]:
+        """New results outdate the chunks and all earlier results; new reports, only the reports."""
+        ledger = self.folder.ledger
+        if self.table is None:
+            earlier = ledger.present("run", "chunk", "audit")
+        else:
+            earlier = ledger.present("run") if self._reports else {}
+        return [name for name in earlier if name not in (RECORD, RESULTS, TABLE)]
 
     def _write_record(self, staged: Path) -> None:
         (staged / RECORD).write_bytes(tomli_w.dumps(self.manifest).encode())
@@ -130,9 +160,29 @@ class StoredRun:
         grown = {"after": self.earlier[0]} if self.earlier else {}
         return digest(json.dumps(self.manifest | grown, sort_keys=True, default=str))
 
-    def _chunk_files(self) -> dict[Path, int]:
-        named = ((file, _CHUNK.fullmatch(file.name)) for file in self.path.glob(f"{CHUNKS}/*"))
-        return {file: int(match[1]) for file, match in named if match}
+
+def saved_files(out: Path) -> list[str]:
+    """The files of the run in this folder that are there for people to read, results first."""
+    ledger = Ledger.read(out)
+    names = [name for name in (ledger.present("run") if ledger else ()) if name != TABLE]
+    return sorted(names, key=lambda name: (name != RESULTS, name != SUMMARY, name == RECORD, name))
+
+
+def _as_manifest(content: object, file: Path) -> Manifest | None:
+    if not isinstance(content, dict):
+        return None
+    check_format(content, file)
+    record = upgraded_record(content)
+    return record if is_manifest(record) else None
+
+
+def _obstacle(what: str, run: Manifest, changes: list[str]) -> str:
+    release = other_release(run)
+    return f"{what}: {'; '.join(changes)}" + (f". jaxnoise {release} made it" if release else "")
+
+
+def _chunk_name(chunk: int) -> str:
+    return f"chunks/chunk-{chunk:06}.npz"
 
 
 def _input_files(manifest: Manifest) -> list[Path]:

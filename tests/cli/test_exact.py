@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 
 from jaxnoise.cli import surface, verdict
 from jaxnoise.cli.messages import PlainErrors
-from jaxnoise.runs.folder import claimed
+from jaxnoise.runs.folder import OutputFolder
 
 app = typer.Typer(cls=PlainErrors)
 app.command()(surface.surface)
@@ -132,7 +132,7 @@ def test_files_stay_only_beside_answers_to_the_same_question(tmp_path, monkeypat
 
     monkeypatch.setattr(surface, "_CSV_VALUES", 25)
     result = draw(tmp_path, "--grid-size", 6)
-    assert "Removed an earlier result's surface.svg, surface.csv" in result.stdout
+    assert "Removed an earlier result's surface.csv, surface.svg" in result.stdout
     assert visible(tmp_path) == SURFACE - {"surface.csv"}
 
     judge(tmp_path, "sy-de:p=0.2")
@@ -141,22 +141,31 @@ def test_files_stay_only_beside_answers_to_the_same_question(tmp_path, monkeypat
     assert visible(tmp_path) == SURFACE - {"verdict.json"}
 
 
-def test_a_file_that_the_user_changed_is_neither_replaced_nor_removed(tmp_path):
+def test_a_file_that_the_user_changed_is_set_aside_when_it_is_replaced_or_outdated(tmp_path):
     draw(tmp_path)
     (tmp_path / "surface.csv").write_text("my notes")
-    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
     result = draw(tmp_path, population="case-1")
-    assert result.exit_code == 1
-    assert "surface.csv was not written by jaxnoise, or has changed" in result.stderr
-    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+    assert result.exit_code == 0
+    assert "surface.csv, which has changed since jaxnoise wrote it, is now" in result.stderr
+    assert visible(tmp_path) == SURFACE | {"surface.kept.csv"}
 
-    assert "Not part of this result" in judge(tmp_path, "sy-de:p=0.2").stderr
-    assert visible(tmp_path) == {"verdict.json", "surface.csv"}
-    assert (tmp_path / "surface.csv").read_text() == "my notes"
+    (tmp_path / "surface.csv").write_text("more notes")
+    result = judge(tmp_path, "sy-de:p=0.2")
+    assert "Removed an earlier result's surface.npz, surface.png\n" in result.stdout
+    assert visible(tmp_path) == {"verdict.json", "surface.kept.csv", "surface.kept-2.csv"}
+    assert (tmp_path / "surface.kept.csv").read_text() == "my notes"
+    assert (tmp_path / "surface.kept-2.csv").read_text() == "more notes"
+
+
+def test_a_population_is_not_moved_to_make_way_for_its_surface(tmp_path):
+    points = "a,b,y,weight\n1,1,1,1\n1,-1,-1,1\n"
+    (path := tmp_path / "surface.csv").write_text(points)
+    assert "its own data" in draw(tmp_path, population=path).stderr
+    assert visible(tmp_path) == {"surface.csv"} and path.read_text() == points
 
 
 def test_a_folder_in_use_is_refused(tmp_path):
-    with claimed(tmp_path):
+    with OutputFolder.locked(tmp_path):
         assert "Another run is writing" in judge(tmp_path).stderr
     assert not visible(tmp_path)
 

@@ -81,27 +81,27 @@ def test_the_library_keeps_the_reports_until_it_changes_the_results():
     assert held() == RUN
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("again", ["", "--repeats 4", "--seed 1 --overwrite"])
-def test_files_that_the_user_wrote_or_edited_are_left_alone(again):
+def test_no_file_that_the_user_wrote_or_edited_is_lost(again):
     Path("o/contrasts.png").mkdir(parents=True)
-    Path("o/ranking.csv").write_text("mine")
+    foreign = ["ranking.csv", "report.txt", "accounts.csv", "contrasts.png/notes.txt", "wins.csv"]
+    for name in foreign:
+        Path("o", name).write_text("mine")
     run(f"{ONE} --baseline squared")
-    Path("o/table.tex").write_text("edited")
+    edited = ["table.tex", "summary.csv", "figure.png", "figure.pdf", "results.csv"]
+    for name in edited:
+        Path("o", name).write_text("edited")
     result = run(f"{ONE} --baseline GaussianNB {again}")
-    assert [Path("o", name).read_text() for name in ("ranking.csv", "table.tex")] == [
-        "mine",
-        "edited",
-    ]
-    assert "table.tex" in result.stderr and "table.tex" not in result.stdout
+
+    untouched, renamed = foreign[:3], ["contrasts.kept.png/notes.txt", "wins.kept.csv"]
+    assert {Path("o", name).read_text() for name in untouched + renamed} == {"mine"}
+    if not again:  # the results are the same, so nothing needs that name
+        assert Path("o", edited.pop()).read_text() == "edited"
+    for name in edited:
+        kept = name.replace(".", ".kept.")
+        assert Path("o", kept).read_text() == "edited" != Path("o", name).read_text("utf-8")
+        assert kept in result.stderr and name in result.stdout
     assert set(pd.read_csv("o/contrasts.csv").baseline) == {"GaussianNB"}
-
-
-def test_a_users_own_wins_beside_a_sweep_are_left_alone():
-    run(ONE)
-    Path("o/wins.csv").write_text("mine")
-    assert "wins.csv" in run(f"{ONE} --baseline squared --repeats 4").stderr
-    assert Path("o/wins.csv").read_text() == "mine"
 
 
 def test_an_audit_that_replaces_a_sweep_removes_its_reports():

@@ -1,5 +1,4 @@
 import csv
-import os
 
 import numpy as np
 import pandas as pd
@@ -34,15 +33,3 @@ def test_repeated_names_and_index_labels(tmp_path):
     frame = pd.DataFrame([["=a", -1], ["b", 2]], columns=["x", "x"], index=[7, 7])
     write_csv(frame, path := tmp_path / "out.csv")
     assert cells(path) == [["x", "x"], ["'=a", "-1"], ["b", "2"]]
-
-
-def test_a_failed_write_leaves_the_old_file(tmp_path, monkeypatch):
-    def full(descriptor):
-        raise OSError("No space left on device")
-
-    write_csv(pd.DataFrame({"a": [1]}), path := tmp_path / "out.csv")
-    monkeypatch.setattr(os, "fsync", full)
-    with pytest.raises(OSError, match="No space"):
-        write_csv(pd.DataFrame({"a": [2]}), path)
-    assert list(tmp_path.iterdir()) == [path]
-    assert cells(path) == [["a"], ["1"]]

@@ -1,8 +1,10 @@
-"""A failed write never harms finished results, whichever command writes."""
+"""No failure or kill harms finished results or a user's file, whichever command writes."""
 
 import errno
 import itertools
+import json
 import os
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -11,9 +13,11 @@ import pytest
 from matplotlib.figure import Figure
 from typer.testing import CliRunner
 
+import jaxnoise as jn
 from jaxnoise.cli import app
-from jaxnoise.runs import folder as protocol
-from jaxnoise.runs.folder import claimed
+from jaxnoise.runs.folder import OutputFolder, publishing_file
+from jaxnoise.runs.runner import execute
+from tests.fixtures.toy_plan import ToyPlan
 
 STUDY = "my.csv --label y --overwrite"
 # Each command, and what makes its results others.
@@ -27,13 +31,35 @@ COMMANDS = {
 
 
 def files(path):
-    return {file.name: file.read_bytes() for file in path.iterdir() if file.is_file()}
+    return {file.name: file.read_bytes() for file in path.glob("[!.]*") if file.is_file()}
 
 
 def publish(path, outdated=(), **texts):
-    with claimed(path) as folder, folder.publishing(outdated) as staged:
+    with OutputFolder.locked(path) as folder, folder.publishing("run", outdated=outdated) as staged:
         for name, text in texts.items():
             (staged / name).write_text(text)
+
+
+def states_at_a_kill(work, out, monkeypatch):
+    """Copies of `out` as it stood before each change that `work` made to the disk."""
+    copies, is_copying = [], False
+
+    def copying_first(change):
+        def call(*arguments, **options):
+            nonlocal is_copying
+            if not is_copying:
+                is_copying = True
+                copies.append(shutil.copytree(out, out.with_name(f"killed-{len(copies)}")))
+                is_copying = False
+            return change(*arguments, **options)
+
+        return call
+
+    with monkeypatch.context() as patch:
+        for name in ("replace", "rename", "unlink", "rmdir", "mkdir", "fsync"):
+            patch.setattr(os, name, copying_first(getattr(os, name)))
+        work()
+    return copies
 
 
 @pytest.fixture
@@ -65,8 +91,8 @@ def test_a_disk_that_fills_at_any_write_leaves_the_old_results(command, run, mon
             break
         assert "No space left" in result.stderr and result.stderr.count("\n") == 1
         assert files(Path("out")) == before
-    assert room >= len(before) - 1  # the lock is never written
-    assert {path.name for path in Path("out").iterdir()} == set(before)
+    assert room >= len(before)
+    assert {path.name for path in Path("out").iterdir()} == {*before, ".lock", ".jaxnoise-ledger"}
     assert files(Path("out")) != before
 
 
@@ -76,7 +102,7 @@ def test_a_figure_is_written_under_the_lock_and_half_of_one_replaces_nothing(
     command, run, monkeypatch
 ):
     def stop_midway(figure, path, **options):
-        with pytest.raises(ValueError, match="Another run is writing"), claimed("out"):
+        with pytest.raises(ValueError, match="Another run is writing"), OutputFolder.locked("out"):
             pass
         path.write_bytes(b"half")
         raise KeyboardInterrupt
@@ -90,27 +116,104 @@ def test_a_figure_is_written_under_the_lock_and_half_of_one_replaces_nothing(
         assert files(Path("out")) == before
 
 
-@pytest.mark.parametrize("moves", [0, 1])
-def test_a_publication_cut_off_while_moving_is_completed_by_the_next(tmp_path, monkeypatch, moves):
-    publish(tmp_path, a="old", b="old", c="old", mine="kept")
-    replace, count = Path.replace, itertools.count()
+@pytest.mark.filterwarnings("ignore:Set aside")
+def test_a_publication_that_is_killed_at_any_moment_arrives_whole_or_not_at_all(
+    tmp_path, monkeypatch
+):
+    out = tmp_path / "out"
+    publish(out, a="old", b="old", c="old", d="old")
+    for name in "bde":
+        (out / name).write_text("mine")
+    before = files(out)
+    after = dict.fromkeys("abe", b"new") | dict.fromkeys(("b.kept", "d.kept", "e.kept"), b"mine")
 
-    def dying(file, target):
-        if next(count) >= moves:
-            raise SystemExit
-        replace(file, target)
+    def work():
+        publish(out, outdated="abcd", a="new", b="new", e="new")
 
-    with monkeypatch.context() as patch, pytest.raises(SystemExit):
-        patch.setattr(Path, "replace", dying)
-        publish(tmp_path, outdated="abc", a="new", b="new")
-    with claimed(tmp_path):
-        shown = {path.name: path.read_text() for path in tmp_path.iterdir()}
-    assert shown == {"a": "new", "b": "new", "mine": "kept", protocol.LOCK: ""}
+    outcomes = []
+    for killed in states_at_a_kill(work, out, monkeypatch):
+        publish(killed)
+        outcomes.append([before, after].index(files(killed)))
+        assert not list(killed.glob(".jaxnoise-*/"))
+        # The ledger knows the files that arrived, so they can be replaced in their turn.
+        publish(killed, outdated="abcd", a="newer", b="newer", e="newer")
+        assert files(killed) == after | dict.fromkeys("abe", b"newer")
+    assert outcomes == sorted(outcomes) and set(outcomes) == {0, 1}
 
 
-def test_what_a_killed_process_had_staged_is_dropped(tmp_path):
-    (tmp_path / protocol.STAGED / "new").mkdir(parents=True)
-    (tmp_path / protocol.STAGED / "new" / "a").write_text("half")
-    publish(tmp_path, b="new")
-    assert [path.name for path in tmp_path.glob("[!.]*")] == ["b"]
-    assert not (tmp_path / protocol.STAGED).exists()
+@pytest.mark.filterwarnings("ignore:Set aside")
+def test_an_edit_between_a_kill_and_the_next_run_is_kept(tmp_path, monkeypatch):
+    out = tmp_path / "out"
+    publish(out, a="old", b="old")
+    for killed in states_at_a_kill(lambda: publish(out, "ab", a="new"), out, monkeypatch):
+        for name in "ab":
+            (killed / name).write_text(f"my {name}")
+        publish(killed, "ab", a="new")
+        assert sorted(files(killed).values()) == [b"my a", b"my b", b"new"]
+
+
+@pytest.mark.filterwarnings("ignore:Set aside")
+def test_a_run_that_is_killed_at_any_moment_ends_as_an_unbroken_one(tmp_path, monkeypatch):
+    out, plan = tmp_path / "out", ToyPlan(chunks=2)
+    execute(ToyPlan(seed=1), out=out)
+    (out / "results.csv").write_text("my notes")
+    states = states_at_a_kill(lambda: execute(plan, out=out, overwrite=True), out, monkeypatch)
+    assert files(out).keys() == {"run.toml", "results.csv", "results.npz", "results.kept.csv"}
+    assert files(out)["results.kept.csv"] == b"my notes" and len(states) > 20
+    for killed in states:
+        execute(plan, out=killed, overwrite=True)
+        assert files(killed) == files(out) and not (killed / "chunks").exists()
+
+
+def test_a_link_is_set_aside_and_what_it_leads_to_is_untouched(tmp_path):
+    (tmp_path / "elsewhere").write_text("old")
+    publish(out := tmp_path / "out", a="old")
+    (out / "a").unlink()
+    (out / "a").symlink_to(tmp_path / "elsewhere")
+    with pytest.warns(UserWarning, match=r"a\.kept"):
+        publish(out, a="new")
+    assert (out / "a.kept").is_symlink() and files(out) == {"a": b"new", "a.kept": b"old"}
+
+
+@pytest.mark.parametrize("name", ["../mine", "link/mine", "{outside}/mine"])
+def test_a_ledger_has_no_say_outside_its_folder(tmp_path, name):
+    (tmp_path / "mine").write_text("text")
+    publish(out := tmp_path / "out", a="text")
+    (out / "link").symlink_to(tmp_path)
+    name, ledger = name.format(outside=tmp_path), out / ".jaxnoise-ledger"
+    ledger.write_text(ledger.read_text().replace('"a"', json.dumps(name)))
+    publish(out, outdated=[name], b="new")
+    assert files(tmp_path) == {"mine": b"text"}
+
+
+@pytest.mark.parametrize("kept_bytes", [0, 5, -20])
+def test_a_damaged_ledger_loses_nothing(tmp_path, kept_bytes):
+    publish(tmp_path, a="old")
+    ledger = tmp_path / ".jaxnoise-ledger"
+    ledger.write_bytes(ledger.read_bytes()[:kept_bytes])
+    with pytest.warns(UserWarning, match="Set aside"):
+        publish(tmp_path, a="new")
+    publish(tmp_path, a="newer")
+    assert files(tmp_path) == {"a": b"newer", "a.kept": b"old"}
+
+
+def test_a_page_replaces_only_a_page_that_nobody_changed(tmp_path):
+    pytest.importorskip("plotly")
+    grid, page = np.linspace(0, 1, 3), tmp_path / "page.html"
+    for title in ("first", "second"):
+        jn.plot.interactive_surface(grid, grid, np.eye(3), title=title, out=page)
+    assert files(tmp_path).keys() == {"page.html"}
+    page.write_text("edited")
+    with pytest.warns(UserWarning, match=r"page\.kept\.html"):
+        jn.plot.interactive_surface(grid, grid, np.eye(3), title="third", out=page)
+    assert files(tmp_path)["page.kept.html"] == b"edited"
+    assert b"<title>third" in page.read_bytes()
+    with pytest.raises(ValueError, match="is a folder"):
+        jn.plot.interactive_surface(grid, grid, np.eye(3), out=tmp_path)
+
+
+def test_a_single_file_never_takes_the_place_of_its_input(tmp_path):
+    (data := tmp_path / "data.csv").write_text("mine")
+    with pytest.raises(ValueError, match="its own data"), publishing_file(data, inputs=[data]):
+        pytest.fail("The work began.")
+    assert files(tmp_path) == {"data.csv": b"mine"}

@@ -97,7 +97,7 @@ def test_a_hand_written_spec(spec, encoding):
         ('client = "somewhere"', "cannot set client.*`client=`"),
         ('out = "there"', "cannot set out"),
         ('command = "compare"', "spec for 'compare'"),
-        ("format = 3", "Upgrade"),
+        ("format = 4", "Upgrade"),
         ("seed = 1\n[settings]", r"seed belongs under \[settings\]"),
         ("seed = ", "not valid TOML"),
         ('models = ["mine:loss"]', "`models=module:name`"),

@@ -17,7 +17,7 @@ from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
 
 import jaxnoise as jn
-from jaxnoise.runs import archive, store, threads
+from jaxnoise.runs import archive, threads
 from jaxnoise.runs.runner import execute
 from jaxnoise.runs.spec import read_spec
 from jaxnoise.studies.compare.plan import Comparison
@@ -47,7 +47,7 @@ def unbroken(tmp_path):
 
 
 def contents(folder):
-    files = (file for file in folder.rglob("*") if file.is_file() and file.name != ".lock")
+    files = (file for file in folder.rglob("*") if file.is_file() and file.name[0] != ".")
     return {file.relative_to(folder).as_posix(): file.read_bytes() for file in files}
 
 
@@ -81,7 +81,7 @@ def test_a_finished_folder_has_the_record_and_reopens_without_work(out):
     before = contents(out)
     assert set(before) == FINISHED
     record = tomllib.loads(before["run.toml"].decode())
-    assert (record["format"], record["command"], record["settings"]) == (2, "sweep", {"seed": 0})
+    assert (record["format"], record["command"], record["settings"]) == (3, "sweep", {"seed": 0})
     assert record["versions"]["numpy"] == np.__version__
     assert record["datasets"][0]["fingerprint"] == toy_data().fingerprint()
     assert record["datasets"][0]["positive"] == "b"
@@ -103,7 +103,9 @@ def test_a_finished_folder_outlives_its_layout_and_version(out, monkeypatch):
     monkeypatch.setattr(jn, "__version__", "9.0")
     # `misstate` stands for a setting that the first release did not have, at its default.
     later = ToyPlan(2, before=never, extra={"chunk_size": 9, "misstate": 1.0})
-    assert_frame_equal(execute(later, out=out), table, check_exact=True)
+    with pytest.warns(UserWarning, match=r"made by jaxnoise 0\..*Those of 9\.0 may differ"):
+        assert_frame_equal(execute(later, out=out), table, check_exact=True)
+    assert resume(out, overwrite=True) == list(range(6))
 
 
 @pytest.mark.parametrize("overwrite", [False, True])
@@ -122,10 +124,10 @@ def test_damaged_and_misplaced_chunks_are_recomputed(out, tmp_path, unbroken):
     np.savez(files[1], header=np.array([{}], object))
     shutil.copy(files[4], files[2])
     shutil.copy(tmp_path / "other" / "chunks" / files[3].name, files[3])
-    (out / "chunks" / f".{'a' * 32}.partial").write_bytes(b"half")
-    assert resume(out) == [0, 1, 2, 3, 5]
+    with pytest.warns(UserWarning, match="Set aside"):
+        assert resume(out) == [0, 1, 2, 3, 5]
     assert (out / "results.csv").read_bytes() == unbroken
-    assert set(contents(out)) == FINISHED
+    assert set(contents(out)) == FINISHED | {f"chunks/chunk-{n:06}.kept.npz" for n in range(4)}
 
 
 def test_no_flipped_byte_goes_unnoticed(tmp_path):
@@ -151,8 +153,8 @@ def test_tables_come_back_exactly(tmp_path_factory, rows):
 
 
 def test_a_disk_that_fills_at_any_write_loses_nothing(tmp_path, unbroken, monkeypatch):
-    # The record, six chunks, and the table and results.csv, which are each flushed twice.
-    for room in range(11):
+    # The record, the ledger, six chunks, the table and results.csv are each flushed once.
+    for room in range(10):
         out, writes = tmp_path / str(room), itertools.count()
 
         def fsync(descriptor, room=room, writes=writes):
@@ -163,8 +165,8 @@ def test_a_disk_that_fills_at_any_write_loses_nothing(tmp_path, unbroken, monkey
             patch.setattr(os, "fsync", fsync)
             with pytest.raises(OSError, match=r"No space left.*same command"):
                 execute(ToyPlan(), out=out)
-        assert not [name for name in contents(out) if name.endswith((".partial", ".csv"))]
-        assert resume(out) == list(range(max(room - 1, 0), 6))
+        assert not list(out.rglob("*.partial")) and not list(out.rglob("*.csv"))
+        assert resume(out) == list(range(max(room - 2, 0), 6))
         assert (out / "results.csv").read_bytes() == unbroken
 
 
@@ -218,7 +220,6 @@ def test_a_different_run_is_refused_by_name(out, finished, change, named):
 @pytest.mark.parametrize("at", [0, 3])
 def test_finished_results_stand_until_their_replacement_is_whole(out, unbroken, stop, at):
     old = execute(ToyPlan(seed=1), out=out)
-    (out / "figure.png").write_text("of the old run")
     before = contents(out)
 
     def fail(chunk, device):
@@ -240,6 +241,10 @@ def test_an_edited_record_does_not_pass_off_the_old_table(out):
     edit(out / "run.toml", "seed = 0", "seed = 1")
     with pytest.raises(ValueError, match="seed was 0 and is now 1"):
         execute(ToyPlan(seed=1), out=out)
+    with pytest.warns(UserWarning, match=r"run\.kept\.toml"):
+        assert resume(out) == []
+    assert "seed = 0" in (out / "run.toml").read_text()
+    assert "seed = 1" in (out / "run.kept.toml").read_text()
 
 
 def test_chunks_of_another_layout_or_version_are_not_mixed(out, monkeypatch):
@@ -263,26 +268,48 @@ def test_an_unfinished_run_outlasts_a_replacement_that_fails_at_once(out):
 
 def test_overwrite_removes_only_our_files(out):
     interrupt(out, seed=1)
-    theirs = {"notes.txt", "figure-final.png", "chunks/mine.npz"}
-    for name in (*theirs, *store.REPORTS):
+    theirs = {"notes.txt", "figure-final.png", "chunks/mine.npz", "chunks/chunk-000099.npz"}
+    theirs |= {"summary.csv", "wins.csv", "figure.png", "audit.json", "accounts.csv", "report.txt"}
+    for name in theirs:
         (out / name).write_text("kept")
     resume(out, overwrite=True)
     assert set(contents(out)) == FINISHED | theirs
 
 
+@pytest.mark.parametrize("overwrite", [False, True])
 @pytest.mark.parametrize(
-    ("name", "text"), [("results.csv", "a,b"), ("run.toml", "seed = 0"), ("run.toml", "[[[")]
+    ("name", "kept", "text"),
+    [
+        ("results.csv", "results.kept.csv", "a,b"),
+        ("results.npz", "results.kept.npz", "mine"),
+        ("run.toml", "run.kept.toml", "seed = 0"),
+        ("run.toml", "run.kept.toml", "[[["),
+        ("chunks", "chunks.kept", "mine"),
+    ],
 )
-def test_a_foreign_file_is_refused(tmp_path, name, text):
+def test_a_foreign_file_is_set_aside(tmp_path, name, kept, text, overwrite):
     (tmp_path / name).write_text(text)
-    with pytest.raises(ValueError, match=f"{name} that is not part of"):
-        resume(tmp_path)
-    assert contents(tmp_path) == {name: text.encode()}
-    resume(tmp_path, overwrite=True)
-    assert set(contents(tmp_path)) == FINISHED
+    with pytest.warns(
+        UserWarning, match=f"{name}, which is not known as jaxnoise's, is now {kept}"
+    ):
+        resume(tmp_path, overwrite=overwrite)
+    assert set(contents(tmp_path)) == FINISHED | {kept}
+    assert (tmp_path / kept).read_text() == text
 
 
-@pytest.mark.parametrize("name", ["results.csv", "summary.csv", "accounts.csv"])
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("finished", [False, True])
+def test_a_copy_without_the_hidden_files_is_still_the_run(out, tmp_path, finished):
+    resume(out) if finished else interrupt(out)
+    copy = shutil.copytree(out, tmp_path / "copy", ignore=shutil.ignore_patterns(".*"))
+    with pytest.raises(ValueError, match="a different run"):
+        execute(ToyPlan(seed=1), out=copy)
+    assert resume(copy) == ([] if finished else [3, 4, 5])
+    execute(ToyPlan(seed=1), out=copy, overwrite=True)
+    assert set(contents(copy)) == FINISHED
+
+
+@pytest.mark.parametrize("name", ["results.csv", "summary.csv"])
 def test_a_run_never_replaces_its_own_data(tmp_path, name):
     jn.datasets.load("wdbc").frame.to_csv(path := tmp_path / name, index=False)
     before = contents(tmp_path)
@@ -294,10 +321,13 @@ def test_a_run_never_replaces_its_own_data(tmp_path, name):
 
 
 @pytest.mark.parametrize("overwrite", [False, True])
-def test_a_newer_format_is_refused(out, overwrite):
+@pytest.mark.parametrize(
+    ("name", "key"), [("run.toml", "format = "), (".jaxnoise-ledger", '"format": ')]
+)
+def test_a_newer_format_is_refused(out, overwrite, name, key):
     resume(out)
-    edit(out / "run.toml", "format = 2", "format = 3")
-    with pytest.raises(ValueError, match=r"format 3.*Upgrade"):
+    edit(out / name, f"{key}3", f"{key}4")
+    with pytest.raises(ValueError, match=r"format 4.*Upgrade"):
         resume(out, overwrite=overwrite)
 
 
@@ -344,10 +374,3 @@ def test_a_real_study_resumes_reopens_and_runs_from_its_record(
     monkeypatch.setattr(plan, "run", never)
     moved = options | {"data": shutil.move(tmp_path / "my.csv", "my.csv")}
     assert_frame_equal(study(**moved, out="."), table, check_exact=True)
-
-
-def test_a_users_own_summary_is_not_replaced(tmp_path):
-    (tmp_path / "summary.csv").write_text("mine")
-    with pytest.raises(ValueError, match=r"summary\.csv that is not part of a jaxnoise run"):
-        execute(ToyPlan(before=never), out=tmp_path)
-    assert (tmp_path / "summary.csv").read_text() == "mine"

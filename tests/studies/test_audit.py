@@ -210,27 +210,41 @@ def test_other_results_are_replaced_only_on_request(frame, tmp_path):
         return jn.audit(frame, label="kind", out=tmp_path, **QUICK, **options)
 
     results = tmp_path / "results.csv"
-    results.write_text("mine")
-    with pytest.raises(ValueError, match=r"not part of an audit.*--overwrite"):
-        run()
-    assert results.read_text() == "mine"
-    run(overwrite=True)
+    run()
     first = results.read_text()
     run()
-    assert results.read_text() == first
-    with pytest.raises(ValueError, match="an audit with other seed"):
+    assert results.read_text() == first and not list(tmp_path.glob("*.kept*"))
+    with pytest.raises(ValueError, match=r"an audit with other seed.*--overwrite"):
         run(seed=1)
-    results.write_text(first + "checked by hand")
-    with pytest.raises(ValueError, match="has changed"):
-        run()
-    with pytest.raises(ValueError, match="its own data"):
-        frame.to_csv(results, index=False)
-        jn.audit(results, label="kind", out=tmp_path, overwrite=True)
-    (tmp_path / "run.toml").write_text("")
+    sweep = {"label": "kind", "models": "squared", "rates": 0, "repeats": 1, "out": tmp_path}
+    with pytest.raises(ValueError, match=r"holds an audit\."):
+        jn.sweep(frame, **sweep)
+    jn.sweep(frame, **sweep, overwrite=True)
+    assert not (tmp_path / "report.txt").exists()
     with pytest.raises(ValueError, match="a sweep or a comparison"):
         run()
     run(overwrite=True)
-    assert not (tmp_path / "run.toml").exists()
+    assert results.read_text() == first and not (tmp_path / "run.toml").exists()
+    frame.to_csv(results, index=False)
+    with pytest.raises(ValueError, match="its own data"):
+        jn.audit(results, label="kind", out=tmp_path, overwrite=True)
+
+
+@pytest.mark.parametrize("again", [{}, {"seed": 1, "overwrite": True}])
+def test_an_audit_loses_no_foreign_or_marked_up_file(frame, tmp_path, again):
+    (tmp_path / "results.csv").write_text("mine")
+    with pytest.warns(UserWarning, match=r"results\.kept\.csv"):
+        jn.audit(frame, label="kind", out=tmp_path, **QUICK)
+    for name in ("results.csv", "report.txt", "accounts.csv", "audit.json"):
+        (tmp_path / name).write_text("checked")
+    with pytest.warns(UserWarning, match=r"report\.txt, which has changed"):
+        table = jn.audit(frame, label="kind", out=tmp_path, **QUICK, **again)
+    assert {file.name: file.read_text() for file in tmp_path.glob("*.kept*")} == {
+        "results.kept.csv": "mine",
+        "results.kept-2.csv": "checked",
+        **dict.fromkeys(("report.kept.txt", "accounts.kept.csv", "audit.kept.json"), "checked"),
+    }
+    assert list(pd.read_csv(tmp_path / "results.csv")["row"]) == list(table["row"])
 
 
 @pytest.mark.parametrize(

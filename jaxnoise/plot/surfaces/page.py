@@ -3,7 +3,6 @@
 import html
 import os
 from collections.abc import Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -57,7 +56,8 @@ def interactive_surface(
     """`jn.plot.surface` as a plotly Figure that turns, with a slider over the `rates`.
 
     `out` is a file to write it to, as one HTML page that needs no network. There the clean and the
-    noisy surface turn together. It needs `pip install 'jaxnoise[html]'`.
+    noisy surface turn together. A file of yours with that name, or a page that you have edited, is
+    renamed and kept. It needs `pip install 'jaxnoise[html]'`.
     """
     require_plotly()
     from plotly.graph_objects import Figure
@@ -89,7 +89,7 @@ def interactive_surface(
         slider = {"currentvalue": {"prefix": "rate "}, "x": 0.1, "len": 0.8, "pad": {"b": 10}}
         figure.update_layout(sliders=[slider | {"steps": steps}])
     if out is not None:
-        _write(figure, panels.title.partition("\n")[0] or "Risk surface", Path(out).expanduser())
+        _write(figure, panels.title.partition("\n")[0] or "Risk surface", out)
     return figure
 
 
@@ -100,11 +100,14 @@ def require_plotly() -> None:
         raise ValueError("A page needs plotly: pip install 'jaxnoise[html]'.") from None
 
 
-def _write(figure: "Figure", title: str, path: Path) -> None:
+def _write(figure: "Figure", title: str, out: str | os.PathLike[str]) -> None:
+    from jaxnoise.runs.folder import publishing_file
+
     config = {"displaylogo": False, "showSendToCloud": False}
     plot = figure.to_html(config, full_html=False, div_id="surface", post_script=_LINK)
     page = _PAGE.format(title=html.escape(title), plot=plot)
-    path.write_text(page, encoding="utf-8", errors="replace")
+    with publishing_file(out) as path:
+        path.write_text(page, encoding="utf-8", errors="replace")
 
 
 def _name(kind: str, place: int) -> str:

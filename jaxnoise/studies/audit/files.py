@@ -8,13 +8,14 @@ from pathlib import Path
 import pandas as pd
 
 from jaxnoise.data.writing import checksum, write_csv
-from jaxnoise.runs import reports, store
-from jaxnoise.runs.folder import Folder, claimed
+from jaxnoise.runs import store
+from jaxnoise.runs.folder import OutputFolder, WithReports
+from jaxnoise.runs.ledger import Ledger
+from jaxnoise.runs.record import FORMAT
 from jaxnoise.studies.audit import report as audit_report
 from jaxnoise.studies.audit.accounts import Standing
 
 RECORD, ACCOUNTS, REPORT, FIGURE = "audit.json", "accounts.csv", "report.txt", "figure.png"
-FORMAT = 2
 FILES = (store.RESULTS, ACCOUNTS, REPORT, FIGURE, RECORD)
 
 
@@ -33,34 +34,29 @@ def keep(
     overwrite: bool,
 ) -> pd.DataFrame:
     """Compute an audit of `source` and publish it, if what `out` holds may be replaced."""
-    with claimed(out) as folder:
-        of_a_run = (*store.FINISHED, store.RECORD) if folder.present([store.RECORD]) else ()
-        inputs = [Path(source).expanduser()] if isinstance(source, str | os.PathLike) else []
-        folder.check_replaceable(FILES + of_a_run, inputs)
-        obstacle = "a sweep or a comparison" if of_a_run else _obstacle(folder, settings)
-        if obstacle and not overwrite:
-            raise folder.occupied(obstacle)
+    inputs = [source] if isinstance(source, str | os.PathLike) else []
+    with OutputFolder.locked(out, overwrite=overwrite, inputs=inputs) as folder:
+        outdated = folder.ledger.present("audit", "run", "chunk")
+        folder.check_inputs_stay([*FILES, *outdated])
+        if obstacle := _obstacle(folder.ledger, settings):
+            folder.check_overwrite(obstacle)
         table = compute()
-        with reports.publishing(
-            folder, FILES + of_a_run, new_results=True, owned=of_a_run
-        ) as staged:
+        with folder.publishing("audit", settings=settings, outdated=outdated) as staged:
             _write(table, staged)
-            folder.write_reports(table, staged)
+            if isinstance(out, WithReports):
+                out.write_reports(table, staged)
     return table
 
 
-def _obstacle(folder: Folder, settings: dict[str, object]) -> str | None:
-    present = folder.present(FILES)
-    try:
-        record = json.loads((folder.path / RECORD).read_bytes())
-        old, written = dict(record["settings"]), record["results_sha256"]
-    except (OSError, ValueError, KeyError, TypeError):
-        return f"a {present[0]} that is not part of an audit" if present else None
-    if changed := [key for key in settings | old if old.get(key) != settings.get(key)]:
-        return f"an audit with other {', '.join(changed).replace('fingerprint', 'data')}"
-    # People mark up the ranking as they review it.
-    if store.RESULTS in present and checksum(folder.path / store.RESULTS) != written:
-        return f"a {store.RESULTS} that has changed since its audit"
+def _obstacle(ledger: Ledger, settings: dict[str, object]) -> str | None:
+    """The other results that the folder holds, in words."""
+    if ledger.present("run", "chunk"):
+        return "a sweep or a comparison"
+    for entry in ledger.present("audit").values():
+        old, release = entry.settings, entry.earlier_release
+        if changed := [key for key in {**settings, **old} if old.get(key) != settings.get(key)]:
+            what = f"an audit with other {', '.join(changed).replace('fingerprint', 'data')}"
+            return what + (f". jaxnoise {release} made it" if release else "")
     return None
 
 
