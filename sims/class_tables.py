@@ -1,11 +1,12 @@
 """Du and Cai's Tables 3 and 4: eight models on 22 data sets, under both protocols."""
 
+import itertools
 from pathlib import Path
 
 import jax
 import pandas as pd
 from matplotlib.figure import Figure
-from scipy.stats import wilcoxon
+from scipy.stats import t, wilcoxon
 
 import jaxnoise as jn
 from jaxnoise.plot import model_style
@@ -54,13 +55,30 @@ def table_3(fits: pd.DataFrame) -> pd.DataFrame:
     return cells.reset_index()
 
 
+def papers_wins(fits: pd.DataFrame) -> pd.DataFrame:
+    """By Du and Cai's paired t-test over the repeats, which is not corrected for shared rows.
+
+    It shows only that a lead survives other folds of the same rows.
+    """
+    scores = fits.pivot(index=["data", "repeat"], columns="model", values="accuracy")
+    rows = []
+    for model, against in itertools.permutations(fits["model"].unique(), 2):
+        leads = (scores[model] - scores[against]).groupby(level="data")
+        mean = leads.mean().round(12)  # so that equal scores tie
+        significant = mean.abs() > t.ppf(0.975, leads.count() - 1) * leads.sem()
+        wins, losses = (significant & (mean > 0)).sum(), (significant & (mean < 0)).sum()
+        rows.append((model, against, wins, len(mean) - wins - losses, losses))
+    return pd.DataFrame(rows, columns=["model", "against", "wins", "ties", "losses"])
+
+
 def table_4(fits: pd.DataFrame) -> pd.DataFrame:
     """Wins/ties/losses of each model against each other one.
 
-    Under `best-of-grid` the test is the paper's, which shows only that a lead survives other folds.
+    Under `best-of-grid` the test is the paper's. Under `nested` it is the corrected one.
     """
     paper = pd.DataFrame({m: row.split() for m, row in published.WINS.items()}, index=MODELS)
-    ours = jn.win_tie_loss(fits)[["model", "against", "wins", "ties", "losses"]].to_numpy()
+    wins = jn.win_tie_loss(fits) if (fits["protocol"] == "nested").all() else papers_wins(fits)
+    ours = wins[["model", "against", "wins", "ties", "losses"]].to_numpy()
     rows = [(a, b, paper.loc[b, a], f"{won}/{tied}/{lost}") for a, b, won, tied, lost in ours]
     return pd.DataFrame(rows, columns=["model", "against", "paper", "wins_ties_losses"])
 

@@ -103,9 +103,8 @@ def standings(results: pd.DataFrame) -> pd.DataFrame:
     # The ceiling's folds are stratified on other labels, and so pair with none.
     paired = results[results["model"] != CEILING].assign(protocol="nested", tuned_by="")
     gains = jn.contrast(paired, baseline="logistic").set_index(["data", "model"])
-    names = {"corrected_low": "low", "corrected_high": "high", "corrected_p": "p"}
-    names = {"difference": "gain", **names, "corrected_holm_p": "holm_p"}
-    return table.join(gains[list(names)].rename(columns=names)).reset_index()
+    tests = gains[["difference", "low", "high", "p", "holm_p"]]
+    return table.join(tests.rename(columns={"difference": "gain"})).reset_index()
 
 
 def mean_gains(table: pd.DataFrame) -> pd.DataFrame:

@@ -19,12 +19,12 @@ ALLOWED = {
     "networks": PURE | {"linear"},
     "exact": PURE | {"linear", "data"},
     "estimator": PURE | {"linear", "data"},
-    "runs": PURE | {"linear", "data", "spec", "migrations"},
+    "runs": PURE | {"linear", "data", "spec", "migrations", "stats"},
     "migrations": {"data", "runs"},
     "engine": PURE | {"linear", "data", "estimator", "networks"},
-    "stats": {"core", "data", "runs"},
+    "stats": {"core", "data"},
     "studies": PURE | {"linear", "exact", "data", "engine", "runs", "spec", "stats"},
-    "plot": PURE | {"linear", "exact", "data", "runs", "stats", "studies"},
+    "plot": PURE | {"linear", "exact", "data", "runs", "stats"},
 }
 
 

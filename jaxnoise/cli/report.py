@@ -17,10 +17,9 @@ from jaxnoise.cli.messages import as_flags
 from jaxnoise.data import write_csv
 from jaxnoise.plot.phases import has_phases
 from jaxnoise.runs.folder import WithReports
-from jaxnoise.runs.scores import asked_metrics
 from jaxnoise.runs.store import saved_files
 from jaxnoise.stats import settings
-from jaxnoise.stats.scores import last_epochs
+from jaxnoise.stats.results import Kind, Results
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -35,13 +34,11 @@ def run(study: Callable[..., pd.DataFrame], options: dict[str, Any]) -> None:
     if baseline is not None:
         _check_baseline(study, options, baseline)
     write = functools.partial(_write_reports, baseline=baseline)
-    table = study(**options | {"out": out and WithReports(out, write)})
-    if "epoch" in table:
-        typer.echo("After the last epoch:")
-    table = last_epochs(table)
-    (terminal.print_comparison if "protocol" in table else terminal.print_sweep)(table)
+    results = Results.of(study(**options | {"out": out and WithReports(out, write)}))
+    terminal.print_results(results)
     if baseline is not None:
-        terminal.print_contrasts(stats.contrast(table, baseline=baseline, metric=_metric(table)))
+        table, metric = results.after_last_epoch().to_frame(), results.main_metric
+        terminal.print_contrasts(stats.contrast(table, baseline=baseline, metric=metric))
     print_saved(out)
 
 
@@ -71,33 +68,28 @@ def _check_baseline(
         pd.DataFrame(one.grid, columns=one.axes).assign(model=one.name) for one in candidates
     )
     rows = rows[["model"]] if fitting.tuning else rows
-    settings.contender(rows.reset_index(drop=True), baseline, "baseline")
-    if settings.contenders(rows).nunique() < 2:
+    settings.find_variant(rows.reset_index(drop=True), baseline, "baseline")
+    if settings.variant_names(rows).nunique() < 2:
         raise ValueError(f"--baseline needs another model to compare with {baseline}.")
-
-
-def _metric(table: pd.DataFrame) -> str:
-    asked = asked_metrics(table)
-    return asked[0] if asked and "accuracy" not in asked else "accuracy"
 
 
 def _write_reports(table: pd.DataFrame, staged: Path, baseline: str | None) -> None:
     draw = functools.partial(save_for_print, staged)
-    is_comparison, metric = "protocol" in table, _metric(table)
+    results = Results.of(table)
+    is_comparison, metric = results.kind is Kind.COMPARISON, results.main_metric
     means = plot.compare if is_comparison else plot.sweep
     write_csv(stats.summarize(table), staged / "summary.csv")
-    if "epoch" in table:
+    if results.kind is Kind.HISTORY:
         with or_without("history"):
             draw(plot.history(table), "history")
-    table = last_epochs(table)
-    models = settings.contenders(settings.entries(table)).nunique()
+    results = results.after_last_epoch()
+    table, models = results.to_frame(), len(results.variants)
     with or_without("figure"):
         draw(means(table), "figure")
-    if is_comparison:
-        write_csv(stats.win_tie_loss(table), staged / "wins.csv")
-    elif baseline is not None:
+    if is_comparison or baseline is not None:
         with or_without("wins.csv"):
-            _check_pairs(models, "win_tie_loss")
+            if not is_comparison:
+                _check_pairs(models, "win_tie_loss")
             write_csv(stats.win_tie_loss(table, metric=metric), staged / "wins.csv")
     if baseline is not None:
         with or_without("contrasts"):
@@ -108,8 +100,10 @@ def _write_reports(table: pd.DataFrame, staged: Path, baseline: str | None) -> N
         with or_without("ranking"):
             _check_pairs(models, "ranking")
             write_csv(stats.ranking(table, metric=metric), staged / "ranking.csv")
+            overall = stats.ranking(table, metric=metric, overall=True)
+            write_csv(overall, staged / "ranking-overall.csv")
             draw(plot.ranking(table), "ranking")
-    if has_phases(table):
+    if has_phases(results):
         with or_without("phase map"):
             draw(plot.phase(table), "phase")
     with or_without("table.tex"):

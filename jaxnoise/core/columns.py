@@ -4,3 +4,8 @@ METRICS = ("accuracy", "balanced_accuracy", "auc", "log_loss")
 FOLD_METRICS = ("accuracy", "balanced_accuracy", "log_loss")  # those of a comparison
 OF_TRAINING = ("train_accuracy", "memorized")  # only a history has these
 PENALTIES = ("alpha", "beta")
+
+
+def fold_column(metric: str, fold: int) -> str:
+    """The column of a comparison that holds this metric in this fold."""
+    return f"fold_{fold}" if metric == "accuracy" else f"{metric}_fold{fold}"

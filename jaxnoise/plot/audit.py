@@ -38,7 +38,7 @@ def audit(table: "pd.DataFrame", *, ax: "Axes | None" = None) -> "Figure":
     )
     figure, ax = figure_and_axes(ax)
     # Each side has its own curve, since the share can jump at the boundary.
-    crowned = not attrs.get("bent") and attrs.get("answer") != "no sign"
+    marks_best = not attrs.get("bent") and attrs.get("answer") != "no sign"
     gap = int((distance < 0).sum())
     for rank, record in enumerate(attrs["accounts"]):
         name = record["account"]
@@ -46,11 +46,12 @@ def audit(table: "pd.DataFrame", *, ax: "Axes | None" = None) -> "Figure":
             expected = [one["expected"][name] for one in bins]
             ax.plot(
                 *(np.insert(values, gap, np.nan) for values in (distance, expected)),
-                label=f"expected by {name}" + " (best)" * (rank == 0 and crowned),
+                label=f"expected by {name}" + " (best)" * (rank == 0 and marks_best),
                 markersize=4,
                 **model_style(record["model"]),
             )
 
+    # Wilson's interval, in which z²/n pulls the share towards ½.
     pull = 1.96**2 / rows
     centre = (observed + pull / 2) / (1 + pull)
     half = np.sqrt(pull * observed * (1 - observed) + pull**2 / 4) / (1 + pull)

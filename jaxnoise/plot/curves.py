@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from jaxnoise.plot import panels, words
+from jaxnoise.plot import panels
 from jaxnoise.plot.estimates import Estimates
-from jaxnoise.plot.style import GREY, THEORY_LINES, THEORY_MARKS, AxesGrid, Style
-from jaxnoise.stats import settings
+from jaxnoise.plot.style import GREY, THEORY_LINES, THEORY_MARKS, AxesGrid, Style, literal
+from jaxnoise.stats import captions, settings
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -28,7 +28,7 @@ _MOST_MARKERS = 15
 def curves(estimates: Estimates, x: str, lines: str | None, ax: "AxesGrid | None") -> "Figure":
     """A curve for each model and, if `lines` names a setting, for each of its values."""
     drawn = [x] if lines is None else [x, lines]
-    estimates = estimates.contending(drawn)
+    estimates = estimates.as_variants(keeping=drawn)
     rows = estimates.rows
     styles, keys = _styles(estimates, lines)
     grid = panels.grid(rows, drawn, ax, share_y=True)
@@ -38,18 +38,24 @@ def curves(estimates: Estimates, x: str, lines: str | None, ax: "AxesGrid | None
         for place, ((model, *value), curve) in enumerate(each):
             style = styles[model, value[0] if value and pd.notna(value[0]) else None]
             if len(ticks) == 1:
-                _beside(panel.ax, curve, ticks[0], (place + 0.5) / len(each) - 0.5, style)
+                offset = (place + 0.5) / len(each) - 0.5
+                _side_by_side(panel.ax, curve, at=ticks[0], offset=offset, style=style)
             else:
-                _curve(panel.ax, curve.sort_values(x), x, ticks, style, len(each))
+                _curve(panel.ax, curve, x=x, ticks=ticks, style=style, crowded=len(each) > 5)
         if estimates.baseline is not None:
             panel.ax.axhline(0, color="0.3", linewidth=0.8, zorder=1)
         _scale(panel.ax, x, ticks)
         panels.tidy(panel.ax, "both" if len(ticks) > 1 else "y")
         # Panels share the label at the bottom only if their rates are of one kind.
         if panel.lowest or rows["units"].nunique(dropna=False) > 1:
-            panel.ax.set_xlabel(words.axis_label(x, panel.rows["units"].iloc[0]))
+            label, units = literal(settings.setting_of(x).axis), panel.rows["units"].iloc[0]
+            has_units = x == "rate" and pd.notna(units)
+            panel.ax.set_xlabel(f"{label}\n(additive: in {units})" if has_units else label)
         if panel.leftmost:
             panel.ax.set_ylabel(estimates.label)
+    if estimates.is_share:  # only now, since fixing one panel's limits fixes its neighbours'
+        for panel in grid.panels:
+            panel.ax.set_ylim(panels.within_0_and_1(panel.ax.get_ylim()))
     looks = THEORY_LINES if rows[x].nunique() > 1 else THEORY_MARKS
     keys |= {stage: {"color": GREY} | looks[stage] for stage in estimates.theory}
     grid.legend(keys, estimates.caption)
@@ -62,18 +68,24 @@ def _styles(
     """The style of each model at each value of `lines`, or at none; and the legend's keys."""
     from matplotlib import colormaps
 
-    keys = {model: estimates.styles[model] for model in estimates.rows["model"].unique()}
-    styles: dict[tuple[str, float | None], Style] = {(m, None): s for m, s in keys.items()}
-    if estimates.theory:  # which takes the lines, and leaves a model its points
-        styles = {key: style | {"linestyle": "-"} for key, style in styles.items()}
-        keys = {model: style | {"linestyle": ""} for model, style in keys.items()}
+    names = estimates.names
+    of_model = {model: estimates.styles[model] for model in names}
+    # A forecast takes the dashes for itself, and so do the values of `lines`.
+    solid = {"linestyle": "-"} if estimates.theory else {}
+    marker_only = {"linestyle": ""} if estimates.theory or lines is not None else {}
+    styles: dict[tuple[str, float | None], Style] = {
+        (model, None): style | solid for model, style in of_model.items()
+    }
+    keys = {names[model]: style | marker_only for model, style in of_model.items()}
     if lines is None:
         return styles, keys
-    values = np.unique(estimates.rows[lines].dropna())
+
+    values, grey = np.unique(estimates.rows[lines].dropna()), {"color": GREY}
     # One model leaves colour free to show the value. Several need it themselves.
-    if len(keys) == 1:
+    if len(names) == 1:
         shades = colormaps["viridis"](np.linspace(0, 0.85, len(values)))
         looks = [{"color": tuple(shade), "linestyle": "-"} for shade in shades]
+        keys = {name: style | grey for name, style in keys.items()}
     elif len(values) <= len(_DASHES):
         looks = [{"linestyle": dash} for dash in _DASHES[: len(values)]]
     else:
@@ -81,16 +93,16 @@ def _styles(
             f"Several models can share a panel at up to {len(_DASHES)} values of {lines}, not "
             f"{len(values)}. Plot one model, or fewer values."
         )
-    by_value = dict(zip(values, looks, strict=True))
-    styles |= {(m, v): style | look for m, style in keys.items() for v, look in by_value.items()}
-    grey = {"color": GREY}
-    keys = {m: s | {"linestyle": ""} | (grey if len(keys) == 1 else {}) for m, s in keys.items()}
-    return styles, keys | {words.in_words(lines, v): grey | look for v, look in by_value.items()}
+    for value, look in zip(values, looks, strict=True):
+        styles |= {(model, value): style | look for model, style in of_model.items()}
+        keys[captions.setting_in_words(lines, value)] = grey | look
+    return styles, keys
 
 
 def _curve(
-    ax: "Axes", curve: pd.DataFrame, x: str, ticks: np.ndarray, style: Style, among: int
+    ax: "Axes", curve: pd.DataFrame, *, x: str, ticks: np.ndarray, style: Style, crowded: bool
 ) -> None:
+    curve = curve.sort_values(x)
     if curve[x].isna().all():
         # The model has no such setting, so its score is a level, with one marker to name it.
         curve = curve.iloc[[0, 0]].assign(**{x: ticks[[0, -1]]})
@@ -103,21 +115,25 @@ def _curve(
         ax.plot(at, curve[stage].to_numpy(float), **look)
     if "limit" in curve:
         style = style | {"linestyle": ""}
-    ax.plot(at, mean, linewidth=1.5, **style)
+    ax.plot(at, mean, linewidth=1.5, clip_on=False, **style)
     if len(curve) > 1:
-        faint = 0.18 if among <= 5 else 0.1
-        ax.fill_between(at, low, high, color=style["color"], alpha=faint, linewidth=0)
-    else:
-        ax.vlines(at, low, high, color=style["color"])
+        opacity = 0.05 if crowded else 0.15
+        ax.fill_between(at, low, high, color=style["color"], alpha=opacity, linewidth=0)
+    # A point with no neighbour has no band.
+    has_mean = np.pad(np.isfinite(mean), 1)
+    if (alone := has_mean[1:-1] & ~has_mean[:-2] & ~has_mean[2:]).any():
+        ax.vlines(at[alone], low[alone], high[alone], color=style["color"])
 
 
-def _beside(ax: "Axes", point: pd.DataFrame, at: float, offset: float, style: Style) -> None:
+def _side_by_side(
+    ax: "Axes", point: pd.DataFrame, *, at: float, offset: float, style: Style
+) -> None:
     """A panel with one value sets its models side by side, or each would hide the last."""
     from matplotlib.transforms import ScaledTranslation
 
     mean, low, high = point[["mean", "low", "high"]].to_numpy(float)[0]
     shifted = ax.transData + ScaledTranslation(1.6 * offset, 0, ax.figure.dpi_scale_trans)
-    ax.plot([at], [mean], transform=shifted, **style)
+    ax.plot([at], [mean], transform=shifted, clip_on=False, **style)
     ax.plot([at, at], [low, high], transform=shifted, color=style["color"], linewidth=1.5)
     ax.update_datalim([(at, y) for y in (mean, low, high)])
     for stage, value in point.filter(THEORY_MARKS).iloc[0].dropna().items():
@@ -130,8 +146,8 @@ def _scale(ax: "Axes", x: str, ticks: np.ndarray) -> None:
     from matplotlib.ticker import NullLocator
 
     positive = ticks[ticks > 0]
-    is_linear = x in ("rate", "epoch", "misstate") or x.startswith("noise_")
-    if not is_linear and len(positive) > 1 and positive[-1] / positive[0] >= 10:
+    spans_a_decade = len(positive) > 1 and positive[-1] / positive[0] >= 10
+    if settings.setting_of(x).scale == "log" and spans_a_decade:
         if ticks[0] > 0:
             ax.set_xscale("log")
         else:

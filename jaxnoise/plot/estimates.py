@@ -1,119 +1,177 @@
 """What a study's figure shows: each setting's mean or difference, with its interval."""
 
+import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
 
 import pandas as pd
 
 from jaxnoise.core.names import unknown
-from jaxnoise.plot import words
-from jaxnoise.plot.style import THEORY_LINES, Style, distinct_styles, literal
-from jaxnoise.runs.scores import asked_metrics
-from jaxnoise.stats import contrast, scores, settings, summarize
+from jaxnoise.plot.style import MOST_DISTINCT, THEORY_LINES, Style, distinct_styles, literal
+from jaxnoise.stats import captions, settings
+from jaxnoise.stats.contrasts import differences
+from jaxnoise.stats.metrics import KNOWN_METRICS
+from jaxnoise.stats.results import Results
+from jaxnoise.stats.summary import means
 
-_ENDS = ("low", "high", "corrected_low", "corrected_high")
+_CAPTION_WIDTH = 80  # letters
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Estimates:
-    """`rows` has the settings, `mean`, `low` and `high`, and perhaps the corrected ends."""
+    """`rows` has the settings, `mean`, `low`, `high` and the `units` of any additive noise.
+
+    With a forecast it also has the `limit` and the `forecast`.
+    """
 
     rows: pd.DataFrame
-    label: str
+    metric: str
+    baseline: str | None  # if the means are differences from one
     caption: list[str]
-    styles: dict[str, Style]
-    baseline: str | None = None
+    results: Results
 
     @classmethod
     def of(
-        cls, table: pd.DataFrame, metric: str, baseline: str | None, *, intervals: bool = True
-    ) -> "Estimates":
-        entries = settings.entries(table)
-        label, what = scores.NAMES[metric], "mean"
-        if baseline is None:
-            names = {metric: "mean"} | {f"{metric}_{end}": end for end in _ENDS}
-            rows = summarize(entries).rename(columns=names)
-        else:
-            rows = contrast(table, baseline=baseline, metric=metric)
-            rows, baseline = rows.rename(columns={"difference": "mean"}), rows["baseline"].iloc[0]
-            label, what = f"{label}\n− {literal(baseline)}", "paired difference"
-        if "noise" in table:
-            units = table[["data", "noise"]].assign(units=words.additive_units(table))
-            rows = rows.merge(units.drop_duplicates(["data", "noise"]), "left", ["data", "noise"])
-        caption = words.over_repeats(entries, what + " and 95% interval" * intervals)
-        caption = caption[: None if intervals else 1] + words.warnings_of(table, metric)
-        # The baseline has a style too, so that the others keep those of the plain figure.
-        styles = distinct_styles(settings.contenders(entries).unique())
-        return cls(rows, label, caption, styles, baseline)
+        cls, results: Results, metric: str, baseline: str | None = None, *, intervals: bool = True
+    ) -> Self:
+        if baseline is not None:
+            baseline = settings.find_variant(results.cells, baseline, "baseline")
+        rows = _estimated(results, metric, baseline)
+        sources = settings.present(rows, ["data", "noise"])
+        units = results.table[sources].assign(units=captions.additive_units(results))
+        rows = rows.merge(units.drop_duplicates(sources), how="left", on=sources)
 
-    def beside(self, table: pd.DataFrame, forecast: pd.DataFrame, metric: str) -> "Estimates":
-        """With the `limit` and the `forecast` of each of the settings of the sweep's `table`."""
-        stages = {stage: f"{stage}_{metric}" for stage in THEORY_LINES}
-        scores.require(forecast, "data", "noise", "rate", "limit_accuracy", source="forecast")
-        if stages["limit"] not in forecast:
-            raise ValueError(f"A forecast has accuracy and balanced_accuracy, but no {metric}.")
-        keys = list(
-            dict.fromkeys(settings.setting_columns(table) + settings.setting_columns(forecast))
+        what = "mean" if baseline is None else "paired difference"
+        caption = [f"{what} {captions.over_repeats(results)}"]
+        if intervals and captions.has_intervals(results):
+            caption = [f"{what} and 95% interval {captions.over_repeats(results)}"]
+            caption += captions.interval_notes(results, [metric])
+        return cls(
+            rows=rows,
+            metric=metric,
+            baseline=baseline,
+            caption=caption + result_notes(results, metric),
+            results=results,
         )
-        means = settings.grouped(forecast.reindex(columns=[*keys, *stages.values()]), keys).mean()
-        each = table.reindex(columns=keys).merge(means.reset_index(), "left", keys)
-        if each[stages["limit"]].isna().all():
-            raise ValueError(
-                "The forecast has no limit at the sweep's settings. Give both the same arguments."
-            )
-        shown = settings.setting_columns(self.rows)
-        rows = self.rows
-        for stage, name in stages.items():
-            if each[name].notna().any():
-                theory = Estimates.of(
-                    table.assign(**{metric: each[name].to_numpy()}), metric, self.baseline
-                ).rows
-                rows = rows.merge(
-                    theory[[*shown, "mean"]].rename(columns={"mean": stage}), "left", shown
-                )
-        flags = [flag for flag in forecast["flag"].unique() if flag != "ok"]
-        doubts = [literal(f"some forecasts are flagged: {', '.join(flags)}")] if flags else []
-        return replace(self, rows=rows).remarking(*doubts)
+
+    @property
+    def label(self) -> str:
+        label = KNOWN_METRICS[self.metric].label
+        if self.baseline is None:
+            return label
+        return f"{label}\n− {literal(captions.readable(self.baseline))}"
+
+    @property
+    def is_share(self) -> bool:
+        """Whether the means lie between 0 and 1."""
+        return self.baseline is None and KNOWN_METRICS[self.metric].is_share
 
     @property
     def theory(self) -> list[str]:
         """Which of the limit and the forecast it holds."""
         return [stage for stage in THEORY_LINES if stage in self.rows]
 
-    def contending(self, axes: Sequence[str] = ()) -> "Estimates":
-        """With the options that are on none of the `axes` in the models' names."""
-        names = settings.contenders(self.rows, apart=axes)
-        folded = [name for name in settings.model_keys(self.rows) if name not in axes]
-        known = set(names) <= self.styles.keys()
-        styles = self.styles if known else distinct_styles(names.unique())
-        return replace(self, rows=self.rows.drop(columns=folded).assign(model=names), styles=styles)
+    @cached_property
+    def styles(self) -> dict[str, Style]:
+        """Each drawn model's look."""
+        return styles_of(self.results, keeping=settings.model_options(self.rows))
 
-    def remarking(self, *lines: str) -> "Estimates":
+    @property
+    def names(self) -> dict[str, str]:
+        """Each drawn model's name in words."""
+        return captions.readable_names(list(self.rows["model"].unique()))
+
+    def with_forecast(self, sweep: Results, forecast: Results) -> Self:
+        """With the `limit` and the `forecast` of each of the sweep's settings."""
+        stages = {stage: f"{stage}_{self.metric}" for stage in THEORY_LINES}
+        if stages["limit"] not in forecast.table:
+            raise ValueError(
+                f"A forecast has accuracy and balanced_accuracy, but no {self.metric}."
+            )
+        keys = list(dict.fromkeys(sweep.setting_columns + forecast.setting_columns))
+        repeats = settings.grouped(forecast.table.reindex(columns=[*keys, *stages.values()]), keys)
+        incomplete = forecast.missing(self.metric).groupby(repeats.ngroup()).any()
+        expected = repeats.mean().reset_index()
+        expected[stages["forecast"]] = expected[stages["forecast"]].mask(incomplete)
+        expected = sweep.table.reindex(columns=keys).merge(expected, how="left", on=keys)
+        if expected[stages["limit"]].isna().all():
+            raise ValueError(
+                "The forecast has no limit at the sweep's settings. Give both the same arguments."
+            )
+        rows, shown = self.rows, settings.columns(self.rows)
+        for stage, name in stages.items():
+            if expected[name].notna().any():
+                in_theory = sweep.with_values(self.metric, expected[name])
+                theory = _estimated(in_theory, self.metric, self.baseline)[[*shown, "mean"]]
+                rows = rows.merge(theory.rename(columns={"mean": stage}), how="left", on=shown)
+        flags = [flag for flag in forecast.table["flag"].unique() if flag != "ok"]
+        notes = [literal(f"some forecasts are flagged: {', '.join(flags)}")] if flags else []
+        return replace(self, rows=rows).with_notes(*notes)
+
+    def as_variants(self, *, keeping: Sequence[str] = ()) -> Self:
+        """With the models' options in their names, but for those that the figure's axes show."""
+        return replace(self, rows=settings.as_variants(self.rows, keeping=keeping))
+
+    def with_notes(self, *lines: str) -> Self:
         return replace(self, caption=[*self.caption, *lines])
 
 
-def drawn_metric(table: pd.DataFrame, metric: str, source: str, *columns: str) -> str:
-    """Check the table. A study that was not asked for accuracy shows its first metric."""
-    scores.require(table, "data", "model", "repeat", "accuracy", *columns, source=source)
-    if metric == "accuracy" and (asked := asked_metrics(table)) and metric not in asked:
-        metric = asked[0]
-    scores.require_scores(table, metric)
+def _estimated(results: Results, metric: str, baseline: str | None) -> pd.DataFrame:
+    if baseline is None:
+        return means(results, metric)
+    return differences(results, baseline, metric).rename(columns={"difference": "mean"})
+
+
+def styles_of(results: Results, *, keeping: Sequence[str] = ()) -> dict[str, Style]:
+    """Each model's look, which is the same in all the figures of one study.
+
+    A model whose options in `keeping` are on an axis looks like its first variant, unless the
+    variants are so many that it could then look like another model.
+    """
+    entries = results.cells[~results.group.duplicated()]
+    shown = settings.variant_names(entries, without=keeping)
+    if len(results.variants) > MOST_DISTINCT:
+        return distinct_styles(shown.unique())
+    styles = distinct_styles(results.variants)
+    first = settings.variant_names(entries).groupby(shown, sort=False).first()
+    return {model: styles[variant] for model, variant in first.items()}
+
+
+def result_notes(results: Results, metric: str) -> list[str]:
+    """`captions.result_notes`, as lines of a figure's caption."""
+    notes = captions.result_notes(results, [metric])
+    return [literal(line) for note in notes for line in textwrap.wrap(note, _CAPTION_WIDTH)]
+
+
+def drawn_metric(results: Results, metric: str) -> str:
+    """The metric, checked. A study that was not asked for accuracy shows its first instead."""
+    metric = results.main_metric if metric == "accuracy" else metric
+    results.require(metric)
     return metric
 
 
 def axis_sizes(rows: pd.DataFrame) -> pd.DataFrame:
-    """How many values each numeric setting takes under each noise, in order of preference."""
-    names = ["rate", "train_size", *settings.noise_keys(rows), *settings.dials(rows)]
-    series = settings.grouped(settings.aligned(rows), ["data", "noise"])
-    sizes = series[names + settings.model_keys(rows)].nunique()
+    """For each noise, how many values each setting takes that could be on an axis.
+
+    The columns are in order of preference: the study's own settings, and then the options.
+    """
+    names = [
+        name
+        for name in settings.matched(rows) + settings.model_options(rows)
+        if settings.setting_of(name).axis and not pd.api.types.is_string_dtype(rows[name].dropna())
+    ]
+    names.sort(key=lambda name: name not in ("rate", "train_size"))
+    sizes = settings.grouped(settings.without_derived(rows), ["data", "noise"])[names].nunique()
     return sizes.groupby(level="noise", sort=False, dropna=False, observed=True).max()
 
 
 def check_axes(sizes: pd.DataFrame, **chosen: str | None) -> None:
     """Refuse a choice that is no varying setting, or that is made twice."""
-    given = {role: name for role, name in chosen.items() if name is not None}
-    for role, name in given.items():
+    given = {argument: name for argument, name in chosen.items() if name is not None}
+    for argument, name in given.items():
         if name not in (varied := list(sizes.columns[sizes.max() > 1])):
-            raise unknown(f"varying setting for {role}:", name, varied)
+            raise unknown(f"varying setting for {argument}:", name, varied)
     if len(set(given.values())) < len(given):
         raise ValueError(f"{' and '.join(given)} must be different settings.")

@@ -10,7 +10,7 @@ from jaxnoise.plot.curves import curves
 from jaxnoise.plot.estimates import Estimates, drawn_metric
 from jaxnoise.plot.printing import for_print
 from jaxnoise.plot.style import AxesGrid, figure_and_grid
-from jaxnoise.stats import scores
+from jaxnoise.stats.results import Kind, Results
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -27,10 +27,10 @@ def history(
     The rows show the test `metric`, the accuracy on the noisy training labels and, if any labels
     were flipped, the share of those that is memorized. `ax` is such a grid of Axes.
     """
-    scores.require(table, "epoch", source="sweep(history=True)")
-    shown = [drawn_metric(table, metric, "sweep"), *OF_TRAINING]
-    each = [Estimates.of(table, name, None) for name in shown if table[name].notna().any()]
-    drawn = each[0].contending()
+    results = Results.of(table, Kind.HISTORY)
+    shown = [drawn_metric(results, metric), *OF_TRAINING]
+    each = [Estimates.of(results, name) for name in shown if results.column(name).notna().any()]
+    drawn = each[0].as_variants()
     columns = len(panels.split(drawn.rows, ["epoch"])[0])
     if columns > _MOST_COLUMNS:
         raise ValueError(
@@ -47,5 +47,6 @@ def history(
         panel.set_xlim(axes[0, 0].get_xlim())  # where nothing is flipped, a panel is empty
     for panel in axes[:-1].flat:
         panel.set_xlabel("")
-    panels.legend(figure if ax is None else axes[0, 0], drawn.styles, drawn.caption)
+    keys = {name: drawn.styles[model] for model, name in drawn.names.items()}
+    panels.legend(figure if ax is None else axes[0, 0], keys, drawn.caption)
     return figure

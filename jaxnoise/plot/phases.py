@@ -7,18 +7,27 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from jaxnoise.plot import panels, words
-from jaxnoise.plot.estimates import Estimates, axis_sizes, check_axes, drawn_metric
+from jaxnoise.plot import panels
+from jaxnoise.plot.estimates import (
+    Estimates,
+    axis_sizes,
+    check_axes,
+    drawn_metric,
+    result_notes,
+    styles_of,
+)
 from jaxnoise.plot.printing import for_print
-from jaxnoise.plot.style import BLACK, AxesGrid, Style, distinct_styles, literal
-from jaxnoise.stats import scores, settings
-from jaxnoise.stats.inference import DECIMALS, LEVEL, t_test
+from jaxnoise.plot.style import BLACK, AxesGrid, Style, literal
+from jaxnoise.stats import captions, settings
+from jaxnoise.stats.contrasts import leaders
+from jaxnoise.stats.metrics import KNOWN_METRICS
+from jaxnoise.stats.results import Kind, Results
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-_ALONE, _EACH = (5.6, 4.8), (3.2, 2.9)  # a panel's inches
+_SINGLE_SIZE, _PANEL_SIZE = (5.6, 4.8), (3.2, 2.9)  # a panel's inches
 _MOST_LABELS = 8  # on an axis; a finer map has no room for numbers in its cells either
 _PALE, _TIE = 0.3, "#E4E4E4"
 
@@ -36,8 +45,8 @@ def phase(
 ) -> "Figure":
     """The model with the best mean at each pair of two settings' values, with that mean.
 
-    A cell is pale unless its winner leads every other model by a paired t-test at 5%. Other
-    settings make the panels, as in `sweep`.
+    A cell is pale unless its winner leads every other model at 5%, by the test of
+    `jn.contrast`. Other settings make the panels, as in `sweep`.
 
     Args:
         x, y: the settings' columns, such as `noise_pos` and `noise_neg`; by default the two that
@@ -45,8 +54,8 @@ def phase(
         model: map this model's metric instead. A table of one model needs no name.
         baseline: map paired differences from this model instead: `model`'s, or each other's.
     """
-    metric = drawn_metric(table, metric, "sweep", "noise", "rate", "train_size")
-    sizes = axis_sizes(settings.entries(table))
+    results = Results.of(table, Kind.SWEEP)
+    metric, sizes = drawn_metric(results, metric), axis_sizes(results.cells)
     check_axes(sizes, x=x, y=y)
     if not (axes := _axes(sizes, x, y)):
         raise ValueError(
@@ -54,28 +63,28 @@ def phase(
             "train_size, or two keys of noise_grid."
         )
     mapped = (sizes[list(axes)] > 1).all(axis=1)
-    table = table[table["noise"].isin(sizes.index[mapped])]
-    notes = [literal(f"left out: {words.in_words('noise', n)}") for n in sizes.index[~mapped]]
+    results = results.where(results.table["noise"].isin(sizes.index[mapped]))
+    left_out = (captions.setting_in_words("noise", name) for name in sizes.index[~mapped])
+    notes = [literal(f"left out: {noise}") for noise in left_out]
 
-    rows = settings.entries(table)
-    rows["model"] = settings.contenders(rows, apart=axes)
-    rows = rows.drop(columns=[key for key in settings.model_keys(rows) if key not in axes])
-    if model is None and baseline is None and rows["model"].nunique() > 1:
-        return _winners(rows, axes, metric, notes, ax)
-    estimates = Estimates.of(table, metric, baseline, intervals=False)
-    estimates = estimates.contending(axes).remarking(*notes)
-    shown = estimates.rows
+    models = list(settings.variant_names(results.cells, without=axes).unique())
+    if model is None and baseline is None and len(models) > 1:
+        return _winners(results, models, axes=axes, metric=metric, notes=notes, ax=ax)
+    estimates = Estimates.of(results, metric, baseline, intervals=False)
+    estimates = estimates.as_variants(keeping=axes).with_notes(*notes)
     if model is not None:
-        shown = shown[shown["model"] == settings.contender(shown[["model"]], model, "model")]
-    return _scores(estimates, shown, axes, scores.direction(metric), ax)
+        models = [settings.find_variant(estimates.rows[["model"]], model, "model")]
+    return _scores(estimates, models, axes=axes, ax=ax)
 
 
-def has_phases(table: pd.DataFrame) -> bool:
+def has_phases(results: Results) -> bool:
     """Whether two of a sweep's settings vary under one noise."""
-    return "noise" in table and bool(_axes(axis_sizes(settings.entries(table)), None, None))
+    is_sweep = results.kind is not Kind.COMPARISON
+    return is_sweep and bool(_axes(axis_sizes(results.cells), None, None))
 
 
 def _axes(sizes: pd.DataFrame, x: str | None, y: str | None) -> tuple[str, ...]:
+    """The two settings that make the most cells, or none if no two vary together."""
     crossed = sizes.where(sizes > 1, 0)
     cells = {
         (a, b): (crossed[a] * crossed[b]).max()
@@ -87,15 +96,21 @@ def _axes(sizes: pd.DataFrame, x: str | None, y: str | None) -> tuple[str, ...]:
 
 
 def _winners(
-    rows: pd.DataFrame, axes: tuple[str, ...], metric: str, notes: list[str], ax: "AxesGrid | None"
+    results: Results,
+    models: list[str],
+    *,
+    axes: tuple[str, ...],
+    metric: str,
+    notes: list[str],
+    ax: "AxesGrid | None",
 ) -> "Figure":
     from matplotlib.colors import to_rgba
 
-    if repeated := settings.repeated_cells(rows):
-        raise ValueError(repeated)
-    styles = distinct_styles(rows["model"].unique())
-    cells = _leaders(rows, metric)
-    grid = panels.grid(cells, axes, ax, alone=_ALONE, each=_EACH)
+    styles, names = styles_of(results, keeping=axes), captions.readable_names(models)
+    cells = leaders(results, metric, keeping=axes)
+    if cells.empty:
+        raise ValueError(f"No model has a mean {metric} over {' and '.join(axes)}.")
+    grid = panels.grid(cells, axes, ax, single_size=_SINGLE_SIZE, panel_size=_PANEL_SIZE)
     for panel in grid.panels:
         i, j, shape = _frame(panel, axes)
         image = np.zeros((*shape, 4))
@@ -112,73 +127,47 @@ def _winners(
                     panel.ax.plot(column, row + 0.15, **_badge(styles[cell.model]))
     winners = set(cells.loc[~cells["tied"], "model"])
     keys = {
-        model: _badge(style) | {"linestyle": "-", "linewidth": 11, "solid_capstyle": "butt"}
+        names[model]: _badge(style) | {"linestyle": "-", "linewidth": 11, "solid_capstyle": "butt"}
         for model, style in styles.items()
         if model in winners
     }
     if cells["tied"].any():
         keys["an exact tie"] = {"color": _TIE, "linewidth": 11, "solid_capstyle": "butt"}
+    best = f"the best of {len(models)} models, and its mean {captions.over_repeats(results)}"
     caption = [
-        f"{scores.NAMES[metric]}: the best of {len(styles)} models, and its mean",
-        *words.over_repeats(rows, "pale: not ahead of all the others by a paired test at 5%"),
+        f"{KNOWN_METRICS[metric].label}: {best}",
+        "pale: not ahead of all the others by a paired test at 5%",
+        *captions.interval_notes(results, [metric]),
     ]
-    grid.legend(keys, caption + words.warnings_of(rows, metric) + notes)
+    grid.legend(keys, caption + result_notes(results, metric) + notes)
     return grid.figure
 
 
-def _leaders(rows: pd.DataFrame, metric: str) -> pd.DataFrame:
-    """Each setting's best `model`, its `mean`, and whether it is `tied` or has a `clear` lead."""
-    loose = settings.dials(rows) + settings.model_keys(rows)
-    keys = settings.conditions(rows) + loose
-    rows = rows.loc[np.isfinite(rows[metric]), [*keys, "model", "repeat", metric]]
-    rows = settings.spread(rows, loose)
-    rows["cell"] = settings.grouped(rows, keys).ngroup()
-    merit = rows.pivot(index=["cell", "repeat"], columns="model", values=metric)
-    merit = merit * scores.direction(metric)
-    means = merit.groupby(level="cell").mean().round(DECIMALS)
-    best = means.idxmax(axis=1)
-    own = merit.columns.get_indexer(best[merit.index.get_level_values("cell")])
-    leads = merit.rsub(merit.to_numpy()[np.arange(len(merit)), own], axis=0)
-    beaten = [
-        (t_test(leads[rival])["p"] < LEVEL) | (best == rival) | means[rival].isna()
-        for rival in merit
-    ]
-    return (
-        rows.drop_duplicates("cell")
-        .set_index("cell")[keys]
-        .assign(
-            model=best,
-            mean=means.max(axis=1) * scores.direction(metric),
-            tied=means.eq(means.max(axis=1), axis=0).sum(axis=1) > 1,
-            clear=np.all(beaten, axis=0),
-        )
-    )
-
-
 def _scores(
-    estimates: Estimates,
-    rows: pd.DataFrame,
-    axes: tuple[str, ...],
-    direction: int,
-    ax: "AxesGrid | None",
+    estimates: Estimates, models: list[str], *, axes: tuple[str, ...], ax: "AxesGrid | None"
 ) -> "Figure":
     from matplotlib.cm import ScalarMappable
     from matplotlib.colors import CenteredNorm, Normalize
 
     # A model that lacks an axis is the same all along it.
-    loose = [name for name in axes if name not in settings.conditions(rows)]
-    everyone = settings.spread(estimates.rows, loose).dropna(subset=list(axes))
-    rows = everyone[everyone["model"].isin(rows["model"]) & np.isfinite(everyone["mean"])]
+    conditions = settings.columns(estimates.rows, settings.CONDITION)
+    rows = settings.broadcast(estimates.rows, [name for name in axes if name not in conditions])
+    rows = rows[rows["model"].isin(models)].dropna(subset=[*axes, "mean"])
     if rows.empty:
         raise ValueError(f"The model has no score over {' and '.join(axes)}.")
-    reverse = "_r" * (direction < 0)
+    reverse = "_r" if KNOWN_METRICS[estimates.metric].direction < 0 else ""
     if estimates.baseline is None:
-        norm = Normalize(rows["mean"].min(), rows["mean"].max())
+        low, high = rows["mean"].min(), rows["mean"].max()
+        if low == high and estimates.is_share:
+            low, high = panels.within_0_and_1((low - 0.01, high + 0.01))
+        norm = Normalize(low, high)
         colours, number = ScalarMappable(norm, f"viridis{reverse}"), "{:.3f}"
     else:
         norm = CenteredNorm(halfrange=rows["mean"].abs().max() or 0.01)
         colours, number = ScalarMappable(norm, f"RdBu{reverse}"), "{:+.3f}"
-    grid = panels.grid(rows, axes, ax, by_model=True, alone=_ALONE, each=_EACH)
+    grid = panels.grid(
+        rows, axes, ax, by_model=True, single_size=_SINGLE_SIZE, panel_size=_PANEL_SIZE
+    )
     for panel in grid.panels:
         i, j, shape = _frame(panel, axes)
         values = np.full(shape, np.nan)
@@ -206,8 +195,9 @@ def _frame(
         axis.set_ticks(places, [f"{values[place]:g}" for place in places])
     panel.ax.tick_params(labelsize=9, length=0)
     panel.ax.spines[:].set_visible(False)
-    panel.ax.set_xlabel(words.axis_label(axes[0]) if panel.lowest else "")
-    panel.ax.set_ylabel(words.axis_label(axes[1]) if panel.leftmost else "")
+    x_label, y_label = (literal(settings.setting_of(name).axis) for name in axes)
+    panel.ax.set_xlabel(x_label if panel.lowest else "")
+    panel.ax.set_ylabel(y_label if panel.leftmost else "")
     return i, j, (len(up), len(across))
 
 

@@ -7,12 +7,14 @@ import numpy as np
 import pandas as pd
 
 from jaxnoise import stats
-from jaxnoise.plot import panels, words
-from jaxnoise.plot.estimates import drawn_metric
+from jaxnoise.plot import panels
+from jaxnoise.plot.estimates import drawn_metric, result_notes
 from jaxnoise.plot.printing import for_print
 from jaxnoise.plot.style import BLACK, AxesGrid, Style, distinct_styles, literal
-from jaxnoise.stats import scores, settings
+from jaxnoise.stats import captions, settings
 from jaxnoise.stats.inference import LEVEL
+from jaxnoise.stats.metrics import KNOWN_METRICS
+from jaxnoise.stats.results import Results
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -25,20 +27,27 @@ _LINE, _LETTER = 0.22, 0.07  # inches
 def ranking(
     table: pd.DataFrame, *, metric: str = "accuracy", ax: "AxesGrid | None" = None
 ) -> "Figure":
-    """Each model at its mean rank over the data sets, in a panel for each setting.
+    """Each model at its mean rank over the data sets.
 
-    `table` is a study's, or what `jn.ranking` made of one. A bar joins models of which no two
-    differ at 5% by Wilcoxon's test with Holm's correction. If Friedman's test finds no difference,
-    one bar joins them all.
+    A study's `table` gives one overall ranking, as `jn.ranking(table, overall=True)` does. For a
+    panel for each setting, pass `jn.ranking(table)`, or give an Axes for each as `ax`.
+
+    A bar joins models of which no two differ at 5% by Wilcoxon's test with Holm's correction. If
+    Friedman's test finds no difference, one bar joins them all.
     """
     if isinstance(table, pd.DataFrame) and "mean_rank" in table:
-        ranks, models, caption = table, table["model"].unique(), ["mean rank; 1 is best"]
+        ranks, caption = table, ["mean rank; 1 is best"]
+        # These columns keep the study's order of models, on which their colours depend.
+        tested = [name.removeprefix("holm_p_") for name in ranks.filter(regex="^holm_p_")]
+        models = list(dict.fromkeys([*tested, *ranks["model"]]))
     else:
-        metric = drawn_metric(table, metric, "sweep or compare")
-        ranks = stats.ranking(table, metric=metric)
-        models = settings.contenders(settings.entries(table)).unique()
-        caption = [f"{scores.NAMES[metric]}: mean rank; 1 is best"]
-        caption += words.warnings_of(table, metric)
+        results = Results.of(table).after_last_epoch()
+        metric, models = drawn_metric(results, metric), results.variants
+        overall = np.size(np.asarray(ax)) == 1
+        ranks = stats.ranking(results.to_frame(), metric=metric, overall=overall)
+        pooled = " over all settings" if overall and _has_several_settings(results) else ""
+        caption = [f"{KNOWN_METRICS[metric].label}: mean rank{pooled}; 1 is best"]
+        caption += result_notes(results, metric)
     caption.insert(1, "a bar joins models that do not differ at 5% (Friedman; Wilcoxon-Holm)")
     # A lead on every one of n data sets has p = 2/2ⁿ, which Holm multiplies by the pairs.
     count = ranks["model"].nunique()
@@ -46,14 +55,22 @@ def ranking(
     if ranks["datasets"].max() < needed:
         caption.insert(2, f"among {count} models, no pair can differ on under {needed} data sets")
 
-    margin = 0.6 + _LETTER * max(len(str(model)) for model in models)
+    styles, names = distinct_styles(models), captions.readable_names(models)
+    margin = 0.6 + _LETTER * max(map(len, names.values()))
     width, height = 2 * margin + max(1.8, 0.3 * count), 1.1 + _LINE * count
-    grid = panels.grid(ranks, (), ax, alone=(max(width, 5.2), height + 0.5), each=(width, height))
-    styles = distinct_styles(models)
+    single_size = max(width, 5.2), height + 0.5
+    grid = panels.grid(ranks, (), ax, single_size=single_size, panel_size=(width, height))
     for panel in grid.panels:
-        _diagram(panel.ax, panel.rows.sort_values("mean_rank"), styles, margin / width)
+        best_first = panel.rows.sort_values("mean_rank")
+        _diagram(panel.ax, best_first, styles=styles, names=names, margin=margin / width)
     grid.legend({}, caption)
     return grid.figure
+
+
+def _has_several_settings(results: Results) -> bool:
+    """Whether some model has more than one mean on a data set."""
+    entries = settings.as_variants(results.cells[~results.group.duplicated()])
+    return bool(entries.duplicated(["data", "model"]).any())
 
 
 def cliques(ranks: pd.DataFrame) -> list[tuple[int, int]]:
@@ -70,7 +87,14 @@ def cliques(ranks: pd.DataFrame) -> list[tuple[int, int]]:
     return runs
 
 
-def _diagram(ax: "Axes", ranks: pd.DataFrame, styles: dict[str, Style], margin: float) -> None:
+def _diagram(
+    ax: "Axes",
+    ranks: pd.DataFrame,
+    *,
+    styles: dict[str, Style],
+    names: dict[str, str],
+    margin: float,
+) -> None:
     """`margin` is the share of the width, on each side, that the names take."""
     at, bars = ranks["mean_rank"].to_numpy(), cliques(ranks)
     count = max(len(ranks), math.ceil(at.max()))
@@ -82,7 +106,7 @@ def _diagram(ax: "Axes", ranks: pd.DataFrame, styles: dict[str, Style], margin: 
         end = (1 if side < 0 else count) + side * 0.02 * unit
         style = style | {"linestyle": "-", "linewidth": 1.1, "markevery": [0], "clip_on": False}
         ax.plot([rank, rank, end], [0, depth, depth], zorder=3, **style)
-        name, align = f"{literal(model)} ({rank:.2f})", "right" if side < 0 else "left"
+        name, align = f"{literal(names[model])}: {rank:.2f}", "right" if side < 0 else "left"
         ax.text(end + side * 0.01 * unit, depth, name, ha=align, va="center", fontsize=9)
     for level, (first, last) in enumerate(bars):
         ends = at[[first, last]] + 0.008 * unit * np.array([-1, 1])

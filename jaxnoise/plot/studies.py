@@ -9,6 +9,7 @@ from jaxnoise.plot.dots import dots
 from jaxnoise.plot.estimates import Estimates, axis_sizes, check_axes, drawn_metric
 from jaxnoise.plot.printing import for_print
 from jaxnoise.plot.style import AxesGrid
+from jaxnoise.stats.results import Kind, Results
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -39,15 +40,16 @@ def sweep(
         ax: an Axes for each panel. The panels have a row for each data set, and a column for each
             noise and each value of any other setting.
     """
-    if alone := "limit_accuracy" in getattr(table, "columns", ()):
-        if forecast is not None:
-            raise ValueError("Give the sweep's table first, and the forecast's as forecast=.")
-        forecast, table = table, table.rename(columns=lambda name: name.removeprefix("forecast_"))
-    metric = drawn_metric(table, metric, "sweep", "noise", "rate", "train_size")
-    estimates = Estimates.of(table, metric, baseline)
-    if forecast is not None:
-        points = "forecast, not simulated" if alone else "simulated"
-        estimates = estimates.beside(table, forecast, metric).remarking(f"the points are {points}")
+    results = Results.of(table, Kind.SWEEP)
+    if results.kind is Kind.FORECAST and forecast is not None:
+        raise ValueError("Give the sweep's table first, and the forecast's as forecast=.")
+    estimates = Estimates.of(results, drawn_metric(results, metric), baseline)
+    if results.kind is Kind.FORECAST:
+        estimates = estimates.with_forecast(results, results)
+        estimates = estimates.with_notes("the points are forecast, not simulated")
+    elif forecast is not None:
+        estimates = estimates.with_forecast(results, Results.of(forecast, Kind.FORECAST))
+        estimates = estimates.with_notes("the points are simulated")
     sizes = axis_sizes(estimates.rows)
     check_axes(sizes, x=x, lines=lines)
     most = sizes.max().drop([lines], errors="ignore")
@@ -55,7 +57,7 @@ def sweep(
         x = most.idxmax()
     if x != "rate":
         units = estimates.rows["units"].dropna().unique()
-        estimates = estimates.remarking(*(f"additive noise is in {one}" for one in units))
+        estimates = estimates.with_notes(*(f"additive noise is in {one}" for one in units))
     return dots(estimates, ax) if x is None else curves(estimates, x, lines, ax)
 
 
@@ -67,10 +69,9 @@ def compare(
     baseline: str | None = None,
     ax: "Axes | None" = None,
 ) -> "Figure":
-    """A dot for each model on each data set, with its 95% interval over the repeats.
+    """A dot for each model on each data set, with its corrected 95% interval.
 
-    That interval covers the choice of folds, not another sample. For accuracy, a thin line shows
-    the corrected interval, which is meant to. With a `baseline`, dots are differences from it.
+    With a `baseline`, the dots are differences from it.
     """
-    metric = drawn_metric(table, metric, "compare", "protocol")
-    return dots(Estimates.of(table, metric, baseline), ax)
+    results = Results.of(table, Kind.COMPARISON)
+    return dots(Estimates.of(results, drawn_metric(results, metric), baseline), ax)

@@ -1,6 +1,5 @@
 """What every figure shares: a model's look, users' text, and where the axes come from."""
 
-import itertools
 import zlib
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
@@ -24,6 +23,7 @@ AxesGrid: TypeAlias = "Axes | Sequence[AxesGrid] | np.ndarray"  # an Axes for ea
 # Any two of these can be told apart in print. A tuple is a star: its points, 1, and its angle.
 _COLOURS = (BLUE, ORANGE, GREEN, RED, PINK, INDIGO, SKY, OLIVE, WINE, BLACK, GREY)
 _MARKERS = ("o", "s", "^", "D", "v", "P", "X", "*", "<", ">", "d", (4, 1, 0), (6, 1, 0))
+MOST_DISTINCT = len(_COLOURS)
 _SPARE_LINES = ((0, (5, 1, 1, 1, 1, 1)), (0, (8, 2)), (0, (2, 2)))
 
 # Relatives share a colour. The marker is each model's own, so that print needs no colour.
@@ -72,7 +72,7 @@ THEORY_MARKS: dict[str, Style] = {
 def model_style(name: str) -> Style:
     """A model's `color`, `marker` and `linestyle` for `Axes.plot`, the same in every process.
 
-    A figure gives it others only where it would look like another of the figure's models.
+    A figure gives it others only where a model listed before it has taken them.
     """
     style: tuple[object, ...] | None = _STYLES.get(name)
     if style is None:
@@ -83,28 +83,27 @@ def model_style(name: str) -> Style:
 
 
 def distinct_styles(models: Iterable[str]) -> dict[str, Style]:
-    """Styles for one figure. Up to eleven models differ in both colour and marker."""
+    """Styles for one figure. Up to eleven models differ in both colour and marker.
+
+    A model's style depends only on the models before it, so adding another changes none.
+    """
     styles = {model: model_style(model) for model in models}
-    by_right = sorted(styles.values(), key=lambda style: style["linestyle"] in _SPARE_LINES)
-    _share_out(by_right, "color", _COLOURS)
-    _share_out(by_right, "marker", _MARKERS)
+    _make_distinct(styles.values(), "color", _COLOURS)
+    _make_distinct(styles.values(), "marker", _MARKERS)
     for style in styles.values():
-        slight = isinstance(style["marker"], tuple) or style["marker"] == "*"
-        style |= {"markersize": 7.5 if slight else 5.5, "markeredgewidth": 0.6}
+        is_star = isinstance(style["marker"], tuple) or style["marker"] == "*"
+        style |= {"markersize": 7.5 if is_star else 5.5, "markeredgewidth": 0.6}
     return styles
 
 
-def _share_out(styles: Sequence[Style], key: str, choices: Sequence[object]) -> None:
-    """The first to want a choice keeps it. The rest get those left over, and then each in turn."""
-    free, waiting = list(choices), []
+def _make_distinct(styles: Iterable[Style], key: str, choices: Sequence[object]) -> None:
+    """Each in turn keeps its own choice if that is free, and otherwise takes the first that is."""
+    free: list[object] = []
     for style in styles:
-        if style[key] in free:
-            free.remove(style[key])
-        else:
-            waiting.append(style)
-    spare = itertools.chain(free, itertools.cycle(choices))
-    for style in waiting:
-        style[key] = next(spare)
+        free = free or list(choices)
+        if style[key] not in free:
+            style[key] = free[0]
+        free.remove(style[key])
 
 
 def literal(text: object) -> str:

@@ -30,7 +30,7 @@ def transition(
     """The chance of each observed label, a column, given the true class, a row.
 
     `matrix` is an array, a DataFrame with the classes as its columns, or a `jn.noise.Transition`.
-    `labels` names the classes. The colours span the flips alone, which the diagonal would drown.
+    `labels` names the classes. The colours span the flips alone, not the much larger diagonal.
     """
     import matplotlib
 

@@ -1,28 +1,22 @@
 """Run a plan's chunks, here or on a cluster, and keep them in a folder if asked."""
 
 import os
-import warnings
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, TypeAlias, cast
 
 import pandas as pd
 
-from jaxnoise.linear.status import Status
+from jaxnoise.runs.fit_warning import warn_of_fits
 from jaxnoise.runs.plan import Growing, Part, Plan
 from jaxnoise.runs.progress import progress_bar
 from jaxnoise.runs.record import plain_settings
-from jaxnoise.runs.scores import empty_scores, one_class_tests
 from jaxnoise.runs.threads import Workers, completions, threads
 
 if TYPE_CHECKING:
     from distributed import Client
 
 Cluster: TypeAlias = "Client | str | None"  # a Dask client or its address; None for threads
-
-
-class FitWarning(RuntimeWarning):
-    """Some fits did not converge, lack a score, or predict one class. They stay in the table."""
 
 
 def execute(
@@ -43,8 +37,7 @@ def execute(
         table = _described(plan.table(parts), plan, plan.layout)
     else:
         table = _in_folder(plan, out, overwrite, client, progress)
-    if troubles := list(filter(None, (_failures(table), _empty_scores(table), _one_class(table)))):
-        warnings.warn(" ".join(troubles), FitWarning, stacklevel=3)
+    warn_of_fits(table, stacklevel=3)
     return table
 
 
@@ -103,54 +96,3 @@ def _complete(
                 keep(*finished)
             show(len(parts))
     return [parts[chunk] for chunk in range(plan.chunks)]
-
-
-def _failures(table: pd.DataFrame) -> str | None:
-    """How many fits failed, and what to try. A table has a `status` a fit, or `failed` counts."""
-    if "status" in table:
-        labels = table["status"].array
-        if (labels == Status.CONVERGED.label).all():
-            return None
-        counts = {status: int((labels == status.label).sum()) for status in Status}
-        fits = len(table)
-        failed = fits - counts.pop(Status.CONVERGED)
-        detail = " ".join(f"{n:,} {s.label}: {s.message}." for s, n in counts.items() if n)
-        if counts[Status.UNCORRECTABLE]:
-            rates = table.loc[labels == Status.UNCORRECTABLE.label, "rate"].unique()
-            detail += f" Cannot be undone: rate {', '.join(f'{rate:g}' for rate in rates)}."
-    elif "failed" in table and table["failed"].any():
-        fits, failed = table["fits"].sum(), table["failed"].sum()
-        by_model = table.groupby("model", sort=False)["failed"].sum()
-        detail = (
-            f"By model: {', '.join(f'{name} {n:,}' for name, n in by_model.items() if n)}. "
-            "Raise max_steps, or the smallest alpha and beta."
-        )
-    else:
-        return None
-    return f"{failed:,} of {fits:,} fits did not converge. {detail}"
-
-
-def _one_class(table: pd.DataFrame) -> str | None:
-    if "one_class" not in table or not table["one_class"].any():
-        return None
-    models = ", ".join(table.loc[table["one_class"], "model"].unique())
-    return (
-        f"In {table['one_class'].sum():,} of {len(table):,} results, tuning chose a fit that "
-        f"predicts one class ({models}). If a class is rare, try --tune-by balanced-accuracy or "
-        "auc (tune_by)."
-    )
-
-
-def _empty_scores(table: pd.DataFrame) -> str | None:
-    if not (empty := empty_scores(table)):
-        return None
-    settings = table.attrs["settings"]
-    if table.attrs["command"] == "compare":
-        return f"{empty}. Folds stratify as far as groups and clean labels let them: use fewer."
-    if "test" in settings:
-        return f"{empty}. Give a test set with both classes, or leave it out and use stratify."
-    if "held_out" in table and table["held_out"][one_class_tests(table)].isna().all():
-        return f"{empty}. The distribution has one class, or test_size is too small for two."
-    if settings.get("stratify"):
-        return f"{empty}. Even stratify needs a test_size with room for the rarer class."
-    return f"{empty}. Try --stratify (stratify=True), or a larger test_size."

@@ -1,4 +1,4 @@
-"""Means, intervals and significance tests over the table of a sweep or a comparison."""
+"""What a study's table holds, and its means, intervals, tests and ranks."""
 
 from jaxnoise.stats.contrasts import contrast, win_tie_loss
 from jaxnoise.stats.latex import latex_table

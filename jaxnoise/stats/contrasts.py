@@ -1,17 +1,20 @@
 """`contrast` and `win_tie_loss`: models compared on the same splits and the same noise."""
 
 import itertools
+from collections.abc import Collection
 
 import numpy as np
 import pandas as pd
 
-from jaxnoise.stats import scores, settings
-from jaxnoise.stats.inference import LEVEL, holm, t_test, t_test_over_folds
+from jaxnoise.core.columns import fold_column
+from jaxnoise.stats import settings
+from jaxnoise.stats.inference import DECIMALS, LEVEL, Scores, holm, t_test
+from jaxnoise.stats.metrics import KNOWN_METRICS
+from jaxnoise.stats.results import Kind, Results
+from jaxnoise.stats.settings import CONDITION, HYPERPARAMETER
 
-SHARED_ROWS, FRESH_ROWS = "splits and noise only", "samples and noise"
-_OUTCOMES = ("wins", "ties", "losses")
-_TEST = ("low", "high", "p")
-_OTHER = " (other)"  # ends the second contender's columns; no option's name has a space
+_OUTCOMES = {"wins": 1, "ties": 0, "losses": -1}
+_TEST = ("low", "high", "p", "holm_p")
 
 
 def contrast(
@@ -19,124 +22,155 @@ def contrast(
 ) -> pd.DataFrame:
     """A row for each setting and model: its mean `difference` from `baseline`, repeat by repeat.
 
-    `low`, `high` and `p` are the paired t-test's 95% interval and two-sided p value. `holm_p` is
-    corrected for all the rows returned. `pairs` counts the repeats in which both have a score, and
-    `failed` the fits of either that did not converge, whose scores count like any other.
+    `low`, `high` and `p` are the paired t-test's 95% interval and two-sided p value. Where repeats
+    share rows it is Nadeau and Bengio's corrected test, in which the mean has variance
+    (1/n + test rows/other rows)·s². `holm_p` is corrected for all the rows returned.
 
-    Where repeats share rows, that test covers the splits and the noise only, as `covers` says:
-    with enough repeats it finds a winner between equals. The `corrected_` columns are meant to
-    cover another sample too. They are Nadeau and Bengio's test, whose variance of the mean is
-    (1/n + test rows/training rows)·s², and are empty for a test set of your own.
+    `pairs` counts the repeats in which both have a score, and `failed` the fits of either that did
+    not converge. Where a fit of either has no score, the setting has no difference and no test.
 
     A baseline with a grid of options is named with one point, such as `gce:q=0.5`. Penalties are
     matched, and a model that lacks one meets the other at each of its values.
     """
-    scores.require_scores(table, metric)
-    rows = settings.entries(table)
-    baseline, each = settings.contender(rows, baseline, "baseline"), by_contender(rows)
-    base = each.pop(baseline)
-    if not each:
+    return differences(Results.of(table), baseline, metric)
+
+
+def differences(results: Results, baseline: str, metric: str) -> pd.DataFrame:
+    """What `contrast` returns."""
+    results.require(metric)
+    baseline = settings.find_variant(results.cells, baseline, "baseline")
+    scores, others = results.scores(metric), _by_variant(results)
+    base = others.pop(baseline)
+    if not others:
         raise ValueError(f"The table has no model but the baseline, {baseline}.")
-    if base[metric].isna().all():
+    if np.isnan(scores.values[base["row"]]).all():
         raise ValueError(f"The baseline, {baseline}, has no {metric}.")
-    result = pd.concat([paired(own, base, metric) for own in each.values()], ignore_index=True)
-    if result.empty:
+    tests = pd.concat([_paired(results, scores, own, base) for own in others.values()])
+    if tests.empty:
         raise ValueError(f"No other model shares a setting and a repeat with {baseline}.")
-    order = settings.grouped(result, settings.conditions(result)).ngroup().argsort(kind="stable")
-    result = result.iloc[order].reset_index(drop=True)
-    for name, adjusted in (("p", "holm_p"), ("corrected_p", "corrected_holm_p")):
-        result.insert(result.columns.get_loc(name) + 1, adjusted, holm(result[name]))
-    unused = [name for name in settings.setting_columns(result) if result[name].isna().all()]
-    return result.drop(columns=unused).assign(baseline=baseline, metric=metric)
+    condition = settings.grouped(tests, settings.columns(tests, CONDITION)).ngroup()
+    tests = tests.iloc[condition.argsort(kind="stable")].reset_index(drop=True)
+    tests["holm_p"] = holm(tests["p"])
+    used = [name for name in results.setting_columns if tests[name].notna().any()]
+    return tests[[*used, "difference", *_TEST]].assign(
+        **{f"corrected_{name}": tests[name].where(tests["covers_sample"]) for name in _TEST},
+        pairs=tests["pairs"],
+        failed=tests["failed"],
+        covers=np.where(tests["covers_sample"], "samples and noise", "splits and noise only"),
+        baseline=baseline,
+        metric=metric,
+    )
 
 
 def win_tie_loss(table: pd.DataFrame, *, metric: str = "accuracy") -> pd.DataFrame:
     """A row for each `model` and `against`: its `wins`, `ties` and `losses` at 5%, two-sided.
 
     A comparison counts data sets. A sweep counts settings, and each point of its `model_grid` is a
-    model. The plain columns use the paired t-test over the repeats, which is Du and Cai's. It shows
-    that a lead on these rows does not depend on the splits. It does not show that a model is
-    better: between equally good ones it usually names a winner.
-
-    `corrected_wins`, `corrected_ties` and `corrected_losses` use Nadeau and Bengio's test, as in
-    `contrast`. Over all n folds of k-fold cross-validation, t = mean / √((1/n + 1/(k - 1))·s²) with
-    n - 1 degrees of freedom. Under `nested`, the plain columns use it too. Neither test removes the
+    model. The test is that of `contrast`. Over all n folds of k-fold cross-validation,
+    t = mean / √((1/n + 1/(k - 1))·s²) with n - 1 degrees of freedom. It does not remove the
     optimism of `best-of-grid`, which favours the model with the larger grid.
 
-    A test uses the pairs in which both models have a score, and fewer than two make a tie. A
-    difference that is the same in every pair, and not zero, is significant.
+    A model with a fit that has no score loses to one that has all its scores. A sweep of one
+    repeat allows no test, and so ties.
     """
-    scores.require(table, "data", "model", "repeat", "accuracy")
-    protocols = set(table.get("protocol", ()))
-    if len(protocols) > 1:
-        raise ValueError("The table mixes protocols. Select the rows of one.")
-    if not protocols:
-        scores.require_scores(table, metric)
-    elif metric != "accuracy":
-        raise ValueError("A comparison keeps each fold's accuracy only, so it counts wins by that.")
-    if nested := "nested" in protocols:
-        scores.require(table, "fold_0", "fold_1", source="compare")
-
-    each = by_contender(settings.entries(table))
-    counts = {}
-    for first, second in itertools.combinations(each, 2):
-        tests = paired(each[first], each[second], metric)
-        lead = np.sign(tests["difference"]) * scores.direction(metric)
-        for pair, sign in (((first, second), 1), ((second, first), -1)):
-            counts[pair] = [
-                (sign * lead.where(tests[p] < LEVEL, 0) == outcome).sum()
-                for p in ("corrected_p" if nested else "p", "corrected_p")
-                for outcome in (1, 0, -1)
-            ]
-    corrected = [f"corrected_{name}" for name in _OUTCOMES]
+    results = Results.of(table)
+    results.require(metric)
+    if results.kind is Kind.COMPARISON:
+        if results.table["protocol"].nunique(dropna=False) > 1:
+            raise ValueError("The table mixes protocols. Select the rows of one.")
+        if (needed := fold_column(metric, 1)) not in results.table:
+            raise ValueError(
+                f"The table has no column {needed!r}. A comparison's test needs each fold's score."
+            )
+    scores, variants = results.scores(metric), _by_variant(results)
+    outcomes = {}
+    for first, second in itertools.combinations(variants, 2):
+        tests = _paired(results, scores, variants[first], variants[second])
+        lead = np.sign(tests["difference"]) * KNOWN_METRICS[metric].direction
+        by_default = tests["other_missing"].astype(int) - tests["missing"].astype(int)
+        outcomes[first, second] = lead.where(tests["p"] < LEVEL, by_default)
+        outcomes[second, first] = -outcomes[first, second]
     wins = pd.DataFrame(
-        [(*pair, *counts[pair]) for pair in itertools.permutations(each, 2)],
-        columns=["model", "against", *_OUTCOMES, *corrected],
+        [
+            (*pair, *((outcomes[pair] == sign).sum() for sign in _OUTCOMES.values()))
+            for pair in itertools.permutations(variants, 2)
+        ],
+        columns=["model", "against", *_OUTCOMES],
     )
-    correctable = "fold_0" in table or _overlap(table).notna().all()
-    return wins if correctable else wins.assign(**dict.fromkeys(corrected, np.nan))
+    is_corrected = scores.covers_sample.all()
+    return wins.assign(**{f"corrected_{n}": wins[n] if is_corrected else np.nan for n in _OUTCOMES})
 
 
-def by_contender(rows: pd.DataFrame) -> dict[str, pd.DataFrame]:
-    """Each contender's rows, from `settings.entries`, with what `paired` needs."""
-    if repeated := settings.repeated_cells(rows):
-        raise ValueError(repeated)
-    covers = np.where(scores.draws_fresh_rows(rows), FRESH_ROWS, SHARED_ROWS)
-    rows = rows.assign(failed=scores.failures(rows), overlap=_overlap(rows), covers=covers)
-    rows.attrs = {}  # which pandas would copy at every step
-    return dict(iter(rows.groupby(settings.contenders(rows), sort=False)))
+def leaders(results: Results, metric: str, *, keeping: Collection[str] = ()) -> pd.DataFrame:
+    """Each setting's best `model` and its `mean`, and whether it is `tied` or has a `clear` lead.
 
+    A clear lead is significant against every other model that has a mean. The options in `keeping`
+    count as settings, and not as part of a model's name.
+    """
+    scores, direction = results.scores(metric), KNOWN_METRICS[metric].direction
+    rows = settings.as_variants(_numbered(results), keeping=keeping)
+    optional = settings.columns(rows, HYPERPARAMETER) + settings.model_options(rows)
+    keys = settings.columns(rows, CONDITION) + optional
+    rows = settings.broadcast(rows, optional)
+    rows["setting"] = settings.grouped(rows, keys).ngroup()
+    rows["entry"] = settings.grouped(rows, ["setting", "model"]).ngroup()
+    rows["mean"] = rows["entry"].map(t_test(scores.take(rows["row"]), rows["entry"])["mean"])
+    rows = rows.dropna(subset="mean")
 
-def paired(own: pd.DataFrame, other: pd.DataFrame, metric: str) -> pd.DataFrame:
-    """The tests of one contender's lead over another, in each setting that they share."""
-    names, cell = settings.setting_columns(own), [*settings.conditions(own), *settings.dials(own)]
-    folds = list(scores.folds(own)) if metric == "accuracy" else []
-    values = [metric, *folds]
-    both = pd.concat([own.assign(own=True), other.assign(own=False)], ignore_index=True)
-    both = both[[*names, "repeat", *values, "failed", "overlap", "covers", "own"]]
-    both = settings.spread(both, settings.dials(own))
-    pairs = both[both["own"]].merge(both[~both["own"]], on=[*cell, "repeat"], suffixes=("", _OTHER))
-    pairs.index = pd.Index(settings.grouped(pairs, cell).ngroup())
-
-    theirs = pairs[[name + _OTHER for name in values]].to_numpy(float)
-    differences = (pairs[values].astype(float) - theirs).replace([np.inf, -np.inf], np.nan)
-    first = pairs[~pairs.index.duplicated()]
-    plain = t_test(differences[metric])
-    if folds:
-        corrected = t_test_over_folds(differences[folds])
-    else:
-        corrected = t_test(differences[metric], pairs["overlap"].groupby(level=0).mean())
-    return first[names].assign(
-        difference=plain["mean"],
-        **{name: plain[name] for name in _TEST},
-        **{f"corrected_{name}": corrected[name] for name in _TEST},
-        pairs=plain["n"],
-        failed=(pairs["failed"] + pairs["failed" + _OTHER]).groupby(level=0).sum(),
-        covers=first["covers"],
+    merit = (direction * rows["mean"]).round(DECIMALS)
+    top = rows[merit == merit.groupby(rows["setting"]).transform("max")]
+    best = top.drop_duplicates("setting").set_index("setting")
+    is_best = rows["entry"].isin(best["entry"])
+    pairs = rows[~is_best].merge(rows[is_best], on=["setting", "repeat"], suffixes=("", "_best"))
+    leads = t_test(scores.take(pairs["row_best"]).minus(scores.take(pairs["row"])), pairs["entry"])
+    beaten = leads.index[(leads["p"] < LEVEL) & (direction * leads["mean"] > 0)]
+    return best[[*keys, "model", "mean"]].assign(
+        tied=top.groupby("setting")["model"].nunique() > 1,
+        clear=(is_best | rows["entry"].isin(beaten)).groupby(rows["setting"]).all(),
     )
 
 
-def _overlap(table: pd.DataFrame) -> pd.Series:
-    """A sweep's test rows / training rows: 0 for fresh rows, and NaN where no split made them."""
-    ratio = table.get("held_out", np.nan) / table.get("train_size", np.nan)
-    return pd.Series(ratio, table.index, float).mask(scores.draws_fresh_rows(table), 0.0)
+def _numbered(results: Results) -> pd.DataFrame:
+    """The cells, each with the position of its `row` in the table. They must be fit to pair."""
+    if results.duplicates:
+        raise ValueError(results.duplicates)
+    return results.cells.reset_index(names="row")
+
+
+def _by_variant(results: Results) -> dict[str, pd.DataFrame]:
+    cells = _numbered(results)
+    return dict(iter(cells.groupby(settings.variant_names(cells), sort=False)))
+
+
+def _paired(
+    results: Results, scores: Scores, own: pd.DataFrame, other: pd.DataFrame
+) -> pd.DataFrame:
+    """The test of one variant's lead over another, in each setting that their cells share."""
+    keys = settings.matched(own)
+    both = settings.broadcast(pd.concat([own.assign(is_own=True), other.assign(is_own=False)]))
+    theirs = both.loc[~both["is_own"], [*keys, "repeat", "row"]].rename(columns={"row": "other"})
+    pairs = both[both["is_own"]].merge(theirs, on=[*keys, "repeat"])
+    pairs.index = pd.Index(settings.grouped(pairs, keys).ngroup())
+
+    first, second = scores.take(pairs["row"]), scores.take(pairs["other"])
+    test = t_test(first.minus(second), pairs.index)
+    # A point would claim certainty that the sign test, which then gives `p`, does not.
+    has_interval = (test["low"] < test["high"]) | (test["mean"].round(DECIMALS) == 0)
+    failed = results.failed.to_numpy()
+    repeats = pairs.assign(
+        failed=failed[pairs["row"]] + failed[pairs["other"]],
+        missing=first.missing,
+        other_missing=second.missing,
+        covers_sample=first.covers_sample,
+    ).groupby(level=0)
+    return pairs.loc[~pairs.index.duplicated(), results.setting_columns].assign(
+        difference=test["mean"],
+        low=test["low"].where(has_interval),
+        high=test["high"].where(has_interval),
+        p=test["p"],
+        pairs=test["n"],
+        failed=repeats["failed"].sum(),
+        missing=repeats["missing"].any(),
+        other_missing=repeats["other_missing"].any(),
+        covers_sample=repeats["covers_sample"].all(),
+    )

@@ -1,25 +1,38 @@
 """`latex_table`: a study's means as a booktabs table."""
 
-import itertools
+import math
+import textwrap
 import unicodedata
 from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
 
-from jaxnoise.stats import scores, settings
-from jaxnoise.stats.contrasts import contrast
+from jaxnoise.stats import captions, settings
+from jaxnoise.stats.contrasts import differences
 from jaxnoise.stats.inference import DECIMALS, LEVEL
-from jaxnoise.stats.summary import summarize
+from jaxnoise.stats.metrics import KNOWN_METRICS
+from jaxnoise.stats.results import Kind, Results
+from jaxnoise.stats.summary import means
 
-# What one float holds on a page of the article class. LaTeX can keep only so many waiting.
-_ROWS, _MODELS, _WAITING = 32, 4, 10
-_OPENING = r"""% \input this after \usepackage{booktabs}, or compile it alone.
+# What one float holds on a page of the article class.
+_MOST_LINES, _MOST_MODELS = 42, 12
+_MODELS_IN_A_COLUMN = 3  # of a page with two; a table of more spans both
+_MOST_WAITING = 10  # floats that LaTeX can keep before it must place them
+_HEADING_WIDTH = 11  # letters
+_OPENING = r"""% \input this after \usepackage{booktabs,graphicx}, or compile it alone.
 \ifdefined\section\def\jnend{}\else
-\documentclass{article}\usepackage{booktabs}\begin{document}\def\jnend{\end{document}}\fi
+\documentclass{article}\usepackage{booktabs,graphicx}\begin{document}\def\jnend{\end{document}}\fi
 % A letter that pdfLaTeX lacks shows as its code. XeLaTeX and LuaLaTeX take it from your font.
-\providecommand{\jnletter}[2]{\ifdefined\Umathchar#1\else[#2]\fi}"""
-_HEADINGS = {"train_size": "rows", "alpha": "α", "beta": "β"}
+\providecommand{\jnletter}[2]{\ifdefined\Umathchar#1\else[#2]\fi}
+% A table that is a little too wide shrinks, and a wider one is turned. Both need graphicx.
+\ifdefined\jnbox\else\newsavebox{\jnbox}\fi
+\providecommand{\jnfit}{\ifdefined\rotatebox
+  \ifdim\wd\jnbox>1.25\linewidth\ifdim\wd\jnbox>\dimexpr\ht\jnbox+\dp\jnbox\relax
+    \ifdim\wd\jnbox>0.85\textheight\sbox{\jnbox}{\resizebox{0.85\textheight}{!}{\usebox{\jnbox}}}\fi
+    \sbox{\jnbox}{\rotatebox{90}{\usebox{\jnbox}}}\fi\fi
+  \ifdim\wd\jnbox>\linewidth\sbox{\jnbox}{\resizebox{\linewidth}{!}{\usebox{\jnbox}}}\fi\fi
+  \makebox[\linewidth]{\usebox{\jnbox}}}"""
 
 _GREEK = (
     "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi mathrm{o} pi rho "
@@ -48,119 +61,137 @@ def latex_table(
     """LaTeX for a booktabs table, with a row for each setting and a column for each model.
 
     A cell has the mean and half its 95% interval, and each row's best is bold. With a `baseline`,
-    + and - mark what `contrast` finds better or worse after Holm's correction, doubled where its
-    corrected test agrees. The text compiles alone, or as the argument of `\\input`. A large table
-    continues over several floats.
+    + and - mark what `contrast` finds better or worse after Holm's correction. The text compiles
+    alone, or as the argument of `\\input`. Up to twelve models stay in one table, which shrinks or
+    turns to fit the page. A long table continues over several floats.
     """
-    scores.require_scores(table, metric)
-    rows = settings.entries(table)
-    cells = _contending(summarize(rows))
-    keys = [*settings.conditions(cells), *settings.dials(cells)]
+    results = Results.of(table)
+    results.require(metric)
+    cells = settings.broadcast(settings.as_variants(means(results, metric)))
+    keys = settings.matched(cells)
+    cells["line"] = settings.grouped(cells, keys).ngroup()
+    merit = (cells["mean"] * KNOWN_METRICS[metric].direction).round(DECIMALS)
+    cells["is_best"] = merit == merit.groupby(cells["line"]).transform("max")
     cells["mark"] = ""
     if baseline is not None:
-        tests = contrast(table, baseline=baseline, metric=metric)
+        tests = differences(results, baseline, metric)
         baseline = tests["baseline"].iloc[0]
         cells["mark"] = _marks(cells, tests, metric)
-    merit = (cells[metric] * scores.direction(metric)).round(DECIMALS)
-    best = merit == settings.grouped(cells.assign(merit=merit), keys)["merit"].transform("max")
-    cells["text"] = [
-        _cell(*cell, percent=metric != "log_loss")
-        for cell in zip(cells[metric], cells[f"{metric}_high"], best, cells["mark"], strict=True)
-    ]
+    cells["text"] = [_cell(cell, metric) for _, cell in cells.iterrows()]
 
-    cells["line"] = settings.grouped(cells, keys).ngroup()
-    body = cells.pivot(index="line", columns="model", values="text").fillna("--")
     lines = cells.drop_duplicates("line").set_index("line")
     # A noise's name is long, so it heads a block of lines instead of taking a column.
-    block = "noise" if "noise" in lines else "protocol"
+    block = "protocol" if results.kind is Kind.COMPARISON else "noise"
     lines = lines.iloc[settings.grouped(lines, [block]).ngroup().argsort(kind="stable")]
-    shown = {*settings.varying(settings.aligned(lines), keys), "data", "rate"} - {block}
-    labels = lines[[name for name in keys if name in shown]].set_axis(lines[block])
+    shown = {*settings.varying(settings.without_derived(lines), keys), "data", "rate"} - {block}
+    blocks = pd.Index([captions.setting_in_words(block, name) for name in lines[block]])
+    labels = lines[[name for name in keys if name in shown]].set_axis(blocks)
+    body = cells.pivot(index="line", columns="model", values="text").loc[lines.index].fillna("--")
 
-    models, body = cells["model"].unique(), body.loc[lines.index]
-    caption = _caption(table, cells, metric, baseline)
+    names = captions.readable_names(results.variants)
+    caption = _caption(results, metric, baseline and names[baseline])
     floats: list[str] = []
-    for top, left in itertools.product(range(0, len(body), _ROWS), range(0, len(models), _MODELS)):
-        part = body.iloc[top : top + _ROWS][models[left : left + _MODELS]]
-        text = "Continued." if floats else caption
-        floats.append("\n".join(_float(labels.iloc[top : top + _ROWS], part, text)))
-        floats[-1] += "\n\\clearpage" * (len(floats) % _WAITING == 0)
+    for rows in _rows_of_floats(blocks):
+        for models in _models_of_floats(results.variants, baseline):
+            part = body.iloc[rows][models].rename(columns=names)
+            floats.append("\n".join(_float(labels.iloc[rows], part, caption)))
+            floats[-1] += "\n\\clearpage" * (len(floats) % _MOST_WAITING == 0)
+            caption = "Continued."
     return "\n".join([_OPENING, *floats, "\\jnend\n"])
 
 
-def _contending(rows: pd.DataFrame) -> pd.DataFrame:
-    return settings.spread(rows.assign(model=settings.contenders(rows)), settings.dials(rows))
+def _rows_of_floats(blocks: pd.Index) -> Iterator[slice]:
+    """As many rows as fit in each float, where a block's heading takes a line and a half."""
+    start, height = 0, 0.0
+    for row, block in enumerate(blocks):
+        height += 1 if row > start and block == blocks[row - 1] else 2.5
+        if height > _MOST_LINES:
+            yield slice(start, row)
+            start, height = row, 2.5
+    yield slice(start, len(blocks))
+
+
+def _models_of_floats(models: list[str], baseline: str | None) -> list[list[str]]:
+    """All the models if they fit in one float; or else equal parts, each with the baseline."""
+    if len(models) <= _MOST_MODELS:
+        return [models]
+    repeated = [] if baseline is None else [baseline]
+    others = [model for model in models if model != baseline]
+    parts = math.ceil(len(others) / (_MOST_MODELS - len(repeated)))
+    return [[*repeated, *part] for part in np.array_split(np.array(others, object), parts)]
 
 
 def _marks(cells: pd.DataFrame, tests: pd.DataFrame, metric: str) -> list[str]:
-    lead = tests["difference"] * scores.direction(metric)
-    strength = (tests["holm_p"] < LEVEL) * (1 + (tests["corrected_holm_p"] < LEVEL))
-    marks = [("+" if ahead else "-") * n for ahead, n in zip(lead > 0, strength, strict=True)]
-    keys = [*settings.conditions(cells), *settings.dials(cells), "model"]
-    tests = tests.assign(model=settings.contenders(tests)).reindex(columns=keys).assign(mark=marks)
+    """For each cell, + or - if its difference from the baseline is significant."""
+    is_ahead = tests["difference"] * KNOWN_METRICS[metric].direction > 0
+    marks = np.where(tests["holm_p"] < LEVEL, np.where(is_ahead, "+", "-"), "")
+    keys = [*settings.matched(cells), "model"]
+    tests = settings.as_variants(tests).reindex(columns=keys).assign(mark=marks)
     # Among the cells, a pair that lacks a penalty stands at each value that a third model has.
-    both = pd.concat([cells[keys].assign(mark=None), tests], ignore_index=True)
-    both = settings.spread(both, settings.dials(cells))
+    both = settings.broadcast(pd.concat([cells[keys].assign(mark=None), tests]))
     return list(settings.grouped(both, keys)["mark"].transform("first").fillna("")[: len(cells)])
 
 
-def _cell(mean: float, high: float, best: bool, mark: str, *, percent: bool) -> str:
-    if not np.isfinite(mean):
+def _cell(cell: pd.Series, metric: str) -> str:
+    if np.isnan(cell["mean"]):
         return "--"
-    value, half = (f"{100 * x:.1f}" if percent else f"{x:.3f}" for x in (mean, high - mean))
-    text = rf"\mathbf{{{value}}}" if best else value
-    text += rf" \pm {half}" if np.isfinite(high) else ""
-    return f"${text}$" + (rf"\rlap{{$^{{{mark}}}$}}" if mark else "")
+    value, half = (
+        f"{100 * number:.1f}" if KNOWN_METRICS[metric].is_share else f"{number:.3f}"
+        for number in (cell["mean"], cell["high"] - cell["mean"])
+    )
+    text = rf"\mathbf{{{value}}}" if cell["is_best"] else value
+    text += rf" \pm {half}" if np.isfinite(cell["high"]) else ""
+    return f"${text}$" + (rf"\rlap{{$^{{{cell['mark']}}}$}}" if cell["mark"] else "")
 
 
 def _float(labels: pd.DataFrame, body: pd.DataFrame, caption: str) -> Iterator[str]:
-    """The lines of one float. The index of `labels` names each line's block."""
+    """The lines of one float. The index of `labels` names each row's block."""
     width = labels.shape[1] + body.shape[1]
-    headings = [_HEADINGS.get(name, name.removeprefix("noise_")) for name in labels]
-    yield from (r"\begin{table}[htbp]", r"\centering\footnotesize", rf"\caption{{{caption}}}")
-    yield r"\smallskip"
-    yield rf"\begin{{tabular}}{{{'l' * labels.shape[1]}{'c' * body.shape[1]}}}"
+    environment = "table" if body.shape[1] <= _MODELS_IN_A_COLUMN else "table*"
+    headings = [escape(settings.setting_of(name).heading) for name in labels]
+    yield rf"\begin{{{environment}}}[htbp]"
+    yield rf"\caption{{{caption}}}"
+    yield r"\medskip\footnotesize\setlength{\tabcolsep}{4pt}\medmuskip=0mu"
+    yield r"\begin{lrbox}{\jnbox}"
+    yield rf"\begin{{tabular}}{{@{{}}{'l' * labels.shape[1]}{'c' * body.shape[1]}}}"
     yield r"\toprule"
-    yield " & ".join(map(escape, [*headings, *body])) + r" \\"
+    yield " & ".join([*headings, *map(_heading, body)]) + r" \\"
     above = None
     for (block, *own), texts in zip(labels.itertuples(), body.to_numpy(), strict=True):
         if above is None or block != above[0]:
             yield r"\midrule"
-            yield rf"\multicolumn{{{width}}}{{l}}{{\emph{{{escape(block)}}}}} \\"
-        data, *others = map(_label, own)
+            yield rf"\multicolumn{{{width}}}{{@{{}}l}}{{\emph{{{escape(block)}}}}} \\"
+        data, *others = ("--" if pd.isna(one) else escape(settings.value_text(one)) for one in own)
         yield " & ".join(["" if (block, data) == above else data, *others, *texts]) + r" \\"
         above = block, data
-    yield from (r"\bottomrule", r"\end{tabular}", r"\end{table}")
+    yield from (r"\bottomrule", r"\end{tabular}", r"\end{lrbox}\jnfit", rf"\end{{{environment}}}")
 
 
-def _label(value: object) -> str:
-    return "--" if pd.isna(value) else escape(f"{value:g}" if isinstance(value, float) else value)
+def _heading(name: str) -> str:
+    """A model's name, on several lines if one would be wider than its numbers."""
+    lines = textwrap.wrap(name.replace(" = ", "="), _HEADING_WIDTH, break_long_words=False)
+    if len(lines) < 2:
+        return escape("".join(lines))
+    stacked = r"\\".join(rf"\strut {escape(line)}" for line in lines)
+    return rf"\shortstack{{{stacked}}}"
 
 
-def _caption(table: pd.DataFrame, cells: pd.DataFrame, metric: str, baseline: str | None) -> str:
-    least, most = cells["repeats"].min(), cells["repeats"].max()
-    repeats = f"{most:,}" if least == most else f"{least:,} to {most:,}"
-    spread = rf"mean $\pm$ 95\% interval over {repeats} repeats" if most > 1 else "one repeat"
-    unit = "" if metric == "log_loss" else r" (\%)"
-    sentences = [f"{scores.NAMES[metric]}{unit}: {spread}. The best mean of each row is bold."]
+def _caption(results: Results, metric: str, baseline: str | None) -> str:
+    unit = r" (\%)" if KNOWN_METRICS[metric].is_share else ""
+    interval = r" $\pm$ 95\% interval" if captions.has_intervals(results) else ""
+    estimate = [f"mean{interval} {captions.over_repeats(results)}"]
+    estimate += captions.interval_notes(results, [metric])
+    sentences = [
+        f"{KNOWN_METRICS[metric].label}{unit}: {', '.join(estimate)}.",
+        "The best mean of each row is bold.",
+    ]
     if baseline is not None:
         sentences.append(
-            rf"$^{{+}}$ and $^{{-}}$: better and worse than {escape(baseline)} by a paired "
-            r"$t$-test at 5\% with Holm's correction, doubled where Nadeau and Bengio's corrected "
-            "test agrees."
+            rf"$^{{+}}$ and $^{{-}}$: better and worse than {escape(baseline)} by the matching "
+            r"paired $t$-test at 5\%, with Holm's correction."
         )
-    if most > 1 and not scores.draws_fresh_rows(table).all():
-        tests = "" if baseline is None else " and single marks"
-        sentences.append(f"Intervals{tests} cover the splits and the noise, not another sample.")
-    if oracles := scores.oracles(table):
-        sentences.append(f"Tuned on clean labels, as an oracle: {escape(', '.join(oracles))}.")
-    if "best-of-grid" in set(table.get("protocol", ())):
-        sentences.append("Best-of-grid is optimistic.")
-    if failed := scores.failures(table).sum():
-        sentences.append(f"Fits that did not converge, whose scores count: {failed:,}.")
-    if empty := (cells["repeats"] > cells[f"{metric}_n"]).sum():
-        sentences.append(f"Cells in which some repeats have no score: {empty:,}.")
-    return " ".join(sentences)
+    notes = captions.result_notes(results, [metric])
+    return " ".join([*sentences, *(escape(captions.sentence(note)) for note in notes)])
 
 
 def escape(text: object) -> str:

@@ -5,63 +5,86 @@ import itertools
 import numpy as np
 import pandas as pd
 
-from jaxnoise.stats import scores, settings
+from jaxnoise.stats import settings
 from jaxnoise.stats.inference import DECIMALS, holm
-from jaxnoise.stats.summary import summarize
+from jaxnoise.stats.metrics import KNOWN_METRICS
+from jaxnoise.stats.results import Results
+from jaxnoise.stats.summary import means
 
-_ENUMERATED = 13  # data sets, as in SciPy
+_MOST_ENUMERATED = 13  # data sets whose patterns of signs are all tried, as in SciPy
 
 
-def ranking(table: pd.DataFrame, *, metric: str = "accuracy") -> pd.DataFrame:
+def ranking(
+    table: pd.DataFrame, *, metric: str = "accuracy", overall: bool = False
+) -> pd.DataFrame:
     """A row for each setting and model, best first: its `mean_rank` over the data sets.
 
-    On each data set the models are ranked by their means, from 1, and equals share their ranks.
-    `friedman_p` tests whether three or more models differ at all. For each other model,
-    `wilcoxon_p_NAME` is the signed-rank test of the pair, and `holm_p_NAME` is that corrected for
-    all the setting's pairs. With fewer than six data sets, no pair can differ at 5%.
+    On each data set the models are ranked by their means, from 1, and equals share their ranks. A
+    model with a fit that has no score comes last. `friedman_p` tests whether three or more models
+    differ at all. For each other model, `wilcoxon_p_NAME` is the signed-rank test of the pair, and
+    `holm_p_NAME` is that corrected for all the setting's pairs. With fewer than six data sets, no
+    pair can differ at 5%.
 
     Each setting is ranked alone, since two noises on one data set are not independent. `rate` and
     `train_size` are empty where each data set has its own. Each point of a `model_grid` is a model.
-    One with no score is left out, and `datasets` counts those on which all the others have one.
-    """
-    scores.require_scores(table, metric)
-    rows = settings.entries(table)
-    means = settings.aligned(summarize(rows))
-    means = settings.spread(means.assign(model=settings.contenders(means)), settings.dials(means))
-    keys = [
-        name for name in (*settings.conditions(means), *settings.dials(means)) if name != "data"
-    ]
-    keys = [name for name in keys if means[name].notna().any()]
+    One that never gives the metric is left out. `datasets` counts those that the rest all met.
 
-    parts = []
-    for _, setting in settings.grouped(means[np.isfinite(means[metric])], keys):
-        merit = setting.pivot(index="data", columns="model", values=metric)
-        merit = merit[setting["model"].unique()].dropna() * scores.direction(metric)
-        if min(merit.shape) > 1:
-            parts.append(_ranked(merit).assign(**setting[keys].iloc[0]))
-    if not parts:
+    With `overall`, there is one ranking for the whole table. On each data set the models are then
+    ordered by their mean rank over its settings, so the tests still count each data set once.
+    """
+    results = Results.of(table)
+    results.require(metric)
+    rows = settings.without_derived(means(results, metric))
+    rows = settings.broadcast(settings.as_variants(rows))
+    merit = rows["mean"] * KNOWN_METRICS[metric].direction
+    rows["merit"] = merit.round(DECIMALS).mask(rows["missing"], -np.inf)
+    keys = [name for name in settings.matched(rows) if name != "data" and rows[name].notna().any()]
+    rows = rows.dropna(subset="merit")
+
+    rankings = []
+    for _, part in settings.grouped(rows, [] if overall else keys):
+        merits = _merits(part, keys)
+        if min(merits.shape) > 1:
+            shared = [name for name in keys if name not in settings.varying(part, keys)]
+            rankings.append(_ranked(merits).assign(**part[shared].iloc[0]))
+    if not rankings:
         raise ValueError(
             f"A ranking needs the {metric} of at least two models on two data sets, in one setting."
         )
-    result, models = pd.concat(parts, ignore_index=True), means["model"].unique()
-    pairwise = [f"{test}_p_{model}" for test in ("wilcoxon", "holm") for model in models]
+    ranks = pd.concat(rankings, ignore_index=True)
+    pairwise = [f"{test}_p_{model}" for test in ("wilcoxon", "holm") for model in results.variants]
     columns = [*keys, "model", "mean_rank", "datasets", "friedman_p", *pairwise]
-    return result[settings.present(result, columns)]
+    return ranks[settings.present(ranks, columns)]
 
 
-def _ranked(merit: pd.DataFrame) -> pd.DataFrame:
-    """From a row for each data set and a column for each model, in which more is better."""
+def _merits(rows: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
+    """A row for each data set and a column for each model, in which more is better.
+
+    Only settings that every model met count. Several are averaged by rank, not by score, so that a
+    missing mean costs a model its place in that setting alone.
+    """
+    rows = rows.assign(setting=settings.grouped(rows, keys).ngroup())
+    merits = rows.pivot(index=["data", "setting"], columns="model", values="merit")
+    merits = merits[rows["model"].unique()].dropna()
+    if merits.index.get_level_values("data").is_unique:
+        return merits.droplevel("setting")
+    return merits.rank(axis=1).groupby(level="data", observed=True).mean().round(DECIMALS)
+
+
+def _ranked(merits: pd.DataFrame) -> pd.DataFrame:
+    """The mean ranks and the tests of one table of `_merits`."""
     from scipy import stats
 
-    ranks = merit.round(DECIMALS).rank(axis=1, ascending=False)
+    ranks = merits.rank(axis=1, ascending=False)
     friedman = np.nan
-    if merit.shape[1] > 2:
+    if merits.shape[1] > 2:
         all_tied = (ranks.nunique(axis=1) == 1).all()
         friedman = 1.0 if all_tied else stats.friedmanchisquare(*ranks.T.to_numpy()).pvalue
     pairs = {}
-    for first, second in itertools.combinations(merit, 2):
-        pairs[first, second] = _wilcoxon((merit[first] - merit[second]).round(DECIMALS).to_numpy())
-    result = pd.DataFrame({"mean_rank": ranks.mean(), "datasets": len(merit)})
+    for first, second in itertools.combinations(merits, 2):
+        leads = (merits[first] - merits[second]).fillna(0)  # where both means are missing
+        pairs[first, second] = _wilcoxon(leads.round(DECIMALS).to_numpy())
+    result = pd.DataFrame({"mean_rank": ranks.mean(), "datasets": len(merits)})
     result["friedman_p"] = friedman
     for test, p in (("wilcoxon", pd.Series(pairs)), ("holm", holm(pd.Series(pairs)))):
         result = result.join(pd.concat([p, p.swaplevel()]).unstack().add_prefix(f"{test}_p_"))
@@ -73,8 +96,9 @@ def _wilcoxon(leads: np.ndarray) -> float:
 
     leads = leads[leads != 0]
     ranks = stats.rankdata(abs(leads))
-    if len(leads) > _ENUMERATED or len(set(ranks)) == len(leads) > 0:
-        return stats.wilcoxon(leads).pvalue
+    signed_ranks = np.sign(leads) * ranks
+    if len(leads) > _MOST_ENUMERATED or len(set(ranks)) == len(leads) > 0:
+        return stats.wilcoxon(signed_ranks).pvalue
     # For tied ranks SciPy also tries every pattern of signs, but one by one: seconds for a pair.
     signs = np.array(list(itertools.product([-1, 1], repeat=len(leads))))
-    return np.mean(abs(signs @ ranks) >= abs(np.sign(leads) @ ranks))
+    return np.mean(abs(signs @ ranks) >= abs(signed_ranks.sum()))

@@ -194,9 +194,7 @@ def test_compare_reports_wins_and_what_its_protocol_means(protocol, frame, no_fi
         0,
         0,
     ]
-    assert result.stdout.count("2/0/0") == (1 if protocol == "nested" else 2)
-    assert ("usually names a winner" in result.stdout) == (protocol == "best-of-grid")
-    assert "not another sample" in result.stdout
+    assert result.stdout.count("2/0/0") == 1 and "Nadeau and Bengio" in result.stdout
     first = pd.read_csv("o/summary.csv").iloc[0]
     assert f"± {first.accuracy_corrected_high - first.accuracy:.4f}" in result.stdout
 
@@ -238,7 +236,7 @@ def test_failed_fits_are_counted_and_warned_of_in_one_line():
     result = run(f"sweep {SMALL} --rates 0 --models logistic --max-steps 1")
     (warning,) = result.stderr.splitlines()
     assert warning.startswith("Warning: 3 of 3 fits") and "step-limit" in warning
-    assert "Failed to converge: 3 of 3 fits" in result.stdout
+    assert "3 of 3 fits did not converge" in result.stdout
 
 
 @pytest.mark.parametrize(

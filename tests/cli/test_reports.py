@@ -49,14 +49,15 @@ def folder(tmp_path, monkeypatch):
 def test_the_files_are_what_the_functions_make_of_results_csv():
     printed = run(f"{TWO} --baseline squared").stdout
     drawn = {f"{name}.{kind}" for name in ("ranking", "phase") for kind in ("png", "pdf")}
-    assert held() == PLAIN | PAIRED | drawn | {"ranking.csv"}
+    assert held() == PLAIN | PAIRED | drawn | {"ranking.csv", "ranking-overall.csv"}
     table = pd.read_csv("o/results.csv")
     contrasts = jn.contrast(table, baseline="squared")
     made = {"contrasts": contrasts, "wins": jn.win_tie_loss(table), "ranking": jn.ranking(table)}
+    made["ranking-overall"] = jn.ranking(table, overall=True)
     for name, expected in made.items():
         pd.testing.assert_frame_equal(pd.read_csv(f"o/{name}.csv"), expected, check_dtype=False)
     assert Path("o/table.tex").read_text("utf-8") == jn.latex_table(table, baseline="squared")
-    assert contrasts.corrected_p.notna().all() and "the splits and the noise only" in printed
+    assert contrasts.corrected_p.notna().all() and "Nadeau and Bengio" in printed
     assert all(f"{difference:.4f} ±" in printed for difference in contrasts.difference)
 
     run(f"{ONE} --overwrite")

@@ -14,7 +14,7 @@ from typer.testing import CliRunner
 import jaxnoise as jn
 from jaxnoise.cli import app
 from jaxnoise.networks.order import Deck, held_out
-from jaxnoise.runs.runner import FitWarning
+from jaxnoise.runs.fit_warning import FitWarning
 from tests import reference
 
 X, Y = (array[:100] for array in reference.cancer())

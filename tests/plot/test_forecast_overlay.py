@@ -35,6 +35,17 @@ def test_differences_from_a_baseline_and_dots_have_them_too():
     assert [0.62] in drawn(jn.plot.sweep(sweep, forecast=forecast), "x")
 
 
+def test_a_caption_counts_empty_forecasts_as_what_they_are():
+    _, forecast = tables(rate=[0.0, 0.2])
+    kinked = forecast["model"] == "hinge"
+    forecast.loc[kinked, ["forecast_accuracy", "flag"]] = np.nan, "kink"
+    forecast["forecast_balanced_accuracy"] = forecast["forecast_accuracy"]
+    forecast["limit_balanced_accuracy"] = forecast["limit_accuracy"]
+    for metric in ("accuracy", "balanced_accuracy"):
+        caption = jn.plot.sweep(forecast, metric=metric).legends[0].get_title().get_text()
+        assert "12 of 24 results have no forecast" in caption and "class" not in caption
+
+
 def test_a_forecast_of_other_settings_is_refused():
     sweep, forecast = tables(rate=[0.0, 0.2])
     with pytest.raises(ValueError, match="same arguments"):

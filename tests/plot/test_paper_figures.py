@@ -75,7 +75,7 @@ def test_several_rates_learning_curves_share_a_panel(models):
 def test_options_are_an_axis_or_part_of_a_name_unless_they_were_tuned():
     gce = crossed(model=["gce"], model_q=[0.3, 0.7], rate=RATES)
     table = read_back(joined(crossed(model=["logistic"], rate=RATES), gce))
-    assert legend(jn.plot.sweep(table)) == ["logistic", "gce:q=0.3", "gce:q=0.7"]
+    assert legend(jn.plot.sweep(table)) == ["logistic", "gce (q = 0.3)", "gce (q = 0.7)"]
     figure = jn.plot.sweep(table, x="model_q")
     assert legend(figure) == ["logistic", "gce"] and len(figure.axes) == 3
     tuned = gce[(gce.model_q == 0.3) == (gce.repeat < 3)].assign(tuned_by="clean-accuracy (oracle)")
@@ -99,6 +99,50 @@ def test_the_diagram_puts_models_at_their_ranks_and_joins_those_that_do_not_diff
         assert [line.get_xdata()[0] for line in models] == pytest.approx(list(ranks.mean_rank))
         assert bar.get_xdata() == pytest.approx(list(ranks.mean_rank[1:]), abs=0.05)
     assert "under 7 data sets" in caption(jn.plot.ranking(table[table.data < 6]))
+
+
+def test_the_diagram_is_one_overall_ranking_unless_panels_are_asked_for():
+    table = crossed(data=range(4), model=["a", "b", "c"], rate=RATES)
+    figure = jn.plot.ranking(table)
+    (ax,) = figure.axes
+    expected = list(jn.ranking(table, overall=True).mean_rank)
+    assert [line.get_xdata()[0] for line in ax.lines[:3]] == pytest.approx(expected)
+    assert "4 data sets" in ax.get_title() and "over all settings" in caption(figure)
+    assert len(jn.plot.ranking(jn.ranking(table)).axes) == 3
+    assert all(ax.lines for ax in jn.plot.ranking(table, ax=Figure().subplots(3)).axes)
+
+
+def test_adding_a_model_changes_no_other_models_look():
+    def looks(models):
+        handles = jn.plot.sweep(crossed(rate=RATES, model=models)).legends[0].legend_handles
+        return [(line.get_color(), line.get_marker()) for line in handles]
+
+    models = [
+        "mine",
+        "gce",
+        "sigmoid",
+        "other",
+        "logistic",
+        "probit",
+        "gaussian",
+        "laplace",
+        "hinge",
+    ]
+    everyone = looks(models)
+    assert all(looks(models[:count]) == everyone[:count] for count in (2, 4, 6, 8))
+
+
+def test_a_model_has_one_colour_in_all_the_figures_of_a_study():
+    def colours(figure):
+        (box,) = figure.legends
+        return dict(
+            zip(legend(figure), (one.get_color() for one in box.legend_handles), strict=True)
+        )
+
+    gce = crossed(model=["gce"], model_q=[0.3, 0.7], rate=RATES)
+    table = joined(gce, crossed(model=["sigmoid"], rate=RATES).assign(accuracy=0.9))
+    figures = jn.plot.sweep(table), jn.plot.sweep(table, x="model_q"), jn.plot.phase(table)
+    assert len({colours(figure)["sigmoid"] for figure in figures}) == 1
 
 
 def test_bars_may_overlap_but_never_join_two_that_differ():

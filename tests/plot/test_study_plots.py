@@ -18,13 +18,14 @@ def results(**varied):
 
 
 def test_lines_and_bands_show_the_means_and_intervals():
-    table = results(rate=[0.2, 0.0, 0.1])
+    table = results(rate=[0.2, 0.0, 0.1]).assign(held_out=10)
     figure = jn.plot.sweep(table)
     (ax,) = figure.axes
     scores = table[table.model == "logistic"].groupby("rate").accuracy
     np.testing.assert_allclose(ax.lines[0].get_xydata(), scores.mean().reset_index())
     x, y = ax.collections[0].get_paths()[0].vertices.T
-    interval = stats.ttest_1samp(scores.get_group(0.1), 0).confidence_interval()
+    at_01 = scores.get_group(0.1)
+    interval = stats.t.interval(0.95, 3, at_01.mean(), at_01.std() * np.sqrt(1 / 4 + 10 / 50))
     assert sorted(y[x == 0.1]) == pytest.approx(list(interval))
     assert (ax.get_xlabel(), ax.get_ylabel()) == ("Noise rate", "Test accuracy")
     assert [text.get_text() for text in figure.legends[0].texts] == ["logistic", "hinge"]
@@ -83,15 +84,37 @@ def test_a_comparison_has_a_band_for_each_data_set_and_says_what_failed():
     assert "optimistic" in caption and "16 of 160 fits did not converge" in caption
 
 
-def test_a_comparison_shows_both_intervals_and_says_what_each_covers():
+def test_a_comparison_shows_the_corrected_interval_and_says_so():
     table = results(model=["hinge"]).assign(protocol="nested")
     table = table.assign(fold_0=table.accuracy - 0.1, fold_1=table.accuracy + 0.1)
     (ax,) = jn.plot.compare(table).axes
     (row,) = jn.summarize(table).itertuples()
-    assert list(ax.lines[0].get_xdata()) == [row.accuracy_low, row.accuracy_high]
-    thin = ax.collections[0].get_segments()[0][:, 0]
-    assert list(thin) == [row.accuracy_corrected_low, row.accuracy_corrected_high]
-    assert "not another sample" in ax.get_xlabel() and "corrected" in ax.get_xlabel()
+    assert list(ax.lines[0].get_xdata()) == [
+        row.accuracy_corrected_low,
+        row.accuracy_corrected_high,
+    ]
+    assert "corrected" in ax.get_xlabel()
+
+
+def test_an_accuracy_axis_stays_within_0_and_1_and_a_difference_need_not():
+    table = results(rate=[0, 0.1], noise=["a", "b"], repeat=range(2))
+    assert {ax.get_ylim() for ax in jn.plot.sweep(table).axes} == {(0, 1)}
+    assert jn.plot.sweep(results(repeat=range(2))).axes[0].get_xlim() == (0, 1)
+    assert jn.plot.sweep(table, baseline="hinge").axes[0].get_ylim()[0] < 0
+    low, high = jn.plot.sweep(table.assign(accuracy=1.0)).axes[0].get_ylim()
+    assert 0.9 < low < high == 1
+
+
+def test_legends_name_models_in_words_and_keep_them_apart():
+    models = ["mlp:loss=mine:capped,hidden=16", "mine:capped", "a:own", "b:own", "Mine: the best"]
+    figure = jn.plot.sweep(results(rate=[0, 0.1], model=models))
+    assert [text.get_text() for text in figure.legends[0].texts] == [
+        "mlp (capped loss, hidden = 16)",
+        "capped",
+        "a:own",
+        "b:own",
+        "Mine: the best",
+    ]
 
 
 def test_without_accuracy_the_first_metric_is_drawn_and_its_gaps_counted():
@@ -99,7 +122,7 @@ def test_without_accuracy_the_first_metric_is_drawn_and_its_gaps_counted():
     table = table.assign(accuracy=np.nan, auc=table.accuracy.where(table.index > 2))
     figure = jn.plot.sweep(table)
     assert figure.axes[0].get_ylabel() == "Test AUC"
-    assert "3 of 16 results had one class" in figure.legends[0].get_title().get_text()
+    assert "3 of 16 results have no auc, since" in figure.legends[0].get_title().get_text()
 
 
 def test_each_panel_of_additive_noise_has_its_units():

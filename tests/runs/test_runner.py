@@ -18,7 +18,8 @@ from threadpoolctl import threadpool_info, threadpool_limits
 from jaxnoise import Status
 from jaxnoise.data import Dataset
 from jaxnoise.runs import progress, record, threads
-from jaxnoise.runs.runner import FitWarning, execute
+from jaxnoise.runs.fit_warning import FitWarning
+from jaxnoise.runs.runner import execute
 from tests.fixtures.toy_plan import ToyPlan, toy_data
 
 
@@ -122,7 +123,7 @@ def test_failed_fits_give_one_warning_with_counts_and_remedies():
     assert message.startswith("3 of 4 fits")
     assert f"2 separable: {Status.SEPARABLE.message}" in message
     assert f"1 step-limit: {Status.STEP_LIMIT.message}" in message
-    [message] = warnings_for(model=["a", "b", "b"], fits=[10, 10, 10], failed=[0, 1, 2])
+    [message] = warnings_for(protocol="nested", model=["a", "b", "b"], fits=10, failed=[0, 1, 2])
     assert message.startswith("3 of 30 fits")
     assert "By model: b 3." in message
 

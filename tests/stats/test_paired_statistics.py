@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
+from sklearn.naive_bayes import GaussianNB
 from statsmodels.stats.multitest import multipletests
 
 import jaxnoise as jn
@@ -83,15 +84,13 @@ def test_contrasts_agree_with_scipy_where_the_baseline_lacks_the_options():
         setting = row[["noise", "rate", "noise_pos"]].dropna().to_dict()
         own = row[["model", "model_q", "beta", "misstate"]].dropna().to_dict()
         a, b = scores(table, **setting, **own), scores(table, **setting, model="logistic")
-        test = stats.ttest_rel(a, b)
-        expected = [(a - b).mean(), *test.confidence_interval(), test.pvalue]
+        mean, error = (a - b).mean(), np.sqrt((1 / 6 + 20 / 80) * (a - b).var(ddof=1))
+        interval = stats.t.interval(0.95, 5, mean, error)
+        expected = [mean, *interval, 2 * stats.t.sf(abs(mean) / error, 5)]
         assert list(row[["difference", "low", "high", "p"]]) == pytest.approx(expected)
-        error = np.sqrt((1 / 6 + 20 / 80) * (a - b).var(ddof=1))
-        assert row.corrected_p == pytest.approx(2 * stats.t.sf(abs(row.difference) / error, 5))
-        assert row.corrected_high == pytest.approx(row.difference + stats.t.ppf(0.975, 5) * error)
-    for name in ("p", "corrected_p"):
-        adjusted = multipletests(result[name], method="holm")[1]
-        np.testing.assert_allclose(result[name[:-1] + "holm_p"], adjusted)
+    np.testing.assert_allclose(result.holm_p, multipletests(result.p, method="holm")[1])
+    for name in ("low", "high", "p", "holm_p"):
+        assert result[f"corrected_{name}"].equals(result[name])
 
 
 def test_penalties_are_matched_and_a_baseline_with_a_grid_needs_a_point():
@@ -107,42 +106,107 @@ def test_penalties_are_matched_and_a_baseline_with_a_grid_needs_a_point():
     assert set(jn.contrast(mixed(), baseline="gce:q=0.3").model_q.dropna()) == {0.7}
 
 
-def test_only_pairs_with_two_scores_count_and_failures_are_told():
-    table = crossed(model=["logistic", "hinge", "twin", "broken"])
-    table.loc[table.model == "twin", "accuracy"] = scores(table, model="logistic")
-    table.loc[[0, 7], ["accuracy", "status"]] = np.nan, "non-finite"
-    table.loc[table.model == "broken", "accuracy"] = np.nan
-    hinge, twin, broken = jn.contrast(table).itertuples()
-    test = stats.ttest_rel(scores(table, model="hinge")[2:], scores(table, model="logistic")[2:])
-    assert (hinge.pairs, hinge.failed, hinge.p) == (4, 2, pytest.approx(test.pvalue))
-    assert (twin.difference, twin.p) == (0, 1)
-    assert broken.pairs == 0 and np.isnan(broken.holm_p)
-
-
 def test_the_correction_follows_where_the_test_rows_came_from():
-    real, fresh, own_test = jn.contrast(
-        joined(crossed(), crossed(data=["square", "given"]).assign(held_out=np.nan))
-    ).itertuples()
-    assert real.corrected_p > real.p and real.covers == own_test.covers == "splits and noise only"
-    assert fresh.corrected_p == fresh.p and fresh.covers == "samples and noise"
-    assert np.isnan(own_test.corrected_p)
-    assert jn.win_tie_loss(crossed().drop(columns="held_out")).corrected_wins.isna().all()
+    sources = [
+        crossed(data=["real"]),
+        crossed(data=["square"]).assign(held_out=np.nan),
+        crossed(data=["given"]).assign(held_out=np.nan, test_rows=100),
+        crossed(data=["given to 0.2"]).assign(held_out=np.nan),
+    ]
+    real, fresh, given, older = jn.contrast(read_back(joined(*sources))).itertuples()
+    plain = stats.ttest_rel(*(scores(crossed(), model=name) for name in ("hinge", "logistic")))
+    assert fresh.p == older.p == pytest.approx(plain.pvalue) and min(real.p, given.p) > fresh.p
+    assert real.covers == fresh.covers == given.covers == "samples and noise"
+    assert older.covers == "splits and noise only" and np.isnan(older.corrected_p)
 
 
-def test_only_the_corrected_contrast_holds_its_level_between_equal_models():
-    # Each model cuts one of two equally telling features midway between the noisy classes' means.
-    rng, samples, repeats = np.random.default_rng(0), 400, 50
+def thresholds(source, train_size, samples=400, repeats=20):
+    """A sweep of two equally good models on many samples of 200 rows, and their true accuracy.
+
+    Each model cuts one of two equally telling features midway between the noisy classes' means.
+    """
+    rng = np.random.default_rng(0)
     y = np.resize([1, -1], 200)
-    X = 0.6 * y + rng.normal(size=(2, samples, 200))
-    accuracy = np.empty((samples, 2, repeats))
+    accuracy, truth = np.empty((2, samples, 2, repeats))
     for repeat in range(repeats):
-        held, noisy = rng.permutation(200) < 40, np.where(rng.random(200) < 0.2, -y, y)
-        cut = sum(X[..., ~held & (noisy == label)].mean(-1) for label in (1, -1)) / 2
+        if repeat == 0 or source == "population":
+            X = 0.6 * y + rng.normal(size=(2, samples, 200))
+        order = rng.permutation(200) if source == "split" else np.arange(200)
+        held, train = order < 40, (order >= 40) & (order < 40 + train_size)
+        noisy = np.where(rng.random((samples, 200)) < 0.2, -y, y)
+        classes = [train & (noisy == label) for label in (1, -1)]
+        cut = sum((X * rows).sum(-1) / rows.sum(-1) for rows in classes) / 2
         accuracy[..., repeat] = (y[held] * (X[..., held] - cut[..., None]) > 0).mean(-1).T
-    table = crossed(data=range(samples), repeat=range(repeats), train_size=[160])
-    result = jn.contrast(table.assign(accuracy=accuracy.ravel(), held_out=40))
-    assert (result.p < 0.05).mean() > 0.5
-    assert (result.corrected_p < 0.05).mean() == pytest.approx(0.05, abs=0.033)  # 3 standard errors
+        truth[..., repeat] = (stats.norm.cdf(0.6 - cut) + stats.norm.cdf(0.6 + cut)).T / 2
+    sizes = {
+        "split": {"held_out": 40, "unused_rows": 160 - train_size},
+        "given": {"held_out": np.nan, "test_rows": 40},
+        "population": {"held_out": np.nan},
+    }
+    table = crossed(data=range(samples), repeat=range(repeats), train_size=[train_size])
+    table = table.assign(accuracy=accuracy.ravel(), **sizes[source])
+    table.attrs["settings"] = {"repeats": repeats}
+    return table, truth.mean()
+
+
+def levels(source, train_size):
+    """How often the test names a winner between equals, and the interval covers the truth."""
+    table, truth = thresholds(source, train_size)
+    summary = jn.summarize(table)
+    covered = (summary.accuracy_low <= truth) & (truth <= summary.accuracy_high)
+    return (jn.contrast(table).p < 0.05).mean(), covered.mean()
+
+
+@pytest.mark.parametrize(
+    ("source", "train_size"), [("split", 160), ("split", 40), ("given", 160), ("population", 160)]
+)
+def test_a_sweeps_test_and_interval_hold_their_level(source, train_size):
+    false_wins, coverage = levels(source, train_size)
+    # Three standard errors of a share of 400.
+    assert (false_wins, coverage) == pytest.approx((0.05, 0.95), abs=0.033)
+
+
+def test_a_sweep_says_how_many_rows_it_left_unused_or_was_given_to_test_on():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(100, 2))
+    data = X, X[:, 0] > rng.normal(0, 0.5, 100)
+    options = {"models": GaussianNB(), "rates": 0, "repeats": 2}
+    assert set(jn.sweep(data, train_size=[30, 80], **options).unused_rows) == {50, 0}
+    given = jn.sweep(data, test=(X[:50] + 0.3, X[:50, 0] > 0), **options)
+    row = jn.summarize(read_back(given)).iloc[0]
+    binomial = 1.96 * np.sqrt(row.accuracy * (1 - row.accuracy) / 50)
+    assert row.accuracy_high - row.accuracy == pytest.approx(binomial, rel=0.15)
+
+
+@pytest.mark.parametrize("repeats", [3, 10, 100])
+@pytest.mark.parametrize("sizes", [[80], [79, 80, 81]], ids=["rows", "groups"])
+@pytest.mark.parametrize("precision", ["float32", "float64"])
+def test_one_test_row_in_every_repeat_is_no_finding_but_many_are(repeats, sizes, precision):
+    base = crossed(model=["logistic"], repeat=range(repeats), train_size=[320])
+    rows = np.resize(sizes, repeats)
+    right = np.random.default_rng(0).binomial(rows, 0.8)
+    table = joined(
+        *(
+            base.assign(model=name, held_out=rows, accuracy=((right - k) / rows).astype(precision))
+            for name, k in (("logistic", 0), ("twin", 0), ("one", 1), ("many", 30))
+        )
+    )
+    twin, one, many = jn.contrast(table).itertuples()
+    assert twin.p == 1 and one.p > 0.05 > many.p > 0 and one.low < 0 < one.high
+
+
+@pytest.mark.parametrize(("repeats", "p"), [(3, 1 / 4), (10, 1 / 512)])
+def test_independent_repeats_with_no_spread_get_the_sign_test(repeats, p):
+    table = crossed(data=["square"], repeat=range(repeats)).assign(held_out=np.nan)
+    table["accuracy"] = np.where(table.model == "hinge", 0.5, 1)
+    (row,) = jn.contrast(table).itertuples()
+    assert row.p == pytest.approx(p) and np.isnan(row.high)
+
+
+def test_identical_repeats_on_one_test_set_allow_no_test():
+    table = crossed(repeat=range(20)).assign(held_out=np.nan, test_rows=80)
+    table["auc"] = table["accuracy"] = np.where(table.model == "hinge", 0.8, 0.8125)
+    assert jn.contrast(table).p[0] > 0.5 and np.isnan(jn.contrast(table, metric="auc").p[0])
 
 
 def test_a_sweeps_wins_count_its_settings_and_less_log_loss_is_better():
@@ -175,6 +239,28 @@ def test_ranks_agree_with_scipy_in_each_setting():
         assert [rows.loc[b, f"holm_p_{a}"] for a, b in pairs] == pytest.approx(adjusted)
 
 
+def test_the_overall_ranking_counts_each_data_set_once():
+    table = crossed(data=list("abcdefgh"), model=["x", "y", "z"], noise=["u", "v"], rate=[0.1, 0.3])
+    table["accuracy"] += 0.01 * (table.model == "z")
+    means = table.pivot_table("accuracy", ["data", "noise", "rate"], "model")
+    each = means.rank(axis=1, ascending=False).groupby("data").mean()
+    result = jn.ranking(table, overall=True).set_index("model").loc[list("xyz")]
+    assert (result.datasets == 8).all() and not {"noise", "rate"} & set(result)
+    np.testing.assert_allclose(result.mean_rank, stats.rankdata(each, axis=1).mean(0))
+    np.testing.assert_allclose(result.friedman_p, stats.friedmanchisquare(*each.T.values).pvalue)
+    one = table.query("noise == 'u' and rate == 0.1")
+    pd.testing.assert_frame_equal(jn.ranking(one, overall=True), jn.ranking(one))
+
+
+def test_a_setting_may_hold_text():
+    table = read_back(crossed(data=["a", "b"], noise_features=["age", "income"], rate=[0.1, 0.2]))
+    assert len(jn.summarize(table)) == 16 and len(jn.contrast(table)) == len(jn.ranking(table)) == 8
+    assert " & income & 0.2 & " in jn.latex_table(table)
+    assert jn.plot.sweep(table).axes[1].get_title() == "a, features = income"
+    with pytest.raises(ValueError, match="two settings that vary"):
+        jn.plot.phase(table)
+
+
 def test_tied_leads_get_scipys_exact_p_value():
     leads = np.array([1, 1, -1, 2, 2, 0, 3, 3]) / 100
     table = crossed(data=range(8), repeat=[0])
@@ -202,9 +288,9 @@ def test_ranks_with_ties_gaps_and_a_model_without_the_metric():
     table["log_loss"] = loss.mask((table.data == "c") & (table.model == "x"))
     result = jn.ranking(table, metric="log_loss")
     assert result[["model", "mean_rank", "datasets"]].values.tolist() == [
-        ["y", 1.5, 2],
-        ["z", 1.5, 2],
-        ["x", 3, 2],
+        ["y", 1.5, 3],
+        ["z", 1.5, 3],
+        ["x", 3, 3],
     ]
     assert result.wilcoxon_p_z[0] == 1
     assert (jn.ranking(table.assign(accuracy=0.5)).friedman_p == 1).all()

@@ -7,6 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
+from sklearn.dummy import DummyClassifier
+from sklearn.naive_bayes import GaussianNB
 
 import jaxnoise as jn
 from jaxnoise.engine import splits
@@ -34,7 +36,7 @@ def comparison(protocol, **scores):
 
 
 def test_means_and_intervals_agree_with_scipy():
-    table = sweep_table()
+    table = sweep_table(data=["square"])  # whose repeats are independent
     summary = jn.summarize(table)
     assert list(zip(summary.rate, summary.model, strict=True)) == [
         (rate, model) for rate in (0.2, 0.0) for model in "ba"
@@ -47,12 +49,30 @@ def test_means_and_intervals_agree_with_scipy():
         assert (row.repeats, row.fits, row.failed, row.accuracy_n) == (5, 5, 0, 5)
 
 
-def test_failed_fits_are_counted_and_keep_their_scores():
-    table = sweep_table(rate=[0.1], model=["a"]).assign(accuracy=[0.5, 0.6, np.nan, 0.8, 0.9])
-    table.loc[[0, 2], "status"] = ["step-limit", "non-finite"]
+def test_fits_that_stop_early_are_counted_and_keep_their_scores():
+    table = sweep_table(rate=[0.1], model=["a"]).assign(accuracy=[0.5, 0.6, 0.7, 0.8, 0.9])
+    table.loc[[0, 2], "status"] = ["step-limit", "separable"]
     row = jn.summarize(table).iloc[0]
-    assert (row.fits, row.failed, row.accuracy_n) == (5, 2, 4)
+    assert (row.fits, row.failed, row.accuracy_n) == (5, 2, 5)
     assert row.accuracy == pytest.approx(0.7)
+
+
+@pytest.mark.parametrize(
+    ("columns", "record", "overlap"),
+    [
+        ({"held_out": 25}, {}, 25 / 50),
+        ({"held_out": 25, "unused_rows": 200}, {}, 25 / 250),
+        ({}, {}, 1 / 4),  # release 0.1 did not say, and held out a fifth by default
+        ({}, {"test_size": 0.4}, 2 / 3),
+    ],
+)
+def test_a_sweeps_interval_is_corrected_for_its_split(columns, record, overlap):
+    table = sweep_table(rate=[0.1], model=["a"]).assign(**columns)
+    table.attrs["settings"] = record
+    row = jn.summarize(table).iloc[0]
+    scale = table.accuracy.std() * np.sqrt(1 / 5 + overlap)
+    expected = stats.t.interval(0.95, 4, table.accuracy.mean(), scale)
+    assert (row.accuracy_low, row.accuracy_high) == pytest.approx(expected)
 
 
 def test_a_grid_has_a_row_for_each_point_even_without_beta():
@@ -75,10 +95,13 @@ def test_tuned_penalties_are_outcomes_also_when_read_back():
     pd.testing.assert_frame_equal(again, summary)
 
 
-def test_one_repeat_has_no_interval_and_equal_repeats_have_a_point():
+def test_one_repeat_has_no_interval():
     assert jn.summarize(sweep_table(repeat=[0])).accuracy_low.isna().all()
-    summary = jn.summarize(sweep_table().assign(accuracy=0.75))
-    assert (summary[["accuracy_low", "accuracy_high"]] == 0.75).all(axis=None)
+
+
+def test_a_perfect_score_on_a_few_rows_is_not_certain():
+    summary = jn.summarize(sweep_table().assign(accuracy=1.0, held_out=12))
+    assert summary.accuracy_low.between(0.7, 0.95).all()
 
 
 def test_a_comparison_adds_up_its_fits():
@@ -101,33 +124,30 @@ def expected(t, p):
 
 @quick
 @given(st.integers(0, 10**6), st.integers(2, 6), st.integers(2, 5))
-def test_both_tests_agree_with_scipy(seed, repeats, folds):
+def test_the_test_over_folds_agrees_with_scipy(seed, repeats, folds):
     rng = np.random.default_rng(seed)
     a = rng.normal(0.8, 0.02, (6, repeats, folds))
     b = a + rng.normal(0, 0.02, a.shape) + rng.normal(0, 0.03, (6, 1, 1))
 
-    paired = stats.ttest_rel(a.mean(2), b.mean(2), axis=1)
-    wins = records(comparison("best-of-grid", a=a, b=b).sample(frac=1, random_state=0))
-    assert wins.loc["a", "b"] == expected(paired.statistic, paired.pvalue)
-    assert wins.loc["b", "a"] == expected(-paired.statistic, paired.pvalue)
-
     n = repeats * folds
     plain = stats.ttest_rel(a.reshape(6, n), b.reshape(6, n), axis=1).statistic
     t = plain / np.sqrt(1 + n / (folds - 1))
-    wins = records(comparison("nested", a=a, b=b))
-    assert wins.loc["a", "b"] == expected(t, 2 * stats.t.sf(abs(t), n - 1))
-    beside = jn.win_tie_loss(comparison("best-of-grid", a=a, b=b)).filter(like="corrected_")
-    assert "/".join(map(str, beside.iloc[0])) == wins.loc["a", "b"]
+    p = 2 * stats.t.sf(abs(t), n - 1)
+    for protocol in ("nested", "best-of-grid"):
+        wins = records(comparison(protocol, a=a, b=b).sample(frac=1, random_state=0))
+        assert (wins.loc["a", "b"], wins.loc["b", "a"]) == (expected(t, p), expected(-t, p))
 
     row = jn.summarize(comparison("nested", a=a)).iloc[0]
     scale = stats.sem(a[0], axis=None) * np.sqrt(1 + n / (folds - 1))
     interval = stats.t.interval(0.95, n - 1, a[0].mean(), scale)
+    assert (row.accuracy_low, row.accuracy_high) == pytest.approx(interval)
     assert (row.accuracy_corrected_low, row.accuracy_corrected_high) == pytest.approx(interval)
 
 
 def levels(samples, rows=200, repeats=10, folds=10):
-    """How often each test names a winner between equals, and each interval covers the truth.
+    """How often a test names a winner between equals, and an interval covers the truth.
 
+    The first of each pair is Du and Cai's, over the repeats alone, and the second is ours.
     Each model cuts one of two equally telling normal features midway between the classes' means.
     """
     rng = np.random.default_rng(0)
@@ -143,15 +163,16 @@ def levels(samples, rows=200, repeats=10, folds=10):
             truths[..., repeat, fold] = (stats.norm.cdf(0.6 - cut) + stats.norm.cdf(0.6 + cut)) / 2
     table = comparison("best-of-grid", a=scores[0], b=scores[1])
     wins, summary, truth = jn.win_tie_loss(table).iloc[0], jn.summarize(table), truths.mean()
-    named = [1 - wins[f"{kind}ties"] / samples for kind in ("", "corrected_")]
-    covered = [
-        ((summary[f"{kind}_low"] <= truth) & (truth <= summary[f"{kind}_high"])).mean()
-        for kind in ("accuracy", "accuracy_corrected")
-    ]
+    means = scores.mean(-1)
+    named = (stats.ttest_rel(*means, axis=1).pvalue < 0.05).mean(), 1 - wins["ties"] / samples
+    half = stats.t.ppf(0.975, repeats - 1) * means.std(-1, ddof=1) / np.sqrt(repeats)
+    plain = means.mean(-1) - half, means.mean(-1) + half
+    intervals = plain, (summary.accuracy_low, summary.accuracy_high)
+    covered = [((low <= truth) & (truth <= high)).mean() for low, high in intervals]
     return named, covered
 
 
-def test_only_the_corrected_test_and_interval_hold_their_level():
+def test_a_comparisons_test_and_interval_hold_their_level():
     (paired, corrected), (plain_cover, corrected_cover) = levels(samples=400)
     assert paired > 0.8 and plain_cover < 0.25
     # Three standard errors of a share of 400.
@@ -159,10 +180,23 @@ def test_only_the_corrected_test_and_interval_hold_their_level():
     assert corrected_cover == pytest.approx(0.95, abs=0.033)
 
 
-def test_a_table_without_its_folds_has_no_corrected_test():
-    table = comparison("best-of-grid", a=np.ones((1, 2, 2)), b=np.zeros((1, 2, 2)))
-    wins = jn.win_tie_loss(table.drop(columns=["fold_0", "fold_1"]))
-    assert wins.wins.tolist() == [1, 0] and wins.corrected_wins.isna().all()
+def test_other_metrics_are_corrected_over_their_own_folds_or_not_at_all():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(60, 2))
+    models = [GaussianNB(), DummyClassifier()]
+    table = jn.compare((X, X[:, 0] > rng.normal(0, 0.3, 60)), models=models, folds=3, repeats=2)
+    for metric in ("balanced_accuracy", "log_loss"):
+        folds = table.filter(regex=f"^{metric}_fold").to_numpy()
+        np.testing.assert_allclose(folds.mean(1), table[metric])
+        half = stats.t.ppf(0.975, 5) * folds[:2].std(ddof=1) * np.sqrt(1 / 6 + 1 / 2)
+        row = jn.summarize(table).iloc[0]
+        assert row[f"{metric}_high"] - row[metric] == pytest.approx(half)
+        assert jn.win_tie_loss(table, metric=metric).wins.tolist() == [1, 0]
+
+    older = table.drop(columns=table.filter(like="_fold").columns)
+    assert jn.summarize(older).log_loss_high.isna().all()
+    with pytest.raises(ValueError, match="each fold's score"):
+        jn.win_tie_loss(older, metric="log_loss")
 
 
 @pytest.mark.parametrize(("mean", "result"), [(0.0280, "0/1/0"), (0.0282, "1/0/0")])
@@ -174,16 +208,11 @@ def test_the_corrected_test_by_hand(mean, result):
     assert records(comparison("nested", a=a, b=b)).loc["a", "b"] == result
 
 
-@pytest.mark.parametrize("protocol", ["nested", "best-of-grid"])
-def test_no_variance_is_a_win_unless_the_difference_is_rounding(protocol):
-    base = np.full((1, 3, 2), 0.3)
-    wins = records(comparison(protocol, a=base, b=base + 1e-16, c=base + 0.01))
-    assert wins.loc["a"].tolist() == ["0/1/0", "0/0/1"]
-
-
-def test_one_repeat_allows_no_paired_test():
-    table = comparison("best-of-grid", a=[[[0.9, 0.9]]], b=[[[0.1, 0.1]]])
-    assert records(table).loc["a", "b"] == "0/1/0"
+@pytest.mark.parametrize(("folds", "result"), [(2, "0/1/0"), (10, "0/0/1")])
+def test_with_no_spread_a_win_takes_many_folds_and_more_than_rounding(folds, result):
+    base = np.full((1, 3, folds), 0.3)
+    wins = records(comparison("nested", a=base, b=base + 1e-16, c=base + 0.01))
+    assert wins.loc["a"].tolist() == ["0/1/0", result]
 
 
 def test_the_wrong_table_is_refused():

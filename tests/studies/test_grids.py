@@ -16,8 +16,8 @@ from jaxnoise.cli import app
 from jaxnoise.engine import splits
 from jaxnoise.engine.learners.base import Fitting
 from jaxnoise.engine.learners.named import as_candidates
+from jaxnoise.runs.fit_warning import FitWarning
 from jaxnoise.runs.identity import traces
-from jaxnoise.runs.runner import FitWarning
 from jaxnoise.studies.planning import code_of
 from jaxnoise.studies.sweep.cells import Cells
 from jaxnoise.studies.tuning import criteria

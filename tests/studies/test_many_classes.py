@@ -10,7 +10,7 @@ import jaxnoise as jn
 from jaxnoise.engine import metrics as ours
 from jaxnoise.engine import splits
 from jaxnoise.noise.base import TrueRates
-from jaxnoise.runs.runner import FitWarning
+from jaxnoise.runs.fit_warning import FitWarning
 from sims.common import penalty
 from tests import reference
 from tests import reference_classes as formulas

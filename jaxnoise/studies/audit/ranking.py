@@ -18,7 +18,7 @@ from jaxnoise.data.dataset import class_index
 from jaxnoise.data.probabilities import Predicted, with_probabilities
 from jaxnoise.engine import splits
 from jaxnoise.engine.scaling import standardised
-from jaxnoise.runs.runner import FitWarning
+from jaxnoise.runs.fit_warning import FitWarning
 from jaxnoise.studies.audit import accounts as audit_accounts
 from jaxnoise.studies.audit import answer
 from jaxnoise.studies.audit import files as audit_files

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from jax import Device
 
-from jaxnoise.core.columns import FOLD_METRICS
+from jaxnoise.core.columns import FOLD_METRICS, fold_column
 from jaxnoise.core.compiling import programs
 from jaxnoise.core.grids import runs_of
 from jaxnoise.data import Dataset
@@ -166,9 +166,8 @@ class Comparison:
         }
         part = _choose(outcome, candidate, criterion, tuned)
         unasked = [name for name in FOLD_METRICS if name not in self.spec.metrics]
+        unasked += [fold_column(name, k) for name in unasked for k in range(self.spec.folds)]
         unasked += ["tuning_score", "one_class"] if len(candidate.grid) == 1 else []
-        if "accuracy" in unasked:
-            unasked += [f"fold_{k}" for k in range(self.spec.folds)]
         bytes_each = np.dtype(work.precision).itemsize  # since a part holds only numbers
         codes = {"data": work.data, "model": work.model, "precision": bytes_each}
         constant = codes | dict.fromkeys(unasked, math.nan)
@@ -204,8 +203,11 @@ class Comparison:
             "protocol": self.spec.protocol,
             "positive": np.array(positive_column(self.datasets), object)[data],
         }
-        each_fold = (f"fold_{k}" for k in range(self.spec.folds))
-        order = (*COLUMNS, *each_fold, *option_columns(self.candidates), *tuning.COLUMNS)
+        accuracies, *others = (
+            [fold_column(m, k) for k in range(self.spec.folds)] for m in FOLD_METRICS
+        )
+        order = (*COLUMNS, *accuracies, *option_columns(self.candidates), *tuning.COLUMNS)
+        order += tuple(itertools.chain(*others))
         return pd.DataFrame({name: columns[name] for name in order})
 
     def after(self, repeats: int) -> Self:
@@ -241,4 +243,6 @@ def _choose(outcome: Outcome, candidate: Candidate, criterion: Criterion, tuned:
         "failed": (outcome["status"] != Status.CONVERGED).sum((1, 2, 3)),
         "steps": outcome["steps"].sum((1, 2, 3)),
     }
-    return part | {f"fold_{k}": column for k, column in enumerate(at["accuracy"].T)}
+    for name in FOLD_METRICS:
+        part |= {fold_column(name, k): fold for k, fold in enumerate(at.get(name, absent).T)}
+    return part

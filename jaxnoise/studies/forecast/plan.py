@@ -11,7 +11,7 @@ from jaxnoise.core.columns import METRICS
 from jaxnoise.engine.learners.forecast import MULTIPLES, SAMPLES
 from jaxnoise.linear.status import Status
 from jaxnoise.runs.plan import Part
-from jaxnoise.stats.settings import grouped, setting_columns
+from jaxnoise.stats import settings
 from jaxnoise.studies.forecast.cells import Flag, ForecastCells
 from jaxnoise.studies.sweep.plan import Sweep
 
@@ -69,7 +69,7 @@ def _rows_per_clean_row(table: pd.DataFrame) -> np.ndarray:
     """
     curves = table[[*SAMPLES, "limit_accuracy"]].sub(table["clean_sample"], axis=0)
     curves = curves.where(curves.notna().all(axis=1), axis=0)
-    setting = grouped(table, setting_columns(table)).ngroup()
+    setting = settings.grouped(table, settings.columns(table)).ngroup()
     lead = curves.groupby(setting).mean().to_numpy()
     enough = lead >= -1e-6
     first, each = enough.argmax(1), np.arange(len(lead))

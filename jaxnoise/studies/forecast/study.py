@@ -13,7 +13,7 @@ from jaxnoise.runs.runner import execute
 from jaxnoise.spec.reading import check_keywords
 from jaxnoise.spec.settings import keywords_of
 from jaxnoise.spec.studies import ForecastSpec, RunOptions
-from jaxnoise.stats.settings import grouped, setting_columns
+from jaxnoise.stats.settings import columns, grouped
 from jaxnoise.studies.forecast.cells import Flag, variants_of
 from jaxnoise.studies.forecast.plan import Forecast
 from jaxnoise.studies.sweep.study import plan_of
@@ -60,12 +60,18 @@ def summary_of(table: pd.DataFrame) -> pd.DataFrame:
     """A row a setting: the means over its repeats, its gravest flag, and how many have one."""
     numbers = [name for name in table if name.endswith("_accuracy") or name in ("bias", "variance")]
     gravity = {flag.label: flag.code for flag in Flag}
-    groups = grouped(table, setting_columns(table))
-    return groups.agg(
+    groups = grouped(table, columns(table))
+    summary = groups.agg(
         repeats=("repeat", "size"),
         **{name: (name, "mean") for name in numbers},
         rows_per_clean_row=("rows_per_clean_row", "first"),
         flag=("flag", lambda flags: max(flags, key=gravity.__getitem__)),
         flagged=("flag", lambda flags: (flags != Flag.OK.label).sum()),
         empty=("forecast_accuracy", lambda forecasts: forecasts.isna().sum()),
-    ).reset_index()
+    )
+    # The repeats that have a number are no fair sample. But a test set that lacks a class, and so
+    # a balanced accuracy, is no fault of the model's.
+    complete = groups[numbers].count().eq(summary["repeats"], axis=0)
+    for name in numbers:
+        summary[name] = summary[name].where(complete[name.replace("balanced_", "")])
+    return summary.reset_index()

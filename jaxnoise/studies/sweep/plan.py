@@ -148,6 +148,10 @@ class Sweep:
             # Before pandas 3, `pd.array` would turn NaN into the text "nan".
             columns[name] = pd.Series(words, dtype=str).array.take(at)
         columns |= {name: np.take(values, series) for name, values in self._noise_settings.items()}
+        # The statistics need these to allow for another sample.
+        columns["test_rows"] = np.take([one.sampler.test_rows for one in self.series], series)
+        in_use = columns["train_size"] + columns["held_out"]
+        columns["unused_rows"] = np.take([len(data.y) for data in datasets], series) - in_use
         if self.criteria:
             columns["tuned_by"] = tuning.labels(self.criteria)[found["model"][order]]
             columns["one_class"] = columns.get("one_class", np.zeros(len(series))) == 1
@@ -162,6 +166,10 @@ class Sweep:
         yield from (*self._noise_settings, *option_columns(self.candidates))
         yield from (name for name in OF_TRAINING if name in self.metrics)
         yield from tuning.COLUMNS if self.criteria else ()
+        if self.spec.test is not None:
+            yield "test_rows"
+        elif self.spec.train_size is not None:
+            yield "unused_rows"
 
     @property
     def _noise_settings(self) -> dict[str, list[float]]:
