@@ -16,6 +16,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from jaxnoise import models
 from jaxnoise.core.checks import check_range
+from jaxnoise.core.keywords import check_switches
 from jaxnoise.core.names import unknown
 from jaxnoise.data.limits import MAX_CLASSES
 from jaxnoise.data.strays import doubtful
@@ -100,6 +101,7 @@ class NoiseClassifier(ClassifierMixin, BaseEstimator):
 
     def fit(self, X: Rows, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit to X, (rows, features), and any labels. A sparse X is made dense."""
+        check_switches(fit_intercept=self.fit_intercept, penalize_intercept=self.penalize_intercept)
         model = models.get(self.model)
         for name in ("alpha", "beta"):
             if not np.isscalar(value := getattr(self, name)) and np.shape(value) != ():

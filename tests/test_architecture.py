@@ -1,5 +1,6 @@
 import ast
 import graphlib
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -96,3 +97,15 @@ def test_no_modules_import_each_other_in_a_circle():
         for module, path in files.items()
     }
     assert len(list(graphlib.TopologicalSorter(graph).static_order())) == len(files)
+
+
+def test_only_the_command_line_names_flags():
+    """The library names a keyword in backticks, which the command line prints as its flag."""
+    library = (path for path in PACKAGE.rglob("*.py") if not {"cli", "spec"} & set(path.parts[-2:]))
+    found = [
+        f"{path.relative_to(PACKAGE)}:{node.lineno}"
+        for path in library
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8")))
+        if isinstance(node, ast.Constant) and re.search(r"(?<![\w-])--[a-z]{2}", str(node.value))
+    ]
+    assert found == []

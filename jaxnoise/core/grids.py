@@ -19,7 +19,7 @@ def points(grid: Grid, options: Collection[str]) -> list[dict[str, float]]:
 def check_keys(kind: str, grid: Grid, options: Iterable[Collection[str]]) -> None:
     known = dict.fromkeys(itertools.chain(*options))
     for key in (key for key in grid if key not in known):
-        raise ValueError(f"In {kind}_grid: {unknown(f'option of these {kind}s', key, known)}")
+        raise ValueError(f"In `{kind}_grid`: {unknown(f'option of these {kind}s', key, known)}")
 
 
 def without(spec: str, keys: Iterable[str]) -> str:

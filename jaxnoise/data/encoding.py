@@ -34,15 +34,15 @@ def from_table(
     groups = labels_for(table.frame, group, "group") if is_array(group) else None
     _check_size(table)
     drop = table.listed("drop")
-    clean_at = _position(table, clean_label, "--clean-label")
-    group_at = _position(table, group, "--group") if groups is None else None
-    label_at = _position(table, label, "--label")
+    clean_at = _position(table, clean_label, "`clean_label`")
+    group_at = _position(table, group, "`group`") if groups is None else None
+    label_at = _position(table, label, "`label`")
     if label is None:
         label_at = screening.guess_label(table, {*drop, clean_at, group_at})
-        table.notes.append(f"Took {quote(table.names[label_at])} as the label (see --label).")
+        table.notes.append(f"Took {quote(table.names[label_at])} as the label (see `label=`).")
     targets = {j for j in (label_at, clean_at) if j is not None}
     if group_at in targets:
-        raise ValueError("--group names a column of labels. Name the one that tells rows' groups.")
+        raise ValueError("`group` names a column of labels. Name the one that tells rows' groups.")
     if drop:
         table.notes.append(f"Dropped as asked: {listing(table.names[j] for j in sorted(drop))}.")
 
@@ -64,7 +64,7 @@ def from_table(
     labels = _whole(labels[rows])
     source = where if label_at is None else f"{table.name}, {where},"
     if len(rows) < len(table.frame):
-        source += " without its incomplete rows (see --missing),"
+        source += " without its incomplete rows (see `missing=`),"
         features = {j: values[rows] for j, values in features.items()}
     exact, stated = label_at in table.categorical, table.options.get("classes")
     classes = Classes.of(labels, positive, source, exact, stated)
@@ -76,7 +76,7 @@ def from_table(
     codebook = Codebook(tuple(plans.values()), classes, label_name, table.options, group_name)
     X = np.empty((len(rows), 0)) if featureless else _matrix(table, plans, features, rows)
     y = classes.coded(labels, where)
-    clean_y = None if clean is None else classes.coded(clean[rows], "--clean-label")
+    clean_y = None if clean is None else classes.coded(clean[rows], "`clean_label`")
     data = replace(_dataset(table, X, y, codebook, rows), clean_y=clean_y)
     return data if groups is None else with_groups(data, groups[rows])
 
@@ -165,11 +165,11 @@ def _plan(table: Table, columns: Columns) -> dict[int, Column]:
         column = Column(name, exact=words and j in keep)
         found = pd.unique(present) if words or j in categorical else screening.distinct(present, 2)
         if found is not None:
-            remedy = f" Column {quote(name)} has {len(found):,} values: name it in --drop."
+            remedy = f" Column {quote(name)} has {len(found):,} values: name it in `drop=`."
             limits.check_shape(f"{table.name}, encoded,", len(values), len(found), remedy)
             literal = j in table.categorical or (j in categorical and is_zero_padded(table, j))
             column = replace(column, levels=cells.levels_of(found, column.exact or literal))
-            _note_merged(table, f"column {quote(name)}", found, column.levels, " (see --keep)")
+            _note_merged(table, f"column {quote(name)}", found, column.levels, " (see `keep=`)")
             if len(column.levels) < 2:
                 constant.append(name)
                 continue
@@ -211,7 +211,7 @@ def _matrix(
     """The one array of its size that is ever made: it starts as -1, and is filled in place."""
     *starts, width = np.cumsum([0, *(plan.width for plan in plans.values())])
     widest = max(plans.values(), key=lambda plan: plan.width)
-    remedy = f" Try --drop {quote(widest.name)}." if widest.width > 1 else ""
+    remedy = f" Try `drop={quote(widest.name)}`." if widest.width > 1 else ""
     X = limits.filled(f"{table.name}, encoded,", len(rows), int(width), -1.0, remedy)
 
     numbers, imputed = {}, {}

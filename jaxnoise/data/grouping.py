@@ -27,10 +27,10 @@ _LEAST_REPEATS = 0.02  # as a share of the rows
 def with_groups(data: Dataset, values: np.ndarray) -> Dataset:
     """`data` with a group for each row, numbered in order of first appearance."""
     if data.draw is not None:
-        raise ValueError(f"{data.name} draws fresh rows, so it takes no --group.")
+        raise ValueError(f"{data.name} draws fresh rows, so it takes no `group=`.")
     ids, names = _numbered(values)
     if len(names) < 2:
-        raise ValueError(f"--group puts every row of {data.name} in one group; two are needed.")
+        raise ValueError(f"`group` puts every row of {data.name} in one group; two are needed.")
     note = f"Rows stay together in {count(len(names), 'group')}."
     answered = leaks_that_groups_mend(data)
     notes = [other for other in data.notes if other not in answered]
@@ -39,7 +39,7 @@ def with_groups(data: Dataset, values: np.ndarray) -> Dataset:
 
 
 def leaks_that_groups_mend(data: Dataset) -> set[str]:
-    return {leak for leak in data.leaks if "--group" in leak}
+    return {leak for leak in data.leaks if "`group=" in leak}
 
 
 def note_repeated_ids(table: Table, rows: np.ndarray, labels: Collection[int]) -> None:
@@ -52,7 +52,7 @@ def note_repeated_ids(table: Table, rows: np.ndarray, labels: Collection[int]) -
         if len(repeats) >= least and repeats.sum() - len(repeats) >= _LEAST_REPEATS * len(rows):
             table.doubt(
                 f"{quote(name)} repeats: {len(repeats):,} values in {len(rows):,} rows. If its "
-                f"rows belong together, keep them on one side of each split: --group {quote(name)}."
+                f"rows belong together, keep them on one side of each split: `group={quote(name)}`."
             )
 
 

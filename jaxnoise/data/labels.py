@@ -42,7 +42,7 @@ class Classes:
             raise ValueError(f"{where} has only one class, {listing(labels)}; two are needed.")
         if stated not in (None, len(labels)):
             raise ValueError(
-                f"{where} has {len(labels):,} classes, but --classes says {stated}: "
+                f"{where} has {len(labels):,} classes, but `classes` says {stated}: "
                 f"{listing(labels, 12)}."
             )
         if positive is not None:
@@ -100,12 +100,13 @@ def find_label(wanted: Hashable, labels: tuple[Hashable, ...], where: str) -> Ha
         if label == cells.key(wanted) or label == wanted:  # True is also 1
             return label
     raise ValueError(
-        f"--positive {quote(wanted)} is not a class of {where}. Classes: {listing(labels, 12)}."
+        f"`positive={quote(wanted)}` is not a class of {where.rstrip(',')}. "
+        f"Classes: {listing(labels, 12)}."
     )
 
 
 def two_classes_only(what: str, name: str, classes: int) -> ValueError:
     return ValueError(
         f"{what} is for two classes, but {name} has {classes} classes. "
-        "Use --positive to set one against the rest."
+        "Use `positive=` to set one against the rest."
     )

@@ -38,7 +38,7 @@ def copied_rows(data: Dataset) -> list[str]:
         copies = _distinct(hashes + data.group_ids.astype(np.uint64)) - len(first)
     note = (
         f"{copies:,} of {rows:,} rows are copies of other rows, so a training row can reach the "
-        "test rows too. Remove the copies, or keep them together with --group."
+        "test rows too. Remove the copies, or keep them together with `group=`."
     )
     return [note] if copies >= least else []
 
@@ -80,7 +80,8 @@ def telling_columns(data: Dataset, columns: Iterable[Column]) -> list[str]:
             if _errors(values, y, ordered=column.width == 1) <= _MOST_ERRORS * smaller:
                 names.append(column.name)
     verb = "alone gives" if len(names) == 1 else "each give"
-    note = f"{listing(names, 3)} {verb} the label away. If it is not known beforehand, --drop it."
+    remedy = "If it is not known beforehand, name it in `drop=`."
+    note = f"{listing(names, 3)} {verb} the label away. {remedy}"
     return [note] if names else []
 
 

@@ -69,22 +69,24 @@ def as_dataset(
         return _regrouped(_with_positive(data, positive), group)
     if name := set_name(data):
         if clean_label is not None and name in REAL_NOISE:
-            raise ValueError(f"{name} has its true labels already. Leave out --clean-label.")
+            raise ValueError(f"{name} has its true labels already. Leave out `clean_label=`.")
         if clean_label is not None:
-            raise ValueError(f"{name} has no second label column for --clean-label.")
+            raise ValueError(f"{name} has no second label column for `clean_label=`.")
         return _ignoring(_regrouped(_named(name, positive), group), label, options)
     if isinstance(data, str | os.PathLike):
         dataset = from_table(read_source(data, options), label, positive, clean_label, group)
         return replace(_inspected(dataset), name=stem(data))
     if isinstance(data, pd.DataFrame):
         if is_array(label) or is_array(clean_label):
-            raise ValueError("label and clean_label name columns. Pass arrays as (X, y).")
+            raise ValueError("`label` and `clean_label` name columns. Pass arrays as (X, y).")
         table = Table("data", data, options=options)
         return _inspected(from_table(table, label, positive, clean_label, group))
 
     X, y = as_pair(data)
     if label is not None:
-        raise ValueError("label names a column of a file or DataFrame; (X, y) has its labels in y.")
+        raise ValueError(
+            "`label` names a column of a file or DataFrame; in (X, y) the labels are y."
+        )
     if isinstance(X, pd.DataFrame):
         if is_array(clean_label):
             clean_label = labels_for(X, clean_label, "clean_label")
@@ -92,11 +94,11 @@ def as_dataset(
         return _inspected(from_table(table, labels_for(X, y, "y"), positive, clean_label, group))
     stated = options.pop("classes", None)
     if unused := _unusual(options):
-        raise ValueError(f"{unused[0]} applies to a file or a DataFrame, not to plain arrays.")
+        raise ValueError(f"`{unused[0]}` applies to a file or a DataFrame, not to plain arrays.")
     if isinstance(clean_label, str):
-        raise ValueError("With plain arrays, clean_label must be an array of the true labels.")
+        raise ValueError("With plain arrays, `clean_label` must be an array of the true labels.")
     if group is not None and not is_array(group):
-        raise ValueError("With plain arrays, group must be an array with a value for each row.")
+        raise ValueError("With plain arrays, `group` must be an array with a value for each row.")
     arrays = from_arrays(X, y, positive, clean_label, stated)
     return _inspected(arrays) if group is None else _regrouped(arrays, group)
 
@@ -110,8 +112,8 @@ def _named(name: str, positive: Hashable) -> Dataset:
 def _ignoring(named: Dataset, label: ColumnName | None, options: ReadOptions) -> Dataset:
     """One command may read named sets and files together, so a file's options are no error."""
     unused = _unusual(options) + ([] if label is None else ["label"])
-    flags = ", ".join(f"--{key}".replace("_", "-") for key in unused)
-    note = f"Ignored {flags}: a named set is prepared already."
+    keywords = ", ".join(f"`{key}`" for key in unused)
+    note = f"Ignored {keywords}: a named set is prepared already."
     return replace(named, notes=(*named.notes, note)) if unused else named
 
 
@@ -173,9 +175,9 @@ def _regrouped(data: Dataset, group: ColumnName | ArrayLike | None) -> Dataset:
         return data
     if data.frame is not None and data._codebook and (column := data._codebook.group):
         table = Table(data.name, data.frame)
-        if table.names[table.find(group, "--group")] == column:
+        if table.names[table.find(group, "`group`")] == column:
             return data
     raise ValueError(
         f"{data.name} is encoded already, and not grouped by {cells.quote(group)}. "
-        "Give group where a file is read, or as an array with a value for each row."
+        "Give `group` where a file is read, or as an array with a value for each row."
     )

@@ -138,10 +138,10 @@ def _numbers(
     if isinstance(given, list | tuple | pd.Index) and _are_names(given, data):
         if table is None or not table.names:
             raise ValueError("probabilities names columns, but the data has none. Pass an array.")
-        found = [table.find(name, "--probabilities") for name in given]
+        found = [table.find(name, "`probabilities`") for name in given]
         names = [table.names[j] for j in found]
         if len(set(found)) < len(found) or (data._codebook and data._codebook.label in names):
-            raise ValueError("--probabilities must name each column once, and not the label's.")
+            raise ValueError("`probabilities` must name each column once, and not the label's.")
         columns = typed(table, found, numeric=found)
         return np.column_stack([columns[j] for j in found])[data.rows] * 1.0, names, found
 

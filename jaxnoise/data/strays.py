@@ -31,18 +31,18 @@ def check_classes(labels: tuple[Hashable, ...], rows: np.ndarray, where: str, st
     found = f"{where} has {len(labels):,} classes: {listing(labels, 12)}."
     if not stated and _are_amounts(labels):
         raise ValueError(
-            f"{found} They look like amounts. Name another column with --label, or set one value "
-            f"against the rest with --positive.{_confirmation(labels)}"
+            f"{found} They look like amounts. Name another column with `label=`, or set one value "
+            f"against the rest with `positive=`.{_confirmation(labels)}"
         )
     if len(labels) > limits.MAX_CLASSES:
         raise ValueError(
-            f"{found} The limit is {limits.MAX_CLASSES}. Name another column with --label, or set "
-            "one class against the rest with --positive."
+            f"{found} The limit is {limits.MAX_CLASSES}. Name another column with `label=`, or set "
+            "one class against the rest with `positive=`."
         )
     if not stated and (doubts := doubtful(labels, rows)):
         raise ValueError(
             f"{found} Some may be mistakes: {doubts}. Correct them, drop their rows with "
-            "--missing-values, or set one class against the rest with --positive."
+            "`missing_values=`, or set one class against the rest with `positive=`."
             + _confirmation(labels)
         )
 
@@ -52,14 +52,15 @@ def check_letters(spellings: tuple[Hashable, ...], classes: int, where: str) -> 
     letters = {label for label in spellings if isinstance(label, str) and len(label) == 1}
     if both := sorted(s for s in letters if s.isupper() and s.lower() in letters):
         raise ValueError(
-            f"{where} has both {quote(both[0])} and {quote(both[0].lower())}. Say --classes "
-            f"{len(spellings)} if each spelling is a class, or --classes {classes} to merge them."
+            f"{where} has both {quote(both[0])} and {quote(both[0].lower())}. Say "
+            f"`classes={len(spellings)}` if each spelling is a class, or `classes={classes}` to "
+            "merge them."
         )
 
 
 def _confirmation(labels: tuple[Hashable, ...]) -> str:
     allowed = len(labels) <= limits.MAX_CLASSES
-    return f" If all are classes, say --classes {len(labels)}." if allowed else ""
+    return f" If all are classes, say `classes={len(labels)}`." if allowed else ""
 
 
 def _are_amounts(labels: tuple[Hashable, ...]) -> bool:

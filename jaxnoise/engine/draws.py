@@ -103,7 +103,7 @@ class Sampler:
         for repeat in self.repeats if self.data.group_ids is not None else ():
             if (found := len(self.split(repeat, size)[0])) < size:
                 raise ValueError(
-                    f"train_size is {size}, but whole groups leave repeat {repeat} only {found} "
+                    f"`train_size` is {size}, but whole groups leave repeat {repeat} only {found} "
                     "rows to train on."
                 )
 

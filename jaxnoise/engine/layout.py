@@ -162,6 +162,4 @@ def running_on(device: jax.Device, precision: str) -> Iterator[None]:
     except (RuntimeError, ValueError) as error:
         if "RESOURCE_EXHAUSTED" not in str(error):
             raise
-        raise MemoryError(
-            f"Out of memory on {device}. Try a smaller --chunk-size (chunk_size)."
-        ) from error
+        raise MemoryError(f"Out of memory on {device}. Try a smaller `chunk_size`.") from error

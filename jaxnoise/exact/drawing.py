@@ -69,7 +69,7 @@ class Drawing(NamedTuple):
         if beaten := undercut(
             verdict, {k: np.where(searched, v, np.nan) for k, v in risks.items()}
         ):
-            notes = (*verdict.notes, f"{beaten} Raise --effort to widen its search.")
+            notes = (*verdict.notes, f"{beaten} Raise `effort` to widen its search.")
             return dataclasses.replace(verdict, robust=None, proven=False, notes=notes)
         where = "outside the verdict's range of classifiers"
         if verdict.loss == ZERO_ONE:

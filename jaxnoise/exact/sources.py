@@ -26,9 +26,9 @@ def load(
         )
     if name := population_name(source):
         if (label, weight, positive) != (None, None, None):
-            raise ValueError(f"{name} is built in, so it takes no label, weight or positive.")
+            raise ValueError(f"{name} is built in, so it takes no `label`, `weight` or `positive`.")
         if given := [key for key, value in options.items() if value is not None]:
-            raise ValueError(f"{name} is built in, and --{given[0]} applies only to a file.")
+            raise ValueError(f"{name} is built in, and `{given[0]}` applies only to a file.")
         return named_population(str(source))
     if isinstance(source, str) and not set(source) & set("./\\") and not Path(source).is_file():
         if not (name := set_name(source.strip().replace(" ", "-"))):

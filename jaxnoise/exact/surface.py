@@ -125,7 +125,7 @@ def axes_of(population: Population, loss: Loss, over: Sequence[str]) -> tuple[Ax
             raise unknown("parameter", name, known)
         if name == "c" and name in features:
             raise ValueError(
-                f"{population.name} has a feature named c, so say which you mean in over (--over): "
+                f"{population.name} has a feature named c, so say which you mean in `over`: "
                 f"b{features[name] + 1} for that feature, or intercept."
             )
     if known[over[0]] == known[over[1]]:

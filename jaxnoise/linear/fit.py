@@ -11,6 +11,7 @@ from jax.typing import ArrayLike
 from jaxnoise import models
 from jaxnoise.core.checks import are_labels, as_floats, check_range, check_rows, check_single
 from jaxnoise.core.compiling import compiled
+from jaxnoise.core.keywords import switch
 from jaxnoise.core.pytree import pytree, static
 from jaxnoise.core.types import OptimizerLike
 from jaxnoise.core.user_function import Traced
@@ -117,8 +118,8 @@ def fit(
         tol,
         None if optimizer is None else traced_optimizer(optimizer),
         None if init is None else _as_start(init, (*_lines(model), X.shape[1])),
-        bool(fit_intercept),
-        bool(penalize_intercept),
+        switch("`fit_intercept`", fit_intercept),
+        switch("`penalize_intercept`", penalize_intercept),
     )
     rows = Outcomes(X, y[None, :], weights[None, :])
     if noise is not None:

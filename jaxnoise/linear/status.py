@@ -36,7 +36,7 @@ class Status(enum.IntEnum):
 
 _MESSAGES = {
     Status.CONVERGED: "the fit converged",
-    Status.STEP_LIMIT: "the step limit was reached; raise max_steps or alpha",
+    Status.STEP_LIMIT: "the step limit was reached; raise `max_steps` or `alpha`",
     Status.SEPARABLE: "some or all rows are separable, so no one set of coefficients is best; "
     "set alpha above 0",
     Status.RUNAWAY_LAM: "lam ran away towards 0 or infinity; set beta above 0",

@@ -67,7 +67,7 @@ def for_classes(model: Model, classes: int | None) -> Model:
         what = f"The loss {model.name} takes a margin, not (scores, label), and so"
     raise ValueError(
         f"{what} is for two classes, and there are {classes}: choose another model, or name one "
-        "class with positive= (--positive)."
+        "class with `positive=`."
     )
 
 
@@ -98,7 +98,7 @@ class OwnLoss(ManyClassModel, Configured):
             raise ValueError(
                 f"With {self.classes} classes, the loss {self.name} takes one row's scores and its "
                 f"label, and must give one number, not shape {losses.shape[1:]}. If it is for two "
-                "classes, name one with positive= (--positive)."
+                "classes, name one with `positive=`."
             )
         return losses.astype(at.scores.dtype)
 

@@ -11,6 +11,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxnoise.core.checks import check_range, check_single
+from jaxnoise.core.keywords import check_switches
 from jaxnoise.core.names import name_of
 from jaxnoise.core.pytree import pytree, static
 from jaxnoise.core.types import Probe, PyTree, Scalar
@@ -194,6 +195,7 @@ def from_margin(
             global.
         smooth: False declares a kink, so that `jax.grad` of a fit is refused.
     """
+    check_switches(convex=convex, smooth=smooth)
     return _model(_Function(loss, 1), loss, name or name_of(loss), (), convex, smooth)
 
 
@@ -210,6 +212,7 @@ def from_loss(
     `params` maps the name of each learned number to its start. They range over all the reals.
     The other options are those of `from_margin`.
     """
+    check_switches(convex=convex, smooth=smooth)
     takes_params = bool(params) or required_arguments(loss) == 3
     function = _Function(loss, 3 if takes_params else 2)
     return _model(function, loss, name or name_of(loss), starts(params), convex, smooth)

@@ -14,6 +14,7 @@ from jax.typing import ArrayLike
 
 from jaxnoise.core.checks import as_floats, check_positive, check_range, check_single, concrete
 from jaxnoise.core.flip_curves import FAMILIES, flip_curve, stretch
+from jaxnoise.core.keywords import switch
 from jaxnoise.core.names import unknown
 from jaxnoise.core.pytree import static
 from jaxnoise.noise.base import Noise, mean_over, within
@@ -66,7 +67,7 @@ class Boundary(LabelNoise):
             self.check_rate(float(self.rate), np.empty(0))
         if self.coef is not None:
             vars(self)["coef"] = _array(self.coef)
-        vars(self)["relabel"] = bool(self.relabel)
+        vars(self)["relabel"] = switch("relabel", self.relabel)
 
     @property
     def name(self) -> str:  # type: ignore[override]

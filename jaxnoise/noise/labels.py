@@ -93,7 +93,7 @@ class FlipsOverClasses(OverClasses):
 
 def two_classes_only(what: str, classes: int | None, remedy: str) -> ValueError:
     return ValueError(
-        f"{what} is for two classes, not {classes}. {remedy}, or use --positive to set one class "
+        f"{what} is for two classes, not {classes}. {remedy}, or use `positive=` to set one class "
         "against the rest."
     )
 

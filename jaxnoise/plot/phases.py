@@ -60,7 +60,7 @@ def phase(
     if not (axes := _axes(sizes, x, y)):
         raise ValueError(
             "A phase map needs two settings that vary under one noise, such as rates and "
-            "train_size, or two keys of noise_grid."
+            "`train_size`, or two keys of `noise_grid`."
         )
     mapped = (sizes[list(axes)] > 1).all(axis=1)
     results = results.where(results.table["noise"].isin(sizes.index[mapped]))

@@ -105,11 +105,11 @@ def workers(plan: Plan, client: distributed.Client | str) -> Iterator[Workers]:
         except (CancelledError, distributed.KilledWorker) as error:
             killed = isinstance(error, distributed.KilledWorker)
             cause = (
-                "Several workers died on one chunk; give them more memory, or lower chunk_size"
+                "Several workers died on one chunk; give them more memory, or lower `chunk_size`"
                 if killed
                 else "The scheduler was lost, or cancelled the run"
             )
-            raise ConnectionError(f"{cause}. With --out, the finished chunks are kept.") from error
+            raise ConnectionError(f"{cause}. With `out=`, the finished chunks are kept.") from error
         finally:
             # The cluster may be what failed, and that error is the one to report.
             with contextlib.suppress(Exception):
@@ -133,10 +133,12 @@ def _connected(client: distributed.Client | str) -> AbstractContextManager[distr
     """A client of our own is closed afterwards; the user's stays open."""
     if isinstance(client, distributed.Client):
         if client.status != "running" or client.asynchronous:
-            raise ValueError("client must be a Dask client that is open and not asynchronous.")
+            raise ValueError("`client` must be a Dask client that is open and not asynchronous.")
         return contextlib.nullcontext(client)
     if not isinstance(client, str) or not client.strip():
-        raise ValueError(f"client must be a Dask client or a scheduler's address, not {client!r}.")
+        raise ValueError(
+            f"`client` must be a Dask client or a scheduler's address, not {client!r}."
+        )
     try:
         with warnings.catch_warnings():
             # Dask's table of versions would bury the one line that refuses such a worker.

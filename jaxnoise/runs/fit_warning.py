@@ -29,7 +29,7 @@ def _failures(results: Results) -> str | None:
         by_model = results.failed.groupby(table["model"], sort=False).sum()
         detail = (
             f"By model: {', '.join(f'{name} {n:,}' for name, n in by_model.items() if n)}. "
-            "Raise max_steps, or the smallest alpha and beta."
+            "Raise `max_steps`, or the smallest `alpha` and `beta`."
         )
     else:
         counts = table["status"].value_counts()
@@ -47,8 +47,8 @@ def _one_class_fits(results: Results) -> str | None:
     models = ", ".join(results.table.loc[constant, "model"].unique())
     return (
         f"In {constant.sum():,} of {len(constant):,} results, tuning chose a fit that "
-        f"predicts one class ({models}). If a class is rare, try --tune-by balanced-accuracy or "
-        "auc (tune_by)."
+        f"predicts one class ({models}). If a class is rare, try "
+        "`tune_by='balanced-accuracy'` or `tune_by='auc'`."
     )
 
 
@@ -58,11 +58,11 @@ def _one_class_tests(results: Results) -> str | None:
     if results.kind is Kind.COMPARISON:
         advice = "Folds stratify as far as groups and clean labels let them: use fewer."
     elif results.given_test_set:
-        advice = "Give a test set with both classes, or leave it out and use stratify."
+        advice = "Give a test set with both classes, or leave it out and use `stratify`."
     elif results.fresh_rows[results.one_class_tests].all():
-        advice = "The distribution has one class, or test_size is too small for two."
+        advice = "The distribution has one class, or `test_size` is too small for two."
     elif results.record.get("stratify"):
-        advice = "Even stratify needs a test_size with room for the rarer class."
+        advice = "Even `stratify` needs a `test_size` with room for the rarer class."
     else:
-        advice = "Try --stratify (stratify=True), or a larger test_size."
+        advice = "Try `stratify=True`, or a larger `test_size`."
     return f"{one_class_note(results)}. {advice}"

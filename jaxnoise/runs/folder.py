@@ -76,12 +76,12 @@ class OutputFolder:
                 tempfile.TemporaryFile(dir=path).close()  # a trial, before any work is done
             except filelock.Timeout:
                 raise ValueError(
-                    f"Another run is writing to {path}. Wait for it, or choose another --out."
+                    f"Another run is writing to {path}. Wait for it, or choose another `out`."
                 ) from None
             except OSError as error:
                 cause = "it is a file" if path.is_file() else error.strerror
                 raise ValueError(
-                    f"Cannot write to the folder {path}: {cause}. Choose another --out."
+                    f"Cannot write to the folder {path}: {cause}. Choose another `out`."
                 ) from None
             folder = cls(
                 path=path,
@@ -111,7 +111,7 @@ class OutputFolder:
         for file in (self.path / name for name in names if self.inputs):
             if file.resolve() in self.inputs:
                 raise ValueError(
-                    f"The run could replace its own data, {file}. Choose another --out."
+                    f"The run could replace its own data, {file}. Choose another `out`."
                 )
 
     def check_overwrite(self, obstacle: str) -> None:
@@ -119,7 +119,7 @@ class OutputFolder:
         if not self.overwrite:
             raise ValueError(
                 f"{self.path} holds {obstacle}. "
-                "Choose another --out, or replace it with --overwrite (overwrite=True)."
+                "Choose another `out`, or replace it with `overwrite=True`."
             )
 
     @contextlib.contextmanager

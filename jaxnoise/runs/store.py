@@ -94,7 +94,7 @@ class StoredRun:
             warnings.warn(
                 f"{self.folder.path} was made by jaxnoise {release}, and these are its stored "
                 f"results. Those of {jaxnoise.__version__} may differ: to compute them, choose "
-                "another --out, or use --overwrite (overwrite=True).",
+                "another `out`, or use `overwrite=True`.",
                 stacklevel=2,
             )
         self._is_recorded = recorded is not None and not study_differences(recorded, finished)

@@ -339,7 +339,7 @@ class ForecastSpec(SweepSpec):
         super().__init__(**given)
         if self.tune:
             raise ValueError(
-                "A forecast cannot tune, since the choice depends on the draw. Without tune it "
+                "A forecast cannot tune, since the choice depends on the draw. Without `tune` it "
                 "gives every point of the grid."
             )
         if self.history:

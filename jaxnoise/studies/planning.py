@@ -85,7 +85,7 @@ def check_size(rows: int) -> None:
     if rows > MAX_RESULT_ROWS:
         raise ValueError(
             f"This study has {rows:,} cells; the limit is {MAX_RESULT_ROWS:,}. "
-            "Use fewer repeats, or split it into several runs."
+            "Use fewer `repeats`, or split it into several runs."
         )
 
 

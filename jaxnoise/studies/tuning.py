@@ -67,7 +67,7 @@ def criteria(tune_by: str | None, candidates: Sequence[Candidate]) -> list[Crite
     """
     name = None if tune_by is None else str(tune_by).strip().lower().replace("_", "-")
     if name is not None and name not in CRITERIA:
-        raise unknown("tune_by", tune_by, CRITERIA)
+        raise unknown("`tune_by`", tune_by, CRITERIA)
 
     def criterion(candidate: Candidate) -> Criterion:
         if name == "log-loss" and not candidate.gives_probabilities:
@@ -78,7 +78,7 @@ def criteria(tune_by: str | None, candidates: Sequence[Candidate]) -> list[Crite
         if name == "corrected-accuracy" and searching:
             raise ValueError(
                 f"corrected-accuracy needs {candidate.name}'s rates, so it cannot choose them. "
-                "Tune by balanced-accuracy or accuracy, or take pos and neg out of model_grid."
+                "Tune by balanced-accuracy or accuracy, or take pos and neg out of `model_grid`."
             )
         is_told = candidate.corrects_labels and not searching
         return CRITERIA[name or ("corrected-accuracy" if is_told else "accuracy")]

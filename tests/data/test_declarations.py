@@ -140,5 +140,5 @@ def test_the_user_says_which_cells_mean_missing(save):
     pair = as_dataset((frame.drop(columns="label"), frame.label), missing_values=["<none>", "-999"])
     assert pair.fingerprint() == data.fingerprint()
     assert len(as_dataset(save(text), positive="b", missing_values=[]).y) == 5
-    with pytest.raises(ValueError, match=r"line 3, column 'dose': 'NA'.*--missing-values"):
+    with pytest.raises(ValueError, match=r"line 3, column 'dose': 'NA'.*`missing_values="):
         as_dataset(save(text.replace("2,", "NA,")), missing_values="<none>")

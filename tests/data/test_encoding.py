@@ -103,7 +103,7 @@ def test_letter_case_merges_levels_unless_the_column_is_kept():
 
 def test_categorical_settles_a_word_among_numbers():
     frame = table(rooms=["1", "2", "4+", "none"] * 2)
-    with pytest.raises(ValueError, match=r"row 2, column 'rooms': '4\+'.*--categorical"):
+    with pytest.raises(ValueError, match=r"row 2, column 'rooms': '4\+'.*`categorical="):
         as_dataset(frame)
     features = as_dataset(frame, categorical="rooms").features
     assert features[1:] == ("rooms=1", "rooms=2", "rooms=4+", "rooms=none")
@@ -139,7 +139,7 @@ def test_the_later_label_is_positive(low, high, positive, save):
 
 def test_one_class_against_the_rest():
     frame = table(z=[1, 2, 4, 8]).assign(label=list("abca"))
-    with pytest.raises(ValueError, match=r"3 classes: 'a', 'b', 'c'.*--positive"):
+    with pytest.raises(ValueError, match=r"3 classes: 'a', 'b', 'c'.*`positive="):
         as_dataset(frame)
     data = as_dataset(frame, positive="A")
     assert_array_equal(data.y, [1, -1, -1, 1])
@@ -153,14 +153,14 @@ def test_one_class_against_the_rest():
     [
         (TEXT, {"label": "outcom"}, "Did you mean 'outcome'"),
         (TEXT, {"drop": ["citty"]}, "Did you mean 'city'"),
-        (TEXT, {"positive": "ill"}, "'ill' is not a class"),
+        (TEXT, {"positive": "ill"}, "`positive='ill'` is not a class"),
         (TEXT, {"label": "site"}, "only one class"),
-        (TEXT, {"clean_label": "city"}, "--clean-label has the label 'Oslo'"),
-        (TEXT.replace("outcome", "result"), {}, "--label.*'smoker', 'truth', 'result'"),
+        (TEXT, {"clean_label": "city"}, "`clean_label` has the label 'Oslo'"),
+        (TEXT.replace("outcome", "result"), {}, "`label=.*'smoker', 'truth', 'result'"),
         (TEXT.replace("truth", "outcome"), {"label": "outcome"}, "2 columns named"),
         ("x,label\n1,0\n2,1\n3,l\n4,1\n", {"positive": 1}, "line 4, column 'label'"),
-        ("a,b,label\n1,,0\n,2,1\n", {}, "--missing impute"),
-        ("id,label\n1,0\n2,1\n3,1\n", {}, "no feature.*--keep"),
+        ("a,b,label\n1,,0\n,2,1\n", {}, "`missing='impute'`"),
+        ("id,label\n1,0\n2,1\n3,1\n", {}, "no feature.*`keep="),
     ],
 )
 def test_refusals(text, options, message, save):

@@ -73,7 +73,7 @@ def test_two_sheets_of_data_need_a_choice(tmp_path):
         FRAME.assign(dose=[1, "oops", 2, 3]).to_excel(book, sheet_name="Old", index=False)
         FRAME.to_excel(book, sheet_name="New", index=False)
     check(as_dataset(path, sheet="new"))
-    for sheet, message in [(None, "--sheet"), ("Neww", "'New'"), ("Old", "line 3, column 'dose'")]:
+    for sheet, message in [(None, "`sheet="), ("Neww", "'New'"), ("Old", "line 3, column 'dose'")]:
         with pytest.raises(ValueError, match=message):
             as_dataset(path, sheet=sheet)
 

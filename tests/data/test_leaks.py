@@ -95,7 +95,7 @@ def test_a_rare_class_is_not_given_away_by_the_majority_rule():
 def test_an_id_that_repeats_points_to_group(name, options):
     ids = np.arange(300) // 5
     frame = FRAME.assign(**{name: [f"P{k:03}" for k in ids] if name == "who" else ids})
-    assert f"--group {name!r}" in only_leak(frame, **options)
+    assert f"`group={name!r}`" in only_leak(frame, **options)
     assert as_dataset(frame, group=name).leaks == ()
 
 

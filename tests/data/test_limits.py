@@ -33,7 +33,7 @@ def test_arrays(shape, what):
 
 def test_one_hot_columns_are_counted_before_they_are_made():
     frame = pd.DataFrame({"code": np.arange(30_000), "label": np.arange(30_000) % 2})
-    refused(frame, "30,000 features.*'code'.*--drop", categorical="code")
+    refused(frame, "30,000 features.*'code'.*`drop=", categorical="code")
 
 
 def many_levels(rows, levels):
@@ -55,7 +55,7 @@ def test_encoding_makes_the_matrix_once(save):
 
 def test_what_memory_cannot_hold_is_refused_by_its_column(monkeypatch):
     monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(available=10**8))
-    refused(many_levels(10_000, 3000), "needs 0.24 GB.*--drop 'town'")
+    refused(many_levels(10_000, 3000), "needs 0.24 GB.*`drop='town'`")
 
 
 def test_a_far_libsvm_index(save):

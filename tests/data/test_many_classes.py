@@ -81,7 +81,7 @@ def test_slips_and_amounts_are_no_classes_unless_counted(counts, words):
     table = frame(counts)
     pair = table[["a", "b"]].to_numpy(), table.label.to_numpy()
     for source in (table, pair, table.astype({"label": "category"})):
-        with pytest.raises(ValueError, match=f"{words}.*--positive.*--classes {len(counts)}"):
+        with pytest.raises(ValueError, match=f"{words}.*`positive=.*`classes={len(counts)}`"):
             as_dataset(source)
         assert as_dataset(source, classes=len(counts)).class_count == len(counts)
 
@@ -111,7 +111,7 @@ def test_capitals_are_spellings_of_a_word_but_may_be_classes_of_letters():
     assert np.bincount(as_dataset(words).y).tolist() == [50] * 3
     table = frame(dict.fromkeys("AaBbCc", 10))
     for source in (table, (table[["a", "b"]].to_numpy(), table.label.to_numpy())):
-        with pytest.raises(ValueError, match=r"both 'A' and 'a'.*--classes 6 .*--classes 3"):
+        with pytest.raises(ValueError, match=r"both 'A' and 'a'.*`classes=6` .*`classes=3`"):
             as_dataset(source)
         assert own(as_dataset(source, classes=6)) == table.label.tolist()
         assert np.bincount(as_dataset(source, classes=3).y).tolist() == [20] * 3
@@ -120,7 +120,7 @@ def test_capitals_are_spellings_of_a_word_but_may_be_classes_of_letters():
 def test_the_other_ways_out_and_the_limit():
     table = frame({"yes": 50, "no": 50, "yse": 1})
     assert as_dataset(table, missing_values="yse").classes == ("no", "yes")
-    with pytest.raises(ValueError, match="3 classes, but --classes says 2"):
+    with pytest.raises(ValueError, match="3 classes, but `classes` says 2"):
         as_dataset(table, classes=2)
     crowd = frame(dict.fromkeys(range(257), 5))
     with pytest.raises(ValueError, match="The limit is 256"):
@@ -163,7 +163,7 @@ def test_the_mixture():
 
 
 def test_a_population_has_two_classes():
-    with pytest.raises(ValueError, match=r"two classes, but iris has 3 classes.*--positive"):
+    with pytest.raises(ValueError, match=r"two classes, but iris has 3 classes.*`positive="):
         jn.Population.load("iris")
 
 

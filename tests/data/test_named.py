@@ -55,7 +55,7 @@ def test_changing_a_loaded_set_does_not_change_the_next():
 
 
 def test_options_that_a_named_set_ignores_are_reported():
-    assert "Ignored --drop, --label" in datasets.load("wdbc", label="y", drop="a").describe()
+    assert "Ignored `drop`, `label`" in datasets.load("wdbc", label="y", drop="a").describe()
 
 
 @pytest.mark.parametrize("positive", [None, "-1"])

@@ -53,7 +53,7 @@ def test_a_data_sets_risk_is_its_error_rate(data_dir):
     [
         ("a,y,weight\n1,1,0.5\n,-1,0.5\n", "row 2: 'a' is empty"),
         ("a,y,weight\nred,1,0.5\nblue,-1,0.5\n", "'red' is not a number"),
-        ("a,b,weight\n1,1,0.5\n-1,-1,0.5\n", "--label"),
+        ("a,b,weight\n1,1,0.5\n-1,-1,0.5\n", "`label="),
         ("a,y,weight\n1,1,0.5\n-1,-1,-0.5\n", "not negative"),
     ],
 )
@@ -84,16 +84,16 @@ def test_an_unknown_name_suggests_the_nearest():
 
 
 def test_options_for_files_are_not_silently_ignored_on_a_name():
-    with pytest.raises(ValueError, match="--drop applies only to a file"):
+    with pytest.raises(ValueError, match="`drop` applies only to a file"):
         jn.Population.load("case-2", drop=["x1"])
     with pytest.raises(ValueError, match="no weight column"):
         jn.Population.load("square", weight="x1")
-    assert "Ignored --drop" in jn.Population.load("square", drop=["x1"]).notes[-1]
+    assert "Ignored `drop`" in jn.Population.load("square", drop=["x1"]).notes[-1]
 
 
 def test_a_feature_with_a_weights_name_is_not_taken_for_one(tmp_path):
     text = "height,weight,class\n1.7,60,a\n1.8,85,b\n1.6,70,a\n"
-    with pytest.raises(ValueError, match=r"--weight, or with --keep"):
+    with pytest.raises(ValueError, match=r"`weight=`, or with `keep=`"):
         load(tmp_path, text)
     assert load(tmp_path, text, keep="weight").features == ("height", "weight")
     assert load(tmp_path, text, weight="weight").features == ("height",)
@@ -103,7 +103,7 @@ def test_a_feature_with_a_weights_name_is_not_taken_for_one(tmp_path):
 def test_the_label_is_found_as_in_any_other_file(tmp_path):
     assert load(tmp_path, "a,weight,outcome\n2,0.5,no\n3,0.5,yes\n").labels.tolist() == [-1, 1]
     text = "x,y,weight,label\n1,-1,0.5,1\n-1,1,0.5,-1\n"
-    with pytest.raises(ValueError, match="--label"):
+    with pytest.raises(ValueError, match="`label="):
         load(tmp_path, text)
     assert load(tmp_path, text, label="last").features == ("x", "y")
 

@@ -209,7 +209,7 @@ def test_a_bad_file_is_named(tmp_path, text, words):
 @pytest.mark.parametrize(
     ("noise", "words"),
     [
-        ("class-conditional:pos=0.2", "for two classes, not 4.*--positive"),
+        ("class-conditional:pos=0.2", "for two classes, not 4.*`positive="),
         ("boundary-laplace:lam=0.3,rate=0.1", "lam of boundary-laplace is for two classes"),
         ("boundary-laplace:coef=1/2/3", "a row of coef and an intercept for each"),
         ("transition:matrix=0.9/0.1/0.2/0.8", "for 2 classes, but the labels have 4"),

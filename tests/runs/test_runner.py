@@ -132,7 +132,7 @@ def test_scores_that_a_test_set_cannot_give_are_counted_in_the_same_warning():
     scores = {"accuracy": [1, 0.9, nan, 0.8], "auc": [nan, nan, nan, 0.7], "log_loss": nan}
     status = ["converged", "step-limit", "non-finite", "converged"]
     [message] = warnings_for(status=status, balanced_accuracy=scores["auc"], **scores)
-    assert message.startswith("2 of 4 fits") and "--stratify" in message
+    assert message.startswith("2 of 4 fits") and "`stratify=True`" in message
     assert "2 of 4 results have no balanced_accuracy or auc" in message
     [message] = warnings_for({"metrics": ["auc"]}, status="converged", accuracy=[nan], auc=[nan])
     assert message.startswith("1 of 1 results have no auc")

@@ -208,7 +208,7 @@ def test_a_live_run_locks_its_folder_and_a_killed_one_continues(out, unbroken):
 def test_a_different_run_is_refused_by_name(out, finished, change, named):
     resume(out) if finished else interrupt(out)
     before = contents(out)
-    with pytest.raises(ValueError, match=f"{named}.*--overwrite"):
+    with pytest.raises(ValueError, match=f"{named}.*`overwrite=True`"):
         execute(ToyPlan(before=never, **change), out=out)
     assert contents(out) == before
     plan = ToyPlan(**change)

@@ -108,7 +108,7 @@ def test_running_out_of_memory_gives_the_advice(monkeypatch):
 
     monkeypatch.setattr(compiling._Program, "__call__", exhausted)
     for study in (jn.sweep, jn.compare):
-        with pytest.raises(MemoryError, match="--chunk-size"):
+        with pytest.raises(MemoryError, match="`chunk_size`"):
             study(DATA, repeats=1)
 
 

@@ -214,7 +214,7 @@ def test_other_results_are_replaced_only_on_request(frame, tmp_path):
     first = results.read_text()
     run()
     assert results.read_text() == first and not list(tmp_path.glob("*.kept*"))
-    with pytest.raises(ValueError, match=r"an audit with other seed.*--overwrite"):
+    with pytest.raises(ValueError, match=r"an audit with other seed.*`overwrite=True`"):
         run(seed=1)
     sweep = {"label": "kind", "models": "squared", "rates": 0, "repeats": 1, "out": tmp_path}
     with pytest.raises(ValueError, match=r"holds an audit\."):

@@ -124,7 +124,9 @@ def typed(
         if "," in marks:
             spelled.update({j: _Spelled.of(simple[j], usual_gaps) for j in unsure})
         elif unsure and not marks and table.separator == ";":
-            table.notes.append("Read '.' as the decimal mark; if it groups thousands, --decimal ,")
+            table.notes.append(
+                "Read '.' as the decimal mark; if it groups thousands, `decimal=','`"
+            )
 
     shared = marks.pop() if len(marks) == 1 else None
     for j, parts in spelled.items():
@@ -169,7 +171,7 @@ def _stored(table: Table, j: int) -> pd.Series:
     if j in table.unsaved:
         raise ValueError(
             f"{table.cell(table.unsaved[j], j)} is a formula with no saved value. "
-            "Save the workbook from a spreadsheet program, or name the column in --drop."
+            "Save the workbook from a spreadsheet program, or name the column in `drop=`."
         )
     if column.dtype.kind == "c":
         raise ValueError(f"{table.cell(0, j)} is a complex number.")
@@ -242,12 +244,12 @@ def _numbers(table: Table, j: int, parts: _Spelled, mark: str | None) -> np.ndar
     if len(stray := parts.rows_with((np.isnan(values) & ~parts.missing) | odd_unit)):
         raise ValueError(
             f"{table.cell(stray[0], j)} is not a number like the rest of the column. "
-            "Correct the cell, name it in --missing-values, "
-            "or the column in --categorical or --drop."
+            "Correct the cell, name it in `missing_values=`, "
+            "or the column in `categorical=` or `drop=`."
         )
     if mark is None and len(unsure := parts.rows_with(np.abs(values - parts.values[","]) > 0)):
         raise ValueError(
             f"{table.cell(unsure[0], j)} could have a decimal mark or a thousands separator. "
-            "Name the decimal mark: --decimal . or --decimal ,"
+            "Name the decimal mark: `decimal='.'` or `decimal=','`"
         )
     return values[parts.codes]

@@ -34,15 +34,15 @@ def decode(name: str, content: bytes, encoding: str | None) -> tuple[str, list[s
         )["encoding"]
     )
     if codec is None:
-        raise ValueError(f"{name} is not text, nor a format that can be read. Check --encoding.")
+        raise ValueError(f"{name} is not text, nor a format that can be read. Check `encoding=`.")
     try:
         text = content.decode(codec)
     except LookupError:
-        raise ValueError(f"Unknown --encoding {codec!r}.") from None
+        raise ValueError(f"Unknown `encoding` {codec!r}.") from None
     except UnicodeError:
-        raise ValueError(f"{name} is not {codec} text. Check --encoding.") from None
+        raise ValueError(f"{name} is not {codec} text. Check `encoding=`.") from None
     assumed = encoding is None and codec == "cp1252" and not text.isascii()
-    notes = ["Read as Windows-1252, since it is not UTF-8 (see --encoding)."] if assumed else []
+    notes = ["Read as Windows-1252, since it is not UTF-8 (see `encoding=`)."] if assumed else []
     return text.lstrip("\ufeff").rstrip("\x1a\0"), notes
 
 

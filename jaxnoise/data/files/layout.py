@@ -36,14 +36,14 @@ def arrange(name: str, lines: list[Line], header: bool | None) -> Table:
     body = lines[start:]
     if header_at is None:
         names = [f"x{j + 1}" for j in range(width)]
-        notes.append(f"Read without a header: the columns are x1 to x{width} (see --header).")
+        notes.append(f"Read without a header: the columns are x1 to x{width} (see `header=`).")
     else:
         for units in lines[header_at + 1 : start]:
             notes.append(f"Skipped line {units[0]}, below the header: {_excerpt(units)}.")
         written = lines[header_at][1]
         names = _names(name, lines[header_at], body, width)
         if any(cells.is_number(cells.tidy(cell)) for cell in written):
-            notes.append(f"Read line {lines[header_at][0]} as the header (see --header).")
+            notes.append(f"Read line {lines[header_at][0]} as the header (see `header=`).")
         elif repeats := [line for line, row in body if row == written]:
             notes.append(f"Skipped the header where it is repeated, first at line {repeats[0]}.")
             body = [line for line in body if line[1] != written]
@@ -63,7 +63,7 @@ def arrange(name: str, lines: list[Line], header: bool | None) -> Table:
         if len(row) < width or (len(row) > width and _used(row) > width):
             raise ValueError(
                 f"{name}, line {line}, has {count(len(row), 'cell')} where the table has {width}. "
-                "Correct the line, or check --separator."
+                "Correct the line, or check `separator=`."
             )
         grid[position] = row[:width]
     frame = pd.DataFrame(grid, columns=names, dtype=object, copy=False)
@@ -167,7 +167,7 @@ class _Top:
                 return True
             raise ValueError(
                 f"{self.name}, line {self.lines[i][0]}, could be a header or a data row: "
-                f"{_excerpt(self.lines[i])}. Say which with --header or --no-header."
+                f"{_excerpt(self.lines[i])}. Say which with `header=True` or `header=False`."
             )
         return False
 
@@ -184,7 +184,7 @@ def _names(name: str, header: Line, body: list[Line], width: int) -> list[str]:
         return ["", *row]
     raise ValueError(
         f"{name}, line {line}, names {count(len(row), 'column')}, but the rows have {width}. "
-        "Correct the header, or check --separator and --skip."
+        "Correct the header, or check `separator=` and `skip=`."
     )
 
 

@@ -41,20 +41,20 @@ def read_points(
     frame = typed_frame(source)
     table, notes = Table(path.name, frame), source.notes
     if weight is not None:
-        weight = table.names[table.find(weight, "--weight")]
+        weight = table.names[table.find(weight, "`weight`")]
     elif source.weights is not None:
         notes.append("Took the rows' weights from the file.")
     elif weight := _likely_weights(table, source.options):
-        notes.append(f"Took {weight!r} as the weights (see --weight).")
+        notes.append(f"Took {weight!r} as the weights (see `weight=`).")
     elif not frame.isin((-1, 1)).all(axis=None):
         return None
     taken = [] if weight is None else table.matches(weight)
-    j = guess_label(table, taken, _LABEL_NAMES) if label is None else table.find(label, "--label")
+    j = guess_label(table, taken, _LABEL_NAMES) if label is None else table.find(label, "`label`")
     chosen = table.names[j]
     if chosen == weight:
-        raise ValueError(f"Name the label column of {path.name} with --label.")
+        raise ValueError(f"Name the label column of {path.name} with `label=`.")
     if label is None and chosen.casefold() not in _LABEL_NAMES:
-        notes.append(f"Took {chosen!r} as the label (see --label).")
+        notes.append(f"Took {chosen!r} as the label (see `label=`).")
     features = tuple(name for name in table.names if name not in (chosen, weight))
     if not features or frame.empty:
         raise ValueError(f"{path.name} needs at least one row and one feature column.")
@@ -96,7 +96,7 @@ def _likely_weights(table: Table, options: ReadOptions) -> str | None:
         elif usual in ("weight", "weights", "mass"):
             raise ValueError(
                 f"In {table.name}, {name!r} could hold the points' weights or a feature. "
-                "Name it with --weight, or with --keep if it is a feature."
+                "Name it with `weight=`, or with `keep=` if it is a feature."
             )
     return None
 
@@ -113,6 +113,6 @@ def _numbers(column: pd.Series, path: Path) -> np.ndarray:
         except (ValueError, ZeroDivisionError, OverflowError):
             raise ValueError(
                 f"{path.name}, data row {row}, column {column.name!r}: {cell!r} is not a number. "
-                "Correct it, or leave the column out with --drop."
+                "Correct it, or leave the column out with `drop=`."
             ) from None
     return np.array(numbers)

@@ -36,7 +36,7 @@ def guess_label(
     if len(choices) != 1:
         kind = "Columns with two values" if choices else "Columns"
         names = listing(table.names[j] for j in choices or free)
-        raise ValueError(f"Name the label column of {table.name} with --label. {kind}: {names}.")
+        raise ValueError(f"Name the label column of {table.name} with `label=`. {kind}: {names}.")
     return choices[0]
 
 
@@ -50,7 +50,7 @@ def usable_columns(table: Table, columns: Columns) -> Columns:
         if values.dtype == object and len(present) and table.frame.iloc[absent, j].eq("NA").any():
             table.notes.append(
                 f"Took 'NA' as missing among the words of {quote(table.names[j])} "
-                "(see --missing-values)."
+                "(see `missing_values=`)."
             )
         if not len(present):
             dropped["empty"].append(table.names[j])
@@ -61,7 +61,7 @@ def usable_columns(table: Table, columns: Columns) -> Columns:
             if j not in keep and (doubt := _reason_to_doubt(table, j, present)):
                 doubted[doubt].append(table.names[j])
     for reason, names in dropped.items():
-        remedy = "" if reason == "empty" else " (--keep overrides)"
+        remedy = "" if reason == "empty" else " (`keep=` overrides)"
         table.notes.append(f"Dropped as {reason}: {listing(names)}{remedy}.")
     for doubt, names in doubted.items():
         table.notes.append(f"Kept {listing(names)}, which could be {doubt}.")
@@ -85,7 +85,7 @@ def usable_rows(
     if weights is not None and np.ptp(weights[usable]):
         table.doubt(
             "The file gives its rows unequal weights, but a study counts each row once. "
-            "Only a sweep with --population (population=True) uses them."
+            "Only a sweep with `population=True` uses them."
         )
 
     complete, names = usable.copy(), []
@@ -104,12 +104,12 @@ def _report_incomplete(
     if not complete.any():
         raise ValueError(
             f"Every row of {table.name} has a missing cell, in {names}. "
-            "Use --missing impute, or --drop."
+            "Use `missing='impute'`, or `drop=`."
         )
     dropped = usable & ~complete
     table.notes.append(
         f"Dropped {count(dropped.sum(), 'row')} with a missing cell in {names}, "
-        f"{_first(table, dropped)} (see --missing)."
+        f"{_first(table, dropped)} (see `missing=`)."
     )
     labels = labels[usable]
     classes = cells.levels_of(pd.unique(labels))
@@ -124,7 +124,8 @@ def _report_incomplete(
         k = int(np.where(shifted, before, np.inf).argmin())
         table.doubt(
             f"Dropping incomplete rows shifts the share of class {quote(classes[k])} from "
-            f"{before[k]:.1%} to {after[k]:.1%}. Try --missing impute, or --drop {names}."
+            f"{before[k]:.1%} to {after[k]:.1%}. "
+            f"Try `missing='impute'`, or name {names} in `drop=`."
         )
 
 
@@ -178,12 +179,12 @@ def _reason_to_doubt(table: Table, j: int, values: np.ndarray) -> str | None:
     if values.dtype == object or j in table.categorical:
         return None
     if _are_day_numbers(values) and distinct(values, 1) is None:
-        return "spreadsheet dates (see --drop)"
+        return "spreadsheet dates (see `drop=`)"
     whole = not (values[:256] % 1).any()
     if whole and distinct(values, 2) is None and is_zero_padded(table, j):
-        return "codes, as zeros pad them; they count as amounts (see --categorical)"
+        return "codes, as zeros pad them; they count as amounts (see `categorical=`)"
     if len(values) >= _TELLING_ROWS and _all_different_integers(values):
-        return "ids: no whole number repeats (see --drop)"
+        return "ids: no whole number repeats (see `drop=`)"
     return None
 
 

@@ -57,7 +57,7 @@ class Table:
         found: set[int] = set()
         for item in self.options.get(option, ()):
             for name in [item] if self.matches(item) else str(item).split(","):
-                found.update(self.matches(name) or [self.find(name, f"--{option}")])
+                found.update(self.matches(name) or [self.find(name, f"`{option}`")])
         return found
 
     def doubt(self, note: str) -> None:
@@ -90,15 +90,15 @@ class Table:
         exact = [j for j in found if tidy(str(self.frame.columns[j])) == tidy(str(name))]
         return exact or found
 
-    def find(self, name: object, flag: str) -> int:
-        """The one column that `flag` names, or else the "first" or the "last"."""
+    def find(self, name: object, keyword: str) -> int:
+        """The one column that `keyword` names, or else the "first" or the "last"."""
         ends = {"first": [0], "last": [len(self.names) - len(self.index) - 1]}
         found = self.matches(name) or ends.get(fold(name))
         if not found:
-            raise unknown(f"{flag} column", name, self.names)
+            raise unknown(f"{keyword} column", name, self.names)
         if len(found) > 1:
             raise ValueError(
-                f"{self.name} has {len(found)} columns named {quote(name)}, so {flag} is "
+                f"{self.name} has {len(found)} columns named {quote(name)}, so {keyword} is "
                 "ambiguous. Rename one."
             )
         return found[0]

@@ -53,14 +53,14 @@ def read_workbook(name: str, content: bytes, options: ReadOptions) -> Table:
                 title for title in sheets if cells.fold(title) == cells.fold(options["sheet"])
             ]
             if not chosen:
-                raise unknown("--sheet", options["sheet"], sheets)
+                raise unknown("`sheet`", options["sheet"], sheets)
             found = {chosen[0]: sheets[chosen[0]]()}
         else:
             found = {title: rows for title in sheets if _holds_table(rows := sheets[title]())}
     if not found:
         raise ValueError(f"{name} has no sheet with data rows.")
     if len(found) > 1:
-        raise ValueError(f"{name} has tables on {cells.listing(found)}. Choose one with --sheet.")
+        raise ValueError(f"{name} has tables on {cells.listing(found)}. Choose one with `sheet=`.")
     [(title, rows)] = found.items()
     width = max(map(len, rows), default=0)
     limits.check_shape(name, len(rows), width - 1)

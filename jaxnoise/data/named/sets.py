@@ -103,7 +103,7 @@ def _prepared(name: str, positive: Hashable, _folder: str | None) -> Dataset:
     table = Table(name, used, options={"categorical": [names[j] for j in recipe.one_hot]})
     data = from_table(table, label_name, recipe.positive if positive is None else positive)
     # The hints name options, which a named set does not take.
-    notes = [re.sub(r" \(see --missing\)| Try --missing .*", "", note) for note in data.notes]
+    notes = [re.sub(r" \(see `missing=`\)| Try `missing=.*", "", note) for note in data.notes]
     notes += [recipe.caveats] if recipe.caveats else []
     return replace(data, rows=rows[data.rows], frame=frame, notes=tuple(notes), leaks=())
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from jaxnoise.core.checks import check_positive
 from jaxnoise.core.compiling import compiled
+from jaxnoise.core.keywords import check_switches
 from jaxnoise.exact.losses import Loss, Surrogate, get_loss
 from jaxnoise.exact.population import TIES, Population
 from jaxnoise.exact.risk import get_noise
@@ -46,10 +47,10 @@ class Risk(NamedTuple):
 def check_options(
     radius: float | None = None, time_limit: float | None = None, effort: int = 1
 ) -> None:
-    check_positive("radius", radius)
-    check_positive("time_limit", time_limit)
+    check_positive("`radius`", radius)
+    check_positive("`time_limit`", time_limit)
     if not isinstance(effort, int | np.integer) or effort < 1:
-        raise ValueError(f"effort must be a whole number from 1 up, not {effort!r}.")
+        raise ValueError(f"`effort` must be a whole number from 1 up, not {effort!r}.")
 
 
 class Judge:
@@ -73,6 +74,7 @@ class Judge:
         self.ties = self.population.tie_rule(ties)
         self.loss = get_loss(loss, tie=TIES[self.ties])
         check_options(radius, time_limit, effort)
+        check_switches(fit_intercept=fit_intercept)
         if like is None:
             raise ValueError("A verdict needs a noise, such as sy-de:p=0.2.")
         self.noise = get_noise(self.population, like)
@@ -160,7 +162,7 @@ class Judge:
         if robust is False and not (clean.convincing and noisy.convincing):
             reason = (
                 "The minimisers found differ in clean 0-1 risk, but the search was too narrow to "
-                "rule out lower ones. Raise effort (--effort) to widen it."
+                "rule out lower ones. Raise `effort` to widen it."
             )
         elif robust is False and noisy.local and not apart:
             reason = "Minima too close in noisy risk to tell apart differ in clean 0-1 risk."

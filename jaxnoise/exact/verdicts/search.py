@@ -12,6 +12,7 @@ from jax import Array
 
 from jaxnoise.core.checks import check_range
 from jaxnoise.core.compiling import compiled
+from jaxnoise.core.keywords import switch
 from jaxnoise.core.names import unknown
 from jaxnoise.exact.losses import ZERO_ONE, Loss, Surrogate, ZeroOne, get_loss
 from jaxnoise.exact.population import TIES, Population
@@ -171,7 +172,11 @@ def robustness_search(
     rates = draws.uniform(0, 0.5, (samples, features) if noise == "asy-in" else samples)
 
     options = Options(
-        loss=loss, fit_intercept=bool(fit_intercept), ties=ties, radius=radius, effort=effort
+        loss=loss,
+        fit_intercept=switch("`fit_intercept`", fit_intercept),
+        ties=ties,
+        radius=radius,
+        effort=effort,
     )
     results = _excesses(mass, rates, noise, options)
     table = pd.DataFrame(results, columns=["clean_risk", "excess_min", "excess_max"])

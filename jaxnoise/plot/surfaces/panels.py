@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from jaxnoise.core.keywords import check_switches
 from jaxnoise.exact.grid_minima import least, minimiser_path, resolution, undercut
 
 if TYPE_CHECKING:
@@ -128,6 +129,7 @@ def panels_of(
     shared_scale: bool,
 ) -> Panels:
     """From the arguments of `jn.plot.surface`."""
+    check_switches(shared_scale=shared_scale)
     first, second = np.asarray(first, float), np.asarray(second, float)
     listed = [None] if rates is None else np.ravel(np.asarray(rates, float)).tolist()
     _check_shapes((first.size, second.size), clean, noisy, None if rates is None else len(listed))

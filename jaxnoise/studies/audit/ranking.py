@@ -85,7 +85,7 @@ def audit(
         and `settings`.
     """
     if "clean_label" in read_options:
-        raise ValueError("An audit takes no clean_label. Leave such a column out with drop.")
+        raise ValueError("An audit takes no `clean_label`. Leave such a column out with `drop=`.")
     check_keywords(read_options, audit)
     check_switches(overwrite=overwrite)
     chosen, folds = _chosen(accounts), whole("`folds`", folds, 2)

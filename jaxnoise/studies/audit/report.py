@@ -30,7 +30,7 @@ def dropped(attrs: Attrs) -> str | None:
     if not rows or not re.search(r"Dropped [\d,]+ row", attrs["descriptions"][0]):
         return None
     listed = ", ".join(map(str, rows[:10])) + (", ..." if len(rows) > 10 else "")
-    remedy = " --missing impute (missing='impute') keeps those that have a label."
+    remedy = " `missing='impute'` keeps those that have a label."
     told = f"Rows with a missing cell are not ranked: {len(rows):,} of them (row {listed})."
     return told + remedy * bool(attrs["accounts"])
 

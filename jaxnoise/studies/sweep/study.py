@@ -56,7 +56,7 @@ def plan_of(spec: SweepSpec, kind: type[SweepPlan]) -> SweepPlan:
         fits = tuning.fits_a_cell(candidates, spec.tune)
         series = [one for data in datasets for one in _series_on(data, spec, fits)]
     if spec.history and not any("epoch" in candidate.axes for candidate in candidates):
-        raise ValueError("No model here has epochs for a history: add mlp, or give an optimizer.")
+        raise ValueError("No model here has epochs for a history: add mlp, or give an `optimizer`.")
     cells = sum(one.settings * len(one.sizes) for one in series) * spec.repeats
     points = sum(len(candidate.grid) for candidate in candidates)
     planning.check_size(cells * (len(candidates) if spec.tune else points))
