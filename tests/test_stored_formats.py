@@ -56,7 +56,9 @@ def test_a_finished_folder_opens_with_no_fitting(stored, tmp_path, monkeypatch):
 def test_an_old_run_does_not_grow_by_new_rows(stored, tmp_path):
     out = shutil.copytree(stored, tmp_path / "run")
     settings = read_spec(out / "run.toml", stored.name) | {"repeats": 9}
-    with pytest.raises(ValueError, match=r"cannot grow.*jaxnoise 0\.[12]\.0 made it.*`overwrite=True`"):
+    with pytest.raises(
+        ValueError, match=r"cannot grow.*jaxnoise 0\.[12]\.0 made it.*`overwrite=True`"
+    ):
         getattr(jn, stored.name)(**settings, out=out)
     assert contents(out) == contents(stored)
 

@@ -32,14 +32,6 @@ _CHUNK = re.compile(r"chunk-\d+\.npz")
 _HALF_WRITTEN = re.compile(r"\.[0-9a-f]{32}\.partial")
 
 
-def upgraded_record(record: dict[str, Any]) -> dict[str, Any]:
-    """A run's record with today's sections.
-
-    Its `format` and `versions` still say what wrote it, which keeps its rows apart from new ones.
-    """
-    return record | {"traces": {}} if record.get("format") == 1 else record
-
-
 def reconstructed_ledger(folder: Path) -> Ledger:
     """The ledger of a folder that has none, as far as its files show what was written.
 

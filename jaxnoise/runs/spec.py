@@ -10,6 +10,7 @@ import msgspec
 
 from jaxnoise.core.names import unknown
 from jaxnoise.data.named.populations import is_name
+from jaxnoise.migrations.records import upgraded_record
 from jaxnoise.models.named import NAMES as MODEL_NAMES
 from jaxnoise.noise.named import NAMES as NOISE_NAMES
 from jaxnoise.runs.record import DESCRIPTION, check_format, read_toml
@@ -44,7 +45,7 @@ def read_spec(
         sections = ("format", "settings", "versions", "layout", "datasets", "traces")
         for key in spec.keys() - sections:
             raise ValueError(f"In {path}, {key} belongs under [settings].")
-        spec = spec["settings"]
+        spec = upgraded_record(spec)["settings"]
 
     declared = SPECS[command].every_setting()
     arguments = {}

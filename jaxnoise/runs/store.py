@@ -13,7 +13,7 @@ import tomli_w
 
 import jaxnoise
 from jaxnoise.data.writing import write_csv
-from jaxnoise.migrations.folders import upgraded_record
+from jaxnoise.migrations.records import upgraded_record
 from jaxnoise.runs import archive
 from jaxnoise.runs.folder import OutputFolder, WithReports
 from jaxnoise.runs.identity import digest

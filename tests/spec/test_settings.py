@@ -72,6 +72,18 @@ def test_a_switch_in_a_name_or_for_a_file_refuses_it_too(command):
         jn.datasets.load("my.csv", header="no")
 
 
+@pytest.mark.parametrize(("number", "meant"), [("1", True), ("0.5", True), ("0.0", False)])
+def test_an_old_record_with_a_number_for_a_switch_runs_as_it_did(command, number, meant):
+    Path("run.toml").write_text(
+        'format = 2\n[settings]\ndata = "my.csv"\nlabel = "outcome"\nmodels = ["squared"]\n'
+        f'noise = ["boundary-laplace:relabel={number}"]\nrates = [0.1]\nrepeats = 2'
+    )
+    printed = command("sweep --spec run.toml").stdout
+    noise = jn.noise.Boundary("laplace", relabel=meant)
+    table = jn.sweep("my.csv", label="outcome", models="squared", noise=noise, rates=0.1, repeats=2)
+    assert f"Noise: {noise.spec}\n" in printed and f"{table.accuracy.mean():.4f} ±" in printed
+
+
 def test_numpys_values_are_recorded_as_pythons(command):
     def recorded(out, **settings):
         jn.sweep("my.csv", label="outcome", models="squared", out=out, **settings)

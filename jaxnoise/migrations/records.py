@@ -1,0 +1,36 @@
+"""Records of formats 1 and 2: the run.toml that releases 0.1 and 0.2 wrote.
+
+A setting that a record lacks has today's default, so a new setting needs nothing here. A default
+or a spelling that changes does: write the old meaning into the record's settings.
+"""
+
+import re
+from typing import Any
+
+_NUMBER_AS_SWITCH = re.compile(r"(\brelabel\s*=\s*)([-+]?[\d.]+)", re.IGNORECASE)
+
+
+def upgraded_record(record: dict[str, Any]) -> dict[str, Any]:
+    """A run's record with today's sections and settings.
+
+    Its `format` and `versions` still say what wrote it, which keeps its rows apart from new ones.
+    """
+    if record.get("format") not in (1, 2):
+        return record
+    upgraded: dict[str, Any] = {"traces": {}} | record  # format 1 has none
+    if isinstance(settings := record.get("settings"), dict) and "noise" in settings:
+        upgraded["settings"] = settings | {"noise": _with_boolean_switches(settings["noise"])}
+    return upgraded
+
+
+def _with_boolean_switches(noise: object) -> object:
+    """Those releases took any number for `relabel` in a noise's name, and all but 0 as true."""
+    if isinstance(noise, dict):
+        return {name: _with_boolean_switches(one) for name, one in noise.items()}
+    if isinstance(noise, list):
+        return [_with_boolean_switches(one) for one in noise]
+    if not isinstance(noise, str):
+        return noise
+    return _NUMBER_AS_SWITCH.sub(
+        lambda found: found[1] + ("true" if found[2].strip("+-0.") else "false"), noise
+    )
