@@ -94,7 +94,7 @@ def test_an_optax_optimizer(rows):
 
 def test_warns_with_the_remedy(rows):
     X, y = rows
-    with pytest.warns(ConvergenceWarning, match="raise max_steps"):
+    with pytest.warns(ConvergenceWarning, match="raise `max_steps`"):
         assert jn.NoiseClassifier(max_steps=1).fit(X, y).status_ == "step-limit"
     with pytest.warns(ConvergenceWarning, match="set alpha above 0"):
         jn.NoiseClassifier(alpha=0).fit(X, X[:, 0] > 0)

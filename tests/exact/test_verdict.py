@@ -189,8 +189,8 @@ def test_the_excess_map_of_and_has_a_closed_form():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"radius": 0}, "radius must be above 0"),
-        ({"effort": 0.5}, "effort must be a whole number"),
+        ({"radius": 0}, "`radius` must be above 0"),
+        ({"effort": 0.5}, "`effort` must be a whole number"),
         ({"noise": None}, "needs a noise"),
         ({"noise": "additive:sd=1"}, "only for squared loss"),
         ({"noise": "boundary-laplace"}, "give coef"),

@@ -251,10 +251,10 @@ def test_an_audit_loses_no_foreign_or_marked_up_file(frame, tmp_path, again):
     ("options", "message"),
     [
         ({"accounts": ["boundary-laplas"]}, "Did you mean 'boundary-laplace'"),
-        ({"folds": 1}, "folds must be"),
+        ({"folds": 1}, "`folds` must be"),
         ({"folds": 900}, "too few for 900"),
-        ({"repeats": 0}, "repeats must be"),
-        ({"clean_label": "a"}, "no clean_label"),
+        ({"repeats": 0}, "`repeats` must be"),
+        ({"clean_label": "a"}, "no `clean_label`"),
         ({"out": __file__}, "it is a file"),
     ],
 )
