@@ -5,6 +5,7 @@ import itertools
 import numpy as np
 import pandas as pd
 
+from jaxnoise.core.keywords import check_switches
 from jaxnoise.stats import settings
 from jaxnoise.stats.inference import DECIMALS, holm
 from jaxnoise.stats.metrics import KNOWN_METRICS
@@ -32,6 +33,7 @@ def ranking(
     With `overall`, there is one ranking for the whole table. On each data set the models are then
     ordered by their mean rank over its settings, so the tests still count each data set once.
     """
+    check_switches(overall=overall)
     results = Results.of(table)
     results.require(metric)
     rows = settings.without_derived(means(results, metric))

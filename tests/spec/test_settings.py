@@ -26,6 +26,7 @@ CALLS = {
     jn.sweep_cell: [(X, Y)],
     jn.compare: [(X, Y)],
     jn.audit: [(X, Y)],
+    jn.ranking: [pd.DataFrame()],
     jn.fit: ["logistic", X, Y],
     jn.NoiseClassifier: [],
     jn.robustness: ["and", "asy-in:p=0.1"],
