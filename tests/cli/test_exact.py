@@ -4,16 +4,10 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
-import typer
 from typer.testing import CliRunner
 
-from jaxnoise.cli import surface, verdict
-from jaxnoise.cli.messages import PlainErrors
+from jaxnoise.cli import app, surface
 from jaxnoise.runs.folder import OutputFolder
-
-app = typer.Typer(cls=PlainErrors)
-app.command()(surface.surface)
-app.command()(verdict.verdict)
 
 NOISE = ("--noise", "asy-in:p=0.12/0.23")
 
