@@ -18,6 +18,6 @@ def test_the_tutorial_runs_and_makes_what_it_says(data_dir, tmp_path, monkeypatc
     names = {"__name__": "tutorial"}
     exec(compile(CODE, "tutorial.md", "exec"), names)
     assert len(names["contrasts"]) == 4 * 2 * 3 and (names["contrasts"].pairs == 25).all()
-    assert "bounded:t=4" in Path("table.tex").read_text(encoding="utf-8")
+    assert r"bounded\\\strut (t=4)" in Path("table.tex").read_text(encoding="utf-8")
     for name in ("ranking.pdf", "phase.pdf"):
         assert b"/FontFile2" in Path(name).read_bytes()

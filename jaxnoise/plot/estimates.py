@@ -92,9 +92,10 @@ class Estimates:
             )
         keys = list(dict.fromkeys(sweep.setting_columns + forecast.setting_columns))
         repeats = settings.grouped(forecast.table.reindex(columns=[*keys, *stages.values()]), keys)
-        incomplete = forecast.missing(self.metric).groupby(repeats.ngroup()).any()
         expected = repeats.mean().reset_index()
-        expected[stages["forecast"]] = expected[stages["forecast"]].mask(incomplete)
+        for stage, name in stages.items():  # which has no mean if a repeat has none of its scores
+            incomplete = forecast.table[f"{stage}_accuracy"].isna().groupby(repeats.ngroup()).any()
+            expected[name] = expected[name].mask(incomplete)
         expected = sweep.table.reindex(columns=keys).merge(expected, how="left", on=keys)
         if expected[stages["limit"]].isna().all():
             raise ValueError(

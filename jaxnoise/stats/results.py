@@ -78,12 +78,16 @@ class Results:
         record = table.attrs.get("settings", {})
         table = table.reset_index(drop=True)
         table.attrs = {}  # which pandas would copy at every step
-        prefix = "forecast_" if kind is Kind.FORECAST else ""
+        scores = settings.present(table, KNOWN_METRICS)
+        if kind is Kind.FORECAST:
+            forecasts = [name for name in METRICS if f"forecast_{name}" in table]
+            table = table.assign(**{name: table[f"forecast_{name}"] for name in forecasts})
+            staged = [f"{stage}_{name}" for stage in ("limit", "forecast") for name in forecasts]
+            scores = settings.present(table, [*forecasts, *staged, "bias", "variance"])
         has_score = ~table["status"].isin(UNSCORED) if "status" in table else True
-        for metric in KNOWN_METRICS:
-            if prefix + metric in table:
-                values = table[prefix + metric].astype(float)
-                table[metric] = values.where(has_score & np.isfinite(values))
+        for name in scores:
+            values = table[name].astype(float)
+            table[name] = values.where(has_score & np.isfinite(values))
         return cls(kind=kind, table=table, record=record)
 
     def column(self, name: str) -> pd.Series:

@@ -46,6 +46,14 @@ def test_a_caption_counts_empty_forecasts_as_what_they_are():
         assert "12 of 24 results have no forecast" in caption and "class" not in caption
 
 
+def test_a_limit_that_cannot_be_corrected_in_one_repeat_is_not_drawn():
+    sweep, forecast = tables(rate=[0.0, 0.5])
+    forecast.loc[(forecast["rate"] == 0.5) & (forecast["repeat"] == 0), "status"] = "uncorrectable"
+    lines = drawn(jn.plot.sweep(sweep, forecast=forecast))
+    limits = [line for line in lines if line[0] >= 0.9]
+    assert len(limits) == 2 and np.isnan([line[1] for line in limits]).all()
+
+
 def test_a_forecast_of_other_settings_is_refused():
     sweep, forecast = tables(rate=[0.0, 0.2])
     with pytest.raises(ValueError, match="same arguments"):

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.stats import norm
+from scipy.stats import norm, ttest_rel
 
 import jaxnoise as jn
 from sims import (
@@ -103,3 +103,15 @@ def test_report_of_the_papers_own_table(tmp_path):
     assert wins.loc["asym-laplace", "logistic"].tolist() == ["15/7/0", "19/2/1"]
     ranks = pd.read_csv(tmp_path / "class-tables-ranking.csv", index_col=[0, 1])["rank"]
     assert ranks["paper"].idxmin() == "asym-laplace"
+
+
+def test_table_4_uses_the_papers_own_test_under_its_protocol():
+    rng = np.random.default_rng(0)
+    scores = rng.normal(0.8, 0.01, (2, 20, 10)) + rng.normal(0, 0.01, (2, 20, 1))
+    cells = [["a", "b"], range(20), range(10)]
+    index = pd.MultiIndex.from_product(cells, names=["model", "data", "repeat"])
+    wins = class_tables.papers_wins(pd.DataFrame({"accuracy": scores.ravel()}, index).reset_index())
+    test = ttest_rel(*scores, axis=1)
+    outcome = np.sign(test.statistic) * (test.pvalue < 0.05)
+    expected = [(outcome == sign).sum() for sign in (1, 0, -1)]
+    assert wins.values.tolist() == [["a", "b", *expected], ["b", "a", *expected[::-1]]]

@@ -13,7 +13,8 @@ from jaxnoise.runs.runner import execute
 from jaxnoise.spec.reading import check_keywords
 from jaxnoise.spec.settings import keywords_of
 from jaxnoise.spec.studies import ForecastSpec, RunOptions
-from jaxnoise.stats.settings import columns, grouped
+from jaxnoise.stats.results import Results
+from jaxnoise.stats.settings import grouped
 from jaxnoise.studies.forecast.cells import Flag, variants_of
 from jaxnoise.studies.forecast.plan import Forecast
 from jaxnoise.studies.sweep.study import plan_of
@@ -60,7 +61,8 @@ def summary_of(table: pd.DataFrame) -> pd.DataFrame:
     """A row a setting: the means over its repeats, its gravest flag, and how many have one."""
     numbers = [name for name in table if name.endswith("_accuracy") or name in ("bias", "variance")]
     gravity = {flag.label: flag.code for flag in Flag}
-    groups = grouped(table, columns(table))
+    results = Results.of(table)
+    groups = grouped(results.table, results.setting_columns)
     summary = groups.agg(
         repeats=("repeat", "size"),
         **{name: (name, "mean") for name in numbers},
