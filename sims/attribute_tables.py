@@ -35,6 +35,7 @@ def measure(name: str, trials: int) -> pd.DataFrame:
         repeats=trials,
         alpha=0,
         fit_intercept=False,
+        group=False,  # the paper splits row by row
     )
     rows = []
     for metric, printed in published.SY_DE.items():

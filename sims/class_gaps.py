@@ -27,6 +27,7 @@ def swapped(name: str, model: str, **options: Any) -> dict[str, Any]:
         models=model,
         protocol="best-of-grid",
         penalize_intercept=True,
+        group=False,  # as in the paper
         **options,
     )
     accuracy = fits["accuracy"].mean()
@@ -46,7 +47,9 @@ def liblinear(name: str, model: str, alphas: Sequence[float], repeats: int) -> d
         grid = {str(a): LinearSVC(C=1 / a, loss=SVM_LOSSES[model], **limits) for a in alphas}
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", ConvergenceWarning)
-            fits = jn.compare(name, models=grid, protocol="best-of-grid", repeats=repeats)
+            fits = jn.compare(
+                name, models=grid, protocol="best-of-grid", repeats=repeats, group=False
+            )
         scores[f"linearsvc_{tolerance}"] = fits.groupby("repeat")["accuracy"].max().mean()
     return scores
 

@@ -29,6 +29,7 @@ def compare(name: str, protocol: str) -> pd.DataFrame:
         protocol=protocol,
         repeats=REPEATS[protocol],
         penalize_intercept=True,
+        group=False,  # the paper splits row by row, so copies of a row fall on both sides
         out=PARTS / protocol / name,
     )
 

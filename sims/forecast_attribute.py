@@ -23,7 +23,7 @@ def measure(name: str, splits: int) -> pd.DataFrame:
         "models": "squared",
         "repeats": splits,
     }
-    options |= {"alpha": 0, "fit_intercept": False}
+    options |= {"alpha": 0, "fit_intercept": False, "group": False}  # as in the paper
     theory, fits = (study(name, **options).groupby("rate") for study in (jn.forecast, jn.sweep))
     tables = []
     for metric, printed in published.SY_DE.items():

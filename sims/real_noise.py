@@ -42,7 +42,7 @@ class Entry(NamedTuple):
 
 def load(name: str, positive: object = None, most_rows: int | None = None) -> Dataset:
     """The set, or a random part. Rows with the same features are a group, which no fold splits."""
-    data = jn.datasets.load(name, positive=positive)
+    data = jn.datasets.load(name, positive=positive, group=False)
     assert data.clean_y is not None
     keep = np.sort(np.random.default_rng(0).permutation(len(data.y))[:most_rows])
     data = replace(

@@ -22,7 +22,8 @@ each_folder = pytest.mark.parametrize(
 
 
 def assert_same(table, stored, rtol):
-    expected = pd.read_csv(stored / "results.csv").drop(columns="steps", errors="ignore")
+    expected = pd.read_csv(stored / "results.csv", dtype={"positive": str})
+    expected = expected.drop(columns="steps", errors="ignore")
     pd.testing.assert_frame_equal(table[expected.columns], expected, check_dtype=False, rtol=rtol)
 
 
@@ -153,3 +154,21 @@ def test_a_verdicts_folder_is_known_for_its_own(tmp_path, rate, surface_stays):
     assert set(old.values()) <= set(contents(out).values())
     assert command("verdict case-2 --noise sy-de:p=0.3 --no-breaking-rate", out).exit_code == 0
     assert set(old.values()) <= set(contents(out).values())
+
+
+def test_an_old_record_keeps_the_defaults_of_its_release(tmp_path):
+    """The table has gaps, a repeated id, zero-padded codes and a cell of 999."""
+    stored = FIXTURES / "format-2" / "old-defaults" / "sweep"
+    visits = pd.read_csv(stored.parent / "visits.csv", dtype={"zip": str})
+    out, settings = shutil.copytree(stored, tmp_path / "run"), read_spec(stored, "sweep", ["data"])
+    assert_same(jn.sweep(visits, **settings), stored, 1e-6)
+    with pytest.warns(UserWarning, match="was made by jaxnoise 0.2.0"):
+        assert_same(jn.sweep(visits, **settings, out=out), stored, 1e-12)
+    with pytest.raises(ValueError, match="group was False and is now unset"):
+        jn.sweep(visits, **settings | {"group": None}, out=out)
+
+
+def test_an_old_record_keeps_the_experts_columns_of_cardiotocography(tmp_path):
+    record = (FIXTURES / "format-2" / "sweep" / "run.toml").read_text()
+    (tmp_path / "run.toml").write_text(record.replace("wdbc", "cardiotocography"))
+    assert read_spec(tmp_path, "sweep")["data"] == "cardiotocography-paper"

@@ -10,8 +10,11 @@ from jaxnoise.cli.messages import as_flags
 from jaxnoise.cli.options import READING, Flags, flag, flags_of, given, with_flags
 from jaxnoise.spec.kinds import items
 from jaxnoise.spec.settings import Section
+from jaxnoise.spec.studies import SweepSpec
 
 AUDIT, RUN = "The audit", Section.RUN
+
+_READING = {**READING, "group": SweepSpec.group}
 
 _AUDIT: Flags = {
     "probabilities": flag(
@@ -28,7 +31,6 @@ _AUDIT: Flags = {
         "Default: all.",
         AUDIT,
     ),
-    "group": flag(str, "COLUMN", "Keep rows that share this column in one fold.", AUDIT),
     "folds": flag(int, "N", "Stratified folds. Default: 5.", AUDIT),
     "repeats": flag(int, "N", "Rounds of cross-validation. Default: 3.", AUDIT),
 }
@@ -39,7 +41,7 @@ _RUNNING: Flags = {
 }
 
 
-@with_flags(_AUDIT, flags_of(READING), _RUNNING)
+@with_flags(_AUDIT, flags_of(_READING), _RUNNING)
 def audit(
     data: Annotated[str, typer.Argument(metavar="DATA", help="A file or a named set.")],
     **flags: Any,
@@ -50,7 +52,7 @@ def audit(
     from jaxnoise.studies.audit import report as audit_report
     from jaxnoise.studies.audit.ranking import audit
 
-    options = given(flags, READING)
+    options = given(flags, _READING)
     for name in options.keys() & {"accounts", "probabilities"}:
         options[name] = items(options[name])
     if out := options.get("out"):

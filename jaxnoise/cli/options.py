@@ -30,16 +30,13 @@ def flag(kind: type, metavar: str | None, text: str, panel: str | None, *names: 
 
 
 def flags_of(settings: Mapping[str, Setting[Any]]) -> dict[str, object]:
-    return {
-        name: flag(
-            one.kind.flag_type,
-            one.metavar or one.kind.metavar,
-            one.help,
-            one.section,
-            *([one.flag] if one.flag else []),
-        )
-        for name, one in settings.items()
-    }
+    flags = {}
+    for name, one in settings.items():
+        metavar, names = one.metavar or one.kind.metavar, [one.flag] if one.flag else []
+        flags[name] = flag(one.kind.flag_type, metavar, one.help, one.section, *names)
+        if one.off_help:
+            flags[f"no_{name}"] = flag(bool, None, one.off_help, one.section, f"--no-{name}")
+    return flags
 
 
 def with_flags(*groups: Flags) -> Callable[[Command], Command]:
@@ -67,8 +64,14 @@ def with_flags(*groups: Flags) -> Callable[[Command], Command]:
 
 def given(flags: Mapping[str, Any], settings: Mapping[str, Setting[Any]]) -> dict[str, Any]:
     """The flags that were given. Those among `settings` become the library's keywords."""
-    return {
+    keywords = {
         name: settings[name].kind.parse(f"`{name}`", value) if name in settings else value
         for name, value in flags.items()
         if value is not None
     }
+    for name, one in settings.items():
+        if one.off_help and keywords.pop(f"no_{name}", False):
+            if name in keywords:
+                raise ValueError(f"Give --{name} or --no-{name}, not both.")
+            keywords[name] = False
+    return keywords

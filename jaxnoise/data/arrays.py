@@ -1,6 +1,6 @@
 """(X, y) as plain arrays: every column stays in place, and X is copied only if it must change."""
 
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Protocol, TypeAlias, TypeGuard
 
 import numpy as np
@@ -10,8 +10,9 @@ from numpy.typing import ArrayLike
 from jaxnoise.data import limits
 from jaxnoise.data.cells import count, key, listing, quote
 from jaxnoise.data.codebook import SIGNS, Codebook, Column
-from jaxnoise.data.dataset import Dataset, assemble
-from jaxnoise.data.labels import Classes
+from jaxnoise.data.dataset import Dataset, assemble, with_clean_labels
+from jaxnoise.data.labels import Classes, declared_order
+from jaxnoise.data.scale import row_blocks, without_rounding
 
 
 class Sparse(Protocol):
@@ -29,9 +30,9 @@ Matrix: TypeAlias = ArrayLike | pd.DataFrame | Sparse
 def from_arrays(
     X: Matrix, y: ArrayLike, positive: Hashable, clean: ArrayLike | None, stated: int | None
 ) -> Dataset:
-    matrix = as_matrix(X)
+    matrix = without_rounding(as_matrix(X), getattr(X, "dtype", float))
     labels = as_labels(y, len(matrix), "y")
-    classes = Classes.of(labels, positive, "y", stated=stated)
+    classes = Classes.of(labels, positive, "y", stated=stated, order=declared_order(y))
     levels = _two_valued(matrix)
     columns = tuple(Column(f"x{j + 1}", levels.get(j, ())) for j in range(matrix.shape[1]))
     recoded = {j: pair for j, pair in levels.items() if pair != SIGNS}
@@ -39,16 +40,11 @@ def from_arrays(
     if recoded:
         names = listing(columns[j].name for j in recoded)
         notes.append(f"Coded {count(len(recoded), 'two-valued column')} as ±1: {names}.")
-    if clean is not None:
-        clean = classes.coded(as_labels(clean, len(matrix), "clean_label"), "clean_label")
-    return assemble(
-        "data",
-        _recode(matrix, recoded),
-        classes.coded(labels, "y"),
-        Codebook(columns, classes),
-        clean_y=clean,
-        notes=tuple(notes),
-    )
+    X, y = _recode(matrix, recoded), classes.coded(labels, "y")
+    data = assemble("data", X, y, Codebook(columns, classes), notes=tuple(notes))
+    if clean is None:
+        return data
+    return with_clean_labels(data, as_labels(clean, len(y), "clean_label", complete=False))
 
 
 def arrays_like(X: Matrix, y: ArrayLike, codebook: Codebook) -> Dataset:
@@ -95,7 +91,7 @@ def as_matrix(X: Matrix) -> np.ndarray:
         matrix = array.astype(float, copy=False)
     except (TypeError, ValueError):
         raise ValueError("X must hold real numbers. Pass a DataFrame to encode text.") from None
-    for rows in _blocks(matrix):
+    for rows in row_blocks(matrix):
         if not (finite := np.isfinite(matrix[rows])).all():
             row, column = np.argwhere(~finite)[0] + (rows.start, 0)
             raise ValueError(
@@ -110,8 +106,8 @@ def is_array(given: ArrayLike | None) -> TypeGuard[ArrayLike]:
     return given is not None and np.ndim(given) > 0
 
 
-def as_labels(y: ArrayLike, rows: int, where: str) -> np.ndarray:
-    """One label a row, none of them missing."""
+def as_labels(y: ArrayLike, rows: int, where: str, *, complete: bool = True) -> np.ndarray:
+    """One label a row. If they must be `complete`, none is missing."""
     labels = np.asarray(y)
     if labels.dtype.kind in "US":  # a list of text and NaN must not come out as the text "nan"
         labels = np.asarray(labels.astype(str) if labels.dtype.kind == "S" else y, dtype=object)
@@ -119,7 +115,7 @@ def as_labels(y: ArrayLike, rows: int, where: str) -> np.ndarray:
         raise ValueError(f"{where} has shape {labels.shape}, but X has {count(rows, 'row')}.")
     labels = labels.reshape(rows)
     bad = ~np.isfinite(labels) if labels.dtype.kind == "f" else pd.isna(labels)
-    if bad.any():
+    if complete and bad.any():
         row = int(bad.argmax())
         raise ValueError(
             f"{where} is {labels[row]} in row {row}: no value may be missing or infinite."
@@ -127,9 +123,9 @@ def as_labels(y: ArrayLike, rows: int, where: str) -> np.ndarray:
     return labels
 
 
-def labels_for(X: pd.DataFrame, y: ArrayLike, where: str) -> np.ndarray:
+def labels_for(X: pd.DataFrame, y: ArrayLike, where: str, *, complete: bool = True) -> np.ndarray:
     """`as_labels` beside a DataFrame, whose index a Series must not contradict."""
-    labels = as_labels(y, len(X), where)
+    labels = as_labels(y, len(X), where, complete=complete)
     if isinstance(y, pd.Series) and not y.index.equals(X.index) and y.index.isin(X.index).all():
         raise ValueError(f"{where} has the rows of X in another order. Pass y.loc[X.index].")
     return labels
@@ -147,17 +143,11 @@ def _test_y(labels: np.ndarray, classes: Classes) -> np.ndarray:
     return classes.coded(labels, "The test set")
 
 
-def _blocks(matrix: np.ndarray) -> Iterator[slice]:
-    """Runs of rows small enough that temporaries stay in the cache."""
-    step = max(1, 2**17 // matrix.shape[1])
-    return (slice(start, start + step) for start in range(0, len(matrix), step))
-
-
 def _two_valued(matrix: np.ndarray) -> dict[int, tuple[float, float]]:
     """The (low, high) of each column with two values. A constant ±1 counts as coded already."""
     candidates = np.arange(matrix.shape[1])
     first, second = matrix[0].copy(), matrix[0].copy()
-    for rows in _blocks(matrix):
+    for rows in row_blocks(matrix):
         block = matrix[rows] if len(candidates) == matrix.shape[1] else matrix[rows, candidates]
         differs = block != first
         if len(unseen := np.flatnonzero(first == second)):
@@ -180,7 +170,7 @@ def _recode(matrix: np.ndarray, pairs: Mapping[int, Sequence[Hashable]]) -> np.n
     chosen = slice(None) if len(pairs) == matrix.shape[1] else list(pairs)
     high = np.array([pair[1] for pair in pairs.values()])
     out = np.empty(matrix.shape)
-    for rows in _blocks(matrix):
+    for rows in row_blocks(matrix):
         out[rows] = matrix[rows]
         out[rows, chosen] = 2.0 * (matrix[rows, chosen] == high) - 1.0
     return out

@@ -27,6 +27,7 @@ _DATE = re.compile(
     r"(\d{4}([-/.])\d\d?\2\d\d?|\d\d?([-/.])\d\d?\3(\d\d|\d{4})"
     r"|\d\d?[ -][^\W\d]{3,9}\.?[ -]\d{2,4}|[^\W\d]{3,9}\.? \d\d?, \d{4})([ T]\d\d?:\d\d.*)?"
 )
+_ZERO_PADDED = re.compile(r"0\d+")
 
 
 def tidy(text: str) -> str:
@@ -90,11 +91,13 @@ def key(value: object) -> float | str:
 def levels_of(values: Iterable[Hashable], exact: bool = False) -> tuple[Hashable, ...]:
     """Distinct values in order: numbers by size, then words by the alphabet.
 
-    The first spelling of each stands for the others, unless they are `exact`.
+    The first spelling of each stands for the others, unless they are `exact`. A code such as 0215
+    is never another spelling of 215.
     """
     spellings: dict[Hashable, Hashable] = {}
     for value in values:
-        spellings.setdefault(value if exact else key(value), plain(value))
+        is_code = isinstance(value, str) and _ZERO_PADDED.fullmatch(value)
+        spellings.setdefault(value if exact or is_code else key(value), plain(value))
     keys = {value: key(value) for value in spellings.values()}
     return tuple(sorted(keys, key=lambda v: (isinstance(keys[v], str), keys[v], str(v))))
 

@@ -49,6 +49,7 @@ class Codebook:
     label: str | None = None
     options: ReadOptions = field(default_factory=ReadOptions)
     group: str | None = None  # the column that named the rows' groups
+    clean_label: str | None = None  # the column of true labels
 
     @property
     def features(self) -> tuple[str, ...]:

@@ -1,6 +1,7 @@
 """The one form that every study takes its data in."""
 
 import hashlib
+import re
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -16,6 +17,7 @@ from jaxnoise.data.labels import Classes, two_classes_only
 Draw = Callable[[np.random.Generator, int], tuple[np.ndarray, np.ndarray]]
 
 _SHOWN = 10  # classes in a description
+_FIRST_SENTENCE = re.compile(r"((?:'[^']*'|.)*?)\.(?: |$)")  # a stop within quotes ends none
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -34,14 +36,16 @@ class Dataset:
         positive, negative: The user's own labels for +1 and -1. None with more than two classes.
         rows: Each row's position among the source's data rows, counting from 0.
         frame: The source's table with all its data rows, cells as written. None for arrays.
-        clean_y: The true labels, coded as `y` is, where `clean_label` gave them.
+        clean_y: The true labels, coded as `y` is, where `clean_label` gave them. A row that is
+            not `checked` has its label from `y`.
         notes: What was dropped, imputed or encoded.
         draw: For synthetic data, `draw(rng, n)` gives n fresh rows, (X, y).
         boundary: For synthetic data, the (coef, intercept) that gives the true labels. With K
             classes they are (K, features) and (K,), and the highest score wins.
-        group_ids: Each row's group as a number from 0, in order of first appearance, where
-            `group` gave them. A study keeps a group's rows on one side of every split.
+        group_ids: Each row's group as a number from 0, in order of first appearance. A study keeps
+            a group's rows on one side of every split. None if rows are split one by one.
         leaks: Those of the notes which say that held-out scores can be too high.
+        grouping: Those of the notes which say what rows are kept together, and why.
     """
 
     name: str
@@ -64,6 +68,16 @@ class Dataset:
     leaks: tuple[str, ...] = ()
     _group_names: tuple[str, ...] = ()
     _many_classes: tuple[Hashable, ...] = ()
+    grouping: tuple[str, ...] = ()
+    _groups_are_found: bool = False  # and not given by the user
+    _unchecked: np.ndarray | None = None  # for each row, if some have no clean label
+
+    @property
+    def checked(self) -> np.ndarray:
+        """For each row, whether its true label is known: its `clean_label` is not missing."""
+        if self._unchecked is None:
+            return np.full(len(self.y), self.clean_y is not None)
+        return ~self._unchecked
 
     @property
     def classes(self) -> tuple[Hashable, ...]:
@@ -96,6 +110,8 @@ class Dataset:
                 digest.update(np.add(array[start : start + step], 0.0, dtype=float, order="C").data)
         if self.group_ids is not None:
             digest.update(b"groups" + self.group_ids.astype("<i8").tobytes())
+        if self._unchecked is not None:
+            digest.update(b"unchecked" + self._unchecked.tobytes())
         return digest.hexdigest()
 
     def __setstate__(self, state: dict[str, object]) -> None:
@@ -138,6 +154,35 @@ def require_two_classes(data: Dataset, what: str) -> None:
     """Refuse many classes for `what`, which starts the sentence."""
     if data.class_count:
         raise two_classes_only(what, data.name, data.class_count)
+
+
+def require_all_checked(data: Dataset) -> None:
+    """Refuse true labels with gaps, for a study that tests on them."""
+    if data._unchecked is not None:
+        column = codebook_of(data).clean_label
+        raise ValueError(
+            f"In {data.name}, `clean_label`{f' {quote(column)}' if column else ''} is empty in "
+            f"{data._unchecked.sum():,} of {len(data.y):,} rows, but this study tests on the true "
+            "labels. Fill it in, or leave those rows out with `missing='drop'`."
+        )
+
+
+def with_clean_labels(data: Dataset, values: np.ndarray) -> Dataset:
+    """`data` with these true labels, of which a missing one means "not checked"."""
+    if (unchecked := pd.isna(values)).all():
+        raise ValueError(f"The clean label column of {data.name} is empty.")
+    clean_y = data.y.copy()
+    clean_y[~unchecked] = codebook_of(data).classes.coded(values[~unchecked], "`clean_label`")
+    if not unchecked.any():
+        return replace(data, clean_y=clean_y)
+    note = f"{(~unchecked).sum():,} of {len(values):,} rows are checked: they have a clean label."
+    return replace(data, clean_y=clean_y, _unchecked=unchecked, notes=(*data.notes, note))
+
+
+def split_notes(data: Dataset) -> list[str]:
+    """For a record or a caption: the gist of how rows are kept together, and of each leak."""
+    notes = dict.fromkeys((*data.grouping, *data.leaks))
+    return [found[1] if (found := _FIRST_SENTENCE.match(note)) else note for note in notes]
 
 
 def with_leaks(data: Dataset, leaks: list[str]) -> Dataset:

@@ -1,6 +1,6 @@
 """From a table to a data set: choose the rows and columns, then turn them into numbers."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -11,12 +11,19 @@ from jaxnoise.data import cells, limits
 from jaxnoise.data.arrays import is_array, labels_for
 from jaxnoise.data.cells import count, listing, quote
 from jaxnoise.data.codebook import Codebook, Column
-from jaxnoise.data.dataset import Dataset, assemble, joined_note
+from jaxnoise.data.dataset import Dataset, assemble, joined_note, with_clean_labels
 from jaxnoise.data.files import screening
-from jaxnoise.data.files.columns import Columns, is_zero_padded, typed, without_markers
+from jaxnoise.data.files.columns import (
+    Columns,
+    holds_padded_codes,
+    is_zero_padded,
+    typed,
+    without_markers,
+)
 from jaxnoise.data.files.table import ColumnName, Table
-from jaxnoise.data.grouping import note_repeated_ids, with_groups
-from jaxnoise.data.labels import Classes
+from jaxnoise.data.grouping import with_given_groups
+from jaxnoise.data.labels import Classes, declared_order
+from jaxnoise.data.scale import without_rounding
 
 _BLOCK_ROWS = 4096  # the matrix is filled in blocks that stay in the cache
 
@@ -28,9 +35,13 @@ def from_table(
     clean_label: ColumnName | ArrayLike | None = None,
     group: ColumnName | ArrayLike | None = None,
     *,
+    order: Sequence[Hashable] = (),
     featureless: bool = False,
 ) -> Dataset:
-    """Encode a table. `label`, `clean_label` and `group` are columns' names, or arrays."""
+    """Encode a table. `label`, `clean_label` and `group` are columns' names, or arrays.
+
+    `order` is that of the classes, for labels that come as an array.
+    """
     groups = labels_for(table.frame, group, "group") if is_array(group) else None
     _check_size(table)
     drop = table.listed("drop")
@@ -50,35 +61,55 @@ def from_table(
     wanted = sorted(targets) if featureless else wanted
     ids = {j for j in wanted if screening.has_id_name(table.names[j])}
     lenient = table.listed("categorical") | targets | ids | table.dates | table.index
-    columns = typed(table, wanted, lenient=lenient)
+    codes: dict[int, Sequence[Hashable]] = {}
+    if table.options.get("detect_codes", True):
+        codes = {j: () for j in wanted if j not in lenient and holds_padded_codes(table, j)}
+    columns = typed(table, wanted, lenient=lenient, text=codes)
     labels = _labels(table, label, label_at, columns)
+    if clean_at is not None and labels.dtype == object and columns[clean_at].dtype != object:
+        columns |= typed(table, [clean_at], text={clean_at: ()})  # 0215 may be a class beside 215
     clean = None if clean_label is None else _labels(table, clean_label, clean_at, columns)
     if group_at is not None:
         groups = typed(table, [group_at], text={group_at: ()})[group_at]
     features = screening.usable_columns(table, {j: columns[j] for j in wanted if j not in targets})
-    rows = screening.usable_rows(table, features, labels, {"clean label": clean, "group": groups})
-    if groups is None:
-        note_repeated_ids(table, rows, targets)
+    if table.options.get("missing") == "drop":
+        rows = screening.usable_rows(
+            table, features, labels, {"clean label": clean, "group": groups}
+        )
+    else:
+        rows = screening.usable_rows(table, {}, labels, {})
 
     where = "y" if label_at is None else f"column {quote(table.names[label_at])}"
     labels = _whole(labels[rows])
     source = where if label_at is None else f"{table.name}, {where},"
     if len(rows) < len(table.frame):
-        source += " without its incomplete rows (see `missing=`),"
+        source += " without its incomplete rows,"
         features = {j: values[rows] for j, values in features.items()}
     exact, stated = label_at in table.categorical, table.options.get("classes")
-    classes = Classes.of(labels, positive, source, exact, stated)
+    order = order if label_at is None else declared_order(table.frame.iloc[:, label_at])
+    classes = Classes.of(labels, positive, source, exact, stated, order)
     _note_merged(table, where, labels, classes.labels)
     table.notes.extend(joined_note(classes))
 
+    for j, values in features.items():
+        if values.dtype.kind == "f":
+            features[j] = without_rounding(values[:, None], values.dtype)[:, 0]
     plans = {} if featureless else _plan(table, features)
-    label_name, group_name = (None if j is None else table.names[j] for j in (label_at, group_at))
-    codebook = Codebook(tuple(plans.values()), classes, label_name, table.options, group_name)
+    label_name, clean_name, group_name = (
+        None if j is None else table.names[j] for j in (label_at, clean_at, group_at)
+    )
+    codebook = Codebook(
+        columns=tuple(plans.values()),
+        classes=classes,
+        label=label_name,
+        options=table.options,
+        clean_label=clean_name,
+    )
     X = np.empty((len(rows), 0)) if featureless else _matrix(table, plans, features, rows)
-    y = classes.coded(labels, where)
-    clean_y = None if clean is None else classes.coded(clean[rows], "`clean_label`")
-    data = replace(_dataset(table, X, y, codebook, rows), clean_y=clean_y)
-    return data if groups is None else with_groups(data, groups[rows])
+    data = _dataset(table, X, classes.coded(labels, where), codebook, rows)
+    if clean is not None:
+        data = with_clean_labels(data, clean[rows])
+    return data if groups is None else with_given_groups(data, groups[rows], group_name)
 
 
 def table_like(table: Table, labels: np.ndarray | None, codebook: Codebook) -> Dataset:
@@ -98,7 +129,8 @@ def table_like(table: Table, labels: np.ndarray | None, codebook: Codebook) -> D
     plans = {_training_column(table, column.name): column for column in codebook.columns}
     text = {j: column.levels for j, column in plans.items() if column.is_text}
     columns = typed(table, plans, numeric=plans.keys() - text, text=text)
-    rows = screening.usable_rows(table, columns, labels, {})
+    not_imputed = {j: columns[j] for j, column in plans.items() if column.fill is None}
+    rows = screening.usable_rows(table, not_imputed, labels, {})
     X = _matrix(table, plans, {j: values[rows] for j, values in columns.items()}, rows)
     return _dataset(table, X, codebook.classes.coded(labels[rows], "The test set"), codebook, rows)
 
@@ -142,7 +174,7 @@ def _labels(table: Table, given: ArrayLike | None, j: int | None, columns: Colum
     if column.dtype == np.dtype(bool):
         return column.to_numpy()
     words = values.dtype == object and j not in table.listed("categorical")
-    if words and not screening.has_two_classes(values):
+    if words and not is_zero_padded(table, j) and not screening.has_two_classes(values):
         return typed(table, [j])[j]  # a stray word among numbers is no third class
     return values
 
@@ -157,11 +189,11 @@ def _whole(labels: np.ndarray) -> np.ndarray:
 def _plan(table: Table, columns: Columns) -> dict[int, Column]:
     """How to code each column that varies."""
     keep, categorical = table.listed("keep"), table.listed("categorical") | table.categorical
-    impute = table.options.get("missing") == "impute"
+    impute = table.options.get("missing") != "drop"
     plans, constant = {}, []
     for j, values in columns.items():
         name, words = table.names[j], values.dtype == object
-        present = values[~pd.isna(values)] if impute else values
+        present = values[~gaps] if (gaps := pd.isna(values)).any() else values
         column = Column(name, exact=words and j in keep)
         found = pd.unique(present) if words or j in categorical else screening.distinct(present, 2)
         if found is not None:
@@ -241,6 +273,6 @@ def _matrix(
     if imputed:
         table.notes.append(
             f"Imputed {count(sum(imputed.values()), 'missing cell')} in {listing(imputed)} "
-            "with the median, or the commonest category."
+            "with the median, or the commonest category (see `missing=`)."
         )
     return X

@@ -13,7 +13,7 @@ from jaxnoise.data.codebook import Codebook
 from jaxnoise.data.dataset import Dataset, codebook_of, recoded, swap_classes, with_leaks
 from jaxnoise.data.encoding import table_like
 from jaxnoise.data.files.table import Table
-from jaxnoise.data.grouping import shared_groups
+from jaxnoise.data.grouping import row_by_row, shared_groups
 from jaxnoise.data.labels import Classes
 from jaxnoise.data.loading import Source, as_dataset, as_pair, read_source, stem
 from jaxnoise.data.named import set_name
@@ -31,9 +31,9 @@ def as_test_set(data: Source, like: Dataset) -> Dataset:
 def _coded_like(data: Source, like: Dataset) -> Dataset:
     codebook = codebook_of(like)
     if isinstance(data, Dataset) or set_name(data):
-        return _dataset_like(as_dataset(data), codebook)
+        return _dataset_like(_without_found_groups(as_dataset(data)), codebook)
     if isinstance(data, str | os.PathLike):
-        table = read_source(data, codebook.options)
+        table = read_source(data, codebook.options, codebook.label)
         return replace(table_like(table, None, codebook), name=stem(data))
     if isinstance(data, pd.DataFrame):
         return table_like(Table("test", data), None, codebook)
@@ -41,6 +41,11 @@ def _coded_like(data: Source, like: Dataset) -> Dataset:
     if isinstance(X, pd.DataFrame) and like.frame is not None:
         return table_like(Table("test", X), labels_for(X, y, "The test set's y"), codebook)
     return arrays_like(X, y, codebook)
+
+
+def _without_found_groups(test: Dataset) -> Dataset:
+    """A test set is not split, so nothing need be said of its groups."""
+    return row_by_row(test) if test._groups_are_found else test
 
 
 def _with_classes(data: Dataset, classes: Classes) -> Dataset:

@@ -1,6 +1,6 @@
 """From a user's own labels to ±1, or to 0..K-1."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,7 +13,7 @@ from jaxnoise.data.strays import check_classes, check_letters
 
 @dataclass(frozen=True)
 class Classes:
-    """The labels in sorted order, one spelling each, and those among them that count as +1.
+    """The labels in order, one spelling each, and those among them that count as +1.
 
     With no positives, each of the K labels is a class of its own.
     """
@@ -29,15 +29,20 @@ class Classes:
         where: str,
         exact: bool = False,
         stated: int | None = None,
+        order: Sequence[Hashable] = (),
     ) -> "Classes":
         """The classes in `values`, of which the user may have `stated` the number.
 
-        The positive one is the later of two, unless it is named.
+        They are sorted, unless their source declares an `order`. The positive one is the later of
+        two, unless it is named.
         """
         distinct = pd.unique(values)
         labels, spellings = cells.levels_of(distinct, exact), cells.levels_of(distinct, exact=True)
         if stated == len(spellings):
             labels = spellings
+        if len(order):
+            places = cells.positions(np.array(labels, object), order)
+            labels = tuple(labels[k] for k in np.argsort(places, kind="stable"))
         if len(labels) < 2:
             raise ValueError(f"{where} has only one class, {listing(labels)}; two are needed.")
         if stated not in (None, len(labels)):
@@ -90,6 +95,16 @@ class Classes:
         signs = [1.0 if label in self.positives else -1.0 for label in self.labels]
         rest = -1.0 if len(self.positives) == 1 else 1.0
         return np.array([*signs, rest])[codes]
+
+
+def declared_order(labels: object) -> Sequence[Hashable]:
+    """The levels of an ordered category, from low to high. Other labels declare none."""
+    if isinstance(labels, pd.DataFrame):
+        labels = labels.iloc[:, 0]
+    dtype = getattr(labels, "dtype", None)
+    return (
+        list(dtype.categories) if isinstance(dtype, pd.CategoricalDtype) and dtype.ordered else ()
+    )
 
 
 def find_label(wanted: Hashable, labels: tuple[Hashable, ...], where: str) -> Hashable:

@@ -1,4 +1,4 @@
-"""Signs that held-out scores will be too high: copies of rows, and a column that is the label.
+"""Signs that held-out scores could be too high: copies of rows, and a column that is the label.
 
 Every study runs these checks, so each first takes a quick look that clears an ordinary table.
 """
@@ -7,40 +7,64 @@ import math
 from collections.abc import Iterable
 
 import numpy as np
+import pandas as pd
 
 from jaxnoise.data.cells import count, listing
 from jaxnoise.data.codebook import Column
 from jaxnoise.data.dataset import Dataset, class_index
 
-_LEAST_COPIES = 0.01  # as a share of the rows
+_LEAST_COPIES, _LEAST_CLASS_COPIES = 0.01, 0.05  # as shares of the rows, or of one class
+_FULL_GRID = 4  # possible rows for each distinct one
 _BEYOND_CHANCE = 15  # times the repeats that coincidence would give
 _MOST_ERRORS = 0.02  # of a column that gives the label away, as a share of the smaller class
 _LEAST_CLASS = 10  # with fewer rows, a column can separate a class by chance
 _SAMPLE = 64  # rows of each class
 
 
-def copied_rows(data: Dataset) -> list[str]:
-    """A note, if more rows repeat than coarse columns would explain."""
-    X, rows = data.X, len(data.y)
-    least = max(2, _LEAST_COPIES * rows)
-    if X.shape[1] < 2 or rows - _distinct(X[:, data.binary.argmin()]) < least:
-        return []
+def copies(data: Dataset) -> np.ndarray | None:
+    """A number for each row, which its copies share, if more rows repeat than chance explains."""
+    X, y = data.X, class_index(data)
+    least_of_class = np.maximum(3, _LEAST_CLASS_COPIES * np.bincount(y))
+    least = max(2, _LEAST_COPIES * len(y))
+    if X.shape[1] < 2:
+        return None
+    if len(y) - _distinct(X[:, data.binary.argmin()]) < min(least, least_of_class.min()):
+        return None
     left, right = (_hashes(half) for half in np.array_split(X, 2, axis=1))
-    hashes = left + np.uint64(3) * right
-    if (copies := rows - _distinct(hashes)) < least:
-        return []
+    ids = pd.factorize(left + np.uint64(3) * right)[0]
+    _, first, times = np.unique(ids, return_index=True, return_counts=True)
+    of_class = np.bincount(np.delete(y, first), minlength=len(least_of_class))
+    if of_class.sum() < least and (of_class < least_of_class).all():
+        return None
     # Two different rows agree by coincidence about as often as on one half, times the other.
-    _, first, times = np.unique(hashes, return_index=True, return_counts=True)
     chance = _agreement(left[first]) * _agreement(right[first]) * math.comb(len(first), 2)
-    if (times > 1).sum() < _BEYOND_CHANCE * chance:
-        return []
-    if data.group_ids is not None:  # a copy within one group stays on its side
-        copies = _distinct(hashes + data.group_ids.astype(np.uint64)) - len(first)
-    note = (
-        f"{copies:,} of {rows:,} rows are copies of other rows, so a training row can reach the "
-        "test rows too. Remove the copies, or keep them together with `group=`."
-    )
-    return [note] if copies >= least else []
+    if (times > 1).sum() < _BEYOND_CHANCE * chance or _fills_its_grid(data, first):
+        return None
+    return ids
+
+
+def _fills_its_grid(data: Dataset, distinct: np.ndarray) -> bool:
+    """Whether the distinct rows are a good part of all that a few discrete columns can give.
+
+    Rows must then repeat, even if further columns, such as a city's population, follow from those.
+    """
+    most, sources, grid = _FULL_GRID * len(distinct), np.array(data.groups), []
+    for source in np.unique(sources[sources >= 0]):
+        indicators = data.X[np.ix_(distinct, sources == source)]
+        codes = pd.factorize(_hashes(indicators))[0]
+        grid.append((codes.max() + 1, codes))
+    for j in np.flatnonzero(sources < 0):
+        values = data.X[distinct, j]
+        if np.ptp(values) < most and not (values % 1).any():
+            grid.append((np.ptp(values) + 1, (values - values.min()).astype(int)))
+    cells, ids = 1, np.zeros(len(distinct), int)
+    for levels, codes in sorted(grid, key=lambda column: column[0]):
+        finer = pd.factorize(ids * int(levels) + codes)[0]
+        if finer.max() > ids.max():
+            cells, ids = cells * levels, finer
+        if cells > most:
+            return False
+    return bool(ids.max() + 1 == len(distinct))
 
 
 def shared_rows(test: Dataset, train: Dataset) -> list[str]:
@@ -58,7 +82,7 @@ def shared_rows(test: Dataset, train: Dataset) -> list[str]:
     ]
 
 
-def telling_columns(data: Dataset, columns: Iterable[Column]) -> list[str]:
+def columns_giving_the_label(data: Dataset, columns: Iterable[Column]) -> list[str]:
     """A note, if thresholds on one column, or its levels, tell nearly every label."""
     y = class_index(data)
     sizes = np.bincount(y, minlength=2)

@@ -4,14 +4,14 @@ import os
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TypeAlias, Unpack
+from typing import Literal, TypeAlias, Unpack
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
 from jaxnoise.core.names import unknown
-from jaxnoise.data import cells, leaks
+from jaxnoise.data import cells, grouping, leaks
 from jaxnoise.data.arrays import Matrix, as_labels, from_arrays, is_array, labels_for
 from jaxnoise.data.dataset import (
     Dataset,
@@ -24,15 +24,17 @@ from jaxnoise.data.dataset import (
 from jaxnoise.data.encoding import from_table
 from jaxnoise.data.files.reading import read_file
 from jaxnoise.data.files.table import ColumnName, Table
-from jaxnoise.data.grouping import with_groups
-from jaxnoise.data.labels import Classes, find_label
+from jaxnoise.data.labels import Classes, declared_order, find_label
 from jaxnoise.data.named import NAMES, load_named, set_name
 from jaxnoise.data.named.real_noise import REAL_NOISE
 from jaxnoise.data.named.synthetic import SYNTHETIC
+from jaxnoise.data.scale import refuse_codes
+from jaxnoise.spec.kinds import Groups
 from jaxnoise.spec.reading import ReadOptions, check_keywords, checked
 
 Pair = tuple[Matrix, ArrayLike]  # (X, y)
 Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame | Pair | Dataset
+Group: TypeAlias = ColumnName | ArrayLike | Literal[False] | None
 
 
 def as_dataset(
@@ -41,7 +43,7 @@ def as_dataset(
     label: ColumnName | None = None,
     positive: Hashable = None,
     clean_label: ColumnName | ArrayLike | None = None,
-    group: ColumnName | ArrayLike | None = None,
+    group: Group = None,
     **read_options: Unpack[ReadOptions],
 ) -> Dataset:
     """Read data for a classification study.
@@ -51,20 +53,23 @@ def as_dataset(
             or a `Dataset`.
         label: The label's column in a file or DataFrame.
         positive: The label that counts as +1; with more than two classes, against the rest.
-            The default is a named set's own choice, otherwise the later of two labels in sorted
-            order. Without it, more than two classes stay apart.
+            The default is a named set's own choice, otherwise the later of two labels, sorted or
+            in their declared order. Without it, more than two classes stay apart.
         clean_label: A second column that holds the true labels; with (X, y), an array of them.
+            A missing one means that the row was not checked.
         group: A column that tells which rows belong together, such as a patient's id, or an array
-            with a value for each row. It is never a feature.
+            with a value for each row. It is never a feature. By default the groups are found from
+            repeated ids, copies of rows and neighbours in time. False splits row by row.
         **read_options: `missing`, `missing_values`, `drop`, `keep` and `categorical` for any table;
             `header`, `skip`, `separator`, `decimal`, `encoding` and `sheet` for a file; `classes`,
-            their number, to confirm those that are rare enough to be taken for mistakes.
+            their number, to confirm those that are rare enough to be taken for mistakes; and
+            `detect_codes=False` to read 007 and 999999 as amounts.
 
     Raises:
         ValueError: With one line that names the cause, and the option that settles it.
     """
     check_keywords(read_options, as_dataset)
-    options = checked(read_options)
+    options, group = checked(read_options), Groups().check("`group`", group)
     if isinstance(data, Dataset):
         return _regrouped(_with_positive(data, positive), group)
     if name := set_name(data):
@@ -74,13 +79,13 @@ def as_dataset(
             raise ValueError(f"{name} has no second label column for `clean_label=`.")
         return _ignoring(_regrouped(_named(name, positive), group), label, options)
     if isinstance(data, str | os.PathLike):
-        dataset = from_table(read_source(data, options), label, positive, clean_label, group)
-        return replace(_inspected(dataset), name=stem(data))
+        table = read_source(data, options, label)
+        return replace(read_dataset(table, label, positive, clean_label, group), name=stem(data))
     if isinstance(data, pd.DataFrame):
         if is_array(label) or is_array(clean_label):
             raise ValueError("`label` and `clean_label` name columns. Pass arrays as (X, y).")
         table = Table("data", data, options=options)
-        return _inspected(from_table(table, label, positive, clean_label, group))
+        return read_dataset(table, label, positive, clean_label, group)
 
     X, y = as_pair(data)
     if label is not None:
@@ -89,18 +94,50 @@ def as_dataset(
         )
     if isinstance(X, pd.DataFrame):
         if is_array(clean_label):
-            clean_label = labels_for(X, clean_label, "clean_label")
-        table = Table("data", X, options=options)
-        return _inspected(from_table(table, labels_for(X, y, "y"), positive, clean_label, group))
+            clean_label = labels_for(X, clean_label, "clean_label", complete=False)
+        table, labels = Table("data", X, options=options), labels_for(X, y, "y")
+        return read_dataset(table, labels, positive, clean_label, group, order=declared_order(y))
     stated = options.pop("classes", None)
     if unused := _unusual(options):
         raise ValueError(f"`{unused[0]}` applies to a file or a DataFrame, not to plain arrays.")
     if isinstance(clean_label, str):
         raise ValueError("With plain arrays, `clean_label` must be an array of the true labels.")
-    if group is not None and not is_array(group):
+    if group is not None and group is not False and not is_array(group):
         raise ValueError("With plain arrays, `group` must be an array with a value for each row.")
     arrays = from_arrays(X, y, positive, clean_label, stated)
-    return _inspected(arrays) if group is None else _regrouped(arrays, group)
+    if options.get("detect_codes", True):
+        remedy = "If it means missing, pass a DataFrame with `missing_values={}`."
+        refuse_codes(arrays.X, lambda row, j: f"X[{row}, {j}]", remedy)
+    found = arrays if is_array(group) else grouping.with_found_groups(arrays)
+    return _with_label_leaks(_regrouped(found, group))
+
+
+def read_dataset(
+    table: Table,
+    label: ColumnName | ArrayLike | None,
+    positive: Hashable,
+    clean_label: ColumnName | ArrayLike | None,
+    group: Group,
+    *,
+    order: Sequence[Hashable] = (),
+    featureless: bool = False,
+) -> Dataset:
+    """A user's table: encoded, checked for codes and leaks, and in its groups."""
+    given = None if group is False else group
+    data = from_table(
+        table, label, positive, clean_label, given, order=order, featureless=featureless
+    )
+
+    def place(row: int, j: int) -> str:
+        return (
+            f"{table.name}, {table.place(data.rows[row])}, column {cells.quote(data.features[j])},"
+        )
+
+    if table.options.get("detect_codes", True):
+        refuse_codes(data.X, place, "If it means missing, give `missing_values={}`.")
+    if given is None:
+        data = _regrouped(grouping.with_found_groups(data, table), group)
+    return _with_label_leaks(data)
 
 
 def _named(name: str, positive: Hashable) -> Dataset:
@@ -118,14 +155,14 @@ def _ignoring(named: Dataset, label: ColumnName | None, options: ReadOptions) ->
 
 
 def _unusual(options: ReadOptions) -> list[str]:
-    """The options that ask for something other than the default."""
-    return [key for key, value in options.items() if (key, value) != ("missing", "drop")]
+    """The options that only a table of the user's can take. Any record may hold the other two."""
+    return [key for key in options if key not in ("missing", "detect_codes")]
 
 
-def read_source(path: str | os.PathLike[str], options: ReadOptions) -> Table:
+def read_source(path: str | os.PathLike[str], options: ReadOptions, label: object) -> Table:
     if isinstance(path, str) and not set(path) & set("./\\") and not Path(path or "?").is_file():
         raise unknown("data set or file", path, NAMES)
-    return read_file(path, options)
+    return read_file(path, options, label)
 
 
 def stem(path: str | os.PathLike[str]) -> str:
@@ -162,17 +199,20 @@ def _with_positive(data: Dataset, positive: Hashable) -> Dataset:
     return data if chosen == data.positive else swap_classes(data)
 
 
-def _inspected(data: Dataset) -> Dataset:
-    columns = codebook_of(data).columns
-    return with_leaks(data, leaks.copied_rows(data) + leaks.telling_columns(data, columns))
+def _with_label_leaks(data: Dataset) -> Dataset:
+    return with_leaks(data, leaks.columns_giving_the_label(data, codebook_of(data).columns))
 
 
-def _regrouped(data: Dataset, group: ColumnName | ArrayLike | None) -> Dataset:
+def _regrouped(data: Dataset, group: Group) -> Dataset:
     """Data that is numbers already can take an array of groups, but has no column to spare."""
+    if group is False:
+        return grouping.row_by_row_as_asked(data)
     if is_array(group):
-        return _inspected(with_groups(data, as_labels(group, len(data.y), "group")))
+        return grouping.with_given_groups(data, as_labels(group, len(data.y), "group"))
     if group is None:
-        return data
+        # `dataclasses.replace` may have cut the rows since their groups were found.
+        is_stale = data.group_ids is not None and len(data.group_ids) != len(data.y)
+        return grouping.with_found_groups(data) if is_stale and data._groups_are_found else data
     if data.frame is not None and data._codebook and (column := data._codebook.group):
         table = Table(data.name, data.frame)
         if table.names[table.find(group, "`group`")] == column:

@@ -14,10 +14,10 @@ from numpy.typing import ArrayLike
 from jaxnoise.data import cells, loading
 from jaxnoise.data.arrays import as_labels, is_array, labels_for
 from jaxnoise.data.cells import count, listing, quote
-from jaxnoise.data.dataset import Dataset, class_index, codebook_of
-from jaxnoise.data.encoding import from_table
+from jaxnoise.data.dataset import Dataset, class_index, codebook_of, recoded
 from jaxnoise.data.files.columns import typed
 from jaxnoise.data.files.table import ColumnName, Table
+from jaxnoise.data.labels import Classes, declared_order
 from jaxnoise.data.named import set_name
 from jaxnoise.spec.reading import ReadOptions, checked
 
@@ -39,24 +39,36 @@ def with_probabilities(
     probabilities: Probabilities,
     label: ColumnName | None,
     positive: Hashable,
-    group: ColumnName | ArrayLike | None,
+    group: loading.Group,
     options: ReadOptions,
 ) -> Predicted:
     """`data` may be the labels alone."""
     if isinstance(data, Dataset) or set_name(data):
         whole = loading.as_dataset(data)
-        order = whole.classes
         dataset = loading.as_dataset(data, label=label, positive=positive, group=group, **options)
         table = None if dataset.frame is None else Table(dataset.name, dataset.frame)
+        order = whole.classes
+        if whole.class_count:
+            order = cells.levels_of(order, exact=True)
         classes = np.zeros(len(order), int)
-        classes[class_index(whole)] = class_index(dataset)
+        places = cells.positions(np.array(whole.classes, object), order)
+        classes[places[class_index(whole)]] = class_index(dataset)
     else:
         dataset, table = _labels_alone(data, label, positive, group, checked(options))
         coding = codebook_of(dataset).classes
-        order = coding.labels
+        order = cells.levels_of(coding.labels, exact=True)  # as scikit-learn sorts its columns
         classes = np.maximum(coding.coded(np.array(order, object), "y"), 0).astype(int)
 
     values, names, columns = _numbers(probabilities, dataset, table)
+    if absent := _absent_classes(names, order):
+        if positive is None:
+            labels = (*codebook_of(dataset).classes.labels, *absent)
+            dataset = recoded(dataset, Classes(labels, ()), "y")
+            classes = cells.positions(np.array((*order, *absent), object), labels)
+        else:  # they join the rest
+            classes = np.append(classes, np.zeros(len(absent), int))
+        order = (*order, *absent)
+        dataset = replace(dataset, notes=(*dataset.notes, f"No row is labelled {listing(absent)}."))
     if values.shape[1] <= 2 < len(order) and not dataset.class_count:  # one against the rest
         order, classes = dataset.classes, np.arange(2)
     single = values.shape[1] == 1 and len(order) == 2
@@ -89,16 +101,18 @@ def _labels_alone(
     data: str | os.PathLike[str] | pd.DataFrame | loading.Pair | ArrayLike,
     label: ColumnName | None,
     positive: Hashable,
-    group: ColumnName | ArrayLike | None,
+    group: loading.Group,
     options: ReadOptions,
 ) -> tuple[Dataset, Table]:
     """A data set with no features, and the table in which to look for columns of probabilities."""
 
-    def read(table: Table, label: ColumnName | np.ndarray | None) -> Dataset:
-        return from_table(table, label, positive, None, group, featureless=True)
+    def read(table: Table, label: ColumnName | np.ndarray | None, y: object = None) -> Dataset:
+        return loading.read_dataset(
+            table, label, positive, None, group, order=declared_order(y), featureless=True
+        )
 
     if isinstance(data, str | os.PathLike):
-        table = loading.read_source(data, options)
+        table = loading.read_source(data, options, label)
         return replace(read(table, label), name=loading.stem(data)), table
     if isinstance(data, pd.DataFrame):
         if is_array(label):
@@ -120,13 +134,13 @@ def _labels_alone(
         X = pd.DataFrame({"X": X})  # texts, or the names of files
     if isinstance(X, pd.DataFrame):
         table = Table("data", X, options=options)
-        return read(table, labels_for(X, y, "y")), table
+        return read(table, labels_for(X, y, "y"), y), table
     # Plain arrays have no columns to show, so a table of the labels stands in for them.
     rows = len(np.asarray(y)) if X is None else X.shape[0] if hasattr(X, "shape") else len(X)
     index = y.index if isinstance(y, pd.Series) and len(y) == rows else range(rows)
     labels = as_labels(y, rows, "y")
     frame = pd.DataFrame({"y": labels}, index)
-    dataset = read(Table("data", frame, options=options), labels)
+    dataset = read(Table("data", frame, options=options), labels, y)
     return replace(dataset, frame=frame[[]]), Table("data", frame[[]])
 
 
@@ -198,23 +212,41 @@ def _check_values(values: np.ndarray, data: Dataset, table: Table | None, single
 
 
 def _classes_named(names: Sequence[Hashable], classes: Sequence[Hashable]) -> list[int] | None:
-    """Each column's class, if all are named after different ones: `cat`, `p_cat`, `P(cat)`."""
+    """Each column's class, if all are named after different ones."""
+    meant = [_class_named(name, classes) for name in names]
+    return meant if meant and min(meant) >= 0 and len(set(meant)) == len(meant) else None
+
+
+def _absent_classes(names: Sequence[Hashable], classes: Sequence[Hashable]) -> list[Hashable]:
+    """The classes that further columns stand for, if each class of the data has its column."""
+    if len(names) <= len(classes):
+        return []
+    # A class's column is the shortest name that holds it: `p_cat`, and not `p_wild_cat`.
+    own: dict[int, Hashable] = {}
+    for name in sorted(names, key=lambda name: len(str(name))):
+        own.setdefault(_class_named(name, classes), name)
+    if not all(k in own for k in range(len(classes))):
+        return []
+    # The others are spelt in the same way, so `p_dog` beside `p_cat` is the class `dog`.
+    before, held, after = str(own[0]).partition(cells.show(classes[0]))
+    others = [name for name in names if name not in [own[k] for k in range(len(classes))]]
+    if not held or not (before or after):
+        return others
+    return [str(name).removeprefix(before).removesuffix(after) for name in others]
+
+
+def _class_named(name: Hashable, classes: Sequence[Hashable]) -> int:
+    """The class that a column is named after, as `cat`, `p_cat` or `P(cat)` is; or -1."""
 
     def spaced(text: Hashable) -> str:
         """`p_not_spam` holds `not spam`. A dash before a digit may be a sign, and stays."""
         return re.sub(r"(?:[\s_]|-(?=[^\W\d]))+", " ", cells.fold(text)).strip() or str(text)
 
-    def found(name: Hashable) -> int:
-        if (exact := cells.positions(np.array([name], object), classes)[0]) >= 0:
-            return int(exact)
-        words = [re.escape(spaced(cells.show(label))) for label in classes]
-        within = [
-            k for k, word in enumerate(words) if re.search(rf"(?<!\w){word}(?!\w)", spaced(name))
-        ]
-        return max(within, key=lambda k: len(words[k]), default=-1)  # `not spam` before `spam`
-
-    meant = list(map(found, names))
-    return meant if meant and min(meant) >= 0 and len(set(meant)) == len(meant) else None
+    if (exact := cells.positions(np.array([name], object), classes)[0]) >= 0:
+        return int(exact)
+    words = [re.escape(spaced(cells.show(label))) for label in classes]
+    within = [k for k, word in enumerate(words) if re.search(rf"(?<!\w){word}(?!\w)", spaced(name))]
+    return max(within, key=lambda k: len(words[k]), default=-1)  # `not spam` before `spam`
 
 
 def _mixed_up(chances: np.ndarray, data: Dataset) -> str | None:
@@ -222,11 +254,13 @@ def _mixed_up(chances: np.ndarray, data: Dataset) -> str | None:
     y, rows = class_index(data), np.arange(len(chances))
     centred = chances - chances.mean(0)
     totals = np.eye(chances.shape[1])[y].T @ centred
-    if (totals.argmax(0) == np.arange(len(totals))).all():
+    present = np.unique(y)
+    if (totals.argmax(0) == np.arange(len(totals)))[present].all():
         return None
     from scipy.optimize import linear_sum_assignment
 
-    better = linear_sum_assignment(totals, maximize=True)[1]
+    better = np.arange(len(totals))
+    better[present] = present[linear_sum_assignment(totals[np.ix_(present, present)], True)[1]]
     moved = better[y] != y
     gain = (centred[rows, better[y]] - centred[rows, y])[moved]
     if not moved.any() or gain.mean() < STANDARD_ERRORS * gain.std() / len(gain) ** 0.5:

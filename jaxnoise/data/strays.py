@@ -64,7 +64,7 @@ def _confirmation(labels: tuple[Hashable, ...]) -> str:
 
 
 def _are_amounts(labels: tuple[Hashable, ...]) -> bool:
-    numbers = [key for key in map(cells.key, labels) if not isinstance(key, str)]
+    numbers = sorted(key for key in map(cells.key, labels) if not isinstance(key, str))
     if len(numbers) < len(labels):
         return False
     numbered = numbers[0] in (0, 1) and numbers[-1] - numbers[0] == len(numbers) - 1

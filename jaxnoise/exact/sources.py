@@ -9,6 +9,7 @@ import numpy as np
 
 from jaxnoise.core.names import unknown
 from jaxnoise.data import as_dataset, read_points, require_two_classes
+from jaxnoise.data.grouping import row_by_row
 from jaxnoise.data.named import NAMES, set_name
 from jaxnoise.data.named.populations import NAMED, Fields, named_population, population_name
 
@@ -42,7 +43,7 @@ def load(
 
 
 def from_data(data: Any, options: dict[str, Any]) -> Fields:
-    dataset = as_dataset(data, **options)
+    dataset = row_by_row(as_dataset(data, **options))
     require_two_classes(dataset, "A population")
     rows, counts = np.unique(np.column_stack([dataset.X, dataset.y]), axis=0, return_counts=True)
     notes = [note for note in dataset.notes if note not in dataset.leaks]  # nothing is held out

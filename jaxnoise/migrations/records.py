@@ -7,6 +7,9 @@ or a spelling that changes does: write the old meaning into the record's setting
 import re
 from typing import Any
 
+# Those releases dropped rows with gaps, split row by row, and read every number as an amount.
+_OLD_DEFAULTS = {"missing": "drop", "group": False, "detect_codes": False}
+_OLD_SET, _ITS_NEW_NAME = "cardiotocography", "cardiotocography-paper"
 _NUMBER_AS_SWITCH = re.compile(r"(\brelabel\s*=\s*)([-+]?[\d.]+)", re.IGNORECASE)
 
 
@@ -18,9 +21,26 @@ def upgraded_record(record: dict[str, Any]) -> dict[str, Any]:
     if record.get("format") not in (1, 2):
         return record
     upgraded: dict[str, Any] = {"traces": {}} | record  # format 1 has none
-    if isinstance(settings := record.get("settings"), dict) and "noise" in settings:
-        upgraded["settings"] = settings | {"noise": _with_boolean_switches(settings["noise"])}
+    if not isinstance(record.get("settings"), dict):
+        return upgraded
+    settings = upgraded["settings"] = _OLD_DEFAULTS | record["settings"]
+    if "noise" in settings:
+        settings["noise"] = _with_boolean_switches(settings["noise"])
+    for key in settings.keys() & {"data", "test"}:
+        settings[key] = _with_new_set_names(settings[key])
+    if settings.get("data") != record["settings"].get("data"):
+        upgraded["datasets"] = [
+            entry | {"name": _with_new_set_names(entry.get("name"))}
+            for entry in record.get("datasets", [])
+        ]
     return upgraded
+
+
+def _with_new_set_names(source: object) -> object:
+    """A record names a file by its absolute path, so a bare name is a named set's."""
+    if isinstance(source, list):
+        return [_with_new_set_names(one) for one in source]
+    return _ITS_NEW_NAME if str(source).strip().lower() == _OLD_SET else source
 
 
 def _with_boolean_switches(noise: object) -> object:

@@ -12,6 +12,7 @@ import numpy as np
 
 import jaxnoise
 from jaxnoise.data import Dataset
+from jaxnoise.data.dataset import split_notes
 from jaxnoise.runs.identity import digest, traces
 from jaxnoise.runs.plan import Plan
 from jaxnoise.runs.record import DESCRIPTION, FORMAT, Plain, defaults, plain_settings, plain_text
@@ -34,6 +35,8 @@ _LIBRARIES = ("jax", "jaxlib", "numpy", "optax", "pandas", "scikit-learn")
 _NUMERICAL = ("jaxnoise", "jax", "jaxlib", "numpy")
 # The data sets are compared by content, so a file may move. Chunk size belongs to the layout.
 _NOT_IDENTITY = ("data", "test", "positive", "chunk_size")
+# These matter only where they change a data set's content, and so its fingerprint.
+_SHOWN_BY_CONTENT = ("missing", "group", "detect_codes")
 
 
 def manifest_of(plan: Plan) -> Manifest:
@@ -60,12 +63,13 @@ def _entry(data: Dataset) -> dict[str, str]:
         schema.append(np.append(*data.boundary).tolist())
     if data.class_count:
         schema.append([plain_text(label) for label in data.classes])
+    notes = split_notes(data)
     return {
         "name": plain_text(data.name),
         "positive": plain_text(data.positive),
         "fingerprint": data.fingerprint(),
         "schema": digest(json.dumps(schema)),
-    }
+    } | ({"splits": plain_text("; ".join(notes))} if notes else {})
 
 
 def is_manifest(content: object) -> TypeGuard[Manifest]:
@@ -95,7 +99,9 @@ def study_differences(old: Manifest, new: Manifest) -> list[str]:
         for key in old["traces"].keys() & new["traces"].keys() & was.keys():
             pairs = list(zip(old["traces"][key], new["traces"][key], strict=False))
             was[key], now[key] = _by_trace(was[key], pairs, 0), _by_trace(now[key], pairs, 1)
-    found = _changes(was, now, [key for key in was | now if key not in _NOT_IDENTITY])
+    found = _changes(
+        was, now, [key for key in was | now if key not in _NOT_IDENTITY + _SHOWN_BY_CONTENT]
+    )
     names = [[entry.get("name") for entry in run["datasets"]] for run in (old, new)]
     if renamed := _changes({"data": names[0]}, {"data": names[1]}, ["data"]):
         return renamed + found
@@ -103,8 +109,9 @@ def study_differences(old: Manifest, new: Manifest) -> list[str]:
         if relabelled := _changes(before, after, ["positive"]):
             found.append(f"in {after['name']}, {relabelled[0]}")
         elif _changes(before, after, ["fingerprint", "schema"]):
-            found.append(f"the data in {after['name']} changed")
-    return found
+            read_otherwise = _changes(was, now, _SHOWN_BY_CONTENT)
+            found += read_otherwise or [f"the data in {after['name']} changed"]
+    return list(dict.fromkeys(found))
 
 
 def repeats_held(old: Manifest, new: Manifest) -> int:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, TypeAlias, cast
 
 import pandas as pd
 
+from jaxnoise.data.dataset import split_notes
 from jaxnoise.runs.fit_warning import warn_of_fits
 from jaxnoise.runs.plan import Growing, Part, Plan
 from jaxnoise.runs.progress import progress_bar
@@ -27,7 +28,7 @@ def execute(
     client: Cluster = None,
     progress: bool | None = None,
 ) -> pd.DataFrame:
-    """The plan's table. Its `attrs` hold `command`, `settings`, `layout` and `descriptions`.
+    """The plan's table. Its `attrs` hold `command`, `settings`, `layout`, `descriptions`, `splits`.
 
     The options are those of `sweep`.
     """
@@ -47,8 +48,19 @@ def _described(table: pd.DataFrame, plan: Plan, layout: Mapping[str, object]) ->
         settings=plain_settings(plan.command, plan.settings, digests=False),
         layout=layout,
         descriptions=[data.describe() for data in plan.datasets],
+        splits=_split_notes(plan),
     )
     return table
+
+
+def _split_notes(plan: Plan) -> dict[str, list[str]]:
+    """By the names in the column `data`. A test set's notes go with its training set."""
+    notes: dict[str, list[str]] = {}
+    has_test_set = plan.settings.get("test") is not None
+    for data in plan.datasets:
+        name = plan.datasets[0].name if has_test_set else data.name
+        notes.setdefault(name, []).extend(split_notes(data))
+    return notes
 
 
 def _in_folder(

@@ -212,6 +212,19 @@ class ColumnOrArray(Column):
     python_type = "str | ArrayLike"
 
 
+class Groups(ColumnOrArray):
+    """A column's name, an array with a value for each row, or False for no groups."""
+
+    python_type = "str | ArrayLike | Literal[False]"
+    toml_type = str | int | bool
+    toml_words = "text or a whole number or false"
+
+    def check(self, name: str, value: Any) -> Any:
+        if value is True:
+            raise ValueError(f"{name} is a column, an array or False. Leave it out to find groups.")
+        return value
+
+
 class ClassLabel(Kind[Any]):
     python_type, toml_type = "Hashable", str | bool | float
     toml_words, metavar = "text or true or false or a number", "VALUE"

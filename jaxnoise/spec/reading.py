@@ -65,7 +65,7 @@ class ReadOptions(TypedDict, total=False):
 
     missing: Annotated[
         Literal["drop", "impute"],
-        _option(Choice("drop", "impute"), "For missing cells: drop (default) or impute.", "RULE"),
+        _option(Choice("drop", "impute"), "For missing cells: impute (default) or drop.", "RULE"),
     ]
     drop: Annotated[Sequence[str], _option(Columns(), "Columns to leave out.")]
     keep: Annotated[
@@ -86,6 +86,10 @@ class ReadOptions(TypedDict, total=False):
     ]
     classes: Annotated[
         int, _option(Count(least=2), "How many classes there are. It confirms rare ones.")
+    ]
+    detect_codes: Annotated[
+        bool,
+        _option(Switch(), "Take 007 for a category and refuse a stray 999999 (default), or not."),
     ]
 
 

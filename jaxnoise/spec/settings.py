@@ -39,6 +39,7 @@ class Setting(Generic[T]):
         doc: for the function's docstring, where Python needs other words than `help`.
         metavar: what stands for the value in the help, if not the kind's usual word.
         flag: its spelling, if that is not the keyword with hyphens. A switch's two are `--a/--b`.
+        off_help: for a second flag, `--no-NAME`, which sets it to False.
         derived: gives the value that None stands for, from the other settings.
     """
 
@@ -50,6 +51,7 @@ class Setting(Generic[T]):
     doc: str | None = None
     metavar: str | None = None
     flag: str | None = None
+    off_help: str | None = None
     derived: Callable[[Any], object] | None = None
 
     def but(self, **changes: Any) -> Self:

@@ -287,12 +287,15 @@ class SweepSpec(StudySpec):
         doc="a column of true labels to test on, while training on `label`.",
     )
     group = Setting[Any](
-        kinds.ColumnOrArray(),
+        kinds.Groups(),
         default=None,
         section=Section.READ,
-        help="Keep rows that share this column on one side of every split.",
+        help="Keep rows that share this column on one side of every split. Default: by repeated "
+        "ids, copies of rows and neighbours in time.",
+        off_help="Split row by row, whatever ids, copies or times there are.",
         doc="a column, or an array, that tells which rows belong together, such as a patient's id. "
-        "A group stays on one side of every split and fold.",
+        "A group stays on one side of every split and fold. By default the groups are found from "
+        "repeated ids, copies of rows and neighbours in time. False splits row by row.",
     )
     population = Setting[bool | None](
         kinds.Switch(),

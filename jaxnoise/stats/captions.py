@@ -107,7 +107,19 @@ def result_notes(results: Results, metrics: Sequence[str]) -> list[str]:
         notes.append(f"tuned on clean labels, as an oracle{who}")
     if results.column("protocol").eq("best-of-grid").any():
         notes.append("best-of-grid is optimistic: it tunes on the folds that it scores")
-    return notes
+    return notes + split_notes(results)
+
+
+def split_notes(results: Results) -> list[str]:
+    """Which rows were kept together and what leaks, with the data sets if not all are meant."""
+    shown, data_sets = results.table["data"].unique(), dict[str, list[str]]()
+    for name in shown:
+        for note in results.splits.get(name, ()):
+            data_sets.setdefault(note[0].lower() + note[1:], []).append(name)
+    return [
+        note if len(names) == len(shown) else f"{note} ({', '.join(names)})"
+        for note, names in data_sets.items()
+    ]
 
 
 def one_class_note(results: Results) -> str:

@@ -53,6 +53,7 @@ class Results:
     kind: Kind
     table: pd.DataFrame
     record: Mapping[str, Any]  # the study's arguments; a CSV file has lost them
+    splits: Mapping[str, list[str]]  # for each data set, how it was split and what leaks; lost too
 
     @classmethod
     def of(cls, table: pd.DataFrame, expected: Kind | None = None) -> Self:
@@ -75,7 +76,7 @@ class Results:
     def read(cls, table: pd.DataFrame) -> Self:
         """Read a table with no checks."""
         kind = next((k for k, names in _COLUMNS.items() if {*names} <= {*table}), Kind.SWEEP)
-        record = table.attrs.get("settings", {})
+        record, splits = table.attrs.get("settings", {}), table.attrs.get("splits", {})
         table = table.reset_index(drop=True)
         table.attrs = {}  # which pandas would copy at every step
         scores = settings.present(table, KNOWN_METRICS)
@@ -88,7 +89,7 @@ class Results:
         for name in scores:
             values = table[name].astype(float)
             table[name] = values.where(has_score & np.isfinite(values))
-        return cls(kind=kind, table=table, record=record)
+        return cls(kind=kind, table=table, record=record, splits=splits)
 
     def column(self, name: str) -> pd.Series:
         """A column of the table. One that it lacks is empty, as in some rows of a joined table."""
@@ -112,7 +113,7 @@ class Results:
     def to_frame(self) -> pd.DataFrame:
         """The table as a public function takes it."""
         table = self.table.copy(deep=False)
-        table.attrs = {"settings": self.record} if self.record else {}
+        table.attrs = {"settings": self.record, "splits": self.splits} if self.record else {}
         return table
 
     # Settings, and what tuning chose

@@ -10,7 +10,6 @@ import pandas as pd
 
 from jaxnoise.core.compiling import compiled
 from jaxnoise.data import ReadOptions, as_dataset, check_keywords
-from jaxnoise.data.grouping import leaks_that_groups_mend
 from jaxnoise.data.loading import Source
 from jaxnoise.linear.on_host import padded_rows
 from jaxnoise.linear.pilot import estimate_from_table
@@ -58,7 +57,7 @@ def estimate_noise(
         data, label=label, positive=positive, clean_label=clean_label, **read_options
     )
     warn_of_leaks([dataset])
-    if dataset.group_ids is not None or leaks_that_groups_mend(dataset):
+    if dataset.group_ids is not None:
         warnings.warn(_UNGROUPED, stacklevel=2)
     X, y, weights = padded_rows(dataset.X, dataset.y.astype(float), np.ones(len(dataset.y)))
     with jax.enable_x64(True):

@@ -10,7 +10,8 @@ import numpy as np
 
 from jaxnoise.core.names import distinct
 from jaxnoise.data import Dataset, as_dataset
-from jaxnoise.data.dataset import class_index
+from jaxnoise.data.dataset import class_index, require_all_checked
+from jaxnoise.data.grouping import with_enough_groups
 from jaxnoise.data.loading import is_pair
 from jaxnoise.engine.learners.base import Candidate, Fitting, Rosters
 from jaxnoise.engine.learners.named import as_rosters
@@ -61,6 +62,7 @@ def as_datasets(
     datasets: list[Dataset] = []
     for source in sources:
         data = read(source, **reading)
+        require_all_checked(data)
         name = distinct(data.name, [other.name for other in datasets])
         datasets.append(data if name == data.name else replace(data, name=name))
     return datasets
@@ -94,10 +96,16 @@ def groups_of(data: Dataset) -> np.ndarray:
     return np.arange(len(data.y)) if data.group_ids is None else data.group_ids
 
 
-def check_folds(data: Dataset, folds: int, inner_folds: int = 0) -> None:
-    """Refuse a class that is too small to be in every fold, and in every inner fold of each."""
-    units = "rows" if data.group_ids is None else "groups"
-    groups, index = groups_of(data), class_index(data)
+def ready_for_folds(data: Dataset, folds: int, inner_folds: int = 0) -> Dataset:
+    """Refuse a class that is too small to be in every fold, and in every inner fold of each.
+
+    Groups that the user did not ask for stop no study: a class need not be in every fold of them.
+    """
+    # Each other fold has a group at least. With few folds, the training rows need more than that.
+    data = with_enough_groups(data, folds if folds > inner_folds else 3 * inner_folds)
+    by_rows = data.group_ids is None or data._groups_are_found
+    units, groups = ("rows", np.arange(len(data.y))) if by_rows else ("groups", groups_of(data))
+    index = class_index(data)
     for k, label in reversed(list(enumerate(data.classes))):
         count = len(np.unique(groups[index == k]))
         problem = f"In {data.name}, class {label!r} has only {count} {units}, too few for"
@@ -105,6 +113,7 @@ def check_folds(data: Dataset, folds: int, inner_folds: int = 0) -> None:
             raise ValueError(f"{problem} {folds} stratified folds. Lower `folds`, or add {units}.")
         if count - math.ceil(count / folds) < inner_folds:
             raise ValueError(f"{problem} {inner_folds} inner folds in each of {folds} folds.")
+    return data
 
 
 def warn_of_leaks(datasets: Sequence[Dataset], stacklevel: int = 3) -> None:

@@ -22,6 +22,12 @@ def as_sweep_data(
     if not is_population(source, population, weight):
         return as_dataset(source, **reading)
     given = {name: value for name, value in reading.items() if value is not None}
+    if given.get("group") is False:
+        del given["group"]
+    if isinstance(source, Population) or population_name(source):  # it has no cells to read
+        given = {
+            name: one for name, one in given.items() if name not in ("missing", "detect_codes")
+        }
     for option in given.keys() & {"group", "clean_label"}:
         raise ValueError(f"A population's rows are drawn afresh, so it takes no `{option}`.")
     if isinstance(source, Population) and (given or weight is not None):

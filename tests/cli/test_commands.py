@@ -109,7 +109,7 @@ def test_flags_give_the_librarys_table_from_one_reading(no_figures, monkeypatch)
 def test_every_keyword_has_a_flag(command):
     flags = set(inspect.signature(getattr(studies, command)).parameters) - {"spec", "baseline"}
     keywords = set(inspect.signature(getattr(jn, command)).parameters) - {"read_options"}
-    assert flags == keywords | set(ReadOptions.__annotations__)
+    assert flags == keywords | set(ReadOptions.__annotations__) | {"no_group"}
 
 
 def test_without_out_it_writes_nothing_and_says_so():

@@ -121,7 +121,6 @@ def test_libsvm_labels_with_an_exponent(save):
 
 def test_zero_padded_codes(save):
     path = save(FRAME.assign(zip=["01011", "1011", "20022", "03033"]).to_csv(index=False))
-    assert "Kept 'zip', which could be codes" in as_dataset(path).describe()
     assert as_dataset(path, categorical="zip").features[1:] == (
         "zip=01011",
         "zip=1011",
@@ -132,13 +131,15 @@ def test_zero_padded_codes(save):
 
 def test_the_user_says_which_cells_mean_missing(save):
     text = "dose,region,label\n1,NA,a\n2,EU,b\n-999.0,EU,b\n4,NA,<none>\n8,,a\n9,NA,b\n"
-    assert "Took 'NA' as missing" in as_dataset(save(text), positive="b").describe()
-    data = as_dataset(save(text), missing_values=["<none>", -999])
+    amounts = {"positive": "b", "detect_codes": False}
+    assert "Took 'NA' as missing" in as_dataset(save(text), **amounts).describe()
+    data = as_dataset(save(text), missing_values=["<none>", -999], missing="drop")
     assert_array_equal(np.c_[data.X, data.y], [[1, 1, -1], [2, -1, 1], [9, 1, 1]])
     assert_array_equal(as_test_set(save(text), data).rows, [0, 1, 5])
     frame = pd.read_csv(save(text), keep_default_na=False)
-    pair = as_dataset((frame.drop(columns="label"), frame.label), missing_values=["<none>", "-999"])
+    pair = frame.drop(columns="label"), frame.label
+    pair = as_dataset(pair, missing_values=["<none>", "-999"], missing="drop")
     assert pair.fingerprint() == data.fingerprint()
-    assert len(as_dataset(save(text), positive="b", missing_values=[]).y) == 5
+    assert len(as_dataset(save(text), missing_values=[], missing="drop", **amounts).y) == 5
     with pytest.raises(ValueError, match=r"line 3, column 'dose': 'NA'.*`missing_values="):
         as_dataset(save(text.replace("2,", "NA,")), missing_values="<none>")

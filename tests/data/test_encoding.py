@@ -19,7 +19,7 @@ TEXT = """patient id,age,smoker,city,site,truth,outcome
 
 @pytest.fixture
 def train(save):
-    return as_dataset(save(TEXT, "trial.csv"), label="outcome", clean_label="truth")
+    return as_dataset(save(TEXT, "trial.csv"), label="outcome", clean_label="truth", missing="drop")
 
 
 def table(**columns):
@@ -61,7 +61,7 @@ def test_the_description_says_what_was_done(train, words):
 
 def test_imputing(save):
     path = save(TEXT.replace("Rome", "NA").replace("80,no,Bern", "80,no,Oslo"))
-    data = as_dataset(path, label="outcome", drop="truth,smoker", missing="impute")
+    data = as_dataset(path, label="outcome", drop="truth,smoker")
     assert_array_equal(data.X, [[30, 1], [40, 1], [50, -1], [60, 1], [80, 1]])
     assert "Imputed 2 missing cells" in data.describe()
     test = as_test_set(save("age,city,outcome\n?,?,sick\n1,Bern,sick\n"), data)
@@ -71,7 +71,7 @@ def test_imputing(save):
 def test_a_mostly_empty_column_goes_rather_than_most_rows():
     frame = table(note=["late", "early", None, None, None])
     assert as_dataset(frame).X.shape == (5, 1)
-    assert as_dataset(frame, keep="note").X.shape == (2, 2)
+    assert as_dataset(frame, keep="note").X.shape == (5, 2)
 
 
 @pytest.mark.parametrize(
@@ -116,12 +116,12 @@ def test_pandas_types_and_the_users_own_index():
         kind=pd.Categorical([3, 1, 1, 2]),
     ).set_axis(list("abcd"))
     before = frame.copy()
-    data = as_dataset(frame)
+    data = as_dataset(frame, missing="drop")
     assert_array_equal(data.X[:, 1:], [[1, 1, -1, -1, 1], [-1, 5, 1, -1, -1], [1, 9, -1, 1, -1]])
     assert data.frame.index[data.rows].tolist() == ["a", "b", "d"]
     pd.testing.assert_frame_equal(frame, before)
     y = frame.pop("label")
-    assert as_dataset((frame, y)).fingerprint() == data.fingerprint()
+    assert as_dataset((frame, y), missing="drop").fingerprint() == data.fingerprint()
     with pytest.raises(ValueError, match="another order"):
         as_dataset((frame, y[::-1]))
 
@@ -159,7 +159,7 @@ def test_one_class_against_the_rest():
         (TEXT.replace("outcome", "result"), {}, "`label=.*'smoker', 'truth', 'result'"),
         (TEXT.replace("truth", "outcome"), {"label": "outcome"}, "2 columns named"),
         ("x,label\n1,0\n2,1\n3,l\n4,1\n", {"positive": 1}, "line 4, column 'label'"),
-        ("a,b,label\n1,,0\n,2,1\n", {}, "`missing='impute'`"),
+        ("a,b,label\n1,,0\n,2,1\n", {"missing": "drop"}, "`missing='impute'`"),
         ("id,label\n1,0\n2,1\n3,1\n", {}, "no feature.*`keep="),
     ],
 )

@@ -87,7 +87,7 @@ def test_a_missing_library_names_its_extra(save, monkeypatch):
 def test_arff(save):
     check(as_dataset(save(ARFF, "t.arff")))
     check(as_dataset(save(ARFF.replace("\n", "\r\n").encode("utf-16"), "t.arff")))
-    assert as_dataset(save(ARFF.replace("2.375", "?"))).rows.tolist() == [0, 2, 3]
+    assert as_dataset(save(ARFF.replace("2.375", "?")), missing="drop").rows.tolist() == [0, 2, 3]
     with pytest.raises(ValueError, match=r"line 9, .*Ro%me"):
         as_dataset(save(ARFF.replace(",Rome", ",Ro%me")))
 

@@ -18,10 +18,11 @@ FRAME = pd.DataFrame(
 
 def test_a_group_column_is_numbered_and_is_no_feature(save):
     for source in (FRAME, save(FRAME.to_csv(index=False))):
-        data = as_dataset(source, group="WHO", keep="who")
+        data = as_dataset(source, group="WHO", keep="who", missing="drop")
         assert data.features == ("dose",)
         assert_array_equal(data.group_ids, [0, 1, 0, 2, 1])
         assert "Dropped 1 row with no group" in data.describe()
+        assert_array_equal(as_dataset(source, group="who").group_ids, [0, 1, 0, 2, 3, 1])
         assert as_dataset(data) is as_dataset(data, group="who") is data
         assert_array_equal(as_dataset(data, positive=0).group_ids, data.group_ids)
 

@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from numpy.testing import assert_array_equal
 
 from jaxnoise.data import as_dataset, as_test_set
 from jaxnoise.data.named import NAMES
@@ -26,7 +27,9 @@ def only_leak(data, **options):
     return leak
 
 
-@pytest.mark.parametrize("name", [name for name in NAMES if name not in REAL_NOISE])
+@pytest.mark.parametrize(
+    "name", [name for name in NAMES if name not in REAL_NOISE and "paper" not in name]
+)
 def test_named_sets_are_free_of_them(name, data_dir):
     assert as_dataset(name).leaks == ()
 
@@ -34,12 +37,14 @@ def test_named_sets_are_free_of_them(name, data_dir):
 @pytest.mark.parametrize("name", ["vote", "spect", "kr-vs-kp", "mammographic", "wdbc", "sat"])
 def test_public_tables_are_free_of_them_as_arrays_too(name, data_dir):
     data = as_dataset(name)
-    assert as_dataset((data.X, data.y)).leaks == ()
+    again = as_dataset((data.X, data.y))
+    assert again.leaks == () and again.group_ids is None
 
 
 @pytest.mark.parametrize("name", COARSE)
 def test_rows_that_agree_by_coincidence_are_no_copies(name):
     train = as_dataset((COARSE[name][:200], Y[:200]))
+    assert train.group_ids is None
     assert train.leaks == as_test_set((COARSE[name][200:], Y[200:]), train).leaks == ()
 
 
@@ -48,17 +53,12 @@ def test_rows_that_agree_by_coincidence_are_no_copies(name):
     [X, np.asfortranarray(X), np.c_[X[:, 0].round(2), COARSE["age"], COARSE["bits"]], X @ X.T > 0],
     ids=["real", "by columns", "mixed", "wide bits"],
 )
-def test_copies_are_counted(rows):
+def test_copies_stay_together(rows):
     order = np.r_[:300, :60, :10]
-    copies = 370 - len(np.unique(rows, axis=0))
-    assert f"{copies} of 370 rows are copies" in only_leak((rows[order], Y[order]))
-
-
-def test_copies_that_a_group_keeps_together_are_no_leak():
-    order = np.r_[:300, :60]
-    copied = as_dataset((X[order], Y[order]))
-    assert as_dataset(copied, group=order).leaks == ()
-    assert "20 of 360" in only_leak(copied, group=np.r_[order[:340], 1000:1020])
+    data = as_dataset((rows[order], Y[order]))
+    same = np.unique(rows[order], axis=0, return_inverse=True)[1]
+    assert_array_equal(data.group_ids, pd.factorize(same)[0])
+    assert data.leaks == ()
 
 
 def test_a_test_set_that_overlaps():
@@ -88,27 +88,17 @@ def test_a_rare_class_is_not_given_away_by_the_majority_rule():
     assert as_dataset(FRAME.assign(label=np.arange(300) < 12, flag=X[:, 1] > 2)).leaks == ()
 
 
-@pytest.mark.parametrize(
-    ("name", "options"),
-    [("patient_id", {}), ("patient_id", {"drop": "patient_id"}), ("Subject", {}), ("who", {})],
-)
-def test_an_id_that_repeats_points_to_group(name, options):
-    ids = np.arange(300) // 5
-    frame = FRAME.assign(**{name: [f"P{k:03}" for k in ids] if name == "who" else ids})
-    assert f"`group={name!r}`" in only_leak(frame, **options)
-    assert as_dataset(frame, group=name).leaks == ()
-
-
-def test_ids_that_never_repeat_and_plain_categories_do_not():
-    assert as_dataset(FRAME.assign(id=range(300), site=list("abc") * 100)).leaks == ()
-
-
 def test_dropping_rows_that_shifts_the_classes():
     lost = Y & (np.arange(300) % 2 == 0)
     frame = FRAME.assign(x1=FRAME.x1.mask(lost))
     smaller = Y if Y.mean() < 0.5 else ~Y
-    assert f"from {smaller.mean():.1%} to {smaller[~lost].mean():.1%}" in only_leak(frame)
-    assert as_dataset(frame, missing="impute").leaks == ()
-    assert as_dataset(FRAME.assign(x1=FRAME.x1.mask(np.arange(300) % 3 == 0))).leaks == ()
+    assert f"from {smaller.mean():.1%} to {smaller[~lost].mean():.1%}" in only_leak(
+        frame, missing="drop"
+    )
+    assert as_dataset(frame).leaks == ()
+    assert (
+        as_dataset(FRAME.assign(x1=FRAME.x1.mask(np.arange(300) % 3 == 0)), missing="drop").leaks
+        == ()
+    )
     with pytest.raises(ValueError, match=r"incomplete rows.*only one class"):
-        as_dataset(FRAME.assign(x1=FRAME.x1.mask(smaller)))
+        as_dataset(FRAME.assign(x1=FRAME.x1.mask(smaller)), missing="drop")

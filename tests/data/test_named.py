@@ -27,6 +27,13 @@ def test_the_chess_coding_against_the_raw_file(data_dir):
     assert_array_equal(datasets.load("kr-vs-kp").X, np.where(np.isin(cells, list("fng")), 1, -1))
 
 
+def test_cardiotocography_has_the_experts_columns_only_in_the_papers_form(data_dir):
+    plain, paper = datasets.load("cardiotocography"), datasets.load("cardiotocography-paper")
+    assert (plain.features[0], plain.features[-1], paper.features[-1]) == ("LB", "Tendency", "SUSP")
+    assert_array_equal(plain.X, paper.X[:, :21])
+    assert (len(plain.leaks), len(paper.leaks)) == (0, 1)
+
+
 def test_rows_point_into_the_source(data_dir):
     data = datasets.load("letter-uv")
     assert len(data.frame) == 20_000
@@ -82,8 +89,8 @@ def test_the_catalog_needs_no_file(monkeypatch, cache):
         "caveats",
         "classes",
     ]
-    assert len(catalog) == 40
-    assert "gives the label away" in catalog.at["cardiotocography", "caveats"]
+    assert len(catalog) == 42
+    assert "gives the label away" in catalog.at["cardiotocography-paper", "caveats"]
     assert not cache.exists()
 
 

@@ -90,6 +90,17 @@ def test_hausa_and_what_its_features_keep(folder):
     assert ours > 0.9 * full
 
 
+def test_politeness_is_model_labelled(folder):
+    rows = table(folder / "politeness/politeness_dataset.csv", ",")
+    data, noisy, true = loaded("politeness")
+    assert noisy.tolist() == [row["Prediction_gpt-4o"] for row in rows]
+    assert_array_equal(true == "polite", [row["Prediction_human"] == "1" for row in rows])
+    assert_array_equal(
+        data.X > 0, [[row[f"Feature_{j}"] == "1" for j in range(1, 22)] for row in rows]
+    )
+    assert (noisy != true).sum() == 1666 and data.checked.all() and data.group_ids is None
+
+
 def test_ties_and_single_answers_favour_no_class():
     votes = np.tile([3, 0, 3, 2], (8000, 1))
     assert_allclose(np.bincount(plurality(votes)) / 8000, [0.5, 0, 0.5], atol=0.02)

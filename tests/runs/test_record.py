@@ -31,7 +31,7 @@ def spec(tmp_path):
 
 def recorded(command="sweep", **settings):
     plain = plain_settings(command, settings)
-    return tomli_w.dumps({"format": 1, "command": command, "settings": plain})
+    return tomli_w.dumps({"format": 3, "command": command, "settings": plain})
 
 
 def test_settings_come_back_as_plain_values(spec):

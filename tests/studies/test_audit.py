@@ -135,7 +135,7 @@ def visits():
 
 def test_a_patients_rows_do_not_vouch_for_each_other(visits, tmp_path):
     options = {"label": "y", "out": tmp_path, **QUICK}
-    leaky = jn.audit(visits, drop="patient", **options)
+    leaky = jn.audit(visits, drop="patient", group=False, **options)
     assert leaky["doubt"].mean() < 0.3 and by_name(leaky)["none"]["log_likelihood"] > -0.6
     with pytest.raises(ValueError, match="an audit with other data"):
         jn.audit(visits, group="patient", **options)
@@ -183,7 +183,7 @@ def test_keeps_the_users_index_and_every_column(frame, tmp_path):
     frame.iloc[[3, 7], 0] = np.nan
     before = frame.copy()
     with pytest.warns(UserWarning, match=r"2 of them \(row 3, 7\)"):
-        table = jn.audit(frame, label="label", out=tmp_path, **QUICK)
+        table = jn.audit(frame, label="label", missing="drop", out=tmp_path, **QUICK)
     pd.testing.assert_frame_equal(frame, before)
     theirs = ["doubt_input_input", "doubt_input", "c", "label_input"]
     assert list(table) == ["row", "label", "doubt", *theirs, "suggested"]

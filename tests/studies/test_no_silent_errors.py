@@ -22,6 +22,10 @@ X, Y = DATA = reference.cancer()
 
 
 @pytest.mark.slow
+def amounts(table, y):
+    return jn.datasets.load((table, y), detect_codes=False)
+
+
 @pytest.mark.parametrize("precision", [None, "float64"])
 @pytest.mark.parametrize("features", [6, 30], ids=["direct", "shared preconditioner"])
 def test_a_sentinel_cell_gives_scikit_learns_fit_or_a_failure(features, precision):
@@ -34,7 +38,12 @@ def test_a_sentinel_cell_gives_scikit_learns_fit_or_a_failure(features, precisio
         table[0, 0] = sentinel
         with warnings.catch_warnings(action="ignore"):
             row = jn.compare(
-                (table, y), models="logistic", folds=5, repeats=1, alpha=1, precision=precision
+                amounts(table, y),
+                models="logistic",
+                folds=5,
+                repeats=1,
+                alpha=1,
+                precision=precision,
             ).iloc[0]
         expected = cross_val_score(peer, table, y, cv=PredefinedSplit(folds)).mean()
         assert row.failed == 0 or abs(sentinel) > 1e15
@@ -48,8 +57,8 @@ def test_a_sweep_on_a_badly_scaled_table_reaches_each_minimum(precision):
     table[[3, 40, 77], [3, 4, 4]] = 99999999, -99999, 1e13
     table[90] = 99999999
     options = {"rates": 0.1, "models": "logistic", "repeats": 12, "precision": precision}
-    for row in jn.sweep((table, Y), **options).itertuples():
-        cell = jn.sweep_cell((table, Y), rate=0.1, repeat=row.repeat)
+    for row in jn.sweep(amounts(table, Y), **options).itertuples():
+        cell = jn.sweep_cell(amounts(table, Y), rate=0.1, repeat=row.repeat)
         rows = StandardScaler().fit_transform(table[cell.train_index])
         expected = reference.likelihood_fit("logistic", rows, cell.y_train, 1.0, 0.0)
         assert row.status == "converged"
@@ -142,9 +151,7 @@ def patients():
 def test_groups_stay_on_one_side_of_every_split(study):
     options = {"label": "y", "models": "squared", "alpha": [1e4, 1e-2]}
     options |= {"rates": 0, "repeats": 12, "tune": True} if study is jn.sweep else {"repeats": 2}
-    with pytest.warns(UserWarning, match="patient_id.*group"):
-        leaky = study(patients(), **options)
-    honest = study(patients(), group="patient_id", **options)
+    leaky, honest = study(patients(), group=False, **options), study(patients(), **options)
     assert leaky.accuracy.mean() > 0.8 and abs(honest.accuracy.mean() - 0.5) < 0.12
     # Inner folds that leaked would always choose the weak penalty, which memorises.
     assert set(leaky.alpha) == {1e-2} and 1e4 in set(honest.alpha)
@@ -189,10 +196,10 @@ def test_an_unpenalised_fit_beside_a_row_of_sentinels_is_right_or_says_so(precis
     table[90] = 99999999
     with pytest.warns(RuntimeWarning, match="ill-conditioned"):
         found = jn.sweep(
-            (table, Y), rates=0, models="squared", alpha=0, repeats=12, precision=precision
+            amounts(table, Y), rates=0, models="squared", alpha=0, repeats=12, precision=precision
         )
     for row in found[found.status == "converged"].itertuples():
-        train = jn.sweep_cell((table, Y), rate=0, repeat=row.repeat).train_index
+        train = jn.sweep_cell(amounts(table, Y), rate=0, repeat=row.repeat).train_index
         rows = np.column_stack([table[train], np.ones(len(train))])
         assert row.objective == pytest.approx(np.linalg.lstsq(rows, Y[train])[1][0], rel=1e-4)
 

@@ -165,6 +165,13 @@ def is_zero_padded(table: Table, j: int) -> bool:
     return is_text and bool(_ZERO_PADDED.search("\n".join(_strings(table.frame.iloc[:, j]))))
 
 
+def holds_padded_codes(table: Table, j: int) -> bool:
+    """Whether the column is zero-padded and has no fractions, as postcodes and product codes."""
+    if not is_zero_padded(table, j):
+        return False
+    return not re.search(r"\d[.,]\d", "\n".join(_strings(table.frame.iloc[:, j])))
+
+
 def _stored(table: Table, j: int) -> pd.Series:
     """The column as its source holds it, but for durations, which become seconds."""
     column = table.frame.iloc[:, j]

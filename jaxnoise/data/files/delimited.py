@@ -46,7 +46,7 @@ def decode(name: str, content: bytes, encoding: str | None) -> tuple[str, list[s
     return text.lstrip("\ufeff").rstrip("\x1a\0"), notes
 
 
-def read_delimited(name: str, text: str, options: ReadOptions) -> Table:
+def read_delimited(name: str, text: str, options: ReadOptions, label_is_first: bool) -> Table:
     skip, separator = options.get("skip", 0), options.get("separator")
     if declared := _SEPARATOR_LINE.match(text):
         skip, separator = max(skip, 1), separator or declared[1]
@@ -57,7 +57,7 @@ def read_delimited(name: str, text: str, options: ReadOptions) -> Table:
     height = max(text.count("\n"), text.count("\r")) - 1
     limits.check_shape(name, height, layout.usual_length(sample) - 1 if sample else 0)
     lines = list(_split(name, text, separator, skip))
-    table = layout.arrange(name, lines, options.get("header"))
+    table = layout.arrange(name, lines, options.get("header"), label_is_first)
     table.separator = separator
     return table
 

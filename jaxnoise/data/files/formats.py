@@ -17,6 +17,9 @@ _ARFF_COMMENT = re.compile(rf"({_QUOTED} | \w%(?=\s*(?:[,}}]|$))) | %.*", re.VER
 _ARFF_SPACE = re.compile(rf"({_QUOTED} | \s*,\s*) | \s+", re.VERBOSE)
 _ARFF_WEIGHT = re.compile(r"(.*?[^\s,])[\s,]*\{\s*(\d*\.?\d+(?:[eE][+-]?\d+)?)\s*\}")
 _ARFF_ATTRIBUTE = re.compile(rf"@attribute \s+ ({_QUOTED} | [^\s{{]+) \s* (.*)", re.VERBOSE | re.I)
+# KEEL's dialect gives each number a range, and lists the features and the label.
+_KEEL_RANGE = re.compile(r"(real|integer|numeric)\s*\[.*\]", re.IGNORECASE)
+_KEEL_ROLES = re.compile(r"@(input|output)s?\s+(.*)", re.IGNORECASE)
 _LIBSVM_LINE = re.compile(r"\s*[+-]?[\d.]+([eE][+-]?\d+)?(\s+qid:\d+)?(\s+\d+:[^\s:,;]+)*\s*")
 
 
@@ -44,22 +47,31 @@ def is_arff(text: str) -> bool:
 
 
 def read_arff(name: str, text: str) -> Table:
-    """Nominal attributes are categorical. The label is the one named `class`, or else the last."""
+    """Nominal attributes are categorical.
+
+    The label is KEEL's `@outputs`, or the attribute named `class`, or else the last.
+    """
     import arff
 
     written = re.split(r"\r\n?|\n", text)
     width = len(re.findall(r"(?im)^\s*@attribute", "\n".join(written)))
     limits.check_shape(name, len(written) - 1 - width, width - 1)
     # The library reads only the plainest form, so each line is put into that.
-    plain, kinds, weights = [], [], {}
+    plain, kinds, weights, outputs = [], [], {}, []
     for number, line in enumerate(written, start=1):
         line = (_ARFF_COMMENT.sub(r"\1", line) if "%" in line else line).strip()
         if attribute := _ARFF_ATTRIBUTE.fullmatch(line):
-            kinds.append(re.split(r"\s", attribute[2])[0].lower())
+            declared = _KEEL_RANGE.sub(r"\1", attribute[2])
+            kinds.append(re.split(r"\s", declared)[0].lower())
             # It has no dates, and would cut 1.5 to 1 in a column declared as integer.
-            kind = {"date": "string", "integer": "real"}.get(kinds[-1], attribute[2])
+            kind = {"date": "string", "integer": "real"}.get(kinds[-1], declared)
             line = f"@attribute {attribute[1]} {kind}"
+        elif roles := _KEEL_ROLES.fullmatch(line):
+            if roles[1].lower() == "output":
+                outputs = [output.strip(" \t'\"") for output in roles[2].split(",")]
+            line = ""
         elif line and not line.startswith("@"):
+            line = line.replace("<null>", "?")
             weighted = _ARFF_WEIGHT.fullmatch(line) if line.endswith("}") else None
             line, weights[number] = (weighted[1], float(weighted[2])) if weighted else (line, 1.0)
             if not line.startswith("{") and len(line.split()) > 1:
@@ -77,7 +89,8 @@ def read_arff(name: str, text: str) -> Table:
     nominal = [column for column, kind in parsed["attributes"] if isinstance(kind, list)]
     table = Table(name, frame.astype(dict.fromkeys(nominal, "category")))
     table.dates = frozenset(j for j, kind in enumerate(kinds) if kind == "date")
-    table.label = (table.matches("class") or [len(kinds) - 1])[0]
+    if len(outputs) < 2:  # of several, the user must choose
+        table.label = (table.matches(outputs[0] if outputs else "class") or [len(kinds) - 1])[0]
     if len(weights) == len(frame):
         table.lines = np.array(list(weights))
         if set(weights.values()) != {1.0}:

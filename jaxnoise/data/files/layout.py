@@ -19,7 +19,9 @@ _MOST_TITLE_ROWS = 50
 _TOTAL = re.compile(r"((grand|sub) ?)?(totals?|sum|summe|gesamt):?")
 
 
-def arrange(name: str, lines: list[Line], header: bool | None) -> Table:
+def arrange(
+    name: str, lines: list[Line], header: bool | None, label_is_first: bool = False
+) -> Table:
     """The table in these non-empty rows. `header=None` works out whether there is one."""
     if not lines:
         raise ValueError(f"{name} is empty.")
@@ -41,7 +43,7 @@ def arrange(name: str, lines: list[Line], header: bool | None) -> Table:
         for units in lines[header_at + 1 : start]:
             notes.append(f"Skipped line {units[0]}, below the header: {_excerpt(units)}.")
         written = lines[header_at][1]
-        names = _names(name, lines[header_at], body, width)
+        names = _names(name, lines[header_at], body, width, label_is_first)
         if any(cells.is_number(cells.tidy(cell)) for cell in written):
             notes.append(f"Read line {lines[header_at][0]} as the header (see `header=`).")
         elif repeats := [line for line, row in body if row == written]:
@@ -172,7 +174,9 @@ class _Top:
         return False
 
 
-def _names(name: str, header: Line, body: list[Line], width: int) -> list[str]:
+def _names(
+    name: str, header: Line, body: list[Line], width: int, label_is_first: bool
+) -> list[str]:
     line, row = header
     if row[0] == "#" and len(row) == width + 1:  # as numpy.savetxt writes it
         return row[1:]
@@ -180,11 +184,12 @@ def _names(name: str, header: Line, body: list[Line], width: int) -> list[str]:
         return row[: max(width, _used(row))]
     first = {cells.tidy(other[0]) for _, other in body}
     row_names = len(first) == len(body) and all(text.isdigit() or _is_word(text) for text in first)
-    if len(row) == width - 1 and row_names:  # R writes no name above them
+    if len(row) == width - 1 and (row_names or label_is_first):  # R writes no name above them
         return ["", *row]
+    hint = " If the first column is the label, give `label='first'`." * (len(row) == width - 1)
     raise ValueError(
         f"{name}, line {line}, names {count(len(row), 'column')}, but the rows have {width}. "
-        "Correct the header, or check `separator=` and `skip=`."
+        f"Correct the header, or check `separator=` and `skip=`.{hint}"
     )
 
 

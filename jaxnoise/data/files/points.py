@@ -37,7 +37,7 @@ def read_points(
     options: Mapping[str, object],
 ) -> Points | None:
     """The file's points, or None if it is a data set: it has no weights, and is not all ±1."""
-    source = read_file(path, checked(options))
+    source = read_file(path, checked(options), label)
     frame = typed_frame(source)
     table, notes = Table(path.name, frame), source.notes
     if weight is not None:

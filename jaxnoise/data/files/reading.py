@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from jaxnoise.data import limits
+from jaxnoise.data.cells import fold
 from jaxnoise.data.files import delimited, formats, workbooks
 from jaxnoise.data.files.columns import typed
 from jaxnoise.data.files.table import Table
@@ -45,13 +46,14 @@ def typed_frame(table: Table) -> pd.DataFrame:
     return frame
 
 
-def read_file(path: str | os.PathLike[str], options: ReadOptions) -> Table:
-    """A file's data rows, with their cells as written."""
+def read_file(path: str | os.PathLike[str], options: ReadOptions, label: object = None) -> Table:
+    """A file's data rows, with their cells as written. A header may omit a leading `label`."""
     path = Path(path).expanduser()
-    return replace(_parsed(path.name, _content(path), options), options=options)
+    label_is_first = fold(label) in ("first", "unnamed 1")
+    return replace(_parsed(path.name, _content(path), options, label_is_first), options=options)
 
 
-def _parsed(name: str, content: bytes, options: ReadOptions) -> Table:
+def _parsed(name: str, content: bytes, options: ReadOptions, label_is_first: bool) -> Table:
     if content.startswith(_OTHER_ARCHIVES):
         raise ValueError(f"{name} is packed in a format other than gzip. Unpack it first.")
     if content.startswith(_WORKBOOKS):
@@ -65,7 +67,7 @@ def _parsed(name: str, content: bytes, options: ReadOptions) -> Table:
     elif "separator" not in options and formats.is_libsvm(text):
         table = formats.read_libsvm(name, text)
     else:
-        table = delimited.read_delimited(name, text, options)
+        table = delimited.read_delimited(name, text, options, label_is_first)
     table.notes[:0] = notes
     return table
 

@@ -9,7 +9,7 @@ import pandas as pd
 
 from jaxnoise.data import cells
 from jaxnoise.data.cells import count, listing, quote
-from jaxnoise.data.files.columns import Columns, is_zero_padded, typed
+from jaxnoise.data.files.columns import Columns, typed
 from jaxnoise.data.files.table import Table
 
 LABEL_NAMES = ("label", "class", "target", "outcome")
@@ -69,9 +69,9 @@ def usable_columns(table: Table, columns: Columns) -> Columns:
 
 
 def usable_rows(
-    table: Table, columns: Columns, labels: np.ndarray, needed: dict[str, np.ndarray | None]
+    table: Table, not_imputed: Columns, labels: np.ndarray, needed: dict[str, np.ndarray | None]
 ) -> np.ndarray:
-    """The rows with a label, all else that is `needed`, and every cell that is not imputed."""
+    """The rows with a label, all else that is `needed`, and a cell in each column `not_imputed`."""
     usable = np.ones(len(table.frame), bool)
     weights = None if table.weights is None else np.where(table.weights > 0, table.weights, np.nan)
     for role, values in {"label": labels, **needed, "weight": weights}.items():
@@ -83,13 +83,13 @@ def usable_rows(
                 f"Dropped {count(gaps.sum(), 'row')} with no {role}, {_first(table, gaps)}."
             )
     if weights is not None and np.ptp(weights[usable]):
-        table.doubt(
+        table.note_leak(
             "The file gives its rows unequal weights, but a study counts each row once. "
             "Only a sweep with `population=True` uses them."
         )
 
     complete, names = usable.copy(), []
-    for j, values in {} if table.options.get("missing") == "impute" else columns.items():
+    for j, values in not_imputed.items():
         if (gaps := pd.isna(values) & usable).any():
             complete &= ~gaps
             names.append(table.names[j])
@@ -122,7 +122,7 @@ def _report_incomplete(
     shifted = (shift > np.minimum(0.05, variance / 4)) & (shift > 2.5 * error)
     if shifted.any():
         k = int(np.where(shifted, before, np.inf).argmin())
-        table.doubt(
+        table.note_leak(
             f"Dropping incomplete rows shifts the share of class {quote(classes[k])} from "
             f"{before[k]:.1%} to {after[k]:.1%}. "
             f"Try `missing='impute'`, or name {names} in `drop=`."
@@ -135,6 +135,11 @@ def _first(table: Table, rows: np.ndarray) -> str:
 
 def has_id_name(name: str) -> bool:
     return _ID_NAME.search(name) is not None
+
+
+def is_mostly_distinct(levels: int, rows: int) -> bool:
+    """Whether text with so many values names its rows, and is no category."""
+    return levels > 0.9 * rows or (levels > 0.5 * rows and levels > 50)
 
 
 def distinct(values: np.ndarray, most: int) -> np.ndarray | None:
@@ -162,9 +167,9 @@ def _reason_to_drop(table: Table, j: int, values: np.ndarray) -> str | None:
         levels = pd.unique(values)
         if all(map(cells.is_date, levels)):
             return "dates"
-        share = len(levels) / len(values)
-        unique = share > 0.9 and (j not in table.categorical or len(levels) >= _TELLING_ROWS)
-        return "id-like" if unique or (share > 0.5 and len(levels) > 50) else None
+        if j in table.categorical and len(levels) < _TELLING_ROWS:
+            return None
+        return "id-like" if is_mostly_distinct(len(levels), len(values)) else None
     if _DATE_NAME.search(name.lower()) and _are_day_numbers(values):
         return "dates"
     if _all_different_integers(values):
@@ -180,9 +185,6 @@ def _reason_to_doubt(table: Table, j: int, values: np.ndarray) -> str | None:
         return None
     if _are_day_numbers(values) and distinct(values, 1) is None:
         return "spreadsheet dates (see `drop=`)"
-    whole = not (values[:256] % 1).any()
-    if whole and distinct(values, 2) is None and is_zero_padded(table, j):
-        return "codes, as zeros pad them; they count as amounts (see `categorical=`)"
     if len(values) >= _TELLING_ROWS and _all_different_integers(values):
         return "ids: no whole number repeats (see `drop=`)"
     return None

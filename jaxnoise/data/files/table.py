@@ -23,7 +23,7 @@ class Table:
     frame: pd.DataFrame
     lines: np.ndarray | None = None  # each row's line in the file
     notes: list[str] = field(default_factory=list)
-    leaks: list[str] = field(default_factory=list)  # those notes that cast doubt on scores
+    leaks: list[str] = field(default_factory=list)  # those notes that say scores may mislead
     options: ReadOptions = field(default_factory=ReadOptions)
     separator: str | None = None
     # What the file's format declares, beyond the columns' types:
@@ -60,7 +60,7 @@ class Table:
                 found.update(self.matches(name) or [self.find(name, f"`{option}`")])
         return found
 
-    def doubt(self, note: str) -> None:
+    def note_leak(self, note: str) -> None:
         self.notes.append(note)
         self.leaks.append(note)
 

@@ -22,7 +22,9 @@ Choice = Callable[[np.ndarray], np.ndarray]  # (rows, classes) counts of votes -
 
 class Labelled(NamedTuple):
     inputs: pd.DataFrame  # the features, or the one column `text`
-    labels: pd.DataFrame  # `label`, `true_label` and any counts of votes, under the same index
+    labels: (
+        pd.DataFrame
+    )  # `label`, `true_label` and all else that is no feature, under the same index
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,9 @@ class RealNoise:
         rows = np.flatnonzero(labels["label"].notna())
         used = inputs.iloc[rows]
         features = text_features(used["text"]) if "text" in used else used
-        table = Table(name, features.join(labels[["label", "true_label"]]))
+        table = Table(
+            name, features.join(labels[["label", "true_label"]]), options={"missing": "drop"}
+        )
         data = from_table(table, "label", positive, "true_label")
         frame, notes = inputs.join(labels), (*data.notes, self.caveats)
         return replace(data, rows=rows[data.rows], frame=frame, notes=notes, leaks=())
@@ -114,6 +118,17 @@ def _hausa(*paths: Path) -> Labelled:
     return Labelled(pd.DataFrame({"text": true["news_title"]}), pd.DataFrame(labels))
 
 
+def _politeness(path: Path) -> Labelled:
+    requests = pd.read_csv(path)
+    labels = {
+        "text": requests["Text"],
+        "label": requests["Prediction_gpt-4o"],
+        "true_label": np.array(["impolite", "polite"])[requests["Prediction_human"]],
+        "confidence": requests["Confidence_gpt-4o"],
+    }
+    return Labelled(requests.filter(like="Feature_"), pd.DataFrame(labels))
+
+
 def _files(folder: str, address: str, hashes: dict[str, str]) -> list[File]:
     address = f"https://raw.githubusercontent.com/{address}"
     return [
@@ -152,6 +167,10 @@ _HAUSA = _files(
         "6b9cedf948bc6ea1612f0a11ae52db128892152b9d2cd882fd4e4a25b2d9cb25",
      "train_clean.tsv": "662bf8849d34f4163032afede21c2f2d103a956a6d6d6925b7a8b2577f8e5c62"},
 )
+_POLITENESS = _files(
+    "politeness", "kristinagligoric/cdi-tutorial/1bcf3e0433de168293a712ed7aca2fc32a2959e7/data",
+    {"politeness_dataset.csv": "559d6d5446946e4bd99900c730dd2c4c14f3ae26346f092cf0e4e2d9232e961c"},
+)
 
 REAL_NOISE = {
     "income94": RealNoise(
@@ -175,20 +194,27 @@ REAL_NOISE = {
         "The WRENCH benchmark (Zhang, Yu, Li, Wang, Yang, Yang, Ratner), from the YouTube Spam "
         "Collection and Snorkel's rules",
         "The labels are the vote of 10 rules, with 248 ties broken at random; the true ones are "
-        f"known. The 180 comments that no rule covers are left out. {_TEXT} "
-        f"341 rows repeat another's features. {_COPY}",
+        f"known. The 180 comments that no rule covers are left out. {_TEXT} {_COPY}",
     ),
     "noisyag-news": RealNoise(
         _ag_news, _AG_NEWS, (10_000, TEXT_FEATURES, None), 4,
-        "The authors of NoisyAG-News and their 60 crowd workers; the text is AG News",
+        "The authors of NoisyAG-News and their 60 crowd workers; the text is AG News. Its data "
+        "carried the licence CC BY-NC-SA",
         f"The labels are the vote of three crowd workers; the true ones are known. {_TEXT} "
-        "Its repository has the MIT licence.",
+        "Its repository has the MIT licence, but the data were under CC BY-NC-SA until two commits "
+        "before the one used here.",
     ),
     "hausa": RealNoise(
         _hausa, _HAUSA, (2045, TEXT_FEATURES, None), 5,
         "Hedderich, Adelani, Zhu, Alabi, Markus, Klakow",
         f"The labels come from lists of keywords; the true ones are known. {_TEXT} "
         "No licence is known.",
+    ),
+    "politeness": RealNoise(
+        _politeness, _POLITENESS, (5480, 21, 4030), 2,
+        "Gligorić, Zrnic, Lee, Candès, Jurafsky, and the people who labelled the requests",
+        "The labels are model-labelled, by GPT-4o; the true ones, which people gave, are known. "
+        "The features are 21 linguistic markers. Its repository has the MIT licence.",
     ),
 }
 # fmt: on

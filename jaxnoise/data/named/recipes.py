@@ -25,6 +25,7 @@ class Recipe:
     one_hot: tuple[int, ...] = ()
     codes: Mapping[str, int] = field(default_factory=dict)
     caveats: str = ""
+    leak: str = ""  # why its scores are too high
     classes: int = 2
 
 
@@ -60,10 +61,9 @@ RECIPES = {
     "cardiotocography": Recipe(
         [File("uci/00193/CTG.xls",
               "d6aa62e82625e59f9d5b05bc8fc52af9ea67bdf2a23f1faca8511d5618fcb421")],
-        (2126, 31, 1655), "Ayres de Campos, Bernardes, Marques de Sá",
-        positive=1, sheet="Raw Data", header=True, drop=(0, 1, 2, 3, 4, 5, 38),
-        caveats="The columns A to SUSP encode an expert's pattern class, which nearly gives "
-        "the label away. Needs the excel extra.",
+        (2126, 21, 1655), "Ayres de Campos, Bernardes, Marques de Sá",
+        positive=1, sheet="Raw Data", header=True, drop=(*range(6), *range(28, 39)),
+        caveats="Its 21 measurements, without the expert's pattern class. Needs the excel extra.",
     ),
     "ilpd": Recipe(
         [File("uci/00225/Indian Liver Patient Dataset (ILPD).csv",
@@ -206,6 +206,14 @@ def _every_class(name: str, rows: int, classes: int) -> Recipe:
 
 
 RECIPES |= {
+    "cardiotocography-paper": replace(
+        RECIPES["cardiotocography"],
+        size=(2126, 31, 1655),
+        drop=(*range(6), 38),
+        caveats="As Du and Cai used it. The columns A to SUSP encode an expert's pattern class, "
+        "which nearly gives the label away. Needs the excel extra.",
+        leak="The columns A to SUSP nearly give the label away.",
+    ),
     "digits": Recipe([], (1797, 61, None), "Alpaydin, Kaynak", header=True, classes=10),
     "iris": Recipe([], (150, 4, None), "Anderson; Fisher", header=True, classes=3),
     "letter": _every_class("letter-uv", 20_000, 26),

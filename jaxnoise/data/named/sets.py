@@ -10,10 +10,11 @@ from functools import lru_cache
 import numpy as np
 import pandas as pd
 
-from jaxnoise.data.dataset import Dataset
+from jaxnoise.data.dataset import Dataset, with_leaks
 from jaxnoise.data.encoding import from_table
 from jaxnoise.data.files.table import Table
 from jaxnoise.data.files.workbooks import xls_sheets
+from jaxnoise.data.grouping import with_found_groups
 from jaxnoise.data.named import recipes
 from jaxnoise.data.named.download import fetch
 from jaxnoise.data.named.embedded import EMBEDDED
@@ -80,8 +81,11 @@ def crowd_ratings() -> pd.DataFrame:
 @lru_cache(maxsize=64)
 def _prepared(name: str, positive: Hashable, _folder: str | None) -> Dataset:
     if name in REAL_NOISE:
-        return REAL_NOISE[name].load(name, positive)
-    recipe = RECIPES[name]
+        return with_found_groups(REAL_NOISE[name].load(name, positive))
+    return with_found_groups(_by_recipe(name, RECIPES[name], positive))
+
+
+def _by_recipe(name: str, recipe: Recipe, positive: Hashable) -> Dataset:
     frame = _source(recipe) if recipe.files else EMBEDDED[name]()
     if isinstance(recipe.label, slice):
         digit = frame.iloc[:, recipe.label].to_numpy().argmax(axis=1)
@@ -100,12 +104,14 @@ def _prepared(name: str, positive: Hashable, _folder: str | None) -> Dataset:
     if recipe.codes:
         features = used.columns.drop(label_name)
         used = used.assign(**{column: used[column].map(recipe.codes) for column in features})
-    table = Table(name, used, options={"categorical": [names[j] for j in recipe.one_hot]})
+    one_hot = [names[j] for j in recipe.one_hot]
+    table = Table(name, used, options={"categorical": one_hot, "missing": "drop"})
     data = from_table(table, label_name, recipe.positive if positive is None else positive)
     # The hints name options, which a named set does not take.
     notes = [re.sub(r" \(see `missing=`\)| Try `missing=.*", "", note) for note in data.notes]
     notes += [recipe.caveats] if recipe.caveats else []
-    return replace(data, rows=rows[data.rows], frame=frame, notes=tuple(notes), leaks=())
+    data = replace(data, rows=rows[data.rows], frame=frame, notes=tuple(notes), leaks=())
+    return with_leaks(data, [recipe.leak] if recipe.leak else [])
 
 
 def _source(recipe: Recipe) -> pd.DataFrame:

@@ -83,7 +83,9 @@ def _curved(
 def _midpoints(predicted: np.ndarray, y: np.ndarray) -> np.ndarray:
     """Halfway between each class's mean prediction for its own rows, and for the others."""
     own = y[:, None] == np.arange(predicted.shape[1])
-    return (predicted.mean(0, where=own) + predicted.mean(0, where=~own)) / 2
+    own[:, ~own.any(0)] = True  # a class that labels no row has only the others
+    others = ~own | own.all(0)
+    return (predicted.mean(0, where=own) + predicted.mean(0, where=others)) / 2
 
 
 def _advantage(ours: np.ndarray, theirs: np.ndarray, own: np.ndarray, groups: np.ndarray) -> float:

@@ -27,7 +27,7 @@ from jaxnoise.studies.audit.accounts import ACCOUNTS, ALWAYS_FITTED
 from jaxnoise.studies.audit.doubt import Opinion, own_opinion, sole_opinion
 from jaxnoise.studies.audit.findings import findings
 from jaxnoise.studies.audit.fits import Fitter
-from jaxnoise.studies.planning import check_folds, groups_of, warn_of_leaks
+from jaxnoise.studies.planning import groups_of, ready_for_folds, warn_of_leaks
 
 
 def audit(
@@ -54,7 +54,8 @@ def audit(
         label: the column that holds the labels.
         positive: the label to count as +1: the side that `lam` stretches and that `pos` flips.
         group: a column, or an array, that tells which rows belong together, such as a patient's
-            id. No row is then judged by a fit that saw its group.
+            id. No row is then judged by a fit that saw its group. By default the groups are found
+            from repeated ids, copies of rows and neighbours in time. False splits row by row.
         probabilities: any model's out-of-fold probabilities, in place of the audit's own models:
             an array or a DataFrame, (rows, classes), or names of the data's columns. Columns that
             are named after the classes may come in any order, and others in the labels' sorted
@@ -98,7 +99,7 @@ def audit(
         for name in chosen:
             if name not in ALWAYS_FITTED:
                 require_two_classes(dataset, f"The account {name}")
-        check_folds(dataset, folds)
+        dataset = ready_for_folds(dataset, folds)
         warn_of_leaks([dataset])
         run = partial(_own_audit, dataset, chosen, folds, repeats, seed)
         settings = {"accounts": chosen, "folds": folds, "repeats": repeats, "seed": seed}
@@ -107,7 +108,6 @@ def audit(
             raise ValueError("With probabilities the audit fits no model, and so no accounts.")
         given = with_probabilities(data, probabilities, label, positive, group, read_options)
         dataset, run = given.data, partial(_audit_of_probabilities, given)
-        check_folds(dataset, 1)
         settings = {"probabilities": hashlib.sha256(given.chances.tobytes()).hexdigest()}
     identity = settings | {"fingerprint": dataset.fingerprint()}
 

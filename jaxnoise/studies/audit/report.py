@@ -32,7 +32,8 @@ def dropped(attrs: Attrs) -> str | None:
     listed = ", ".join(map(str, rows[:10])) + (", ..." if len(rows) > 10 else "")
     remedy = " `missing='impute'` keeps those that have a label."
     told = f"Rows with a missing cell are not ranked: {len(rows):,} of them (row {listed})."
-    return told + remedy * bool(attrs["accounts"])
+    was_asked = re.search(r"Dropped .* with a missing cell .*`missing=`", attrs["descriptions"][0])
+    return told + remedy * bool(was_asked)
 
 
 def failures(accounts: Records) -> str | None:

@@ -43,8 +43,8 @@ def plan_of(spec: CompareSpec) -> Comparison:
         rosters = rosters_for({data.class_count: len(data.features) for data in datasets})
     candidates = rosters[datasets[0].class_count]
     planning.check_size(len(datasets) * len(candidates) * spec.repeats * spec.folds)
-    for dataset in datasets:
-        planning.check_folds(dataset, spec.folds, INNER_FOLDS if spec.nested else 0)
+    inner_folds = INNER_FOLDS if spec.nested else 0
+    datasets = [planning.ready_for_folds(data, spec.folds, inner_folds) for data in datasets]
     criteria = tuning.criteria(spec.tune_by, candidates)
     if any(one and one.oracle for one in criteria) and any(d.clean_y is None for d in datasets):
         raise ValueError("A comparison adds no noise, so clean-accuracy needs `clean_label=`.")

@@ -6,6 +6,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from jaxnoise.data.dataset import require_all_checked
 from jaxnoise.data.loading import Source
 from jaxnoise.engine import layout
 from jaxnoise.engine.learners.sklearn import on_host, plain_rows
@@ -48,6 +49,7 @@ def sweep_cell(data: Source, **settings: Any) -> Cell:
     cell = CellSpec(data=data, **settings)
     spec, repeat = cell.sweep, cell.repeat
     dataset = as_sweep_data(data, population=spec.population, weight=spec.weight, **spec.reading)
+    require_all_checked(dataset)
     repeats, device = range(repeat, repeat + 1), jax.local_devices()[0]
     sampler, (size, *other_sizes) = sampler_of(dataset, spec, repeats)
     with jax.enable_x64(True):

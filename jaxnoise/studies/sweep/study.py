@@ -9,6 +9,7 @@ import jax
 import pandas as pd
 
 from jaxnoise.data import Dataset
+from jaxnoise.data.grouping import with_enough_groups
 from jaxnoise.data.loading import Source
 from jaxnoise.engine import layout
 from jaxnoise.engine.cross_validation import INNER_FOLDS
@@ -51,6 +52,8 @@ def plan_of(spec: SweepSpec, kind: type[SweepPlan]) -> SweepPlan:
         rosters_for = planning.rosters_of(spec)
         reading = spec.reading | {"population": spec.population, "weight": spec.weight}
         datasets = planning.as_datasets(sources, reading, as_sweep_data)
+        if spec.tune:  # the folds need their groups after the test rows have taken theirs
+            datasets = [with_enough_groups(data, INNER_FOLDS + 3) for data in datasets]
         rosters = rosters_for({data.class_count: len(data.features) for data in datasets})
         candidates = rosters[datasets[0].class_count]
         fits = tuning.fits_a_cell(candidates, spec.tune)
@@ -62,7 +65,8 @@ def plan_of(spec: SweepSpec, kind: type[SweepPlan]) -> SweepPlan:
     planning.check_size(cells * (len(candidates) if spec.tune else points))
     if spec.train_size is not None:
         for one in series:
-            one.sampler.check_groups_leave(max(spec.train_size))
+            if not one.sampler.data._groups_are_found:
+                one.sampler.check_groups_leave(max(spec.train_size))
     if all(candidate.ignores_padding for candidate in candidates):
         series = sharing_code(series, cells * fits // len(sources))
 
