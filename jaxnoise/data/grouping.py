@@ -149,7 +149,11 @@ def _repeated_ids(table: Table | None, columns: dict[str, pd.Series]) -> list[_S
     """The columns of ids that repeat, from the one with most values to the one with fewest."""
     signs = []
     for name, values in columns.items():
-        if table is None or (least := _least_ids(name, values)) is None or values.is_unique:
+        if table is None or (least := _least_ids(name, values)) is None:
+            continue
+        if (
+            values.astype(str) if values.dtype == object else values
+        ).is_unique:  # cells may be lists
             continue
         alone = Table(table.name, values.to_frame(), options=table.options)
         ids, names = _numbered(typed(alone, [0], text={0: ()})[0])
@@ -164,7 +168,7 @@ def _least_ids(name: str, values: pd.Series) -> int | None:
     if has_id_name(name):
         return 3
     unit = _UNIT_NAME.fullmatch(name)
-    if unit is None and values.dtype.kind != "O":
+    if unit is None and values.dtype.kind not in "OU":
         return None
     first = [cells.tidy(cells.show(value)) for value in values.iloc[:50].dropna()]
     numbers = [number for text in first if (number := cells.number(text)) is not None]
@@ -178,7 +182,10 @@ def _least_ids(name: str, values: pd.Series) -> int | None:
     words = [text for text in first if text.casefold() not in cells.MISSING_NUMBER]
     if not words or any(cells.is_number(text) or times.is_time(text) for text in words):
         return None
-    return 20 if is_mostly_distinct(values.astype(str).nunique(), len(values)) else None
+    # A sample is at least as distinct as the whole, so it clears a category quickly.
+    parts = values.iloc[:: 1 + len(values) // 1000], values
+    are_names = all(is_mostly_distinct(part.astype(str).nunique(), len(part)) for part in parts)
+    return 20 if are_names else None
 
 
 def _copies(data: Dataset) -> Iterator[_Sign]:

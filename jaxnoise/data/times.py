@@ -17,8 +17,9 @@ BLOCKS = 12  # as few, and so as long, as ten folds allow with some to spare
 
 _NUMERIC_TIME = re.compile(
     r".*(time[\W_]?stamp|date[\W_]?time).*|(.*[\W_])?date([\W_].*)?"
-    r"|((unix|epoch|elapsed|utc)[\W_]?)?(time|t|ts|epoch|year|month|week|day|hour|minute|second"
-    r"|frame|tick|(time[\W_]?)?step)([\W_]+(s|ms|us|ns|sec|seconds|min|minutes|h|hours|utc)\W?)?"
+    r"|((unix|epoch|elapsed|utc)[\W_]?)?(time|t|ts|epoch|elapsed|year|month|week|day|hour|minute"
+    r"|second|frame|tick|(time[\W_]?)?step)"
+    r"([\W_]+(s|ms|us|ns|sec|seconds|min|minutes|h|hours|utc)\W?)?"
 )
 _BIRTH = re.compile(r"birth|born|\bdob\b")  # an age, and no time of observation
 _CLOCK = re.compile(r"\d\d?:\d\d(:\d\d(\.\d+)?)?( ?[ap]m)?", re.IGNORECASE)

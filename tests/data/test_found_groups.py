@@ -36,10 +36,14 @@ def assert_groups(data, expected):
         (PLAIN.assign(patient_id=PATIENT), {"drop": "patient_id"}),
         (PLAIN.assign(Subject=PATIENT), {}),
         (PLAIN.assign(who=[f"P{k:03}" for k in PATIENT]), {}),
+        (
+            PLAIN.assign(who=[f"P{k:03}" for k in PATIENT]).convert_dtypes(dtype_backend="pyarrow"),
+            {},
+        ),
         (PLAIN.assign(donor=pd.Categorical(PATIENT)), {}),
         (PLAIN.set_index(pd.Index(PATIENT, name="user")), {}),
     ],
-    ids=["id", "dropped", "unit", "serials", "category", "index"],
+    ids=["id", "dropped", "unit", "serials", "arrow", "category", "index"],
 )
 def test_an_id_that_repeats(frame, options):
     data, apart = load(frame, **options), load(frame, group=False, **options)

@@ -42,7 +42,9 @@ def test_folds_are_balanced(labels, count):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("data", [(X, Y), "wdbc"], ids=["narrow", "wide"])
+@pytest.mark.parametrize(
+    "data", [jn.datasets.load((X, Y), detect_codes=False), "wdbc"], ids=["narrow", "wide"]
+)
 def test_best_of_grid_matches_a_grid_search(data):
     data = jn.datasets.load(data)
     table = jn.compare(
@@ -125,9 +127,9 @@ def test_an_asymmetric_grid_matches_scipy():
 def test_a_rare_class_is_named_before_any_work():
     y = np.where(np.arange(len(Y)) < 7, "rare", "common")
     with pytest.raises(ValueError, match="class 'rare' has only 7 rows"):
-        jn.compare([(X, Y), (X, y)])
+        jn.compare([(X, Y), (X, y)], detect_codes=False)
     with pytest.raises(ValueError, match="inner folds"):
-        jn.compare((X, y), folds=2)
+        jn.compare((X, y), folds=2, detect_codes=False)
     with pytest.raises(ValueError, match="Did you mean 'nested'"):
         jn.compare((X, Y), protocol="nestd")
 
