@@ -6,7 +6,7 @@ Names load on first use, so that the command line can answer without importing J
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from jaxnoise._moved import answer_to_old_names
+from jaxnoise.migrations.released import answer_to_old_names
 
 if TYPE_CHECKING:
     from jaxnoise import datasets, models, noise, plot
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from jaxnoise.exact.verdicts.search import robustness_search
     from jaxnoise.exact.verdicts.verdict import robustness
     from jaxnoise.linear.fit import fit
-    from jaxnoise.linear.result import Fit
+    from jaxnoise.linear.fitted import Fit
     from jaxnoise.linear.status import Status
     from jaxnoise.networks.train import train
     from jaxnoise.noise.sampling import corrupt
@@ -65,7 +65,7 @@ __all__ = [
 ]
 
 _HOMES = {
-    "Fit": "linear.result",
+    "Fit": "linear.fitted",
     "NoiseClassifier": "estimator",
     "Population": "exact.population",
     "Status": "linear.status",

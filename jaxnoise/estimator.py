@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any, Self, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.sparse import issparse, sparray, spmatrix
-from scipy.special import log_softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags, check_array
@@ -17,13 +16,15 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from jaxnoise import models
 from jaxnoise.core.checks import check_range
 from jaxnoise.core.keywords import check_switches
+from jaxnoise.core.labels import Labels
 from jaxnoise.core.names import unknown
+from jaxnoise.core.pytree import replace
 from jaxnoise.data.limits import MAX_CLASSES
 from jaxnoise.data.strays import doubtful
 from jaxnoise.linear.on_host import padded_fit, pointwise
 from jaxnoise.linear.status import Status
-from jaxnoise.models.base import Model
-from jaxnoise.models.classes import for_classes
+from jaxnoise.models.correction import Stated, source_of
+from jaxnoise.models.loss import Loss
 
 if TYPE_CHECKING:
     from optax import GradientTransformation
@@ -42,7 +43,7 @@ def _has_probability(classifier: "NoiseClassifier") -> bool:
 def _serves_many(model: Any) -> bool:
     try:
         found = models.get(model)
-        return (for_classes(found, found.classes or 3).classes or 2) > 2
+        return found.classes.count > 2 or bool(found.for_classes(Labels.of(3)))
     except ValueError:
         return False
 
@@ -112,16 +113,16 @@ class NoiseClassifier(ClassifierMixin, BaseEstimator):
         classes, codes = np.unique(given, return_inverse=True)
         if len(np.unique(given[weights > 0])) < 2:
             raise ValueError("The rows with any weight hold only one class; two are needed.")
+        count, positive, names = None, None, classes.tolist()
         if len(classes) > 2:
-            self._check_many(model, classes.tolist(), np.bincount(codes))
-            count, positive, labels = len(classes), None, 1.0 * codes
+            self._check_many(model, names, np.bincount(codes))
+            count = len(classes)
         else:
-            count, positive = None, self._positive_of(classes)
-            labels = np.where(given == positive, 1.0, -1.0)
-            told = model.options.get("transition") if model.classes else None
-            if told is not None and positive == classes[0]:  # the model has +1 last
-                model = model.with_options(transition=np.flip(told))
-        model = for_classes(model, count)
+            positive = self._positive_of(classes)
+            names.sort(key=lambda name: name == positive)
+        coding = Labels.of(count, names)
+        model = _with_matrix_named(model, classes.tolist()).for_classes(coding)
+        labels = 1.0 * coding.codes[[names.index(name) for name in classes.tolist()]][codes]
 
         options = self.get_params(deep=False)
         del options["model"], options["positive"]
@@ -143,7 +144,7 @@ class NoiseClassifier(ClassifierMixin, BaseEstimator):
             warnings.warn(warning, stacklevel=2)
         return self
 
-    def _check_many(self, model: Model, labels: list[object], rows: np.ndarray) -> None:
+    def _check_many(self, model: Loss, labels: list[object], rows: np.ndarray) -> None:
         classes = len(labels)
         if self.positive is not None:
             raise ValueError(
@@ -201,13 +202,8 @@ class NoiseClassifier(ClassifierMixin, BaseEstimator):
     def predict_log_proba(self, X: Rows) -> np.ndarray:
         """The logarithm of `predict_proba`, accurate in the tails."""
         scores = self.decision_function(X) * self._orientation
-        if self._many:
-            return log_softmax(scores, axis=1)
-        columns = [
-            pointwise(self.model_, "log_probability", self.params_, scores, np.full_like(scores, y))
-            for y in (-self._orientation, self._orientation)
-        ]
-        return np.column_stack(columns)
+        logs = pointwise(self.model_, "class_log_probabilities", self.params_, scores.T).T
+        return logs[:, :: int(self._orientation)]
 
     @available_if(_has_probability)
     def predict_proba(self, X: Rows) -> np.ndarray:
@@ -225,6 +221,14 @@ class NoiseClassifier(ClassifierMixin, BaseEstimator):
         tags.classifier_tags.multi_class = self.positive is None and _serves_many(self.model)
         tags.input_tags.sparse = True
         return tags
+
+
+def _with_matrix_named(loss: Loss, classes: list[object]) -> Loss:
+    """A transition matrix that names no classes has them in the order of `classes_`."""
+    source = source_of(loss)
+    if isinstance(source, Stated) and source.names == () and len(source.transition) == len(classes):
+        return replace(loss, source=replace(source, names=tuple(classes)))
+    return loss
 
 
 def _weights(sample_weight: ArrayLike | None, rows: int) -> np.ndarray:

@@ -21,7 +21,7 @@ ALLOWED = {
     "exact": PURE | {"linear", "data"},
     "estimator": PURE | {"linear", "data"},
     "runs": PURE | {"linear", "data", "spec", "migrations", "stats"},
-    "migrations": {"data", "runs"},
+    "migrations": {"core", "models", "data", "runs"},
     "engine": PURE | {"linear", "data", "estimator", "networks"},
     "stats": {"core", "data"},
     "studies": PURE | {"linear", "exact", "data", "engine", "runs", "spec", "stats"},

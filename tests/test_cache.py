@@ -38,7 +38,7 @@ table = jn.sweep((rows, labels), noise="uniform", rates=0.1, models="logistic", 
 value = table["auc"]
 """
 OURS = """
-from jaxnoise.linear.design import dot
+from jaxnoise.core.design import dot
 value = compiled(dot)(np.full(3, 0.1), np.ones(3))
 """
 

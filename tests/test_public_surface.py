@@ -43,7 +43,7 @@ def public_objects(module, prefix):
 def members(value):
     kind = value if isinstance(value, type) else type(value)
     fields = [f.name for f in dataclasses.fields(kind)] if dataclasses.is_dataclass(kind) else []
-    return sorted({name for name in (*fields, *vars(kind)) if not name.startswith("_")})
+    return sorted({name for name in (*fields, *dir(kind)) if not name.startswith("_")})
 
 
 def arguments(function):

@@ -10,8 +10,8 @@ import typer
 import jaxnoise
 from jaxnoise.cli import report, terminal
 from jaxnoise.data import write_csv
+from jaxnoise.engine.learners.forecast import Flag
 from jaxnoise.runs.folder import WithReports
-from jaxnoise.studies.forecast.cells import Flag
 from jaxnoise.studies.forecast.study import summary_of
 
 _COLUMNS = ("clean_accuracy", "limit_accuracy", "forecast_accuracy", "bias", "variance")

@@ -48,11 +48,11 @@ def resolve(specs: list[str], kind: Kind) -> list[str] | dict[str, object]:
 
 def _with_own_loss(spec: str) -> object:
     """A network or a kernel whose loss is to be imported. Any other name stays as it is."""
-    from jaxnoise.models.curved import as_curved
+    from jaxnoise.models.architectures import as_architecture
 
     loss = re.search(r"[:,]\s*loss\s*=([^,]*)", spec)
     match = loss and _reference(loss[1], "model")
-    return (match and as_curved(spec, loss=_load(match, "model"))) or spec
+    return (match and as_architecture(spec, loss=_load(match, "model"))) or spec
 
 
 def short_name(spec: str, kind: Kind) -> str:
@@ -64,12 +64,12 @@ def short_name(spec: str, kind: Kind) -> str:
 def _reference(spec: str, kind: Kind) -> re.Match[str] | None:
     if not (match := _REFERENCE.fullmatch(spec.strip())):
         return None
-    from jaxnoise.models.named import CURVED
+    from jaxnoise.models.named import ARCHITECTURES
     from jaxnoise.models.named import NAMES as MODELS
     from jaxnoise.noise.named import NAMES as NOISES
 
     # `gce:q` is an option that lacks its value, which the library will say.
-    known = (*MODELS, *CURVED) if kind == "model" else NOISES
+    known = (*MODELS, *ARCHITECTURES) if kind == "model" else NOISES
     is_named = match["module"].lower().replace("_", "-") in known
     is_named |= f"{match['wrapper']}{match['module']}" in MODELS
     return None if is_named else match
@@ -92,21 +92,20 @@ def _load(match: re.Match[str], kind: Kind) -> object:
 def _configured(found: Any, match: re.Match[str], kind: Kind) -> object:
     """With the correction that came before its name, and the options that came after."""
     from jaxnoise import models, noise
-    from jaxnoise.models.base import Model
-    from jaxnoise.noise.base import Noise
 
-    thing: Model | Noise
+    thing: Any
     if kind == "noise":
         thing = noise.get(found)
     elif match["wrapper"]:
-        thing = models.named.WRAPPERS[match["wrapper"]](models.get(found))
+        thing = models.named.PREFIXES[match["wrapper"]](models.get(found))
     else:
         thing = models.get(found)
     written = parse_spec(match["options"] or "")[1]
     cased = {key.lower(): key for key in thing.options}
     for key in written.keys() - cased.keys():
         raise unknown(f"option of {match['name']}", key, thing.options)
-    return thing.with_options(**{cased[key]: value for key, value in written.items()})
+    values = {cased[key]: value for key, value in written.items()}
+    return thing.with_options(**values) if kind == "noise" else models.get(thing, **values)
 
 
 def _module(name: str, spec: str) -> ModuleType:

@@ -1,7 +1,6 @@
 """Run a sweep or a comparison, and add its summaries, tests and figures to its folder."""
 
 import contextlib
-import dataclasses
 import functools
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -53,21 +52,19 @@ def _check_baseline(
     study: Callable[..., pd.DataFrame], options: dict[str, Any], baseline: str
 ) -> None:
     """Refuse, before any fit, a baseline that the study's table will not have."""
-    import jax
-
-    from jaxnoise.engine.learners.named import as_candidates
+    from jaxnoise.core.names import format_value
+    from jaxnoise.engine.learners.named import model_specs
     from jaxnoise.spec.studies import CompareSpec, SweepSpec
-    from jaxnoise.studies.planning import fitting_of
 
     spec = (CompareSpec if study is jaxnoise.compare else SweepSpec)(**options)
-    with jax.enable_x64(spec.precision != "float32"):
-        # A baseline names a model and its options, whatever its penalties and epochs.
-        fitting = dataclasses.replace(fitting_of(spec), alpha=(1.0,), beta=(1.0,), history=False)
-        candidates = as_candidates(spec.models, fitting, spec.model_grid)
-    rows = pd.concat(
-        pd.DataFrame(one.grid, columns=one.axes).assign(model=one.name) for one in candidates
+    # A baseline names a model and its options, whatever its penalties and epochs.
+    rows = pd.DataFrame(
+        {"model": model.name}
+        | {f"model_{k}": format_value(v) if isinstance(v, tuple) else v for k, v in values.items()}
+        for model in model_specs(spec.models, spec.model_grid)
+        for values in model.values
     )
-    rows = rows[["model"]] if fitting.tuning else rows
+    rows = rows[["model"]] if getattr(spec, "tune", True) else rows
     settings.find_variant(rows.reset_index(drop=True), baseline, "baseline")
     if settings.variant_names(rows).nunique() < 2:
         raise ValueError(f"--baseline needs another model to compare with {baseline}.")

@@ -46,7 +46,7 @@ def described(value: object) -> object:
         if package in ("builtins", "jaxnoise", "optax"):
             version = getattr(sys.modules[package], "__version__", None)
             return value.__module__, value.__qualname__, version
-    elif isinstance(value, Code) and not value.is_ours:
+    elif isinstance(value, Code) and value.is_fingerprinted:
         pass  # its digest was taken on made-up shapes, and the real ones may take other branches
     elif dataclasses.is_dataclass(value) and not isinstance(value, type):
         fields = [getattr(value, f.name) for f in dataclasses.fields(value) if f.compare]

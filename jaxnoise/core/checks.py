@@ -1,108 +1,97 @@
-"""Checks on arguments of the pure core. Values are checked only where they are not traced."""
+"""Checks on arguments. A value that is traced cannot be refused, and gives a flag instead."""
 
-from typing import Any
+import functools
+from collections.abc import Callable, Iterable
+from types import ModuleType
+from typing import Any, NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
+from jax import Array
+from jax.typing import ArrayLike
 
-from jaxnoise.core.types import EitherArray, PyTree
+from jaxnoise.core.types import PyTree
 
-ROW_SUM_TOLERANCE = 1e-4
+
+class Requirement(NamedTuple):
+    """A condition on arguments, stated once for `check` and for `all_hold`."""
+
+    holds: ArrayLike
+    message: str | Callable[[], str]  # a function is called only if the condition is known to fail
+
+
+def check(requirements: Iterable[Requirement]) -> None:
+    """Refuse what is known to fail. Conditions on traced values pass."""
+    for holds, message in requirements:
+        if not is_traced(holds) and not holds:
+            raise ValueError(message() if callable(message) else message)
+
+
+def all_hold(requirements: Iterable[Requirement]) -> Array:
+    """The same conditions as a flag, for compiled code."""
+    flags = (requirement.holds for requirement in requirements)
+    return functools.reduce(jnp.logical_and, flags, jnp.asarray(True))
+
+
+def are_finite(*values: ArrayLike) -> Array:
+    return all_hold(within("", value, -np.inf) for value in values)
+
+
+def nan_unless(valid: ArrayLike, value: Array) -> Array:
+    """A product, so that the gradient of an invalid value is NaN too, and not 0."""
+    return value * jnp.where(valid, 1, jnp.nan).astype(value.dtype)
+
+
+def is_traced(value: object) -> bool:
+    return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(value))
+
+
+def array_module(value: object) -> ModuleType:
+    """NumPy where it can serve, since under `jit` JAX would trace even work on constants."""
+    return jnp if is_traced(value) else np
 
 
 def concrete(value: object) -> np.ndarray | None:
     """`value` as a NumPy array, or None if it is absent or traced."""
-    leaves = jax.tree.leaves(value)
-    if not leaves or any(isinstance(leaf, jax.core.Tracer) for leaf in leaves):
-        return None
-    return np.asarray(value)
+    return None if not jax.tree.leaves(value) or is_traced(value) else np.asarray(value)
+
+
+def within(name: str, value: object, low: float = 0, high: float = np.inf) -> Requirement:
+    """That all of `value` is finite and in [low, high]. None passes."""
+    if value is None:
+        return Requirement(True, "")
+    xp = array_module(value)
+    numbers = xp.asarray(value)
+    if numbers.dtype.kind not in "biuf":
+        return Requirement(False, f"{name} must be numeric, not {value!r}.")
+    good = xp.isfinite(numbers) & (numbers >= low) & (numbers <= high)
+    wanted = f"between {low:g} and {high:g}" if high < np.inf else "finite"
+    if high == np.inf and low > -np.inf:
+        wanted += " and not negative" if low == 0 else f" and at least {low:g}"
+    return Requirement(
+        good.all(), lambda: f"{name} must be {wanted}, but got {numbers[~good].flat[0]:g}."
+    )
+
+
+def positive(name: str, value: object, high: float = np.inf) -> Requirement:
+    """As `within`, but 0 fails too."""
+    in_range = within(name, value, 0, high)
+    if value is None or not (is_traced(in_range.holds) or in_range.holds):
+        return in_range
+    above = (array_module(value).asarray(value) > 0).all()
+    return Requirement(in_range.holds & above, f"{name} must be above 0.")
 
 
 def check_range(name: str, value: object, low: float = 0, high: float = np.inf) -> None:
-    """Refuse anything but finite numbers in [low, high]."""
-    numbers = concrete(value)
-    if numbers is None:
-        return
-    if numbers.dtype.kind not in "biuf":
-        raise ValueError(f"{name} must be numeric, not {value!r}.")
-    bad = ~(np.isfinite(numbers) & (numbers >= low) & (numbers <= high))
-    if bad.any():
-        wanted = f"between {low:g} and {high:g}" if high < np.inf else "finite"
-        if high == np.inf and low > -np.inf:
-            wanted += " and not negative" if low == 0 else f" and at least {low:g}"
-        raise ValueError(f"{name} must be {wanted}, but got {numbers[bad].flat[0]:g}.")
+    if not is_traced(value):
+        check([within(name, value, low, high)])
 
 
 def check_single(**values: Any) -> None:
     for name, value in values.items():
         if isinstance(value, list | tuple) or np.size(value) != 1:
             raise ValueError(f"{name} must be one number, not {value!r}.")
-
-
-def check_positive(name: str, value: object) -> None:
-    check_range(name, value)
-    numbers = concrete(value)
-    if numbers is not None and (numbers == 0).any():
-        raise ValueError(f"{name} must be above 0.")
-
-
-def check_transition(matrix: Any) -> None:
-    """A square matrix whose row i gives the chances of each label for the true class i."""
-    try:
-        shape = np.shape(matrix) if hasattr(matrix, "shape") else np.shape(np.array(matrix, object))
-    except ValueError:
-        shape = ()
-    if len(shape) != 2 or shape[0] != shape[1] or shape[0] < 2:
-        found = f"has shape {shape}" if len(shape) == 2 else "is not a table of equal rows"
-        raise ValueError(
-            f"A transition matrix must be square, with a row for each class, but this one {found}."
-        )
-    check_range("Each entry of a transition matrix", matrix, 0, 1)
-    if (numbers := concrete(matrix)) is None:
-        return
-    rows, columns = (np.abs(numbers.sum(axis) - 1) > ROW_SUM_TOLERANCE for axis in (1, 0))
-    if rows.any():
-        hint = "" if columns.any() else " Its columns do: transpose it, as rows are true classes."
-        raise ValueError(
-            f"Each row of a transition matrix must sum to 1, but row {rows.argmax()}, counting "
-            f"from 0, sums to {numbers[rows.argmax()].sum():g}.{hint}"
-        )
-
-
-def check_classes(classes: object) -> None:
-    if classes is not None and not (isinstance(classes, int | np.integer) and classes >= 2):
-        hint = " For a Dataset, give its class_count." if isinstance(classes, tuple) else ""
-        raise ValueError(f"classes must be a count of 2 or more, not {classes!r}.{hint}")
-
-
-def are_labels(y: EitherArray, classes: int | None) -> EitherArray:
-    """Whether each is ±1, or with `classes` one of 0..classes-1."""
-    if classes is None:
-        return (y == 1) | (y == -1)
-    return (y >= 0) & (y < classes) & (y == y.round())
-
-
-def check_rows(X: Any, y: Any, weights: Any = None, classes: int | None = None) -> None:
-    """X is (rows, features), y is ±1 or 0..classes-1, and weights are not negative."""
-    check_classes(classes)
-    if np.ndim(X) != 2 or not len(X):
-        raise ValueError(f"X must have shape (rows, features) with rows > 0, not {np.shape(X)}.")
-    for name, column in (("y", y), ("weights", weights)):
-        if column is not None and np.shape(column) != (len(X),):
-            raise ValueError(f"X has {len(X)} rows, but {name} has shape {np.shape(column)}.")
-    labels = concrete(y)
-    if labels is not None and classes is None and not are_labels(labels, None).all():
-        found = np.unique(labels)
-        hint = " For labels 0..K-1, give classes=K." if len(found) > 2 else ""
-        shown = ", ".join(map(str, found[:5]))
-        raise ValueError(f"y must hold only -1 and +1, but holds {shown}.{hint}")
-    if labels is not None and classes is not None:
-        numeric = labels.dtype.kind in "biuf"
-        if len(wrong := labels[~are_labels(1.0 * labels, classes)] if numeric else labels):
-            raise ValueError(
-                f"With classes={classes}, y must hold 0 to {classes - 1}, but holds {wrong[0]}."
-            )
-    check_range("weights", weights)
 
 
 def as_floats(value: PyTree) -> jax.Array:

@@ -15,7 +15,7 @@ from jax.tree_util import PyTreeDef
 
 from jaxnoise.core.executables import executable
 from jaxnoise.core.types import PyTree
-from jaxnoise.core.user_function import may_read_tracers
+from jaxnoise.core.user_function import functions_in
 
 R = TypeVar("R")
 
@@ -37,7 +37,6 @@ _CPU_OPTIONS: _Options = {
 _REORDERING = {"xla_cpu_enable_fast_math": True} | {
     f"xla_cpu_fast_math_honor_{what}": True for what in ("nans", "infs", "division", "functions")
 }
-_UNOPTIMISED: _Options = {"xla_backend_optimization_level": 0}
 _SUMS: dict[Sums, _Options] = {
     "pairwise": {},
     "running": {"xla_disable_hlo_passes": "tree_reduction_rewriter"},
@@ -46,9 +45,9 @@ _SUMS: dict[Sums, _Options] = {
 
 
 @functools.cache
-def _options(sums: Sums, hasty: bool = False) -> _Options:
+def _options(sums: Sums) -> _Options:
     """Those of the options that this version of XLA knows."""
-    options = _CPU_OPTIONS | _SUMS[sums] | (_UNOPTIMISED if hasty else {})
+    options = _CPU_OPTIONS | _SUMS[sums]
     while options and jax.default_backend() == "cpu":
         try:
             jax.jit(lambda: None).lower().compile(options)
@@ -91,7 +90,7 @@ class _RecentPrograms:
                 self._programs.popitem(last=False)
             return program
 
-    def make_room(self, count: int) -> None:
+    def keep_at_least(self, count: int) -> None:
         """For a study that goes round this many programs, which must not push each other out."""
         self._capacity = max(self._capacity, count)
 
@@ -104,12 +103,8 @@ def compiled(
     *,
     static: Collection[str] = (),
     sums: Sums = "pairwise",
-    hasty: bool = False,
 ) -> Callable[..., R]:
-    """`jax.jit(function, static_argnames=static)`.
-
-    A `hasty` program compiles in half the time, and takes three times as long to run.
-    """
+    """`jax.jit(function, static_argnames=static)`."""
     signature = inspect.signature(function)
 
     @functools.wraps(function)
@@ -118,7 +113,7 @@ def compiled(
         fixed = {name: arguments.pop(name) for name in static}
         arrays, structure = jax.tree.flatten(arguments)
         # Only the outermost program may have options.
-        nested = _is_traced(arrays) or may_read_tracers(arguments)
+        nested = _is_traced(arrays) or any(f.code.may_read_tracers for f in functions_in(arguments))
         device = None if nested else _sole_cpu(arrays)
         types, configuration = tuple(map(_type_of, arrays)), _configuration()
 
@@ -129,7 +124,7 @@ def compiled(
             run.__name__ = function.__name__
             if device is None:
                 # The structure comes with each call. One that was kept might hold older code.
-                options = None if nested else _options(sums, hasty) or None
+                options = None if nested else _options(sums) or None
                 return jax.jit(run, static_argnums=0, compiler_options=options)
 
             def lower(name: str) -> Lowered:
@@ -139,14 +134,14 @@ def compiled(
             program = executable(
                 name=function.__name__,
                 call=(function, tuple(fixed.values()), structure),
-                settings=(sums, hasty, types, configuration),
+                settings=(sums, types, configuration),
                 lower=lower,
-                compile_=lambda lowered: lowered.compile(_options(sums, hasty) or None),
+                compile_=lambda lowered: lowered.compile(_options(sums) or None),
                 device=device,
             )
             return lambda _, *arrays: program(*arrays)
 
-        code = function, sums, hasty, nested, tuple(fixed.values()), structure
+        code = function, sums, nested, tuple(fixed.values()), structure
         key = code, types, device, configuration
         return programs.get(key, lambda: _Program(build))(structure, arrays)
 

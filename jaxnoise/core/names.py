@@ -6,7 +6,10 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, TypeVar
 
 T = TypeVar("T")
-Options = dict[str, float | bool | tuple[float, ...]]
+Option = float | bool | tuple[Any, ...]
+Options = dict[str, Option]
+
+COLUMNS_OPTION = "features"  # of a noise, which takes columns by name as well as by number
 
 
 def unknown(kind: str, name: object, known: Iterable[object]) -> ValueError:
@@ -23,7 +26,11 @@ def parse_spec(spec: str) -> tuple[str, Options]:
     name, _, rest = spec.partition(":")
     options: Options = {}
     for item in filter(str.strip, rest.split(",")):
-        key, _, text = (part.strip().lower() for part in item.partition("="))
+        key, _, written = (part.strip() for part in item.partition("="))
+        key, text = key.lower(), written.lower()
+        if key == COLUMNS_OPTION and not all(part.strip().isdigit() for part in text.split("/")):
+            options[key] = tuple(part.strip() for part in written.split("/"))
+            continue
         if text in ("true", "false"):
             options[key] = text == "true"
             continue
@@ -50,14 +57,14 @@ def build(kind: str, spec: str, table: Mapping[str, Callable[..., T]], **given: 
 
 def format_spec(name: str, options: Options) -> str:
     """The inverse of `parse_spec`."""
-
-    def text(value: float | bool | tuple[float, ...]) -> str:
-        if isinstance(value, tuple):
-            return "/".join(map(text, value))
-        return str(value).lower().removesuffix(".0")
-
-    items = ",".join(f"{key}={text(value)}" for key, value in options.items())
+    items = ",".join(f"{key}={format_value(value)}" for key, value in options.items())
     return f"{name}:{items}" if items else name
+
+
+def format_value(value: Option | str) -> str:
+    if isinstance(value, tuple):
+        return "/".join(map(format_value, value))
+    return value if isinstance(value, str) else str(value).lower().removesuffix(".0")
 
 
 def name_of(function: object) -> str:

@@ -2,7 +2,7 @@
 
 import dataclasses
 import operator
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, TypeVar, dataclass_transform
 
 import jax
@@ -10,6 +10,7 @@ import jax.numpy as jnp
 from jax.typing import ArrayLike, DTypeLike
 
 T = TypeVar("T")
+N = TypeVar("N")
 
 
 def static(default: Any = dataclasses.MISSING) -> Any:
@@ -40,10 +41,29 @@ def pytree(cls: type[T]) -> type[T]:
     return cls
 
 
+def replace(node: T, **changes: object) -> T:
+    """A copy with other values. Unlike `dataclasses.replace`, it runs no checks."""
+    assert all(hasattr(node, name) for name in changes), changes.keys()
+    copy = object.__new__(type(node))
+    vars(copy).update(vars(node), **changes)
+    return copy
+
+
+def map_nodes(kind: type[N], function: Callable[[N], object], tree: T) -> T:
+    """`tree`, with `function` applied to its outermost nodes of this kind."""
+
+    def is_wanted(node: object) -> bool:
+        return isinstance(node, kind)
+
+    return jax.tree.map(lambda x: function(x) if is_wanted(x) else x, tree, is_leaf=is_wanted)
+
+
 def numeric_fields(node: object) -> dict[str, Any]:
     """The fields that are not static, with their values; none, unless it is a dataclass."""
     fields = getattr(node, "__dataclass_fields__", {}).values()
-    return {f.name: getattr(node, f.name) for f in fields if not f.metadata.get("static")}
+    return {
+        f.name: getattr(node, f.name) for f in fields if f.init and not f.metadata.get("static")
+    }
 
 
 def delegated(to: str, *names: str) -> tuple[Any, ...]:

@@ -12,7 +12,6 @@ if TYPE_CHECKING:  # importing optax takes a while, and most fits do without it
 PyTree: TypeAlias = Any  # arrays, in a structure that only their owner knows
 EitherArray: TypeAlias = Array | np.ndarray  # NumPy's on the host, and JAX's in compiled code
 Scalar: TypeAlias = float | Array  # a setting, which compiled code traces
-Probe: TypeAlias = Callable[[PyTree], PyTree]  # calls a user's code in each way that it is used
 
 Optimizer: TypeAlias = "GradientTransformation"
 OptimizerLike: TypeAlias = "GradientTransformation | str"

@@ -1,23 +1,146 @@
-"""A user's code, known by what it computes when it is traced.
+"""A user's function, its options, and a fingerprint of what it computes.
 
 A function's identity says too little, since a global that it reads may have changed, and too much,
 since a new lambda may compute the same thing. Its traced program says exactly enough.
 """
 
+import functools
 import hashlib
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, Self
 
 import jax
+import jax.numpy as jnp
 import numpy as np
-from jax.tree_util import Partial, PyTreeDef
-from jax.typing import ArrayLike
+from jax.tree_util import PyTreeDef
 
-from jaxnoise.core.pytree import pytree, static
-from jaxnoise.core.types import Probe, PyTree, Scalar
+from jaxnoise.core.checks import check_range, check_single
+from jaxnoise.core.pytree import pytree, replace, static
+from jaxnoise.core.storing import Storable
+from jaxnoise.core.types import PyTree, Scalar
+
+# Calls a function in each way that it will be used, on made-up arguments.
+Probe = Callable[["UserFunction"], PyTree]
+
+
+@dataclass(frozen=True)
+class Code:
+    """The part of a function that is not numbers. Equal ones share a compiled program."""
+
+    # The structure itself until it is fingerprinted. Then a digest of the traced program, or an
+    # object equal to no other where tracing cannot tell.
+    identity: object
+    structure: PyTreeDef = field(compare=False)
+    probe: Probe | None = field(default=None, compare=False)
+    x64: bool = False
+
+    @property
+    def is_fingerprinted(self) -> bool:
+        return self.probe is not None
+
+    @property
+    def may_read_tracers(self) -> bool:
+        return self.is_fingerprinted and not isinstance(self.identity, str)
+
+
+@pytree
+class _Opaque:
+    """Makes a pytree of a function that is none, and so holds no numbers."""
+
+    function: Callable[..., Any] = static()
+
+
+@pytree
+class UserFunction(Storable):
+    """A callable as a pytree. Its options, and any arrays that it holds as a pytree, are data."""
+
+    numbers: list[Any]
+    options: dict[str, Scalar]  # those that were set; the others keep the function's defaults
+    code: Code = static()
+    arguments: int = static()  # how many it is given by position
+    method: str = static("")  # of an object, to call in its place
+
+    @classmethod
+    def of(cls, function: Any, arguments: int, method: str = "") -> Self:
+        is_pytree = not jax.tree_util.all_leaves([function])
+        numbers, structure = jax.tree.flatten(function if is_pytree else _Opaque(function))
+        return cls(numbers, {}, Code(structure, structure), arguments, method)
+
+    @property
+    def given(self) -> Any:
+        """The function or the object, as the user gave it."""
+        tree = self.code.structure.unflatten(self.numbers)
+        return tree.function if isinstance(tree, _Opaque) else tree
+
+    @property
+    def _callable(self) -> Callable[..., Any]:
+        return getattr(self.given, self.method) if self.method else self.given
+
+    def __call__(self, *arguments: PyTree, **keywords: PyTree) -> PyTree:
+        """Arguments beyond those that it takes are left out."""
+        return self._callable(*arguments[: self.arguments], **self.options, **keywords)
+
+    @property
+    def parameters(self) -> list[inspect.Parameter]:
+        return list(inspect.signature(self._callable).parameters.values())
+
+    @property
+    def defaults(self) -> dict[str, Any]:
+        """What may be set: its keywords that default to a number."""
+        return {
+            p.name: p.default
+            for p in self.parameters[self.arguments :]
+            if p.kind != p.POSITIONAL_ONLY
+            and isinstance(p.default, Real)
+            and not isinstance(p.default, bool)
+        }
+
+    def with_options(self, **values: Scalar) -> Self:
+        check_single(**values)
+        for name, value in values.items():
+            check_range(name, value, -np.inf)
+        return replace(self, options=self.options | values)
+
+    def fingerprinted(self, probe: Probe) -> "UserFunction":
+        """For compiled code. Take it as each call starts, to see the code as it then stands."""
+        if self.code.is_fingerprinted:
+            return self
+        function, x64 = self._with_options_as_data(probe), bool(jax.config.values["jax_enable_x64"])
+        blank = jax.tree.map(lambda x: np.zeros(np.shape(x), jnp.result_type(x)), function)
+        digest = _digest(x64, probe, blank)
+        return replace(function, code=Code(digest or object(), function.code.structure, probe, x64))
+
+    def _with_options_as_data(self, probe: Probe) -> "UserFunction":
+        """Code that needs an option as a Python number, as `range` does, has its value built in."""
+        if not (defaults := self.defaults):
+            return self
+        free = replace(self, options={k: 1.0 * v for k, v in (defaults | self.options).items()})
+        try:
+            jax.eval_shape(probe, free)
+        except Exception:  # if it fails on plain numbers too, that is the error to show
+            fixed = {key: _like(defaults[key], value) for key, value in self.options.items()}
+            return UserFunction.of(functools.partial(self._callable, **fixed), self.arguments)
+        return free
+
+    def digest(self) -> str | None:
+        """Of the code as it stands now and in this process, together with its numbers."""
+        probe = self.code.probe
+        return probe and _digest(self.code.x64, lambda: probe(self))
+
+
+def required_arguments(function: Callable[..., object]) -> int:
+    """How many arguments a function must be given by position."""
+    parameters = inspect.signature(function).parameters.values()
+    return sum(p.default is p.empty and p.kind <= p.POSITIONAL_OR_KEYWORD for p in parameters)
+
+
+def _like(default: float, value: Scalar) -> Scalar:
+    """A whole number as an int, where the option's default is one."""
+    is_whole = isinstance(default, Integral) and isinstance(value, float) and value.is_integer()
+    return int(value) if is_whole else value
 
 
 def _digest(x64: bool, function: Callable[..., PyTree], *arguments: PyTree) -> str | None:
@@ -49,120 +172,18 @@ def _digest(x64: bool, function: Callable[..., PyTree], *arguments: PyTree) -> s
     return digest.hexdigest()[:16]
 
 
-@dataclass(frozen=True)
-class Code:
-    # A user's code has a digest, or an object of its own where tracing cannot tell. The
-    # package's own code is known by its structure.
-    identity: str | PyTreeDef | object
-    x64: bool
-    structure: PyTreeDef = field(compare=False)
-    probe: Probe = field(compare=False)
-
-    @property
-    def is_ours(self) -> bool:
-        return isinstance(self.identity, PyTreeDef)
-
-    @property
-    def is_known(self) -> bool:
-        return self.is_ours or isinstance(self.identity, str)
+def _is_function(node: object) -> bool:
+    return isinstance(node, UserFunction)
 
 
-@pytree
-class Traced:
-    """A pytree that holds code. Two share a compiled program if they computed the same when traced.
-
-    Make one at the start of each call, so that the code is taken as it then stands.
-    """
-
-    numbers: list[ArrayLike]
-    code: Code = static()
-
-    @staticmethod
-    def of(tree: PyTree, probe: Probe) -> "Traced":
-        """`probe(tree)` calls the code in each way that it will be used. Leaves stay data."""
-        numbers, structure = jax.tree.flatten(tree)
-        shapes = [np.zeros(np.shape(number), jax.numpy.result_type(number)) for number in numbers]
-        x64 = jax.config.jax_enable_x64  # type: ignore[attr-defined]
-        digest = _digest(x64, probe, jax.tree.unflatten(structure, shapes))
-        return Traced(numbers, Code(digest or object(), x64, structure, probe))
-
-    @staticmethod
-    def of_ours(tree: PyTree, probe: Probe) -> "Traced":
-        """The package's own code cannot change between calls, and tracing it would only delay."""
-        numbers, structure = jax.tree.flatten(tree)
-        x64 = jax.config.jax_enable_x64  # type: ignore[attr-defined]
-        return Traced(numbers, Code(structure, x64, structure, probe))
-
-    @property
-    def tree(self) -> PyTree:
-        return self.code.structure.unflatten(self.numbers)
-
-    def __call__(self, *arguments: PyTree) -> PyTree:
-        return self.tree(*arguments)
-
-    def digest(self) -> str | None:
-        """Of the code as it stands now and here, together with its numbers."""
-        return _digest(self.code.x64, lambda: self.code.probe(self.tree))
-
-
-def numeric_defaults(function: Callable[..., object], given: int) -> dict[str, Any]:
-    """A function's options: its keywords that default to a number, after the `given` arguments."""
-    return {
-        p.name: p.default
-        for p in list(inspect.signature(function).parameters.values())[given:]
-        if p.kind != p.POSITIONAL_ONLY
-        and isinstance(p.default, Real)
-        and not isinstance(p.default, bool)
-    }
-
-
-def like_default(value: Scalar, default: float | None) -> Scalar:
-    """A whole number as an int, where the option's default is one."""
-    is_whole = isinstance(default, Integral) and isinstance(value, float) and value.is_integer()
-    return int(value) if is_whole else value
-
-
-def takes_traced(probe: Probe, tree: PyTree) -> bool:
-    try:
-        jax.eval_shape(lambda: probe(tree))
-    except Exception:  # if it fails on plain numbers too, that is the error to show
-        return False
-    return True
-
-
-def with_keywords(function: Callable[..., object], given: int, values: dict[str, Any]) -> Partial:
-    """A function of `given` arguments, with these values of its options as data."""
-    held = function if isinstance(function, Partial) else Partial(function)
-    defaults = numeric_defaults(function, given) if values else {}
-    values = {key: like_default(value, defaults.get(key)) for key, value in values.items()}
-    return Partial(held.func, *held.args, **held.keywords | values)
-
-
-def traced_partial(function: Partial, probe: Probe) -> Traced:
-    """Code that needs a value as a Python number, such as an index, gets its values built in."""
-
-    def on_traced_floats(function: Partial) -> PyTree:
-        return probe(jax.tree.map(lambda value: value * jax.numpy.ones(()), function))
-
-    if jax.tree.leaves(function) and not takes_traced(on_traced_floats, function):
-        function = Partial(function)  # which hides the inner one's values from JAX
-    return Traced.of(function, probe)
-
-
-def _is_code(node: object) -> bool:
-    return isinstance(node, Traced)
-
-
-def may_read_tracers(tree: PyTree) -> bool:
-    """Whether a pytree holds code that tracing could not identify."""
-    nodes = jax.tree.leaves(tree, is_leaf=_is_code)
-    return any(_is_code(node) and not node.code.is_known for node in nodes)
+def functions_in(tree: PyTree) -> list[UserFunction]:
+    return list(filter(_is_function, jax.tree.leaves(tree, is_leaf=_is_function)))
 
 
 def with_digests(tree: PyTree) -> PyTree:
-    """A pytree with its code replaced by digests. None if it has none, or tracing cannot tell."""
-    leaves, structure = jax.tree.flatten(tree, is_leaf=_is_code)
-    digests = {at: leaf.digest() for at, leaf in enumerate(leaves) if _is_code(leaf)}
+    """A pytree with its functions replaced by digests. None if it has none, or one lacks any."""
+    known = [function for function in functions_in(tree) if function.code.is_fingerprinted]
+    digests = {id(function): function.digest() for function in known}
     if not digests or None in digests.values():
         return None
-    return jax.tree.unflatten(structure, [digests.get(at, leaf) for at, leaf in enumerate(leaves)])
+    return jax.tree.map(lambda node: digests.get(id(node), node), tree, is_leaf=_is_function)

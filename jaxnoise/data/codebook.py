@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from jaxnoise.core.storing import Storable
 from jaxnoise.data import cells
 from jaxnoise.data.labels import Classes
 from jaxnoise.spec.reading import ReadOptions
@@ -13,7 +14,7 @@ SIGNS = (-1.0, 1.0)  # the levels of a column that is coded already
 
 
 @dataclass(frozen=True)
-class Column:
+class Column(Storable):
     """One source column. No levels: a number. Two: -1 and +1. More: one ±1 feature each."""
 
     name: str
@@ -41,7 +42,7 @@ class Column:
 
 
 @dataclass(frozen=True)
-class Codebook:
+class Codebook(Storable):
     """The columns in use, the classes, the label's column (if any) and the reading options."""
 
     columns: tuple[Column, ...]
@@ -61,6 +62,3 @@ class Codebook:
         categorical = np.array([bool(column.levels) for column in self.columns], bool)
         numbers = np.where(categorical, categorical.cumsum() - 1, -1)
         return numbers.repeat([column.width for column in self.columns])
-
-
-Coding = Codebook  # as release 0.1's pickles name it

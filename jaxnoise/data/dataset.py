@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from jaxnoise.core.storing import Storable
 from jaxnoise.data.cells import count, listing, quote
 from jaxnoise.data.codebook import SIGNS, Codebook, Column
 from jaxnoise.data.labels import Classes, two_classes_only
@@ -21,7 +22,7 @@ _FIRST_SENTENCE = re.compile(r"((?:'[^']*'|.)*?)\.(?: |$)")  # a stop within quo
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Dataset:
+class Dataset(Storable):
     """A classification problem as numbers, with notes on how it was read.
 
     Attributes:
@@ -113,10 +114,6 @@ class Dataset:
         if self._unchecked is not None:
             digest.update(b"unchecked" + self._unchecked.tobytes())
         return digest.hexdigest()
-
-    def __setstate__(self, state: dict[str, object]) -> None:
-        renamed = {"_coding": "_codebook"}  # since release 0.1
-        vars(self).update({renamed.get(name, name): value for name, value in state.items()})
 
     def __repr__(self) -> str:
         return f"<Dataset {self.describe().splitlines()[0]}>"

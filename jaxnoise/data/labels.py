@@ -6,13 +6,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from jaxnoise.core.storing import Storable
 from jaxnoise.data import cells
 from jaxnoise.data.cells import listing, quote
 from jaxnoise.data.strays import check_classes, check_letters
 
 
 @dataclass(frozen=True)
-class Classes:
+class Classes(Storable):
     """The labels in order, one spelling each, and those among them that count as +1.
 
     With no positives, each of the K labels is a class of its own.

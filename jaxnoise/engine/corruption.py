@@ -6,21 +6,23 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxnoise.core.checks import are_labels
-from jaxnoise.core.pytree import cast, pytree
+from jaxnoise.core.design import Own, Scaled, Signed
+from jaxnoise.core.pytree import cast, pytree, replace
+from jaxnoise.core.rates import NoiseRates, flip_rates
+from jaxnoise.core.rows import Rows
 from jaxnoise.core.types import PyTree, Scalar
-from jaxnoise.engine.batch import Batch
 from jaxnoise.engine.lanes import Shared, lanewise
 from jaxnoise.engine.scaling import Scaler
-from jaxnoise.linear.design import Own, Scaled, Signed
-from jaxnoise.noise.base import Noise, Training, TrueRates
+from jaxnoise.noise.attributes import FeatureNoise
+from jaxnoise.noise.base import Noise, Standardisation
+from jaxnoise.noise.law import FeatureErrors
 
 
 class Lane(NamedTuple):
     """What one cell starts from. Its rows are clean, and standardised on the training rows."""
 
-    train: Batch
-    test: Batch
+    train: Rows
+    test: Rows
     truth: Array  # the training rows' true labels, which `clean_label` may set apart from the given
     draws: Array  # with the rows on the last axis
     test_draws: Array | None  # None where the test rows stay clean
@@ -28,40 +30,45 @@ class Lane(NamedTuple):
     rate: PyTree = None  # without one, the noise stands as written
 
 
-class Split(NamedTuple):
-    """What a learner is fitted to and scored on."""
+class Test(NamedTuple):
+    """Rows to score on, and what the noise is known to have done to their features."""
 
-    train: Batch
-    test: Batch
-    told: TrueRates  # what a model that corrects for the noise is told
+    rows: Rows
+    errors: FeatureErrors = FeatureErrors()
+
+
+class Split(NamedTuple):
+    """What a learner is fitted to and scored on, in each lane."""
+
+    train: Rows
+    tests: tuple[Test, ...]
+    rates: NoiseRates  # what a model that corrects for the noise is told
     truth: Array  # the training rows' true labels
+    errors: FeatureErrors = FeatureErrors()  # of the training rows
 
 
 class Change(NamedTuple):
     """What a noise did to some rows. It leaves out the rest, which a program would have to copy."""
 
-    labels: Array  # (1, rows)
+    labels: Array | None = None
     signs: Array | None = None
     table: Own | None = None
+    errors: FeatureErrors = FeatureErrors()
 
-    def applied_to(self, rows: Batch) -> Batch:
+    def applied_to(self, rows: Rows) -> Rows:
         design = rows.design if self.signs is None else Signed(rows.design, self.signs)
-        return rows._replace(design=self.table or design, labels=self.labels)
+        labels = rows.labels if self.labels is None else self.labels
+        return replace(rows, design=self.table or design, labels=labels)
 
 
 class Drawn(NamedTuple):
-    """One draw of a lane's noise."""
+    """One draw of the noise on a lane's training rows."""
 
-    train: Change
-    test: Change
-    told: TrueRates
-    truth: Array
-    rates: dict[str, Array]  # what a table says of the noise
+    change: Change
+    rates: NoiseRates
+    truth: Array | None  # where the noise has its own idea of the true labels
+    columns: dict[str, Array]  # what a table says of the draw
     labels_are_valid: Array  # which those from a user's noise may not be
-
-    def split(self, lane: Lane) -> Split:
-        train, test = self.train.applied_to(lane.train), self.test.applied_to(lane.test)
-        return Split(train, test, self.told, self.truth)
 
 
 @pytree
@@ -72,57 +79,81 @@ class Corruption:
     noise: Noise
     misstate: Scalar = 1.0
 
-    def run(self, lanes: Lane) -> Drawn:
-        return _corrupt(Shared(self), lanes)
+    def draw(self, lanes: Lane) -> Drawn:
+        return _corrupt(Shared(self), lanes._replace(test=None, test_draws=None))  # type: ignore[arg-type]
 
-    def calibrated(self, lane: Lane) -> tuple[Noise, Training]:
-        """The noise at the lane's rate, and the training rows as it takes them."""
+    def split(self, lanes: Lane, drawn: Drawn, test_rates: list[PyTree]) -> Split:
+        """The noisy rows. Any noise on the test rows comes at each of `test_rates`."""
+        changes = [Change()]
+        if lanes.test_draws is not None or self.noise.relabels:
+            changes = [
+                _corrupt_test(Shared(self), lanes, drawn.change, rate) for rate in test_rates
+            ]
+        return Split(
+            train=drawn.change.applied_to(lanes.train),
+            tests=tuple(Test(change.applied_to(lanes.test), change.errors) for change in changes),
+            rates=drawn.rates,
+            truth=lanes.truth if drawn.truth is None else drawn.truth,
+            errors=drawn.change.errors,
+        )
+
+    # Within one lane.
+
+    def calibrated(self, lane: Lane, rate: Array | None) -> Noise:
         train = lane.train
         assert isinstance(train.design, Scaled)
-        rows = Training(
-            train.design.features(),
-            train.y,
-            train.weights,
-            *self.scaler.in_own_units(train.design.centre, train.design.gain),
-            boundary=(lane.boundary[..., :-1], lane.boundary[..., -1]),
-        )
-        noise = jax.tree.map(lambda number: jnp.asarray(number, train.mass.dtype), self.noise)
-        return noise.calibrated(rows, lane.rate), rows
+        centre, gain = self.scaler.in_own_units(train.design.centre, train.design.gain)
+        noise = jax.tree.map(lambda number: jnp.asarray(number, train.dtype), self.noise)
+        noise = noise.standardised(Standardisation(centre, gain, lane.boundary))
+        return noise.calibrated(written_out(train), rate)
 
-    def drawn(self, noise: Noise, rows: Training, lane: Lane) -> Drawn:
-        """From what `calibrated` gave."""
-        dtype = lane.train.mass.dtype
-        train, realized = _change(noise, lane.draws, lane.train)
-        if lane.test_draws is None:
-            test = Change(noise.true_labels(lane.test.design.features(), lane.test.y)[None, :])
-        else:
-            test, _ = _change(noise, lane.test_draws, lane.test)
-        true = noise.true_rates(rows, train.labels[0], lane.truth)
-        rates = {"expected_rate": noise.expected_rate(rows), "realized_rate": realized}
-        if true.transition is None:
-            rates |= {"flip_pos": true.pos, "flip_neg": true.neg}
+    def drawn(self, noise: Noise, lane: Lane) -> Drawn:
+        """Of a calibrated noise."""
+        rows = written_out(lane.train)
+        change, realized = _change(noise, lane.draws, rows)
+        noisy = rows if change.labels is None else replace(rows, labels=change.labels)
+        rates = noise.rates(rows, truth=lane.truth, observed=noisy.y)
+        columns = {"expected_rate": noise.expected_rate(rows), "realized_rate": realized}
+        if not rows.classes.score_shape:  # only two classes have these columns
+            columns["flip_pos"], columns["flip_neg"] = flip_rates(rates.transition)
         return Drawn(
-            train=train,
-            test=test,
-            told=cast(true.misstated(self.misstate), dtype),
-            truth=noise.true_labels(rows.X, lane.truth),
-            rates=cast(rates, dtype),
-            labels_are_valid=jnp.all(are_labels(train.labels, noise.classes)),
+            change=change,
+            rates=cast(rates.times(self.misstate), rows.dtype),
+            truth=noise.relabelled(rows).y if noise.relabels else None,
+            columns=cast(columns, rows.dtype),
+            labels_are_valid=noisy.have_valid_labels(),
         )
 
 
 @lanewise
 def _corrupt(corruption: Corruption, lane: Lane) -> Drawn:
-    return corruption.drawn(*corruption.calibrated(lane), lane)
+    return corruption.drawn(corruption.calibrated(lane, lane.rate), lane)
 
 
-def _change(noise: Noise, draws: Array, rows: Batch) -> tuple[Change, Array]:
+@lanewise
+def _corrupt_test(
+    corruption: Corruption, lane: Lane, of_training: Change, rate: Array | None
+) -> Change:
+    noise, rows = corruption.calibrated(lane, rate), written_out(lane.test)
+    if lane.test_draws is None:
+        return Change(labels=noise.relabelled(rows).labels)
+    noise = noise.after(written_out(of_training.applied_to(lane.train)))
+    return _change(noise, lane.test_draws, rows)[0]
+
+
+def written_out(rows: Rows) -> Rows:
+    """With their features as a plain table."""
+    return rows.with_features(rows.X)
+
+
+def _change(noise: Noise, draws: Array, rows: Rows) -> tuple[Change, Array]:
     """With the realized rate."""
-    X = rows.design.features()
-    noisy = noise.apply(draws.T, X, rows.y, rows.weights)
+    noisy = noise.apply(draws.T, noise.relabelled(rows))
+    keeps_labels = all(isinstance(part, FeatureNoise) for part in noise.parts)
     change = Change(
-        labels=noisy.y[None, :].astype(X.dtype),
-        signs=noise.row_signs(draws.T, X) if noise.changes == "signs" else None,
-        table=Own.of(noisy.X.astype(X.dtype)) if noise.changes == "table" else None,
+        labels=None if keeps_labels else rows.with_labels(noisy.y).labels,
+        signs=noise.row_signs(draws.T, rows).astype(jnp.int8) if noise.changes == "signs" else None,
+        table=Own.of(noisy.X.astype(rows.dtype)) if noise.changes == "table" else None,
+        errors=cast(noise.feature_errors(rows.X.shape[1]), rows.dtype),
     )
     return change, noisy.realized_rate

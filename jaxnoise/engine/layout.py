@@ -15,6 +15,7 @@ import jax
 import numpy as np
 from jax.typing import DTypeLike
 
+from jaxnoise.core.labels import Labels
 from jaxnoise.linear.on_host import round_up
 
 T = TypeVar("T")
@@ -48,19 +49,19 @@ def compact_rows(sizes: Sequence[int], table: Shape, fits: int) -> tuple[int, ..
 
     A size takes the smallest table that holds it, and otherwise shares the data set's.
     """
-    rooms: list[int] = []
+    tables: list[int] = []
     cost, features = table
     for size in sorted(sizes, reverse=True):
         saved = fits * fit_work(cost - OWN_TABLE_COST * padded(size), features)
         # The largest size needs a program in any case, and each further table one more.
         if saved > (TOLERATED_WORK if size == max(sizes) else COMPILE_WORK):
-            rooms.append(padded(size))
-            cost = OWN_TABLE_COST * rooms[-1]
-    return tuple(rooms)
+            tables.append(padded(size))
+            cost = OWN_TABLE_COST * tables[-1]
+    return tuple(tables)
 
 
 def shared_shapes(shapes: Sequence[Shape], fits: int) -> list[Shape]:
-    """Room for each table. Tables get the same room where padding costs less than compiling."""
+    """Each table's padded shape. Tables share one where padding costs less than compiling."""
 
     def cover(group: list[int]) -> Shape:
         return max(shapes[i][0] for i in group), max(shapes[i][1] for i in group)
@@ -75,8 +76,8 @@ def shared_shapes(shapes: Sequence[Shape], fits: int) -> list[Shape]:
             groups[extra.index(min(extra))].append(index)
         else:
             groups.append([index])
-    room = {index: cover(group) for group in groups for index in group}
-    return [room[index] for index in range(len(shapes))]
+    shape_of = {index: cover(group) for group in groups for index in group}
+    return [shape_of[index] for index in range(len(shapes))]
 
 
 def accelerator_memory() -> float | None:
@@ -87,16 +88,17 @@ def accelerator_memory() -> float | None:
 
 
 def lane_count(
+    *,
     fits: int,
     rows: int,
     size: int,
     test_rows: int,
     dtype: DTypeLike,
     own_tables: bool,
-    classes: int | None = None,
-    columns: int = 0,
+    classes: Labels,
+    width: int,
 ) -> int:
-    """How many of the `fits` advance together, for θ of this size and a learner's own `columns`.
+    """How many of the `fits` advance together, for θ of this size and a learner's own `width`.
 
     On a CPU a small batch stays in the cache and waits less for its slowest fit; a wide table wants
     a larger one, to pay for reading it. On an accelerator the batch grows with the memory, but to
@@ -107,13 +109,11 @@ def lane_count(
     wanted, budget = (16 if own_tables else 32), CPU_BATCH_BYTES
     if own_tables and rows * size > 30_000:
         wanted = 8
-    numbers += (rows + test_rows) * (columns and columns + size) + columns**2
-    if classes:  # which widen a lane's products as more lanes would
-        numbers += (
-            classes * (4 * rows + 8 * test_rows + 6 * size**2 + 150 * size) + 200 * classes**2
-        )
+    numbers += (rows + test_rows) * (width and width + size) + width**2
+    if (scores := classes.score_count) > 1:  # which widen a lane's products as more lanes would
+        numbers += scores * (4 * rows + 8 * test_rows + 6 * size**2 + 150 * size) + 200 * scores**2
         # The fit takes the rows in blocks, so the whole of a lane need not stay in the cache.
-        wanted, budget = min(wanted, SCORES_A_PRODUCT // classes), 2 * budget
+        wanted, budget = min(wanted, SCORES_A_PRODUCT // scores), 2 * budget
     if memory := accelerator_memory():
         wanted = min(ACCELERATOR_LANES, 2 ** math.ceil(math.log2(fits)))
         budget = MEMORY_SHARE * memory / BATCHES_IN_FLIGHT

@@ -3,98 +3,90 @@
 With more classes, a mean over them is over those that the rows hold.
 """
 
-from collections.abc import Collection
-from types import ModuleType
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from jaxnoise.core.columns import OF_TRAINING
+from jaxnoise.core.checks import array_module
+from jaxnoise.core.labels import Labels
+from jaxnoise.core.rates import inverse_of
 from jaxnoise.core.types import EitherArray
-from jaxnoise.models.base import Rates
-from jaxnoise.models.many_classes import inverse_of
 
 
 class Prediction(NamedTuple):
-    scores: EitherArray  # rank the rows: (rows,), or (classes, rows) for labels 0..K-1
-    called: EitherArray  # each row's class, or for labels ±1 whether it is +1
-    log_probability: EitherArray  # of its label; NaN from a model that gives none
+    """What a fit makes of some rows, beside their labels. It is in JAX, or on the host in NumPy."""
+
+    classes: Labels
+    y: EitherArray
+    weights: EitherArray
+    predicted: EitherArray  # each row's label
+    ranking: EitherArray  # scores by which to rank the rows, (*score_shape, rows)
+    log_probability: EitherArray  # of each row's label; NaN from a model that gives none
+    loss: EitherArray  # the model's own; NaN from one that has none
+    transition: EitherArray  # of the flips that the labels are taken to have
+
+    def mean(self, values: EitherArray, among: EitherArray | bool = True) -> EitherArray:
+        xp, weights = array_module(self), self.weights * among
+        return xp.sum(xp.where(weights > 0, weights * values, 0)) / xp.sum(weights)
 
     @property
-    def classes(self) -> int | None:
-        return len(self.scores) if self.scores.ndim == 2 else None
-
-    def is_right(self, y: EitherArray) -> EitherArray:
-        return self.called == (y if self.classes else y > 0)
+    def is_right(self) -> EitherArray:
+        return self.predicted == self.y
 
 
-def _members(labels: EitherArray, classes: int, xp: ModuleType) -> EitherArray:
-    return xp.arange(classes)[:, None] == labels[None, :]
+def balanced_accuracy(of: Prediction) -> EitherArray:
+    xp, members = array_module(of), of.classes.one_hot(of.y) * of.weights[None, :]
+    sizes = members.sum(1)
+    recalls = (members * of.is_right[None, :]).sum(1) / xp.where(sizes > 0, sizes, 1)
+    present = (sizes > 0).sum(dtype=recalls.dtype)
+    return xp.where(present > 1, recalls.sum() / present, xp.nan)
 
 
-def means(
-    prediction: Prediction,
-    y: EitherArray,
-    mass: EitherArray,
-    wanted: Collection[str],
-    xp: ModuleType,
-) -> dict[str, EitherArray]:
-    """The metrics that are means over the rows, with `xp` as NumPy or as JAX's."""
-
-    def mean(values: EitherArray, among: EitherArray) -> EitherArray:
-        return xp.sum(xp.where(among > 0, among * values, 0)) / xp.sum(among)
-
-    right, found = prediction.is_right(y), {}
-    if "accuracy" in wanted:
-        found["accuracy"] = mean(right, mass)
-    if "balanced_accuracy" in wanted and prediction.classes:
-        each = _members(y, prediction.classes, xp) * mass[None, :]
-        sizes = each.sum(1)
-        recalls = (each * right[None, :]).sum(1) / xp.where(sizes > 0, sizes, 1)
-        found["balanced_accuracy"] = recalls.sum() / (sizes > 0).sum(dtype=recalls.dtype)
-    elif "balanced_accuracy" in wanted:
-        found["balanced_accuracy"] = (mean(right, mass * (y > 0)) + mean(right, mass * (y < 0))) / 2
-    if "log_loss" in wanted:
-        found["log_loss"] = -mean(prediction.log_probability, mass)
-    return found
+def corrected_accuracy(of: Prediction) -> EitherArray:
+    """Natarajan's unbiased estimate, from noisy labels, of the accuracy on the true ones."""
+    credit = array_module(of).asarray(inverse_of(of.transition))
+    return of.mean(credit[of.classes.index(of.y), of.classes.index(of.predicted)])
 
 
-def on_training_rows(
-    prediction: Prediction, y: EitherArray, truth: EitherArray, mass: EitherArray, xp: ModuleType
-) -> dict[str, EitherArray]:
+def predicts_one_class(of: Prediction) -> EitherArray:
+    return (of.classes.one_hot(of.predicted) & (of.weights > 0)[None, :]).any(1).sum() == 1
+
+
+# Those that are means over the test rows, and so are found where the rows are scored.
+MEANS: dict[str, Callable[[Prediction], EitherArray]] = {
+    "accuracy": lambda of: of.mean(of.is_right),
+    "balanced_accuracy": balanced_accuracy,
+    "log_loss": lambda of: -of.mean(of.log_probability),
+    "own_loss": lambda of: of.mean(of.loss),
+    "corrected_accuracy": corrected_accuracy,
+    "one_class": predicts_one_class,
+}
+
+
+def on_training_rows(of: Prediction, truth: EitherArray) -> dict[str, EitherArray]:
     """The accuracy on their noisy labels: of all the rows, and of the flipped ones alone."""
-    right, each = prediction.is_right(y), (mass, mass * (y != truth))
-    return {name: xp.sum(m * right) / xp.sum(m) for name, m in zip(OF_TRAINING, each, strict=True)}
+    return {
+        "train_accuracy": of.mean(of.is_right),
+        "memorized": of.mean(of.is_right, of.y != truth),
+    }
 
 
-def for_tuning(
-    prediction: Prediction,
-    y: EitherArray,
-    mass: EitherArray,
-    rates: Rates | None,
-    wanted: Collection[str],
-    xp: ModuleType,
-) -> dict[str, EitherArray]:
-    """What only the choice of a grid's point needs, given the flip `rates` that are believed."""
-    found = {}
-    if "corrected_accuracy" in wanted:  # Natarajan's estimate of the accuracy on true labels
-        assert rates is not None
-        if prediction.classes:
-            credit = xp.asarray(inverse_of(rates.transition))[y.astype(int), prediction.called]
-        else:
-            undone = xp.where(y > 0, rates.pos, rates.neg) / (1 - rates.pos - rates.neg)
-            credit = xp.where(prediction.is_right(y), 1 + undone, -undone)
-        found["corrected_accuracy"] = xp.sum(mass * credit) / xp.sum(mass)
-    if "one_class" in wanted:
-        calls = _members(prediction.called, prediction.classes or 2, xp) & (mass > 0)[None, :]
-        found["one_class"] = calls.any(1).sum() == 1
-    return found
+def mean_auc(classes: Labels, scores: np.ndarray, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The mean of each score's `auc` for its class against the rest. Leading axes broadcast."""
+    lines, ranked = classes.by_class(scores)
+    members = classes.index(y)[..., None, :] == ranked[:, None]
+    signed = np.where(members, weights[..., None, :], -weights[..., None, :])
+    present = (signed > 0).any(-1)
+    with np.errstate(invalid="ignore"):
+        return np.where(present, auc(np.asarray(lines), signed), 0).sum(-1) / present.sum(-1)
 
 
 def auc(scores: np.ndarray, y: np.ndarray) -> np.ndarray:
     """The area under the ROC curve, along the last axis. A tie counts half.
 
-    `y` is each row's label times its mass, so 0 leaves a row out. It runs on the host, where a sort
+    `y` is each row's label times its weight, so 0 leaves a row out. It runs on the host, where a
+    sort
     is some twenty times as fast as XLA's on a CPU.
     """
     if (y * y != np.abs(y)).any():
@@ -111,17 +103,6 @@ def auc(scores: np.ndarray, y: np.ndarray) -> np.ndarray:
             ties = below.searchsorted(tied, "right").sum() - below.searchsorted(tied).sum()
             areas[at] = (beaten.sum() + ties / 2) / (len(above) * len(below))
     return areas
-
-
-def auc_against_the_rest(scores: np.ndarray, y: np.ndarray) -> np.ndarray:
-    """The mean over the classes of each one's `auc`. Scores are (..., classes, rows).
-
-    `y` is each row's class, and -1 leaves a row out.
-    """
-    members = y[..., None, :] == np.arange(scores.shape[-2])[:, None]
-    areas = auc(scores, np.where(members, np.int8(1), np.int8(-1)) * (y[..., None, :] >= 0))
-    present = members.any(-1)
-    return np.where(present, areas, 0).sum(-1) / np.maximum(present.sum(-1), 1)
 
 
 def _weighted_auc(scores: np.ndarray, y: np.ndarray) -> float:

@@ -10,11 +10,11 @@ import numpy as np
 from jax import Array
 from jax.typing import DTypeLike
 
-from jaxnoise.core.pytree import pytree, static
-from jaxnoise.engine.batch import Batch
+from jaxnoise.core.design import Paired, Scaled, dot, pair_products, summed_squares
+from jaxnoise.core.pytree import pytree, replace, static
+from jaxnoise.core.rows import Rows
 from jaxnoise.engine.lanes import Shared, lanewise
 from jaxnoise.linear.conditioning import SAMPLE, bulk
-from jaxnoise.linear.design import Paired, Scaled, dot, pair_products, summed_squares
 
 PAIRS_BYTES = 256e6
 BLOCK_ROWS = 256
@@ -35,7 +35,7 @@ class Scaler:
 
     @classmethod
     def of(cls, X: np.ndarray, continuous: np.ndarray, features: int = 0) -> "Scaler":
-        """With room for this many features, if X has fewer."""
+        """Padded to this many features, if X has fewer."""
         centre, spread = bulk(X[np.linspace(0, len(X) - 1, SAMPLE).astype(int)], np)
         origin = np.where(continuous, centre, 0)
         if len(sparse := np.flatnonzero(continuous & (spread == 0))):
@@ -47,7 +47,7 @@ class Scaler:
         return cls(origin, unit, np.pad(continuous, spare), bool(continuous.any()))
 
     def design(self, X: np.ndarray, dtype: DTypeLike, rows: int = 0) -> Scaled:
-        """X in the table's units. Zeros fill any room for more rows and features."""
+        """X in the table's units. Zeros pad it to more rows and features."""
         count, features = X.shape
         table = _aligned_zeros((len(self.unit) + 1, max(rows, count)), dtype)
         for block in _blocks(X):
@@ -55,10 +55,10 @@ class Scaler:
         table[-1, :count] = 1
         return unscaled(table)
 
-    def standardised(self, train: Batch) -> Batch:
+    def standardised(self, train: Rows) -> Rows:
         """A batch of lanes, each standardised on its own training rows. No table is copied."""
-        centre, gain, squeeze = _scaling(Shared(self), train.design, train.mass)
-        return train._replace(design=train.design.scaled(centre, gain), squeeze=squeeze)
+        centre, gain, smallest = _scaling(Shared(self), train.design, train.label_weights)
+        return replace(train, design=train.design.scaled(centre, gain), smallest_scale=smallest)
 
     def fitted(self, design: Scaled, weights: Array) -> tuple[Array, Array]:
         """The centre and gain that standardise the table on the rows with these weights."""
@@ -93,8 +93,8 @@ def _aligned_zeros(shape: tuple[int, int], dtype: DTypeLike) -> np.ndarray:
 
 
 @lanewise
-def _scaling(scaler: Scaler, design: Scaled, mass: Array) -> tuple[Array, Array, Array]:
-    centre, gain = scaler.fitted(design, mass.sum(0))
+def _scaling(scaler: Scaler, design: Scaled, weights: Array) -> tuple[Array, Array, Array]:
+    centre, gain = scaler.fitted(design, weights.sum(0))
     return centre, gain, jnp.where(gain > 0, gain, 1).min()
 
 

@@ -3,8 +3,8 @@
 import jax.numpy as jnp
 
 from jaxnoise.core.checks import as_floats
+from jaxnoise.core.design import dot
 from jaxnoise.exact.population import Population, Sample
-from jaxnoise.linear.design import dot
 from jaxnoise.linear.fit import fit
 from jaxnoise.noise.base import Noise
 

@@ -42,7 +42,7 @@ class Drawing(NamedTuple):
         with jax.enable_x64(True):
             noises = [noise] if rates is None else at_rates(population, noise, rates)
             noisy = np.asarray(risk_surface(population, *grid, noise=noises, **shared))
-            truth = noises[0].true_labels(population.points, population.labels)
+            truth = noises[0].relabelled(population.rows(np.float64)).y
             true = dataclasses.replace(population, labels=truth)
             clean = np.asarray(risk_surface(true, *grid, **shared))
         return Drawing(population, noise, rates, noises, grid, over, coef, options, clean, noisy)

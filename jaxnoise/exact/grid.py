@@ -7,13 +7,14 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from jaxnoise.core.checks import are_finite, nan_unless
 from jaxnoise.core.compiling import compiled
+from jaxnoise.core.design import dot
+from jaxnoise.core.rows import Rows
 from jaxnoise.exact import quadrature
-from jaxnoise.exact.losses import Loss, ZeroOne
-from jaxnoise.linear.design import dot
-from jaxnoise.noise.base import Noise, nan_unless, within
+from jaxnoise.exact.losses import ExactLoss, ZeroOne
+from jaxnoise.noise.base import Noise
 from jaxnoise.noise.law import Distribution, Moments, Variables
-from jaxnoise.noise.rows import Training
 
 # Beside its result, a surface holds about this many losses at a time.
 BLOCK = 2**18
@@ -29,8 +30,8 @@ def prepare(
     axes: tuple[Axis, ...],
     variables: Variables,
     count: int,
-    loss: Loss,
-    rows: Training,
+    loss: ExactLoss,
+    rows: Rows,
     noises: Noise,
     grids: Grids,
     coef: Array,
@@ -42,11 +43,10 @@ def prepare(
     for axis in axes:
         theta = theta.at[axis].set(0) if isinstance(axis, int) else theta
     first, second = (grid.astype(dtype) for grid in grids)
-    finite = within(given) & within(first) & within(second)
-    rows = rows._replace(weights=nan_unless(finite, rows.weights))
+    rows = rows.with_weights(nan_unless(are_finite(given, first, second), rows.weights))
 
     def law_of(noise: Noise) -> Distribution | Moments:
-        return loss.informed(rows, noise).law(rows, noise, variables)
+        return loss.with_rates_of(rows, noise).law(rows, noise, variables)
 
     law = jax.vmap(law_of, axis_size=count)(noises)
     if isinstance(law, Distribution):
@@ -58,8 +58,8 @@ def prepare(
 def surface(
     axes: tuple[Axis, ...],
     listed: bool,
-    loss: Loss,
-    rows: Training,
+    loss: ExactLoss,
+    rows: Rows,
     noises: Noise,
     law: Distribution | Moments,
     theta: Array,
@@ -71,7 +71,7 @@ def surface(
         return values if listed else values[0]
     points, mass, spread = law
 
-    def losses(loss: Loss, point: Array, column: Array, spread: Array | None) -> list[Array]:
+    def losses(loss: ExactLoss, point: Array, column: Array, spread: Array | None) -> list[Array]:
         """The losses at one point, over the rows `column` of the grid."""
         score, size = dot(point, theta), dot(jnp.abs(point), jnp.abs(theta))
         spread = None if spread is None else jnp.append(spread, 0)
@@ -88,10 +88,10 @@ def surface(
     def block(column: Array) -> Array:
         def one(noise: Noise, mass: Array, spread: Array | None) -> Array:
             # Under `vmap` the losses are computed once, unless they depend on the rates.
-            told = loss.informed(rows, noise)
+            corrected = loss.with_rates_of(rows, noise)
 
             def add(total: Array, atom: tuple[Array, Array]) -> tuple[Array, None]:
-                negative, positive = losses(told, atom[0], column, spread)
+                negative, positive = losses(corrected, atom[0], column, spread)
                 return total + atom[1][0] * negative + atom[1][1] * positive, None
 
             start = jnp.zeros((len(column), len(second)), theta.dtype)

@@ -1,7 +1,6 @@
 """The three kinds of loss that have an exact risk: 0-1, any model's, and a quadratic one."""
 
 import dataclasses
-import warnings
 from typing import Self
 
 import jax
@@ -11,45 +10,42 @@ from jax import Array
 from jax.typing import ArrayLike, DTypeLike
 
 from jaxnoise import models
+from jaxnoise.core.checks import all_hold, nan_unless
+from jaxnoise.core.design import dot
+from jaxnoise.core.labels import BINARY
 from jaxnoise.core.names import unknown
-from jaxnoise.core.pytree import pytree
+from jaxnoise.core.pytree import cast, pytree
+from jaxnoise.core.rows import Rows
 from jaxnoise.core.types import PyTree
 from jaxnoise.exact import quadrature
 from jaxnoise.exact.population import is_population
-from jaxnoise.linear.design import dot
-from jaxnoise.models.base import Model, ModelLike, Params
-from jaxnoise.models.margins import Squared
-from jaxnoise.models.named import WRAPPERS
-from jaxnoise.noise.base import Noise, Training, nan_unless
-from jaxnoise.noise.law import Distribution, Moments, Variables, check_size
+from jaxnoise.linear.pilot import refuse_estimated_rates
+from jaxnoise.models.corrected_losses import CorrectedSquared
+from jaxnoise.models.correction import can_undo, with_rates
+from jaxnoise.models.loss import Loss, ModelLike, Params
+from jaxnoise.models.named import PREFIXES
+from jaxnoise.models.user_loss import fingerprinted
+from jaxnoise.noise.base import ExactNoise, Noise, exact
+from jaxnoise.noise.law import Moments, Variables, check_size
 
 ZERO_ONE = "zero-one"
 
 
-def get_loss(loss: ModelLike, params: Params | None = None, tie: float = 0.5) -> "Loss":
+def get_loss(loss: ModelLike, params: Params | None = None, tie: float = 0.5) -> "ExactLoss":
     """The loss that `zero-one`, or anything that `models.get` accepts, stands for."""
     name = None
     if isinstance(loss, str) and ":" not in loss:
         name = loss.strip().lower().replace("_", "-")
-        if name not in (ZERO_ONE, *models.NAMES) and not name.startswith(tuple(WRAPPERS)):
+        if name not in (ZERO_ONE, *models.NAMES) and not name.startswith(tuple(PREFIXES)):
             raise unknown("loss", loss, (ZERO_ONE, *models.NAMES))
     if name == ZERO_ONE:
         return ZeroOne(tie).given(params)
-    model = models.get(loss).traced()
-    warn_if_told(model, "Exact risk")
-    return (Quadratic if isinstance(model, Squared) else Surrogate)(model).given(params)
+    model = fingerprinted(models.get(loss).for_classes(BINARY))
+    refuse_estimated_rates(model, "Exact risk")
+    return (Quadratic if model.quadratic else Surrogate)(model).given(params)
 
 
-def warn_if_told(model: Model, what: str) -> None:
-    if model.estimates_rates:
-        warnings.warn(
-            f"{what} has no sample from which {model.name} could estimate the rates, so it is told "
-            "the true ones. This is its best case, forward-logistic; a sweep shows the real one.",
-            stacklevel=4,
-        )
-
-
-class Loss:
+class ExactLoss:
     """A loss of a score, whose risk is a sum over the noisy distribution's points."""
 
     name: str
@@ -72,7 +68,7 @@ class Loss:
             raise unknown("parameter of this loss", name, self.learned())
         return self
 
-    def informed(self, rows: Training, noise: Noise) -> Self:
+    def with_rates_of(self, rows: Rows, noise: Noise) -> Self:
         """This loss, told whichever of the noise's rates it needs."""
         return self
 
@@ -82,9 +78,9 @@ class Loss:
         check_size(len(points), points.shape[1], variables)
         return variables
 
-    def law(self, rows: Training, noise: Noise, variables: Variables) -> PyTree:
+    def law(self, rows: Rows, noise: Noise, variables: Variables) -> PyTree:
         """What `risk` needs to know of the noisy rows."""
-        return noise.distribution(_with_flipped_labels(rows, noise), variables)
+        return _calibrated(noise, rows).distribution(_unless_refused(rows, noise), variables)
 
     def by_label(self, score: Array, size: Array, variance: Array | None) -> list[Array]:
         """The expected loss at each score if the label is -1, and if it is +1."""
@@ -105,7 +101,7 @@ class Loss:
 
 
 @pytree
-class ZeroOne(Loss):
+class ZeroOne(ExactLoss):
     tie: ArrayLike  # the share of an error that a score of 0 counts for
     name = ZERO_ONE
 
@@ -118,8 +114,8 @@ class ZeroOne(Loss):
 
 
 @pytree
-class Surrogate(Loss):
-    model: Model
+class Surrogate(ExactLoss):
+    model: Loss
     params: Params | None = None
 
     @property
@@ -129,7 +125,7 @@ class Surrogate(Loss):
     @property
     def convex(self) -> bool:
         """In all that is minimised over, so that a local minimum is the global one."""
-        return self.model.convex and not self.model.initial_raw()
+        return self.model.convex and not self.model.parameters.start
 
     def at(self, score: Array, y: int, size: Array) -> Array:
         return self.model.loss(score, jnp.full_like(score, y), self.params).astype(score.dtype)
@@ -141,8 +137,8 @@ class Surrogate(Loss):
         return quadrature.normal_mean(lambda scores: loss.at(scores, y, scores), score, deviation)
 
     def learned(self) -> dict[str, Array]:
-        raw = self.model.initial_raw()
-        return self.model.constrain(jnp.array(raw)) if raw else {}
+        free = self.model.parameters.start
+        return self.model.parameters.constrain(jnp.array(free)) if free else {}
 
     def given(self, params: Params | None) -> Self:
         if not params:
@@ -150,11 +146,13 @@ class Surrogate(Loss):
         super().given(params)
         return dataclasses.replace(self, params={**self.learned(), **(self.params or {}), **params})
 
-    def informed(self, rows: Training, noise: Noise) -> Self:
-        told = self.model.informed(noise.calibrated(rows, None).true_rates(rows))
-        valid = jnp.asarray(self.model.in_range()) & self.model.can_undo()
-        told = jax.tree.map(lambda option: nan_unless(valid, option), told.astype(rows.X.dtype))
-        return dataclasses.replace(self, model=told)
+    def with_rates_of(self, rows: Rows, noise: Noise) -> Self:
+        corrected = cast(with_rates(self.model, _calibrated(noise, rows).rates(rows)), rows.dtype)
+        valid = all_hold(self.model.requirements()) & can_undo(self.model)
+        corrected = jax.tree.map(
+            lambda x: x if x.dtype == bool else nan_unless(valid, x), corrected
+        )
+        return dataclasses.replace(self, model=corrected)
 
 
 @pytree
@@ -164,12 +162,14 @@ class Quadratic(Surrogate):
     def variables(self, points: Array, *noises: Noise) -> Variables:
         return _changed_by(noises, points)
 
-    def law(self, rows: Training, noise: Noise, variables: Variables) -> Moments:
+    def law(self, rows: Rows, noise: Noise, variables: Variables) -> Moments:
         """Moments in which the risk is 1 - 2·θ·cross + θ·second·θ, for θ = (coef, intercept)."""
-        second, cross = noise.centres(_with_flipped_labels(rows, noise), variables).moments()
-        if (attenuation := self.model.attenuation(len(cross) - 1)) is None:
+        second, cross = (
+            _calibrated(noise, rows).centres(_unless_refused(rows, noise), variables).moments()
+        )
+        if not isinstance(self.model, CorrectedSquared):
             return Moments(second, cross)
-        gain = jnp.append(1 / attenuation, 1).astype(cross.dtype)
+        gain = jnp.append(1 / self.model.attenuation(len(cross) - 1), 1).astype(cross.dtype)
         return Moments(second * jnp.outer(gain, gain) - jnp.diag(gain**2 - 1), cross * gain)
 
     def risk(self, law: Moments, coef: Array, intercept: Array) -> Array:
@@ -183,11 +183,22 @@ def tie_tolerance(dtype: DTypeLike) -> float:
 
 
 def _changed_by(noises: tuple[Noise, ...], points: Array) -> Variables:
-    return tuple(sorted({variable for noise in noises for variable in noise.variables(points)}))
+    return tuple(
+        sorted(
+            {
+                variable
+                for noise in noises
+                for variable in exact(noise, "exact risk").variables(points)
+            }
+        )
+    )
 
 
-def _with_flipped_labels(rows: Training, noise: Noise) -> Distribution:
-    """The rows once their labels flip. The mass is NaN if they or the noise would be refused."""
-    law = noise.calibrated(rows, None).with_flipped_labels(rows)
-    valid = is_population(*rows[:3]) & noise.is_valid(rows)
-    return law._replace(mass=nan_unless(valid, law.mass))
+def _calibrated(noise: Noise, rows: Rows) -> ExactNoise:
+    return exact(noise.calibrated(rows, None), "exact risk")
+
+
+def _unless_refused(rows: Rows, noise: Noise) -> Rows:
+    """The weights are NaN if the rows or the noise would be refused."""
+    valid = is_population(rows.X, rows.y, rows.weights) & all_hold(noise.requirements(rows))
+    return rows.with_weights(nan_unless(valid, rows.weights))

@@ -5,24 +5,31 @@ import os
 from collections.abc import Hashable
 from typing import Any
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from jax.typing import ArrayLike, DTypeLike
 
-from jaxnoise.core.checks import as_floats, check_range, concrete
+from jaxnoise.core.checks import (
+    all_hold,
+    as_floats,
+    check_range,
+    concrete,
+    is_traced,
+    nan_unless,
+    within,
+)
 from jaxnoise.core.names import unknown
 from jaxnoise.core.pytree import pytree, static
-from jaxnoise.noise.base import nan_unless, within
-from jaxnoise.noise.rows import Training
+from jaxnoise.core.rows import Rows
+from jaxnoise.core.storing import Storable
 
 # The share of an error that a score of 0 counts for.
 TIES = {"half": 0.5, "wrong": 1.0, "right": 0.0}
 
 
 @pytree
-class Population:
+class Population(Storable):
     """Weighted points with ±1 labels. List a point twice to give it both labels.
 
     It is a pytree, so it passes through `jit`, `vmap` and `grad`. Traced values that would
@@ -120,9 +127,9 @@ class Population:
             raise unknown("tie rule", rule, TIES)
         return rule
 
-    def rows(self, dtype: DTypeLike) -> Training:
+    def rows(self, dtype: DTypeLike) -> Rows:
         """Points, labels and weights in one precision."""
-        return Training(*(a.astype(dtype) for a in (self.points, self.labels, self.weights)))
+        return Rows.of(*(a.astype(dtype) for a in (self.points, self.labels, self.weights)))
 
 
 @pytree
@@ -136,12 +143,13 @@ class Sample(Population):
 
 def is_population(points: ArrayLike, labels: ArrayLike, weights: ArrayLike) -> Array:
     """False for the values that `Population` would refuse if they were not traced."""
-    return within(points) & jnp.all(jnp.abs(labels) == 1) & within(weights, 0) & jnp.any(weights)
+    in_range = all_hold([within("points", points, -np.inf), within("weights", weights)])
+    return in_range & jnp.all(jnp.abs(labels) == 1) & jnp.any(weights)
 
 
 def _numbers(name: str, value: object) -> Array | np.ndarray:
     """Floats: in NumPy unless traced, so that float64 survives where JAX's default is float32."""
-    if any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(value)):
+    if is_traced(value):
         return as_floats(jnp.asarray(value))
     try:
         numbers = concrete(value)

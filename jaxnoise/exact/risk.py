@@ -10,17 +10,19 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
-from jaxnoise.core.checks import as_floats, check_range, concrete
+from jaxnoise.core.checks import are_finite, as_floats, check_range, concrete, nan_unless
 from jaxnoise.core.compiling import compiled
+from jaxnoise.core.rows import Rows
 from jaxnoise.exact.boundary import with_default_boundary
-from jaxnoise.exact.losses import ZERO_ONE, Loss, get_loss
+from jaxnoise.exact.losses import ZERO_ONE, ExactLoss, get_loss
 from jaxnoise.exact.population import TIES, Population
-from jaxnoise.models.base import Params
-from jaxnoise.noise.base import Noise, nan_unless, within
-from jaxnoise.noise.composite import NoiseLike, get
+from jaxnoise.models.loss import Params
+from jaxnoise.noise.base import Noise, as_written, exact
+from jaxnoise.noise.columns import Columns
+from jaxnoise.noise.combined import NoiseLike, get
 from jaxnoise.noise.labels import NoNoise
 from jaxnoise.noise.law import Variables
-from jaxnoise.noise.rows import Columns, Training
+from jaxnoise.noise.user_noise import fingerprinted
 
 Numbers = ArrayLike | Sequence[ArrayLike]
 
@@ -65,14 +67,14 @@ def get_noise(population: Population, noise: NoiseLike | None) -> Noise:
     """The noise that `noise` stands for, checked against the population."""
     if noise is None:
         return NoNoise()
-    noise = with_default_boundary(population, get(noise))
-    if not noise.has_law:
-        raise ValueError(
-            f"The noise {noise.name} can only be sampled, so it has no exact risk; use a sweep."
-        )
+    noise = exact(with_default_boundary(population, get(noise)), "exact risk")
     rows = jax.tree.map(as_floats, population.rows(population.points.dtype))
-    columns = Columns.of(population.points, population.features, population.groups or ())
-    return noise.as_written(rows, columns).traced(*population.points.shape)
+    bound = as_written(noise, rows, columns_of(population))
+    return fingerprinted(bound, rows.count, len(population.features), rows.classes)
+
+
+def columns_of(population: Population) -> Columns:
+    return Columns.of(population.points, population.features, population.groups or ())
 
 
 def checked_classifier(
@@ -92,9 +94,9 @@ def checked_classifier(
 
 @functools.partial(compiled, static=["variables"])
 def _risk(
-    loss: Loss, rows: Training, noise: Noise, variables: Variables, coef: Array, intercept: Array
+    loss: ExactLoss, rows: Rows, noise: Noise, variables: Variables, coef: Array, intercept: Array
 ) -> Array:
     coef, intercept = coef.astype(rows.X.dtype), intercept.astype(rows.X.dtype)
-    told = loss.informed(rows, noise)
-    value = told.risk(told.law(rows, noise, variables), coef, intercept)
-    return nan_unless(within(coef) & within(intercept), value)
+    corrected = loss.with_rates_of(rows, noise)
+    value = corrected.risk(corrected.law(rows, noise, variables), coef, intercept)
+    return nan_unless(are_finite(coef, intercept), value)

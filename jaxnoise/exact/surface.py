@@ -9,17 +9,18 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
-from jaxnoise.core.checks import as_floats, check_range, concrete
+from jaxnoise.core.checks import as_floats, check_range, concrete, is_traced
 from jaxnoise.core.names import unknown
 from jaxnoise.exact import grid, run_lengths
+from jaxnoise.exact.boundary import with_default_boundary
 from jaxnoise.exact.grid import Axis
-from jaxnoise.exact.losses import ZERO_ONE, Loss, ZeroOne, get_loss
+from jaxnoise.exact.losses import ZERO_ONE, ExactLoss, ZeroOne, get_loss
 from jaxnoise.exact.population import TIES, Population
-from jaxnoise.exact.risk import Numbers, checked_classifier, get_noise
-from jaxnoise.models.base import Params
-from jaxnoise.noise.base import Noise
+from jaxnoise.exact.risk import Numbers, checked_classifier, columns_of, get_noise
+from jaxnoise.models.loss import Params
+from jaxnoise.noise.base import Noise, exact
 from jaxnoise.noise.calibrate import RATE_TOLERANCE, unreachable
-from jaxnoise.noise.composite import NoiseLike, as_list, get
+from jaxnoise.noise.combined import NoiseLike, as_list, get
 from jaxnoise.noise.law import Distribution
 
 
@@ -97,9 +98,8 @@ def at_rates(population: Population, noise: NoiseLike, rates: Numbers) -> list[N
         raise ValueError(f"rates must list values; its shape is {rates.shape}.")
     check_range("rates", rates)
     rows = jax.tree.map(as_floats, population.rows(population.points.dtype))
-    like = noise if noise.has_rate or not noise.has_law else noise.calibrated(rows, rates[0])
-    checked = get_noise(population, like)
-    scaled = [(checked if noise.has_rate else noise).calibrated(rows, rate) for rate in rates]
+    checked = get_noise(population, with_a_rate(population, noise, rates[0]))
+    scaled = [checked.calibrated(rows, rate) for rate in rates]
     for one, rate in zip(scaled, rates, strict=True):
         reached = concrete([rate, one.expected_rate(rows)])
         if reached is not None and not abs(reached[1] - reached[0]) <= RATE_TOLERANCE:
@@ -107,12 +107,23 @@ def at_rates(population: Population, noise: NoiseLike, rates: Numbers) -> list[N
     return scaled
 
 
+def with_a_rate(population: Population, noise: Noise, rate: Array) -> Noise:
+    """The noise as it is written, or if it has no rate, at this one."""
+    if noise.has_rate:
+        return noise
+    placed = exact(with_default_boundary(population, noise), "exact risk").bind(
+        columns_of(population)
+    )
+    return placed.calibrated(
+        jax.tree.map(as_floats, population.rows(population.points.dtype)), rate
+    )
+
+
 def _stack(*leaves: ArrayLike) -> Array | np.ndarray:
-    traced = any(isinstance(leaf, jax.core.Tracer) for leaf in leaves)
-    return jnp.array(leaves) if traced else np.array(leaves, float)
+    return jnp.array(leaves) if is_traced(leaves) else np.array(leaves, float)
 
 
-def axes_of(population: Population, loss: Loss, over: Sequence[str]) -> tuple[Axis, ...]:
+def axes_of(population: Population, loss: ExactLoss, over: Sequence[str]) -> tuple[Axis, ...]:
     count = len(population.features)
     known: dict[str, Axis] = {f"b{j + 1}": j for j in range(count)}
     known |= {"c": count, "intercept": count} | {name: name for name in loss.learned()}

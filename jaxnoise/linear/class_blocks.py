@@ -12,13 +12,12 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 from jax import Array
-from jax.typing import ArrayLike, DTypeLike
+from jax.typing import DTypeLike
 
+from jaxnoise.core.design import dot
 from jaxnoise.core.pytree import cast
-from jaxnoise.linear.class_objective import ClassObjective
-from jaxnoise.linear.design import dot
 from jaxnoise.linear.factorisation import direct_solve
-from jaxnoise.linear.objective import Objective, Stiffness
+from jaxnoise.linear.problem import MulticlassProblem, PenaltyHessian, Problem
 from jaxnoise.linear.schedule import Stage
 from jaxnoise.linear.systems import FLOAT32_ALPHA, Measurement, Solve, System
 
@@ -29,23 +28,23 @@ class Blocks(NamedTuple):
     """A matrix, or its inverse, for each class. There may be just one, which stands for all."""
 
     matrices: Array
-    counts: Array  # each class's expected mass, which sets the learned parameters' curvature
+    counts: Array  # each class's expected weight, which sets the learned parameters' curvature
 
 
-def as_classes(objective: Objective) -> ClassObjective:
-    assert isinstance(objective, ClassObjective)
-    return objective
+def as_multiclass(problem: Problem) -> MulticlassProblem:
+    assert isinstance(problem, MulticlassProblem)
+    return problem
 
 
-def has_float32_route(objective: Objective) -> bool:
+def has_float32_route(problem: Problem) -> bool:
     """Compiling one beside float64's pays in a study, and not for one fit."""
-    return objective.axis is not None and objective.mass.dtype != jnp.float32
+    return problem.axis is not None and problem.dtype != jnp.float32
 
 
-def is_delicate(objective: Objective, stage: Stage) -> Array:
+def is_delicate(problem: Problem, stage: Stage) -> Array:
     """Whether so little holds the fit that its curvature may be nearly singular."""
-    gain = objective.design.gain
-    weak = stage.alpha < FLOAT32_ALPHA * objective.mass.sum()
+    gain = problem.design.gain
+    weak = stage.alpha < FLOAT32_ALPHA * problem.total_weight
     return weak | jnp.any((gain > 0) & (gain < 1e-12))
 
 
@@ -55,29 +54,29 @@ class ClassBlocks(System):
 
     lockstep = True
 
-    def block(self, objective: Objective) -> int:
+    def block(self, problem: Problem) -> int:
         rows, most = (
-            len(objective.weights),
-            max(256, SCORES_A_BLOCK // as_classes(objective).classes),
+            len(problem.weights),
+            max(256, SCORES_A_BLOCK // problem.rows.classes.count),
         )
         return math.ceil(rows / math.ceil(rows / most))
 
-    def blank(self, objective: Objective) -> Blocks:
-        classes, size = as_classes(objective).classes, len(objective.design.gain)
-        matrices = jnp.zeros((classes, *self._shape(size)), objective.mass.dtype)
+    def blank(self, problem: Problem) -> Blocks:
+        classes, size = problem.rows.classes.count, len(problem.design.gain)
+        matrices = jnp.zeros((classes, *self._shape(size)), problem.dtype)
         return Blocks(matrices, jnp.zeros(classes, matrices.dtype))
 
     def _shape(self, size: int) -> tuple[int, ...]:
         return size, size
 
-    def cost(self, objective: Objective) -> int:
+    def cost(self, problem: Problem) -> int:
         """Of new inverses, in gradients."""
-        return 2 + math.ceil(len(objective.design.gain) / 8)
+        return 2 + math.ceil(len(problem.design.gain) / 8)
 
-    def _sums(self, part: ClassObjective, bends: Array, dtype: DTypeLike) -> Array:
-        return part.design.grams(bends, dtype)
+    def _sums(self, part: MulticlassProblem, curvatures: Array, dtype: DTypeLike) -> Array:
+        return part.design.grams(curvatures, dtype)
 
-    def _inverse(self, block: Array, added: Stiffness) -> Array:
+    def _inverse(self, block: Array, added: PenaltyHessian) -> Array:
         matrix = block + added.matrix()
         inverse = direct_solve(matrix, jnp.eye(len(matrix), dtype=matrix.dtype))
         rough = jnp.diag(_reciprocal(jnp.diagonal(matrix)))  # if rounding left it indefinite
@@ -87,74 +86,75 @@ class ClassBlocks(System):
         return dot(vectors, inverse)
 
     def curvature(
-        self, objective: Objective, theta: Array, stage: Stage, pooled: bool = False
+        self, problem: Problem, theta: Array, stage: Stage, pooled: bool = False
     ) -> Blocks:
         """`pooled` gives only the classes' mean, which is all there is to know at θ = 0."""
 
         def summed_in(dtype: DTypeLike) -> Blocks:
-            def sums(part: ClassObjective) -> Blocks:
-                bends, counts = part.bends(theta)
-                bends = bends.mean(0, keepdims=True) if pooled else bends
-                return Blocks(self._sums(part, bends, dtype), counts)
+            def sums(part: MulticlassProblem) -> Blocks:
+                curvatures, counts = part.curvatures(theta)
+                curvatures = curvatures.mean(0, keepdims=True) if pooled else curvatures
+                return Blocks(self._sums(part, curvatures, dtype), counts)
 
-            return as_classes(objective).summed(sums, self.block(objective))
+            return as_multiclass(problem).summed(sums, self.block(problem))
 
-        if pooled or not has_float32_route(objective):
+        if pooled or not has_float32_route(problem):
             return summed_in(theta.dtype)
         routes = (functools.partial(summed_in, dtype) for dtype in (theta.dtype, jnp.float32))
-        return jax.lax.cond(objective.anywhere(is_delicate(objective, stage)), *routes)
+        return jax.lax.cond(problem.anywhere(is_delicate(problem, stage)), *routes)
 
-    def inverses(self, objective: Objective, curvature: Blocks, added: Stiffness) -> Blocks:
-        size, count = len(objective.design.gain), as_classes(objective).classes
+    def inverses(self, problem: Problem, curvature: Blocks, added: PenaltyHessian) -> Blocks:
+        size, count = len(problem.design.gain), problem.rows.classes.count
         added = added._replace(diagonal=added.diagonal[:size], factors=added.factors[:, :size])
         inverses = jax.vmap(lambda block: self._inverse(block, added))(curvature.matrices)
         return curvature._replace(matrices=jnp.broadcast_to(inverses, (count, *inverses.shape[1:])))
 
     def precondition(
-        self, objective: Objective, inverses: Blocks, theta: Array, added: Stiffness, vectors: Array
+        self,
+        problem: Problem,
+        inverses: Blocks,
+        theta: Array,
+        added: PenaltyHessian,
+        vectors: Array,
     ) -> Array:
         """The inverse curvature times each row of `vectors`, in one pass over the blocks."""
-        objective = as_classes(objective)
-        coefficients, raw = jax.vmap(objective.split)(vectors)
-        each = jax.vmap(objective.by_class)(jax.vmap(objective.centred)(coefficients))
+        problem = as_multiclass(problem)
+        coefficients, free = jax.vmap(problem.split)(vectors)
+        each = jax.vmap(problem.by_class)(jax.vmap(problem.centred)(coefficients))
         solved = jax.vmap(self._times, (0, 1), 1)(inverses.matrices, each)
-        coefficients = jax.vmap(objective.centred)(solved)
-        if not raw.size:
+        coefficients = jax.vmap(problem.centred)(solved)
+        if not free.size:
             return coefficients
-        bend = objective.select(
-            lambda model: model.raw_bend(objective.split(theta)[1], inverses.counts)
-        )
-        bend += objective.split(added.diagonal)[1]
-        return jnp.hstack([coefficients, raw * _reciprocal(bend)[None, :]])
+        learned = problem.loss.parameters.curvature(problem.split(theta)[1], inverses.counts)
+        learned += problem.split(added.diagonal)[1]
+        return jnp.hstack([coefficients, free * _reciprocal(learned)[None, :]])
 
     def loss_and_gradient(
-        self, objective: Objective, theta: Array, rough: Array | None = None
+        self, problem: Problem, theta: Array, rough: Array | None = None
     ) -> tuple[Array, Array]:
         """If `rough`, which is the same in all lanes, each block of rows is taken in float32."""
 
         def found_in(dtype: DTypeLike) -> tuple[Array, Array]:
-            def sums(part: ClassObjective) -> tuple[Array, Array]:
+            def sums(part: MulticlassProblem) -> tuple[Array, Array]:
                 return cast(cast(part, dtype).slopes(theta.astype(dtype))[:2], theta.dtype)
 
-            return as_classes(objective).summed(sums, self.block(objective))
+            return as_multiclass(problem).summed(sums, self.block(problem))
 
-        if rough is None or not has_float32_route(objective):
+        if rough is None or not has_float32_route(problem):
             return found_in(theta.dtype)
         return jax.lax.cond(rough, lambda: found_in(jnp.float32), lambda: found_in(theta.dtype))
 
-    def measure(
-        self, objective: Objective, theta: Array, stage: Stage, wanted: ArrayLike = True
-    ) -> Measurement:
-        curvature = self.curvature(objective, theta, stage), theta
-        return Measurement(*self.loss_and_gradient(objective, theta), curvature)
+    def measure(self, problem: Problem, theta: Array, stage: Stage) -> Measurement:
+        curvature = self.curvature(problem, theta, stage), theta
+        return Measurement(*self.loss_and_gradient(problem, theta), curvature)
 
     def solver(
-        self, objective: Objective, curvature: tuple[Blocks, Array], added: Stiffness, far: Array
+        self, problem: Problem, curvature: tuple[Blocks, Array], added: PenaltyHessian, far: Array
     ) -> Solve:
         """The blocks are never indefinite, and so need no damping."""
         blocks, theta = curvature
-        inverses = self.inverses(objective, blocks, added)
-        return lambda v, _: self.precondition(objective, inverses, theta, added, v[None, :])[0]
+        inverses = self.inverses(problem, blocks, added)
+        return lambda v, _: self.precondition(problem, inverses, theta, added, v[None, :])[0]
 
 
 @dataclass(frozen=True)
@@ -163,16 +163,16 @@ class ClassDiagonal(ClassBlocks):
 
     uses_pairs = False
 
-    def cost(self, objective: Objective) -> int:
+    def cost(self, problem: Problem) -> int:
         return 2
 
     def _shape(self, size: int) -> tuple[int, ...]:
         return (size,)
 
-    def _sums(self, part: ClassObjective, bends: Array, dtype: DTypeLike) -> Array:
-        return jax.vmap(part.design.gram_diagonal)(bends)
+    def _sums(self, part: MulticlassProblem, curvatures: Array, dtype: DTypeLike) -> Array:
+        return jax.vmap(part.design.gram_diagonal)(curvatures)
 
-    def _inverse(self, block: Array, added: Stiffness) -> Array:
+    def _inverse(self, block: Array, added: PenaltyHessian) -> Array:
         dense = 0 if added.dense is None else jnp.diagonal(added.dense)
         return _reciprocal(block + added.diagonal + added.factors[0] ** 2 + dense)
 

@@ -8,10 +8,10 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
+from jaxnoise.core.design import dot
 from jaxnoise.core.types import EitherArray
-from jaxnoise.linear.design import dot
 from jaxnoise.linear.factorisation import DAMPING, direct_solve
-from jaxnoise.linear.objective import Coordinates, Objective
+from jaxnoise.linear.problem import Coordinates, Problem
 from jaxnoise.linear.schedule import Stage
 from jaxnoise.linear.steps import penalised
 
@@ -57,42 +57,45 @@ def coordinates(centre: Array, gain: Array, extent: Array) -> Coordinates:
     return Coordinates(jnp.append(gain, 0), jnp.append(-centre * gain, 1), jnp.append(extent, 0))
 
 
-def stopped_short(objective: Objective, X: Array, theta: Array, stage: Stage) -> Array:
+def stopped_short(problem: Problem, X: Array, theta: Array, stage: Stage) -> Array:
     """Whether extreme cells left the gradient far from 0, against the size of the terms in it.
 
     The steps cannot tell, since their matrix may have lost the other rows in its rounding.
     """
 
     def check() -> Array:
-        loss, gradient, slopes = objective.slopes(theta, stage.smoothing)
-        whole = penalised(objective, theta, stage, loss, gradient)[1]
-        whole, pull = (objective.by_class(objective.split(v)[0]) for v in (whole, whole - gradient))
-        unit, shift, _ = objective.coordinates
-        rows = jnp.pad(X, ((0, 0), (0, 1))) * unit + shift * objective.design.gain[-1]
-        rows = jnp.where(objective.weights[:, None] > 0, rows, 0)
+        loss, gradient, slopes = problem.slopes(theta, stage.smoothing)
+        whole = penalised(problem, theta, stage, loss, gradient)[1]
+        whole, of_penalty = (
+            problem.by_class(problem.split(v)[0]) for v in (whole, whole - gradient)
+        )
+        unit, shift, _ = problem.coordinates
+        rows = jnp.pad(X, ((0, 0), (0, 1))) * unit + shift * problem.design.gain[-1]
+        rows = jnp.where(problem.weights[:, None] > 0, rows, 0)
         farthest = jnp.abs(rows).max(1)
         allowed = jnp.maximum(jnp.where(stage.smooth, 0.01, 0.1), 10 * jnp.sqrt(stage.tol))
 
         def exceeds(gradient: Array, rows: Array) -> Array:
             # Of all the classes together, since one that stands apart has next to no terms.
-            sizes = dot(jnp.abs(slopes).sum(0), jnp.abs(rows)) + jnp.abs(pull).sum(0)
+            sizes = dot(jnp.abs(slopes).sum(0), jnp.abs(rows)) + jnp.abs(of_penalty).sum(0)
             return jnp.any(jnp.abs(gradient).max(0) > allowed * sizes)
 
-        # The extreme rows' terms can drown the others'. So look again, across those rows.
+        # The extreme rows' terms can hide the others'. So look again, across those rows.
         largest, which = jax.lax.top_k(farthest, min(len(rows), MOST_EXTREME_ROWS))
         extreme = jnp.where(largest[:, None] > EXTREME, rows[which] / largest[:, None], 0)
         along = direct_solve(dot(extreme, extreme.T), dot(extreme, whole.T))
         ordinary = jnp.where(farthest[:, None] > EXTREME, 0, rows)
         return exceeds(whole, rows) | exceeds(whole - dot(along.T, extreme), ordinary)
 
-    return jax.lax.cond(objective.coordinates.extent.max() > EXTREME, check, lambda: False)
+    return jax.lax.cond(problem.coordinates.extent.max() > EXTREME, check, lambda: False)
 
 
-def drowned(squeeze: ArrayLike, stage: Stage, mass: Array) -> Array:
+def lost_in_scaling(smallest_scale: ArrayLike, stage: Stage, weight: Array) -> Array:
     """Whether standardising lost a column's ordinary values, where they would have counted.
 
-    `squeeze` is their size once an extreme cell has set the scale. A penalty makes them irrelevant.
+    `smallest_scale` is their size once an extreme cell has set the scale. A penalty makes them
+    irrelevant.
     """
-    signal, penalty = jnp.square(squeeze), stage.alpha / mass
-    lost = signal + penalty < 10 * DAMPING[mass.dtype.name]
+    signal, penalty = jnp.square(smallest_scale), stage.alpha / weight
+    lost = signal + penalty < 10 * DAMPING[weight.dtype.name]
     return (signal < EXTREME**-2) & lost & (signal > stage.tol * penalty)

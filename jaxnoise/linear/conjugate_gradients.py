@@ -9,9 +9,9 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from jaxnoise.linear.design import dot
+from jaxnoise.core.design import dot
 from jaxnoise.linear.factorisation import direct_solve
-from jaxnoise.linear.objective import Objective, Stiffness
+from jaxnoise.linear.problem import PenaltyHessian, Problem
 from jaxnoise.linear.schedule import Stage
 from jaxnoise.linear.systems import Measurement, Solve, System
 
@@ -39,44 +39,42 @@ class ConjugateGradients(System):
     max_iterations: int = 60
     uses_pairs = False
 
-    def blank(self, objective: Objective) -> RowCurvature:
-        border = jnp.zeros((len(objective.model.initial_raw()), objective.size))
-        return RowCurvature(0 * objective.weights, border.astype(objective.mass.dtype))
+    def blank(self, problem: Problem) -> RowCurvature:
+        border = jnp.zeros((problem.loss.parameters.count, problem.size))
+        return RowCurvature(0 * problem.weights, border.astype(problem.dtype))
 
-    def measure(
-        self, objective: Objective, theta: Array, stage: Stage, wanted: ArrayLike = True
-    ) -> Measurement:
-        terms = objective.terms(theta, stage.smoothing)
-        curvature = RowCurvature(terms.curvature[0][0], objective.border(terms))
-        return Measurement(*objective.loss_and_gradient(terms), curvature)
+    def measure(self, problem: Problem, theta: Array, stage: Stage) -> Measurement:
+        terms = problem.terms(theta, stage.smoothing)
+        curvature = RowCurvature(terms.curvature[0][0], problem.border(terms))
+        return Measurement(*problem.loss_and_gradient(terms), curvature)
 
-    def of_squares(self, objective: Objective) -> tuple[RowCurvature, Array]:
-        curvature = self.blank(objective)._replace(rows=objective.weights)
-        return curvature, _diagonal(objective, curvature)
+    def of_squares(self, problem: Problem) -> tuple[RowCurvature, Array]:
+        curvature = self.blank(problem)._replace(rows=problem.weights)
+        return curvature, _diagonal(problem, curvature)
 
     def preconditioner(
-        self, objective: Objective, curvature: RowCurvature, added: Stiffness, diagonal: Array
+        self, problem: Problem, curvature: RowCurvature, added: PenaltyHessian, diagonal: Array
     ) -> Operator:
         return lambda vector: vector / diagonal
 
     def solver(
-        self, objective: Objective, curvature: RowCurvature, added: Stiffness, far: Array
+        self, problem: Problem, curvature: RowCurvature, added: PenaltyHessian, far: Array
     ) -> Solve:
-        diagonal = _diagonal(objective, curvature) + added.diagonal + (added.factors**2).sum(0)
+        diagonal = _diagonal(problem, curvature) + added.diagonal + (added.factors**2).sum(0)
 
         def solve(vector: Array, damping: ArrayLike) -> Array:
             damped = added._replace(diagonal=added.diagonal + damping)
             sizes = jnp.where(diagonal + damping > 1e-30, diagonal + damping, 1)
-            precondition = self.preconditioner(objective, curvature, damped, sizes)
-            return self._iterate(objective, curvature, damped, precondition, vector, far)
+            precondition = self.preconditioner(problem, curvature, damped, sizes)
+            return self._iterate(problem, curvature, damped, precondition, vector, far)
 
         return solve
 
     def _iterate(
         self,
-        objective: Objective,
+        problem: Problem,
         curvature: RowCurvature,
-        added: Stiffness,
+        added: PenaltyHessian,
         precondition: Operator,
         vector: Array,
         far: Array,
@@ -84,18 +82,18 @@ class ConjugateGradients(System):
         """Written out because the stop must be on the preconditioned residual, which is free of
         the columns' scales; `jax.scipy.sparse.linalg.cg` stops on the plain one.
         """
-        design, (rows, border) = objective.design.rough(), curvature
+        design, (rows, border) = problem.design.rough(), curvature
 
         def times(vector: Array) -> Array:
-            head, tail = objective.split(vector)
+            head, tail = problem.split(vector)
             product = design.project(rows * design.scores(head)) + dot(tail, border[:, : len(head)])
             return jnp.hstack([product, dot(border, vector)]) + added.times(vector)
 
         def iterate(state: _Iterate) -> _Iterate:
             product = times(state.direction)
-            bend = jnp.sum(state.direction * product)
-            indefinite = bend < -1e-6 * state.error
-            length = state.error / jnp.maximum(bend, 1e-12 * state.error)
+            along = jnp.sum(state.direction * product)
+            indefinite = along < -1e-6 * state.error
+            length = state.error / jnp.maximum(along, 1e-12 * state.error)
             length = jnp.where(indefinite, jnp.nan, length)
             residual = state.residual - length * product
             steepest = precondition(residual)
@@ -131,15 +129,15 @@ class SharedPreconditioner(ConjugateGradients):
     lockstep = True
 
     def preconditioner(
-        self, objective: Objective, curvature: RowCurvature, added: Stiffness, diagonal: Array
+        self, problem: Problem, curvature: RowCurvature, added: PenaltyHessian, diagonal: Array
     ) -> Operator:
         def mean(part: Array) -> Array:
-            return jax.lax.pmean(jnp.where(jnp.isfinite(part), part, 0), objective.axis)
+            return jax.lax.pmean(jnp.where(jnp.isfinite(part), part, 0), problem.axis)
 
         def scaling(part: Array) -> Array:  # the table and its pairs are the same in every lane
             return mean(part) if part.ndim == 1 else part
 
-        typical, count = jax.tree.map(scaling, objective.design), len(objective.design.gain)
+        typical, count = jax.tree.map(scaling, problem.design), len(problem.design.gain)
         block = typical.gram(mean(jnp.abs(curvature.rows)), diagonal.dtype)
         block += jax.tree.map(mean, added).matrix()[:count, :count]
         inverse = direct_solve(block, jnp.eye(count, dtype=block.dtype))
@@ -149,7 +147,7 @@ class SharedPreconditioner(ConjugateGradients):
         )
 
 
-def _diagonal(objective: Objective, curvature: RowCurvature) -> Array:
+def _diagonal(problem: Problem, curvature: RowCurvature) -> Array:
     """The size of each entry on the diagonal."""
-    head = objective.design.rough().gram_diagonal(jnp.abs(curvature.rows))
+    head = problem.design.rough().gram_diagonal(jnp.abs(curvature.rows))
     return jnp.hstack([head, jnp.abs(jnp.diagonal(curvature.border, len(head)))])

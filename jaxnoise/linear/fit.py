@@ -1,6 +1,5 @@
 """One fit, as a pure function."""
 
-import dataclasses
 from typing import Any, NamedTuple
 
 import jax
@@ -9,33 +8,34 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from jaxnoise import models
-from jaxnoise.core.checks import are_labels, as_floats, check_range, check_rows, check_single
+from jaxnoise.core.checks import Requirement, all_hold, as_floats, check, check_single, within
 from jaxnoise.core.compiling import compiled
-from jaxnoise.core.keywords import switch
-from jaxnoise.core.pytree import pytree, static
+from jaxnoise.core.design import Design, Scaled, dot
+from jaxnoise.core.keywords import check_switches
+from jaxnoise.core.labels import Labels
+from jaxnoise.core.pytree import cast, pytree, replace, static
+from jaxnoise.core.rows import Rows
 from jaxnoise.core.types import OptimizerLike
-from jaxnoise.core.user_function import Traced
-from jaxnoise.linear import conditioning, solvers
-from jaxnoise.linear.class_objective import ClassObjective
+from jaxnoise.core.user_function import UserFunction
+from jaxnoise.linear import conditioning
 from jaxnoise.linear.conjugate_gradients import ConjugateGradients
-from jaxnoise.linear.design import Design, Scaled, dot
-from jaxnoise.linear.diagnosis import diagnose, overruled, trouble
+from jaxnoise.linear.fitted import Fit
 from jaxnoise.linear.implicit import implicit_minimiser, with_derivative_of_value
 from jaxnoise.linear.in_place import InPlace
-from jaxnoise.linear.limit import Outcomes, averaged
-from jaxnoise.linear.objective import Objective, objective_for
-from jaxnoise.linear.optimizers import traced_optimizer
-from jaxnoise.linear.path import Solution
-from jaxnoise.linear.pilot import self_informed
-from jaxnoise.linear.result import Fit, ManyClassFit
+from jaxnoise.linear.limit import averaged
+from jaxnoise.linear.optimizers import fingerprinted_optimizer
+from jaxnoise.linear.pilot import with_estimated_rates
+from jaxnoise.linear.problem import Problem
 from jaxnoise.linear.schedule import Schedule, Stage, stages_for
+from jaxnoise.linear.solve import MAX_STEPS, OPTIMIZER_MAX_STEPS, Workload, solve, solver_for
 from jaxnoise.linear.status import Status, last_that_holds
-from jaxnoise.linear.steps import TrustRegion
-from jaxnoise.linear.systems import Direct
-from jaxnoise.models.base import Model, ModelLike, Params
-from jaxnoise.models.classes import for_classes
-from jaxnoise.noise.base import Training
-from jaxnoise.noise.composite import NoiseLike
+from jaxnoise.linear.systems import Sampled
+from jaxnoise.models.corrected_losses import CorrectedSquared
+from jaxnoise.models.correction import require_rates, with_rates
+from jaxnoise.models.loss import Loss, ModelLike, Params
+from jaxnoise.models.user_loss import fingerprinted
+from jaxnoise.noise.columns import Columns
+from jaxnoise.noise.combined import NoiseLike
 
 
 class _Start(NamedTuple):
@@ -46,14 +46,18 @@ class _Start(NamedTuple):
 
 @pytree
 class _Settings:
-    alpha: Array
-    beta: Array
+    alpha: Any
+    beta: Any
     max_steps: ArrayLike
     tol: ArrayLike | None
-    optimizer: Traced | None
+    optimizer: UserFunction | None
     start: _Start | None
     fit_intercept: bool = static()
     penalize_intercept: bool = static()
+
+    def requirements(self) -> list[Requirement]:
+        sizes = [within(name, getattr(self, name)) for name in ("alpha", "beta", "tol")]
+        return [*sizes, within("max_steps", self.max_steps, 1)]
 
 
 def fit(
@@ -100,37 +104,35 @@ def fit(
         max_steps: for each of those stages; 200 by default, or 5,000 with `optimizer`.
         tol: stop when the objective is predicted to fall by less than this share of itself.
     """
-    check_rows(X, y, weights, classes)
     check_single(alpha=alpha, beta=beta, tol=tol, max_steps=max_steps)
-    for name, value in (("alpha", alpha), ("beta", beta), ("tol", tol)):
-        check_range(name, value)
-    check_range("max_steps", max_steps, 1)
-    model = for_classes(models.get(model), classes and int(classes))
-    names, X = getattr(X, "columns", None), as_floats(X)
-    if max_steps is None:
-        max_steps = solvers.MAX_STEPS if optimizer is None else solvers.OPTIMIZER_MAX_STEPS
-    weights = jnp.ones(len(X), X.dtype) if weights is None else weights
-    y, weights, alpha, beta = (as_floats(x).astype(X.dtype) for x in (y, weights, alpha, beta))
+    check_switches(fit_intercept=fit_intercept, penalize_intercept=penalize_intercept)
+    rows = Rows.checked(X, y, weights, Labels.of(classes))
+    loss, features = models.get(model).for_classes(rows.classes), rows.X.shape[1]
+    shape = (*rows.classes.score_shape, features)
+    size = rows.classes.score_count * (features + 1) + loss.parameters.count
+    usual_steps = MAX_STEPS if optimizer is None else OPTIMIZER_MAX_STEPS
     settings = _Settings(
-        alpha.reshape(()),
-        beta.reshape(()),
-        max_steps,
-        tol,
-        None if optimizer is None else traced_optimizer(optimizer),
-        None if init is None else _as_start(init, (*_lines(model), X.shape[1])),
-        switch("`fit_intercept`", fit_intercept),
-        switch("`penalize_intercept`", penalize_intercept),
+        alpha=alpha,
+        beta=beta,
+        max_steps=usual_steps if max_steps is None else max_steps,
+        tol=tol,
+        optimizer=None if optimizer is None else fingerprinted_optimizer(optimizer, size),
+        start=None if init is None else _as_start(init, shape),
+        fit_intercept=bool(fit_intercept),
+        penalize_intercept=bool(penalize_intercept),
     )
-    rows = Outcomes(X, y[None, :], weights[None, :])
-    if noise is not None:
-        model, rows = averaged(model, noise, Training(X, y, weights), names)
-    result = ManyClassFit if classes else Fit
-    return result(**_fit(model.traced(), rows, settings), model=model.astype(X.dtype))
-
-
-def _lines(model: Model) -> tuple[int, ...]:
-    """The shape of the intercept."""
-    return (model.classes,) if model.classes else ()
+    check(settings.requirements())
+    alpha, beta = (as_floats(value).astype(rows.dtype).reshape(()) for value in (alpha, beta))
+    if noise is None:
+        require_rates(loss, ", or give the `noise`")
+        if isinstance(loss, CorrectedSquared):
+            check(loss.requirements_on(X, 1.0 if weights is None else weights))
+    else:
+        columns = Columns.of(X, getattr(X, "columns", None), classes=rows.classes)
+        rates, rows = averaged(noise, rows, columns, loss.quadratic)
+        loss = with_rates(loss, rates)
+    found = _fit(fingerprinted(loss), rows, replace(settings, alpha=alpha, beta=beta))
+    return Fit(**found, model=cast(loss, rows.dtype))
 
 
 def _as_start(init: Any, shape: tuple[int, ...]) -> _Start:
@@ -147,98 +149,94 @@ def _as_start(init: Any, shape: tuple[int, ...]) -> _Start:
 
 
 @compiled
-def _fit(model: Model, rows: Outcomes, settings: _Settings) -> dict[str, Any]:
-    X, model = rows.X, self_informed(model, *rows[:3]).astype(rows.X.dtype)
-    system = solvers.system_for_fit(model, len(X), X.shape[1] + 1)
-    system = system if rows.scatter is None or model.classes else Direct()
-    in_place = not (isinstance(system, Direct) or model.classes)
+def _fit(loss: Loss, rows: Rows, settings: _Settings) -> dict[str, Any]:
+    loss, (count, features) = with_estimated_rates(loss, rows), rows.X.shape
+    # A scatter is a dense matrix, which only the systems of a small table take.
+    work = (
+        Workload(count, features + 1, "alone") if rows.scatter is None else Workload(1, 1, "alone")
+    )
+    solver = solver_for(loss, work, settings.optimizer)
+    in_place = isinstance(solver.system, ConjugateGradients | Sampled)
     if not in_place:
-        X = jnp.where(jnp.isfinite(X) | (rows.weights[:, None] > 0), X, 0)
-    objective = _objective(model, rows._replace(X=X), settings, in_place)
+        rows = rows.with_features(
+            jnp.where(jnp.isfinite(rows.X) | (rows.weights[:, None] > 0), rows.X, 0)
+        )
+    problem = _problem(loss, rows, settings, in_place)
 
     # The solver is not differentiated: the minimiser's derivative follows from its gradient of 0.
-    fixed, given = jax.lax.stop_gradient((objective, settings))
-    if isinstance(system, ConjugateGradients) and isinstance(fixed.design, InPlace):
-        fixed = dataclasses.replace(fixed, design=fixed.design.for_many_products(fixed.weights))
+    fixed, given, solver = jax.lax.stop_gradient((problem, settings, solver))
+    if isinstance(solver.system, ConjugateGradients) and isinstance(fixed.design, InPlace):
+        fixed = fixed.with_rows(design=fixed.design.for_many_products(fixed.weights))
     stages, ends = stages_for(
-        model,
+        loss,
         [(given.alpha, [given.beta])],
-        X.dtype,
+        rows.dtype,
         tol=given.tol,
         symmetric_first=given.start is None,
         rounded=given.optimizer is None,
     )
-    packed = jnp.array([list(stage) for stage in stages], X.dtype)
-    schedule = Schedule(packed, len(stages), jnp.array(ends), bool(model.convex), given.max_steps)
-    solver = solvers.solver_for(model, TrustRegion(system), given.optimizer)
-    path = solver.solve(fixed, schedule, given.start and _theta_of(given.start, fixed))
-    solution, stage = Solution.unpack(path[-1]), Stage.unpack(packed[-1])
-
-    status = diagnose(fixed, solution, stage)
-    short = conditioning.stopped_short(fixed, jax.lax.stop_gradient(X), solution.theta, stage)
-    status = last_that_holds(
-        status, [(short & (status == Status.CONVERGED), Status.ILL_CONDITIONED)]
+    schedule = Schedule.of(
+        stages, ends, rows.dtype, from_zero=bool(loss.convex), max_steps=given.max_steps
     )
-    status = overruled(status, trouble(fixed))
-    valid = _is_valid(model, rows, given)
+    solution = solve(fixed, schedule, solver, given.start and _theta_of(given.start, fixed)).at(0)
+    short = conditioning.stopped_short(
+        fixed, jax.lax.stop_gradient(rows.X), solution.theta, Stage.unpack(schedule.stages[-1])
+    )
 
+    requirements = [*given.requirements(), *loss.requirements()]
+    valid = all_hold([*requirements, within("weights", rows.label_weights, -jnp.inf)])
+    valid &= rows.have_valid_labels()
     found = jnp.where(valid, solution.theta, jnp.nan)
     # A negative weight keeps its numbers, so that a difference can be taken across a weight of 0.
-    valid &= jnp.all(rows.mass >= 0)
-    theta = implicit_minimiser(found, objective, settings.alpha, settings.beta)
-    value = fixed.summed(lambda part: part.data_loss(found), system.block(fixed))
+    valid &= jnp.all(rows.label_weights >= 0)
+    reasons = [
+        (short & (solution.status == Status.CONVERGED), Status.ILL_CONDITIONED),
+        (~valid, Status.INVALID_INPUT),
+    ]
+
+    theta = implicit_minimiser(found, problem, settings.alpha, settings.beta)
+    value = fixed.summed(lambda part: part.data_loss(found), solver.system.block(fixed))
     value += fixed.penalty(found, given.alpha, given.beta)
-    coefficients, raw = objective.split(theta)
+    coefficients, free = problem.split(theta)
     # The minimiser is centred already, but its derivative is not.
-    coefficients = objective.centred(coefficients).reshape(*_lines(model), -1)
-    unit = jnp.broadcast_to(objective.coordinates.unit, coefficients.shape)
+    coefficients = problem.centred(coefficients).reshape(*rows.classes.score_shape, -1)
+    unit = jnp.broadcast_to(problem.coordinates.unit, coefficients.shape)
     return {
         "coef": (coefficients * unit)[..., :-1],
-        "intercept": dot(coefficients, objective.coordinates.intercept) * settings.fit_intercept,
-        "params": model.constrain(raw),
-        "objective": with_derivative_of_value(
-            value, theta, objective, settings.alpha, settings.beta
-        ),
-        "steps": Solution.unpack(path).steps.sum(dtype=jnp.int32),
-        "status": last_that_holds(status, [(~valid, Status.INVALID_INPUT)]),
+        "intercept": dot(coefficients, problem.coordinates.intercept) * settings.fit_intercept,
+        "params": problem.loss.parameters.constrain(free),
+        "objective": with_derivative_of_value(value, theta, problem, settings.alpha, settings.beta),
+        "steps": solution.steps,
+        "status": last_that_holds(solution.status, reasons),
     }
 
 
-def _objective(model: Model, rows: Outcomes, settings: _Settings, in_place: bool) -> Objective:
-    X, labels, mass, scatter = rows
+def _problem(loss: Loss, rows: Rows, settings: _Settings, in_place: bool) -> Problem:
+    """On centred and scaled columns, which leave the objective as it is."""
+    X, scatter = rows.X, rows.scatter
     centre, gain, extent = conditioning.centre_and_gain(
         *jax.lax.stop_gradient((X, rows.weights)), centred=settings.fit_intercept
     )
     if settings.optimizer is not None:  # which must see the user's own coefficients
         centre, gain, extent = jnp.zeros_like(centre), jnp.ones_like(gain), extent / gain
-    unit = jnp.append(gain, settings.fit_intercept)
-    design: Design = InPlace(X, centre, unit)
+    design: Design = InPlace(X, centre, jnp.append(gain, 1))
     if not in_place:
-        design = Scaled.of((X - centre) * gain).rescaled(jnp.sign(unit))
-    anchored = settings.fit_intercept and (settings.penalize_intercept or not model.bounded_below)
-    coordinates = conditioning.coordinates(centre, gain, extent)
+        design = Scaled.of((X - centre) * gain)
     if scatter is not None:
         scatter = jnp.pad(scatter * jnp.outer(gain, gain), (0, 1))
-    given = model, design, labels, mass, len(X), coordinates, float(anchored)
-    kind = ClassObjective if model.classes else Objective
-    return objective_for(kind(*given, scatter=scatter))
+    return Problem.of(
+        loss=loss,
+        rows=replace(rows, design=design, scatter=scatter),
+        fit_intercept=settings.fit_intercept,
+        penalize_intercept=settings.penalize_intercept,
+        coordinates=conditioning.coordinates(centre, gain, extent),
+    )
 
 
-def _theta_of(start: _Start, objective: Objective) -> Array:
-    unit, reader, _ = objective.coordinates
+def _theta_of(start: _Start, problem: Problem) -> Array:
+    unit, reader, _ = problem.coordinates
     scaled = jnp.atleast_2d(start.coef) / unit[None, :-1]
-    intercept = (start.intercept - jnp.sum(reader[None, :-1] * scaled, 1)) * objective.design.gain[
-        -1
-    ]
-    raw = objective.model.unconstrain(start.params)
-    return jnp.hstack([jnp.column_stack([scaled, intercept]).ravel(), *raw]).astype(unit.dtype)
-
-
-def _is_valid(model: Model, rows: Outcomes, settings: _Settings) -> Array:
-    """What `fit` checks of its arguments where they are not traced."""
-    tol = 0 if settings.tol is None else settings.tol
-    sizes = (jnp.abs(rows.mass), settings.alpha, settings.beta, tol, settings.max_steps - 1)
-    valid = jnp.all(are_labels(rows.labels, model.classes) | (rows.mass == 0)) & model.in_range()
-    for size in map(jnp.asarray, sizes):
-        valid &= jnp.all(jnp.isfinite(size) & (size >= 0))
-    return valid
+    intercept = start.intercept - jnp.sum(reader[None, :-1] * scaled, 1)
+    intercept *= problem.design.gain[-1]
+    free = problem.loss.parameters.unconstrain(start.params)
+    return jnp.hstack([jnp.column_stack([scaled, intercept]).ravel(), *free]).astype(unit.dtype)

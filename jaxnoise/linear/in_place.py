@@ -6,8 +6,8 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import DTypeLike
 
+from jaxnoise.core.design import Design, Pick, dot
 from jaxnoise.core.pytree import pytree
-from jaxnoise.linear.design import Design, Pick, dot
 
 
 @pytree

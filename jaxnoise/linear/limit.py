@@ -1,87 +1,71 @@
 """The rows of the limit: every outcome of a noise, weighted by its chance."""
 
 import functools
-from collections.abc import Iterable
-from typing import NamedTuple
 
 import jax.numpy as jnp
 from jax import Array
 
-from jaxnoise.core.checks import are_labels
+from jaxnoise.core.checks import all_hold, nan_unless
 from jaxnoise.core.compiling import compiled
-from jaxnoise.models.base import Model
-from jaxnoise.models.many_classes import SquaredErrors
-from jaxnoise.models.margins import Squared
-from jaxnoise.noise.base import Columns, Noise, Training, TrueRates, nan_unless
-from jaxnoise.noise.composite import NoiseLike, get
+from jaxnoise.core.design import Plain
+from jaxnoise.core.pytree import replace
+from jaxnoise.core.rates import NoiseRates
+from jaxnoise.core.rows import Rows
+from jaxnoise.noise.base import ExactNoise, as_written, exact
+from jaxnoise.noise.columns import Columns
+from jaxnoise.noise.combined import NoiseLike, get
 from jaxnoise.noise.law import Variables, check_size
+from jaxnoise.noise.user_noise import fingerprinted
 
 
-class Outcomes(NamedTuple):
-    """Rows, with the labels that each may carry."""
+def outcomes(noise: ExactNoise, rows: Rows, variables: Variables, quadratic: bool) -> Rows:
+    """What a calibrated noise makes of the rows. A `quadratic` loss needs only their centres.
 
-    X: Array  # (rows, features)
-    labels: Array  # (outcomes, rows)
-    mass: Array  # (outcomes, rows)
-    scatter: Array | None = None  # (features, features), where a row is a mean of noisy ones
-
-    @property
-    def weights(self) -> Array:
-        return self.mass.sum(0)
-
-
-def outcomes(noise: Noise, rows: Training, variables: Variables, quadratic: bool) -> Outcomes:
-    """What a calibrated noise makes of the rows. A `quadratic` loss needs only their centres."""
-    flipped = noise.with_flipped_labels(rows)
+    Each outcome carries every label. Any scatter is over the features alone.
+    """
     if quadratic:
-        points, mass, scatter = noise.centres(flipped, variables)
+        points, weights, scatter = noise.centres(rows, variables)
     else:
-        points, mass, scatter = noise.distribution(flipped, variables)
+        points, weights, scatter = noise.distribution(rows, variables)
         if scatter is not None:
             raise ValueError(
                 f"The noise {noise.name} has no finite list of outcomes, so its limit is exact "
                 "only for squared loss. For other losses use a sweep."
             )
-    each = jnp.arange(noise.classes) if noise.classes else jnp.array([-1, 1])
-    labels = jnp.broadcast_to(each[:, None].astype(mass.dtype), mass.T.shape)
-    return Outcomes(points, labels, mass.T, scatter)
+    labels = jnp.broadcast_to(
+        jnp.asarray(rows.classes.codes[:, None], weights.dtype), weights.T.shape
+    )
+    return Rows(Plain(points), labels, weights.T, rows.classes, scatter=scatter)
 
 
 def averaged(
-    model: Model, noise: NoiseLike, rows: Training, names: Iterable[object] | None
-) -> tuple[Model, Outcomes]:
-    """The model, told the noise's rates, and the rows on which its fit is the limit."""
-    noise, (count, features) = get(noise).for_classes(model.classes), rows.X.shape
-    if not noise.has_law:
-        raise ValueError(
-            f"The noise {noise.name} can only be sampled, so it has no exact limit; use a sweep, "
-            "or write it with jn.noise.from_probability."
-        )
-    columns = Columns.of(rows.X, range(features) if names is None else names)
-    noise = noise.as_written(_without_blanks(rows, model.classes), columns)
-    variables, quadratic = noise.variables(rows.X), isinstance(model, Squared | SquaredErrors)
+    noise: NoiseLike, rows: Rows, columns: Columns, quadratic: bool
+) -> tuple[NoiseRates, Rows]:
+    """The noise's rates, and the rows on which a fit is the limit of fits to noisy copies."""
+    bound = as_written(exact(get(noise), "exact limit"), _without_blanks(rows), columns)
+    variables = bound.variables(rows.X)
     if not quadratic:
-        check_size(count, features, variables)
-    rates, noisy = _averaged(noise.traced(count, features), rows, variables, quadratic)
-    return model.informed(rates), noisy
+        check_size(*rows.shape, variables)
+    return _averaged(fingerprinted(bound, *rows.shape, rows.classes), rows, variables, quadratic)
 
 
 @functools.partial(compiled, static=["variables", "quadratic"])
 def _averaged(
-    noise: Noise, rows: Training, variables: Variables, quadratic: bool
-) -> tuple[TrueRates, Outcomes]:
-    rows = _without_blanks(rows, noise.classes)
-    placed = noise.calibrated(rows, None)
-    noisy = outcomes(placed, rows, variables, quadratic)
-    valid = noise.is_valid(rows) & jnp.all(are_labels(rows.y, noise.classes))
-    return placed.true_rates(rows), noisy._replace(mass=nan_unless(valid, noisy.mass))
-
-
-def _without_blanks(rows: Training, classes: int | None) -> Training:
-    """A row of no weight may hold anything, so another stands in for one that is not a row."""
-    X, y, weights = rows[:3]
-    blank = (weights == 0) & ~(jnp.isfinite(X).all(1) & are_labels(y, classes))
-    other = weights.argmax()
-    return rows._replace(
-        X=jnp.where(blank[:, None], X[other][None, :], X), y=jnp.where(blank, y[other], y)
+    noise: ExactNoise, rows: Rows, variables: Variables, quadratic: bool
+) -> tuple[NoiseRates, Rows]:
+    rows = _without_blanks(rows)
+    calibrated = exact(noise.calibrated(rows, None), "exact limit")
+    noisy = outcomes(calibrated, rows, variables, quadratic)
+    valid = all_hold(noise.requirements(rows)) & rows.have_valid_labels()
+    return calibrated.rates(rows), replace(
+        noisy, label_weights=nan_unless(valid, noisy.label_weights)
     )
+
+
+def _without_blanks(rows: Rows) -> Rows:
+    """A row of no weight may hold anything, so another stands in for one that is not a row."""
+    X, y = rows.X, rows.y
+    blank = (rows.weights == 0) & ~(jnp.isfinite(X).all(1) & rows.classes.are_codes(y))
+    other: Array = rows.weights.argmax()
+    filled = rows.with_features(jnp.where(blank[:, None], X[other][None, :], X))
+    return filled.with_labels(jnp.where(blank, y[other], y))

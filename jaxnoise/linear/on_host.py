@@ -10,8 +10,10 @@ from jax import Array
 
 from jaxnoise.core.compiling import compiled
 from jaxnoise.linear.fit import fit
-from jaxnoise.linear.result import Fit
-from jaxnoise.models.base import Model, Params
+from jaxnoise.linear.fitted import Fit
+from jaxnoise.models.corrected_losses import CorrectedSquared
+from jaxnoise.models.loss import Loss, Params
+from jaxnoise.models.user_loss import fingerprinted
 
 ROW_STEP, FEATURE_STEP = 256, 16
 
@@ -33,18 +35,18 @@ def padded_rows(
 
 
 def padded_fit(
-    model: Model, X: np.ndarray, y: np.ndarray, weights: np.ndarray, **options: Any
+    model: Loss, X: np.ndarray, y: np.ndarray, weights: np.ndarray, **options: Any
 ) -> Fit:
     """`fit`, giving NumPy arrays."""
     features = X.shape[1]
-    widen = not model.counts_features and options.get("optimizer") is None
+    widen = not isinstance(model, CorrectedSquared) and options.get("optimizer") is None
     X, y, weights = padded_rows(X, y, weights, widen)
     with jax.enable_x64(True):
         fitted = jax.device_get(fit(model, X, y, weights=weights, **options))
     return dataclasses.replace(fitted, coef=fitted.coef[..., :features])
 
 
-def pointwise(model: Model, method: str, params: Params, *columns: np.ndarray) -> np.ndarray:
+def pointwise(model: Loss, method: str, params: Params, *columns: np.ndarray) -> np.ndarray:
     """`model.method(*columns, params)`, for a method that treats each row alone.
 
     The rows are on the last axis.
@@ -53,9 +55,9 @@ def pointwise(model: Model, method: str, params: Params, *columns: np.ndarray) -
     repeated = np.arange(round_up(rows, ROW_STEP)) % rows
     padded = [np.asarray(column, float)[..., repeated] for column in columns]
     with jax.enable_x64(True):
-        return np.array(_call(method, model.traced(), params, padded))[:rows]
+        return np.array(_call(method, fingerprinted(model), params, padded))[..., :rows]
 
 
 @functools.partial(compiled, static=["method"])
-def _call(method: str, model: Model, params: Params, columns: list[Array]) -> Array:
+def _call(method: str, model: Loss, params: Params, columns: list[Array]) -> Array:
     return getattr(model, method)(*columns, params)

@@ -12,10 +12,10 @@ from jax import Array
 from jaxnoise.core.names import build
 from jaxnoise.core.pytree import pytree, select, static
 from jaxnoise.core.types import Optimizer, OptimizerLike, PyTree, Scalar
-from jaxnoise.core.user_function import Traced
-from jaxnoise.linear.objective import Objective
+from jaxnoise.core.user_function import UserFunction
+from jaxnoise.linear.problem import Problem
 from jaxnoise.linear.schedule import Stage
-from jaxnoise.linear.steps import Progress, Turn, damped_step, penalised, stiffness
+from jaxnoise.linear.steps import Progress, Turn, damped_step, penalised, penalty_and_prior_hessian
 from jaxnoise.linear.systems import System
 
 if TYPE_CHECKING:
@@ -41,26 +41,24 @@ class OptaxStepper:
     been bettered in `PATIENCE` steps has nothing left to gain.
     """
 
-    optimizer: Traced
+    optimizer: UserFunction  # of no arguments, which gives the optimizer
     system: System = static()
 
     def start(
-        self, objective: Objective, theta: Array, stage: Stage, last: Descent | None = None
+        self, problem: Problem, theta: Array, stage: Stage, last: Descent | None = None
     ) -> Descent:
-        inner = self.optimizer.tree.transformation.init(theta)
+        inner = self.optimizer().init(theta)
         return Descent(Progress.none_yet(theta), theta, inner, jnp.int32(0))
 
-    def advance(self, objective: Objective, stage: Stage, state: Descent, turn: Turn) -> Descent:
+    def advance(self, problem: Problem, stage: Stage, state: Descent, turn: Turn) -> Descent:
         def value_of(theta: Array) -> Array:
-            return objective.value(theta, stage.alpha, stage.beta)
+            return problem.value(theta, stage.alpha, stage.beta)
 
         def step(count: Array, state: Descent) -> Descent:
             last, theta = state.progress, state.trial
             value, gradient = jax.value_and_grad(value_of)(theta)
-            gradient = jnp.where(stage.frozen & objective.is_learned(), 0, gradient)
-            updates, inner = update(
-                self.optimizer.tree.transformation, gradient, state.inner, theta, value, value_of
-            )
+            gradient = jnp.where(stage.frozen & problem.is_learned(), 0, gradient)
+            updates, inner = update(self.optimizer(), gradient, state.inner, theta, value, value_of)
             progress = select(value <= last.value, last._replace(best=theta, value=value), last)
             idle = jnp.where(value < last.value, 0, state.idle + 1)
             stepped = Descent(progress._replace(steps=last.steps + 1), theta + updates, inner, idle)
@@ -68,13 +66,14 @@ class OptaxStepper:
 
         state = jax.lax.fori_loop(0, STEPS_PER_CHECK, step, state)
         best, value, last_gain, _, steps = state.progress
-        loss, gradient, curvature = self.system.measure(objective, best, stage)
-        _, gradient = penalised(objective, best, stage, loss, gradient)
-        added, far = stiffness(objective, best, gradient, stage), last_gain / jnp.abs(value)
-        solve = self.system.solver(objective, curvature, added, far)
-        newton, _ = damped_step(
-            solve, gradient, jnp.full_like(value, jnp.inf), turn.live, objective
+        loss, gradient, curvature = self.system.measure(problem, best, stage)
+        _, gradient = penalised(problem, best, stage, loss, gradient)
+        added, far = (
+            penalty_and_prior_hessian(problem, best, gradient, stage),
+            last_gain / jnp.abs(value),
         )
+        solve = self.system.solver(problem, curvature, added, far)
+        newton, _ = damped_step(solve, gradient, jnp.full_like(value, jnp.inf), turn.live, problem)
         gain = -jnp.sum(gradient * newton) / 2
         settled = ~stage.smooth & (state.idle >= PATIENCE) & (gain < NEAR * jnp.abs(value))
         gain, newton = select(settled, (0 * gain, 0 * newton), (gain, newton))
@@ -105,12 +104,7 @@ def update(
         ) from error
 
 
-@pytree
-class _Optimizer:
-    transformation: "GradientTransformationExtraArgs" = static()
-
-
-def traced_optimizer(optimizer: OptimizerLike) -> Traced:
+def as_optimizer(optimizer: OptimizerLike) -> "GradientTransformationExtraArgs":
     """From an optax transformation, or its name and options: `adam:learning_rate=0.05`."""
     import optax
 
@@ -120,20 +114,28 @@ def traced_optimizer(optimizer: OptimizerLike) -> Traced:
         raise ValueError(
             f"optimizer must be an optax optimizer, such as optax.adam(0.05), not {optimizer!r}."
         )
-    return Traced.of(_Optimizer(optax.with_extra_args_support(optimizer)), _probe)
+    return optax.with_extra_args_support(optimizer)
+
+
+def fingerprinted_optimizer(optimizer: OptimizerLike, size: int) -> UserFunction:
+    """For a θ of this size."""
+    transformation = as_optimizer(optimizer)
+    function = UserFunction.of(lambda: transformation, arguments=0)
+    return function.fingerprinted(lambda make: trial_step(make(), jnp.ones(size)))
 
 
 def named_optimizer(spec: str, **options: object) -> Optimizer:
     return build("optimizer", spec, _named(), **options)
 
 
-def _probe(optimizer: _Optimizer) -> PyTree:
-    return probe_optimizer(optimizer.transformation, jnp.ones(3))
+def trial_step(optimizer: "GradientTransformationExtraArgs", point: PyTree) -> PyTree:
+    """All that an optimizer computes on weights like these."""
 
+    def value_of(point: PyTree) -> Array:
+        return sum(map(jnp.sum, jax.tree.leaves(point)), jnp.zeros((), jnp.float32))
 
-def probe_optimizer(transformation: "GradientTransformationExtraArgs", theta: Array) -> PyTree:
-    state = transformation.init(theta)
-    return state, update(transformation, theta, state, theta, theta.sum(), jnp.sum)
+    state = optimizer.init(point)
+    return state, update(optimizer, point, state, point, value_of(point), value_of)
 
 
 def _named() -> dict[str, Callable[..., Optimizer]]:
@@ -157,5 +159,6 @@ def _named() -> dict[str, Callable[..., Optimizer]]:
     return {
         name.replace("_", "-"): checked(name, make)
         for name, make in vars(optax).items()
-        if inspect.isfunction(make) and make.__module__ == optax.adam.__module__
+        if inspect.isfunction(function := getattr(make, "func", make))  # nadam is a partial
+        and function.__module__ == optax.adam.__module__
     }

@@ -5,10 +5,11 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 from jax import Array
+from jax.typing import ArrayLike
 
 from jaxnoise.core.pytree import pytree, select
 from jaxnoise.core.types import PyTree
-from jaxnoise.linear.objective import Objective, Stiffness
+from jaxnoise.linear.problem import PenaltyHessian, Problem
 from jaxnoise.linear.schedule import Schedule, Stage
 from jaxnoise.linear.status import Status, last_that_holds
 from jaxnoise.linear.steps import Progress, Stepper, Turn
@@ -58,21 +59,21 @@ class Iterative:
     def system(self) -> System:
         return self.stepper.system
 
-    def solve(self, objective: Objective, schedule: Schedule, start: Array | None = None) -> Array:
+    def path(self, problem: Problem, schedule: Schedule, start: Array | None = None) -> Array:
         """A packed `Solution` for each stage."""
         stepper, count = self.stepper, schedule.length
-        start = starting_point(objective, self.system, schedule) if start is None else start
+        start = starting_point(problem, self.system, schedule) if start is None else start
 
         def advance(walk: _Walk) -> _Walk:
             stage, live = Stage.unpack(walk.stage), walk.at < count
             steps_left = schedule.max_steps - walk.stepper.progress.steps
             state = stepper.advance(
-                objective, stage, walk.stepper, Turn(walk.clock, steps_left, live)
+                problem, stage, walk.stepper, Turn(walk.clock, steps_left, live)
             )
-            status = status_of(objective, stage, state.progress)
+            status = status_of(problem, stage, state.progress)
             done = (status != Status.STEP_LIMIT) | (state.progress.steps >= schedule.max_steps)
             if self.system.lockstep:
-                done = ~objective.anywhere(~done)
+                done = ~problem.anywhere(~done)
             end = select(status == Status.CONVERGED, stepper.final(state, stage), state.progress)
             # A slot is written at every step, and is right after the last.
             ended = Solution(end.best, end.step, end.value, end.steps, status).packed()
@@ -82,7 +83,7 @@ class Iterative:
         def follow(walk: _Walk, stage: Stage, done: Array) -> _Walk:
             """Where a stage is done, start the next. Where it began badly, start it again."""
             progress, retreat = walk.stepper.progress, jnp.asarray(False)
-            if objective.model.initial_raw():
+            if problem.loss.parameters.start:
                 rival = Solution.unpack(walk.slots[stage.fallback])
                 retreat = (stage.fallback > 0) & (progress.steps == 1)
                 retreat &= ~(progress.value <= rival.value) & (walk.at < count)
@@ -91,65 +92,69 @@ class Iterative:
             stage = Stage.unpack(row)
             origin = walk.slots[jnp.where(retreat, stage.fallback, stage.start), : len(start)]
             origin += stage.extrapolation * (origin - walk.slots[stage.before, : len(start)])
-            fresh = stepper.start(objective, origin, stage, walk.stepper)
+            fresh = stepper.start(problem, origin, stage, walk.stepper)
             # The step that showed a start to be bad still counts, and so retreats only once.
             steps = jnp.where(retreat, progress.steps, 0)
             fresh = fresh._replace(progress=fresh.progress._replace(steps=steps))
             state = select((done | retreat) & (index < count), fresh, walk.stepper)
             return _Walk(
-                index, row, state, walk.slots, walk.clock + 1, objective.anywhere(index < count)
+                index, row, state, walk.slots, walk.clock + 1, problem.anywhere(index < count)
             )
 
         slots = jnp.tile(jnp.pad(start, (0, len(start) + 3)), (len(schedule.stages) + 2, 1))
-        state = stepper.start(objective, start, Stage.unpack(schedule.stages[0]))
-        own = objective.in_each_lane((jnp.int32(0), schedule.stages[0], state, slots))
+        state = stepper.start(problem, start, Stage.unpack(schedule.stages[0]))
+        own = problem.in_each_lane((jnp.int32(0), schedule.stages[0], state, slots))
         first = _Walk(*own, clock=jnp.int32(0), running=jnp.asarray(True))
         final = jax.lax.while_loop(lambda walk: walk.running, advance, first)
         return final.slots[1:-1]
 
 
-def starting_point(objective: Objective, system: System, schedule: Schedule) -> Array:
-    zero = jnp.zeros(objective.size, objective.mass.dtype)
-    if objective.starts_at_zero or objective.model.convex:
+def starting_point(problem: Problem, system: System, schedule: Schedule) -> Array:
+    zero = jnp.zeros(problem.size, problem.dtype)
+    # With K scores, the first step from 0 is itself the least-squares fit.
+    if problem.loss.convex or problem.loss.classes.score_shape:
         start = zero
     elif isinstance(schedule.from_zero, bool):
-        start = zero if schedule.from_zero else ridge_fit(objective, system)
+        start = zero if schedule.from_zero else ridge_fit(problem, system)
     else:
-        start = jax.lax.cond(schedule.from_zero, lambda: zero, lambda: ridge_fit(objective, system))
-    raw = jnp.array(objective.model.initial_raw(), zero.dtype)
-    return jnp.hstack([objective.split(start)[0], raw])
+        start = jax.lax.cond(schedule.from_zero, lambda: zero, lambda: ridge_fit(problem, system))
+    free = jnp.array(problem.loss.parameters.start, zero.dtype)
+    return jnp.hstack([problem.split(start)[0], free])
 
 
-def ridge_fit(objective: Objective, system: System) -> Array:
+def ridge_fit(problem: Problem, system: System) -> Array:
     """Least squares, with a ridge that only keeps it stable."""
-    curvature, diagonal = system.of_squares(objective)
-    target = objective.summed(
-        lambda part: part.design.project(part.weighted(lambda y: y)), system.block(objective)
+    curvature, diagonal = system.of_squares(problem)
+    target = problem.summed(
+        lambda part: part.design.project(part.weighted(lambda y: y)), system.block(problem)
     )
-    ridge = Stiffness(1e-3 * diagonal, jnp.zeros((0, objective.size), target.dtype))
-    target = jnp.pad(target, (0, objective.size - len(target)))
-    return system.solver(objective, curvature, ridge, jnp.zeros((), target.dtype))(target, 0.0)
+    ridge = PenaltyHessian(1e-3 * diagonal, jnp.zeros((0, problem.size), target.dtype))
+    target = jnp.pad(target, (0, problem.size - len(target)))
+    return system.solver(problem, curvature, ridge, jnp.zeros((), target.dtype))(target, 0.0)
 
 
-def is_negligible(gain: Array, value: Array, mass: Array, tol: Array) -> Array:
+def is_negligible(gain: Array, value: Array, weight: Array, tol: ArrayLike) -> Array:
     """The floor lets a fit stop whose objective tends to 0."""
-    return jnp.abs(gain) <= tol * jnp.maximum(jnp.abs(value), 1e-4 * mass)
+    return jnp.abs(gain) <= tol * jnp.maximum(jnp.abs(value), 1e-4 * weight)
 
 
-def status_of(objective: Objective, stage: Stage, progress: Progress) -> Array:
+def status_of(problem: Problem, stage: Stage, progress: Progress) -> Array:
     """Why the stage may end now; STEP_LIMIT while it should go on."""
-    mass, (coefficients, raw) = objective.mass.sum(), objective.split(progress.best)
+    weight, (coefficients, free) = problem.total_weight, problem.split(progress.best)
     # One extreme cell can hold all of its column's curvature, and so hide what the other rows have
     # to gain, until its score has gone far out. Until then each step moves that score by about 1.
-    extent = jnp.resize(objective.coordinates.extent, coefficients.shape)
-    moving = jnp.abs(objective.split(progress.step)[0]) * extent > 0.1
+    extent = jnp.resize(problem.coordinates.extent, coefficients.shape)
+    moving = jnp.abs(problem.split(progress.step)[0]) * extent > 0.1
     hidden = (stage.alpha > 0) & jnp.any(moving & (jnp.abs(coefficients) * extent < 1e3))
-    runaway = objective.model.has_prior & jnp.any(jnp.abs(raw) > jnp.log(RUNAWAY))
-    unpenalised = (stage.alpha == 0) | (not objective.positive_penalty)
+    runaway = problem.loss.parameters.has_prior & jnp.any(jnp.abs(free) > jnp.log(RUNAWAY))
+    unpenalised = (stage.alpha == 0) | (problem.inflation is not None)
     reasons = [
-        (is_negligible(progress.gain, progress.value, mass, stage.tol) & ~hidden, Status.CONVERGED),
+        (
+            is_negligible(progress.gain, progress.value, weight, stage.tol) & ~hidden,
+            Status.CONVERGED,
+        ),
         ((stage.beta == 0) & runaway, Status.RUNAWAY_LAM),
         (~jnp.isfinite(progress.value), Status.NON_FINITE),
-        (unpenalised & (progress.value < -1e3 * mass), Status.UNBOUNDED),
+        (unpenalised & (progress.value < -1e3 * weight), Status.UNBOUNDED),
     ]
     return last_that_holds(jnp.int32(Status.STEP_LIMIT), reasons)

@@ -1,76 +1,94 @@
 """Out-of-fold logistic regression, and the flip rates that its scores suggest."""
 
-import dataclasses
-
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxnoise.linear.class_objective import ClassObjective
-from jaxnoise.linear.design import Design, Scaled
-from jaxnoise.linear.objective import Coordinates, Objective
+from jaxnoise.core.design import Design, Scaled
+from jaxnoise.core.labels import BINARY
+from jaxnoise.core.pytree import replace
+from jaxnoise.core.rates import NoiseRates
+from jaxnoise.core.rows import Rows
 from jaxnoise.linear.path import Solution
+from jaxnoise.linear.problem import Coordinates, Problem
 from jaxnoise.linear.schedule import Schedule, stages_for
-from jaxnoise.linear.solvers import MAX_STEPS, solver_for, system_for_fit
-from jaxnoise.linear.steps import TrustRegion
+from jaxnoise.linear.solve import MAX_STEPS, Workload, solver_for
 from jaxnoise.models import named
-from jaxnoise.models.base import Model
-from jaxnoise.models.many_classes import Forward
+from jaxnoise.models.correction import Estimated, source_of, with_rates
+from jaxnoise.models.loss import Loss
 from jaxnoise.noise.estimates import Estimate, from_scores
 
 FOLDS = 5
 ALPHA = 8.0  # on standardised columns and weights of mean 1; tuning it gained nothing
 ROUNDS = 2  # for three classes or more; a third gained nothing at 200 rows
+FEWEST_DISTINCT = 10 * FOLDS  # rows. With fewer, equal rows are the table's nature and no copies.
 
 
-def self_informed(model: Model, X: Array, labels: Array, mass: Array) -> Model:
-    """The model, told what these rows suggest if it is one that estimates its rates."""
-    if not model.estimates_rates:
-        return model
-    return model.informed(estimate_from_table(X, labels, mass, model.classes).rates(model.classes))
+def estimates_its_rates(loss: Loss | None) -> bool:
+    return loss is not None and isinstance(source_of(loss), Estimated)
 
 
-def estimate_from_table(X: Array, labels: Array, mass: Array, classes: int | None) -> Estimate:
-    """For columns in any units. `labels` and `mass` are (outcomes, rows), as in an `Objective`."""
-    X, mass = jax.lax.stop_gradient((X, mass))
-    counted = (mass.sum(0) > 0)[:, None]
+def refuse_estimated_rates(loss: Loss, what: str) -> None:
+    if estimates_its_rates(loss):
+        raise ValueError(
+            f"{what} has no sample from which {loss.name} could estimate the rates. "
+            "Use a sweep, or forward-logistic, which is told the true ones."
+        )
+
+
+def with_estimated_rates(loss: Loss, rows: Rows) -> Loss:
+    """The loss, given the rates that these rows suggest if it is one that estimates them."""
+    return (
+        with_rates(loss, as_rates(estimate_from_table(rows))) if estimates_its_rates(loss) else loss
+    )
+
+
+def as_rates(estimate: Estimate) -> NoiseRates:
+    return NoiseRates(estimate.transition, jnp.zeros((), estimate.transition.dtype))
+
+
+def estimate_from_table(rows: Rows) -> Estimate:
+    """For columns in any units."""
+    rows = jax.lax.stop_gradient(rows)
+    counted = (rows.weights > 0)[:, None]
     # Less one of its own rows, a constant column is 0 exactly.
-    centred = jnp.where(counted, X - X[counted.argmax()][None, :], 0)
+    centred = jnp.where(counted, rows.X - rows.X[counted.argmax()][None, :], 0)
     extent = jnp.abs(centred).max(0, keepdims=True)
-    return estimate(Scaled.of(centred / jnp.where(extent > 0, extent, 1)), labels, mass, classes)
+    design = Scaled.of(centred / jnp.where(extent > 0, extent, 1))
+    return estimate(replace(rows, design=design, scatter=None))
 
 
-def estimate(
-    design: Design, labels: Array, mass: Array, classes: int | None, axis: str | None = None
-) -> Estimate:
+def estimate(rows: Rows, axis: str | None = None) -> Estimate:
     """It depends neither on the order of the rows nor on the scale of any column."""
-    if classes == 2:
-        labels, classes = 2 * labels - 1, None
-    mass = mass * jnp.sum(mass.sum(0) > 0, dtype=mass.dtype) / mass.sum()
-    values = np.arange(classes) if classes else np.array([-1, 1])
-    by_class = jnp.sum((labels[None] == values[:, None, None]) * mass[None], 1)
-    plain, deviations = Coordinates.as_given(design), _deviations(design, mass.sum(0))
-    coordinates = plain._replace(unit=plain.unit * deviations)
-    rest = design, labels, mass, mass.shape[1], coordinates, 0.0, axis
-    folds = _folds(design, deviations, by_class)
-    if classes is None:
-        logistic = named.get("logistic").astype(mass.dtype)
-        return from_scores(_out_of_fold(Objective(logistic, *rest), folds), by_class)
-    forward = Forward.untold(classes).astype(mass.dtype)
-    return _in_rounds(ClassObjective(forward, *rest), folds, by_class)
+    if rows.classes.count == 2:
+        rows = replace(
+            rows, labels=jnp.where(rows.labels > 0, 1, -1).astype(rows.dtype), classes=BINARY
+        )
+    mean_weight = rows.weights.sum() / jnp.sum(rows.weights > 0, dtype=rows.dtype)
+    rows = replace(rows, label_weights=rows.label_weights / mean_weight)
+    by_class = jnp.sum(jax.vmap(rows.classes.one_hot)(rows.labels) * rows.label_weights[:, None], 0)
+    plain, deviations = Coordinates.as_given(rows.design), _deviations(rows.design, rows.weights)
+    folds = _folds(rows, deviations, by_class)
 
+    def scores_of(loss: Loss) -> Array:
+        coordinates = plain._replace(unit=plain.unit * deviations)
+        return _out_of_fold(
+            Problem.of(loss=loss, rows=rows, coordinates=coordinates, axis=axis), folds
+        )
 
-def _in_rounds(objective: ClassObjective, folds: Array, by_class: Array) -> Estimate:
-    """Heavy flips blur a class into its destination. A fit that corrects for them parts the two."""
+    if rows.classes == BINARY:
+        return from_scores(scores_of(named.get("logistic")), by_class)
+    forward = named.get("auto-logistic").for_classes(rows.classes)
 
     def refined(_: Array, last: Estimate) -> Estimate:
-        model = dataclasses.replace(objective.model, transition=last.transition)  # type: ignore[type-var]
-        scores = _out_of_fold(dataclasses.replace(objective, model=model), folds)
+        """Heavy flips blur a class into its destination. A corrected fit parts the two."""
+        scores = scores_of(with_rates(forward, as_rates(last)))
         return from_scores(jax.nn.log_softmax(scores, 0), by_class)
 
-    no_flips = Estimate(*[jnp.eye(objective.classes, dtype=by_class.dtype)] * 3)
-    return jax.lax.fori_loop(0, ROUNDS, refined, objective.in_each_lane(no_flips))
+    no_flips = Estimate(*[jnp.eye(rows.classes.count, dtype=rows.dtype)] * 3)
+    in_each_lane = Problem.of(loss=forward, rows=rows, axis=axis).in_each_lane
+    return jax.lax.fori_loop(0, ROUNDS, refined, in_each_lane(no_flips))
 
 
 def _deviations(design: Design, weights: Array) -> Array:
@@ -81,26 +99,41 @@ def _deviations(design: Design, weights: Array) -> Array:
     return jnp.sqrt(jnp.where(variances > 1e-5 * squares + 1e-30, variances, 1))
 
 
-def _folds(design: Design, deviations: Array, by_class: Array) -> Array:
-    """Each class's rows are dealt out in turn, in their order along one fixed direction."""
-    along = design.scores(jnp.cos(jnp.arange(len(deviations), dtype=deviations.dtype)) / deviations)
-    group = jnp.where(by_class.sum(0) > 0, by_class.argmax(0), len(by_class))
-    order = jnp.lexsort((along, group))
-    return jnp.zeros_like(order).at[order].set(np.arange(len(order)) % FOLDS)
+def _folds(rows: Rows, deviations: Array, by_class: Array) -> Array:
+    """Each class's rows are dealt out in turn, in their order along one fixed direction.
+
+    The rows of a group, or else the copies of a row, then all join the first of them.
+    """
+    direction = jnp.cos(jnp.arange(len(deviations), dtype=deviations.dtype)) / deviations
+    counted, places = rows.weights > 0, np.arange(rows.count, dtype=np.int32)
+    along = rows.design.scores(direction)
+    order = jnp.lexsort((along, jnp.where(counted, by_class.argmax(0), len(by_class))))
+    dealt = jnp.zeros_like(places).at[order].set(places % FOLDS)
+
+    key = jnp.where(counted, along if rows.groups is None else rows.groups, jnp.inf)
+    order = jnp.lexsort((along, key))
+    rounding = 16 * jnp.finfo(along.dtype).eps * jnp.abs(along).max(where=counted, initial=0)
+    starts = jnp.diff(key[order], prepend=-jnp.inf) > (rounding if rows.groups is None else 0)
+    first = order[jax.lax.cummax(jnp.where(starts, places, 0))]
+    # Dealt again by their firsts' order, a few large groups still fill every fold.
+    by_group = (jnp.cumsum(starts, dtype=np.int32) - 1) % FOLDS
+    few = starts.sum() < FEWEST_DISTINCT
+    joined = jnp.where(few, dealt[order] if rows.groups is None else by_group, dealt[first])
+    return dealt.at[order].set(joined)
 
 
-def _out_of_fold(objective: Objective, folds: Array) -> Array:
-    model, dtype = objective.model, objective.mass.dtype
-    stages, ends = stages_for(model, [(ALPHA, [0.0])], dtype, tol=1e-6)
-    schedule = Schedule(jnp.array(np.array(stages, dtype)), 1, jnp.array(ends), True, MAX_STEPS)
-    system = system_for_fit(model, objective.mass.shape[1], len(objective.design.gain))
-    solver = solver_for(model, TrustRegion(system), None)
+def _out_of_fold(problem: Problem, folds: Array) -> Array:
+    loss, dtype = problem.loss, problem.dtype
+    stages, ends = stages_for(loss, [(ALPHA, [0.0])], dtype, tol=1e-6)
+    schedule = Schedule.of(stages, ends, dtype, from_zero=True, max_steps=MAX_STEPS)
+    schedule = schedule._replace(stages=jnp.asarray(schedule.stages))
+    solver = solver_for(loss, Workload(problem.rows.count, len(problem.design.gain), "alone"))
 
     def add(scores: Array, fold: Array) -> tuple[Array, None]:
         held = folds == fold
-        rest = dataclasses.replace(objective, mass=objective.mass * ~held[None, :])
-        theta = Solution.unpack(solver.solve(rest, schedule)[0]).theta
+        rest = problem.with_rows(label_weights=problem.rows.label_weights * ~held[None, :])
+        theta = Solution.unpack(solver.path(rest, schedule)[0]).theta
         return jnp.where(jnp.broadcast_to(held, scores.shape), rest.scores(theta), scores), None
 
-    blank = objective.scores(jnp.zeros(objective.size, dtype))
-    return jax.lax.scan(add, objective.in_each_lane(blank), jnp.arange(FOLDS))[0]
+    blank = problem.scores(jnp.zeros(problem.size, dtype))
+    return jax.lax.scan(add, problem.in_each_lane(blank), jnp.arange(FOLDS))[0]

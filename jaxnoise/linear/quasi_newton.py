@@ -8,11 +8,17 @@ from jax import Array
 
 from jaxnoise.core.pytree import pytree, select, static
 from jaxnoise.linear.class_blocks import Blocks, ClassBlocks, has_float32_route, is_delicate
-from jaxnoise.linear.objective import Objective
 from jaxnoise.linear.path import status_of
+from jaxnoise.linear.problem import Problem
 from jaxnoise.linear.schedule import Stage
 from jaxnoise.linear.status import Status
-from jaxnoise.linear.steps import Progress, Turn, penalised, stiffness
+from jaxnoise.linear.steps import (
+    Progress,
+    Turn,
+    backtracking_factor,
+    penalised,
+    penalty_and_prior_hessian,
+)
 
 UPDATES_A_STEP = 5  # which do about as much as one step of Newton's
 MEMORY = 8
@@ -59,39 +65,39 @@ class QuasiNewton:
 
     system: ClassBlocks = static()
 
-    def _period(self, objective: Objective) -> int:
+    def _period(self, problem: Problem) -> int:
         """The steps between new inverses, so that these take about a third of the time."""
-        return max(2, self.system.cost(objective) // 2)
+        return max(2, self.system.cost(problem) // 2)
 
     def start(
-        self, objective: Objective, theta: Array, stage: Stage, last: Descent | None = None
+        self, problem: Problem, theta: Array, stage: Stage, last: Descent | None = None
     ) -> Descent:
-        coefficients, raw = objective.split(theta)
+        coefficients, free = problem.split(theta)
         cold = jnp.all(coefficients == 0)
-        theta = jnp.hstack([objective.centred(coefficients), raw])
+        theta = jnp.hstack([problem.centred(coefficients), free])
         length = jnp.where(cold, FIRST_LENGTH, 1).astype(theta.dtype)
         search = Search(0 * theta, length, jnp.zeros((MEMORY, 2, len(theta)), theta.dtype))
-        inverses = self.system.blank(objective) if last is None else last.inverses
-        age = jnp.where(cold, 0, self._period(objective) // 2).astype(jnp.int32)
-        rough = has_float32_route(objective) & ~is_delicate(objective, stage)
+        inverses = self.system.blank(problem) if last is None else last.inverses
+        age = jnp.where(cold, 0, self._period(problem) // 2).astype(jnp.int32)
+        rough = has_float32_route(problem) & ~is_delicate(problem, stage)
         return Descent(Progress.none_yet(theta), search, inverses, age, rough)
 
-    def advance(self, objective: Objective, stage: Stage, state: Descent, turn: Turn) -> Descent:
+    def advance(self, problem: Problem, stage: Stage, state: Descent, turn: Turn) -> Descent:
         def unfinished(progress: Progress) -> Array:
-            return status_of(objective, stage, progress) == Status.STEP_LIMIT
+            return status_of(problem, stage, progress) == Status.STEP_LIMIT
 
         going = (state.progress.steps == 0) | unfinished(state.progress)
         going &= turn.live & (turn.steps_left > 0)
         may_be_rough = state.rough & (turn.steps_left > 1)
-        rough = objective.anywhere(going & may_be_rough)
+        rough = problem.anywhere(going & may_be_rough)
         going &= may_be_rough == rough  # a lane that is ready for float64 waits for the others
-        inverses = self._kept_fresh(objective, stage, state, going)
+        inverses = self._kept_fresh(problem, stage, state, going)
 
         def update(loop: _Updating) -> _Updating:
-            moved = self._update(objective, stage, loop.progress, loop.search, inverses, rough)
+            moved = self._update(problem, stage, loop.progress, loop.search, inverses, rough)
             progress, search = select(loop.going, moved, (loop.progress, loop.search))
             going = loop.going & unfinished(progress)
-            return _Updating(progress, search, loop.updates + 1, going, objective.anywhere(going))
+            return _Updating(progress, search, loop.updates + 1, going, problem.anywhere(going))
 
         first = _Updating(state.progress, state.search, jnp.int32(0), going, jnp.asarray(True))
         progress, search, *_ = jax.lax.while_loop(
@@ -101,36 +107,34 @@ class QuasiNewton:
         moved = Descent(progress, search, inverses, state.age + going, state.rough)
         spent = ~unfinished(progress) | _has_stalled(state.progress, progress)
         spent |= turn.steps_left <= 2
-        return select(rough & going & spent, self._for_float64(objective, moved), moved)
+        return select(rough & going & spent, self._for_float64(problem, moved), moved)
 
-    def _for_float64(self, objective: Objective, state: Descent) -> Descent:
+    def _for_float64(self, problem: Problem, state: Descent) -> Descent:
         """Its next update measures the best point again, with the inverses that it has."""
         best, steps = state.progress.best, state.progress.steps
         unknown = Progress.none_yet(best)._replace(value=jnp.finfo(best.dtype).max / 2, steps=steps)
-        age = jnp.int32(self._period(objective) // 2 + 1)
+        age = jnp.int32(self._period(problem) // 2 + 1)
         return state._replace(progress=unknown, age=age, rough=jnp.asarray(False))
 
-    def _kept_fresh(
-        self, objective: Objective, stage: Stage, state: Descent, going: Array
-    ) -> Blocks:
+    def _kept_fresh(self, problem: Problem, stage: Stage, state: Descent, going: Array) -> Blocks:
         def renewed(old: Blocks, due: Array, pooled: bool) -> Blocks:
             def renew() -> Blocks:
-                blocks = self.system.curvature(objective, state.progress.best, stage, pooled)
-                added = objective.penalty_curvature(stage.alpha)
-                return select(due, self.system.inverses(objective, blocks, added), old)
+                blocks = self.system.curvature(problem, state.progress.best, stage, pooled)
+                added = problem.penalty_hessian(stage.alpha)
+                return select(due, self.system.inverses(problem, blocks, added), old)
 
-            return jax.lax.cond(objective.anywhere(due), renew, lambda: old)
+            return jax.lax.cond(problem.anywhere(due), renew, lambda: old)
 
-        age, period = state.age, self._period(objective)
+        age, period = state.age, self._period(problem)
         # Where little holds the fit its curvature can fall without limit, and an old one would
         # hide how much is left to gain.
-        due = (age % period == period // 2) | is_delicate(objective, stage)
+        due = (age % period == period // 2) | is_delicate(problem, stage)
         inverses = renewed(state.inverses, going & (age == 0), pooled=True)
         return renewed(inverses, going & (age > 0) & due, pooled=False)
 
     def _update(
         self,
-        objective: Objective,
+        problem: Problem,
         stage: Stage,
         last: Progress,
         search: Search,
@@ -138,36 +142,35 @@ class QuasiNewton:
         rough: Array,
     ) -> tuple[Progress, Search]:
         theta = last.best + last.step
-        loss, gradient = self.system.loss_and_gradient(objective, theta, rough)
-        value, gradient = penalised(objective, theta, stage, loss, gradient)
+        loss, gradient = self.system.loss_and_gradient(problem, theta, rough)
+        value, gradient = penalised(problem, theta, stage, loss, gradient)
 
         eps = jnp.where(rough, _ROUGH_EPS, jnp.finfo(value.dtype).eps)
         accepted = value <= last.value + 4 * eps * jnp.abs(last.value)
-        fall, change = -jnp.sum(search.gradient * last.step), gradient - search.gradient
-        bend = jnp.sum(change * last.step)
-        curved = (bend > 1e-8 * fall) & (bend > 0)
+        predicted_fall, change = -jnp.sum(search.gradient * last.step), gradient - search.gradient
+        curvature = jnp.sum(change * last.step)
+        curved = (curvature > 1e-8 * predicted_fall) & (curvature > 0)
         # The long stride from 0 says little about the curvature where it ends.
-        learned = accepted & curved & jnp.any(objective.split(last.best)[0] != 0)
-        newest = jnp.stack([last.step, change]) * jax.lax.rsqrt(bend)
+        learned = accepted & curved & jnp.any(problem.split(last.best)[0] != 0)
+        newest = jnp.stack([last.step, change]) * jax.lax.rsqrt(curvature)
         secants = select(learned, jnp.vstack([newest[None], search.secants[:-1]]), search.secants)
 
         # A step that failed goes back to the minimum of a parabola through what is known. One that
         # met no curvature is doubled.
-        vertex = fall / (2 * (value - last.value + fall))
-        shrink = jnp.where(vertex > 0.1, jnp.minimum(vertex, 0.5), 0.1)
-        factor = jnp.where(accepted, jnp.where(fall > 0, 2, 1), shrink)
+        shrink = backtracking_factor(predicted_fall / (2 * (value - last.value + predicted_fall)))
+        factor = jnp.where(accepted, jnp.where(predicted_fall > 0, 2, 1), shrink)
         length = jnp.where(accepted & curved, 1, factor * search.length)
 
         best, value, gradient = select(
             accepted, (theta, value, gradient), (last.best, last.value, search.gradient)
         )
-        step, gain = self._direction(objective, stage, best, gradient, secants, inverses)
+        step, gain = self._direction(problem, stage, best, gradient, secants, inverses)
         progress = Progress(best, value, gain, length * step, last.steps)
         return progress, Search(gradient, length, secants)
 
     def _direction(
         self,
-        objective: Objective,
+        problem: Problem,
         stage: Stage,
         theta: Array,
         gradient: Array,
@@ -186,8 +189,8 @@ class QuasiNewton:
 
         rest, shares = jax.lax.scan(remove, gradient, secants)
         vectors = jnp.stack([rest, secants[0, 1], gradient])
-        added = stiffness(objective, theta, gradient, stage)
-        solved = self.system.precondition(objective, inverses, theta, added, vectors)
+        added = penalty_and_prior_hessian(problem, theta, gradient, stage)
+        solved = self.system.precondition(problem, inverses, theta, added, vectors)
         _, stretch, plain = jnp.sum(vectors * solved, axis=1)
         scaled = solved[0] / jnp.where(stretch > 0, stretch, 1)
         step = -jax.lax.scan(restore, scaled, (secants, shares), reverse=True)[0]

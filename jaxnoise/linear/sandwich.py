@@ -12,11 +12,12 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxnoise.linear.design import dot
+from jaxnoise.core.design import dot
+from jaxnoise.core.types import Scalar
 from jaxnoise.linear.factorisation import DAMPING, direct_solve
-from jaxnoise.linear.objective import Objective
+from jaxnoise.linear.problem import Problem
 from jaxnoise.linear.systems import bordered
-from jaxnoise.models.base import Model, Terms
+from jaxnoise.models.loss import Loss, Terms
 
 
 class Spread(NamedTuple):
@@ -36,80 +37,84 @@ def _outer(a: Array, b: Array, weights: Array) -> Array:
     return dot(a * weights[None, :], b.T)
 
 
-def exact_terms(objective: Objective, theta: Array, smoothing: Array) -> Terms:
+def exact_terms(problem: Problem, theta: Array, smoothing: Scalar) -> Terms:
     """For each outcome and row. A model's own curvature in the score may be a stand-in."""
-    coefficients, raw = objective.split(theta)
-    labels = objective.labels.ravel()
-    scores = jnp.tile(objective.design.scores(coefficients), len(objective.labels))
+    coefficients, free = problem.split(theta)
+    labels = problem.rows.labels.ravel()
+    scores = jnp.tile(problem.design.scores(coefficients), len(problem.rows.labels))
 
-    def of(model: Model) -> Terms:
+    def of(loss: Loss) -> Terms:
         def slope(scores: Array) -> tuple[Array, Terms]:
-            terms = model.terms(scores, labels, raw, smoothing)
+            terms = loss.terms(scores, labels, free, smoothing)
             return terms.slope[0], terms
 
         _, second, terms = jax.jvp(slope, (scores,), (jnp.ones_like(scores),), has_aux=True)
-        (own,), *in_raw = terms.curvature
-        return terms._replace(curvature=((jnp.where(jnp.isfinite(second), second, own),), *in_raw))
+        (own,), *in_free = terms.curvature
+        return terms._replace(curvature=((jnp.where(jnp.isfinite(second), second, own),), *in_free))
 
     def counted(rows: Array) -> Array:
-        return jnp.where(objective.mass > 0, rows.reshape(objective.mass.shape), 0)
+        return jnp.where(
+            problem.rows.label_weights > 0, rows.reshape(problem.rows.label_weights.shape), 0
+        )
 
-    return jax.tree.map(counted, objective.model.select(of))
+    return jax.tree.map(counted, problem.loss.select(of))
 
 
-def hessian(objective: Objective, terms: Terms, theta: Array, alpha: Array, beta: Array) -> Array:
-    rows = jax.tree.map(lambda each: jnp.sum(objective.mass * each, axis=0), terms)
-    block = objective.design.gram(rows.curvature[0][0], theta.dtype)
-    penalty = objective.penalty_curvature(alpha).matrix()
-    if objective.model.has_prior:
-        prior = jax.hessian(objective.model.prior)(objective.split(theta)[1])
+def hessian(problem: Problem, terms: Terms, theta: Array, alpha: Scalar, beta: Scalar) -> Array:
+    rows = jax.tree.map(lambda each: jnp.sum(problem.rows.label_weights * each, axis=0), terms)
+    block = problem.design.gram(rows.curvature[0][0], theta.dtype)
+    penalty = problem.penalty_hessian(alpha).matrix()
+    if problem.loss.parameters.has_prior:
+        prior = jax.hessian(problem.loss.parameters.prior)(problem.split(theta)[1])
         penalty += jnp.pad(beta * prior, (len(block), 0))
-    return bordered(block, objective.border(rows)) + penalty
+    return bordered(block, problem.border(rows)) + penalty
 
 
 def listed_spread(
-    objective: Objective, terms: Terms, weights: Array, mass_of: Callable[[Array], Array]
+    problem: Problem, terms: Terms, weights: Array, shared_out: Callable[[Array], Array]
 ) -> Spread:
-    """Where every outcome is a row. `mass_of` shares the clean rows' weights among them."""
-    in_score, *in_raw = terms.slope
-    columns = objective.design.columns()[:, None, :]
-    gradients = jnp.concatenate([columns * in_score[None], *(slope[None] for slope in in_raw)])
+    """Where every outcome is a row. `shared_out` shares the clean rows' weights among them."""
+    in_score, *in_free = terms.slope
+    columns = problem.design.columns()[:, None, :]
+    gradients = jnp.concatenate([columns * in_score[None], *(slope[None] for slope in in_free)])
     # The sharing is linear, so its transpose averages over each clean row's own outcomes.
-    (means,) = jax.vmap(jax.vjp(mass_of, weights)[1])(gradients)
-    gradients = gradients.reshape(objective.size, -1)
-    squares = _outer(gradients, gradients, objective.mass.ravel())
+    (means,) = jax.vmap(jax.vjp(shared_out, weights)[1])(gradients)
+    gradients = gradients.reshape(problem.size, -1)
+    squares = _outer(gradients, gradients, problem.rows.label_weights.ravel())
     noise = squares - _outer(means, means, weights)
     # Rounding must not leave a variance where each row has only one outcome.
     certain = jnp.trace(noise) < DAMPING[noise.dtype.name] * jnp.trace(squares)
     return Spread.of(jnp.where(certain, 0, noise), means, weights)
 
 
-def least_squares_spread(objective: Objective, theta: Array, two_valued: np.ndarray) -> Spread:
+def least_squares_spread(problem: Problem, theta: Array, two_valued: np.ndarray) -> Spread:
     """Where a row is the mean z of noisy ones z + ε, whose columns are independent.
 
     The gradient is 2·(z·θ + ε·θ - y)·(z + ε), so its covariance needs four cumulants of each ε.
     That is normal, unless the column is `two_valued`.
     """
-    assert objective.scatter is not None
-    z, weights, gain = objective.design.columns(), objective.weights, objective.design.gain[:, None]
-    normal = jnp.diagonal(objective.scatter)[:, None] * gain**2 / weights.sum()
+    assert problem.rows.scatter is not None
+    z, weights, gain = problem.design.columns(), problem.weights, problem.design.gain[:, None]
+    normal = jnp.diagonal(problem.rows.scatter)[:, None] * gain**2 / weights.sum()
     variance = jnp.where(two_valued[:, None], gain**2 - z**2, normal)
     third = jnp.where(two_valued[:, None], -2 * z * variance, 0)
     fourth = jnp.where(two_valued[:, None], (6 * z**2 - 2 * gain**2) * variance, 0)
 
-    label = objective.weighted(lambda y: y) / jnp.where(weights > 0, weights, 1)
+    label = problem.weighted(lambda y: y) / jnp.where(weights > 0, weights, 1)
     residual, w = dot(theta, z) - label, theta[:, None]
     doubt = 1 - label**2 + dot(theta**2, variance)  # the variance of the residual
-    pull = w * variance  # its covariance with ε
-    cross = _outer(z, residual[None, :] * pull + w**2 * third, weights)
+    covariance = w * variance  # its covariance with ε
+    cross = _outer(z, residual[None, :] * covariance + w**2 * third, weights)
     own = (
         (residual**2 + doubt)[None, :] * variance
         + 2 * residual[None, :] * w * third
         + w**2 * fourth
     )
-    noise = _outer(z, z, weights * doubt) + _outer(pull, pull, weights) + cross + cross.T
+    noise = (
+        _outer(z, z, weights * doubt) + _outer(covariance, covariance, weights) + cross + cross.T
+    )
     noise += jnp.diag(dot(own, weights))
-    return Spread.of(4 * noise, 2 * (residual[None, :] * z + pull), weights)
+    return Spread.of(4 * noise, 2 * (residual[None, :] * z + covariance), weights)
 
 
 class Deviations(NamedTuple):

@@ -3,17 +3,20 @@
 import itertools
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from jax.typing import ArrayLike, DTypeLike
 
+from jaxnoise.core.checks import array_module
 from jaxnoise.core.types import Scalar
-from jaxnoise.models.base import Model
+from jaxnoise.models.loss import Loss
 
 T = TypeVar("T")
+Flag: TypeAlias = bool | Array
+Slot: TypeAlias = int | Array
 
 # For a fit that only finds a start for the next, or only serves to choose a point of a grid.
 ROUGH_TOL = 1e-4
@@ -24,18 +27,18 @@ FIRST_RADIUS = 3.0
 class Stage(NamedTuple):
     """One minimisation. Slot 0 holds the starting point, and slot k + 1 the end of stage k."""
 
-    alpha: Any
-    beta: Any
-    tol: Any
-    radius: Any  # of the first trust region; infinite where the curvature is never negative
-    sharp: Any  # a rounded corner makes the curvature too uneven for float32
-    smooth: Any  # the objective has no kink
-    frozen: Any = False  # the learned parameters stay where they start
-    smoothing: Any = 0.0  # the width over which a kink is rounded
-    start: Any = 0  # begin at slot[start] + extrapolation·(slot[start] - slot[before])
-    before: Any = 0
-    extrapolation: Any = 0.0
-    fallback: Any = 0  # begin at this slot instead if its value is lower; 0 for none
+    alpha: Scalar
+    beta: Scalar
+    tol: ArrayLike
+    radius: Scalar  # of the first trust region; infinite where the curvature is never negative
+    sharp: Flag  # a rounded corner makes the curvature too uneven for float32
+    smooth: Flag  # the objective has no kink
+    frozen: Flag = False  # the learned parameters stay where they start
+    smoothing: Scalar = 0.0  # the width over which a kink is rounded
+    start: Slot = 0  # begin at slot[start] + extrapolation·(slot[start] - slot[before])
+    before: Slot = 0
+    extrapolation: Scalar = 0.0
+    fallback: Slot = 0  # begin at this slot instead if its value is lower; 0 for none
 
     @classmethod
     def unpack(cls, row: Array) -> "Stage":
@@ -55,6 +58,29 @@ class Schedule(NamedTuple):
     from_zero: ArrayLike  # or from least squares, since zero may be a stationary point
     max_steps: ArrayLike
 
+    @classmethod
+    def of(
+        cls,
+        stages: list[Stage],
+        ends: list[int],
+        dtype: DTypeLike,
+        *,
+        from_zero: ArrayLike,
+        max_steps: ArrayLike,
+        padded_stages: int = 1,
+        padded_points: int = 1,
+    ) -> "Schedule":
+        """From what `stages_for` gave, padded to at least these sizes."""
+        xp = array_module(stages)
+        rows = padded_list(stages, padded_stages) if padded_stages > 1 else stages
+        return cls(
+            stages=xp.array([list(stage) for stage in rows], dtype),
+            length=np.int32(len(stages)),
+            ends=xp.array(padded_list(ends, padded_points), np.int32),
+            from_zero=from_zero,
+            max_steps=max_steps,
+        )
+
 
 def default_tol(dtype: DTypeLike, smooth: bool) -> float:
     """The predicted fall of the objective, relative to its size, at which a fit stops."""
@@ -64,7 +90,7 @@ def default_tol(dtype: DTypeLike, smooth: bool) -> float:
 
 
 def stages_for(
-    model: Model,
+    loss: Loss,
     grid: Sequence[tuple[Scalar, Sequence[Scalar]]],
     dtype: DTypeLike,
     *,
@@ -82,16 +108,16 @@ def stages_for(
     """
     stages: list[Stage] = []
     ends: list[int] = []
-    learns, smoothings = bool(model.initial_raw()), model.smoothings if rounded else ()
+    learns, smoothings = bool(loss.parameters.start), loss.smoothings if rounded else ()
     smoothings = smoothings[:ROUGH_SMOOTHINGS] if rough else smoothings
-    sharp = has_sharp_corner(model) and not rough
-    radius = math.inf if model.convex or (learns and model.smoothings) else FIRST_RADIUS
+    sharp = has_sharp_corner(loss) and not rough
+    radius = math.inf if loss.convex or (learns and loss.smoothings) else FIRST_RADIUS
 
     def add(
         alpha: Scalar, start: int, beta: Scalar = 0.0, frozen: bool = False, **rest: Any
     ) -> int:
         """The slot in which the new stage ends."""
-        smooth = model.smooth or frozen
+        smooth = loss.smooth or frozen
         strict = default_tol(dtype, smooth) if tol is None else tol
         stage = Stage(alpha, beta, ROUGH_TOL if rough else strict, radius, sharp, smooth, frozen)
         stages.append(stage._replace(start=start, **rest))
@@ -116,10 +142,10 @@ def stages_for(
     for index, (alpha, betas) in enumerate(grid):
         first = 0
         if symmetric_first or not learns:
-            onward = _onward([alpha for alpha, _ in grid[: index + 1]]) if model.convex else 0.0
+            onward = _onward([alpha for alpha, _ in grid[: index + 1]]) if loss.convex else 0.0
             first = add(
                 alpha,
-                previous if model.convex else 0,
+                previous if loss.convex else 0,
                 frozen=learns,
                 before=earlier,
                 extrapolation=onward,
@@ -136,17 +162,17 @@ def stages_for(
     return stages, ends
 
 
-def with_room(items: list[T], fewest: int) -> list[T]:
+def padded_list(items: list[T], fewest: int) -> list[T]:
     """Padded with its last item, so that lists of many lengths share compiled code."""
-    room = fewest
-    while room < len(items):
-        room *= 2
-    return items + items[-1:] * (room - len(items))
+    size = fewest
+    while size < len(items):
+        size *= 2
+    return items + items[-1:] * (size - len(items))
 
 
-def has_sharp_corner(model: Model) -> bool:
+def has_sharp_corner(loss: Loss) -> bool:
     """Whether the fit ends on a barely rounded corner, as hinge loss's does."""
-    return bool(model.smoothings) and not model.initial_raw()
+    return bool(loss.smoothings) and not loss.parameters.start
 
 
 def _onward(alphas: Sequence[Scalar]) -> float:

@@ -9,11 +9,16 @@ from jax.typing import ArrayLike
 
 from jaxnoise.core.pytree import pytree, select, static
 from jaxnoise.core.types import PyTree
-from jaxnoise.linear.objective import Objective, Stiffness
+from jaxnoise.linear.problem import PenaltyHessian, Problem
 from jaxnoise.linear.schedule import Stage
 from jaxnoise.linear.systems import Curvature, Measurement, Solve, System
 
-_IMMOVABLE = 1e30  # the stiffness that holds a frozen parameter
+_FROZEN_CURVATURE = 1e30  # which holds a frozen parameter still
+# Of the last step, the share at which a parabola through what is known has its minimum. It is 1
+# where the objective is as predicted, and ½ where the step gained nothing.
+_OVERSHOT_BELOW, _GROW_ABOVE, _SHRINK_BELOW = 0.67, 0.8, 0.57
+_LEAST_SHRINK, _MOST_SHRINK = 0.5, 0.1  # of a step that is taken back
+_KINK_MEMORY = 0.7  # the share of an overshoot's curvature that is left after each good step
 
 
 class Progress(NamedTuple):
@@ -45,12 +50,10 @@ class Stepper(Protocol):
     @property
     def system(self) -> System: ...
 
-    def start(
-        self, objective: Objective, theta: Array, stage: Stage, last: PyTree = None
-    ) -> PyTree:
+    def start(self, problem: Problem, theta: Array, stage: Stage, last: PyTree = None) -> PyTree:
         """The state at the start of a stage, after the `last` one if there was any."""
 
-    def advance(self, objective: Objective, stage: Stage, state: PyTree, turn: Turn) -> PyTree:
+    def advance(self, problem: Problem, stage: Stage, state: PyTree, turn: Turn) -> PyTree:
         """The state a step or a few later."""
 
     def final(self, state: PyTree, stage: Stage) -> Progress:
@@ -65,7 +68,6 @@ class Newton(NamedTuple):
     kinks: Array  # (a few, len(θ)): factors of the curvature that overshoots have met
     length: Array  # the share of the full step that is taken
     radius: Array
-    pace: Array  # the last gain as a share of the one before
 
 
 @pytree
@@ -74,8 +76,8 @@ class TrustRegion:
 
     The radius shrinks until the damped matrix is positive definite, and grows while the objective
     falls as predicted. A step that raises the objective is taken back and shortened. One that
-    overshoots also adds the bend that it met to the matrix for a while, which at a kink turns the
-    next step along the kink instead of into it.
+    overshoots also adds the curvature that it met to the matrix for a while. At a kink that turns
+    the next step along the kink instead of into it.
     """
 
     system: System = static()
@@ -85,58 +87,60 @@ class TrustRegion:
         return True
 
     def measure(
-        self, objective: Objective, theta: Array, stage: Stage, wanted: ArrayLike
+        self, problem: Problem, theta: Array, stage: Stage, wanted: ArrayLike
     ) -> Measurement:
-        return self.system.measure(objective, theta, stage)
+        """The curvature may be left blank where it is not `wanted`."""
+        return self.system.measure(problem, theta, stage)
 
     def start(
-        self, objective: Objective, theta: Array, stage: Stage, last: Newton | None = None
+        self, problem: Problem, theta: Array, stage: Stage, last: Newton | None = None
     ) -> Newton:
-        one, kinks = (
-            jnp.ones((), theta.dtype),
-            jnp.zeros((min(self.system.kinks, len(theta)), len(theta)), theta.dtype),
+        return Newton(
+            progress=Progress.none_yet(theta),
+            trial=theta,
+            gradient=jnp.zeros_like(theta),
+            curvature=self.system.blank(problem) if last is None else last.curvature,
+            kinks=jnp.zeros((min(self.system.kinks, len(theta)), len(theta)), theta.dtype),
+            length=jnp.ones((), theta.dtype),
+            radius=jnp.asarray(stage.radius),
         )
-        curvature = self.system.blank(objective) if last is None else last.curvature
-        progress = Progress.none_yet(theta)
-        return Newton(progress, theta, 0 * theta, curvature, kinks, one, stage.radius, one)
 
-    def advance(self, objective: Objective, stage: Stage, state: Newton, turn: Turn) -> Newton:
+    def advance(self, problem: Problem, stage: Stage, state: Newton, turn: Turn) -> Newton:
         last, theta, wanted = state.progress, state.trial, self.wants_curvature(state, turn.clock)
-        loss, gradient, curvature = self.measure(objective, theta, stage, turn.live & wanted)
-        value, gradient = penalised(objective, theta, stage, loss, gradient)
+        loss, gradient, curvature = self.measure(problem, theta, stage, turn.live & wanted)
+        value, gradient = penalised(problem, theta, stage, loss, gradient)
 
         rounding = 4 * jnp.finfo(value.dtype).eps * jnp.abs(last.value)
         accepted = value <= last.value + rounding
         moved = theta - last.best
-        fall = -jnp.sum(state.gradient * moved)
-        # How far along the last step a parabola through what is known has its minimum.
-        vertex = fall / (2 * jnp.maximum(value - last.value + fall, 1e-30))
+        descent = -jnp.sum(state.gradient * moved)  # the fall along the tangent
+        best_share = descent / (2 * jnp.maximum(value - last.value + descent, 1e-30))
 
-        # The step was solved to leave this share of the gradient.
-        surprise = gradient - (1 - state.length) * state.gradient
-        bend = jnp.sum(surprise * moved)
-        overshot = (vertex < 0.67) & (bend > 0.2 * fall) & (fall > 10 * rounding)
-        overshot &= jnp.isfinite(bend)
-        kinks = state.kinks * jnp.where(accepted, 0.7**0.5, 1)
-        kinks = jnp.where(overshot, jnp.vstack([surprise / jnp.sqrt(bend), kinks[:-1]]), kinks)
-        shrink = jnp.where(vertex > 0.1, jnp.minimum(vertex, 0.5), 0.1) * jnp.where(overshot, 2, 1)
+        # The step was solved to leave 1 - length of the gradient. What it left beyond that is
+        # curvature that the matrix lacked, and joins it as a rank-one secant update.
+        secant = gradient - (1 - state.length) * state.gradient
+        missed = jnp.sum(secant * moved)
+        overshot = (best_share < _OVERSHOT_BELOW) & (missed > 0.2 * descent)
+        overshot &= (descent > 10 * rounding) & jnp.isfinite(missed)
+        kinks = state.kinks * jnp.where(accepted, _KINK_MEMORY**0.5, 1)
+        kinks = jnp.where(overshot, jnp.vstack([secant / jnp.sqrt(missed), kinks[:-1]]), kinks)
+        shrink = backtracking_factor(best_share) * jnp.where(overshot, 2, 1)
         length = jnp.minimum(jnp.where(accepted, 2, shrink) * state.length, 1)
-        growth = jnp.where(vertex > 0.8, 3, jnp.where(vertex > 0.57, 1, 0.5))
+        growth = jnp.where(best_share > _SHRINK_BELOW, 1, 0.5)
+        growth = jnp.where(best_share > _GROW_ABOVE, 3, growth)
         radius = state.radius * jnp.where(last.steps > 0, growth, 1).astype(theta.dtype)
 
         best, value, gradient = select(
             accepted, (theta, value, gradient), (last.best, last.value, state.gradient)
         )
         curvature = select(accepted & wanted, curvature, state.curvature)
-        added = stiffness(objective, best, gradient, stage)
+        added = penalty_and_prior_hessian(problem, best, gradient, stage)
         added = added._replace(factors=jnp.vstack([added.factors, kinks]))
-        solve = self.system.solver(objective, curvature, added, last.gain / jnp.abs(value))
-        step, radius = damped_step(solve, gradient, radius, turn.live, objective)
+        solve = self.system.solver(problem, curvature, added, last.gain / jnp.abs(value))
+        step, radius = damped_step(solve, gradient, radius, turn.live, problem)
         gain = -jnp.sum(gradient * step) * length * (1 - length / 2)
         progress = Progress(best, value, gain, length * step, last.steps + 1)
-        pace = gain / last.gain
-        trial = best + progress.step
-        return Newton(progress, trial, gradient, curvature, kinks, length, radius, pace)
+        return Newton(progress, best + progress.step, gradient, curvature, kinks, length, radius)
 
     def final(self, state: Newton, stage: Stage) -> Progress:
         """So near a smooth minimum the next step is safe to take unchecked."""
@@ -144,19 +148,6 @@ class TrustRegion:
         safe = stage.smooth & (jnp.abs(progress.step).max() < 0.1)
         onward = progress._replace(best=state.trial, value=progress.value - progress.gain)
         return select(safe, onward, progress)
-
-
-@pytree
-class CoastingTrustRegion(TrustRegion):
-    """Keeps the last curvature while a convex fit closes in so fast that it has barely changed."""
-
-    def wants_curvature(self, state: Newton, clock: Array) -> Array:
-        return ~((state.progress.steps > 1) & (state.pace < 3e-3) & jnp.isinf(state.radius))
-
-    def measure(
-        self, objective: Objective, theta: Array, stage: Stage, wanted: ArrayLike
-    ) -> Measurement:
-        return self.system.measure(objective, theta, stage, wanted)
 
 
 @pytree
@@ -172,36 +163,45 @@ class ContinuingTrustRegion(TrustRegion):
         return (clock < self.SETTLING_STEPS) | (clock % self.PERIOD == 0)
 
     def measure(
-        self, objective: Objective, theta: Array, stage: Stage, wanted: ArrayLike
+        self, problem: Problem, theta: Array, stage: Stage, wanted: ArrayLike
     ) -> Measurement:
         """In a pass of its own, so that the other steps do none of its work on each row."""
         stage = stage._replace(smoothing=0.0)  # no stage of such a path has any; saves a quarter
         curvature = jax.lax.cond(
-            objective.anywhere(wanted),
-            lambda: self.system.measure(objective, theta, stage).curvature,
-            lambda: self.system.blank(objective),
+            problem.anywhere(wanted),
+            lambda: self.system.measure(problem, theta, stage).curvature,
+            lambda: self.system.blank(problem),
         )
-        return self.system.measure(objective, theta, stage, False)._replace(curvature=curvature)
+        return Measurement(*problem.slopes(theta, 0.0)[:2], curvature)
+
+
+def backtracking_factor(best_share: Array) -> Array:
+    """By how much to shorten a step that failed: to the parabola's minimum, within limits."""
+    return jnp.where(
+        best_share > _MOST_SHRINK, jnp.minimum(best_share, _LEAST_SHRINK), _MOST_SHRINK
+    )
 
 
 def penalised(
-    objective: Objective, theta: Array, stage: Stage, loss: Array, gradient: Array
+    problem: Problem, theta: Array, stage: Stage, loss: Array, gradient: Array
 ) -> tuple[Array, Array]:
     """The objective's value and gradient, from the rows'."""
-    penalty, pull = jax.value_and_grad(objective.penalty)(theta, stage.alpha, stage.beta)
-    return loss + penalty, jnp.where(stage.frozen & objective.is_learned(), 0, gradient + pull)
+    penalty, slope = jax.value_and_grad(problem.penalty)(theta, stage.alpha, stage.beta)
+    return loss + penalty, jnp.where(stage.frozen & problem.is_learned(), 0, gradient + slope)
 
 
-def stiffness(objective: Objective, theta: Array, gradient: Array, stage: Stage) -> Stiffness:
+def penalty_and_prior_hessian(
+    problem: Problem, theta: Array, gradient: Array, stage: Stage
+) -> PenaltyHessian:
     """The curvature of the penalty and the prior."""
-    penalty, (coefficients, raw) = objective.penalty_curvature(stage.alpha), objective.split(theta)
-    if not len(raw):
+    penalty, (coefficients, free) = problem.penalty_hessian(stage.alpha), problem.split(theta)
+    if not len(free):
         return penalty
-    prior = jax.grad(lambda raw: jax.grad(objective.model.prior)(raw).sum())(raw)
+    prior = jax.grad(lambda free: jax.grad(problem.loss.parameters.prior)(free).sum())(free)
     # The size of the gradient vanishes at a minimum, and until then keeps each step in a
     # logarithmic parameter near 1 or less.
-    learned = stage.beta * prior + jnp.abs(objective.split(gradient)[1])
-    learned = jnp.where(stage.frozen, _IMMOVABLE, learned)
+    learned = stage.beta * prior + jnp.abs(problem.split(gradient)[1])
+    learned = jnp.where(stage.frozen, _FROZEN_CURVATURE, learned)
     return penalty._replace(diagonal=penalty.diagonal + jnp.pad(learned, (len(coefficients), 0)))
 
 
@@ -213,7 +213,7 @@ class _Attempt(NamedTuple):
 
 
 def damped_step(
-    solve: Solve, gradient: Array, radius: Array, live: Array, objective: Objective
+    solve: Solve, gradient: Array, radius: Array, live: Array, problem: Problem
 ) -> tuple[Array, Array]:
     """The step, and the radius at which its matrix was positive definite."""
     slope = jnp.sqrt(jnp.sum(gradient**2))
@@ -222,7 +222,7 @@ def damped_step(
         step = jnp.where(slope == 0, 0, -solve(gradient, slope / last.radius))
         failed = jnp.isnan(step[0]) & (slope > 0) & (last.attempts < 20) & live
         radius = jnp.where(failed, jnp.minimum(last.radius, 1e3) / 4, last.radius)
-        return _Attempt(step, radius, last.attempts + 1, objective.anywhere(failed))
+        return _Attempt(step, radius, last.attempts + 1, problem.anywhere(failed))
 
     first = _Attempt(gradient, radius, jnp.int32(0), jnp.asarray(True))
     found = jax.lax.while_loop(lambda last: last.again, attempt, first)

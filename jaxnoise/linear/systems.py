@@ -1,6 +1,5 @@
 """A step's linear system, where its matrix is formed and factorised."""
 
-import dataclasses
 import functools
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -13,12 +12,12 @@ from jax import Array
 from jax.typing import ArrayLike, DTypeLike
 
 from jaxnoise.core.compiling import Sums
+from jaxnoise.core.design import from_triangle
 from jaxnoise.core.types import PyTree
-from jaxnoise.linear.design import from_triangle
 from jaxnoise.linear.factorisation import direct_solve
-from jaxnoise.linear.objective import Objective, Stiffness
+from jaxnoise.linear.problem import PenaltyHessian, Problem
 from jaxnoise.linear.schedule import Stage
-from jaxnoise.models.base import Model
+from jaxnoise.models.loss import Loss
 
 # The least α a row that stands well clear of float32's rounding of the curvature.
 FLOAT32_ALPHA = 1e-6
@@ -46,29 +45,26 @@ class System:
     kinks = 8  # the most overshoots that a step remembers
     lockstep = False  # the lanes of a batch must all be at one stage
 
-    def block(self, objective: Objective) -> int | None:
+    def block(self, problem: Problem) -> int | None:
         """How many rows to take at a time, or None for all at once."""
         return None
 
-    def blank(self, objective: Objective) -> Curvature:
-        return jnp.zeros((objective.size,) * 2, objective.mass.dtype)
+    def blank(self, problem: Problem) -> Curvature:
+        return jnp.zeros((problem.size,) * 2, problem.dtype)
 
-    def measure(
-        self, objective: Objective, theta: Array, stage: Stage, wanted: ArrayLike = True
-    ) -> Measurement:
-        """The curvature may be left blank where it is not `wanted`."""
+    def measure(self, problem: Problem, theta: Array, stage: Stage) -> Measurement:
         raise NotImplementedError
 
-    def of_squares(self, objective: Objective) -> tuple[Curvature, Array]:
+    def of_squares(self, problem: Problem) -> tuple[Curvature, Array]:
         """The curvature of Σ weight·score²/2, and its diagonal."""
-        gram = objective.summed(
-            lambda part: part.design.gram(part.weights, part.mass.dtype), self.block(objective)
+        gram = problem.summed(
+            lambda part: part.design.gram(part.weights, part.dtype), self.block(problem)
         )
-        gram = jnp.pad(gram, (0, objective.size - len(gram)))
+        gram = jnp.pad(gram, (0, problem.size - len(gram)))
         return gram, jnp.diagonal(gram)
 
     def solver(
-        self, objective: Objective, curvature: Curvature, added: Stiffness, far: Array
+        self, problem: Problem, curvature: Curvature, added: PenaltyHessian, far: Array
     ) -> Solve:
         """`far` is the share of the objective that the last step was predicted to gain."""
         return functools.partial(direct_solve, curvature + added.matrix())
@@ -84,31 +80,24 @@ class Direct(System):
 
     curvature_is_dear = exact = True
 
-    def measure(
-        self, objective: Objective, theta: Array, stage: Stage, wanted: ArrayLike = True
-    ) -> Measurement:
-        terms = objective.terms(theta, stage.smoothing)
+    def measure(self, problem: Problem, theta: Array, stage: Stage) -> Measurement:
+        terms = problem.terms(theta, stage.smoothing)
 
         def curvature(dtype: DTypeLike) -> Array:
-            block = objective.design.gram(terms.curvature[0][0], dtype)
-            return bordered(block, objective.border(terms))
+            block = problem.design.gram(terms.curvature[0][0], dtype)
+            return bordered(block, problem.border(terms))
 
         def affordable() -> Array:
             """Curvature only steers the steps, so a penalised batch can find it in float32."""
-            if objective.axis is None or theta.dtype == jnp.float32 or objective.size <= 16:
+            if problem.axis is None or theta.dtype == jnp.float32 or problem.size <= 16:
                 return curvature(theta.dtype)
-            gain = objective.design.gain
-            delicate = stage.sharp | (stage.alpha < FLOAT32_ALPHA * objective.mass.sum())
+            gain = problem.design.gain
+            delicate = stage.sharp | (stage.alpha < FLOAT32_ALPHA * problem.total_weight)
             delicate |= jnp.any((gain > 0) & (gain < 1e-12))  # an extreme cell's square overflows
             routes = (functools.partial(curvature, dtype) for dtype in (theta.dtype, jnp.float32))
-            return jax.lax.cond(objective.anywhere(delicate), *routes)
+            return jax.lax.cond(problem.anywhere(delicate), *routes)
 
-        blank = functools.partial(self.blank, objective)
-        if isinstance(wanted, bool):
-            found = affordable() if wanted else blank()
-        else:
-            found = jax.lax.cond(objective.anywhere(wanted), affordable, blank)
-        return Measurement(*objective.loss_and_gradient(terms), found)
+        return Measurement(*problem.loss_and_gradient(terms), affordable())
 
 
 @dataclass(frozen=True)
@@ -122,30 +111,28 @@ class OnePass(System):
     exact = True
     WIDEST = 8  # the number of sums grows as its square
 
-    def block(self, objective: Objective) -> int:
+    def block(self, problem: Problem) -> int:
         return 512
 
-    def measure(
-        self, objective: Objective, theta: Array, stage: Stage, wanted: ArrayLike = True
-    ) -> Measurement:
-        (coefficients, raw), size = objective.split(theta), objective.size
+    def measure(self, problem: Problem, theta: Array, stage: Stage) -> Measurement:
+        (coefficients, free), size = problem.split(theta), problem.size
 
-        def sums(model: Model, part: Objective) -> Array:
+        def sums(loss: Loss, part: Problem) -> Array:
             columns = list(part.design.columns())
             score = jnp.asarray(sum(w * x for w, x in zip(coefficients, columns, strict=True)))
             value, slope, second = part.weighted(
-                lambda y: model.terms(score, y, raw, stage.smoothing)
+                lambda y: loss.terms(score, y, free, stage.smoothing)
             )
             # For each entry of θ: which of (score, *raw) it moves, and how fast.
-            moves, rate = [0] * len(columns) + [*range(1, len(slope))], [*columns, *[1] * len(raw)]
+            moves, rate = [0] * len(columns) + [*range(1, len(slope))], [*columns, *[1] * len(free)]
             rows = [value, *(slope[moves[i]] * rate[i] for i in range(size))]
             pairs = zip(*np.tril_indices(size), strict=True)
             rows += [second[moves[i]][moves[j]] * rate[i] * rate[j] for i, j in pairs]
             zeros = [np.zeros((), theta.dtype)] * len(rows)
             return jnp.stack(jax.lax.reduce(rows, zeros, _add_each, (0,)))
 
-        totals = objective.summed(
-            lambda part: part.model.select(lambda model: sums(model, part)), self.block(objective)
+        totals = problem.summed(
+            lambda part: part.loss.select(lambda loss: sums(loss, part)), self.block(problem)
         )
         return Measurement(totals[0], totals[1 : 1 + size], from_triangle(totals[1 + size :], size))
 
@@ -160,29 +147,27 @@ class Sampled(System):
 
     ROWS_PER_COLUMN = 500
 
-    def block(self, objective: Objective) -> int:
+    def block(self, problem: Problem) -> int:
         """A block stays in the cache between its two products, so a step reads memory once."""
-        return max(1, 25_000 // objective.size)
+        return max(1, 25_000 // problem.size)
 
-    def measure(
-        self, objective: Objective, theta: Array, stage: Stage, wanted: ArrayLike = True
-    ) -> Measurement:
-        def sums(part: Objective) -> tuple[Array, ...]:
+    def measure(self, problem: Problem, theta: Array, stage: Stage) -> Measurement:
+        def sums(part: Problem) -> tuple[Array, ...]:
             terms = part.terms(theta, stage.smoothing)
-            bend = jnp.abs(terms.curvature[0][0]).sum()
-            return *part.loss_and_gradient(terms), part.border(terms), bend
+            curvature = jnp.abs(terms.curvature[0][0]).sum()
+            return *part.loss_and_gradient(terms), part.border(terms), curvature
 
-        def squares(part: Objective) -> Array:
+        def squares(part: Problem) -> Array:
             return part.design.gram_diagonal(part.weights)
 
-        loss, gradient, border, bend = objective.summed(sums, self.block(objective))
-        stride = objective.mass.shape[1] // (self.ROWS_PER_COLUMN * len(objective.design.gain))
-        sample = objective.pick(lambda a, axis: jax.lax.slice_in_dim(a, 0, None, stride, axis))
-        sample = dataclasses.replace(sample, mass=stride * sample.mass)
+        loss, gradient, border, curvature = problem.summed(sums, self.block(problem))
+        stride = problem.rows.count // (self.ROWS_PER_COLUMN * len(problem.design.gain))
+        sample = problem.pick(lambda a, axis: jax.lax.slice_in_dim(a, 0, None, stride, axis))
+        sample = sample.with_rows(label_weights=stride * sample.rows.label_weights)
         block = sample.design.gram(
             sample.terms(theta, stage.smoothing).curvature[0][0], theta.dtype
         )
         # A rare feature that the sample misses gets the rows' mean curvature.
-        missed = jnp.maximum(objective.summed(squares, self.block(objective)) - squares(sample), 0)
-        block += jnp.diag(missed * bend / objective.mass.sum())
+        missed = jnp.maximum(problem.summed(squares, self.block(problem)) - squares(sample), 0)
+        block += jnp.diag(missed * curvature / problem.total_weight)
         return Measurement(loss, gradient, bordered(block, border))

@@ -9,9 +9,11 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxnoise.core.flip_curves import FAMILIES, flip_curve, horner, stretch
+from jaxnoise.core.labels import Labels
 from jaxnoise.core.pytree import pytree, static
 from jaxnoise.core.types import Scalar
-from jaxnoise.models.base import Likelihood, Params, Terms
+from jaxnoise.models.loss import Loss, Parameters, Params, Terms
+from jaxnoise.models.multiclass import CrossEntropy
 
 
 class MarginTerms(NamedTuple):
@@ -30,14 +32,14 @@ def margin_terms(family: str, margin: Array) -> MarginTerms:
     if family == "probit":  # its factor falls to 0; the others' stay above ½
         near_one, power = jnp.frexp(factor)
         halvings = -math.log(2) * power.astype(margin.dtype)
-    surprise = _minus_log_complement(jnp.where(wrong, 1 - near_one, q))
+    remainder = _minus_log_complement(jnp.where(wrong, 1 - near_one, q))
     inverse = 1 / (1 - q)
-    pull = hazard * q * inverse
+    odds_slope = hazard * q * inverse
     return MarginTerms(
-        value=jnp.where(wrong, exponent + halvings, 0) + surprise,
-        slope=-jnp.where(wrong, hazard, pull),
-        second=jnp.where(wrong, hazard_slope, (pull * hazard - q * hazard_slope) * inverse),
-        fisher=pull * hazard,
+        value=jnp.where(wrong, exponent + halvings, 0) + remainder,
+        slope=-jnp.where(wrong, hazard, odds_slope),
+        second=jnp.where(wrong, hazard_slope, (odds_slope * hazard - q * hazard_slope) * inverse),
+        fisher=odds_slope * hazard,
     )
 
 
@@ -64,11 +66,11 @@ def _margin_loss_jvp(
 
 
 @pytree
-class Symmetric(Likelihood):
+class Symmetric(Loss):
     """Labels flip with probability q(z), the same on both sides of the boundary."""
 
     family: str = static()
-    decreasing = True
+    decreasing = gives_probabilities = True
 
     @property
     def name(self) -> str:  # type: ignore[override]
@@ -96,15 +98,38 @@ class Symmetric(Likelihood):
         # The gaussian's second derivative jumps at margin 0, and leads to higher local minima.
         return value, slope, second if self.convex else fisher
 
-    def terms(self, score: Array, y: Array, raw: Array, smoothing: Array) -> Terms:
+    def terms(self, score: Array, y: Array, free: Array, smoothing: Scalar) -> Terms:
         value, slope, second = self.of_margin(y * score)
         return Terms.chain(value, y * slope, second)
+
+    def multiclass(self, classes: Labels) -> Loss:
+        if self.name == "logistic":
+            return CrossEntropy(classes=classes)
+        return super().multiclass(classes)
+
+
+class Stretch(Parameters):
+    """`params["lam"]`, which is learned through ln λ."""
+
+    start: tuple[float, ...] = (0.0,)
+    has_prior = True
+
+    def constrain(self, free: Array) -> dict[str, Array]:
+        return {"lam": jnp.exp(free[..., 0])}
+
+    def unconstrain(self, params: Params) -> tuple[Scalar, ...]:
+        return (jnp.log(params.get("lam", 1.0)),)
+
+    def prior(self, free: Array) -> Array:
+        """λ - 1 - ln λ: the paper's Gamma prior, shifted to be 0 at λ = 1."""
+        return jnp.expm1(free[0]) - free[0]
 
 
 @pytree
 class Asymmetric(Symmetric):
-    """Labels flip with probability q(λz) where z ≥ 0. Learns `params["lam"]`, through ln λ."""
+    """Labels flip with probability q(λz) where z ≥ 0. It learns λ."""
 
+    parameters = Stretch()
     smooth = False
     # Each row's kink makes a shallow local minimum; passing over them first finds lower ones.
     smoothings = (0.3, 0.05)
@@ -116,25 +141,12 @@ class Asymmetric(Symmetric):
     def lam(self, params: Params | None) -> Scalar:
         return (params or {}).get("lam", 1.0)
 
-    def initial_raw(self) -> tuple[float, ...]:
-        return (0.0,)
-
-    def constrain(self, raw: Array) -> dict[str, Array]:
-        return {"lam": jnp.exp(raw[..., 0])}
-
-    def unconstrain(self, params: Params) -> tuple[Scalar, ...]:
-        return (jnp.log(self.lam(params)),)
-
-    def prior(self, raw: Array) -> Array:
-        """λ - 1 - ln λ: the paper's Gamma prior, shifted to be 0 at λ = 1."""
-        return jnp.expm1(raw[0]) - raw[0]
-
     def loss(self, score: Array, y: Array, params: Params | None = None) -> Array:
         return super().loss(stretch(score, self.lam(params)), y)
 
-    def terms(self, score: Array, y: Array, raw: Array, smoothing: Scalar) -> Terms:
+    def terms(self, score: Array, y: Array, free: Array, smoothing: Scalar) -> Terms:
         """Of the stretched score u = z + (λ - 1)·max(z, 0)."""
-        lam = jnp.exp(raw[0])
+        lam = jnp.exp(free[0])
         ramp, side = _ramp(score, smoothing)
         value, slope, second = self.of_margin(y * (score - ramp + lam * ramp))
         jacobian = 1 - side + lam * side, lam * ramp

@@ -1,20 +1,23 @@
 """Losses of the margin m = y·score that are not likelihoods."""
 
+from collections.abc import Iterator
+
 import jax
 import jax.numpy as jnp
 from jax import Array
-from jax.typing import ArrayLike
 
-from jaxnoise.core.checks import check_positive, check_range, check_single
+from jaxnoise.core.checks import Requirement, positive
+from jaxnoise.core.labels import Labels
 from jaxnoise.core.pytree import pytree
 from jaxnoise.core.types import Scalar
-from jaxnoise.models.base import Model, Params, Terms
 from jaxnoise.models.likelihoods import margin_loss, margin_terms
+from jaxnoise.models.loss import Loss, Params, Terms
+from jaxnoise.models.multiclass import SquaredErrors
 from jaxnoise.models.robust import OfProbabilities
 
 
 @pytree
-class Squared(Model):
+class Squared(Loss):
     """(1 - m)²: least squares on ±1 labels."""
 
     name = "squared"
@@ -24,14 +27,17 @@ class Squared(Model):
     def loss(self, score: Array, y: Array, params: Params | None = None) -> Array:
         return (y - score) ** 2
 
-    def terms(self, score: Array, y: Array, raw: Array, smoothing: Array) -> Terms:
+    def terms(self, score: Array, y: Array, free: Array, smoothing: Scalar) -> Terms:
         return Terms.chain(self.loss(score, y), 2 * (score - y), jnp.full_like(score, 2))
+
+    def multiclass(self, classes: Labels) -> Loss:
+        return SquaredErrors(classes=classes)
 
 
 _SMOOTHINGS = tuple(0.3 * 4.0**-k for k in range(8))
 
 
-def _corners(y: Array, smoothing: Array, *corners: tuple[Scalar, Array, int]) -> Terms:
+def _corners(y: Array, smoothing: Scalar, *corners: tuple[Scalar, Array, int]) -> Terms:
     """Σ height·max(0, excess), each rounded to s·softplus(excess/s).
 
     A corner is (height, excess, the excess's slope in the margin).
@@ -46,7 +52,7 @@ def _corners(y: Array, smoothing: Array, *corners: tuple[Scalar, Array, int]) ->
 
 
 @pytree
-class Hinge(Model):
+class Hinge(Loss):
     """max(0, 1 - m). The solver follows s·softplus((1 - m)/s) as the smoothing s shrinks."""
 
     name = "hinge"
@@ -58,12 +64,12 @@ class Hinge(Model):
     def loss(self, score: Array, y: Array, params: Params | None = None) -> Array:
         return jax.nn.relu(1 - y * score)
 
-    def terms(self, score: Array, y: Array, raw: Array, smoothing: Array) -> Terms:
+    def terms(self, score: Array, y: Array, free: Array, smoothing: Scalar) -> Terms:
         return _corners(y, smoothing, (1, 1 - y * score, -1))
 
 
 @pytree
-class Ramp(Model):
+class Ramp(Loss):
     """min(2, max(0, 1 - m)): hinge loss, cut off at margin -1. It is symmetric."""
 
     name = "ramp"
@@ -74,12 +80,12 @@ class Ramp(Model):
     def loss(self, score: Array, y: Array, params: Params | None = None) -> Array:
         return jnp.clip(1 - y * score, 0, 2)
 
-    def terms(self, score: Array, y: Array, raw: Array, smoothing: Array) -> Terms:
+    def terms(self, score: Array, y: Array, free: Array, smoothing: Scalar) -> Terms:
         return _corners(y, smoothing, (1, 1 - y * score, -1), (-1, -1 - y * score, -1))
 
 
 @pytree
-class BarrierHinge(Model):
+class BarrierHinge(Loss):
     """max(r - b·(r + m), b·(m - r), r - m): symmetric between two walls of slope b, near ±r."""
 
     b: Scalar = 200.0
@@ -89,27 +95,23 @@ class BarrierHinge(Model):
     smooth = False
     smoothings = tuple(0.3 * 6.0**-k for k in range(8))  # of r; steep walls need sharper corners
 
-    def __post_init__(self) -> None:
-        check_single(b=self.b, r=self.r)
-        check_positive("b - 1", self.b - 1)
-        check_positive("r", self.r)
+    def requirements(self) -> Iterator[Requirement]:
+        yield positive("b - 1", self.b - 1)
+        yield positive("r", self.r)
 
     def loss(self, score: Array, y: Array, params: Params | None = None) -> Array:
         b, r, margin = self.b, self.r, y * score
         return jnp.maximum(jnp.maximum(r - b * (r + margin), b * (margin - r)), r - margin)
 
-    def terms(self, score: Array, y: Array, raw: Array, smoothing: Array) -> Terms:
+    def terms(self, score: Array, y: Array, free: Array, smoothing: Scalar) -> Terms:
         b, r, margin = self.b, self.r, y * score
         left, right = (b - 1, -b * r / (b - 1) - margin, -1), (b + 1, margin - r, 1)
         value, (slope,), curvature = _corners(y, smoothing * r, left, right)
         return Terms(value + r - margin, (slope - y,), curvature)
 
-    def in_range(self) -> ArrayLike:
-        return (self.b > 1) & (self.r > 0)
-
 
 @pytree
-class SquaredHinge(Model):
+class SquaredHinge(Loss):
     """max(0, 1 - m)²."""
 
     name = "squared-hinge"
@@ -119,14 +121,14 @@ class SquaredHinge(Model):
     def loss(self, score: Array, y: Array, params: Params | None = None) -> Array:
         return jax.nn.relu(1 - y * score) ** 2
 
-    def terms(self, score: Array, y: Array, raw: Array, smoothing: Array) -> Terms:
+    def terms(self, score: Array, y: Array, free: Array, smoothing: Scalar) -> Terms:
         shortfall = jax.nn.relu(1 - y * score)
         weight = 2 * (shortfall > 0).astype(score.dtype)
         return Terms.chain(shortfall**2, -2 * y * shortfall, weight)
 
 
 @pytree
-class Unhinged(Model):
+class Unhinged(Loss):
     """1 - m. Only the penalty bounds it below."""
 
     name = "unhinged"
@@ -137,7 +139,7 @@ class Unhinged(Model):
     def loss(self, score: Array, y: Array, params: Params | None = None) -> Array:
         return 1 - y * score
 
-    def terms(self, score: Array, y: Array, raw: Array, smoothing: Array) -> Terms:
+    def terms(self, score: Array, y: Array, free: Array, smoothing: Scalar) -> Terms:
         return Terms.chain(self.loss(score, y), -y, jnp.zeros_like(score))
 
 
@@ -153,13 +155,13 @@ class Sigmoid(OfProbabilities):
     def loss(self, score: Array, y: Array, params: Params | None = None) -> Array:
         return jax.nn.sigmoid(-y * score)
 
-    def terms(self, score: Array, y: Array, raw: Array, smoothing: Array) -> Terms:
+    def terms(self, score: Array, y: Array, free: Array, smoothing: Scalar) -> Terms:
         _, slope, steepness, _ = margin_terms("logistic", y * score)
         return Terms.chain(-slope, -y * steepness, steepness * (1 + 2 * slope))
 
 
 @pytree
-class Savage(Model):
+class Savage(Loss):
     """σ(-2m)²."""
 
     name = "savage"
@@ -168,7 +170,7 @@ class Savage(Model):
     def loss(self, score: Array, y: Array, params: Params | None = None) -> Array:
         return jax.nn.sigmoid(-2 * y * score) ** 2
 
-    def terms(self, score: Array, y: Array, raw: Array, smoothing: Array) -> Terms:
+    def terms(self, score: Array, y: Array, free: Array, smoothing: Scalar) -> Terms:
         wrong = jax.nn.sigmoid(-2 * y * score)
         fall = 4 * wrong**2 * (1 - wrong)
         return Terms.chain(wrong**2, -y * fall, 2 * fall * (2 - 3 * wrong))
@@ -181,10 +183,8 @@ class GeneralizedCrossEntropy(OfProbabilities):
     q: Scalar = 0.7
     name = "gce"
 
-    def __post_init__(self) -> None:
-        check_single(q=self.q)
-        check_range("q", self.q, 0, 1)
-        check_positive("q", self.q)
+    def requirements(self) -> Iterator[Requirement]:
+        yield positive("q", self.q, high=1)
 
     def formula(self, own: Array, summed: Array) -> Array:
         return -jnp.expm1(self.q * own) / self.q
@@ -192,11 +192,8 @@ class GeneralizedCrossEntropy(OfProbabilities):
     def loss(self, score: Array, y: Array, params: Params | None = None) -> Array:
         return -jnp.expm1(-self.q * margin_loss("logistic", 0, y * score)) / self.q
 
-    def terms(self, score: Array, y: Array, raw: Array, smoothing: Array) -> Terms:
+    def terms(self, score: Array, y: Array, free: Array, smoothing: Scalar) -> Terms:
         value, slope, second, _ = margin_terms("logistic", y * score)
         power = jnp.exp(-self.q * value)
         second = power * (second - self.q * slope**2)
         return Terms.chain(-jnp.expm1(-self.q * value) / self.q, y * power * slope, second)
-
-    def in_range(self) -> ArrayLike:
-        return (self.q > 0) & (self.q <= 1)

@@ -1,68 +1,79 @@
-"""A choice among losses that is data, so that they all share one compiled program."""
+"""A choice among losses that is data, so that a study's losses share one compiled program."""
 
-import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TypeVar
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
+from jaxnoise.core.labels import Labels
 from jaxnoise.core.pytree import pytree
-from jaxnoise.core.types import Scalar
-from jaxnoise.models.base import Model, Params, R, Rates
+from jaxnoise.core.user_function import functions_in
+from jaxnoise.models.correction import Estimated, source_of
+from jaxnoise.models.loss import Loss, Parameters
 
 T = TypeVar("T")
 
 
 @pytree
-class OneOf(Model):
+class OneOf(Loss):
     """`members[index]`, for a traced index. The members learn the same parameters.
 
     Its loss is reached through `select`, so that the caller's own work on each row is fused with
     it. All the lanes of a batch have one index, and so only that loss runs.
     """
 
-    members: tuple[Model, ...]
+    members: tuple[Loss, ...]
     index: ArrayLike
 
     @property
-    def classes(self) -> int | None:  # type: ignore[override]
+    def classes(self) -> Labels:  # type: ignore[override]
         return self.members[0].classes
+
+    @property
+    def parameters(self) -> Parameters:  # type: ignore[override]
+        return self.members[0].parameters
 
     @property
     def convex(self) -> bool:  # type: ignore[override]
         return all(member.convex for member in self.members)
 
-    def select(self, function: Callable[[Model], T]) -> T:
+    def select(self, function: Callable[[Loss], T]) -> T:
         return jax.lax.switch(self.index, [partial(function, loss) for loss in self.members])
-
-    def initial_raw(self) -> tuple[float, ...]:
-        return self.members[0].initial_raw()
-
-    def constrain(self, raw: Array) -> dict[str, Array]:
-        return self.members[0].constrain(raw)
-
-    def unconstrain(self, params: Params) -> tuple[Scalar, ...]:
-        return self.members[0].unconstrain(params)
-
-    def prior(self, raw: Array) -> Array:
-        return self.members[0].prior(raw)
-
-    @property
-    def has_prior(self) -> bool:
-        return self.members[0].has_prior
-
-    def informed(self, rates: Rates) -> Model:
-        return dataclasses.replace(self, members=tuple(m.informed(rates) for m in self.members))
-
-    def believed(self, told: R) -> R:
-        return self.select(lambda model: model.believed(told))
-
-    def can_undo(self) -> Array:
-        return jnp.array([member.can_undo() for member in self.members])[self.index]
 
     def ignores_shifts(self) -> Array:
         return jnp.array([member.ignores_shifts() for member in self.members])[self.index]
+
+
+def among(loss: Loss, others: Sequence[Loss]) -> Loss:
+    """`loss` as a choice among those of `others` that can share its program."""
+    if (shape := _shape_of(loss)) is None:
+        return loss
+    # Losses that differ only in their options' values are one member.
+    forms = {_form_of(one): one for one in (*others, loss) if _shape_of(one) == shape}
+    order = sorted(forms)
+    members = jax.tree.map(lambda x: np.array(x, bool if _is_flag(x) else float), forms)
+    return OneOf(tuple(members[form] for form in order), np.int32(order.index(_form_of(loss))))
+
+
+def _is_flag(value: ArrayLike) -> bool:
+    return np.asarray(value).dtype == bool
+
+
+def _form_of(loss: Loss) -> str:
+    return f"{loss.name} {jax.tree.structure(loss)}"
+
+
+def _shape_of(loss: Loss) -> object:
+    """Equal for losses that can share a program; None for one that needs its own.
+
+    Least squares of one score has its own solver, and a user's code has its own fingerprint.
+    """
+    alone = loss.quadratic and not loss.classes.score_shape
+    if alone or functions_in(loss) or isinstance(source_of(loss), Estimated):
+        return None
+    return loss.classes, loss.parameters.start

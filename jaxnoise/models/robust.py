@@ -1,19 +1,22 @@
 """Robust losses of the labels' probabilities, which have one formula for any number of classes."""
 
+from collections.abc import Iterator
+
 import jax.numpy as jnp
 from jax import Array
-from jax.typing import ArrayLike
 
-from jaxnoise.core.checks import check_positive, check_range, check_single
+from jaxnoise.core.checks import Requirement, positive, within
+from jaxnoise.core.labels import Labels
 from jaxnoise.core.pytree import pytree
 from jaxnoise.core.types import Scalar
-from jaxnoise.models.base import Model, Params
 from jaxnoise.models.likelihoods import margin_loss
+from jaxnoise.models.loss import Loss, Params
+from jaxnoise.models.multiclass import SameFormula
 
 _MINUS_LOG_ZERO = 9.21  # reverse cross-entropy takes log 0 to be log 1e-4
 
 
-class OfProbabilities(Model):
+class OfProbabilities(Loss):
     """With two classes, the label's probability is σ(m)."""
 
     decreasing = True
@@ -26,6 +29,9 @@ class OfProbabilities(Model):
         own, other = (-margin_loss("logistic", 0, side * y * score) for side in (1, -1))
         return self.formula(own, own + other)
 
+    def multiclass(self, classes: Labels) -> Loss:
+        return SameFormula(self, classes=classes)
+
 
 @pytree
 class _WithReverse(OfProbabilities):
@@ -34,17 +40,13 @@ class _WithReverse(OfProbabilities):
     a: Scalar = 1.0
     b: Scalar = 1.0
 
-    def __post_init__(self) -> None:
-        check_single(a=self.a, b=self.b)
-        check_range("a", self.a)
-        check_range("b", self.b)
-        check_positive("a + b", self.a + self.b)
+    def requirements(self) -> Iterator[Requirement]:
+        yield within("a", self.a)
+        yield within("b", self.b)
+        yield positive("a + b", self.a + self.b)
 
     def _with_reverse(self, loss: Array, own: Array) -> Array:
         return self.a * loss - self.b * _MINUS_LOG_ZERO * jnp.expm1(own)
-
-    def in_range(self) -> ArrayLike:
-        return (jnp.minimum(self.a, self.b) >= 0) & (jnp.maximum(self.a, self.b) > 0)
 
 
 @pytree
@@ -76,14 +78,10 @@ class AsymmetricGce(OfProbabilities):
     q: Scalar = 0.6
     name = "agce"
 
-    def __post_init__(self) -> None:
-        check_single(a=self.a, q=self.q)
-        check_positive("a", self.a)
-        check_positive("q", self.q)
+    def requirements(self) -> Iterator[Requirement]:
+        yield positive("a", self.a)
+        yield positive("q", self.q)
 
     def formula(self, own: Array, summed: Array) -> Array:
         shortfall = jnp.log1p(jnp.expm1(own) / (self.a + 1))  # a small loss keeps its digits
         return -jnp.power(self.a + 1, self.q) * jnp.expm1(self.q * shortfall) / self.q
-
-    def in_range(self) -> ArrayLike:
-        return jnp.minimum(self.a, self.q) > 0

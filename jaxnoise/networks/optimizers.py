@@ -2,65 +2,34 @@
 
 from functools import partial
 
-import jax.numpy as jnp
-from jax import Array
-
-from jaxnoise.core.pytree import pytree, static
-from jaxnoise.core.types import (
-    LearningRate,
-    NetworkOptimizer,
-    Optimizer,
-    OptimizerOfRate,
-    PyTree,
-    Scalar,
-)
-from jaxnoise.core.user_function import Traced
-from jaxnoise.linear.optimizers import named_optimizer, probe_optimizer
+from jaxnoise.core.types import LearningRate, NetworkOptimizer, Optimizer, OptimizerOfRate
+from jaxnoise.linear.optimizers import named_optimizer
 
 LEARNING_RATE = 0.001
 
 
-@pytree
-class _Recipe:
-    make: OptimizerOfRate = static()
-
-    def __call__(self, learning_rate: Array) -> Optimizer:
-        import optax
-
-        return optax.with_extra_args_support(self.make(learning_rate))
-
-
-def recipe_for(
-    optimizer: "NetworkOptimizer | None", learning_rate: LearningRate | None
-) -> tuple[Traced, Scalar]:
-    """A function from the learning rate to the optimizer, and the rate to give it."""
+def adam(learning_rate: LearningRate) -> Optimizer:
     import optax
 
-    given = optax.adam if optimizer is None else optimizer
-    if isinstance(given, str):
-        given = named_optimizer(given) if "learning_rate" in given else partial(_at_rate, given)
-    if hasattr(given, "update"):
-        if learning_rate is not None:
+    return optax.adam(learning_rate)
+
+
+def of_learning_rate(optimizer: NetworkOptimizer, rate: LearningRate | None) -> OptimizerOfRate:
+    """A function from the learning rate to the optimizer. A schedule is built into it."""
+    if isinstance(optimizer, str):
+        is_whole = "learning_rate" in optimizer
+        optimizer = named_optimizer(optimizer) if is_whole else partial(_at_rate, optimizer)
+    if hasattr(optimizer, "update"):
+        if rate is not None:
             raise ValueError(
                 "This optimizer has its learning rate already. To set or vary learning_rate, give "
                 "the network a function of it, as in mlp(optimizer=optax.sgd) or mlp:optimizer=sgd."
             )
-        return _traced(lambda _: given), LEARNING_RATE
-    if not callable(given):
-        raise ValueError(f"optimizer must be one of optax's, such as optax.sgd, not {given!r}.")
-    if callable(learning_rate):
-        return _traced(lambda _: given(learning_rate)), LEARNING_RATE
-    recipe = Traced.of_ours(_Recipe(given), _probe) if optimizer is None else _traced(given)
-    return recipe, LEARNING_RATE if learning_rate is None else learning_rate
+        return lambda _: optimizer
+    if not callable(optimizer):
+        raise ValueError(f"optimizer must be one of optax's, such as optax.sgd, not {optimizer!r}.")
+    return (lambda _: optimizer(rate)) if callable(rate) else optimizer
 
 
 def _at_rate(name: str, learning_rate: LearningRate) -> Optimizer:
     return named_optimizer(name, learning_rate=learning_rate)
-
-
-def _traced(make: OptimizerOfRate) -> Traced:
-    return Traced.of(_Recipe(make), _probe)
-
-
-def _probe(recipe: _Recipe) -> PyTree:
-    return probe_optimizer(recipe(jnp.ones(())), jnp.ones((3, 3)))

@@ -8,8 +8,8 @@ from jax import Array
 from jax.typing import ArrayLike
 
 
-class Deck(NamedTuple):
-    """The training rows, shuffled as cards are: a new random cut, and then one random permutation.
+class BatchOrder(NamedTuple):
+    """The order of the training rows. Each epoch rotates it at random, and then permutes it.
 
     Each epoch's order is uniformly random, and so are the rows that meet in a batch. Sorting new
     draws for each epoch would take a quarter of the training's time on a CPU.
@@ -21,17 +21,17 @@ class Deck(NamedTuple):
     key: Array
 
     @staticmethod
-    def of(key: Array, trains: Array) -> "Deck":
-        for_permutation, for_cuts = jax.random.split(key)
+    def of(key: Array, trains: Array) -> "BatchOrder":
+        for_permutation, for_rotations = jax.random.split(key)
         order = jnp.nonzero(trains, size=len(trains))[0].astype(jnp.int32)
         size, places = jnp.sum(trains, dtype=jnp.int32), jnp.arange(len(trains), dtype=jnp.int32)
         draws = jax.random.uniform(for_permutation, trains.shape, jnp.float32)
         _, permutation = jax.lax.sort_key_val(jnp.where(places < size, draws, 2), places)
-        return Deck(order, size, permutation, for_cuts)
+        return BatchOrder(order, size, permutation, for_rotations)
 
-    def shuffled(self, epoch: ArrayLike) -> "Deck":
-        cut = jax.random.randint(jax.random.fold_in(self.key, epoch), (), 0, self.size, jnp.int32)
-        return self._replace(order=self.order[(self.permutation + cut) % self.size])
+    def shuffled(self, epoch: ArrayLike) -> "BatchOrder":
+        turn = jax.random.randint(jax.random.fold_in(self.key, epoch), (), 0, self.size, jnp.int32)
+        return self._replace(order=self.order[(self.permutation + turn) % self.size])
 
     def batch(self, number: Array, batch_size: int) -> tuple[Array, Array]:
         """The positions of its rows, and which of them are real: the last batch may be short."""

@@ -1,28 +1,34 @@
 """One network's training, as a pure function."""
 
 import dataclasses
-from collections.abc import Callable
+import functools
 
-import jax
 import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from jaxnoise.core.checks import are_labels, as_floats, check_range, check_rows, check_single
+from jaxnoise.core.checks import all_hold, check_range, check_single, positive, within
 from jaxnoise.core.compiling import compiled
-from jaxnoise.core.pytree import pytree
+from jaxnoise.core.labels import Labels
+from jaxnoise.core.pytree import cast, pytree, replace
+from jaxnoise.core.rows import Rows
 from jaxnoise.core.types import NetworkOptimizer
-from jaxnoise.linear.pilot import self_informed
+from jaxnoise.linear.fitted import Classifier
+from jaxnoise.linear.pilot import with_estimated_rates
 from jaxnoise.linear.status import Status, last_that_holds
-from jaxnoise.models.base import Model, ModelLike
-from jaxnoise.models.classes import for_classes
-from jaxnoise.models.curved import Layers, Network, Weights, as_curved, mlp
-from jaxnoise.networks.trainer import Ending, Rows, Trainer, scores_of
+from jaxnoise.models.architectures import Layers, Network, Weights, as_architecture, mlp
+from jaxnoise.models.correction import require_rates
+from jaxnoise.models.loss import Loss, ModelLike
+from jaxnoise.models.user_loss import fingerprinted
+from jaxnoise.networks.trainer import Ending, Trainer, scores_of
 
 
 @pytree
-class Trained:
+class Trained(Classifier):
     """What `train` returns. A pytree: after `vmap`, every field and method has the batch axes.
+
+    It has the methods of a `Fit`. One that `converged` ran its course, and need not have reached a
+    minimum.
 
     Attributes:
         weights: the network's, as a pytree.
@@ -36,45 +42,12 @@ class Trained:
     objective: Array
     steps: Array
     status: Array
-    model: Model
+    model: Loss
     _layers: Layers
 
-    @property
-    def converged(self) -> Array:
-        """Whether it ran its course; it need not have reached a minimum."""
-        return self.status == Status.CONVERGED
-
-    def decision_function(self, X: ArrayLike) -> Array:
-        """The score of each row of X, (rows, features); with `classes=K`, (rows, K)."""
-        return self._over_batch(lambda one: one._scores(X).T)
-
-    def predict(self, X: ArrayLike) -> Array:
-        """±1, or with `classes=K` one of 0..K-1."""
-        scores = self.decision_function(X)
-        if self.model.classes:
-            return scores.argmax(-1)
-        return jnp.where(scores >= 0, 1, -1).astype(scores.dtype)
-
-    def predict_proba(self, X: ArrayLike) -> Array:
-        """A column for each class, in the order of their labels."""
-
-        def columns(one: Trained) -> Array:
-            scores, classes = one._scores(X), one.model.classes
-            labels = jnp.arange(classes) if classes else jnp.array([-1, 1])
-            rows = labels[:, None] * jnp.ones((1, scores.shape[-1]), scores.dtype)
-            logs = jax.vmap(lambda y: one.model.log_probability(scores, y, one.params))(rows)
-            return jnp.exp(logs.T)
-
-        return self._over_batch(columns)
-
-    def _scores(self, X: ArrayLike) -> Array:
-        X = as_floats(X).astype(self.objective.dtype)
+    def _scores(self, X: Array) -> Array:
+        X = X.astype(self.objective.dtype)
         return scores_of(self._layers, self.weights, X, self.model.classes)
-
-    def _over_batch(self, function: Callable[["Trained"], Array]) -> Array:
-        for _ in range(self.objective.ndim):
-            function = jax.vmap(function)
-        return function(self)
 
 
 def train(
@@ -102,31 +75,33 @@ def train(
         optimizer: for a model that has none of its own; by default Adam at 0.001.
         alpha, beta: as in `fit`. Biases are not penalised.
     """
-    check_rows(X, y, classes=classes)
+    rows = Rows.checked(X, y, None, Labels.of(classes))
     check_single(alpha=alpha, beta=beta)
     check_range("alpha", alpha)
     check_range("beta", beta)
-    network = as_curved(model) or mlp(loss=model, hidden=())
+    network = as_architecture(model) or mlp(loss=model, hidden=())
     if not isinstance(network, Network):
         raise ValueError(f"{network.name} is not trained by minibatches: use it in a study.")
     if network.optimizer is None:
         network = dataclasses.replace(network, optimizer=optimizer)
-    X, loss = as_floats(X), for_classes(network.loss, classes)
-    trainer = Trainer.of(network, loss.traced(), X.shape[1], alpha=alpha, beta=beta)
-    rows = Rows(X, as_floats(y).astype(X.dtype), jnp.ones(len(X), X.dtype))
-    ending = _train(key, trainer, rows, network.epochs)
-    return Trained(*ending, loss.astype(X.dtype), network.layers)
+    loss = network.loss.for_classes(rows.classes)
+    require_rates(loss, "")
+    trainer = Trainer.of(network, fingerprinted(loss), rows.X.shape[1])
+    ending = _train(key, replace(trainer, alpha=alpha, beta=beta), rows, network.epochs)
+    return Trained(**ending._asdict(), model=cast(loss, rows.dtype), _layers=network.layers)
 
 
-def _run(key: Array, trainer: Trainer, rows: Rows, epochs: int) -> Ending:
-    loss = self_informed(trainer.loss, rows.X, rows.y[None, :], rows.mass[None, :])
-    trainer = dataclasses.replace(trainer, loss=loss).astype(rows.X.dtype)
-    course, state = trainer.begin(key, rows)
-    state = jax.lax.fori_loop(0, epochs, lambda _, state: trainer.epoch(course, state), state)
-    ending = trainer.ending(course, state)
-    valid = jnp.all(are_labels(rows.y, trainer.loss.classes)) & trainer.loss.in_range()
-    valid &= (jnp.minimum(trainer.alpha, trainer.beta) >= 0) & jnp.greater(trainer.learning_rate, 0)
+@functools.partial(compiled, static=["epochs"])
+def _train(key: Array, trainer: Trainer, rows: Rows, epochs: int) -> Ending:
+    trainer = replace(trainer, loss=with_estimated_rates(trainer.loss, rows)).in_precision(
+        rows.dtype
+    )
+    data, state = trainer.begin(key, rows)
+    ending = trainer.ending(data, trainer.trained(data, state, epochs))
+    requirements = [
+        within("the penalties", jnp.stack([trainer.alpha, trainer.beta])),
+        positive("learning_rate", trainer.learning_rate),
+        *trainer.loss.requirements(),
+    ]
+    valid = all_hold(requirements) & rows.have_valid_labels()
     return ending._replace(status=last_that_holds(ending.status, [(~valid, Status.INVALID_INPUT)]))
-
-
-_train = compiled(_run, static=["epochs"])

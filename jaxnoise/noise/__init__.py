@@ -1,12 +1,12 @@
 """How labels and features get corrupted."""
 
-from jaxnoise.noise.attributes import Additive, AsyIn, Categorical, SyDe
+from jaxnoise.noise.attributes import Additive, AsyIn, Categorical, Missing, SyDe
 from jaxnoise.noise.boundary import Boundary
-from jaxnoise.noise.composite import Combined, from_function, get
+from jaxnoise.noise.combined import Combined, get
 from jaxnoise.noise.labels import ClassConditional, Uniform
 from jaxnoise.noise.named import NAMES
-from jaxnoise.noise.probability import from_probability
 from jaxnoise.noise.transitions import Instance, PairFlip, Transition
+from jaxnoise.noise.user_noise import from_function, from_probability
 
 __all__ = [
     "NAMES",
@@ -17,6 +17,7 @@ __all__ = [
     "ClassConditional",
     "Combined",
     "Instance",
+    "Missing",
     "PairFlip",
     "SyDe",
     "Transition",

@@ -1,10 +1,9 @@
-"""What a noise is."""
+"""What a noise is: a way to sample corrupted rows, and for an exact one, their distribution."""
 
-import copy
 import dataclasses
-import functools
-from collections.abc import Iterable, Sequence
-from typing import Literal, NamedTuple, Self
+import importlib
+from collections.abc import Iterator
+from typing import Any, Literal, NamedTuple, cast
 
 import jax
 import jax.numpy as jnp
@@ -12,19 +11,20 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
+from jaxnoise.core.checks import Requirement, check, check_single, concrete, within
+from jaxnoise.core.labels import Labels
 from jaxnoise.core.names import Options, format_spec
-from jaxnoise.core.pytree import delegated, numeric_fields, static
-from jaxnoise.core.user_function import Traced
-from jaxnoise.noise.classes import marked, mean_transition
-from jaxnoise.noise.law import Centres, Distribution, Variables
-from jaxnoise.noise.rows import Columns, Training, TrueRates
+from jaxnoise.core.pytree import numeric_fields, replace
+from jaxnoise.core.rates import NoiseRates, mean_transition
+from jaxnoise.core.rows import Rows
+from jaxnoise.core.storing import Storable
+from jaxnoise.noise.columns import Columns
+from jaxnoise.noise.law import Centres, Distribution, FeatureErrors, Variables
 
 # What a noise changes. The first two leave the table shared between the fits of a batch.
 Changes = Literal["labels", "signs", "table"]
 # Whose draws are the i-th in a study: the data set's i-th row's, or the i-th training row's.
 DrawsBy = Literal["row", "position"]
-# The names of a noise's attributes in order, and the static ones with their values.
-_Layout = tuple[tuple[str, ...], tuple[tuple[str, object], ...]]
 
 
 class Corrupted(NamedTuple):
@@ -36,50 +36,65 @@ class Corrupted(NamedTuple):
     realized_rate: Array  # on the scale of a sweep's `rates`
 
 
-class Noise:
+class Standardisation(NamedTuple):
+    """How a study's columns were made: (the data's own units - centre)·gain."""
+
+    centre: Array
+    gain: Array
+    boundary: Array  # the default one over those columns, as (coef, intercept) for each score
+
+
+class Noise(Storable):
     """A corruption of rows, as a pure function of uniform draws. Every subclass is a pytree.
 
-    A row changes when its draw is below its probability, so masks nest across rates. The defaults
-    here assume nothing, and suit a noise that can only be sampled. `LabelNoise` and
-    `AttributeNoise` are the two kinds whose law is known.
+    A row changes when its draw is below its probability, so what changes at one rate changes at
+    every higher rate. A noise is used in three steps: `bind` it to a table's columns on the host,
+    have it `calibrated` on the training rows, and `apply` it.
     """
 
     name: str
-    classes: int | None = None  # K where the labels are 0..K-1, as `for_classes` makes them
     changes: Changes = "table"
     draws_by: DrawsBy = "position"
     rowwise = False  # what happens to a row does not depend on which other rows are present
-    ignores_features = False  # its draws and its law hold for any number of columns
+    ignores_features = False  # its draws and its effect hold for any number of columns
     needs_boundary = False
-    has_rate = True  # it can be applied as written, with no rate from a sweep
-    has_law = False
+    relabels = False  # it has its own idea of the true labels
+    known_rates = frozenset({"labels"})  # of which flips `rates` can tell: labels, features
     units = ""  # a sentence for exact results, where the rate is not a probability
 
-    def __init_subclass__(cls) -> None:
-        jax.tree_util.register_pytree_node_class(cls)
-        if "name" not in vars(cls):
-            cls.name = cls.__name__
-        if "apply" in vars(cls) and "has_law" not in vars(cls):
-            cls.has_law = False  # an inherited law does not describe a new way to sample
-        cls.ignores_features = vars(cls).get("ignores_features", False)
+    def __post_init__(self) -> None:
+        check(self.requirements())
 
-    # On the host, before anything compiles.
+    def __add__(self, other: Any) -> "Noise":
+        return _combined(self, other)
+
+    def __radd__(self, other: Any) -> "Noise":
+        return _combined(other, self)
+
+    # As the user wrote it.
 
     @property
-    def written_rate(self) -> float | None:
+    def has_rate(self) -> bool:
+        """Whether it can be applied as written, with no rate from a sweep."""
+        return True
+
+    @property
+    def stated_rate(self) -> float | None:
         """Its own rate, where it has one that can be read without the rows."""
         return None
 
     @property
     def spec(self) -> str:
         """The text that `get` turns back into a named noise."""
+        fields = (field for field in dataclasses.fields(self) if field.init)  # type: ignore[arg-type]
         options: Options = {
-            key: tuple(np.ravel(value).tolist())
-            for key, value in vars(self).items()
-            if value is not None
-            and key != "_code"
+            field.name: tuple(value)
+            if isinstance(value, tuple)
+            else tuple(np.ravel(value).tolist())
+            for field in fields
+            if (value := getattr(self, field.name)) is not None
             and not isinstance(value, str)
-            and np.any(value != getattr(type(self), key, None))
+            and np.any(value != field.default)
         }
         return format_spec(self.name, options)
 
@@ -89,242 +104,180 @@ class Noise:
         return (self,)
 
     @property
-    def options(self) -> dict[str, ArrayLike | None]:
+    def options(self) -> dict[str, Any]:
         """What a grid may set, with the present values."""
         return numeric_fields(self)
 
-    def with_options(self, **values: object) -> "Noise":
+    def with_options(self, **values: Any) -> "Noise":
         return dataclasses.replace(self, **values) if values else self  # type: ignore[type-var]
 
-    @property
-    def tells(self) -> frozenset[str]:
-        """What `true_rates` can say is flipped: `labels`, `features` or both."""
-        return frozenset({"labels"})
+    def requirements(self, rows: Rows | None = None) -> Iterator[Requirement]:
+        """On its options; and with `rows`, for applying it to them as it is written."""
+        yield from ()
 
-    def for_classes(self, classes: int | None, labels: Sequence[object] = ()) -> "Noise":
-        """This noise for labels 0..classes-1, or with None for ±1. `labels` are their names."""
-        return self if classes is None else OverClasses(self, classes)
-
-    def traced(self, rows: int, features: int) -> "Noise":
-        """This noise for compiled code, with any code of the user's as it now stands."""
-        if type(self).__module__.startswith("jaxnoise."):
-            return self
-        known = copy.copy(self)
-        vars(known)["_code"] = Traced.of(self, functools.partial(_probe, rows, features))
-        return known
-
-    def bind(self, columns: Columns) -> "Noise":
-        """This noise for a study's features; refuses those that it cannot corrupt."""
-        return self
-
-    def check_rate(self, rate: float, y: np.ndarray) -> None:
-        """Refuse a rate that cannot be delivered on rows with labels `y`."""
+    def check_rate(self, rate: float, class_shares: np.ndarray) -> None:
+        """Refuse a study's rate that cannot be delivered on classes of these sizes."""
         if not 0 <= rate <= 1:
             raise ValueError(f"Rates must be between 0 and 1, but got {rate:g}.")
 
-    def checked(self, rows: Training, columns: Columns) -> "Noise":
-        """This noise for rows given outside a study; refuses concrete ones that it cannot serve."""
+    # Fixed for a table.
+
+    def bind(self, columns: Columns) -> "Noise":
+        """This noise for these columns and classes. It refuses those that it cannot corrupt."""
         return self
 
-    def as_written(self, rows: Training, columns: Columns) -> "Noise":
-        """`checked`, where no study will supply a rate."""
-        if not self.has_rate:
-            raise ValueError(f"The {self.name} noise needs its rate, as in sy-de:p=0.2.")
-        return self.checked(rows, columns)
+    def standardised(self, scale: Standardisation) -> "Noise":
+        """With what was written in the data's own units converted to a study's columns."""
+        return self
 
-    # Rates.
-
-    def calibrated(self, rows: Training, rate: Array | None) -> "Noise":
+    def calibrated(self, rows: Rows, rate: Array | None) -> "Noise":
         """This noise fixed on these rows: scaled to `rate`, or with None as it is written."""
-        if rate is not None:
-            raise ValueError(f"The noise {self.name} cannot be scaled to a rate.")
+        raise NotImplementedError
+
+    def after(self, training: Rows) -> "Noise":
+        """This noise for the test rows of a model that is fitted to these noisy rows."""
         return self
 
-    def expected_rate(self, rows: Training) -> Array:
-        """The share expected to change, on the scale of a sweep's `rates`; NaN if unknown."""
-        return jnp.asarray(jnp.nan, rows.X.dtype)
+    # What a calibrated noise does.
 
-    def is_valid(self, rows: Training) -> Array:
-        """False for the parameters and rows that would be refused if they were not traced."""
-        return jnp.asarray(True)
+    def relabelled(self, rows: Rows) -> Rows:
+        """With the labels that the noise starts from, and that a classifier is scored against."""
+        return rows
 
-    def true_rates(
-        self, rows: Training, observed: Array | None = None, clean_y: Array | None = None
-    ) -> TrueRates:
-        """The rates of a calibrated noise, measured against `clean_y` if `rows.y` may be wrong.
-
-        Where the law is unknown, the flips in the `observed` labels are counted.
-        """
-        X, weights = rows.X, rows.weights
-        given = self.true_labels(X, rows.y)
-        truth = given if clean_y is None else self.true_labels(X, clean_y)
-        if self.classes is not None:
-            if self.has_law:
-                chances = self.label_chances(X, given)
-            else:
-                chances = marked(jnp.asarray(observed), self.classes).astype(X.dtype)
-            rate, transition = mean_transition(chances, marked(truth, self.classes), weights)
-            return TrueRates(rate, rate, self.feature_rates(X.shape[1]), transition)
-        flips = self.flip_probability(X, given) if self.has_law else observed != given
-        wrong = jnp.where(given == truth, flips, 1 - flips).astype(X.dtype)
-
-        def among(label: int) -> Array:
-            # An absent class takes the other's rate, so that uniform noise stays uniform.
-            members = weights * (truth == label)
-            return mean_over(jnp.where(jnp.any(members > 0), members, weights), wrong)
-
-        return TrueRates(among(1), among(-1), self.feature_rates(X.shape[1]))
-
-    # Sampling.
-
-    def draw_shape(self, rows: int, features: int) -> tuple[int, ...]:
+    def draw_shape(self, rows: int, features: int, classes: Labels) -> tuple[int, ...]:
         return (rows,)
 
-    def apply(self, draws: Array, X: Array, y: Array, weights: Array) -> Corrupted:
-        """The noisy rows. `weights` says how much each counts in the realized rate."""
+    def apply(self, draws: Array, rows: Rows) -> Corrupted:
+        """The noisy rows. Their weights say how much each counts in the realized rate."""
         raise NotImplementedError
 
-    def sample(self, key: Array, X: Array, y: Array) -> Corrupted:
+    def sample(self, key: Array, rows: Rows) -> Corrupted:
         # In a fixed dtype, so that enabling float64 does not change the draws.
-        draws = jax.random.uniform(key, self.draw_shape(*X.shape), jnp.float32)
-        return self.apply(draws, X, y, jnp.ones(len(X), X.dtype))
+        draws = jax.random.uniform(key, self.draw_shape(*rows.shape, rows.classes), jnp.float32)
+        return self.apply(draws, rows)
 
-    def row_signs(self, draws: Array, X: Array) -> Array:
+    def row_signs(self, draws: Array, rows: Rows) -> Array:
         """What each row is multiplied by, for a noise that changes less than the table."""
-        return jnp.ones(len(X), X.dtype)
+        return jnp.ones(rows.count, rows.dtype)
 
-    def true_labels(self, X: Array, y: Array) -> Array:
-        """The labels that the noise starts from, and that a classifier is scored against."""
-        return y
-
-    # The law, where `has_law`: labels flip, and then the features change.
-
-    def flip_probability(self, X: Array, y: Array) -> Array:
-        """P(the label flips) for each row, given its true label."""
+    def expected_rate(self, rows: Rows) -> Array:
+        """The share expected to change, on the scale of a sweep's `rates`."""
         raise NotImplementedError
 
-    def wrong_labels(self, X: Array, y: Array, classes: int) -> Array:
-        """(rows, classes), in proportion to where each label goes if it flips. Its own class has 0.
+    def label_chances(self, rows: Rows) -> Array | None:
+        """P(observed class | row, its label), as (classes, rows); None if they are not known."""
+        return None
 
-        The rate plays no part, so a flipped row keeps its wrong label at every higher rate.
+    def feature_errors(self, features: int) -> FeatureErrors:
+        """What it is known to do to each feature."""
+        return FeatureErrors()
+
+    def rates(
+        self, rows: Rows, truth: Array | None = None, observed: Array | None = None
+    ) -> NoiseRates:
+        """Its rates on these rows, measured against their `truth` if their labels may be wrong.
+
+        Where its chances are not known, the flips in the `observed` labels are counted.
         """
-        return (~marked(y, classes)).astype(X.dtype)
+        chances = self.label_chances(self.relabelled(rows))
+        if chances is None:
+            chances = jnp.asarray(rows.classes.one_hot(cast(Array, observed)), rows.dtype)
+        true = self.relabelled(rows if truth is None else rows.with_labels(truth)).y
+        features = rows.X.shape[1]
+        return NoiseRates(
+            transition=mean_transition(chances, rows.classes.one_hot(true), rows.weights),
+            features=self.feature_errors(features).sign_flips(features),
+        )
 
-    def label_chances(self, X: Array, y: Array) -> Array:
-        """P(observed label | row, true label), (rows, classes). ±1 labels come as (-1, +1)."""
-        flip = self.flip_probability(X, y).astype(X.dtype)[:, None]
-        if self.classes is None:
-            return jnp.where(marked(y, 2), 1 - flip, flip)
-        wrong = self.wrong_labels(X, y, self.classes)
-        total = wrong.sum(1, keepdims=True)
-        shares = wrong / jnp.where(total > 0, total, 1)
-        return jnp.where(marked(y, self.classes), 1 - flip, flip * shares)
 
-    def with_flipped_labels(self, rows: Training) -> Distribution:
-        """The rows, with their weight shared between the labels that a calibrated noise gives."""
-        chances = self.label_chances(rows.X, self.true_labels(rows.X, rows.y))
-        return Distribution(rows.X, rows.weights[:, None] * chances)
+class ExactNoise(Noise):
+    """A noise whose distribution is known: the labels flip, and then the features change."""
 
-    def feature_rates(self, features: int) -> Array:
-        """The rate at which each feature flips independently of the others."""
-        return jnp.zeros(features)
+    def label_chances(self, rows: Rows) -> Array:
+        raise NotImplementedError
 
     def variables(self, points: Array) -> Variables:
-        """The variables that change one at a time. They fix the law's shape, so they are static."""
+        """The variables that change one at a time. They fix the distribution's shape."""
         return ()
 
-    def distribution(self, clean: Distribution, variables: Variables) -> Distribution:
-        """The law once the features change. Its points do not depend on the rates."""
-        raise NotImplementedError
-
-    def centres(self, clean: Distribution, variables: Variables) -> Centres:
-        """As much of that law as squared loss needs."""
-        return self.distribution(clean, variables).centres()
-
-    def highest_rate(self, rows: Training) -> float:
+    def highest_rate(self, rows: Rows) -> float:
         """The rate at which the likeliest change has probability ½; NaN if nothing changes."""
         return 0.5
 
-    def tree_flatten(self) -> tuple[list[object], _Layout]:
-        fields = getattr(self, "__dataclass_fields__", {})
-        fixed = {key: vars(self)[key] for key in fields if fields[key].metadata.get("static")}
-        numbers = [value for key, value in vars(self).items() if key not in fixed]
-        return numbers, (tuple(vars(self)), tuple(fixed.items()))
+    def distribution(self, rows: Rows, variables: Variables) -> Distribution:
+        """Of the noisy rows. Its points do not depend on the rates."""
+        return self.feature_errors(rows.X.shape[1]).distribution(self._flipped(rows), variables)
 
-    @classmethod
-    def tree_unflatten(cls, layout: _Layout, numbers: Iterable[object]) -> Self:
-        """JAX rebuilds pytrees around placeholders, so this skips `__init__` and its checks."""
-        keys, fixed, leaves = layout[0], dict(layout[1]), iter(numbers)
-        noise = object.__new__(cls)
-        vars(noise).update({key: fixed[key] if key in fixed else next(leaves) for key in keys})
-        return noise
+    def centres(self, rows: Rows, variables: Variables) -> Centres:
+        """As much of that distribution as squared loss needs."""
+        return self.feature_errors(rows.X.shape[1]).centres(self._flipped(rows), variables)
+
+    def _flipped(self, rows: Rows) -> Distribution:
+        chances = self.label_chances(self.relabelled(rows))
+        return Distribution(rows.X, rows.weights[:, None] * chances.T)
 
 
-@dataclasses.dataclass(frozen=True)
-class OverClasses(Noise):
-    """A noise for labels 0..classes-1. All that does not depend on their number is `noise`'s."""
-
-    noise: Noise
-    classes: int = static()
-
-    name, spec, units, tells = delegated("noise", "name", "spec", "units", "tells")
-    changes, draws_by, rowwise = delegated("noise", "changes", "draws_by", "rowwise")
-    needs_boundary, has_law = delegated("noise", "needs_boundary", "has_law")
-    has_rate, written_rate = delegated("noise", "has_rate", "written_rate")
-    options, ignores_features = delegated("noise", "options", "ignores_features")
-    check_rate, is_valid = delegated("noise", "check_rate", "is_valid")
-    expected_rate, highest_rate = delegated("noise", "expected_rate", "highest_rate")
-    draw_shape, apply, sample = delegated("noise", "draw_shape", "apply", "sample")
-    row_signs, true_labels = delegated("noise", "row_signs", "true_labels")
-    flip_probability, wrong_labels = delegated("noise", "flip_probability", "wrong_labels")
-    feature_rates, variables = delegated("noise", "feature_rates", "variables")
-    distribution, centres = delegated("noise", "distribution", "centres")
-
-    def for_classes(self, classes: int | None, labels: Sequence[object] = ()) -> Noise:
-        return self.noise.for_classes(classes, labels)
-
-    def _around(self, noise: Noise) -> Noise:
-        return type(self)(noise, self.classes)
-
-    def with_options(self, **values: object) -> Noise:
-        return self.noise.with_options(**values).for_classes(self.classes)
-
-    def traced(self, rows: int, features: int) -> Noise:
-        return self._around(self.noise.traced(rows, features))
-
-    def bind(self, columns: Columns) -> Noise:
-        return self._around(self.noise.bind(columns))
-
-    def checked(self, rows: Training, columns: Columns) -> Noise:
-        return self._around(self.noise.checked(rows, columns))
-
-    def as_written(self, rows: Training, columns: Columns) -> Noise:
-        return self._around(self.noise.as_written(rows, columns))
-
-    def calibrated(self, rows: Training, rate: Array | None) -> Noise:
-        return self._around(self.noise.calibrated(rows, rate))
+def exact(noise: Noise, lacks: str) -> ExactNoise:
+    """The noise, or an error that says what it `lacks` because it can only be sampled."""
+    if not all(isinstance(part, ExactNoise) for part in noise.parts):
+        raise ValueError(
+            f"The noise {noise.name} can only be sampled, so it has no {lacks}; use a sweep, or "
+            "write it with jn.noise.from_probability."
+        )
+    return cast(ExactNoise, noise)
 
 
-def _probe(count: int, features: int, noise: Noise) -> tuple[Corrupted, Array, TrueRates]:
-    """Each way in which a user's own subclass can be called."""
-    X = jnp.ones((count, features))
-    rows = Training(X, X[:, 0], X[:, 0], boundary=(X[0], X[0, 0]))
-    placed = noise.calibrated(rows, None if noise.has_rate else X[0, 0])
-    noisy = placed.apply(jnp.ones(placed.draw_shape(count, features)), *rows[:3])
-    return noisy, placed.expected_rate(rows), placed.true_rates(rows, noisy.y)
+def as_written(noise: Noise, rows: Rows, columns: Columns) -> Any:
+    """The noise bound to rows outside a study, where nothing will supply a rate."""
+    bound = noise.bind(columns)
+    check(bound.requirements(rows))
+    return bound
 
 
-def mean_over(weights: Array, values: Array) -> Array:
-    total = weights.sum()
-    return jnp.sum(weights * values) / jnp.where(total > 0, total, 1)
+class OwnRate(Noise):
+    """The field that `rate_field` names is its rate, or None until a study sets it."""
+
+    rate_field = "p"
+    most = 1.0  # that the rate may be
+
+    @property
+    def own_rate(self) -> Any:
+        return getattr(self, self.rate_field)
+
+    @property
+    def has_rate(self) -> bool:
+        return self.own_rate is not None
+
+    @property
+    def stated_rate(self) -> float | None:
+        return mean_if_known(self.own_rate)
+
+    def requirements(self, rows: Rows | None = None) -> Iterator[Requirement]:
+        yield within(f"The {self.name} rate", self.own_rate, 0, self.most)
+        if rows is not None:
+            example = f"{self.name}:{self.rate_field}=0.2"
+            yield Requirement(
+                self.has_rate, f"The {self.name} noise needs its rate, as in {example}."
+            )
+
+    def calibrated(self, rows: Rows, rate: Array | None) -> Noise:
+        return self if rate is None else replace(self, **{self.rate_field: rate})
+
+    def expected_rate(self, rows: Rows) -> Array:
+        return jnp.asarray(self.own_rate)
 
 
-def within(value: ArrayLike, low: float = -np.inf, high: float = np.inf) -> Array:
-    """`check_range` for traced values: whether all are finite and in [low, high]."""
-    value = jnp.asarray(value)
-    return jnp.all(jnp.isfinite(value) & (value >= low) & (value <= high))
+class SingleRate(OwnRate):
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_single(**{self.rate_field: self.own_rate})
 
 
-def nan_unless(valid: ArrayLike, value: Array) -> Array:
-    """A product, so that the gradient of an invalid value is NaN too, and not 0."""
-    return value * jnp.where(valid, 1, jnp.nan).astype(value.dtype)
+def mean_if_known(value: ArrayLike | None) -> float | None:
+    numbers = concrete(value)
+    return None if numbers is None else float(numbers.mean())
+
+
+def _combined(*parts: Any) -> Noise:
+
+    return importlib.import_module("jaxnoise.noise").Combined(*parts)

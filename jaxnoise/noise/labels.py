@@ -1,7 +1,7 @@
 """Label noise: what follows from a flip probability, and the noises that ignore the features."""
 
-from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass, replace
+from collections.abc import Iterator
+from dataclasses import KW_ONLY
 from typing import Any
 
 import jax
@@ -9,99 +9,83 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxnoise.core.checks import check_range, check_single
-from jaxnoise.core.pytree import delegated
-from jaxnoise.noise.base import Corrupted, Noise, OverClasses, mean_over, within
+from jaxnoise.core.checks import Requirement, check_single, within
+from jaxnoise.core.labels import BINARY, Labels, two_classes_only
+from jaxnoise.core.pytree import delegated, pytree, replace
+from jaxnoise.core.rows import Rows
+from jaxnoise.noise.base import Corrupted, ExactNoise, Noise, SingleRate
 from jaxnoise.noise.calibrate import solve_scale
-from jaxnoise.noise.law import Distribution, Variables
-from jaxnoise.noise.own_rate import OneRate
-from jaxnoise.noise.rows import Columns, Training
+from jaxnoise.noise.columns import Columns
 
 
-class LabelNoise(Noise):
-    """A noise that is defined by `flip_probability(X, y)` alone.
+class LabelNoise(ExactNoise):
+    """A noise that only flips labels. Only `name` and `flip_probability` are required.
 
-    Among more than two classes, `wrong_labels` may say where a flipped label goes.
-    To reach a target rate, every probability is multiplied by one factor and capped at 1.
+    To reach a study's rate, every probability is multiplied by one factor and capped at 1.
     """
 
     changes = "labels"
     draws_by = "row"
     rowwise = True
-    has_law = True
 
-    def for_classes(self, classes: int | None, labels: Sequence[object] = ()) -> Noise:
-        if classes is None or not self.has_law:
-            return super().for_classes(classes)
-        return FlipsOverClasses(self, classes)
+    def flip_probability(self, rows: Rows) -> Array:
+        """P(the label flips) for each row, given its label."""
+        raise NotImplementedError
 
-    def _flips(self, rows: Training) -> Array:
-        return self.flip_probability(rows.X, self.true_labels(rows.X, rows.y)).astype(rows.X.dtype)
+    def wrong_labels(self, rows: Rows) -> Array:
+        """(classes, rows), in proportion to where each label goes if it flips. Its own class has 0.
 
-    def apply(self, draws: Array, X: Array, y: Array, weights: Array) -> Corrupted:
-        truth = self.true_labels(X, y)
-        flipped = draws < self.flip_probability(X, truth)
-        return Corrupted(X, jnp.where(flipped, -truth, truth), flipped, mean_over(weights, flipped))
+        The rate plays no part, so a flipped row keeps its wrong label at every higher rate.
+        """
+        return jnp.asarray(~rows.classes.one_hot(rows.y), rows.dtype)
 
-    def distribution(self, clean: Distribution, variables: Variables) -> Distribution:
-        return clean
+    def label_chances(self, rows: Rows) -> Array:
+        flip, own = self.flip_probability(rows).astype(rows.dtype), rows.classes.one_hot(rows.y)
+        if rows.classes == BINARY:
+            return jnp.where(own, 1 - flip[None, :], flip[None, :])
+        wrong = self.wrong_labels(rows)
+        total = wrong.sum(0, keepdims=True)
+        shares = wrong / jnp.where(total > 0, total, 1)
+        return jnp.where(own, 1 - flip[None, :], flip[None, :] * shares)
 
-    def expected_rate(self, rows: Training) -> Array:
-        return mean_over(rows.weights, self._flips(rows))
+    def draw_shape(self, rows: int, features: int, classes: Labels) -> tuple[int, ...]:
+        """A row's first draw says whether its label flips, and any second to which class."""
+        return (rows,) if classes == BINARY else (rows, 2)
 
-    def calibrated(self, rows: Training, rate: Array | None) -> Noise:
+    def apply(self, draws: Array, rows: Rows) -> Corrupted:
+        if rows.classes == BINARY:
+            first, wrong = draws, -rows.y
+        else:
+            shares = self.wrong_labels(rows)
+            # Rounding in the running sum must never pick a class that has no share.
+            reach = jnp.where(shares > 0, shares.cumsum(0), 0)
+            first, wrong = draws[:, 0], (reach > (draws[:, 1] * reach.max(0))[None, :]).argmax(0)
+        flipped = first < self.flip_probability(rows)
+        y = jnp.where(flipped, wrong.astype(rows.y.dtype), rows.y)
+        return Corrupted(rows.X, y, flipped, rows.mean(flipped))
+
+    def flips(self, rows: Rows) -> Array:
+        """The flip probabilities of the true labels."""
+        return self.flip_probability(self.relabelled(rows)).astype(rows.dtype)
+
+    def expected_rate(self, rows: Rows) -> Array:
+        return rows.mean(self.flips(rows))
+
+    def calibrated(self, rows: Rows, rate: Array | None) -> Noise:
         if rate is None:
             return self
-        target = jnp.asarray(rate, rows.X.dtype)
-        return Scaled(self, _factor_for(self._flips(rows), rows.weights, target))
+        target = jnp.asarray(rate, rows.dtype)
+        return Scaled(self, _factor_for(self.flips(rows), rows.weights, target))
 
-    def highest_rate(self, rows: Training) -> float:
-        likeliest = jnp.where(rows.weights > 0, self._flips(rows), 0).max()
+    def highest_rate(self, rows: Rows) -> float:
+        likeliest = jnp.where(rows.weights > 0, self.flips(rows), 0).max()
         return float(self.expected_rate(rows) / likeliest / 2)
 
-    def is_valid(self, rows: Training) -> Array:
-        return within(self._flips(rows), 0, 1)
 
-    def checked(self, rows: Training, columns: Columns) -> Noise:
-        flips = self._flips(rows)
-        if flips.shape != rows.y.shape:
-            raise ValueError(f"{self.name} must give one flip probability for each row.")
-        check_range(f"The flip probabilities of {self.name}", flips, 0, 1)
-        return self
-
-
-@dataclass(frozen=True)
-class FlipsOverClasses(OverClasses):
-    """A row's first draw says whether its label flips, and its second to which class."""
-
-    # `Noise.__init_subclass__` would reset these.
-    name, has_law, ignores_features = delegated("noise", "name", "has_law", "ignores_features")
-    sample = Noise.sample  # with this class's draws, not those of `noise`
-
-    def draw_shape(self, rows: int, features: int) -> tuple[int, ...]:
-        return rows, 2
-
-    def apply(self, draws: Array, X: Array, y: Array, weights: Array) -> Corrupted:
-        truth = self.true_labels(X, y)
-        flipped = draws[:, 0] < self.flip_probability(X, truth)
-        shares = self.wrong_labels(X, truth, self.classes)
-        # Rounding in the running sum must never pick a class that has no share.
-        reach = jnp.where(shares > 0, shares.cumsum(1), 0)
-        wrong = (reach > draws[:, 1:] * reach.max(1, keepdims=True)).argmax(1).astype(y.dtype)
-        return Corrupted(X, jnp.where(flipped, wrong, truth), flipped, mean_over(weights, flipped))
-
-
-def two_classes_only(what: str, classes: int | None, remedy: str) -> ValueError:
-    return ValueError(
-        f"{what} is for two classes, not {classes}. {remedy}, or use `positive=` to set one class "
-        "against the rest."
-    )
-
-
-def check_proportions(what: str, rate: float, flips: np.ndarray, index: np.ndarray) -> None:
+def check_proportions(what: str, rate: float, flips: np.ndarray, class_shares: np.ndarray) -> None:
     """Refuse a rate that classes with these chances of a flip cannot reach in proportion."""
-    limit = flips[index].mean() / max(flips.max(), 1e-30)
-    if rate > limit:
+    limit = flips @ class_shares / max(flips.max(), 1e-30)
+    if rate > limit + 1e-12:
         raise ValueError(
             f"{what} cannot reach rate {rate:g}: at {limit:.3g} one class already flips entirely."
         )
@@ -110,64 +94,68 @@ def check_proportions(what: str, rate: float, flips: np.ndarray, index: np.ndarr
 @jax.jit
 def _factor_for(flips: Array, weights: Array, target: Array) -> Array:
     def rate_at(factor: Array) -> Array:
-        return mean_over(weights, jnp.minimum(factor * flips, 1))
+        return jnp.sum(weights * jnp.minimum(factor * flips, 1)) / weights.sum()
 
     return jnp.where(target > 0, solve_scale(rate_at, target, rising=True), 0)
 
 
-@dataclass(frozen=True)
+@pytree
 class Scaled(LabelNoise):
     """A calibrated label noise. Fixed on the training rows, it then holds for test rows too."""
 
-    noise: Noise
+    noise: LabelNoise
     factor: Array
 
-    true_labels, wrong_labels = delegated("noise", "true_labels", "wrong_labels")
+    name, spec, relabels = delegated("noise", "name", "spec", "relabels")
+    relabelled, wrong_labels = delegated("noise", "relabelled", "wrong_labels")
 
-    def traced(self, rows: int, features: int) -> Noise:
-        return Scaled(self.noise.traced(rows, features), self.factor)
-
-    def flip_probability(self, X: Array, y: Array) -> Array:
-        return jnp.minimum(self.factor * self.noise.flip_probability(X, y), 1)
+    def flip_probability(self, rows: Rows) -> Array:
+        return jnp.minimum(self.factor * self.noise.flip_probability(rows), 1)
 
 
-@dataclass(frozen=True)
+@pytree
 class NoNoise(LabelNoise):
     """Nothing changes, for labels that are noisy already."""
 
     name = "none"
     ignores_features = True
-    written_rate = 0.0
+    stated_rate = 0.0
 
-    def flip_probability(self, X: Array, y: Array) -> Array:
-        return jnp.zeros(len(X), X.dtype)
+    def flip_probability(self, rows: Rows) -> Array:
+        return jnp.zeros(rows.count, rows.dtype)
 
-    def check_rate(self, rate: float, y: np.ndarray) -> None:
+    def check_rate(self, rate: float, class_shares: np.ndarray) -> None:
         if rate != 0:
             raise ValueError(f"The noise 'none' cannot reach rate {rate:g}.")
 
-    def calibrated(self, rows: Training, rate: Array | None) -> Noise:
+    def calibrated(self, rows: Rows, rate: Array | None) -> Noise:
         return self
 
 
-@dataclass(frozen=True)
-class Uniform(OneRate, LabelNoise):
+@pytree
+class Uniform(SingleRate, LabelNoise):
     """Each label flips with probability `p`, and goes to each other class equally often."""
+
+    p: Any = None
 
     name = "uniform"
     ignores_features = True
 
-    def flip_probability(self, X: Array, y: Array) -> Array:
-        return jnp.full(len(X), self.p, X.dtype)
+    def flip_probability(self, rows: Rows) -> Array:
+        return jnp.full(rows.count, self.p, rows.dtype)
+
+    def highest_rate(self, rows: Rows) -> float:
+        return 0.5
 
 
-@dataclass(frozen=True)
+@pytree
 class ClassConditional(LabelNoise):
     """A label +1 flips with probability `pos`, and a label -1 with probability `neg`."""
 
     _: KW_ONLY
     pos: Any = None
     neg: Any = None
+
     name = "class-conditional"
     ignores_features = True
 
@@ -176,26 +164,26 @@ class ClassConditional(LabelNoise):
             raise ValueError("Give class-conditional its rates: class-conditional:pos=0.3,neg=0.1.")
         vars(self).update({name: 0.0 for name in ("pos", "neg") if getattr(self, name) is None})
         check_single(pos=self.pos, neg=self.neg)
-        check_range("pos", self.pos, 0, 1)
-        check_range("neg", self.neg, 0, 1)
+        super().__post_init__()
 
-    def for_classes(self, classes: int | None, labels: Sequence[object] = ()) -> Noise:
-        if classes not in (None, 2):
-            raise two_classes_only(self.name, classes, "Give a transition matrix")
-        return super().for_classes(classes)
+    def requirements(self, rows: Rows | None = None) -> Iterator[Requirement]:
+        yield within("pos", self.pos, 0, 1)
+        yield within("neg", self.neg, 0, 1)
 
-    def flip_probability(self, X: Array, y: Array) -> Array:
-        return jnp.where(y > 0, self.pos, self.neg).astype(X.dtype)
+    def bind(self, columns: Columns) -> Noise:
+        if columns.classes.count > 2:
+            raise two_classes_only(self.name, columns.classes, "Give a transition matrix")
+        return self
 
-    def is_valid(self, rows: Training) -> Array:
-        return within(self.pos, 0, 1) & within(self.neg, 0, 1)
+    def flip_probability(self, rows: Rows) -> Array:
+        return jnp.where(rows.y > 0, self.pos, self.neg).astype(rows.dtype)
 
-    def check_rate(self, rate: float, y: np.ndarray) -> None:
-        super().check_rate(rate, y)
-        flips, index = np.array([self.neg, self.pos], float), (np.asarray(y) > 0).astype(int)
-        check_proportions("Class-conditional noise in these proportions", rate, flips, index)
+    def check_rate(self, rate: float, class_shares: np.ndarray) -> None:
+        super().check_rate(rate, class_shares)
+        flips = np.array([self.neg, self.pos], float)
+        check_proportions("Class-conditional noise in these proportions", rate, flips, class_shares)
 
-    def calibrated(self, rows: Training, rate: Array | None) -> Noise:
+    def calibrated(self, rows: Rows, rate: Array | None) -> Noise:
         """The two rates keep their proportions, so neither makes up for the other's cap."""
         if rate is None:
             return self

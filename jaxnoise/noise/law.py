@@ -1,11 +1,11 @@
-"""The exact law of noisy rows: its forms, and the lattice on which variables change alone.
+"""The exact distribution of noisy rows, and the lattice on which variables change alone.
 
 A distribution is `points`, (k, n), with `mass`, (k, 2): the probability of each point with the
 label -1 and with the label +1. With K classes, `mass` has a column for each.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
@@ -29,10 +29,6 @@ class Distribution(NamedTuple):
     mass: Array
     spread: Array | None = None  # (n,): the deviation of normal noise around every point
 
-    def centres(self) -> "Centres":
-        scatter = None if self.spread is None else self.mass.sum() * jnp.diag(self.spread**2)
-        return Centres(self.points, self.mass, scatter)
-
 
 class Centres(NamedTuple):
     """A law to second order: points, and how the noisy rows scatter around them."""
@@ -48,6 +44,64 @@ class Centres(NamedTuple):
         if self.scatter is not None:
             second += jnp.pad(self.scatter, (0, 1))
         return Moments(second, jnp.matmul(positive - negative, z, precision="highest"))
+
+
+class FeatureErrors(NamedTuple):
+    """What a noise does to the features, in this order. None stands for nothing.
+
+    Each array is (features,). A ±1 column that is +1 becomes -1 at the rate `off`, and one that is
+    -1 becomes +1 at the rate `on`. They differ for the one-hot columns of a categorical variable.
+    """
+
+    off: Any = None
+    on: Any = None
+    negation: Array | None = None  # one number: the chance that a whole row changes sign
+    sd: Array | None = None  # of additive normal noise
+
+    def then(self, later: "FeatureErrors") -> "FeatureErrors":
+        """The errors of both noises together."""
+        both = FeatureErrors(*(b if a is None else a for a, b in zip(self, later, strict=True)))
+        if self.off is not None and later.off is not None:
+            both = both._replace(
+                off=self.off * (1 - later.on) + (1 - self.off) * later.off,
+                on=self.on * (1 - later.off) + (1 - self.on) * later.on,
+            )
+        if self.negation is not None and later.negation is not None:
+            a, b = self.negation, later.negation
+            both = both._replace(negation=a + b - 2 * a * b)
+        if self.sd is not None and later.sd is not None:
+            both = both._replace(sd=jnp.hypot(self.sd, later.sd))
+        return both
+
+    def sign_flips(self, features: int) -> Array:
+        """The rate at which each feature changes sign, independently of the others."""
+        return (
+            jnp.zeros(features) if self.off is None else jnp.where(self.on == self.off, self.off, 0)
+        )
+
+    def distribution(self, clean: Distribution, variables: Variables) -> Distribution:
+        dtype = clean.points.dtype
+        if self.off is not None:
+            clean = lattice(clean, self.off.astype(dtype), variables)
+        spread = None if self.sd is None else self.sd.astype(dtype)
+        return Distribution(*self._negated(clean.points, clean.mass), spread)
+
+    def centres(self, clean: Distribution, variables: Variables) -> Centres:
+        """Each row's mean and the scatter around it, without listing the lattice."""
+        dtype, scatter = clean.points.dtype, None
+        points, mass, _ = clean
+        if self.off is not None:
+            points, mass, scatter = lattice_centres(clean, self.off.astype(dtype), variables)
+        if self.sd is not None:
+            normal = clean.mass.sum() * jnp.diag(self.sd.astype(dtype) ** 2)
+            scatter = normal if scatter is None else scatter + normal
+        return Centres(*self._negated(points, mass), scatter)
+
+    def _negated(self, points: Array, mass: Array) -> tuple[Array, Array]:
+        if self.negation is None:
+            return points, mass
+        p = jnp.asarray(self.negation, mass.dtype)
+        return jnp.vstack([points, -points]), jnp.vstack([(1 - p) * mass, p * mass])
 
 
 def lattice_size(rows: int, features: int, variables: Variables) -> int:

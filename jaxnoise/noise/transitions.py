@@ -1,8 +1,8 @@
 """Label noises that say which wrong label a row gets, as well as how often."""
 
-import math
-from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass
+import dataclasses
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import KW_ONLY
 from typing import Any
 
 import jax
@@ -11,65 +11,72 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
-from jaxnoise.core.checks import (
-    ROW_SUM_TOLERANCE,
-    check_range,
-    check_single,
-    check_transition,
-    concrete,
-)
-from jaxnoise.core.pytree import static
-from jaxnoise.noise.base import Noise, within
-from jaxnoise.noise.classes import class_index, marked
+from jaxnoise.core.checks import Requirement, check_single, within
+from jaxnoise.core.pytree import pytree, replace, static
+from jaxnoise.core.rates import NamedMatrix, transition_requirements
+from jaxnoise.core.rows import Rows
+from jaxnoise.noise.base import Noise
+from jaxnoise.noise.columns import Columns
 from jaxnoise.noise.labels import LabelNoise, Uniform, check_proportions
-from jaxnoise.noise.rows import Columns, Training
 
-_MAX_SEED = 2**24  # a study holds it in float32
+_MAX_SEED = 2**24  # a study may hold it in float32
 
 
-@dataclass(frozen=True)
+@pytree
 class PairFlip(Uniform):
     """With probability `p`, a label becomes the next class. The last becomes the first."""
 
     name = "pair-flip"
-    ignores_features = True
 
-    def wrong_labels(self, X: Array, y: Array, classes: int) -> Array:
-        return marked((y + 1) % classes, classes).astype(X.dtype)
+    def wrong_labels(self, rows: Rows) -> Array:
+        return jnp.roll(rows.classes.one_hot(rows.y), 1, axis=0).astype(rows.dtype)
 
 
-@dataclass(frozen=True)
+@pytree
 class Instance(Uniform):
     """Xia et al.'s noise: a flipped label follows softmax(x·W_y) over the other classes.
 
-    Each W_y is standard normal, and fixed by `seed`. They draw a row's chance of a flip around `p`
-    whatever its features, which is the same law as a flip with the mean chance.
+    Each W_y is standard normal. It depends on `seed`, and in a study on the repeat too. They draw a
+    row's chance of a flip around `p` whatever its features, which is the same law as a flip with
+    the mean chance.
     """
 
     _: KW_ONLY
     seed: ArrayLike = 0
+    repeat: Array | None = dataclasses.field(default=None, init=False, repr=False)
+
     name = "instance"
+    ignores_features = False
 
     def __post_init__(self) -> None:
-        super().__post_init__()
         check_single(seed=self.seed)
-        check_range("The seed of instance noise", self.seed, 0, _MAX_SEED)
+        super().__post_init__()
 
-    def wrong_labels(self, X: Array, y: Array, classes: int) -> Array:
+    def requirements(self, rows: Rows | None = None) -> Iterator[Requirement]:
+        yield from super().requirements(rows)
+        yield within("The seed of instance noise", self.seed, 0, _MAX_SEED)
+
+    def calibrated(self, rows: Rows, rate: Array | None) -> Noise:
+        noise = super().calibrated(rows, rate)
+        return noise if rows.seed is None else replace(noise, repeat=rows.seed[0])
+
+    def wrong_labels(self, rows: Rows) -> Array:
+        classes, index = rows.classes.count, rows.classes.index(rows.y)
         key = jax.random.key(jnp.asarray(self.seed).astype(jnp.int32), impl="threefry2x32")
+        key = key if self.repeat is None else jax.random.fold_in(key, self.repeat)
 
         # A feature at a time, as all of W_y for every row would take rows x features x classes.
         def add(scores: Array, feature: tuple[Array, Array]) -> tuple[Array, None]:
             key, column = feature
             weights = jax.random.normal(key, (classes, classes), jnp.float32)
-            return scores + column[:, None] * weights[class_index(y)], None
+            return scores + column[:, None] * weights[index], None
 
-        features = jax.random.split(key, X.shape[1]), X.T
-        scores, _ = jax.lax.scan(add, jnp.zeros((len(X), classes), X.dtype), features)
-        return jax.nn.softmax(jnp.where(marked(y, classes), -jnp.inf, scores), axis=1)
+        features = jax.random.split(key, rows.X.shape[1]), rows.X.T
+        scores, _ = jax.lax.scan(add, jnp.zeros((rows.count, classes), rows.dtype), features)
+        return jax.nn.softmax(jnp.where(rows.classes.one_hot(rows.y), -jnp.inf, scores.T), axis=0)
 
 
-@dataclass(frozen=True)
+@pytree
 class Transition(LabelNoise):
     """A label of class i is observed as class j with probability `matrix[i, j]`.
 
@@ -80,123 +87,46 @@ class Transition(LabelNoise):
 
     matrix: Any = None
     _: KW_ONLY
-    labels: Sequence[object] | None = static(None)
+    labels: Sequence[Hashable] | None = static(None)
+
     name = "transition"
     ignores_features = True
 
     def __post_init__(self) -> None:
-        matrix, labels = self.matrix, self.labels
-        if matrix is None:
+        if self.matrix is None:
             raise ValueError(
                 "Give transition its matrix: a CSV file with the classes as its header, or "
                 "transition:matrix=0.9/0.1/0.3/0.7, row by row."
             )
-        if hasattr(matrix, "columns"):
-            labels = matrix.columns if labels is None else labels
-            matrix = _in_column_order(matrix)
-        elif isinstance(matrix, tuple) and all(isinstance(entry, float) for entry in matrix):
-            size = math.isqrt(len(matrix))  # as text gives it
-            matrix = np.reshape(matrix, (size if size**2 == len(matrix) else 1, -1))
-        check_transition(matrix)
-        numbers = concrete(matrix)
-        matrix = jnp.asarray(matrix) if numbers is None else numbers.astype(float)
-        vars(self).update(matrix=matrix, labels=None if labels is None else tuple(labels))
-        if labels is not None and not len(labels) == len(set(labels)) == len(matrix):
-            raise ValueError(
-                f"A transition matrix of {len(matrix)} rows needs as many different labels, "
-                f"not {_listed(labels)}."
-            )
+        matrix, labels = NamedMatrix.of(self.matrix, self.labels)
+        vars(self).update(matrix=matrix, labels=labels)
+        super().__post_init__()
 
     @property
     def spec(self) -> str:
         return super().spec if self.labels is None else self.name
 
     @property
-    def options(self) -> dict[str, ArrayLike | None]:
+    def options(self) -> dict[str, Any]:
         return {}
 
-    def for_classes(self, classes: int | None, labels: Sequence[object] = ()) -> Noise:
-        matrix = self.matrix
-        if self.labels is not None:
-            codes = (-1, 1) if classes is None else range(classes)
-            if order := _positions(labels or codes, self.labels):
-                matrix = matrix[np.ix_(order, order)]
-            elif labels:
-                raise ValueError(
-                    f"The transition matrix is for the classes {_listed(self.labels)}, "
-                    f"but the data has {_listed(labels)}."
-                )
-        if len(matrix) != (classes or 2):
-            raise ValueError(
-                f"The transition matrix is for {len(matrix)} classes, "
-                f"but the labels have {classes or 2}."
-            )
-        return LabelNoise.for_classes(_Matched(matrix), classes)
+    def requirements(self, rows: Rows | None = None) -> Iterator[Requirement]:
+        return transition_requirements(self.matrix)
 
     def bind(self, columns: Columns) -> Noise:
-        return self.for_classes(None)
+        given = NamedMatrix(self.matrix, self.labels and tuple(self.labels))  # type: ignore[arg-type]
+        return replace(self, matrix=given.in_order_of(columns.classes), labels=None)
 
-    def checked(self, rows: Training, columns: Columns) -> Noise:
-        return self.bind(columns)
+    def _flips_to(self, rows: Rows) -> Array:
+        flips = jnp.where(np.eye(len(self.matrix), dtype=bool), 0, self.matrix)
+        return flips[rows.classes.index(rows.y)].T.astype(rows.dtype)
 
-    def _flips_to(self) -> Array:
-        return jnp.where(np.eye(len(self.matrix), dtype=bool), 0, self.matrix)
+    def flip_probability(self, rows: Rows) -> Array:
+        return jnp.minimum(self._flips_to(rows).sum(0), 1)
 
-    def flip_probability(self, X: Array, y: Array) -> Array:
-        return jnp.minimum(self._flips_to().sum(1), 1)[class_index(y)].astype(X.dtype)
+    def wrong_labels(self, rows: Rows) -> Array:
+        return self._flips_to(rows)
 
-    def wrong_labels(self, X: Array, y: Array, classes: int) -> Array:
-        return self._flips_to()[class_index(y)].astype(X.dtype)
-
-    def is_valid(self, rows: Training) -> Array:
-        sums = jnp.sum(self.matrix, axis=1)
-        return within(self.matrix, 0, 1) & within(sums - 1, -ROW_SUM_TOLERANCE, ROW_SUM_TOLERANCE)
-
-    def check_rate(self, rate: float, y: np.ndarray) -> None:
-        super().check_rate(rate, y)
-        flips = 1 - np.diag(self.matrix)
-        check_proportions("This transition matrix", rate, flips, np.maximum(y, 0).astype(int))
-
-
-@dataclass(frozen=True)
-class _Matched(Transition):
-    """A matrix that is known to suit the labels, which may then be more than two."""
-
-    name = Transition.name
-    ignores_features = True
-
-    def bind(self, columns: Columns) -> Noise:
-        return self
-
-
-def _in_column_order(frame: Any) -> np.ndarray:
-    """A DataFrame's rows go by its index, unless that only counts them."""
-    named = list(frame.index) != list(range(len(frame)))
-    order = _positions(list(frame.columns), list(frame.index)) if named else None
-    if order is None and named and frame.shape[0] == frame.shape[1]:
-        raise ValueError(
-            f"The transition matrix has the rows {_listed(frame.index)}, "
-            f"but the columns {_listed(frame.columns)}."
-        )
-    return frame.to_numpy()[slice(None) if order is None else order]
-
-
-def _positions(wanted: Sequence[object], labels: Sequence[object]) -> list[int] | None:
-    """Where each of `wanted` is among the same `labels`, however they are typed, or else None."""
-    for spell in (str, _loosely):
-        place = {spell(label): position for position, label in enumerate(labels)}
-        order = [place.get(spell(label), -1) for label in wanted]
-        if sorted(order) == list(range(len(labels))):
-            return order
-    return None
-
-
-def _loosely(label: object) -> str:
-    try:
-        return str(float(str(label)))
-    except ValueError:
-        return " ".join(str(label).casefold().split())
-
-
-def _listed(labels: Sequence[object]) -> str:
-    return ", ".join(repr(str(label)) for label in labels[:30]) + ", ..." * (len(labels) > 30)
+    def check_rate(self, rate: float, class_shares: np.ndarray) -> None:
+        super().check_rate(rate, class_shares)
+        check_proportions("This transition matrix", rate, 1 - np.diag(self.matrix), class_shares)

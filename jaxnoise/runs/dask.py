@@ -2,6 +2,7 @@
 
 import contextlib
 import importlib
+import io
 import pickle
 import pkgutil
 import sys
@@ -18,6 +19,7 @@ import distributed
 import jax
 from distributed.versions import VersionMismatchWarning
 
+from jaxnoise.core.storing import Storable
 from jaxnoise.runs.identity import traces
 from jaxnoise.runs.plan import Part, Plan
 from jaxnoise.runs.threads import Workers, run_chunk
@@ -27,6 +29,21 @@ CONNECT_SECONDS = 10
 _LEAST_WINDOW = 1024
 # Other versions of these may give other draws or other roundings.
 _NUMERICAL = ("jaxnoise", "jax", "jaxlib", "numpy", "scipy", "optax", "sklearn")
+
+
+class _WholePickler(cloudpickle.Pickler):
+    """A worker runs the same release, and needs the fingerprints that a plain state leaves out."""
+
+    def reducer_override(self, thing: object) -> object:
+        if isinstance(thing, Storable):
+            return object.__reduce_ex__(thing, 4)
+        return super().reducer_override(thing)
+
+
+def _whole_pickle(plan: Plan) -> bytes:
+    with io.BytesIO() as file:
+        _WholePickler(file).dump(plan)
+        return file.getvalue()
 
 
 class _Resident(distributed.WorkerPlugin):
@@ -40,7 +57,7 @@ class _Resident(distributed.WorkerPlugin):
         self.versions = {name: sys.modules[name].__version__ for name in used}
         self.traces = traces(plan.code)
         try:
-            self.pickled = cloudpickle.dumps(plan)
+            self.pickled = _whole_pickle(plan)
         except (TypeError, pickle.PicklingError) as error:
             raise ValueError(f"This study cannot be sent to a cluster: {error}.") from error
 

@@ -18,7 +18,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from jaxnoise.core.storing import Storable
 from jaxnoise.core.user_function import with_digests
+from jaxnoise.migrations.pickles import stored
 
 _MAX_DEPTH = 40
 _ATOMS = (type(None), type(...), bool, int, float, complex, str, bytes)
@@ -26,6 +28,8 @@ _ATOMS = (type(None), type(...), bool, int, float, complex, str, bytes)
 
 def qualified_name(thing: object) -> str:
     """The name of a function or class, or of an object's class."""
+    if isinstance(thing, Storable) and (plain := stored(thing)):
+        return f"jaxnoise.{plain[0]}"
     if not isinstance(name := getattr(thing, "__qualname__", None), str):
         return qualified_name(type(thing))
     return f"{getattr(thing, '__module__', None) or 'builtins'}.{name}"
@@ -82,6 +86,8 @@ def _content(node: object) -> Iterator[object]:
         yield node.__wrapped__
     elif isinstance(node, types.BuiltinFunctionType | np.ufunc):
         yield node.__name__
+    elif isinstance(node, Storable) and (plain := stored(node)):
+        yield plain
     else:
         yield type(node)
         yield from _state(node)

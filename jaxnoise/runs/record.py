@@ -61,6 +61,8 @@ def plain_settings(
         thing = plain(thing)
         if isinstance(thing, str):
             return plain_text(thing)
+        if isinstance(thing, Mapping):
+            return {str(name): value(item) for name, item in thing.items()}
         if isinstance(thing, list | tuple | range):
             return [value(item) for item in thing]
         return thing if isinstance(thing, bool | int | float) else described(thing)
@@ -71,8 +73,6 @@ def plain_settings(
                 return [source(data) for data in given]
             case kinds.Source():
                 return source(given)
-            case kinds.OptionGrid():
-                return {name: value(values) for name, values in given.items()}
             case kinds.Parts() if isinstance(given, Mapping):
                 return {str(name): part(thing) for name, thing in given.items()}
             case kinds.Parts():
@@ -106,8 +106,9 @@ def _noise_text(thing: object) -> str | None:
         again = noises.get(text)
     except (ValueError, TypeError):
         return None
-    types = [list(map(type, one.parts)) for one in (thing, again)]
-    return text if types[0] == types[1] else None
+    # A column's name may hold a slash, which text would take for two names.
+    forms = [[(type(p), p.options.get("features")) for p in one.parts] for one in (thing, again)]
+    return text if forms[0] == forms[1] else None
 
 
 def defaults(command: str) -> dict[str, Plain]:

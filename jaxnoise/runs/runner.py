@@ -66,10 +66,9 @@ def _split_notes(plan: Plan) -> dict[str, list[str]]:
 def _in_folder(
     plan: Plan, out: str | os.PathLike[str], overwrite: bool, client: Cluster, progress: bool | None
 ) -> pd.DataFrame:
-    from jaxnoise.runs.manifest import manifest_of
     from jaxnoise.runs.store import StoredRun
 
-    with StoredRun.locked(out, manifest_of(plan), overwrite=overwrite) as run:
+    with StoredRun.locked(out, plan, overwrite=overwrite) as run:
         table = run.table
         if table is None:
             growing = cast(Growing, plan)

@@ -14,6 +14,7 @@ import tomli_w
 import jaxnoise
 from jaxnoise.data.writing import write_csv
 from jaxnoise.migrations.records import upgraded_record
+from jaxnoise.migrations.released import released_settings
 from jaxnoise.runs import archive
 from jaxnoise.runs.folder import OutputFolder, WithReports
 from jaxnoise.runs.identity import digest
@@ -23,12 +24,13 @@ from jaxnoise.runs.manifest import (
     chunk_differences,
     code_differences,
     is_manifest,
+    manifest_of,
     other_release,
     repeats_held,
     study_differences,
 )
-from jaxnoise.runs.plan import Part
-from jaxnoise.runs.record import SOURCES, check_format, read_toml
+from jaxnoise.runs.plan import Part, Plan
+from jaxnoise.runs.record import SOURCES, check_format, plain_settings, read_toml
 
 RECORD, RESULTS, TABLE, SUMMARY = "run.toml", "results.csv", "results.npz", "summary.csv"
 
@@ -37,9 +39,9 @@ class StoredRun:
     """A run in a folder that holds some of it, nothing, or something that may be replaced."""
 
     def __init__(
-        self, folder: OutputFolder, manifest: Manifest, reports: WithReports | None
+        self, folder: OutputFolder, plan: Plan, manifest: Manifest, reports: WithReports | None
     ) -> None:
-        self.folder, self.manifest, self._reports = folder, manifest, reports
+        self.folder, self._plan, self.manifest, self._reports = folder, plan, manifest, reports
         self.table: pd.DataFrame | None = None  # the results, if the run finished earlier
         self.earlier: tuple[int, pd.DataFrame] | None = None  # fewer repeats, and their results
         self._is_recorded = False  # whether run.toml is this run's
@@ -52,12 +54,11 @@ class StoredRun:
 
     @classmethod
     @contextlib.contextmanager
-    def locked(
-        cls, out: str | os.PathLike[str], manifest: Manifest, *, overwrite: bool
-    ) -> Iterator[Self]:
-        """The run that `manifest` describes, in the folder `out`."""
+    def locked(cls, out: str | os.PathLike[str], plan: Plan, *, overwrite: bool) -> Iterator[Self]:
+        """The run of this plan, in the folder `out`."""
+        manifest = manifest_of(plan)
         with OutputFolder.locked(out, overwrite=overwrite, inputs=_input_files(manifest)) as folder:
-            yield cls(folder, manifest, reports=out if isinstance(out, WithReports) else None)
+            yield cls(folder, plan, manifest, reports=out if isinstance(out, WithReports) else None)
 
     def _inspect(self) -> str | None:
         """Take up this run where the folder has it. Otherwise say what results are in the way."""
@@ -86,7 +87,7 @@ class StoredRun:
                 return _obstacle("a run with fewer repeats that cannot grow", finished, changes)
             self.earlier = held, table
             return None
-        if changes := study_differences(finished, self.manifest):
+        if changes := study_differences(finished, self._as_written_by(finished)):
             return _obstacle("a different run", finished, changes)
         if release := other_release(finished):
             if self.folder.overwrite:
@@ -102,12 +103,19 @@ class StoredRun:
         return None
 
     def _take_up_unfinished(self, recorded: Manifest) -> str | None:
-        if changes := study_differences(recorded, self.manifest):
+        if changes := study_differences(recorded, self._as_written_by(recorded)):
             return _obstacle("a different run", recorded, changes)
         if changes := chunk_differences(recorded, self.manifest):
             return _obstacle("an unfinished run that cannot be continued", recorded, changes)
         self.manifest, self._is_recorded = recorded, True
         return None
+
+    def _as_written_by(self, other: Manifest) -> Manifest:
+        """This run's record, with its objects known as the release of the other knew them."""
+        if other["format"] == self.manifest["format"]:
+            return self.manifest
+        settings = plain_settings(self._plan.command, released_settings(self._plan.settings))
+        return self.manifest | {"settings": settings, "traces": {}}
 
     def stored(self) -> dict[int, Part]:
         """The sound chunks that the folder has of this run."""

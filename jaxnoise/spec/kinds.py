@@ -7,9 +7,8 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Generic, Literal, TypeVar
 
-from jaxnoise.core.grids import Grid
 from jaxnoise.core.keywords import switch, whole
-from jaxnoise.core.names import unknown
+from jaxnoise.core.names import COLUMNS_OPTION, unknown
 
 T = TypeVar("T")
 
@@ -117,40 +116,75 @@ class Counts(Kind[tuple[int, ...]]):
         return _parse_numbers(name, given)
 
 
-class OptionGrid(Kind[Grid]):
-    """Values for the options of models or of noises, which are crossed."""
+class OptionGrid(Kind[Any]):
+    """Values for the options of noises or of models, which are crossed.
 
-    python_type = Mapping[str, float | Sequence[float]]
-    toml_type = dict[str, float | list[float]]
+    A value is a number, a list of them such as the sizes of layers, or the name of a column.
+    """
+
+    python_type = Mapping[str, Any]
+    toml_type = dict[str, Any]
     toml_words, metavar = "a table of numbers or lists", "KEY=A/B"
     flag_type = list[str]
 
-    def check(self, name: str, value: Any) -> Grid:
+    def check(self, name: str, value: Any) -> Any:
         if not isinstance(value, Mapping):
             raise ValueError(
                 f"{name} maps options to values, as in {{'q': [0.3, 0.7]}}; got {value!r}."
             )
-        grid = {str(key): _number_list(f"{name}'s {key}", axis) for key, axis in value.items()}
-        for key, axis in grid.items():
-            for number in (number for number in axis if not math.isfinite(number)):
-                raise ValueError(f"{name}'s {key} must be finite, but got {number:g}.")
-        check_points(name, grid.values())
+        grid = {str(key): self._axis(f"{name}'s {key}", key, axis) for key, axis in value.items()}
+        check_points(name, (axis for axis in grid.values() if isinstance(axis, tuple)))
         return grid
 
-    def parse(self, name: str, given: list[str]) -> dict[str, list[float]]:
-        grid = {}
+    def _axis(self, name: str, key: str, given: Any) -> Any:
+        if key == COLUMNS_OPTION and not isinstance(given, Real):
+            names = [given] if isinstance(given, str) else list(given)
+            if all(isinstance(one, str) for one in names):
+                return tuple(dict.fromkeys(names))
+        if isinstance(given, list | tuple) and any(isinstance(one, list | tuple) for one in given):
+            lists = (_finite(name, one) for one in given)
+            return tuple(dict.fromkeys(one if len(one) != 1 else one[0] for one in lists))
+        return _finite(name, _number_list(name, given))
+
+    def parse(self, name: str, given: list[str]) -> dict[str, Any]:
+        grid: dict[str, Any] = {}
         for axis in items(",".join(given)):
-            key, _, listed = (part.strip() for part in axis.partition("="))
+            written, _, listed = (part.strip() for part in axis.partition("="))
+            model, _, key = written.rpartition(":")
+            own = grid.setdefault(model, {}) if model else grid
             try:
-                if key in grid:
+                if key in own:
                     raise ValueError
-                grid[key] = [float(value) for value in listed.split("/")]
+                own[key] = _parse_axis(key, listed.split("/"))
             except ValueError:
                 raise ValueError(
                     f"Cannot read {axis!r}: {name} takes each option once, with slashes between "
                     "its values, as in q=0.3/0.7."
                 ) from None
         return grid
+
+
+class GridByModel(OptionGrid):
+    """A model's name may stand for an option, and give that model a grid of its own."""
+
+    def _axis(self, name: str, key: str, given: Any) -> Any:
+        if isinstance(given, Mapping):
+            return OptionGrid().check(name, given)
+        return super()._axis(name, key, given)
+
+
+def _parse_axis(key: str, values: list[str]) -> list[float] | list[str]:
+    if key == COLUMNS_OPTION and not all(value.isdigit() for value in values):
+        return values
+    return [float(value) for value in values]
+
+
+def _finite(name: str, given: Any) -> tuple[float, ...]:
+    listed = given if isinstance(given, list | tuple) else [given]
+    for number in listed:
+        if not isinstance(number, Real) or not math.isfinite(number):
+            raise ValueError(f"{name} must be finite, but got {number}.")
+    return tuple(map(float, listed))
 
 
 class Text(Kind[str]):

@@ -10,7 +10,7 @@ from os import PathLike
 from typing import Any, ClassVar, Self
 
 from jaxnoise.core.columns import FOLD_METRICS, METRICS
-from jaxnoise.core.grids import Grid
+from jaxnoise.core.grids import Grid, ModelGrid
 from jaxnoise.spec import kinds
 from jaxnoise.spec.reading import READ_OPTIONS
 from jaxnoise.spec.settings import REQUIRED, Section, Setting, Settings
@@ -100,22 +100,25 @@ class SweepSpec(StudySpec):
         doc="a name, a loss of your own, a scikit-learn classifier, a list of these, or a mapping "
         "from names to them.",
     )
-    model_grid = Setting[Grid](
-        kinds.OptionGrid(),
+    model_grid = Setting[ModelGrid](
+        kinds.GridByModel(),
         default=None,
         derived=lambda _: {},
         section=Section.STUDY,
-        help="Values for the models' options, such as q=0.3/0.7. Repeatable.",
+        help="Values for the models' options, such as q=0.3/0.7, or agce:q=1/2 for one model. "
+        "Repeatable.",
         doc='values for options, such as `{"q": [0.3, 0.7]}`. Each model crosses the keys that it '
-        "has, which become the columns `model_q` and so on.",
+        "has, which become the columns `model_q` and so on. A model's name as the key gives it a "
+        'grid of its own, as in `{"agce": {"q": [1, 2]}}`.',
     )
     noise_grid = Setting[Grid](
         kinds.OptionGrid(),
         default=None,
         derived=lambda _: {},
         section=Section.STUDY,
-        help="Values for the noises' options, such as pos=0/0.2.",
-        doc="the same for the noises' options, which become the columns `noise_pos` and so on.",
+        help="Values for the noises' options, such as pos=0/0.2, or features=each.",
+        doc="the same for the noises' options, which become the columns `noise_pos` and so on. "
+        '`{"features": "each"}` strikes one column at a time.',
     )
     repeats = Setting[int](
         kinds.Count(least=1),
@@ -182,6 +185,14 @@ class SweepSpec(StudySpec):
         section=Section.SPLIT,
         help="Apply the noise to the test rows too.",
     )
+    test_rates = Setting[tuple[float, ...] | None](
+        kinds.Factors(),
+        default=None,
+        section=Section.SPLIT,
+        help="Score each fit on test rows with the noise at each of these rates.",
+        doc="score each fit on test rows with the noise at each of these rates, whatever its "
+        "training rate. They become the column `test_rate`.",
+    )
     fit_intercept = Setting[bool](
         kinds.Switch(),
         default=True,
@@ -204,12 +215,13 @@ class SweepSpec(StudySpec):
         kinds.Text(),
         default=None,
         section=Section.STUDY,
-        help="accuracy, balanced-accuracy, auc, log-loss, corrected-accuracy or the oracle "
-        "clean-accuracy. Default: corrected-accuracy for a model that is told the rates, else "
-        "accuracy.",
-        doc="`accuracy`, `balanced-accuracy`, `auc`, `log-loss`, `corrected-accuracy`, or the "
-        "oracle `clean-accuracy`. The default is `corrected-accuracy` for a model that is told the "
-        "labels' flip rates, and `accuracy` for the others.",
+        help="accuracy, balanced-accuracy, auc, log-loss, own-loss, corrected-accuracy or the "
+        "oracle clean-accuracy. Default: corrected-accuracy for a model that knows the flip rates, "
+        "own-loss for one that learns them, else accuracy.",
+        doc="`accuracy`, `balanced-accuracy`, `auc`, `log-loss`, `own-loss`, `corrected-accuracy`, "
+        "or the oracle `clean-accuracy`. The default is `corrected-accuracy` for a model "
+        "that knows the flip rates, `own-loss` for one that learns them, and `accuracy` for the "
+        "others. Where the most accurate fit ignores a rare class, it goes by balanced accuracy.",
     )
     misstate = Setting[tuple[float, ...]](
         kinds.Factors(),
@@ -317,6 +329,8 @@ class SweepSpec(StudySpec):
         kinds.check_points("`alpha` x `beta`", [self.alpha, self.beta])
         if self.tune_by is not None and not self.tune:
             raise ValueError("`tune_by` says how to tune: ask for that too, with `tune=True`.")
+        if self.corrupt_test and self.test_rates:
+            raise ValueError("`test_rates` sets the test rows' noise, so leave `corrupt_test` out.")
         if self.history and self.tune:
             raise ValueError("A history is not tuned: tune first, and ask for the chosen point's.")
 
@@ -333,7 +347,7 @@ class SweepSpec(StudySpec):
 class ForecastSpec(SweepSpec):
     """A sweep's settings, so that a sweep's record can be forecast."""
 
-    without_flag = ("tune", "tune_by", "history")
+    without_flag = ("tune", "tune_by", "history", "test_rates")
 
     repeats = SweepSpec.repeats.but(help="Splits. Default: 100.")
     metrics = SweepSpec.metrics.but(help="Ignored: it gives accuracy and balanced_accuracy.")
@@ -345,6 +359,8 @@ class ForecastSpec(SweepSpec):
                 "A forecast cannot tune, since the choice depends on the draw. Without `tune` it "
                 "gives every point of the grid."
             )
+        if self.test_rates:
+            raise ValueError("A forecast takes no `test_rates`; use a sweep.")
         if self.history:
             raise ValueError(
                 "A forecast is of the finished fit, so it has no history; use a sweep."

@@ -40,6 +40,7 @@ SETTINGS = {
     "noise": Setting(role=CONDITION),
     "noise_KEY": Setting(role=CONDITION, phrase="KEY = {}", axis="Noise option KEY", heading="KEY"),
     "rate": Setting(role=CONDITION, phrase="rate {}", axis="Noise rate"),
+    "test_rate": Setting(role=CONDITION, phrase="test rate {}", axis="Noise rate of the test rows"),
     "train_size": Setting(
         role=CONDITION, phrase="{} rows", axis="Training rows", scale="log", heading="rows"
     ),

@@ -1,6 +1,5 @@
 """`estimate_noise`: a table's transition matrix, from its noisy labels alone."""
 
-import warnings
 from collections.abc import Hashable
 from typing import Unpack
 
@@ -9,8 +8,11 @@ import numpy as np
 import pandas as pd
 
 from jaxnoise.core.compiling import compiled
+from jaxnoise.core.pytree import replace
+from jaxnoise.core.rows import Rows
 from jaxnoise.data import ReadOptions, as_dataset, check_keywords
 from jaxnoise.data.loading import Source
+from jaxnoise.engine.sampler import labels_of
 from jaxnoise.linear.on_host import padded_rows
 from jaxnoise.linear.pilot import estimate_from_table
 from jaxnoise.noise.estimates.estimate import LEVEL
@@ -21,12 +23,8 @@ ASSUMPTION = (
     "right, and a straight boundary finds some rows of each class that are certain to be of it. "
     "Where classes overlap throughout, the overlap counts as flips, and the true rates are lower."
 )
-_UNGROUPED = (
-    "estimate_noise cannot keep a group's rows together, so they may vouch for each other's labels "
-    "and hide flips. Keep one row of each group, or use audit, which takes group."
-)
 
-_estimate = compiled(estimate_from_table, static=["classes"])
+_estimate = compiled(estimate_from_table)
 
 
 def estimate_noise(
@@ -57,11 +55,11 @@ def estimate_noise(
         data, label=label, positive=positive, clean_label=clean_label, **read_options
     )
     warn_of_leaks([dataset])
-    if dataset.group_ids is not None:
-        warnings.warn(_UNGROUPED, stacklevel=2)
     X, y, weights = padded_rows(dataset.X, dataset.y.astype(float), np.ones(len(dataset.y)))
+    rows = Rows.of(X, y, weights, labels_of(dataset).unnamed())  # type: ignore[arg-type]
+    groups = None if dataset.group_ids is None else np.resize(dataset.group_ids, len(y))
     with jax.enable_x64(True):
-        found = jax.device_get(_estimate(X, y[None, :], weights[None, :], dataset.class_count))
+        found = jax.device_get(_estimate(replace(rows, groups=groups)))
     true, observed = (pd.Index(dataset.classes, name=name) for name in ("true", "observed"))
     table = pd.DataFrame(found.transition, true, observed)
     bounds = {"low": found.low.tolist(), "high": found.high.tolist()}

@@ -8,8 +8,10 @@ from pathlib import Path
 
 from jaxnoise.data import Dataset
 from jaxnoise.data.files.transitions import read_transition
+from jaxnoise.engine.sampler import labels_of
 from jaxnoise.noise.base import Noise
-from jaxnoise.noise.composite import PLUS, Combined, NoiseLike, get
+from jaxnoise.noise.columns import Columns
+from jaxnoise.noise.combined import PLUS, Combined, NoiseLike, get
 from jaxnoise.noise.transitions import Transition
 
 NoiseOrFile = NoiseLike | os.PathLike[str]
@@ -46,8 +48,15 @@ def as_recorded(given: NoiseOrFile, datasets: Sequence[Dataset]) -> NoiseLike:
     noise = read_noise(given)
     alike = all(data.classes == datasets[0].classes for data in datasets)
     if isinstance(noise, Noise) and isinstance(noise.parts[0], Transition) and alike:
-        return noise.for_classes(datasets[0].class_count, datasets[0].classes).spec
+        matrix = noise.parts[0].bind(columns_of(datasets[0]))
+        return "+".join(part.spec for part in (matrix, *noise.parts[1:]))
     return noise
+
+
+def columns_of(data: Dataset) -> Columns:
+    return Columns(
+        data.features, tuple(data.binary.tolist()), data.groups, labels_of(data), in_study=True
+    )
 
 
 def _path(text: str) -> Path | None:

@@ -7,43 +7,51 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from jaxnoise.core.names import distinct
+from jaxnoise.core.names import distinct, format_value
 from jaxnoise.data import Dataset, as_dataset
 from jaxnoise.data.dataset import class_index, require_all_checked
 from jaxnoise.data.grouping import with_enough_groups
 from jaxnoise.data.loading import is_pair
-from jaxnoise.engine.learners.base import Candidate, Fitting, Rosters
-from jaxnoise.engine.learners.named import as_rosters
-from jaxnoise.linear.optimizers import traced_optimizer
-from jaxnoise.linear.solvers import MAX_STEPS, OPTIMIZER_MAX_STEPS
+from jaxnoise.engine.learners.base import FitSettings, Learner
+from jaxnoise.engine.learners.named import ModelSpec, learners_for
+from jaxnoise.engine.sampler import labels_of
+from jaxnoise.linear.solve import MAX_STEPS, OPTIMIZER_MAX_STEPS
 from jaxnoise.spec.studies import CompareSpec, SweepSpec
+
+# A study's learners, for each of its data sets by name. Their names and grids are the same for all.
+Learners = Mapping[str, Sequence[Learner]]
 
 MAX_RESULT_ROWS = 20_000_000
 
 
-def fitting_of(spec: SweepSpec | CompareSpec) -> Fitting:
+def fit_settings(spec: SweepSpec | CompareSpec) -> FitSettings:
     """The settings that all of the study's fits share. A comparison always tunes."""
     tuning, history = (spec.tune, spec.history) if isinstance(spec, SweepSpec) else (True, False)
     usual_steps = MAX_STEPS if spec.optimizer is None or history else OPTIMIZER_MAX_STEPS
-    return Fitting(
+    return FitSettings(
         alpha=spec.alpha,
         beta=spec.beta,
         fit_intercept=spec.fit_intercept,
         penalize_intercept=spec.penalize_intercept,
         max_steps=spec.max_steps or usual_steps,
         tol=spec.tol,
-        precision=spec.precision or "float64",
         seed=spec.seed,
-        optimizer=None if spec.optimizer is None else traced_optimizer(spec.optimizer),
+        optimizer=spec.optimizer,
         tuning=tuning,
         history=history,
     )
 
 
-def rosters_of(spec: SweepSpec | CompareSpec) -> Callable[[Mapping[int | None, int]], Rosters]:
-    """`as_rosters` for the study's models, whose names are so checked before any data is read."""
-    return as_rosters(spec.models, fitting_of(spec), spec.model_grid)
+def learners_of(
+    models: Sequence[ModelSpec], spec: SweepSpec | CompareSpec, datasets: Sequence[Dataset]
+) -> Learners:
+    settings = fit_settings(spec)
+    return {
+        data.name: learners_for(models, settings, labels_of(data), len(data.features))
+        for data in datasets
+    }
 
 
 def as_sources(data: Any) -> list[Any]:
@@ -68,14 +76,26 @@ def as_datasets(
     return datasets
 
 
-def code_of(candidates: Sequence[Candidate]) -> dict[str, list[object]]:
+def code_of(learners: Learners) -> dict[str, list[object]]:
     """Their share of a plan's `code`."""
-    models = [candidate.code for candidate in candidates]
-    return {"models": models, "optimizer": [candidates[0].fitting.optimizer]}
+    return {"models": [learner.code for learner in next(iter(learners.values()))]}
 
 
-def option_columns(candidates: Sequence[Candidate]) -> list[str]:
-    return list(dict.fromkeys(axis for candidate in candidates for axis in candidate.axes[2:]))
+def option_columns(learners: Sequence[Learner]) -> list[str]:
+    return list(dict.fromkeys(axis for learner in learners for axis in learner.axes[2:]))
+
+
+def named_options(
+    learners: Sequence[Learner], columns: Mapping[str, np.ndarray]
+) -> dict[str, pd.api.extensions.ExtensionArray]:
+    """As text, such as 8/4, the columns of those options that some model varies over lists."""
+    texts = {}
+    for name in {name for learner in learners for name in learner.named_values}:
+        cells = zip(columns["model"], columns[name], strict=True)
+        known = [learner.named_values.get(name) for learner in learners]
+        values = (value if known[k] is None else known[k][int(value)] for k, value in cells)
+        texts[name] = pd.Series([format_value(v) if v == v else v for v in values], dtype=str).array
+    return texts
 
 
 def positive_column(datasets: Sequence[Dataset]) -> list[str | float]:

@@ -47,8 +47,10 @@ def exact_test_set(data: Drawn, test: object, test_size: float | None) -> Datase
 
 
 def _drawn_from(population: Population) -> Drawn:
-    rows = population.rows(np.float64)[:3]
-    X, y, mass = (np.asarray(part)[population.weights > 0] for part in rows)
+    rows = population.rows(np.float64)
+    X, y, mass = (
+        np.asarray(part)[population.weights > 0] for part in (rows.X, rows.y, rows.weights)
+    )
     binary = (np.abs(X) == 1).all(0)
     groups = population.groups or tuple(np.where(binary, binary.cumsum() - 1, -1).tolist())
     boundary = population.boundary if isinstance(population, Sample) else None

@@ -113,10 +113,10 @@ def test_other_models_match_scipy(model):
     @jax.jit
     @jax.value_and_grad
     def objective(theta):
-        loss = model.loss(X @ theta[:6] + theta[6], NOISY, model.constrain(theta[7:]))
+        loss = model.loss(X @ theta[:6] + theta[6], NOISY, model.parameters.constrain(theta[7:]))
         return loss.sum() + jnp.sum(theta[: 7 - model.bounded_below] ** 2) / 2
 
-    start = np.hstack([np.linalg.lstsq(X, NOISY)[0], 0, model.initial_raw()])
+    start = np.hstack([np.linalg.lstsq(X, NOISY)[0], 0, model.parameters.start])
     fit = jn.fit(model, X, NOISY)
     assert fit.converged
     assert fit.objective == pytest.approx(

@@ -124,7 +124,7 @@ def test_a_wide_table_needs_no_blocks():
     ("change", "message"),
     [
         ({"classes": None}, "give classes=K"),
-        ({"classes": 2}, "must hold 0 to 1"),
+        ({"classes": 2}, "must hold only 0 to 1"),
         ({"init": np.zeros(4)}, r"4 features and y 3 classes, but init has shape \(4,\)"),
         ({"model": lambda score, y: (y - score) ** 2}, "must give one number.*positive="),
     ],

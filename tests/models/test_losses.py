@@ -83,11 +83,13 @@ def test_slopes_at_margin_zero():
 def test_declared_properties_hold(name):
     """The solver's terms against finite differences of the loss, for every model."""
     model = jn.models.get(name)
-    raw = np.array(model.initial_raw()) - 0.4
-    width = 0.0 if model.has_prior else 1e-9
+    raw = np.array(model.parameters.start) - 0.4
+    width = 0.0 if model.parameters.has_prior else 1e-9
     terms = jax.jit(model.terms)(SCORES, LABELS, raw, jnp.asarray(width))
     loss = jax.jit(
-        lambda shift: model.loss(SCORES + shift[0], LABELS, model.constrain(raw + shift[1:]))
+        lambda shift: model.loss(
+            SCORES + shift[0], LABELS, model.parameters.constrain(raw + shift[1:])
+        )
     )
     axes = np.eye(1 + len(raw))
 
@@ -97,7 +99,7 @@ def test_declared_properties_hold(name):
             slope, (loss(1e-6 * axis) - loss(-1e-6 * axis)) / 2e-6, atol=1e-6
         )
     second = (loss(1e-4 * axes[0]) - 2 * loss(0 * axes[0]) + loss(-1e-4 * axes[0])) / 1e-8
-    if model.convex and not model.has_prior:
+    if model.convex and not model.parameters.has_prior:
         assert second.min() > -1e-5
     if model.decreasing:
         assert (LABELS * terms.slope[0] <= 0).all()

@@ -225,7 +225,7 @@ def test_what_does_not_suit_the_classes_is_refused(noise, words):
 
 def test_labels_rates_and_populations_must_suit_too():
     noise = jn.noise.Transition(T)
-    with pytest.raises(ValueError, match="y must hold 0 to 3, but holds 4"):
+    with pytest.raises(ValueError, match="y must hold only 0 to 3, but holds 4"):
         jn.corrupt(KEY, POINTS, LABELS + 1, noise, classes=K)
     traced = jax.jit(lambda y: jn.corrupt(KEY, POINTS, y, noise, classes=K).y)
     assert np.isnan(traced(LABELS + 1)).all()

@@ -21,6 +21,7 @@ GRID = [0.0, 1.0]
 
 # A call of each public function that has a switch.
 CALLS = {
+    jn.noise.Additive: (0.5,),
     jn.sweep: [(X, Y)],
     jn.forecast: [(X, Y)],
     jn.sweep_cell: [(X, Y)],

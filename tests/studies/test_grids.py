@@ -5,6 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 import pandas as pd
 import pytest
+from jaxnoise.studies.tuning import criteria
 from pandas.testing import assert_frame_equal
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import balanced_accuracy_score, log_loss, roc_auc_score
@@ -20,7 +21,6 @@ from jaxnoise.runs.fit_warning import FitWarning
 from jaxnoise.runs.identity import traces
 from jaxnoise.studies.planning import code_of
 from jaxnoise.studies.sweep.cells import Cells
-from jaxnoise.studies.tuning import criteria
 from sims.common import penalty
 from tests import reference
 

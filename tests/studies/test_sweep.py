@@ -287,7 +287,7 @@ def test_failed_fits_stay_in_the_table_with_one_warning():
         ({"noise": "class-conditional:pos=0.3", "rates": 0.45}, "cannot reach"),
         ({"noise": "class-conditional"}, "Give class-conditional its rates"),
         ({"models": ["logistc"]}, "Did you mean"),
-        ({"noise": "uniform:p=0.1+sy-de"}, "both parts"),
+        ({"noise": "uniform:p=0.1+sy-de"}, "every part"),
         ({"noise": "sy-de", "rates": 0.1, "misstate": [1, -2]}, "not negative"),
         ({"rates": 0.4, "misstate": 1.5}, "cannot be undone"),
         ({"models": LogisticRegression}, "Give an instance"),

@@ -1,117 +1,146 @@
 """What a study asks of whatever it trains."""
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+import functools
+import math
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from jaxnoise.core.types import PyTree
-from jaxnoise.core.user_function import Traced
-from jaxnoise.engine.corruption import Split
-from jaxnoise.linear.steps import TrustRegion
-from jaxnoise.models.base import Model
+from jaxnoise.core.columns import PENALTIES
+from jaxnoise.core.labels import Labels
+from jaxnoise.core.types import OptimizerLike, PyTree
+from jaxnoise.engine.corruption import Corruption, Lane, Split
+from jaxnoise.linear.solve import Solver, Workload
+from jaxnoise.models.loss import Loss
 
-# Each entry is (lanes, points, ...), with an axis for rates between if a lane has several.
+# Each entry is (lanes, tests, points, ...), with an axis for rates after the first if a lane has
+# several. What does not depend on the test rows is the same for all of them.
 Outcome = dict[str, np.ndarray]
-# A study's choice of Newton's method for a model, given its own tables.
-Newton = Callable[[Model], TrustRegion]
-
-FEWEST_POINTS = 4  # compiled code has room for these many, so that small grids share it
 
 
-@dataclass(frozen=True)
-class Fitting:
-    """The settings that all of a study's fits share. Penalties run from strong to weak."""
+@dataclass(frozen=True, kw_only=True)
+class FitSettings:
+    """What all of a study's fits share. Penalties run from strong to weak."""
 
-    alpha: tuple[float, ...]
-    beta: tuple[float, ...]
-    fit_intercept: bool
-    penalize_intercept: bool
+    alpha: tuple[float, ...] = (1.0,)
+    beta: tuple[float, ...] = (1.0,)
+    fit_intercept: bool = True
+    penalize_intercept: bool = False
     max_steps: int
-    tol: float | None
-    precision: str
-    seed: int
-    optimizer: Traced | None = None
+    tol: float | None = None
+    seed: int = 0
+    optimizer: "OptimizerLike | None" = None
     tuning: bool = False  # the grid is searched as one path, and each β starts from the last
     history: bool = False  # score after each epoch
+
+
+class BeforeNoise(NamedTuple):
+    """A batch's clean rows and their noise, for a learner that needs no draw of it."""
+
+    corruption: Corruption
+    lanes: Lane
+    X: np.ndarray  # the data set's
+    memory: dict[Hashable, Any]  # lasts as long as the batch, for what is the same at every rate
 
 
 class Request(NamedTuple):
     """What to find for a batch of lanes."""
 
     metrics: tuple[str, ...]
-    wanted: int  # the lanes after these many are padding
-    newton: Newton
+    lanes: int  # those after these many are padding
+    work: Workload
     chosen: np.ndarray | None = None  # each lane's one point of the grid; by default all of it
     rough: np.ndarray | bool = False  # whether a lane's fits serve only to choose a point
+    before_noise: BeforeNoise | None = None
 
 
-def side_by_side(outcomes: Sequence[Outcome]) -> Outcome:
-    """The outcomes of several stretches of a grid, as one."""
-    points_axis = outcomes[0]["status"].ndim - 1
-    return {key: np.concatenate([one[key] for one in outcomes], points_axis) for key in outcomes[0]}
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Learner:
+    """One of a study's `models`, on one data set. Only `run` is required."""
 
+    name: str
+    settings: FitSettings
+    classes: Labels
+    loss: Loss | None = None  # a scikit-learn classifier has none
 
-class Candidate(Protocol):
-    """One of a study's `models`."""
-
-    @property
-    def name(self) -> str: ...
-
-    @property
-    def model(self) -> Any: ...
-
-    @property
-    def code(self) -> PyTree:
-        """All that it computes, with any code of the user's as it was traced."""
-
-    @property
-    def fitting(self) -> Fitting: ...
-
-    @property
-    def grid(self) -> np.ndarray:
-        """A row for each point and a column for each of `axes`; NaN for a penalty it lacks."""
-
-    @property
-    def columns(self) -> int:
-        """How many numbers of its own a fit holds for each row."""
+    def run(self, split: Split, request: Request) -> Outcome:
+        """Fit and score each lane, at each point of the grid or at the lane's chosen one."""
+        raise NotImplementedError
 
     @property
     def axes(self) -> tuple[str, ...]:
-        """The names of those columns in a table: α, β, and then any epoch and options."""
+        """The names of the grid's columns in a table: α, β, and then any epoch and options."""
+        return PENALTIES
+
+    @functools.cached_property
+    def grid(self) -> np.ndarray:
+        """A row for each point and a column for each of `axes`; NaN for a penalty that it lacks."""
+        if self.loss is None:
+            return np.full((1, len(PENALTIES)), np.nan)
+        betas = self.settings.beta if self.loss.parameters.has_prior else (math.nan,)
+        return np.array([(alpha, beta) for alpha in self.settings.alpha for beta in betas])
 
     @property
-    def corrects_labels(self) -> bool: ...
+    def named_values(self) -> dict[str, list[Any]]:
+        """The values of each axis that are no numbers. `grid` holds their positions here."""
+        return {}
 
     @property
-    def gives_probabilities(self) -> bool: ...
+    def gives_probabilities(self) -> bool:
+        return self.loss is not None and self.loss.gives_probabilities
+
+    @property
+    def code(self) -> PyTree:
+        """All that it computes, with any code of the user's as it was fingerprinted."""
+        return self.loss
+
+    def converted(self, change: Callable[["Learner"], "Learner"]) -> "Learner":
+        """With `change` made to it, or to each learner that it is made of."""
+        return change(self)
+
+    # What the layout of a study's batches goes by.
+
+    @property
+    def program(self) -> Hashable:
+        """Equal for learners that run the same compiled code."""
+        return self.name
+
+    @property
+    def width(self) -> int:
+        """How many numbers of its own a fit holds for each row."""
+        return 0
 
     @property
     def ignores_padding(self) -> bool:
         """Whether columns of zeros leave its fits as they are."""
-
-    def tolerates_float32(self, rows: int) -> bool: ...
-
-    def in_precision(self, precision: str) -> Self: ...
+        return False
 
     @property
-    def program(self) -> Hashable:
-        """Equal for candidates that run the same compiled code."""
+    def takes_several_rates(self) -> bool:
+        """Whether `run` serves lanes that each hold several."""
+        return False
 
-    @property
-    def in_closed_form(self) -> bool:
-        """Whether its fits are so cheap that each lane should take several rates."""
+    def tolerates_float32(self, rows: int) -> bool:
+        return False
 
-    def awaited_rates(self, told: frozenset[str]) -> str | None:
-        """Why it corrects nothing though it is meant to, given a noise's `tells`."""
-
-    def uses_pairs(self, newton: Newton) -> bool:
-        """Whether it gains from a `Paired` design."""
-
-    def run(self, split: Split, request: Request) -> Outcome:
-        """Fit and score each lane."""
+    def solver(self, work: Workload) -> Solver | None:
+        """The one that it runs on the study's own table, if it does."""
+        return None
 
 
-# A study's candidates, for each `class_count` among its data sets.
-Rosters = Mapping[int | None, Sequence[Candidate]]
+def points_axis(outcome: Outcome) -> int:
+    return outcome["status"].ndim - 1
+
+
+def side_by_side(outcomes: Sequence[Outcome]) -> Outcome:
+    """The outcomes of several stretches of a grid, as one."""
+    axis = points_axis(outcomes[0])
+    return {key: np.concatenate([one[key] for one in outcomes], axis) for key in outcomes[0]}
+
+
+def at_points(outcome: Outcome, points: np.ndarray) -> Outcome:
+    """With only one point of each lane."""
+    lanes = np.arange(len(points))
+    return {name: values[lanes, :, points][:, :, None] for name, values in outcome.items()}

@@ -3,102 +3,87 @@
 import dataclasses
 from collections.abc import Hashable
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxnoise.core.pytree import pytree, static
+from jaxnoise.core.design import Own, dot
+from jaxnoise.core.pytree import pytree, replace, static
+from jaxnoise.core.rows import Rows
 from jaxnoise.core.types import PyTree, Scalar
-from jaxnoise.engine.batch import Batch
-from jaxnoise.engine.learners.base import Newton
-from jaxnoise.engine.learners.linear import LinearCandidate, LinearLearner
-from jaxnoise.engine.metrics import Prediction
-from jaxnoise.linear.design import Own, dot
+from jaxnoise.engine.learners.linear import LinearLearner, LinearPredictor
+from jaxnoise.engine.scoring import Fitted
 from jaxnoise.linear.schedule import Schedule
-from jaxnoise.linear.solvers import Solver, system_for_kernel
-from jaxnoise.linear.steps import TrustRegion
-from jaxnoise.models.base import Model
-from jaxnoise.models.curved import Kernel
-from jaxnoise.noise.base import TrueRates
+from jaxnoise.linear.solve import Solutions, Solver, Workload
+from jaxnoise.models.architectures import Kernel
 
 
-class Mapped(NamedTuple):
-    """A linear fit, or a path of them, with the frequencies that made its features."""
-
-    linear: PyTree
+class KernelFits(NamedTuple):
+    linear: Solutions
     frequencies: Array  # (the rows' features, half of the random ones)
 
 
-def _on_waves(rows: Batch, frequencies: Array) -> Batch:
-    angles = dot(rows.design.features(), frequencies)
+def on_random_features(rows: Rows, frequencies: Array) -> Rows:
+    angles = dot(rows.X, frequencies)
     waves = jnp.hstack([jnp.cos(angles), jnp.sin(angles)]) / frequencies.shape[1] ** 0.5
-    return rows._replace(design=Own.of(waves), squeeze=1.0)
+    return replace(rows, design=Own.of(waves), smallest_scale=1.0)
 
 
 @pytree
-class KernelLearner:
+class KernelPredictor(LinearPredictor):
     """Its rows are noisy already, so attribute noise has struck the raw features."""
 
-    linear: LinearLearner
     width: Scalar
     features: int = static()
 
-    @property
-    def solver(self) -> Solver:
-        return self.linear.solver
-
-    @property
-    def model(self) -> Model:
-        return self.linear.model
-
-    def informed(self, rates: TrueRates) -> Self:
-        return dataclasses.replace(self, linear=self.linear.informed(rates))
-
-    def fit(self, batch: Batch, schedule: Schedule) -> Mapped:
-        X, share = batch.design.features(), batch.weights / batch.weights.sum()
+    def fit(self, rows: Rows, schedule: Schedule) -> KernelFits:
+        X, share = rows.X, rows.weights / rows.weights.sum()
         variance = dot(share, (X - dot(share, X)[None, :]) ** 2).sum()
-        key = jax.random.wrap_key_data(batch.seed, impl="threefry2x32")
+        key = jax.random.wrap_key_data(rows.seed, impl="threefry2x32")
         normal = jax.random.normal(key, (X.shape[1], self.features // 2), jnp.float32)
         spread = jnp.sqrt(2 / jnp.where(variance > 0, variance, 1)) / self.width
         frequencies = (normal * spread).astype(X.dtype)
-        return Mapped(self.linear.fit(_on_waves(batch, frequencies), schedule), frequencies)
+        return KernelFits(super().fit(on_random_features(rows, frequencies), schedule), frequencies)
 
-    def at(self, fits: Mapped, point: Array) -> Mapped:
-        return fits._replace(linear=self.linear.at(fits.linear, point))
-
-    def scores(self, fitted: Mapped, rows: Batch) -> Prediction:
-        return self.linear.scores(fitted.linear, _on_waves(rows, fitted.frequencies))
-
-    def report(self, fitted: Mapped) -> dict[str, Array]:
-        report = self.linear.report(fitted.linear)
-        return {name: value for name, value in report.items() if name != "coefficients"}
+    def at(self, fits: KernelFits, point: Array) -> Fitted:  # type: ignore[override]
+        linear = super().at(fits.linear, point)
+        return linear._replace(
+            scores=lambda rows: linear.scores(on_random_features(rows, fits.frequencies)),
+            coefficients=None,
+        )
 
 
-@dataclass(frozen=True)
-class KernelCandidate(LinearCandidate):
+@dataclass(frozen=True, kw_only=True, eq=False)
+class KernelLearner(LinearLearner):
     kernel: Kernel
-
-    ignores_padding = in_closed_form = False
 
     @property
     def code(self) -> PyTree:
-        return self.model, self.kernel.features, self.kernel.width
-
-    @property
-    def columns(self) -> int:  # type: ignore[override]
-        return 2 * self.kernel.features
+        return super().code, self.kernel.features, self.kernel.width
 
     @property
     def program(self) -> Hashable:
         return super().program, self.kernel.features
 
-    def uses_pairs(self, newton: Newton) -> bool:
+    @property
+    def width(self) -> int:
+        return 2 * self.kernel.features
+
+    @property
+    def ignores_padding(self) -> bool:
         return False
 
-    def learner(self, newton: Newton) -> KernelLearner:
-        """The study's `newton` is for its own table, which this fit never sees."""
-        system = system_for_kernel(self.model, self.kernel.features + 1)
-        linear = super().learner(lambda _: TrustRegion(system))
-        return KernelLearner(linear, float(self.kernel.width), self.kernel.features)
+    def solver(self, work: Workload) -> Solver | None:
+        return None
+
+    def predictor(self, work: Workload) -> KernelPredictor:
+        own = dataclasses.replace(
+            work, columns=self.kernel.features + 1, table="uncorrelated", along_beta=False
+        )
+        return KernelPredictor(
+            **vars(super().predictor(own)),
+            width=float(self.kernel.width),
+            features=self.kernel.features,
+        )

@@ -1,263 +1,223 @@
-"""A linear model over a grid of penalties."""
+"""A linear model over a grid of penalties, and the second of a study's programs, which fits it."""
 
-import dataclasses
 import functools
 import itertools
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Self, get_args
+from typing import Any, get_args
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
 from jaxnoise.core.compiling import Sums
 from jaxnoise.core.grids import runs_of
-from jaxnoise.core.pytree import pytree
+from jaxnoise.core.pytree import pytree, replace
+from jaxnoise.core.rates import NoiseRates
+from jaxnoise.core.rows import Rows
 from jaxnoise.core.types import PyTree
-from jaxnoise.engine.batch import Batch
+from jaxnoise.core.user_function import UserFunction
 from jaxnoise.engine.corruption import Split
 from jaxnoise.engine.lanes import LANES, Shared, lanewise
-from jaxnoise.engine.learners.base import FEWEST_POINTS, Newton, Outcome, Request, side_by_side
-from jaxnoise.engine.learners.of_a_loss import OfALoss, predicted, reported
-from jaxnoise.engine.learners.scoring import scored
-from jaxnoise.engine.metrics import Prediction
-from jaxnoise.linear.class_objective import ClassObjective
-from jaxnoise.linear.conditioning import drowned
-from jaxnoise.linear.diagnosis import diagnose, overruled, trouble
-from jaxnoise.linear.least_squares import NormalEquations
-from jaxnoise.linear.objective import Coordinates, Objective, objective_for
-from jaxnoise.linear.path import Solution
-from jaxnoise.linear.schedule import Schedule, Stage, stages_for, with_room
-from jaxnoise.linear.solvers import Solver, needs_factorising, solver_for
-from jaxnoise.linear.status import Status, last_that_holds
+from jaxnoise.engine.learners.base import Learner, Outcome, Request, side_by_side
+from jaxnoise.engine.scoring import Fitted, scored
+from jaxnoise.linear import pilot
+from jaxnoise.linear.problem import Problem, linear_scores
+from jaxnoise.linear.schedule import Schedule, Stage, padded_list, stages_for
+from jaxnoise.linear.solve import Solutions, Solver, Workload, needs_factorising, solve, solver_for
 from jaxnoise.linear.systems import FLOAT32_ALPHA
-from jaxnoise.models.base import Model
-from jaxnoise.models.one_of import OneOf
-from jaxnoise.noise.base import TrueRates
+from jaxnoise.models.corrected_losses import CorrectedSquared
+from jaxnoise.models.correction import with_rates
+from jaxnoise.models.loss import Loss
+from jaxnoise.models.one_of import OneOf, among
 
-
-class Fits(NamedTuple):
-    solutions: Array  # a packed one for each point of the grid
-    trouble: Array  # the status of them all, if the rows or the rates leave nothing to fit
-
-
-def item(array: Array, index: Array) -> Array:
-    return jax.lax.dynamic_index_in_dim(array, index, keepdims=False, allow_negative_indices=False)
+FEWEST_POINTS = 4  # compiled code has places for these many, so that small grids share it
 
 
 @pytree
-class LinearLearner:
+class LinearPredictor:
     """All that is not its solver's structure is data: the loss and its options."""
 
-    model: Model
+    loss: Loss
     solver: Solver
     fit_intercept: np.bool_
-    anchored: np.ndarray
+    penalize_intercept: np.bool_
 
-    _objective = Objective
-
-    def informed(self, rates: TrueRates) -> Self:
-        return dataclasses.replace(self, model=self.model.informed(rates))
-
-    def objective(self, batch: Batch) -> Objective:
-        dtype, design = batch.mass.dtype, batch.design
-        design = design.rescaled(
-            jnp.where(design.is_intercept, self.fit_intercept, 1).astype(dtype)
+    def problem(self, rows: Rows) -> Problem:
+        return Problem.of(
+            loss=self.loss,
+            rows=rows,
+            fit_intercept=self.fit_intercept,
+            penalize_intercept=self.penalize_intercept,
+            axis=LANES,
         )
-        rows = batch.labels, batch.mass, batch.used
-        coordinates = Coordinates.as_given(design)
-        given = self.model.astype(dtype), design, *rows, coordinates, self.anchored
-        return objective_for(self._objective(*given, LANES, batch.scatter))
 
-    def fit(self, batch: Batch, schedule: Schedule) -> Fits:
-        """Each point's fit is diagnosed, and has the steps taken since the point before."""
-        objective = self.objective(batch)
-        path = self.solver.solve(objective, schedule)
-        steps = jnp.diff(jnp.cumsum(Solution.unpack(path).steps)[schedule.ends], prepend=0)
+    def fit(self, rows: Rows, schedule: Schedule) -> PyTree:
+        return solve(self.problem(rows), schedule, self.solver)
 
-        def diagnosed(point: tuple[Array, Array]) -> Array:
-            end, steps = point
-            solution = Solution.unpack(item(path, end))
-            status, stage = solution.status, Stage.unpack(item(schedule.stages, end))
-            if not self.solver.closed_form:
-                status = diagnose(objective, solution, stage)
-            lost = drowned(batch.squeeze, stage, objective.mass.sum())
-            lost &= (status == Status.CONVERGED) | (status == Status.STEP_LIMIT)
-            status = last_that_holds(status, [(lost, Status.ILL_CONDITIONED)])
-            return solution._replace(steps=steps, status=status).packed()
-
-        return Fits(jax.lax.map(diagnosed, (schedule.ends, steps)), trouble(objective))
-
-    def at(self, fits: Fits, point: Array) -> Solution:
-        solution = Solution.unpack(item(fits.solutions, point))
-        return solution._replace(status=overruled(solution.status, fits.trouble))
-
-    def _split(self, fitted: Solution) -> tuple[Array, dict[str, Array]]:
-        count = len(fitted.theta) - len(self.model.initial_raw())
-        return fitted.theta[:count], self.model.constrain(fitted.theta[count:])
-
-    def scores(self, fitted: Solution, rows: Batch) -> Prediction:
-        coefficients, params = self._split(fitted)
-        return predicted(self.model, rows.design.scores(coefficients), rows.y, params)
-
-    def report(self, fitted: Solution) -> dict[str, Array]:
-        coefficients, params = self._split(fitted)
-        ended = reported(params, fitted.value, fitted.status, fitted.steps)
-        return ended | {"coefficients": coefficients}
+    def at(self, fits: Solutions, point: Array) -> Fitted:
+        solution = fits.at(point)
+        count = len(solution.theta) - self.loss.parameters.count
+        return Fitted(
+            scores=lambda rows: linear_scores(rows, solution.theta[:count]),
+            params=self.loss.parameters.constrain(solution.theta[count:]),
+            objective=solution.value,
+            steps=solution.steps,
+            status=solution.status,
+            coefficients=solution.theta[:count],
+        )
 
 
-@pytree
-class ManyClassLearner(LinearLearner):
-    """Its coefficients are each class's (coef, intercept) in turn, and then any learned matrix."""
-
-    _objective = ClassObjective
-
-    def scores(self, fitted: Solution, rows: Batch) -> Prediction:
-        lines = self._split(fitted)[0].reshape(-1, len(rows.design.gain))
-        return predicted(self.model, jax.vmap(rows.design.scores)(lines), rows.y, {})
-
-    def report(self, fitted: Solution) -> dict[str, Array]:
-        found, matrix = super().report(fitted), self._split(fitted)[1].get("transition")
-        if matrix is not None and matrix.ndim:
-            found["coefficients"] = jnp.append(found["coefficients"], matrix)
-        return found
-
-
-def fit(learner: LinearLearner, told: TrueRates, train: Batch, schedule: Schedule) -> Fits:
-    """The second of a study's programs, which knows nothing of the noise or of the metrics."""
-    return learner.informed(told).fit(train, schedule)
+def fit(predictor: LinearPredictor, rates: NoiseRates, train: Rows, schedule: Schedule) -> PyTree:
+    """It knows nothing of the noise or of the metrics."""
+    return with_rates(predictor, rates).fit(train, schedule)
 
 
 _PROGRAMS = {sums: lanewise(fit, sums=sums) for sums in get_args(Sums)}
 
 
-@dataclass(frozen=True)
-class LinearCandidate(OfALoss):
-    columns = 0
+@lanewise
+def _estimated_rates(train: Rows) -> NoiseRates:
+    return pilot.as_rates(pilot.estimate(train, LANES))
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class LossLearner(Learner):
+    """It minimises a loss, whether a line, a kernel or a network gives the scores."""
+
+    loss: Loss
+    fellows: tuple[Loss, ...] = ()  # the losses that the study fits in the same way
+
+    @functools.cached_property
+    def shared_loss(self) -> Loss:
+        """Its loss as compiled code takes it."""
+        return among(self.loss, self.fellows)
+
+    def with_its_rates(self, split: Split) -> Split:
+        """A loss that estimates the flip rates is told its estimate, and not the true ones."""
+        if not pilot.estimates_its_rates(self.loss):
+            return split
+        return split._replace(rates=_estimated_rates(split.train))
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class LinearLearner(LossLearner):
+    optimizer: UserFunction | None = None
+
+    def run(self, split: Split, request: Request) -> Outcome:
+        split, predictor = self.with_its_rates(split), self.predictor(request.work)
+        rough = np.broadcast_to(request.rough, len(split.train.label_weights)).tolist()
+        outcomes = []
+        for stretch in self.stretches:
+            points = [stretch] * len(rough)
+            if request.chosen is not None:
+                points = [range(point, point + 1) for point in request.chosen]
+            schedules = self.schedules(points, rough, request.work.precision)
+            fits, size = self.fitted(predictor, split, schedules), schedules.ends.shape[1]
+            outcomes.append(scored(predictor, fits, split, request, len(points[0]), size))
+        return side_by_side(outcomes)
 
     @property
-    def ignores_padding(self) -> bool:
-        return not self.model.counts_features
-
-    def tolerates_float32(self, rows: int) -> bool:
-        """Where the weakest penalty still stands well clear of its rounding."""
-        fitting = self.fitting
-        return (
-            not needs_factorising(self.model)
-            and fitting.optimizer is None
-            and min(fitting.alpha) >= FLOAT32_ALPHA * rows
-            and (fitting.tol or 1) >= 1e-7
-        )
+    def code(self) -> PyTree:
+        return self.loss if self.optimizer is None else (self.loss, self.optimizer)
 
     @property
     def program(self) -> Hashable:
         return jax.tree.structure(self.shared_loss)
 
     @property
-    def in_closed_form(self) -> bool:
-        return self._is_least_squares
+    def ignores_padding(self) -> bool:
+        return not isinstance(self.loss, CorrectedSquared) and self.optimizer is None
 
     @property
-    def _is_least_squares(self) -> bool:
-        """In float32 the normal equations would lose half of too few digits."""
-        exact = self.fitting.precision == "float64" and self.fitting.optimizer is None
-        return exact and self.model.quadratic
+    def takes_several_rates(self) -> bool:
+        return True
 
-    def uses_pairs(self, newton: Newton) -> bool:
-        return newton(self.model).system.uses_pairs
+    def tolerates_float32(self, rows: int) -> bool:
+        """Where the weakest penalty still stands well clear of its rounding."""
+        return (
+            not needs_factorising(self.loss)
+            and self.optimizer is None
+            and min(self.settings.alpha) >= FLOAT32_ALPHA * rows
+            and (self.settings.tol or 1) >= 1e-7
+        )
+
+    def solver(self, work: Workload) -> Solver | None:
+        return solver_for(self.loss, work, self.optimizer)
+
+    def predictor(self, work: Workload) -> LinearPredictor:
+        return LinearPredictor(
+            loss=self.shared_loss,
+            solver=solver_for(self.loss, work, self.optimizer),
+            fit_intercept=np.bool_(self.settings.fit_intercept),
+            penalize_intercept=np.bool_(
+                self.settings.penalize_intercept or not self.loss.bounded_below
+            ),
+        )
+
+    def fitted(self, predictor: LinearPredictor, split: Split, schedules: Schedule) -> PyTree:
+        sums = predictor.solver.system.sums
+        if sums == "running" and split.train.dtype != np.float64:
+            sums = "pairwise"
+        train = replace(split.train, groups=None)  # which would only make another program
+        return _PROGRAMS[sums](Shared(predictor), split.rates, train, schedules)
 
     @property
     def stretches(self) -> list[range]:
         """Unless it tunes, a few points at a time, so that no grid compiles anything new."""
         points = range(len(self.grid))
-        return [points] if self.fitting.tuning else runs_of(points, FEWEST_POINTS)
+        return [points] if self.settings.tuning else runs_of(points, FEWEST_POINTS)
 
-    def run(self, split: Split, request: Request) -> Outcome:
-        split, learner = self.with_its_rates(split), self.learner(request.newton)
-        rough = np.broadcast_to(request.rough, len(split.train.mass)).tolist()
-        outcomes = []
-        for stretch in self.stretches:
-            points = [stretch] * len(rough)
-            if request.chosen is not None:
-                points = [range(point, point + 1) for point in request.chosen]
-            schedules = self.schedules(points, rough)
-            fits, room = self.fitted(learner, split, schedules), schedules.ends.shape[1]
-            outcomes.append(scored(learner, fits, split, request, len(points[0]), room))
-        return self._with_any_matrix(side_by_side(outcomes), split.train)
-
-    def learner(self, newton: Newton) -> Any:
-        model, fitting, stepper = self.model, self.fitting, newton(self.model)
-        solver = solver_for(model, stepper, fitting.optimizer)
-        if self._is_least_squares and stepper.system.exact:
-            solver = NormalEquations()
-        anchored = fitting.fit_intercept and (fitting.penalize_intercept or not model.bounded_below)
-        return (ManyClassLearner if model.classes else LinearLearner)(
-            model=self.shared_loss,
-            solver=solver,
-            fit_intercept=np.bool_(fitting.fit_intercept),
-            anchored=np.array(anchored, fitting.precision),
-        )
-
-    def fitted(self, learner: LinearLearner, split: Split, schedules: Schedule) -> PyTree:
-        sums = learner.solver.system.sums
-        if sums == "running" and self.fitting.precision != "float64":
-            sums = "pairwise"
-        return _PROGRAMS[sums](Shared(learner), split.told, split.train, schedules)
-
-    def schedules(self, points: Sequence[range], rough: Sequence[bool]) -> Schedule:
+    def schedules(self, points: Sequence[range], rough: Sequence[bool], precision: str) -> Schedule:
         """A schedule for each lane. Folds and final fits then differ in data alone."""
-        each = [self._schedule(*lane) for lane in zip(points, rough, strict=True)]
-        stages, lengths, ends = map(np.array, zip(*each, strict=True))
-        parts: Any = stages, lengths, ends, np.bool_(self.model.convex)
-        return Schedule(*parts, max_steps=np.int32(self.fitting.max_steps))  # type: ignore[misc]
-
-    def _schedule(self, points: range, rough: bool) -> tuple[np.ndarray, np.int32, np.ndarray]:
-        if (points, rough) not in self._schedules:
-            # A point that was chosen on a path along β is reached by that path again.
-            betas = len(self.grid) // len(self.fitting.alpha) if self.fitting.tuning else 1
-            path = self.grid[points.start - points.start % betas : points.stop]
-            stages, ends = self._stages(self.model, path, rough)
-            room = len(with_room(list(self.stretches[0]), FEWEST_POINTS))
-            self._schedules[points, rough] = (
-                np.array(with_room(stages, room * self._stages_a_point), self.fitting.precision),
-                np.int32(len(stages)),
-                np.array(with_room(ends[-len(points) :], room), np.int32),
-            )
-        return self._schedules[points, rough]
+        each = [self._schedule(*lane, precision) for lane in zip(points, rough, strict=True)]
+        stacked: dict[str, Any] = {
+            name: np.array([getattr(one, name) for one in each])
+            for name in ("stages", "length", "ends")
+        }
+        return each[0]._replace(**stacked)
 
     @functools.cached_property
-    def _schedules(self) -> dict[tuple[range, bool], tuple[np.ndarray, np.int32, np.ndarray]]:
+    def _known_schedules(self) -> dict[tuple[range, bool, str], Schedule]:
         return {}
+
+    def _schedule(self, points: range, rough: bool, precision: str) -> Schedule:
+        key = points, rough, precision
+        if key not in self._known_schedules:
+            # A point that was chosen on a path along β is reached by that path again.
+            betas = len(self.grid) // len(self.settings.alpha) if self.settings.tuning else 1
+            path = self.grid[points.start - points.start % betas : points.stop]
+            stages, ends = self._stages(self.loss, path, rough, precision)
+            size = len(padded_list(list(self.stretches[0]), FEWEST_POINTS))
+            self._known_schedules[key] = Schedule.of(
+                stages,
+                ends[-len(points) :],
+                precision,
+                from_zero=np.bool_(self.loss.convex),
+                max_steps=np.int32(self.settings.max_steps),
+                padded_stages=size * self._stages_a_point,
+                padded_points=size,
+            )
+        return self._known_schedules[key]
 
     @functools.cached_property
     def _stages_a_point(self) -> int:
         """At most, for any of the losses that share its program."""
-        loss = self.shared_loss
-        losses = loss.members if isinstance(loss, OneOf) else (loss,)
-        return max(len(self._stages(loss, self.grid[:1], False)[0]) for loss in losses)
+        shared = self.shared_loss
+        losses = shared.members if isinstance(shared, OneOf) else (shared,)
+        return max(len(self._stages(loss, self.grid[:1], False, "float64")[0]) for loss in losses)
 
-    def _stages(self, loss: Model, path: np.ndarray, rough: bool) -> tuple[list[Stage], list[int]]:
-        fitting, by_newton = self.fitting, self.fitting.optimizer is None
+    def _stages(
+        self, loss: Loss, path: np.ndarray, rough: bool, precision: str
+    ) -> tuple[list[Stage], list[int]]:
+        settings, by_newton = self.settings, self.optimizer is None
         by_alpha = itertools.groupby(np.nan_to_num(path).tolist(), key=lambda pair: pair[0])
         return stages_for(
             loss,
             [(alpha, [beta for _, beta in group]) for alpha, group in by_alpha],
-            fitting.precision,
-            tol=fitting.tol,
-            continue_beta=fitting.tuning,
+            precision,
+            tol=settings.tol,
+            continue_beta=settings.tuning,
             rounded=by_newton,
-            rough=rough and by_newton and fitting.tol is None,
+            rough=rough and by_newton and settings.tol is None,
         )
-
-    def _with_any_matrix(self, outcome: Outcome, train: Batch) -> Outcome:
-        """A learned transition matrix leaves the scoring program behind the coefficients."""
-        classes = self.model.classes
-        if not classes or "coefficients" not in outcome:
-            return outcome
-        size = classes * train.design.gain.shape[-1]
-        lines, matrix = np.split(outcome["coefficients"], [size], -1)
-        if matrix.size:
-            outcome["transition"] = matrix.reshape(*matrix.shape[:-1], classes, classes)
-        return outcome | {"coefficients": lines}

@@ -4,178 +4,179 @@ import contextlib
 import functools
 import threading
 import warnings
-from collections.abc import Callable, Hashable, Iterator
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, NamedTuple, Self
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import jax
 import numpy as np
 from jax.typing import ArrayLike
 
-from jaxnoise import models
-from jaxnoise.core.columns import PENALTIES
 from jaxnoise.core.compiling import compiled
+from jaxnoise.core.grids import Grid
+from jaxnoise.core.pytree import replace
+from jaxnoise.core.rows import Rows
 from jaxnoise.core.types import PyTree
 from jaxnoise.engine import metrics
-from jaxnoise.engine.batch import Batch
-from jaxnoise.engine.corruption import Split
+from jaxnoise.engine.corruption import Split, written_out
 from jaxnoise.engine.lanes import some_lanes, unmarked
-from jaxnoise.engine.learners.base import Fitting, Newton, Outcome, Request
+from jaxnoise.engine.learners.base import Learner, Outcome, Request
 from jaxnoise.engine.metrics import Prediction
-from jaxnoise.linear.design import Scaled
 from jaxnoise.linear.status import Status
 
 if TYPE_CHECKING:
     from sklearn.base import BaseEstimator
 
-
-class Fitted(NamedTuple):
-    classifier: "BaseEstimator"  # or the one label that the training rows held
-    status: Status
+LEAST_AGREEMENT = 0.9  # of the highest score with the prediction, for scores to be the classes' own
 
 
 @compiled
 def _written_out(split: Split) -> Split:
-    train, test = (rows._replace(design=Scaled.of(rows.design.features())) for rows in split[:2])
-    return split._replace(train=train, test=test)
+    tests = tuple(test._replace(rows=written_out(test.rows)) for test in split.tests)
+    return split._replace(train=written_out(split.train), tests=tests)
 
 
 def on_host(lanes: Split, index: int) -> Split:
-    """One lane's rows in NumPy, each with a table of its own."""
-    return jax.device_get(_written_out(unmarked(some_lanes(lanes, index))))
+    """One lane in NumPy, with only the rows that have weight."""
+    split = jax.device_get(_written_out(unmarked(some_lanes(lanes, index))))
+
+    def present(rows: Rows) -> Rows:
+        return rows.pick(lambda array, axis: array.compress(rows.weights > 0, axis))
+
+    return split._replace(
+        train=replace(present(split.train), groups=None),
+        tests=tuple(test._replace(rows=present(test.rows)) for test in split.tests),
+        truth=split.truth[split.train.weights > 0],
+    )
 
 
-def plain_rows(batch: Batch) -> tuple[np.ndarray, np.ndarray]:
-    """X and y of the rows that have mass, in a batch from `on_host`."""
-    assert isinstance(batch.design, Scaled)
-    present = np.asarray(batch.weights) > 0
-    return np.asarray(batch.design.table)[:-1].T[present], np.asarray(batch.y)[present]
+def configured(classifier: "BaseEstimator", values: dict[str, Any], grid: Grid) -> "BaseEstimator":
+    """With one point of a grid of its parameters."""
+    from sklearn.base import clone
+
+    params = classifier.get_params()
+
+    def typed(name: str, value: Any) -> Any:
+        if isinstance(value, tuple):
+            return tuple(typed(name, part) for part in value)
+        return int(value) if _are_counts(np.hstack(grid[name]).tolist(), params[name]) else value
+
+    typed_values = {name: typed(name, value) for name, value in values.items()}
+    return clone(classifier).set_params(**typed_values) if values else classifier
 
 
-@dataclass(frozen=True)
-class SklearnLearner:
-    """It has no grid, and so is its own candidate."""
+def _are_counts(values: Sequence[float], default: object) -> bool:
+    """To scikit-learn, `max_features=1` is one feature and `max_features=1.0` is all of them."""
+    is_share = isinstance(default, float) and max(values) <= 1
+    return not is_share and all(float(value).is_integer() for value in values)
 
-    name: str
-    model: "BaseEstimator"
-    fitting: Fitting
-    classes: int | None = None
 
-    axes, columns = PENALTIES, 0
-    in_closed_form = corrects_labels = ignores_padding = False
+class _Fitted(NamedTuple):
+    classifier: Any
+    names: np.ndarray  # what it was told to call each class
+    status: Status
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class SklearnLearner(Learner):
+    classifier: "BaseEstimator"
 
     @property
     def code(self) -> PyTree:
-        return self.model
+        return self.classifier
 
     @property
     def gives_probabilities(self) -> bool:
-        return hasattr(self.model, "predict_proba")
-
-    def tolerates_float32(self, rows: int) -> bool:
-        return False
-
-    def in_precision(self, precision: str) -> Self:
-        return replace(self, fitting=replace(self.fitting, precision=precision))
-
-    @property
-    def grid(self) -> np.ndarray:
-        return np.full((1, 2), np.nan)
-
-    @property
-    def program(self) -> Hashable:
-        return self.name
-
-    def awaited_rates(self, told: frozenset[str]) -> str | None:
-        from jaxnoise.estimator import NoiseClassifier
-
-        parts = (self.model, *self.model.get_params().values())
-        wrapped = [part.model for part in parts if isinstance(part, NoiseClassifier)]
-        searched = getattr(self.model, "param_grid", {}) if wrapped else {}
-        for grid in searched if isinstance(searched, list) else [searched]:
-            wrapped += [m for key in grid if key.rpartition("__")[2] == "model" for m in grid[key]]
-        if not any(models.get(model).awaits for model in wrapped):
-            return None
-        return "a sweep tells no scikit-learn classifier the rates; give the model by its name"
-
-    def uses_pairs(self, newton: Newton) -> bool:
-        return False
-
-    def fit(self, batch: Batch) -> Fitted:
-        from sklearn.base import clone
-
-        X, y = plain_rows(batch)
-        if len(np.unique(y)) == 1:
-            return Fitted(y[0], Status.SINGLE_CLASS)
-        classifier = clone(self.model)
-        unseeded = [
-            name
-            for name, value in classifier.get_params().items()
-            if name.endswith("random_state") and value is None
-        ]
-        classifier.set_params(**dict.fromkeys(unseeded, self.fitting.seed % 2**32))
-        with _convergence.heard() as complaints:
-            classifier.fit(X, y.astype(int))
-        statuses = (getattr(complaint, "status", Status.STEP_LIMIT) for complaint in complaints)
-        return Fitted(classifier, next(statuses, Status.CONVERGED))
-
-    def scores(self, fitted: Fitted, rows: Batch) -> Prediction:
-        (X, y), classifier = plain_rows(rows), fitted.classifier
-        if self.classes:
-            return _over_classes(classifier, X, y.astype(int), self.classes)
-        chance = np.full(len(y), np.nan)
-        if not hasattr(classifier, "predict"):
-            return Prediction(0 * y, np.full(len(y), classifier > 0), chance)
-        scores = labels = classifier.predict(X)
-        if hasattr(classifier, "predict_proba"):
-            negative, scores = classifier.predict_proba(X).T
-            chance = np.where(y > 0, scores, negative)
-        if hasattr(classifier, "decision_function"):
-            scores = classifier.decision_function(X)
-        return Prediction(scores, labels > 0, _clipped_log(chance))
+        return hasattr(self.classifier, "predict_proba")
 
     def run(self, split: Split, request: Request) -> Outcome:
-        each = [self._trial(on_host(split, index), request) for index in range(request.wanted)]
-        return {name: np.array([[one[name]] for one in each]) for name in each[0]}
+        each = [self._trial(on_host(split, lane), request) for lane in range(request.lanes)]
+        return {
+            name: np.array([[[one[name]] for one in tests] for tests in each])
+            for name in each[0][0]
+        }
 
-    def _trial(self, noisy: Split, request: Request) -> dict[str, ArrayLike]:
-        fitted, y = self.fit(noisy.train), plain_rows(noisy.test)[1]
-        prediction, mass = self.scores(fitted, noisy.test), np.asarray(noisy.test.weights)
-        mass = mass[mass > 0]
+    def _trial(self, split: Split, request: Request) -> list[dict[str, ArrayLike]]:
+        fitted, wanted, outcomes = self._fit(split.train), request.metrics, []
         with np.errstate(invalid="ignore", divide="ignore"):
-            found = metrics.means(prediction, y, mass, request.metrics, np)
-            found |= metrics.for_tuning(prediction, y, mass, noisy.told, request.metrics, np)
-            if "memorized" in request.metrics:
-                trained = np.asarray(noisy.train.weights) > 0
-                labels = noisy.train.y[trained], noisy.truth[trained], noisy.train.weights[trained]
-                found |= metrics.on_training_rows(self.scores(fitted, noisy.train), *labels, np)
-        if "auc" in request.metrics and self.classes:
-            found["auc"] = metrics.auc_against_the_rest(np.asarray(prediction.scores), y)
-        elif "auc" in request.metrics:
-            found["auc"] = metrics.auc(np.asarray(prediction.scores, float), y * mass)
-        return found | {"status": int(fitted.status), "steps": 0}
+            found: dict[str, Any] = {"status": int(fitted.status), "steps": 0}
+            if "memorized" in wanted:
+                found |= metrics.on_training_rows(
+                    self._predicted(fitted, split.train, split), split.truth
+                )
+            for test in split.tests:
+                of = self._predicted(fitted, test.rows, split)
+                means = {name: metrics.MEANS[name](of) for name in wanted if name in metrics.MEANS}
+                if "auc" in wanted:
+                    means["auc"] = metrics.mean_auc(
+                        of.classes, *map(np.asarray, (of.ranking, of.y, of.weights))
+                    )
+                outcomes.append(found | means)
+        return outcomes
 
+    def _fit(self, rows: Rows) -> _Fitted:
+        """To the user's own labels. One that refuses those, as XGBoost may, gets 0..K-1."""
+        from sklearn.dummy import DummyClassifier
 
-def _clipped_log(chance: np.ndarray) -> np.ndarray:
-    return np.log(np.maximum(chance, np.finfo(float).eps))
+        positions, index = np.arange(self.classes.count), self.classes.index(rows.y)
+        if len(np.unique(index)) == 1:
+            constant = DummyClassifier().fit(rows.X, index)
+            return _Fitted(constant, positions, Status.SINGLE_CLASS)
+        try:
+            return self._fit_to(rows, np.array(self.classes.names))
+        except (TypeError, ValueError) as refusal:
+            with contextlib.suppress(TypeError, ValueError):
+                return self._fit_to(rows, positions)
+            raise refusal
 
+    def _fit_to(self, rows: Rows, names: np.ndarray) -> _Fitted:
+        from sklearn.base import clone
 
-def _over_classes(
-    classifier: "BaseEstimator", X: np.ndarray, y: np.ndarray, classes: int
-) -> Prediction:
-    """A class that was missing from the training rows has no chance, and ranks no row."""
-    trained = hasattr(classifier, "predict")
-    called = classifier.predict(X) if trained else np.full(len(y), int(classifier))
-    scores, chance = 1.0 * (np.arange(classes)[:, None] == called), np.full(len(y), np.nan)
-    if hasattr(classifier, "predict_proba"):
-        scores[classifier.classes_] = classifier.predict_proba(X).T
-        chance = scores[y, np.arange(len(y))]
-    elif hasattr(classifier, "decision_function"):
-        each = classifier.decision_function(X).T
-        each = np.stack([-each, each]) if each.ndim == 1 else each
-        if len(each) == len(classifier.classes_):  # and not one for each pair of them
-            scores[classifier.classes_] = each
-    return Prediction(scores, called, _clipped_log(chance))
+        classifier = clone(self.classifier)
+        for name, value in classifier.get_params().items():
+            if name.endswith("random_state") and value is None:
+                classifier.set_params(**{name: self.settings.seed % 2**32})
+            if name.endswith("decision_function_shape"):  # which changes no prediction
+                classifier.set_params(**{name: "ovr"})
+        with _convergence.heard() as complaints:
+            classifier.fit(rows.X, names[self.classes.index(rows.y)])
+        statuses = (getattr(complaint, "status", Status.STEP_LIMIT) for complaint in complaints)
+        return _Fitted(classifier, names, next(statuses, Status.CONVERGED))
+
+    def _predicted(self, fitted: _Fitted, rows: Rows, split: Split) -> Prediction:
+        """A class that was missing from the training rows has no chance, and ranks no row."""
+        classifier, classes, count = fitted.classifier, self.classes, rows.count
+
+        def positions(labels: np.ndarray) -> np.ndarray:
+            return (np.ravel(labels)[:, None] == fitted.names[None, :]).argmax(1)
+
+        called = positions(classifier.predict(rows.X))
+        seen = positions(getattr(classifier, "classes_", np.sort(fitted.names)))
+        scores, chance = 1.0 * classes.one_hot(called), np.full(count, np.nan)
+        has_probabilities = self.gives_probabilities and fitted.status != Status.SINGLE_CLASS
+        if has_probabilities:
+            scores[seen] = classifier.predict_proba(rows.X).T
+            chance = scores[np.asarray(classes.index(rows.y)), np.arange(count)]
+        # Of two classes it ranks as the probabilities do, but for their rounding to 0 and 1.
+        if hasattr(classifier, "decision_function") and (
+            classes.count == 2 or not has_probabilities
+        ):
+            each = classifier.decision_function(rows.X).T
+            each = np.stack([-each, each]) if each.ndim == 1 else each
+            are_own = len(each) == len(seen) and (
+                len(seen) == 2 or np.mean(seen[each.argmax(0)] == called) >= LEAST_AGREEMENT
+            )
+            scores[seen] = each if are_own else np.nan
+        return Prediction(
+            classes=classes,
+            y=rows.y,
+            weights=rows.weights,
+            predicted=classes.codes[called],
+            ranking=scores[-classes.score_count :].reshape(*classes.score_shape, count),
+            log_probability=np.log(np.maximum(chance, np.finfo(float).eps)),
+            loss=np.full(count, np.nan),
+            transition=split.rates.transition,
+        )
 
 
 class _ConvergenceWarnings:

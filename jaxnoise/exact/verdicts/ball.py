@@ -14,7 +14,7 @@ from jaxnoise.core.compiling import compiled
 from jaxnoise.core.pytree import select
 from jaxnoise.linear.fit import fit
 from jaxnoise.linear.status import Status
-from jaxnoise.models.base import Model
+from jaxnoise.models.loss import Loss
 
 MAX_POINTS = 2**18
 MAX_STEPS = 300
@@ -68,21 +68,21 @@ def padded_rows(points: np.ndarray, mass: np.ndarray) -> tuple[np.ndarray, ...]:
     return labelled_rows(np.pad(points, ((0, 0), (0, padding))), mass, _PADDED_ROWS)
 
 
-def keeps_falling(model: Model, dtype: DTypeLike) -> Array:
+def keeps_falling(model: Loss, dtype: DTypeLike) -> Array:
     """Whether the loss gains from a larger margin without end, as logistic does and hinge not."""
     y = jnp.array([-1, 1], dtype)
     slopes = jax.grad(lambda margin: model.loss(y * margin, y).sum())(_FAR_MARGIN * jnp.abs(y))
     return jnp.any(slopes < 0)
 
 
-def norm(model: Model, theta: Array) -> Array:
+def norm(model: Loss, theta: Array) -> Array:
     """What the ball bounds: ‖coef‖, with the intercept too if the loss is unbounded in it."""
     return ((theta if not model.bounded_below else theta[:-1]) ** 2).sum() ** 0.5
 
 
 @functools.partial(compiled, static=["fit_intercept"])
 def solve(
-    model: Model,
+    model: Loss,
     X: Array,
     y: Array,
     weights: Array,

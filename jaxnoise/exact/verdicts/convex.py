@@ -8,9 +8,9 @@ from jax import Array
 
 from jaxnoise.core.compiling import compiled
 from jaxnoise.exact.verdicts import ball, flat
-from jaxnoise.exact.verdicts.minimisers import Minimisers, Question, Tally, without_dust
+from jaxnoise.exact.verdicts.minimisers import Minimisers, PointMasses, Question, without_dust
 from jaxnoise.linear.status import Status
-from jaxnoise.models.base import Model
+from jaxnoise.models.loss import Loss
 from jaxnoise.noise.law import Moments
 
 _MAX_FLAT_ROWS = 2**12
@@ -65,7 +65,7 @@ def by_moments(moments: Moments, question: Question) -> Minimisers:
     return _with_extremes(flat.Polyhedron(theta, basis), theta, found, question, anchored=False)
 
 
-def by_solver(model: Model, train: Tally, question: Question) -> Minimisers:
+def by_solver(model: Loss, train: PointMasses, question: Question) -> Minimisers:
     """Minimise with `jn.fit`, and then explore the minimisers around its answer."""
     ball.check_size(len(train.points))
     features = train.points.shape[1]
@@ -116,7 +116,7 @@ def by_solver(model: Model, train: Tally, question: Question) -> Minimisers:
 
 
 @compiled
-def _losses(model: Model, scores: Array, y: Array) -> Array:
+def _losses(model: Loss, scores: Array, y: Array) -> Array:
     return model.loss(scores, y)
 
 

@@ -8,17 +8,17 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxnoise.core.compiling import compiled
+from jaxnoise.core.design import dot
 from jaxnoise.core.pytree import select
-from jaxnoise.linear.design import dot
-from jaxnoise.models.base import Model
+from jaxnoise.models.loss import Loss
 
 _MAX_STEPS = 500
 
 
 class Landscape(NamedTuple):
-    """A risk, as a function of a point (coef, intercept, *raw learned parameters)."""
+    """A risk, as a function of a point (coef, intercept, *free learned parameters)."""
 
-    model: Model
+    model: Loss
     rows: Array  # (rows, features + 1); the last column is 1, or 0 with no intercept
     y: Array
     weights: Array
@@ -27,8 +27,10 @@ class Landscape(NamedTuple):
     basis: Array  # θ = basis·z, where the risk is about as steep along each z
 
     def value(self, point: Array) -> Array:
-        theta, raw = jnp.split(point, [len(self.basis)])
-        losses = self.model.loss(dot(self.rows, theta), self.y, self.model.constrain(raw) or None)
+        theta, free = jnp.split(point, [len(self.basis)])
+        losses = self.model.loss(
+            dot(self.rows, theta), self.y, self.model.parameters.constrain(free) or None
+        )
         return jnp.sum(self.weights * jnp.where(self.weights > 0, losses, 0))
 
     def _length(self, theta: Array) -> Array:
@@ -39,17 +41,17 @@ class Landscape(NamedTuple):
 
         A minimum on its surface is then an ordinary one, and a descent needs no constraint.
         """
-        z, raw = jnp.split(free, [len(self.basis)])
+        z, free = jnp.split(free, [len(self.basis)])
         unbounded = dot(self.basis, z)
         shrunk = jnp.sinc(self._length(unbounded) / self.radius / jnp.pi)
-        return jnp.append(dot(self.basis, z * jnp.where(self.bounded, shrunk, 1)), raw)
+        return jnp.append(dot(self.basis, z * jnp.where(self.bounded, shrunk, 1)), free)
 
     def free_at(self, point: Array) -> Array:
         """The inverse of `point_at`."""
-        theta, raw = jnp.split(point, [len(self.basis)])
+        theta, free = jnp.split(point, [len(self.basis)])
         share = jnp.clip(self._length(theta) / self.radius, 1e-30, 1)
         z = jnp.linalg.solve(self.basis, theta)
-        return jnp.append(z * jnp.where(self.bounded, jnp.arcsin(share) / share, 1), raw)
+        return jnp.append(z * jnp.where(self.bounded, jnp.arcsin(share) / share, 1), free)
 
 
 class Ends(NamedTuple):

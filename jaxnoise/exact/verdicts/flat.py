@@ -12,8 +12,8 @@ import numpy as np
 from jax import Array
 
 from jaxnoise.core.compiling import compiled
-from jaxnoise.exact.verdicts.minimisers import Tally
-from jaxnoise.models.base import Model
+from jaxnoise.exact.verdicts.minimisers import PointMasses
+from jaxnoise.models.loss import Loss
 
 if TYPE_CHECKING:
     from scipy.optimize import OptimizeResult
@@ -39,7 +39,7 @@ class Pieces(NamedTuple):
 
 
 @compiled
-def pieces(model: Model, scores: Array, y: Array) -> Pieces:
+def pieces(model: Loss, scores: Array, y: Array) -> Pieces:
     anchors = jnp.stack([scores - NEAR_KINK, scores + NEAR_KINK])
     y = jnp.stack([y, y])
     slope_at = jax.grad(lambda at: model.loss(at, y).sum())
@@ -57,7 +57,7 @@ def pieces(model: Model, scores: Array, y: Array) -> Pieces:
 
 
 def onto_kinks(
-    model: Model, rows: np.ndarray, y: np.ndarray, weights: np.ndarray, theta: np.ndarray
+    model: Loss, rows: np.ndarray, y: np.ndarray, weights: np.ndarray, theta: np.ndarray
 ) -> np.ndarray:
     """θ moved the least that puts each score which is near a corner of the loss exactly on it."""
     slope, offset, low, high = map(np.asarray, pieces(model, rows @ theta, y))
@@ -113,7 +113,7 @@ def free_directions(fixed: np.ndarray) -> np.ndarray:
 
 
 def around(
-    model: Model,
+    model: Loss,
     rows: np.ndarray,
     y: np.ndarray,
     weights: np.ndarray,
@@ -166,7 +166,7 @@ class Exploration(NamedTuple):
     complete: bool
 
 
-def explore(flat: Polyhedron, clean: Tally) -> Exploration:
+def explore(flat: Polyhedron, clean: PointMasses) -> Exploration:
     """Members that include those of least and greatest clean risk, if the budget allows."""
     if not flat.basis.size:
         return Exploration([flat.origin], True, True)

@@ -7,19 +7,19 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from jaxnoise.core.checks import check_positive
+from jaxnoise.core.checks import check, positive
 from jaxnoise.core.compiling import compiled
 from jaxnoise.core.keywords import check_switches
-from jaxnoise.exact.losses import Loss, Surrogate, get_loss
+from jaxnoise.core.rows import Rows
+from jaxnoise.exact.losses import ExactLoss, Surrogate, get_loss
 from jaxnoise.exact.population import TIES, Population
 from jaxnoise.exact.risk import get_noise
 from jaxnoise.exact.verdicts import ball, convex, nonconvex, symmetry, zero_one
-from jaxnoise.exact.verdicts.minimisers import Minimisers, Question, Tally
+from jaxnoise.exact.verdicts.minimisers import Minimisers, PointMasses, Question
 from jaxnoise.noise.base import Noise
-from jaxnoise.noise.composite import NoiseLike
+from jaxnoise.noise.combined import NoiseLike
 from jaxnoise.noise.labels import NoNoise
 from jaxnoise.noise.law import Distribution, Moments, Variables
-from jaxnoise.noise.rows import Training
 
 T = TypeVar("T")
 
@@ -40,15 +40,14 @@ class Ruling(NamedTuple):
 class Risk(NamedTuple):
     """What is minimised on one side."""
 
-    loss: Loss  # told the noise's rates
-    law: Tally | Moments
+    loss: ExactLoss  # told the noise's rates
+    law: PointMasses | Moments
 
 
 def check_options(
     radius: float | None = None, time_limit: float | None = None, effort: int = 1
 ) -> None:
-    check_positive("`radius`", radius)
-    check_positive("`time_limit`", time_limit)
+    check([positive("`radius`", radius), positive("`time_limit`", time_limit)])
     if not isinstance(effort, int | np.integer) or effort < 1:
         raise ValueError(f"`effort` must be a whole number from 1 up, not {effort!r}.")
 
@@ -79,30 +78,30 @@ class Judge:
             raise ValueError("A verdict needs a noise, such as sy-de:p=0.2.")
         self.noise = get_noise(self.population, like)
         rows = self.population.rows(np.float64)
-        labels: Any = np.asarray(self.noise.true_labels(rows.X, rows.y))
-        self.rows = rows._replace(y=labels)
-        clean = Tally.merged(rows.X, rows.weights[:, None] * (labels[:, None] == (-1, 1)))
+        labels: Any = np.asarray(self.noise.relabelled(rows).y)
+        self.rows = rows.with_labels(labels)
+        clean = PointMasses.merged(rows.X, rows.weights[:, None] * (labels[:, None] == (-1, 1)))
         limits = float(radius or np.inf), float(time_limit), int(effort)
         self.question = Question(clean, TIES[self.ties], bool(fit_intercept), *limits)
 
     def _risk(self, noise: Noise) -> Risk:
         variables = self.loss.variables(self.rows.X, noise)
-        told, law = _told_and_law(self.loss, self.rows, noise, variables)
+        corrected, law = _corrected_and_law(self.loss, self.rows, noise, variables)
         if isinstance(law, Moments):
-            return Risk(told, law)
+            return Risk(corrected, law)
         if law.spread is not None:
             raise ValueError(
                 "Additive noise leaves no finite population, so its verdict is exact only for "
                 "squared loss. For other losses use a risk surface or a sweep."
             )
         # Merging millions of points takes long, so too many are refused first.
-        method = ball if isinstance(told, Surrogate) else zero_one
+        method = ball if isinstance(corrected, Surrogate) else zero_one
         method.check_size(int(np.asarray(law.mass).any(1).sum()))
-        return Risk(told, Tally.merged(law.points, law.mass))
+        return Risk(corrected, PointMasses.merged(law.points, law.mass))
 
     @functools.cached_property
     def _clean(self) -> Risk:
-        loss, law = _told_and_law(self.loss, self.rows, NoNoise(), ())
+        loss, law = _corrected_and_law(self.loss, self.rows, NoNoise(), ())
         return Risk(loss, law if isinstance(law, Moments) else self.question.clean)
 
     @functools.cached_property
@@ -123,7 +122,7 @@ class Judge:
     def _value(self, risk: Risk, point: np.ndarray) -> float:
         """Of a loss that is symmetric or not convex, and so never squared loss."""
         loss, law = risk
-        assert isinstance(law, Tally)
+        assert isinstance(law, PointMasses)
         if isinstance(loss, Surrogate):
             return nonconvex.value_at(loss.model, law, self.question, point)
         return law.error(law.signs(point), self.question.tie)
@@ -169,7 +168,7 @@ class Judge:
         return Ruling(None if reason else robust, low, high, noisy, reason=reason)
 
     def _by_symmetry(self, risk: Risk) -> Ruling | None:
-        if not isinstance(risk.law, Tally):
+        if not isinstance(risk.law, PointMasses):
             return None
         symmetric, of_margin = map(bool, symmetry.shape_of(self._clean.loss, risk.loss))
         if not symmetric:
@@ -206,8 +205,8 @@ class Judge:
 
 
 @functools.partial(compiled, static=["variables"])
-def _told_and_law(
-    loss: Loss, rows: Training, noise: Noise, variables: Variables
-) -> tuple[Loss, Distribution | Moments]:
-    told = loss.informed(rows, noise)
-    return told, told.law(rows, noise, variables)
+def _corrected_and_law(
+    loss: ExactLoss, rows: Rows, noise: Noise, variables: Variables
+) -> tuple[ExactLoss, Distribution | Moments]:
+    corrected = loss.with_rates_of(rows, noise)
+    return corrected, corrected.law(rows, noise, variables)

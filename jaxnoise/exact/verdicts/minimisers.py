@@ -12,14 +12,14 @@ RISK_TOLERANCE = 1e-12
 SCORE_TOLERANCE = 1e-7
 
 
-class Tally(NamedTuple):
+class PointMasses(NamedTuple):
     """Distinct points, and the probability of each with the label -1 and with +1."""
 
     points: np.ndarray
     mass: np.ndarray
 
     @classmethod
-    def merged(cls, points: ArrayLike, mass: ArrayLike) -> "Tally":
+    def merged(cls, points: ArrayLike, mass: ArrayLike) -> "PointMasses":
         points, mass = np.asarray(points) + 0.0, np.asarray(mass)
         present = mass.any(1)
         points, mass = np.ascontiguousarray(points[present]), mass[present]
@@ -49,7 +49,7 @@ class Tally(NamedTuple):
 class Question(NamedTuple):
     """Which classifiers are searched, how hard, and what judges them."""
 
-    clean: Tally
+    clean: PointMasses
     tie: float
     fit_intercept: bool
     radius: float  # infinite if there is no ball
@@ -78,7 +78,7 @@ class Minimisers:
     # Of a search among local minima.
     local: bool = False
     convincing: bool = True  # it was wide enough for a counterexample to rest on
-    best: np.ndarray | None = None  # the lowest (coef, intercept, *raw) seen, minimiser or not
+    best: np.ndarray | None = None  # the lowest (coef, intercept, *free) seen, minimiser or not
     lowest: float = np.nan  # the risk there
 
 

@@ -10,8 +10,8 @@ from jax import Array
 from jaxnoise.core.compiling import compiled
 from jaxnoise.exact.verdicts import ball
 from jaxnoise.exact.verdicts.descent import Ends, Landscape, descents
-from jaxnoise.exact.verdicts.minimisers import Minimisers, Question, Tally, without_dust
-from jaxnoise.models.base import Model
+from jaxnoise.exact.verdicts.minimisers import Minimisers, PointMasses, Question, without_dust
+from jaxnoise.models.loss import Loss
 
 # Descents that end this close in risk have found equally good minima.
 SAME_MINIMUM = 1e-7
@@ -25,11 +25,11 @@ _MARGINS = (1.0, 4.0)
 _FEW_FEATURES = 12
 _NEAR_TIE = 1e-4
 _BOTTOMLESS = -1e12
-_RUNAWAY = 7.0  # of a raw parameter, such as ln λ
+_RUNAWAY = 7.0  # of a free parameter, such as ln λ
 
 
 def minimisers(
-    model: Model, train: Tally, question: Question, rival: np.ndarray | None
+    model: Loss, train: PointMasses, question: Question, rival: np.ndarray | None
 ) -> Minimisers:
     """The lowest minima found, of which one search starts from `rival`."""
     ball.check_size(len(train.points))
@@ -57,7 +57,9 @@ def minimisers(
         least=least,
         greatest=greatest,
         optimum=lowest,
-        params={name: float(value) for name, value in model.constrain(best[width:]).items()},
+        params={
+            name: float(value) for name, value in model.parameters.constrain(best[width:]).items()
+        },
         convincing=convincing,
         note=f"is not convex: its minimiser is the best of {len(values)} starts, and may be only "
         "local.",
@@ -101,14 +103,14 @@ def _search(
     return ends._replace(settled=ends.settled | exhausted), small and exhausted
 
 
-def value_at(model: Model, train: Tally, question: Question, point: np.ndarray) -> float:
+def value_at(model: Loss, train: PointMasses, question: Question, point: np.ndarray) -> float:
     return float(_value(_landscape(model, train, question), point))
 
 
 _value = compiled(Landscape.value)
 
 
-def _landscape(model: Model, train: Tally, question: Question) -> Landscape:
+def _landscape(model: Loss, train: PointMasses, question: Question) -> Landscape:
     X, y, weights = ball.labelled_rows(train.points, train.mass, least=8)
     anchored = not model.bounded_below
     # Centring moves the intercept, which must then be free.
@@ -133,9 +135,9 @@ def _candidates(
         theta[::3] = _through_points(landscape, rng, len(theta[::3]))
     root = np.sqrt(weights)
     theta[0] = np.linalg.lstsq(root[:, None] * rows, root * y)[0]
-    initial = np.array(landscape.model.initial_raw())
-    raw = initial + rng.normal(size=(starts, _GROUP, len(initial)))
-    candidates = np.concatenate([theta, raw], axis=-1)
+    initial = np.array(landscape.model.parameters.start)
+    free = initial + rng.normal(size=(starts, _GROUP, len(initial)))
+    candidates = np.concatenate([theta, free], axis=-1)
     # Some starts are left to chance, as the deepest basin need not look best from its rim.
     candidates[2::3] = candidates[2::3, :1]
     if rival is not None:
@@ -175,9 +177,9 @@ def _hops(landscape: Landscape, rng: np.random.Generator, ends: Ends, starts: in
 def _inside(landscape: Landscape, candidates: np.ndarray) -> np.ndarray:
     """Those outside the ball shrink to just inside: on its surface no slope leads inwards."""
     bounded, radius = np.asarray(landscape.bounded), float(landscape.radius)
-    theta, raw = np.split(candidates, [len(bounded)], axis=-1)
+    theta, free = np.split(candidates, [len(bounded)], axis=-1)
     excess = np.linalg.norm(theta * bounded, axis=-1, keepdims=True) / radius
-    return np.concatenate([theta / np.where(excess > 1 + 1e-9, 1.01 * excess, 1), raw], axis=-1)
+    return np.concatenate([theta / np.where(excess > 1 + 1e-9, 1.01 * excess, 1), free], axis=-1)
 
 
 def _no_minimiser(landscape: Landscape, ends: Ends) -> str:
@@ -207,13 +209,17 @@ def _no_minimiser(landscape: Landscape, ends: Ends) -> str:
 @compiled
 def _far_out(landscape: Landscape, point: Array) -> tuple[Array, Array, Array]:
     """Which rows' losses have levelled out, whether they never quite do, and if a prior is owed."""
-    model, (theta, raw) = landscape.model, jnp.split(point, [len(landscape.basis)])
-    params = model.constrain(raw) or None
+    model, (theta, free) = landscape.model, jnp.split(point, [len(landscape.basis)])
+    params = model.parameters.constrain(free) or None
     slopes = jax.grad(lambda s: model.loss(s, landscape.y, params).sum())(landscape.rows @ theta)
-    return jnp.abs(slopes) < 1e-7, ball.keeps_falling(model, point.dtype), model.prior(raw) > 0
+    return (
+        jnp.abs(slopes) < 1e-7,
+        ball.keeps_falling(model, point.dtype),
+        model.parameters.prior(free) > 0,
+    )
 
 
-def _onto_ties(landscape: Landscape, point: np.ndarray, clean: Tally) -> np.ndarray:
+def _onto_ties(landscape: Landscape, point: np.ndarray, clean: PointMasses) -> np.ndarray:
     """θ, with scores that are 0 but for the descent's error made exactly 0."""
     width = len(landscape.basis)
     theta, rows = point[:width], clean.rows

@@ -14,10 +14,12 @@ from jaxnoise import noise as noises
 from jaxnoise.core.checks import check_range
 from jaxnoise.exact.losses import ZERO_ONE
 from jaxnoise.exact.population import Population
+from jaxnoise.exact.risk import columns_of
+from jaxnoise.exact.surface import with_a_rate
 from jaxnoise.exact.verdicts.judge import TIME_LIMIT, Judge
-from jaxnoise.noise.base import Noise
+from jaxnoise.noise.base import Noise, exact
 from jaxnoise.noise.calibrate import RATE_TOLERANCE
-from jaxnoise.noise.composite import NoiseLike
+from jaxnoise.noise.combined import NoiseLike
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -50,14 +52,14 @@ def breaking_rate(
     population, noise = Population.load(population), noises.get(noise)
     with jax.enable_x64(True):
         rows = population.rows(np.float64)
-        like = noise if noise.has_rate else noise.calibrated(rows, jnp.asarray(0.25))
+        like = with_a_rate(population, noise, jnp.asarray(0.25))
         judge = Judge(population, like, loss, fit_intercept, ties, radius, time_limit, effort)
         noise = judge.noise
 
         def at(rate: float) -> Noise:
             return noise.calibrated(rows, jnp.asarray(rate))
 
-        top = noise.highest_rate(rows)
+        top = exact(noise, "verdict").highest_rate(rows)
         if math.isinf(top):
             raise ValueError("Additive noise has no greatest rate to search up to.")
         if not top > 0:
@@ -124,6 +126,8 @@ def excess_map(
         like = noises.AsyIn([rates.max() for rates in grids])
         judge = Judge(population, like, loss, fit_intercept, ties, radius, time_limit, effort)
         pairs = list(itertools.product(*grids))
-        cells = judge.consistently(lambda: [(*p, *judge.rule(noises.AsyIn(p))[:3]) for p in pairs])
+        each = [noises.AsyIn(pair).bind(columns_of(judge.population)) for pair in pairs]
+        rulings = judge.consistently(lambda: [judge.rule(noise)[:3] for noise in each])
+        cells = [(*pair, *ruling) for pair, ruling in zip(pairs, rulings, strict=True)]
     table = pd.DataFrame(cells, columns=["p1", "p2", "robust", "excess_min", "excess_max"])
     return table.astype({"robust": "boolean"})

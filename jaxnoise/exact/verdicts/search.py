@@ -14,18 +14,22 @@ from jaxnoise.core.checks import check_range
 from jaxnoise.core.compiling import compiled
 from jaxnoise.core.keywords import switch
 from jaxnoise.core.names import unknown
-from jaxnoise.exact.losses import ZERO_ONE, Loss, Surrogate, ZeroOne, get_loss
+from jaxnoise.core.rates import NoiseRates
+from jaxnoise.core.rows import Rows
+from jaxnoise.core.storing import Storable
+from jaxnoise.exact.losses import ZERO_ONE, ExactLoss, Surrogate, ZeroOne, get_loss
 from jaxnoise.exact.population import TIES, Population
 from jaxnoise.exact.verdicts import ball, symmetry, thresholds, zero_one
 from jaxnoise.exact.verdicts.judge import EXCESS_TOLERANCE, TIME_LIMIT, Judge, check_options
 from jaxnoise.exact.verdicts.minimisers import RISK_TOLERANCE, SCORE_TOLERANCE
 from jaxnoise.exact.verdicts.verdict import Verdict, robustness
 from jaxnoise.linear.status import Status
-from jaxnoise.models.base import Model
+from jaxnoise.models.correction import with_rates
+from jaxnoise.models.loss import Loss
 from jaxnoise.noise import AsyIn, SyDe
-from jaxnoise.noise.base import Noise
+from jaxnoise.noise.base import Noise, exact
+from jaxnoise.noise.columns import Columns
 from jaxnoise.noise.law import Distribution
-from jaxnoise.noise.rows import Training, TrueRates
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -57,7 +61,7 @@ class Counterexample(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Search:
+class Search(Storable):
     """What `robustness_search` returns.
 
     Attributes:
@@ -211,12 +215,16 @@ def _excesses(mass: np.ndarray, rates: np.ndarray, noise: str, options: Options)
     return results
 
 
-def _needs_search(loss: Loss) -> bool:
+def _needs_search(loss: ExactLoss) -> bool:
     return isinstance(loss, Surrogate) and not loss.convex
 
 
 def _batch(
-    loss: Loss, kind: Callable[..., Noise], options: Options, clean: np.ndarray, rates: np.ndarray
+    loss: ExactLoss,
+    kind: Callable[..., Noise],
+    options: Options,
+    clean: np.ndarray,
+    rates: np.ndarray,
 ) -> np.ndarray:
     features = clean.shape[1].bit_length() - 1
     points, fit_intercept = thresholds.corners(features), options["fit_intercept"]
@@ -225,7 +233,7 @@ def _batch(
         listed = thresholds.classifiers(features, fit_intercept)
         return _listed(listed.positive, clean, np.asarray(noisy))
     settings = fit_intercept, float(options["radius"] or np.inf), TIES[options["ties"]]
-    untold = jax.tree.map(np.zeros_like, told)
+    untold = told._replace(features=jnp.zeros_like(told.features))
     before = _fitted_risks(loss.model, points, clean, clean, untold, *settings)
     excess = _fitted_risks(loss.model, points, np.asarray(noisy), clean, told, *settings) - before
     return np.column_stack([before, excess, excess])
@@ -241,15 +249,18 @@ def _in_chunks(function: Callable[..., np.ndarray], *arrays: np.ndarray) -> np.n
 @functools.partial(compiled, static=["kind"])
 def _noisy_masses(
     kind: Callable[..., Noise], points: Array, mass: Array, rates: Array
-) -> tuple[Array, TrueRates]:
+) -> tuple[Array, NoiseRates]:
     """Each population's noisy mass on the corners, and the rates that a model is told."""
     X, y = points.repeat(2, axis=0), jnp.tile(jnp.array([-1.0, 1.0]), len(points))
 
-    def one(mass: Array, rate: Array) -> tuple[Array, TrueRates]:
-        noise = kind(rate)
-        law = noise.distribution(Distribution(points, mass), noise.variables(points))
+    def one(mass: Array, rate: Array) -> tuple[Array, NoiseRates]:
+        rows, noise = Rows.of(X, y, mass.ravel()), kind(rate).bind(Columns.of(points))
+        errors = noise.feature_errors(points.shape[1])
+        law = errors.distribution(
+            Distribution(points, mass), exact(noise, "verdict").variables(points)
+        )
         noisy = jnp.zeros_like(mass).at[thresholds.corner_index(law.points)].add(law.mass)
-        return noisy, noise.true_rates(Training(X, y, mass.ravel()))
+        return noisy, noise.rates(rows)
 
     return jax.vmap(one)(mass, rates)
 
@@ -264,11 +275,11 @@ def _listed(positive: np.ndarray, clean: np.ndarray, noisy: np.ndarray) -> np.nd
 
 
 def _fitted_risks(
-    model: Model,
+    model: Loss,
     points: np.ndarray,
     train: np.ndarray,
     clean: np.ndarray,
-    rates: TrueRates,
+    rates: NoiseRates,
     fit_intercept: bool,
     radius: float,
     tie: float,
@@ -288,17 +299,17 @@ def _fitted_risks(
 
 @functools.partial(compiled, static=["fit_intercept"])
 def _solve_all(
-    model: Model,
+    model: Loss,
     X: Array,
     y: Array,
     weights: Array,
-    rates: TrueRates,
+    rates: NoiseRates,
     radius: float,
     fit_intercept: bool,
 ) -> ball.Solved:
-    def one(weights: Array, rates: TrueRates) -> ball.Solved:
-        told = model.informed(rates)
-        return ball.solve(told, X, y, weights, radius, fit_intercept)
+    def one(weights: Array, rates: NoiseRates) -> ball.Solved:
+        corrected = with_rates(model, rates)
+        return ball.solve(corrected, X, y, weights, radius, fit_intercept)
 
     return jax.vmap(one)(weights, rates)
 

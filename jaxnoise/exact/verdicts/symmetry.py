@@ -11,8 +11,8 @@ import numpy as np
 from jax import Array
 
 from jaxnoise.core.compiling import compiled
-from jaxnoise.exact.losses import Loss
-from jaxnoise.exact.verdicts.minimisers import Tally
+from jaxnoise.exact.losses import ExactLoss
+from jaxnoise.exact.verdicts.minimisers import PointMasses
 
 _TOLERANCE = 1e-12
 _OVERFLOW = 100.0  # past this score a sound loss may be written so that it gives NaN
@@ -24,7 +24,7 @@ class Shape(NamedTuple):
 
 
 @compiled
-def shape_of(clean: Loss, told: Loss) -> Shape:
+def shape_of(clean: ExactLoss, told: ExactLoss) -> Shape:
     """Found by evaluating the loss. It must also stay the same when it is `told` the rates."""
     sizes = np.append(np.geomspace(1e-6, 1e6, 1000), np.linspace(0, 20, 2000)[1:])
     scores = jnp.asarray(np.append(sizes, -sizes))
@@ -40,7 +40,7 @@ def shape_of(clean: Loss, told: Loss) -> Shape:
     return Shape(symmetric, equal(positive, clean.at(-scores, -1, jnp.abs(scores))))
 
 
-def net_factor(clean: Tally, noisy: Tally, mirrored: bool) -> float:
+def net_factor(clean: PointMasses, noisy: PointMasses, mirrored: bool) -> float:
     """The one number by which the noise multiplies every net mass, or NaN if there is none.
 
     `mirrored` says that (x, y) and (-x, -y) cost the same, which makes Sy-De noise uniform.
@@ -51,7 +51,7 @@ def net_factor(clean: Tally, noisy: Tally, mirrored: bool) -> float:
     columns = net[:, None] * np.column_stack([is_clean, ~is_clean])
     if mirrored:
         points, columns = np.vstack([points, -points]), np.vstack([columns, -columns])
-    before, after = Tally.merged(points, columns).mass.T
+    before, after = PointMasses.merged(points, columns).mass.T
     if not before.any():
         return np.nan
     factor = before @ after / (before @ before)

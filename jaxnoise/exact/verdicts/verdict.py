@@ -8,17 +8,18 @@ from typing import Any
 import jax
 import numpy as np
 
+from jaxnoise.core.storing import Storable
 from jaxnoise.exact.losses import ZERO_ONE, Surrogate
 from jaxnoise.exact.population import Population
 from jaxnoise.exact.verdicts import zero_one
 from jaxnoise.exact.verdicts.judge import TIME_LIMIT, Judge, Ruling
-from jaxnoise.noise.composite import NoiseLike
+from jaxnoise.noise.combined import NoiseLike
 
 _TIE_WORDS = {"half": "half an error", "wrong": "an error", "right": "correct"}
 
 
 @dataclass(frozen=True, eq=False)
-class Witness:
+class Witness(Storable):
     """A minimiser. `tied_points`, (count, n), holds the clean points whose score is 0."""
 
     coef: np.ndarray
@@ -36,7 +37,7 @@ class Witness:
 
 
 @dataclass(frozen=True, eq=False)
-class Verdict:
+class Verdict(Storable):
     """What `robustness` returns. A number that does not exist is NaN.
 
     Attributes:

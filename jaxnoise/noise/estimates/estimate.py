@@ -2,10 +2,7 @@
 
 from typing import NamedTuple
 
-import jax.numpy as jnp
 from jax import Array
-
-from jaxnoise.noise.base import TrueRates
 
 LEVEL = 0.9  # of the intervals
 
@@ -16,10 +13,3 @@ class Estimate(NamedTuple):
     transition: Array  # no further from the identity than the evidence supports
     low: Array
     high: Array
-
-    def rates(self, classes: int | None) -> TrueRates:
-        """For a model of labels 0..classes-1, or with None of labels ±1."""
-        flips, unflipped = 1 - jnp.diagonal(self.transition), jnp.zeros((), self.transition.dtype)
-        if classes is None:
-            return TrueRates(self.transition[1, 0], self.transition[0, 1], unflipped)
-        return TrueRates(flips.mean(), flips.mean(), unflipped, self.transition)

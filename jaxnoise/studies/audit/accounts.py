@@ -5,10 +5,8 @@ from typing import NamedTuple, TypedDict
 
 import numpy as np
 
-from jaxnoise import models
 from jaxnoise.data.cells import plain
 from jaxnoise.linear.status import Status
-from jaxnoise.models.classes import for_classes
 from jaxnoise.runs.threads import core_count
 from jaxnoise.studies.audit.doubt import standard_error
 from jaxnoise.studies.audit.fits import Fits, Fitter
@@ -83,7 +81,7 @@ def cross_validate(names: list[str], fit: Fitter, assigned: np.ndarray) -> dict[
     strong = min(ALPHAS, key=lambda alpha: abs(alpha - fit.features / 5))
     guess = max(FIRST_ALPHA, strong) if fit.wide else FIRST_ALPHA
     # Zero is a stationary point of some likelihoods, so all start from the logistic fit.
-    start = fit(for_classes(models.get("logistic"), fit.classes), guess, kept).plain
+    start = fit(fit.loss("logistic"), guess, kept).plain
 
     def account(name: str, alpha: float) -> Account:
         return _account(ACCOUNTS[name], fit, assigned, kept, start, alpha)
@@ -100,7 +98,7 @@ def _account(
     name: str, fit: Fitter, assigned: np.ndarray, kept: np.ndarray, start: np.ndarray, guess: float
 ) -> Account:
     """α is doubled or halved for as long as the first repeat's held-out likelihood improves."""
-    model, folds = for_classes(models.get(name), fit.classes), int(assigned.max()) + 1
+    model, folds = fit.loss(name), int(assigned.max()) + 1
 
     def held_out(fits: Fits[np.ndarray]) -> float:
         return fits.log_likelihood[~kept[:folds]].sum(dtype=float)
@@ -119,8 +117,10 @@ def _account(
     scores = np.concatenate([first.scores, rest.scores])[without, ..., rows]
     logs = np.concatenate([first.log_likelihood, rest.log_likelihood])[without, rows]
     scores, logs = scores.astype(float), logs.astype(float)  # of fits that may be in float32
-    learned: tuple[str, ...] = ("lam",) if model.has_prior else ("pos", "neg", "transition")
-    learned = learned if model.initial_raw() else ()
+    learned: tuple[str, ...] = (
+        ("lam",) if model.parameters.has_prior else ("pos", "neg", "transition")
+    )
+    learned = learned if model.parameters.start else ()
     # A rate that tends to 0 stops wherever the solver does.
     params = {
         key: values[-1].astype(float).round(8)

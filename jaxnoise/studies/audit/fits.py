@@ -5,7 +5,6 @@ is the solver alone: no noise is drawn, and no metric is found.
 """
 
 import math
-from functools import partial
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import jax
@@ -13,79 +12,51 @@ import numpy as np
 from jax import Array
 
 from jaxnoise import models
-from jaxnoise.core.compiling import Sums, compiled
+from jaxnoise.core.labels import BINARY, Labels
+from jaxnoise.core.rows import Rows
 from jaxnoise.engine import layout
-from jaxnoise.engine.lanes import LANES
+from jaxnoise.engine.lanes import LANES, Shared, lanewise
 from jaxnoise.engine.scaling import unscaled, with_pairs
-from jaxnoise.linear.class_blocks import ClassDiagonal
-from jaxnoise.linear.class_objective import ClassObjective
-from jaxnoise.linear.conjugate_gradients import ConjugateGradients
-from jaxnoise.linear.design import Design
-from jaxnoise.linear.objective import Coordinates, Objective
-from jaxnoise.linear.path import Iterative, Solution
-from jaxnoise.linear.schedule import Schedule, stages_for, with_room
-from jaxnoise.linear.solvers import MAX_STEPS, Solver, solver_for, system_for_folds
-from jaxnoise.linear.steps import TrustRegion
-from jaxnoise.linear.systems import System
-from jaxnoise.models.accounts import AnyAccount
-from jaxnoise.models.base import Model
-from jaxnoise.models.many_classes import LearnedTransition
-from jaxnoise.models.softmax import Softmax
+from jaxnoise.linear.path import Solution
+from jaxnoise.linear.problem import Problem
+from jaxnoise.linear.schedule import Schedule, stages_for
+from jaxnoise.linear.solve import MAX_STEPS, Solver, Workload, solver_for
+from jaxnoise.models.loss import Loss
+from jaxnoise.studies.audit.likelihoods import AnyAccount
 
 MOST_STAGES = 4  # an asymmetric likelihood's
-SMALL_ROWS, SMALL_FEATURES = 3000, 64
-FLOAT64_WORK = 1e6  # rows x features x classes, below which compiling takes longer than fitting
-ROUGH_TOL = (
-    1e-5  # past that work; a stricter one moves the held-out likelihood in its third decimal
-)
+NARROW = 64  # features, up to which a table is fitted in its own columns
+FLOAT64_WORK = 1e6  # rows x features x scores, below which compiling takes longer than fitting
+ROUGH_TOL = 1e-5  # past that work. A stricter one moves the held-out likelihood by under 0.001.
 MOST_LANES, MOST_SCORES = 16, 2**21  # in a batch, to bound its memory
 
 A = TypeVar("A", Array, np.ndarray)
 
 
 class Fits(NamedTuple, Generic[A]):
-    """Each has a leading axis over the fits."""
+    """Each array has a leading axis over the fits."""
 
-    scores: A  # of every row: (rows,), or the log-probabilities of K classes, (K, rows)
-    log_likelihood: A  # of every row's label
+    scores: A  # of every row, held out or not; with K classes, log-probabilities, (K, rows)
+    log_likelihood: A  # of its label
     params: dict[str, A]
     status: A
-    plain: A  # the coefficients before any parameter of the noise was set free
+    plain: A  # the coefficients before any learned parameter is set free
 
 
-class _Problem(NamedTuple, Generic[A]):
-    """What the lanes share."""
-
-    model: Model
-    solver: Solver
-    schedule: Schedule
-    design: Design
-    y: A
-
-
-def _fit(problem: _Problem[Array], axis: str | None, lane: tuple[Array, Array]) -> Fits[Array]:
-    (model, solver, schedule, design, y), (mass, start) = problem, lane
-    assert isinstance(solver, Iterative)
-    given = design, y[None, :], mass[None, :], len(y), Coordinates.as_given(design)
-    objective = (ClassObjective if model.classes else Objective)(model, *given, 0, axis)
-    path = solver.solve(objective, schedule, start)
+def _fit(loss: Loss, solver: Solver, schedule: Schedule, rows: Rows, start: Array) -> Fits[Array]:
+    problem = Problem.of(loss=loss, rows=rows, axis=LANES)
+    path = solver.path(problem, schedule, start)
     first, last = Solution.unpack(path[0]), Solution.unpack(path[schedule.ends[0]])
-    coefficients, raw = objective.split(last.theta)
-    scores = objective.scores(coefficients)
-    if model.classes:
-        loss, scores = model.loss(scores, y, model.constrain(raw)), Softmax.of(scores).log_p
+    coefficients, free = problem.split(last.theta)
+    scores, params = problem.scores(coefficients), loss.parameters.constrain(free)
+    if rows.classes == BINARY:
+        losses = loss.select(lambda one: one.terms(scores, rows.y, free, 0.0).value)
     else:
-        loss = model.select(lambda model: model.terms(scores, y, raw, 0 * raw[0]).value)
-    return Fits(scores, -loss, model.constrain(raw), last.status, objective.split(first.theta)[0])
+        losses, scores = loss.loss(scores, rows.y, params), loss.class_log_probabilities(scores)
+    return Fits(scores, -losses, params, last.status, problem.split(first.theta)[0])
 
 
-def _side_by_side(problem: _Problem[Array], lanes: tuple[Array, Array]) -> Fits[Array]:
-    return jax.vmap(partial(_fit, problem, LANES), axis_name=LANES)(lanes)
-
-
-def _in_turn(problem: _Problem[Array], lanes: tuple[Array, Array]) -> Fits[Array]:
-    """For a small table on a CPU, where `vmap` and the optimiser take longer than they save."""
-    return jax.lax.map(partial(_fit, problem, None), lanes)
+_PROGRAMS = {"float64": lanewise(_fit, sums="running"), "float32": lanewise(_fit)}
 
 
 class Fitter:
@@ -94,60 +65,63 @@ class Fitter:
     A large table is fitted roughly, in float32, since its folds differ by far more than that.
     """
 
-    def __init__(self, X: np.ndarray, y: np.ndarray, classes: int | None, folds: int) -> None:
-        self.classes, self.wide = classes, X.shape[1] > SMALL_FEATURES
-        self._device, rows, lines = jax.local_devices()[0], layout.padded(len(X)), classes or 1
-        rough = X.size * lines > FLOAT64_WORK
-        self._dtype, self._tol = ("float32", ROUGH_TOL) if rough else ("float64", None)
-        batches = math.ceil(folds / np.clip(MOST_SCORES // (rows * lines), 1, MOST_LANES))
-        self._lanes = math.ceil(folds / batches)
+    def __init__(self, X: np.ndarray, y: np.ndarray, classes: Labels, folds: int) -> None:
+        self.classes, self.wide = classes.unnamed(), X.shape[1] > NARROW
+        self._device, rows = jax.local_devices()[0], layout.padded(len(X))
+        rough = X.size * classes.score_count > FLOAT64_WORK
+        self._dtype = "float32" if rough else "float64"
+        self._tol = ROUGH_TOL if rough else None
+        most_lanes = np.clip(MOST_SCORES // (rows * classes.score_count), 1, MOST_LANES)
+        self._lanes = math.ceil(folds / math.ceil(folds / most_lanes))
 
-        small = len(X) <= SMALL_ROWS and not self.wide
-        in_turn = small and not classes and self._device.platform == "cpu"
-        # The loss of K classes is summed in float64 whatever the table's precision.
-        sums: Sums = "pairwise" if rough and not classes else "running"
-        self._program = compiled(_in_turn if in_turn else _side_by_side, sums=sums, hasty=in_turn)
-
-        if self.wide:
-            X = _on_principal_axes(X)
-            self._system: System = ClassDiagonal() if classes else ConjugateGradients()
-        else:
-            self._system = system_for_folds(self._shared(models.get("logistic")), X.shape[1] + 1)
+        X = _on_principal_axes(X) if self.wide else X
         self.features = X.shape[1]
+        work = Workload(rows, self.features + 1, "uncorrelated" if self.wide else "folds")
+        self._solver = solver_for(self._shared(self.loss("logistic")), work)
         table = np.zeros((self.features + 1, rows), self._dtype)
         table[:-1, : len(X)], table[-1, : len(X)] = X.T, 1
-        design = with_pairs(unscaled(table)) if self._system.uses_pairs else unscaled(table)
-        self._y = np.resize(y, rows).astype(self._dtype)
+        design = with_pairs(unscaled(table)) if self._solver.system.uses_pairs else unscaled(table)
+        self._labels = np.resize(y, (1, rows)).astype(self._dtype)
         with layout.running_on(self._device, "float64"):
             self._design = layout.on_device(design, self._device)
 
-    def _shared(self, model: Model) -> Model:
-        """The model that runs. Logistic regression is `flip-logistic` with its rates held at 0."""
-        return LearnedTransition(classes=self.classes) if self.classes else AnyAccount.of(model)
+    def loss(self, name: str) -> Loss:
+        return models.get(name).for_classes(self.classes)
+
+    def _shared(self, loss: Loss) -> Loss:
+        """The loss that runs. Logistic regression is `flip-logistic` with its rates held at 0."""
+        return AnyAccount.of(loss) if self.classes == BINARY else self.loss("flip-logistic")
 
     def __call__(
-        self, model: Model, alpha: float, kept: np.ndarray, start: np.ndarray | None = None
+        self, loss: Loss, alpha: float, kept: np.ndarray, start: np.ndarray | None = None
     ) -> Fits[np.ndarray]:
         """A fit to each mask in `kept`, from the coefficients in `start` or else from zero."""
-        (count, used), shared, dtype = kept.shape, self._shared(model), self._dtype
-        solver = solver_for(shared, TrustRegion(self._system), None)
-        schedule = _schedule(model, alpha, dtype, self._tol)
-        problem = _Problem(shared, solver, schedule, self._design, self._y)
+        (count, used), shared, dtype = kept.shape, self._shared(loss), self._dtype
         if start is None:
-            start = np.zeros((count, (self.classes or 1) * (self.features + 1)))
-        raw = np.zeros((count, len(shared.initial_raw())))
-        raw[:, : len(model.initial_raw())] = model.initial_raw()
-        theta, mass = np.hstack([start, raw]), np.pad(kept, ((0, 0), (0, len(self._y) - used)))
+            start = np.zeros((count, self.classes.score_count * (self.features + 1)))
+        free = np.zeros((count, shared.parameters.count))
+        free[:, : loss.parameters.count] = loss.parameters.start
+        theta = np.hstack([start, free]).astype(dtype)
+        weights: Any = np.pad(kept, ((0, 0), (0, self._labels.shape[1] - used))).astype(dtype)
+        given = Shared(shared), Shared(self._solver), Shared(self._schedule(loss, alpha))
+        table: dict[str, Any] = {"design": Shared(self._design), "labels": Shared(self._labels)}
         batches = []
         for first in range(0, count, self._lanes):
             members = np.minimum(np.arange(first, first + self._lanes), count - 1)
-            lanes = mass[members].astype(dtype), theta[members].astype(dtype)
+            rows = Rows(label_weights=weights[members, None], classes=self.classes, **table)
             with layout.running_on(self._device, "float64"):
-                batches.append(jax.device_get(self._program(problem, lanes)))
+                batches.append(jax.device_get(_PROGRAMS[dtype](*given, rows, theta[members])))
         fits = jax.tree.map(lambda *parts: np.concatenate(parts)[:count], *batches)
         return fits._replace(
             scores=fits.scores[..., :used], log_likelihood=fits.log_likelihood[:, :used]
         )
+
+    def _schedule(self, loss: Loss, alpha: float) -> Schedule:
+        stages, ends = stages_for(loss, [(alpha, [1.0])], self._dtype, tol=self._tol)
+        if not loss.parameters.count:
+            stages = [stage._replace(frozen=True) for stage in stages]
+        limits: dict[str, Any] = {"from_zero": np.True_, "max_steps": np.int32(MAX_STEPS)}
+        return Schedule.of(stages, ends, self._dtype, **limits, padded_stages=MOST_STAGES)
 
 
 def _on_principal_axes(X: np.ndarray) -> np.ndarray:
@@ -161,12 +135,3 @@ def _on_principal_axes(X: np.ndarray) -> np.ndarray:
         variances, axes = np.linalg.eigh(X @ X.T)
         return axes * np.sqrt(variances.clip(0))
     return X @ np.linalg.eigh(X.T @ X)[1]
-
-
-def _schedule(model: Model, alpha: float, dtype: str, tol: float | None) -> Schedule:
-    stages, ends = stages_for(model, [(alpha, [1.0])], dtype, tol=tol)
-    if not model.initial_raw():
-        stages = [stage._replace(frozen=True) for stage in stages]
-    padded = np.array(with_room(stages, MOST_STAGES), dtype)
-    parts: Any = padded, np.int32(len(stages)), np.array(ends), np.True_, np.int32(MAX_STEPS)
-    return Schedule(*parts)

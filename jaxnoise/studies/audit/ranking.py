@@ -17,6 +17,7 @@ from jaxnoise.data import Dataset, ReadOptions, as_dataset, check_keywords, requ
 from jaxnoise.data.dataset import class_index
 from jaxnoise.data.probabilities import Predicted, with_probabilities
 from jaxnoise.engine import splits
+from jaxnoise.engine.sampler import labels_of
 from jaxnoise.engine.scaling import standardised
 from jaxnoise.runs.fit_warning import FitWarning
 from jaxnoise.studies.audit import accounts as audit_accounts
@@ -139,9 +140,7 @@ def _own_audit(
     X, y, groups = standardised(data.X, ~data.binary), data.y, groups_of(data)
     streams = (splits.stream(seed, "audit folds", repeat) for repeat in range(repeats))
     assigned = np.array([splits.stratified_folds(rng, y, folds, data.group_ids) for rng in streams])
-    fitted = audit_accounts.cross_validate(
-        accounts, Fitter(X, y, data.class_count, folds), assigned
-    )
+    fitted = audit_accounts.cross_validate(accounts, Fitter(X, y, labels_of(data), folds), assigned)
     straight, landmarks = fitted["class-conditional"].chances, splits.stream(seed, "landmarks")
     opinion = own_opinion(X, class_index(data), groups, straight, landmarks)
     caveat = answer.CAVEAT_AMONG_CLASSES if data.class_count else answer.CAVEAT

@@ -14,16 +14,27 @@ from jaxnoise.core.columns import FOLD_METRICS, fold_column
 from jaxnoise.core.compiling import programs
 from jaxnoise.core.grids import runs_of
 from jaxnoise.data import Dataset
-from jaxnoise.engine import layout, splits
-from jaxnoise.engine.cross_validation import INNER_FOLDS, Folds
-from jaxnoise.engine.learners.base import Candidate, Outcome, Rosters
-from jaxnoise.engine.learners.folds import FoldShape, fit_folds, newton_for_folds
+from jaxnoise.engine import layout, splits, tuning
+from jaxnoise.engine.cross_validation import (
+    INNER_FOLDS,
+    Folds,
+    FoldShape,
+    cross_validate,
+    workload_of_folds,
+)
+from jaxnoise.engine.learners.base import Learner, Outcome
+from jaxnoise.engine.tuning import CRITERIA, Criterion
 from jaxnoise.linear.status import Status
 from jaxnoise.runs.plan import Part, whole_table
 from jaxnoise.spec.studies import CompareSpec
-from jaxnoise.studies import tuning
-from jaxnoise.studies.planning import as_sources, code_of, option_columns, positive_column
-from jaxnoise.studies.tuning import CRITERIA, Criterion
+from jaxnoise.studies.planning import (
+    Learners,
+    as_sources,
+    code_of,
+    named_options,
+    option_columns,
+    positive_column,
+)
 
 COLUMNS = (
     *("data", "model", "repeat", "protocol", *FOLD_METRICS, "alpha", "beta", "lam", "objective"),
@@ -35,7 +46,6 @@ class Chunk(NamedTuple):
     data: int
     model: int
     repeats: range
-    precision: str
     shape: FoldShape
 
 
@@ -45,7 +55,7 @@ class Comparison:
 
     spec: CompareSpec
     datasets: Sequence[Dataset]
-    rosters: Rosters
+    by_data: Learners
     criteria: Sequence[Criterion | None]
     repeats: range  # those that are left to run
     command: str = "compare"
@@ -58,9 +68,9 @@ class Comparison:
         )
         most = max(1, wanted // (self.spec.folds * (1 + INNER_FOLDS * self.spec.nested)))
         block = math.ceil(len(self.repeats) / math.ceil(len(self.repeats) / most))
-        shapes = [self._shapes(model, block) for model in range(len(self.candidates))]
+        shapes = [self._shapes(model, block) for model in range(len(self.learners))]
         self._chunks = [
-            Chunk(data, model, repeats, *shapes[model][data])
+            Chunk(data, model, repeats, shapes[model][data])
             for data, model in itertools.product(range(len(self.datasets)), range(len(shapes)))
             for repeats in runs_of(self.repeats, block)
         ]
@@ -68,69 +78,71 @@ class Comparison:
     @property
     def settings(self) -> dict[str, object]:
         """The spec's keywords, with the solver's limit filled in."""
-        max_steps = self.candidates[0].fitting.max_steps
+        max_steps = self.learners[0].settings.max_steps
         return self.spec.keywords | {"data": as_sources(self.spec.data), "max_steps": max_steps}
 
     @property
-    def candidates(self) -> Sequence[Candidate]:
+    def learners(self) -> Sequence[Learner]:
         """For the first data set. Their names and grids are the same for all."""
-        return next(iter(self.rosters.values()))
+        return next(iter(self.by_data.values()))
 
-    def _is_tuned(self, candidate: Candidate) -> bool:
-        return self.spec.nested and len(candidate.grid) > 1
+    def _is_tuned(self, learner: Learner) -> bool:
+        return self.spec.nested and len(learner.grid) > 1
 
-    def _shapes(self, model: int, block: int) -> list[tuple[str, FoldShape]]:
-        """Each data set's precision and shape. Small sets are padded to share compiled code."""
-        candidate = self.candidates[model]
-        forms = [self.rosters[data.class_count][model] for data in self.datasets]
-        each_repeat = self.spec.folds * (1 + INNER_FOLDS * self._is_tuned(candidate))
+    def _shapes(self, model: int, block: int) -> list[FoldShape]:
+        """Each data set's. Small sets are padded to share compiled code."""
+        learner = self.learners[model]
+        forms = [self.by_data[data.name][model] for data in self.datasets]
+        each_repeat = self.spec.folds * (1 + INNER_FOLDS * self._is_tuned(learner))
         precisions = [
             self.spec.precision or ("float32" if form.tolerates_float32(len(data.y)) else "float64")
             for data, form in zip(self.datasets, forms, strict=True)
         ]
         tables = [data.X.shape for data in self.datasets]
-        if candidate.ignores_padding:
+        if learner.ignores_padding:
             kinds = {
-                index: (precisions[index], newton_for_folds(tables[index][1])(forms[index].model))
-                for index, data in enumerate(self.datasets)
-                if data.class_count is None
+                index: (precisions[index], form.solver(workload_of_folds(data, precisions[index])))
+                for index, (data, form) in enumerate(zip(self.datasets, forms, strict=True))
+                if form.classes.score_count == 1
             }
             for kind in set(kinds.values()):
                 alike = [index for index, other in kinds.items() if other == kind]
-                fits = len(self.repeats) * each_repeat * len(candidate.grid)
+                fits = len(self.repeats) * each_repeat * len(learner.grid)
                 padded = layout.shared_shapes([tables[index] for index in alike], fits)
                 for index, table in zip(alike, padded, strict=True):
                     tables[index] = table
 
-        def shape(data: Dataset, table: layout.Shape, precision: str) -> FoldShape:
+        def shape(data: Dataset, form: Learner, table: layout.Shape, precision: str) -> FoldShape:
             held = rows = table[0]
             if data.group_ids is None:  # or else a fold may be of any size
-                inner = (rows - rows // self.spec.folds) / INNER_FOLDS * self._is_tuned(candidate)
+                inner = (rows - rows // self.spec.folds) / INNER_FOLDS * self._is_tuned(learner)
                 held = math.ceil(max(rows / self.spec.folds, inner))
-            folds = block * each_repeat
             return FoldShape.of(
-                table,
-                held,
-                folds,
-                precision,
-                self.spec.chunk_size,
-                data.class_count,
-                candidate.columns,
+                table=table,
+                held_rows=held,
+                folds=block * each_repeat,
+                precision=precision,
+                classes=form.classes,
+                width=form.width,
+                most_lanes=self.spec.chunk_size,
             )
 
-        return list(zip(precisions, map(shape, self.datasets, tables, precisions), strict=True))
+        return list(map(shape, self.datasets, forms, tables, precisions))
 
     def _criterion(self, model: int, data: Dataset) -> Criterion | None:
         """`best-of-grid` chooses on the folds that it scores, and so on any true labels."""
         criterion = self.criteria[model]
-        if criterion is None or self.spec.nested or data.clean_y is None:
+        if criterion is None or self.spec.nested:
             return criterion
-        is_accuracy = criterion.metric in ("accuracy", "corrected_accuracy")
+        criterion = criterion._replace(is_default=False)  # the paper's protocol, as it stands
+        if data.clean_y is None:
+            return criterion
+        is_accuracy = criterion.metric in ("accuracy", "corrected_accuracy", "own_loss")
         return CRITERIA["clean-accuracy"] if is_accuracy else criterion._replace(oracle=True)
 
     @property
     def code(self) -> dict[str, list[object]]:
-        return code_of(self.candidates)
+        return code_of(self.by_data)
 
     @property
     def chunks(self) -> int:
@@ -144,11 +156,11 @@ class Comparison:
 
     def run(self, chunk: int, device: Device) -> Part:
         work = self._chunks[chunk]
-        programs.make_room(4 * len(self.candidates) + 1)
+        programs.keep_at_least(4 * len(self.learners) + 1)
         data = self.datasets[work.data]
-        candidate = self.rosters[data.class_count][work.model].in_precision(work.precision)
+        learner = self.by_data[data.name][work.model]
         criterion = self._criterion(work.model, data) or CRITERIA["accuracy"]
-        tuned, seed = self._is_tuned(candidate), candidate.fitting.seed
+        tuned, seed = self._is_tuned(learner), learner.settings.seed
         masks = [self._masks(data, seed, repeat, tuned) for repeat in work.repeats]
         train, test = np.concatenate(masks, 1)
         # Inner folds, which leave the outer fold's rows unused, see clean labels only as oracles.
@@ -158,17 +170,17 @@ class Comparison:
         metrics = tuple(
             dict.fromkeys(("accuracy", "one_class", *self.spec.metrics, *criterion.metrics))
         )
-        with layout.running_on(device, work.precision):
-            outcome = fit_folds(candidate, data, folds, work.shape, metrics, device)
-        shape = (len(work.repeats), self.spec.folds, -1, len(candidate.grid))
+        with layout.running_on(device, work.shape.precision):
+            outcome = cross_validate(learner, data, folds, work.shape, metrics, device)
+        shape = (len(work.repeats), self.spec.folds, -1, len(learner.grid))
         outcome = {
-            name: values.reshape(shape) for name, values in outcome.items() if values.ndim == 2
+            name: values.reshape(shape) for name, values in outcome.items() if values.ndim == 3
         }
-        part = _choose(outcome, candidate, criterion, tuned)
+        part = _choose(outcome, learner, criterion, tuned)
         unasked = [name for name in FOLD_METRICS if name not in self.spec.metrics]
         unasked += [fold_column(name, k) for name in unasked for k in range(self.spec.folds)]
-        unasked += ["tuning_score", "one_class"] if len(candidate.grid) == 1 else []
-        bytes_each = np.dtype(work.precision).itemsize  # since a part holds only numbers
+        unasked += ["tuning_score", "one_class"] if len(learner.grid) == 1 else []
+        bytes_each = np.dtype(work.shape.precision).itemsize  # since a part holds only numbers
         codes = {"data": work.data, "model": work.model, "precision": bytes_each}
         constant = codes | dict.fromkeys(unasked, math.nan)
         part |= {name: np.full(len(work.repeats), value) for name, value in constant.items()}
@@ -189,24 +201,28 @@ class Comparison:
         return np.stack(masks, 1)
 
     def table(self, parts: Sequence[Part]) -> pd.DataFrame:
-        rows = len(self.datasets) * len(self.candidates) * len(self.repeats)
+        rows = len(self.datasets) * len(self.learners) * len(self.repeats)
         found = whole_table(parts, rows)
         data, model = found["data"], found["model"]
-        models = range(len(self.candidates))
+        models = range(len(self.learners))
         rules = [tuning.labels([self._criterion(k, d) for k in models]) for d in self.datasets]
-        columns = found | {
-            "data": np.array([d.name for d in self.datasets], object)[data],
-            "model": np.array([candidate.name for candidate in self.candidates], object)[model],
-            "precision": np.where(found["precision"] == 4, "float32", "float64"),
-            "tuned_by": np.array(rules)[data, model],
-            "one_class": found["one_class"] == 1,
-            "protocol": self.spec.protocol,
-            "positive": np.array(positive_column(self.datasets), object)[data],
-        }
+        columns = (
+            found
+            | named_options(self.learners, found)
+            | {
+                "data": np.array([d.name for d in self.datasets], object)[data],
+                "model": np.array([learner.name for learner in self.learners], object)[model],
+                "precision": np.where(found["precision"] == 4, "float32", "float64"),
+                "tuned_by": np.array(rules)[data, model],
+                "one_class": found["one_class"] == 1,
+                "protocol": self.spec.protocol,
+                "positive": np.array(positive_column(self.datasets), object)[data],
+            }
+        )
         accuracies, *others = (
             [fold_column(m, k) for k in range(self.spec.folds)] for m in FOLD_METRICS
         )
-        order = (*COLUMNS, *accuracies, *option_columns(self.candidates), *tuning.COLUMNS)
+        order = (*COLUMNS, *accuracies, *option_columns(self.learners), *tuning.COLUMNS)
         order += tuple(itertools.chain(*others))
         return pd.DataFrame({name: columns[name] for name in order})
 
@@ -219,14 +235,19 @@ class Comparison:
         return table.take(np.argsort(block, kind="stable")).reset_index(drop=True)
 
 
-def _choose(outcome: Outcome, candidate: Candidate, criterion: Criterion, tuned: bool) -> Part:
+def _choose(outcome: Outcome, learner: Learner, criterion: Criterion, tuned: bool) -> Part:
     """Each repeat's results, from arrays of (repeat, fold, outer and inner lanes, point)."""
     repeats, folds = outcome["status"].shape[:2]
     if tuned:
-        scores = criterion.scores({name: rows[:, :, 1:] for name, rows in outcome.items()}, folds=2)
+        choice = criterion.choose(
+            {name: np.moveaxis(v[:, :, 1:], 2, 0) for name, v in outcome.items()}, learner
+        )
     else:
-        scores = criterion.scores(outcome, folds=1).repeat(folds, 1)
-    chosen = criterion.ranked(scores, candidate.grid)[..., 0]
+        choice = criterion.choose(
+            {name: np.moveaxis(v, 1, 0) for name, v in outcome.items()}, learner
+        )
+    scores = np.broadcast_to(choice.scores, (repeats, folds, len(learner.grid)))
+    chosen = np.broadcast_to(choice.ranked[..., 0], (repeats, folds))
     at = {
         name: np.take_along_axis(values[:, :, 0], chosen[..., None], 2)[..., 0].astype(float)
         for name, values in outcome.items()
@@ -234,7 +255,7 @@ def _choose(outcome: Outcome, candidate: Candidate, criterion: Criterion, tuned:
     absent = np.full(chosen.shape, np.nan)  # not asked for, or from a scikit-learn classifier
     part = {name: at.get(name, absent).mean(1) for name in (*FOLD_METRICS, "objective")}
     commonest = [np.bincount(points).argmax() for points in chosen]
-    part |= dict(zip(candidate.axes, candidate.grid[commonest].T, strict=True))
+    part |= dict(zip(learner.axes, learner.grid[commonest].T, strict=True))
     part |= {
         "lam": np.median(at.get("lam", absent), 1),
         "fits": np.full(repeats, outcome["status"][0].size),

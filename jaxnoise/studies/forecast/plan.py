@@ -8,11 +8,12 @@ import numpy as np
 import pandas as pd
 
 from jaxnoise.core.columns import METRICS
-from jaxnoise.engine.learners.forecast import MULTIPLES, SAMPLES
+from jaxnoise.data import Dataset, require_two_classes
+from jaxnoise.engine.learners.forecast import MULTIPLES, SAMPLES, Flag, Forecaster
 from jaxnoise.linear.status import Status
 from jaxnoise.runs.plan import Part
 from jaxnoise.stats import settings
-from jaxnoise.studies.forecast.cells import Flag, ForecastCells
+from jaxnoise.studies.planning import Learners
 from jaxnoise.studies.sweep.plan import Sweep
 
 STAGES = ("clean", "limit", "forecast")
@@ -30,7 +31,13 @@ _OF_A_DRAW = ("realized_rate", *METRICS, "steps")
 class Forecast(Sweep):
     command: str = "forecast"
 
-    _cells = ForecastCells
+    @staticmethod
+    def learners_from(trained: Learners, datasets: Sequence[Dataset]) -> Learners:
+        for data in datasets:
+            require_two_classes(data, "A forecast")
+        return {
+            name: [one.converted(Forecaster.of) for one in each] for name, each in trained.items()
+        }
 
     def table(self, parts: Sequence[Part]) -> pd.DataFrame:
         table = super().table(parts)
@@ -40,7 +47,7 @@ class Forecast(Sweep):
             "clean_status": list(Status),
         }
         table = table.assign(
-            bias=clean - limit,
+            bias=(clean - limit).where(table["clean_status"] == Status.CONVERGED),
             variance=limit - forecast,
             rows_per_clean_row=_rows_per_clean_row(table),
             **{

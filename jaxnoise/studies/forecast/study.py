@@ -5,17 +5,16 @@ from typing import Any
 
 import pandas as pd
 
-from jaxnoise.data import require_two_classes
 from jaxnoise.data.loading import Source
-from jaxnoise.engine.learners.linear import LinearCandidate
-from jaxnoise.exact.losses import warn_if_told
+from jaxnoise.engine.learners.forecast import Flag
+from jaxnoise.noise.attributes import FeatureNoise
+from jaxnoise.noise.base import exact
 from jaxnoise.runs.runner import execute
 from jaxnoise.spec.reading import check_keywords
 from jaxnoise.spec.settings import keywords_of
 from jaxnoise.spec.studies import ForecastSpec, RunOptions
 from jaxnoise.stats.results import Results
 from jaxnoise.stats.settings import grouped
-from jaxnoise.studies.forecast.cells import Flag, variants_of
 from jaxnoise.studies.forecast.plan import Forecast
 from jaxnoise.studies.sweep.study import plan_of
 
@@ -31,7 +30,7 @@ def forecast(data: Source | Sequence[Source], **settings: Any) -> pd.DataFrame:
     - `forecast_accuracy`: expected of a fit to one draw, taken as normal around that limit.
     - `bias`, clean less limit, which no amount of data repairs; `variance`, limit less forecast.
     - `rows_per_clean_row`: how many noisy rows are worth one clean row; inf if no number is.
-    - `flag`: `ok`, or why the forecast is doubtful or empty.
+    - `flag`: `ok`, or why the forecast is empty or holds for one minimum.
 
     Balanced accuracy has its three columns too, whatever `metrics` says. It needs two classes,
     linear models and a noise whose law is known, and it does not tune.
@@ -39,16 +38,13 @@ def forecast(data: Source | Sequence[Source], **settings: Any) -> pd.DataFrame:
     check_keywords(settings, forecast)
     spec, running = ForecastSpec(data=data, **settings), RunOptions(**settings)
     plan = plan_of(spec, Forecast)
-    for candidate in plan.candidates:
-        if type(variants_of(candidate)[0]) is not LinearCandidate:
-            raise ValueError(f"Only linear models have a forecast; sweep {candidate.name} instead.")
-        warn_if_told(variants_of(candidate)[0].model, "A forecast")
     for series in plan.series:
-        require_two_classes(series.sampler.data, "A forecast")
-        if not series.noise.has_law:
+        if (
+            sum(isinstance(part, FeatureNoise) for part in exact(series.noise, "forecast").parts)
+            > 1
+        ):
             raise ValueError(
-                f"The noise {series.name} can only be sampled, so it has no forecast; use a sweep, "
-                "or write it with jn.noise.from_probability."
+                f"A forecast takes one noise on the features; sweep {series.name} instead."
             )
         if series.sampler.corrupt_test and series.noise.changes == "table":
             raise ValueError(

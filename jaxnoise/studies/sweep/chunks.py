@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeVar
 
 from jaxnoise.core.grids import runs_of
 from jaxnoise.engine import layout
-from jaxnoise.engine.learners.base import Candidate
+from jaxnoise.engine.learners.base import Learner
 from jaxnoise.studies.sweep.series import Series
 
 T = TypeVar("T")
@@ -26,25 +26,25 @@ class Chunk(NamedTuple):
 
 def cut(
     series: Sequence[Series],
-    candidates: Sequence[Candidate],
+    learners: Sequence[Learner],
     fits: int,
     chunk_size: int | None,
 ) -> list[Chunk]:
     """For `fits` in each cell, in an order that lets different programs compile side by side."""
-    groups = _grouped(range(len(candidates)), lambda index: candidates[index].program)
-    columns = max(candidate.columns for candidate in candidates)
+    groups = _grouped(range(len(learners)), lambda index: learners[index].program)
+    width = max(learner.width for learner in learners)
     fits *= sum(len(one.sizes) for one in series)  # as if all the series wasted alike
     blocks = [
         Chunk(index, size, repeats, rates, (), lanes)
         for index, one in enumerate(series)
         for size in one.sizes
-        for repeats, rates, lanes in _blocks(one, size, fits, columns, chunk_size)
+        for repeats, rates, lanes in _blocks(one, size, fits, width, chunk_size)
     ]
 
     def shape_of(block: Chunk) -> Hashable:
         one = series[block.series]
         rows = one.sampler.lane_rows(one.noise, block.size)
-        return rows, one.sampler.shape[1], one.sampler.data.class_count, block.lanes
+        return rows, one.sampler.shape[1], one.sampler.classes, block.lanes
 
     blocks = _in_turn(_grouped(blocks, shape_of))
     if len(blocks) < FEW_CHUNKS:
@@ -68,27 +68,27 @@ def _in_turn(groups: Sequence[Sequence[T]]) -> list[T]:
 
 
 def _blocks(
-    series: Series, size: int, fits: int, columns: int, chunk_size: int | None
+    series: Series, size: int, fits: int, width: int, chunk_size: int | None
 ) -> Iterator[tuple[range, range, int]]:
     """Some repeats, some rates, and the lanes that they run in."""
     sampler = series.sampler
     lanes = layout.lane_count(
-        len(sampler.repeats) * series.settings,
-        sampler.lane_rows(series.noise, size),
-        sampler.shape[1] + 1,
-        sampler.test_room,
-        sampler.precision,
+        fits=len(sampler.repeats) * series.settings,
+        rows=sampler.lane_rows(series.noise, size),
+        size=sampler.shape[1] + 1,
+        test_rows=sampler.padded_test_rows,
+        dtype=sampler.precision,
         own_tables=not sampler.shares_table(series.noise, size),
-        classes=sampler.data.class_count,
-        columns=columns,
+        classes=sampler.classes,
+        width=width,
     )
-    # A network's or a kernel's own columns cost as features do.
-    work = layout.fit_work(sampler.lane_rows(series.noise, size), sampler.shape[1] + columns)
-    work *= fits * (sampler.data.class_count or 1)
+    # A network's or a kernel's own numbers cost as features do.
+    work = layout.fit_work(sampler.lane_rows(series.noise, size), sampler.shape[1] + width)
+    work *= fits * sampler.classes.score_count
     lanes = min(lanes, chunk_size or lanes)
     lanes = layout.without_idle_lanes(lanes, len(sampler.repeats), series.settings, work)
     # One batch of networks or kernels is work enough for a core.
-    cells = chunk_size or lanes * (1 if columns else BATCHES)
+    cells = chunk_size or lanes * (1 if width else BATCHES)
     # A batch is one rate of many repeats where it can be, since those end together.
     together = min(len(sampler.repeats), max(1, cells // lanes // series.settings) * lanes)
     for repeats in runs_of(sampler.repeats, together):

@@ -5,12 +5,13 @@ from collections.abc import Collection, Iterator, Sequence
 import numpy as np
 
 from jaxnoise.data import Dataset
+from jaxnoise.engine.sampler import labels_of
 from jaxnoise.runs.plan import Part
 
 
 def _lines(data: Dataset) -> list[str]:
     """What follows a column's name, for each line of (coef, intercept)."""
-    return [f"[{label}]" for label in data.classes] if data.class_count else [""]
+    return labels_of(data).score_names
 
 
 def _pairs(data: Dataset) -> list[str]:
@@ -30,7 +31,7 @@ def fitted_columns(
             }
             columns[f"intercept{suffix}"] = line[-1]
     if transition is not None:
-        columns |= dict(zip(_pairs(data), transition.reshape(len(transition), -1).T, strict=True))
+        columns |= dict(zip(_pairs(data), transition.T, strict=True))
     return columns
 
 

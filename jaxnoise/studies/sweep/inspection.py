@@ -6,10 +6,11 @@ from typing import Any
 import jax
 import numpy as np
 
+from jaxnoise.core.storing import Storable
 from jaxnoise.data.dataset import require_all_checked
 from jaxnoise.data.loading import Source
 from jaxnoise.engine import layout
-from jaxnoise.engine.learners.sklearn import on_host, plain_rows
+from jaxnoise.engine.learners.sklearn import on_host
 from jaxnoise.spec.reading import check_keywords
 from jaxnoise.spec.settings import keywords_of
 from jaxnoise.spec.studies import CellSpec
@@ -20,7 +21,7 @@ from jaxnoise.studies.sweep.series import sampler_of, series_of
 
 
 @dataclass(frozen=True, eq=False)
-class Cell:
+class Cell(Storable):
     """One cell's rows as its models see them: standardised, corrupted, with labels ±1 or 0..K-1."""
 
     X_train: np.ndarray
@@ -63,18 +64,16 @@ def sweep_cell(data: Source, **settings: Any) -> Cell:
         round_ = Cells(series, one_lane, repeats, device).round(range(1))
         noisy = on_host(round_.split, 0)
     train_index, test_index = sampler.split(repeat, size)
-    X, y = plain_rows(noisy.train)
+    X, y, test = np.asarray(noisy.train.X), np.asarray(noisy.train.y), noisy.tests[0].rows
     if sampler.can_share_table(series.noise):  # whose rows are in the data set's order
         X, y = (rows[train_index.argsort().argsort()] for rows in (X, y))
-    mass = np.asarray(noisy.test.weights)
-    X_test, y_test = plain_rows(noisy.test)
     return Cell(
         X_train=X,
         y_train=y,
-        X_test=X_test,
-        y_test=y_test,
+        X_test=np.asarray(test.X),
+        y_test=np.asarray(test.y),
         train_index=train_index,
         test_index=test_index,
         realized_rate=float(round_.columns["realized_rate"][0]),
-        test_weights=mass[mass > 0] / mass.sum(),
+        test_weights=np.asarray(test.weights / test.weights.sum()),
     )

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import ClassVar, Self
+from typing import Any, Self
 
 import jax
 import numpy as np
@@ -13,15 +13,21 @@ from jaxnoise.core.columns import METRICS, OF_TRAINING
 from jaxnoise.core.compiling import programs
 from jaxnoise.core.grids import runs_of
 from jaxnoise.data import Dataset
-from jaxnoise.engine import layout
-from jaxnoise.engine.draws import Sampler
-from jaxnoise.engine.learners.base import Candidate, Rosters
+from jaxnoise.engine import layout, tuning
+from jaxnoise.engine.learners.base import Learner
+from jaxnoise.engine.sampler import Sampler
 from jaxnoise.linear.status import Status
 from jaxnoise.noise.base import Noise
 from jaxnoise.runs.plan import Part, join, whole_table
 from jaxnoise.spec.studies import SweepSpec
-from jaxnoise.studies import tuning
-from jaxnoise.studies.planning import as_sources, code_of, option_columns, positive_column
+from jaxnoise.studies.planning import (
+    Learners,
+    as_sources,
+    code_of,
+    named_options,
+    option_columns,
+    positive_column,
+)
 from jaxnoise.studies.sweep.cells import Cells
 from jaxnoise.studies.sweep.chunks import Chunk, cut
 from jaxnoise.studies.sweep.coefficients import fitted_columns, fitted_names
@@ -40,19 +46,22 @@ class Sweep:
 
     spec: SweepSpec
     series: Sequence[Series]
-    rosters: Rosters
-    criteria: Sequence[tuning.Criterion | None] | None = None  # each candidate's, if it tunes
+    by_data: Learners
+    criteria: Sequence[tuning.Criterion | None] | None = None  # each learner's, if it tunes
     command: str = "sweep"
     # Cut when the plan is built, since a worker on another kind of device would cut it otherwise.
     _chunks: list[Chunk] = field(init=False)
     _noise: object = field(init=False)  # as recorded, so that a later edit of its file is harmless
 
-    _cells: ClassVar[type[Cells]] = Cells
-
     def __post_init__(self) -> None:
-        fits = tuning.fits_a_cell(self.candidates, tuned=bool(self.criteria))
-        self._chunks = cut(self.series, self.candidates, fits, self.spec.chunk_size)
+        fits = tuning.fits_a_cell(self.learners, tuned=bool(self.criteria))
+        self._chunks = cut(self.series, self.learners, fits, self.spec.chunk_size)
         self._noise = recorded_noise(self.spec.noise, self.series)
+
+    @staticmethod
+    def learners_from(trained: Learners, datasets: Sequence[Dataset]) -> Learners:
+        """What this kind of study runs, in place of the learners that a sweep trains."""
+        return trained
 
     @property
     def settings(self) -> dict[str, object]:
@@ -61,7 +70,7 @@ class Sweep:
         return self.spec.keywords | {
             "data": sources if len(sources) > 1 else sources[0],
             "noise": self._noise,
-            "max_steps": self.candidates[0].fitting.max_steps,
+            "max_steps": self.learners[0].settings.max_steps,
         }
 
     @property
@@ -69,9 +78,9 @@ class Sweep:
         return self.spec.metrics + OF_TRAINING if self.spec.history else self.spec.metrics
 
     @property
-    def candidates(self) -> Sequence[Candidate]:
+    def learners(self) -> Sequence[Learner]:
         """For the first data set. Their names and grids are the same for all."""
-        return next(iter(self.rosters.values()))
+        return next(iter(self.by_data.values()))
 
     @property
     def _samplers(self) -> list[Sampler]:
@@ -87,7 +96,7 @@ class Sweep:
         forms: dict[str, dict[Hashable, Noise]] = {}
         for one in self.series:
             forms.setdefault(one.name, {})[jax.tree.structure(one.noise)] = one.noise
-        return code_of(self.candidates) | {"noise": [list(of.values()) for of in forms.values()]}
+        return code_of(self.by_data) | {"noise": [list(of.values()) for of in forms.values()]}
 
     @property
     def chunks(self) -> int:
@@ -100,17 +109,19 @@ class Sweep:
 
     def run(self, chunk: int, device: Device) -> Part:
         work = self._chunks[chunk]
-        programs.make_room((5 * len(self.candidates) + 4) * len({one.name for one in self.series}))
+        programs.keep_at_least(
+            (5 * len(self.learners) + 4) * len({one.name for one in self.series})
+        )
         with layout.running_on(device, self.series[work.series].sampler.precision):
             return join(list(self._parts(work, device)))
 
     def _parts(self, work: Chunk, device: Device) -> Iterator[Part]:
         series = self.series[work.series]
         data = series.sampler.data
-        roster, criteria = self.rosters[data.class_count], self.criteria
-        models = {k: (roster[k], criteria[k] if criteria else None) for k in work.models}
+        learners, criteria = self.by_data[data.name], self.criteria
+        models = {k: (learners[k], criteria[k] if criteria else None) for k in work.models}
         for repeats in runs_of(work.repeats, work.lanes):
-            cells = self._cells(series, work, repeats, device)
+            cells = Cells(series, work, repeats, device)
             for model, part in cells.fitted(models, self.metrics):
                 learned = part.pop("coefficients", None), part.pop("transition", None)
                 part |= fitted_columns(data, *learned) if self.spec.coefficients else {}
@@ -120,34 +131,39 @@ class Sweep:
 
     @property
     def rows(self) -> int:
-        fits = sum(1 if self.criteria else len(candidate.grid) for candidate in self.candidates)
+        fits = sum(1 if self.criteria else len(learner.grid) for learner in self.learners)
         cells = (one.settings * len(one.sizes) * len(one.sampler.repeats) for one in self.series)
-        return sum(cells) * fits
+        return sum(cells) * fits * len(self.spec.test_rates or [0])
 
     def table(self, parts: Sequence[Part]) -> pd.DataFrame:
         found = whole_table(parts, self.rows)
-        varied = [] if self.criteria else option_columns(self.candidates)
-        within = ["model", "repeat", "train_size", *varied, "alpha", "beta"]
+        varied = [] if self.criteria else option_columns(self.learners)
+        tests = ["test_rate"] if self.spec.test_rates else []
+        within = ["model", "repeat", "train_size", *tests, *varied, "alpha", "beta"]
         within.sort(key=lambda name: name == "epoch")  # last, so that a fit's epochs are adjacent
         order = self._order(found["series"], found["rate"], [found[key] for key in within])
         columns = {
             name: column[order].astype(float if column.dtype.kind == "f" else np.int64)
             for name, column in found.items()
         }
-        series = columns["series"]
+        series, lists = columns["series"], named_options(self.learners, columns)
         columns["rate"] = self._labelled(columns["rate"], series, columns["train_size"])
         datasets = [one.sampler.data for one in self.series]
         texts: dict[str, tuple[Sequence[object], np.ndarray]] = {
             "data": ([data.name for data in datasets], series),
             "positive": (positive_column(datasets), series),
             "noise": ([one.name for one in self.series], series),
-            "model": ([candidate.name for candidate in self.candidates], columns["model"]),
+            "model": ([learner.name for learner in self.learners], columns["model"]),
             "status": ([status.label for status in Status], columns["status"]),
         }
         for name, (words, at) in texts.items():
             # Before pandas 3, `pd.array` would turn NaN into the text "nan".
             columns[name] = pd.Series(words, dtype=str).array.take(at)
-        columns |= {name: np.take(values, series) for name, values in self._noise_settings.items()}
+        columns |= lists
+        columns |= {
+            name: pd.Series(values).array.take(series)
+            for name, values in self._noise_settings.items()
+        }
         # The statistics need these to allow for another sample.
         columns["test_rows"] = np.take([one.sampler.test_rows for one in self.series], series)
         in_use = columns["train_size"] + columns["held_out"]
@@ -163,16 +179,18 @@ class Sweep:
         if self.spec.coefficients:
             yield from fitted_names([one.data for one in self._samplers], found)
         yield from ("flip_pos", "flip_neg", "held_out")
-        yield from (*self._noise_settings, *option_columns(self.candidates))
+        yield from (*self._noise_settings, *option_columns(self.learners))
         yield from (name for name in OF_TRAINING if name in self.metrics)
         yield from tuning.COLUMNS if self.criteria else ()
         if self.spec.test is not None:
             yield "test_rows"
         elif self.spec.train_size is not None:
             yield "unused_rows"
+        if self.spec.test_rates:
+            yield "test_rate"
 
     @property
-    def _noise_settings(self) -> dict[str, list[float]]:
+    def _noise_settings(self) -> dict[str, list[Any]]:
         """The columns that tell a noise's series apart, with each series' value."""
         keys = dict.fromkeys(key for one in self.series for key in one.options)
         columns = {f"noise_{k}": [one.options.get(k, np.nan) for one in self.series] for k in keys}
@@ -189,7 +207,7 @@ class Sweep:
         for one, start, stop in zip(self.series, starts, starts[1:], strict=False):
             if one.rates is not None:
                 continue
-            own = one.noise.written_rate
+            own = one.noise.stated_rate
             for each in one.sizes:
                 rows = start + np.flatnonzero(size[start:stop] == each)
                 rate[rows] = round(float(rate[rows[0]]), 4) if own is None else round(own, 12)

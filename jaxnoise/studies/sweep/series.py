@@ -1,29 +1,35 @@
 """A sweep's settings, other than its models: each data set's sizes, and each noise's rates."""
 
+import functools
 import itertools
 import math
 import operator
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from jaxnoise.core import grids
 from jaxnoise.core.keywords import whole
-from jaxnoise.core.names import distinct
+from jaxnoise.core.names import COLUMNS_OPTION, distinct
 from jaxnoise.data import Dataset, as_test_set
+from jaxnoise.data.dataset import class_index
 from jaxnoise.data.limits import MAX_ROWS
 from jaxnoise.data.weighted import Drawn, Weighted
 from jaxnoise.engine import layout
-from jaxnoise.engine.draws import Sampler
+from jaxnoise.engine.sampler import Sampler
+from jaxnoise.noise.attributes import ColumnNoise
 from jaxnoise.noise.base import Noise
-from jaxnoise.noise.composite import as_list
-from jaxnoise.noise.options import offered
-from jaxnoise.noise.rows import Columns
+from jaxnoise.noise.columns import Columns
+from jaxnoise.noise.combined import as_list, completed
+from jaxnoise.noise.user_noise import fingerprinted
 from jaxnoise.spec.studies import SweepSpec
-from jaxnoise.studies.noises import Noises, as_recorded, read_noise, title
+from jaxnoise.studies.noises import Noises, as_recorded, columns_of, read_noise, title
 from jaxnoise.studies.populations import exact_test_set
 
 DEFAULT_RATES = (0.0, 0.1, 0.2, 0.3, 0.4)
+EACH = "each"  # in a noise grid, for one column at a time
 TEST_SHARE = 0.2
 SYNTHETIC_TEST_ROWS = 10_000
 
@@ -36,7 +42,8 @@ class Series(NamedTuple):
     name: str
     noise: Noise
     rates: tuple[float, ...] | None
-    options: Mapping[str, float]  # its point of the noise grid
+    options: Mapping[str, grids.Value]  # its point of the noise grid
+    test_rates: tuple[float, ...] | None = None  # without them, any noise on the test rows is alike
     misstate: float = 1.0
 
     @property
@@ -54,8 +61,11 @@ def series_of(sampler: Sampler, sizes: Sequence[int], spec: SweepSpec) -> list[S
         )
     if given is None:
         given = "uniform" if data.clean_y is None or rates is not None or grid else "none"
-    columns = Columns(data.features, tuple(data.binary.tolist()), data.groups)
-    for name, noise, options in _noises(given, grid):
+    columns, shares = (
+        columns_of(data),
+        np.bincount(class_index(data), minlength=len(data.classes)) / len(data.y),
+    )
+    for name, noise, options in _noises(given, grid, columns):
         wanted = rates
         if wanted and (overridden := options.keys() & _set_by_rates(noise)):
             raise ValueError(
@@ -63,12 +73,17 @@ def series_of(sampler: Sampler, sizes: Sequence[int], spec: SweepSpec) -> list[S
             )
         if wanted is None and not noise.has_rate:
             wanted = DEFAULT_RATES
-        noise = noise.for_classes(data.class_count, data.classes).bind(columns)
-        for rate in wanted or ():
-            noise.check_rate(rate, data.y)
-        noise = noise.traced(max(sizes), len(data.features))
+        noise = noise.bind(columns)
+        for rate in (*(wanted or ()), *(spec.test_rates or ())):
+            noise.check_rate(rate, shares)
         one = Series(
-            sampler=sampler, sizes=sizes, name=name, noise=noise, rates=wanted, options=options
+            sampler=sampler,
+            sizes=sizes,
+            name=name,
+            noise=fingerprinted(noise, max(sizes), len(data.features), sampler.classes),
+            rates=wanted,
+            options=options,
+            test_rates=spec.test_rates,
         )
         series += [one._replace(misstate=factor) for factor in spec.misstate]
     return series
@@ -80,7 +95,9 @@ def _set_by_rates(noise: Noise) -> set[str]:
     return fields & {"p", "sd", "scale", "rate"}
 
 
-def _noises(given: Noises, grid: grids.Grid) -> Iterator[tuple[str, Noise, dict[str, float]]]:
+def _noises(
+    given: Noises, grid: grids.Grid, columns: Columns
+) -> Iterator[tuple[str, Noise, dict[str, grids.Value]]]:
     """Each noise at each of its points of the grid."""
     if isinstance(given, Mapping):
         named = [(str(name), noise) for name, noise in given.items()]
@@ -88,14 +105,44 @@ def _noises(given: Noises, grid: grids.Grid) -> Iterator[tuple[str, Noise, dict[
         named = [("", noise) for noise in as_list(given)]
     if not named:
         raise ValueError("Give at least one noise.")
-    first = {key: values[0] for key, values in grid.items()}
-    noises = [offered(read_noise(spec), first) for _, spec in named]
+    first = {key: values[0] for key, values in grid.items() if key != COLUMNS_OPTION}
+    noises = [completed(read_noise(spec), first) for _, spec in named]
     grids.check_keys("noise", grid, (noise.options for noise in noises))
     taken: list[str] = []
     for (name, spec), noise in zip(named, noises, strict=True):
-        points = grids.points(grid, noise.options)
+        each = grid.get(COLUMNS_OPTION) == (EACH,) and COLUMNS_OPTION in noise.options
+        own = {**grid, COLUMNS_OPTION: _struck_columns(noise, columns)} if each else grid
+        points = grids.points(own, noise.options)
         taken.append(distinct(grids.without(name or title(spec, noise), points[0]), taken))
-        yield from ((taken[-1], noise.with_options(**point), point) for point in points)
+        for point in points:
+            yield (
+                taken[-1],
+                _on_one_column(noise, point, columns) if each else noise.with_options(**point),
+                point,
+            )
+
+
+def _struck_columns(noise: Noise, columns: Columns) -> tuple[str, ...]:
+    """The user's own columns that any part of a noise would strike."""
+    struck = np.any(
+        [
+            part.suited(columns).bind(columns).shares > 0
+            for part in noise.parts
+            if isinstance(part, ColumnNoise)
+        ],
+        0,
+    )
+    return tuple(name for name, features in columns.variables.items() if struck[features].any())
+
+
+def _on_one_column(noise: Noise, point: dict[str, Any], columns: Columns) -> Noise:
+    """With every other column spared. A part that would not strike this one is left out."""
+    others = {key: value for key, value in point.items() if key != COLUMNS_OPTION}
+    parts = [
+        part.only(point[COLUMNS_OPTION], columns) if isinstance(part, ColumnNoise) else part
+        for part in noise.with_options(**others).parts
+    ]
+    return functools.reduce(operator.add, filter(None, parts))
 
 
 def recorded_noise(given: Noises | None, series: Sequence[Series]) -> Noises | None:
@@ -116,7 +163,7 @@ def sharing_code(series: Sequence[Series], fits: int) -> list[Series]:
         if all(
             one.noise.ignores_features and one.sampler.can_share_table(one.noise) for one in group
         )
-        and group[0].sampler.data.class_count is None
+        and group[0].sampler.classes.score_count == 1
         and not group[0].sampler.compact_rows
     ]
     shapes = layout.shared_shapes([sampler.data.X.shape for sampler in alike], fits)
@@ -124,8 +171,8 @@ def sharing_code(series: Sequence[Series], fits: int) -> list[Series]:
     for sampler, shape in zip(alike, shapes, strict=True):
         fellows = [other for other, its in zip(alike, shapes, strict=True) if its == shape]
         if len(fellows) > 1:
-            test_rows = max(other.test_room for other in fellows)
-            padded[id(sampler)] = replace(sampler, room=(*shape, test_rows))
+            test_rows = max(other.padded_test_rows for other in fellows)
+            padded[id(sampler)] = replace(sampler, padded_to=(*shape, test_rows))
     return [one._replace(sampler=padded.get(id(one.sampler), one.sampler)) for one in series]
 
 
@@ -169,6 +216,6 @@ def sampler_of(data: Dataset, spec: SweepSpec, repeats: range) -> tuple[Sampler,
         seed=spec.seed,
         precision=spec.precision,
         stratify=spec.stratify,
-        corrupt_test=spec.corrupt_test,
+        corrupt_test=spec.corrupt_test or bool(spec.test_rates),
     )
     return sampler, sizes

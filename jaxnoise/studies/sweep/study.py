@@ -11,14 +11,16 @@ import pandas as pd
 from jaxnoise.data import Dataset
 from jaxnoise.data.grouping import with_enough_groups
 from jaxnoise.data.loading import Source
-from jaxnoise.engine import layout
+from jaxnoise.engine import layout, tuning
 from jaxnoise.engine.cross_validation import INNER_FOLDS
-from jaxnoise.engine.learners.base import Candidate
+from jaxnoise.engine.learners.base import Learner
+from jaxnoise.engine.learners.named import model_specs
+from jaxnoise.models.correction import Correction
 from jaxnoise.runs.runner import execute
 from jaxnoise.spec.reading import check_keywords
 from jaxnoise.spec.settings import keywords_of
 from jaxnoise.spec.studies import RunOptions, SweepSpec
-from jaxnoise.studies import planning, tuning
+from jaxnoise.studies import planning
 from jaxnoise.studies.populations import as_sweep_data
 from jaxnoise.studies.sweep.plan import Sweep
 from jaxnoise.studies.sweep.series import DEFAULT_RATES, Series, sampler_of, series_of, sharing_code
@@ -48,33 +50,35 @@ def plan_of(spec: SweepSpec, kind: type[SweepPlan]) -> SweepPlan:
     sources = planning.as_sources(spec.data)
     if spec.test is not None and len(sources) > 1:
         raise ValueError("A test set goes with one data set, not with several.")
+    models = model_specs(spec.models, spec.model_grid)  # checked before any data is read
+    reading = spec.reading | {"population": spec.population, "weight": spec.weight}
+    datasets = planning.as_datasets(sources, reading, as_sweep_data)
+    if spec.tune:  # the folds need their groups after the test rows have taken theirs
+        datasets = [with_enough_groups(data, INNER_FOLDS + 3) for data in datasets]
     with jax.enable_x64(spec.precision == "float64"):  # in which the user's functions are traced
-        rosters_for = planning.rosters_of(spec)
-        reading = spec.reading | {"population": spec.population, "weight": spec.weight}
-        datasets = planning.as_datasets(sources, reading, as_sweep_data)
-        if spec.tune:  # the folds need their groups after the test rows have taken theirs
-            datasets = [with_enough_groups(data, INNER_FOLDS + 3) for data in datasets]
-        rosters = rosters_for({data.class_count: len(data.features) for data in datasets})
-        candidates = rosters[datasets[0].class_count]
-        fits = tuning.fits_a_cell(candidates, spec.tune)
+        by_data = kind.learners_from(planning.learners_of(models, spec, datasets), datasets)
+        learners = by_data[datasets[0].name]
+        fits = tuning.fits_a_cell(learners, spec.tune)
         series = [one for data in datasets for one in _series_on(data, spec, fits)]
-    if spec.history and not any("epoch" in candidate.axes for candidate in candidates):
+    if spec.history and not any("epoch" in learner.axes for learner in learners):
         raise ValueError("No model here has epochs for a history: add mlp, or give an `optimizer`.")
     cells = sum(one.settings * len(one.sizes) for one in series) * spec.repeats
-    points = sum(len(candidate.grid) for candidate in candidates)
-    planning.check_size(cells * (len(candidates) if spec.tune else points))
+    points = sum(len(learner.grid) for learner in learners)
+    planning.check_size(
+        cells * len(spec.test_rates or [0]) * (len(learners) if spec.tune else points)
+    )
     if spec.train_size is not None:
         for one in series:
             if not one.sampler.data._groups_are_found:
                 one.sampler.check_groups_leave(max(spec.train_size))
-    if all(candidate.ignores_padding for candidate in candidates):
+    if all(learner.ignores_padding for learner in learners):
         series = sharing_code(series, cells * fits // len(sources))
 
-    criteria = tuning.criteria(spec.tune_by, candidates) if spec.tune else None
-    plan = kind(spec=spec, series=series, rosters=rosters, criteria=criteria)
+    criteria = tuning.criteria(spec.tune_by, learners) if spec.tune else None
+    plan = kind(spec=spec, series=series, by_data=by_data, criteria=criteria)
     planning.warn_of_leaks(plan.datasets, stacklevel=4)
-    if untold := _untold(candidates, series):
-        warnings.warn(untold, RuntimeWarning, stacklevel=3)
+    if uncorrected := _uncorrected(learners, series):
+        warnings.warn(uncorrected, RuntimeWarning, stacklevel=3)
     return plan
 
 
@@ -87,16 +91,19 @@ def _series_on(data: Dataset, spec: SweepSpec, fits_a_cell: int) -> list[Series]
     return series_of(dataclasses.replace(sampler, compact_rows=compact), sizes, spec)
 
 
-def _untold(candidates: Sequence[Candidate], series: Sequence[Series]) -> str:
-    """Which of the models that correct for noise will be told of none, and why."""
-    tells = set()
+def _uncorrected(learners: Sequence[Learner], series: Sequence[Series]) -> str:
+    """Which corrections meet a noise that has none of their flips, and so equal the plain loss."""
+    known = set()
     for one in series:
         if one.sampler.data.clean_y is not None:  # the labels have flips of their own
-            tells.add(one.noise.tells | {"labels"})
-        elif any(one.rates) if one.rates else one.noise.written_rate != 0:
-            tells.add(one.noise.tells)
-    reasons = ((c.name, c.awaited_rates(told)) for c in candidates for told in tells)
-    notes = [
-        f"{name} is told no rates and corrects nothing: {why}." for name, why in reasons if why
-    ]
-    return " ".join(dict.fromkeys(notes))
+            known.add(one.noise.known_rates | {"labels"})
+        elif any(one.rates) if one.rates else one.noise.stated_rate != 0:
+            known.add(one.noise.known_rates)
+    return " ".join(
+        f"{learner.name} is told no rates and corrects nothing: it corrects for flips of "
+        f"{loss.undoes}, and the noise has none."
+        for learner in learners
+        if isinstance(loss := learner.loss, Correction)
+        and loss.lacks_rates
+        and any(loss.undoes not in rates for rates in known)
+    )

@@ -1,10 +1,10 @@
-"""A loss on a curved score, a network's or a kernel's. These only describe what is fitted."""
+"""Networks and kernels: a loss on a score that is not linear. These only describe a model."""
 
 import dataclasses
 import itertools
 import math
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Protocol, Self, TypeAlias
 
@@ -12,16 +12,21 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxnoise.core.checks import check_positive, check_range, check_single
+from jaxnoise.core.checks import check, check_range, check_single, positive
 from jaxnoise.core.keywords import whole
 from jaxnoise.core.names import parse_spec, unknown
 from jaxnoise.core.pytree import pytree, static
+from jaxnoise.core.storing import Storable
 from jaxnoise.core.types import LearningRate, NetworkOptimizer, PyTree
+from jaxnoise.core.user_function import UserFunction, required_arguments
 from jaxnoise.models import named
-from jaxnoise.models.base import Model, ModelLike, Options
-from jaxnoise.models.custom import required_arguments
+from jaxnoise.models.corrected_losses import CorrectedSquared
+from jaxnoise.models.loss import Loss, ModelLike, Options
 
 Weights: TypeAlias = PyTree
+
+MAX_EPOCHS = 100_000
+MAX_LAYER_WEIGHTS = 2**24
 
 
 class Layers(Protocol):
@@ -29,12 +34,12 @@ class Layers(Protocol):
 
     def init(self, key: Array, X: Array, outputs: int) -> Weights: ...
 
-    @property
-    def apply(self) -> Callable[[Weights, Array], Array]: ...
+    def apply(self, weights: Weights, X: Array) -> Array:
+        """The outputs, (rows, outputs), for X, (rows, features)."""
 
 
 @pytree
-class Perceptron:
+class Perceptron(Storable):
     """Dense layers with ReLU between them, which start as Glorot and Bengio's do.
 
     Weights are (outputs, inputs) and the rows come last, so that the products which find their
@@ -60,25 +65,43 @@ class Perceptron:
 
 
 @pytree
-class OwnLayers:
-    start: Callable[..., Weights] = static()
-    apply: Callable[[Weights, Array], Array] = static()
+class UserLayers(Storable):
+    initialiser: UserFunction
+    function: UserFunction
+
+    @classmethod
+    def of(cls, init: Callable[..., Weights], apply: Callable[[Weights, Array], Array]) -> Self:
+        by_sizes = required_arguments(init) == 3
+        return cls(UserFunction.of(init, 3 if by_sizes else 2), UserFunction.of(apply, 2))
 
     def init(self, key: Array, X: Array, outputs: int) -> Weights:
-        by_sizes = required_arguments(self.start) == 3
-        return self.start(key, X.shape[1], outputs) if by_sizes else self.start(key, X[:1])
+        if self.initialiser.arguments == 3:
+            return self.initialiser(key, X.shape[1], outputs)
+        return self.initialiser(key, X[:1])
+
+    def apply(self, weights: Weights, X: Array) -> Array:
+        return self.function(weights, X)
+
+
+def trainable(weights: Weights) -> tuple[Weights, dict[str, Weights]]:
+    """What is trained, and any collections that Flax keeps beside `params`, such as batch_stats."""
+    if isinstance(weights, Mapping) and "params" in weights and len(weights) > 1:
+        others = {name: part for name, part in weights.items() if name != "params"}
+        if all(isinstance(part, Mapping) for part in weights.values()):
+            return {"params": weights["params"]}, others
+    return weights, {}
 
 
 @dataclass(frozen=True, kw_only=True)
-class Curved:
+class Architecture(Storable):
     """Its options are its own and its loss's."""
 
     name: str
-    loss: Model
+    loss: Loss
     own_options: ClassVar[tuple[str, ...]]
 
     def __post_init__(self) -> None:
-        if self.loss.counts_features:
+        if isinstance(self.loss, CorrectedSquared):
             raise ValueError(f"{self.loss.name} corrects a linear score, and cannot be curved.")
 
     @property
@@ -86,14 +109,14 @@ class Curved:
         return self.loss.options | {key: getattr(self, key) for key in self.own_options}
 
     def with_options(self, **values: Any) -> Self:
-        for key in values.keys() - self.options.keys():
+        for key in values.keys() - self.options.keys() - {"transition"}:
             raise unknown(f"option of {self.name}", key, ["loss", *self.options])
         own = {key: values.pop(key) for key in values.keys() & set(self.own_options)}
-        return dataclasses.replace(self, loss=self.loss.with_options(**values), **own)
+        return dataclasses.replace(self, loss=named.get(self.loss, **values), **own)
 
 
 @dataclass(frozen=True, kw_only=True)
-class Network(Curved):
+class Network(Architecture):
     own_layers: Layers | None = None
     epochs: int = 50
     batch_size: int = 32
@@ -107,9 +130,10 @@ class Network(Curved):
     def __post_init__(self) -> None:
         super().__post_init__()
         vars(self).update({n: whole(n, getattr(self, n), 1) for n in ("epochs", "batch_size")})
+        check_range("epochs", self.epochs, 1, MAX_EPOCHS)
         if not callable(self.learning_rate):
             check_single(learning_rate=self.learning_rate)
-            check_positive("learning_rate", self.learning_rate)
+            check([positive("learning_rate", self.learning_rate)])
         if isinstance(self.early_stopping, tuple) or not 0 <= self.early_stopping <= 0.5:
             raise ValueError(
                 "early_stopping is the share of the training rows to hold out, from 0 to 0.5, "
@@ -136,6 +160,13 @@ class Mlp(Network):
         super().__post_init__()
         sizes = self.hidden if isinstance(self.hidden, Sequence) else [self.hidden]
         vars(self)["hidden"] = tuple(whole("hidden", size, 1) for size in sizes)
+        for above, below in itertools.pairwise([1000, *self.hidden]):
+            if above * below > MAX_LAYER_WEIGHTS:
+                raise ValueError(
+                    f"hidden={'/'.join(map(str, self.hidden))} is too large: a layer may have "
+                    f"{MAX_LAYER_WEIGHTS:,} weights, and the first "
+                    f"{MAX_LAYER_WEIGHTS // 1000:,} units."
+                )
 
     @property
     def layers(self) -> Perceptron:
@@ -147,7 +178,7 @@ class Mlp(Network):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Kernel(Curved):
+class Kernel(Architecture):
     features: int = 256
     width: float = 1.0
     own_options: ClassVar[tuple[str, ...]] = ("features", "width")
@@ -157,7 +188,7 @@ class Kernel(Curved):
         vars(self)["features"] = 2 * math.ceil(whole("features", self.features, 2) / 2)
         check_range("features", self.features, 2, 4096)
         check_single(width=self.width)
-        check_positive("width", self.width)
+        check([positive("width", self.width)])
 
 
 def mlp(
@@ -170,8 +201,10 @@ def mlp(
         optimizer: an optax optimizer; or, so that `learning_rate` stays an option, a function from
             the learning rate to one, such as `optax.sgd`, or its name. By default Adam.
         **options: `hidden` (64, or a size for each layer), `epochs` (50), `batch_size` (32),
-            `learning_rate` (0.001, or an optax schedule), `early_stopping` (a share of the training
-            rows, whose loss then chooses the epoch), and the loss's own.
+            `learning_rate` (a number or a schedule), `early_stopping` (a share of the training
+            rows, whose loss then chooses the epoch), and the loss's own. The learning rate is 0.001
+            by default. Under the default optimizer it rises in proportion below 640 training rows,
+            to at most 0.01, since their epochs have so few steps.
     """
     return Mlp(name="mlp", loss=named.get(loss), optimizer=optimizer).with_options(**options)
 
@@ -189,13 +222,14 @@ def network(
 
     Args:
         init: `init(key, features, outputs)`, or as in Flax `init(key, X)`, gives a pytree of
-            arrays. α penalises those with two or more axes.
+            arrays. α penalises those with two or more axes. Of a Flax module's collections, only
+            `params` is trained.
         apply: `apply(weights, X)` gives the scores of X, (rows, features): one for each row with
             two classes, and K with more.
     """
     if not (callable(init) and callable(apply)):
         raise ValueError("A network takes two functions, init and apply.")
-    layers = OwnLayers(init, apply)
+    layers = UserLayers.of(init, apply)
     described = Network(name=name, loss=named.get(loss), own_layers=layers, optimizer=optimizer)
     return described.with_options(**options)
 
@@ -209,13 +243,13 @@ def rbf(*, loss: ModelLike = "logistic", **options: Any) -> Kernel:
     return Kernel(name="rbf", loss=named.get(loss)).with_options(**options)
 
 
-_NAMED: dict[str, Callable[..., Curved]] = {"mlp": mlp, "rbf": rbf}
+_NAMED: dict[str, Callable[..., Architecture]] = {"mlp": mlp, "rbf": rbf}
 _WORD = re.compile(r"(?<=[:,])\s*(loss|optimizer)\s*=([^,]*)")  # options that take a name
 
 
-def as_curved(model: object, **given: Any) -> Curved | None:
+def as_architecture(model: object, **given: Any) -> Architecture | None:
     """What a name such as `mlp:loss=gce,hidden=128/128` stands for; None for a linear model."""
-    if isinstance(model, str) and named.is_curved(model):
+    if isinstance(model, str) and named.is_architecture(model):
         name, numbers = parse_spec(_WORD.sub("", model))
         return _NAMED[name](**numbers | dict(_WORD.findall(model)) | given)
-    return model if isinstance(model, Curved) else None
+    return model if isinstance(model, Architecture) else None

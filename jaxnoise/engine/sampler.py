@@ -9,19 +9,20 @@ from typing import Any, NamedTuple, cast
 import jax
 import numpy as np
 from jax import Array
-from jax.typing import DTypeLike
 
+from jaxnoise.core.design import Scaled, Subset
+from jaxnoise.core.labels import Labels
+from jaxnoise.core.pytree import replace
+from jaxnoise.core.rows import Rows
 from jaxnoise.core.types import PyTree
 from jaxnoise.data import Dataset
 from jaxnoise.data.weighted import Weighted
 from jaxnoise.engine import splits
-from jaxnoise.engine.batch import Batch
 from jaxnoise.engine.corruption import Lane
 from jaxnoise.engine.lanes import Shared, stack
 from jaxnoise.engine.layout import Shape, on_device, padded
 from jaxnoise.engine.scaling import Scaler, shared, unscaled, with_pairs
-from jaxnoise.linear.design import Scaled, Subset
-from jaxnoise.linear.solvers import sweep_factorises
+from jaxnoise.linear.solve import Workload
 from jaxnoise.linear.systems import OnePass
 from jaxnoise.noise.base import Noise
 
@@ -36,10 +37,10 @@ class _Common(NamedTuple):
     labels: Any
     truth: Any
     boundary: Any  # the known one, or zeros
-    test: Batch  # each lane fills in its own rows, unless the user gave a test set
+    test: Rows  # each lane fills in its own rows, unless the user gave a test set
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Sampler:
     """Gives each repeat's lane. Real data is split, and synthetic data is drawn afresh."""
 
@@ -53,7 +54,7 @@ class Sampler:
     stratify: bool
     corrupt_test: bool
     # Rows, features and test rows to pad to, so that several data sets share compiled code.
-    room: tuple[int, int, int] = (0, 0, 0)
+    padded_to: tuple[int, int, int] = (0, 0, 0)
     # Rows of the tables into which small training sets are copied, instead of sharing the whole.
     compact_rows: tuple[int, ...] = ()
 
@@ -65,10 +66,14 @@ class Sampler:
         real = self.data.draw is None  # synthetic features stay in the paper's units
         return Scaler.of(self.data.X, ~self.data.binary & real, self.shape[1])
 
+    @functools.cached_property
+    def classes(self) -> Labels:
+        return labels_of(self.data).unnamed()
+
     @property
     def shape(self) -> Shape:
         """Of the padded table."""
-        rows, features = map(max, self.data.X.shape, self.room)
+        rows, features = map(max, self.data.X.shape, self.padded_to)
         return padded(rows), features
 
     def split(self, repeat: int, size: int) -> tuple[np.ndarray, np.ndarray]:
@@ -81,14 +86,14 @@ class Sampler:
         return train[:size], np.arange(self.test_rows) if own_test else test
 
     @functools.cached_property
-    def test_room(self) -> int:
+    def padded_test_rows(self) -> int:
         """For the test rows of any repeat. Whole groups make their number vary."""
         if self.data.group_ids is None:
-            return max(self.test_rows, self.room[2])
+            return max(self.test_rows, self.padded_to[2])
         # A user's noise sees the padding, which other repeats must then not change.
         if self.corrupt_test and self.test is None:
-            return max(self.room[2], len(self.data.y))
-        return max(self.room[2], *(len(self.split(repeat, 0)[1]) for repeat in self.repeats))
+            return max(self.padded_to[2], len(self.data.y))
+        return max(self.padded_to[2], *(len(self.split(repeat, 0)[1]) for repeat in self.repeats))
 
     def held_out(self, repeats: np.ndarray) -> np.ndarray:
         """How many of the data set's own rows each of these repeats tests on; NaN for none."""
@@ -111,16 +116,25 @@ class Sampler:
         return self.data.draw is None and noise.draws_by == "row" and noise.changes != "table"
 
     def shares_table(self, noise: Noise, size: int) -> bool:
-        """Whether the lanes train on the data set's own table, with mass on their training rows."""
+        """Whether the lanes train on the data set's own table, weighting their training rows."""
         return self.can_share_table(noise) and size > max(self.compact_rows, default=0)
 
     def lane_rows(self, noise: Noise, size: int) -> int:
-        """Narrow tables have room for the largest size, so that all sizes share compiled code."""
+        """Narrow tables are padded to the largest size, so that all sizes share compiled code."""
         if self.can_share_table(noise):
             return min(rows for rows in (*self.compact_rows, self.shape[0]) if rows >= size)
         if not noise.rowwise:
             return size
         return padded(self.largest_size if len(self.data.features) < OnePass.WIDEST else size)
+
+    def workload(self, noise: Noise, size: int, along_beta: bool = False) -> Workload:
+        return Workload(
+            rows=self.lane_rows(noise, size),
+            columns=self.shape[1] + 1,
+            table="shared" if self.shares_table(noise, size) else "own",
+            precision=self.precision,
+            along_beta=along_beta,
+        )
 
     def training_rows(self, noise: Noise, size: int, repeat: int) -> np.ndarray:
         """Their positions in the data set, in the order in which a lane holds them."""
@@ -147,9 +161,9 @@ class Sampler:
         train, test = self.scaler.standardised(lanes.train), lanes.test
         if self.data.draw is not None and self.test is None:
             design, labels = self._fresh_test_rows(tuple(repeats), device)
-            test = test._replace(design=design, labels=labels)
+            test = replace(test, design=design, labels=labels)
         assert isinstance(train.design, Scaled)
-        test = test._replace(design=test.design.scaled(train.design.centre, train.design.gain))
+        test = replace(test, design=test.design.scaled(train.design.centre, train.design.gain))
         return lanes._replace(train=train, test=test)
 
     @functools.cached_property
@@ -167,12 +181,12 @@ class Sampler:
     def _lane(self, noise: Noise, size: int, repeat: int, common: _Common) -> Lane:
         train_index, test_index = self.split(repeat, size)
         rows, shares = self.lane_rows(noise, size), self.shares_table(noise, size)
-        mass = np.zeros((1, rows), self.precision)
+        weights: Any = np.zeros((1, rows), self.precision)
         if shares:
-            mass[0, train_index] = 1
+            weights[0, train_index] = 1
             design, labels, truth = common.design, common.labels, common.truth
         else:
-            mass[0, : len(train_index)] = 1
+            weights[0, : len(train_index)] = 1
             train_index = self._in_lane_order(noise, train_index)
             design, labels, truth = self._own_rows("training rows", repeat, train_index, rows)
         # A noise's draws go by the data set's rows or by the training rows, whatever the layout.
@@ -180,24 +194,37 @@ class Sampler:
         draws = self._draws(noise, "noise", repeat, self.shape[0] if by_row else rows)
         if by_row and not shares:
             draws = draws[..., np.resize(train_index, rows)]
-        used: Any = Shared(np.int32(rows if shares else size))
-        seed, groups = splits.fit_seed(self.seed, repeat), self.groups(noise, size, repeat)
-        train = Batch(design, labels, cast(Array, mass), used, seed=seed, groups=groups)
+        train = Rows(
+            design=design,
+            labels=labels,
+            label_weights=weights,
+            classes=self.classes,
+            used=cast(Array, Shared(np.int32(rows if shares else size))),
+            groups=self.groups(noise, size, repeat),
+            seed=splits.fit_seed(self.seed, repeat),
+        )
         test_draws = None
         if self.corrupt_test:
-            test_draws = self._draws(noise, "test noise", repeat, self.test_room)
+            test_draws = self._draws(noise, "test noise", repeat, self.padded_test_rows)
         test = self._test_rows(test_index, common)
-        return Lane(train, test, truth, draws, test_draws, common.boundary)
+        return Lane(
+            train=train,
+            test=test,
+            truth=truth,
+            draws=draws,
+            test_draws=test_draws,
+            boundary=common.boundary,
+        )
 
-    def _test_rows(self, index: np.ndarray, common: _Common) -> Batch:
-        rows, room = common.test, self.test_room
+    def _test_rows(self, index: np.ndarray, common: _Common) -> Rows:
+        rows, size = common.test, self.padded_test_rows
         if self.test is not None or self.data.draw is not None:
             return rows
-        if self.data.group_ids is not None or any(self.room):
-            mass: Any = (np.arange(room) < len(index))[None, :].astype(self.precision)
-            rows, index = rows._replace(mass=mass), np.resize(index, room)
+        if self.data.group_ids is not None or any(self.padded_to):
+            weights = (np.arange(size) < len(index))[None, :].astype(self.precision)
+            rows, index = replace(rows, label_weights=weights), np.resize(index, size)
         design = Subset(common.design, index.astype(np.int32))
-        return rows._replace(design=design, labels=self._test_labels(self.data)[:, index])
+        return replace(rows, design=design, labels=self._test_labels(self.data)[:, index])
 
     def _test_labels(self, data: Dataset) -> Any:
         """Noise on the test rows starts from their given labels."""
@@ -218,7 +245,7 @@ class Sampler:
         return design, y[None, :].astype(self.precision), truth.astype(self.precision)
 
     def _draws(self, noise: Noise, purpose: str, repeat: int, rows: int) -> Any:
-        shape = noise.draw_shape(rows, len(self.data.features))
+        shape = noise.draw_shape(rows, len(self.data.features), self.classes)
         return splits.stream(self.seed, purpose, repeat).random(shape, np.float32).T
 
     @functools.cached_property
@@ -241,28 +268,33 @@ class Sampler:
     def _common_arrays(self, trained_on: bool) -> _Common:
         data, dtype, design = self.data, self.precision, self._table
         size, rows = design.table.shape
-        mass = self.test.mass if isinstance(self.test, Weighted) else np.ones(self.test_room)
-        test: Any = (
-            self.test and self.scaler.design(self.test.X, dtype),
-            self.test and self._test_labels(self.test),
-            mass[None, :].astype(dtype),
-            np.int32(self.test_room),
+        weights = (
+            self.test.mass if isinstance(self.test, Weighted) else np.ones(self.padded_test_rows)
         )
+        test: dict[str, Any] = {
+            "design": self.test and self.scaler.design(self.test.X, dtype),
+            "labels": self.test and self._test_labels(self.test),
+            "label_weights": weights[None, :].astype(dtype),
+        }
+        uses_pairs = trained_on and Workload(rows, size, "shared").factorises
         return _Common(
-            with_pairs(design) if trained_on and sweep_factorises(rows, size) else design,
-            np.resize(data.y, (1, rows)).astype(dtype),
-            np.resize(true_labels(data), rows).astype(dtype),
-            boundary_of(data, size, dtype),
-            Batch(*test),
+            design=with_pairs(design) if uses_pairs else design,
+            labels=np.resize(data.y, (1, rows)).astype(dtype),
+            truth=np.resize(true_labels(data), rows).astype(dtype),
+            boundary=self._known_boundary(size),
+            test=Rows(classes=self.classes, **test),
         )
 
+    def _known_boundary(self, size: int) -> np.ndarray:
+        """The data's own (coef, intercept) for each score, or else zeros."""
+        if self.data.boundary is None:
+            return np.zeros((*self.classes.score_shape, size), self.precision)
+        coef, intercept = self.data.boundary
+        return np.concatenate([coef, np.expand_dims(intercept, -1)], -1, dtype=self.precision)
 
-def boundary_of(data: Dataset, size: int, dtype: DTypeLike) -> np.ndarray:
-    """Its known (coef, intercept), a line for each of many classes; or zeros."""
-    if data.boundary is None:
-        return np.zeros((data.class_count, size) if data.class_count else size, dtype)
-    coef, intercept = data.boundary
-    return np.concatenate([coef, np.expand_dims(intercept, -1)], -1, dtype=dtype)
+
+def labels_of(data: Dataset) -> Labels:
+    return Labels.of(data.class_count, data.classes)
 
 
 def true_labels(data: Dataset) -> np.ndarray:

@@ -88,6 +88,19 @@ class Design:
 
 
 @pytree
+class Plain(Design):
+    """A table as a user gives it, for whatever reads its rows and takes no products."""
+
+    X: Array  # (rows, features)
+
+    def features(self) -> Array:
+        return self.X
+
+    def pick(self, rows: Pick) -> "Plain":
+        return Plain(rows(self.X, 0))
+
+
+@pytree
 class Scaled(Design):
     """x = (table - centre)·gain.
 
@@ -221,7 +234,7 @@ class _Wrapper(Design):
 class Signed(_Wrapper):
     """Each row's features times its sign, which is how Sy-De noise leaves the table shared."""
 
-    sign: Array  # (rows,)
+    sign: Array  # (rows,), in small integers
 
     def scores(self, coefficients: Array) -> Array:
         unsigned = self.inner.scores(coefficients * ~self.is_intercept)

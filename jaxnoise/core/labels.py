@@ -1,0 +1,176 @@
+"""The classes of a problem, and how its labels and scores are coded."""
+
+import dataclasses
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxnoise.core.types import EitherArray
+
+A = TypeVar("A", bound=EitherArray)
+
+
+@dataclass(frozen=True)
+class Labels:
+    """Two classes or K. All that differs between the two codings is a method here.
+
+    Arrays have the rows on their last axis. An instance is hashable, and compiled code takes it as
+    a constant. `names` are the user's own labels in order; they play no part in that code.
+    """
+
+    count: int
+    names: tuple[Hashable, ...] = dataclasses.field(default=(), compare=False, kw_only=True)
+
+    @staticmethod
+    def of(classes: int | None, names: Sequence[Hashable] = ()) -> "Labels":
+        """From the `classes` that public functions take: K, or None for labels that are ±1."""
+        if classes is None:
+            return Binary(names=tuple(names))
+        if not (isinstance(classes, int | np.integer) and classes >= 2):
+            hint = " For a Dataset, give its class_count." if isinstance(classes, tuple) else ""
+            raise ValueError(f"classes must be a count of 2 or more, not {classes!r}.{hint}")
+        return Multiclass(int(classes), names=tuple(names))
+
+    def unnamed(self) -> "Labels":
+        """For compiled code, which is shared between data sets and stored on disk."""
+        return dataclasses.replace(self, names=())
+
+    @property
+    def codes(self) -> np.ndarray:
+        """The label of each class, in order."""
+        raise NotImplementedError
+
+    @property
+    def codes_in_words(self) -> str:
+        raise NotImplementedError
+
+    @property
+    def score_shape(self) -> tuple[int, ...]:
+        """Of one row's scores, and so of a linear model's intercept."""
+        raise NotImplementedError
+
+    @property
+    def score_count(self) -> int:
+        return int(np.prod(self.score_shape))
+
+    @property
+    def score_names(self) -> list[str]:
+        """What follows a coefficient's name in a table, for each of a row's scores."""
+        raise NotImplementedError
+
+    def are_codes(self, y: EitherArray) -> EitherArray:
+        raise NotImplementedError
+
+    def index(self, y: A) -> A:
+        """Each label's position among the classes."""
+        return y.clip(0).astype(np.int32)  # type: ignore[return-value]
+
+    def one_hot(self, y: A) -> A:
+        """(classes, rows): whether each class is the row's label."""
+        return self.index(y)[None, :] == np.arange(self.count, dtype=np.int32)[:, None]  # type: ignore[return-value]
+
+    def predict(self, scores: Array) -> Array:
+        """The label that scores of shape (*score_shape, rows) give each row."""
+        raise NotImplementedError
+
+    def margins(self, scores: Array, y: Array) -> tuple[Array, Array]:
+        """The least and the most by which the score of each row's label leads another class's."""
+        raise NotImplementedError
+
+    def scores_from(self, outputs: Array) -> Array:
+        """From a network's outputs, (rows, outputs)."""
+        raise NotImplementedError
+
+    def by_class(self, scores: EitherArray) -> tuple[EitherArray, np.ndarray]:
+        """The scores as (..., lines, rows), and the class that each line ranks against the rest."""
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class Binary(Labels):
+    """Labels are -1 and +1, and a row has one score, which favours +1."""
+
+    count: int = 2
+
+    codes_in_words = "-1 and +1"
+    score_shape = ()
+
+    @property
+    def codes(self) -> np.ndarray:
+        return np.array([-1, 1])
+
+    @property
+    def score_names(self) -> list[str]:
+        return [""]
+
+    def are_codes(self, y: EitherArray) -> EitherArray:
+        return (y == 1) | (y == -1)
+
+    def predict(self, scores: Array) -> Array:
+        """A score of exactly 0 gives +1."""
+        return jnp.where(scores >= 0, 1, -1).astype(scores.dtype)
+
+    def margins(self, scores: Array, y: Array) -> tuple[Array, Array]:
+        return y * scores, y * scores
+
+    def scores_from(self, outputs: Array) -> Array:
+        """Two outputs count by their difference."""
+        if outputs.shape[1:] == (2,):
+            return outputs[:, 1] - outputs[:, 0]
+        return outputs[:, 0] if outputs.shape[1:] == (1,) else outputs
+
+    def by_class(self, scores: EitherArray) -> tuple[EitherArray, np.ndarray]:
+        return scores[..., None, :], np.array([1])
+
+
+@dataclass(frozen=True)
+class Multiclass(Labels):
+    """Labels are 0..K-1, and a row has a score for each class."""
+
+    @property
+    def codes(self) -> np.ndarray:
+        return np.arange(self.count)
+
+    @property
+    def codes_in_words(self) -> str:
+        return f"0 to {self.count - 1}"
+
+    @property
+    def score_shape(self) -> tuple[int, ...]:
+        return (self.count,)
+
+    @property
+    def score_names(self) -> list[str]:
+        return [f"[{name}]" for name in self.names]
+
+    def are_codes(self, y: EitherArray) -> EitherArray:
+        return (y >= 0) & (y < self.count) & (y == y.round())
+
+    def predict(self, scores: Array) -> Array:
+        """A tie goes to the first class."""
+        return scores.argmax(0)
+
+    def margins(self, scores: Array, y: Array) -> tuple[Array, Array]:
+        own = self.one_hot(y)
+        leads = jnp.where(own, scores, 0).sum(0, keepdims=True) - scores
+        return jnp.where(own, jnp.inf, leads).min(0), jnp.where(own, -jnp.inf, leads).max(0)
+
+    def scores_from(self, outputs: Array) -> Array:
+        return outputs.T
+
+    def by_class(self, scores: EitherArray) -> tuple[EitherArray, np.ndarray]:
+        return scores, self.codes
+
+
+BINARY = Binary()
+
+
+def two_classes_only(what: str, classes: Labels, remedy: str) -> ValueError:
+    return ValueError(
+        f"{what} is for two classes, not {classes.count}. {remedy}, or set one class against the "
+        "rest with `positive=`."
+    )

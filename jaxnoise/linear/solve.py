@@ -1,0 +1,127 @@
+"""The choice of a solver, and `solve`, which runs one and says how each fit ended."""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from jaxnoise.core.labels import BINARY
+from jaxnoise.core.user_function import UserFunction
+from jaxnoise.linear.class_blocks import ClassBlocks, ClassDiagonal
+from jaxnoise.linear.conditioning import lost_in_scaling
+from jaxnoise.linear.conjugate_gradients import ConjugateGradients, SharedPreconditioner
+from jaxnoise.linear.diagnosis import diagnose, overruled, trouble
+from jaxnoise.linear.least_squares import NormalEquations
+from jaxnoise.linear.optimizers import OptaxStepper
+from jaxnoise.linear.path import Iterative, Solution
+from jaxnoise.linear.problem import Problem
+from jaxnoise.linear.quasi_newton import QuasiNewton
+from jaxnoise.linear.schedule import Schedule, Stage, has_sharp_corner
+from jaxnoise.linear.status import Status, last_that_holds
+from jaxnoise.linear.steps import ContinuingTrustRegion, TrustRegion
+from jaxnoise.linear.systems import Direct, OnePass, Sampled, System
+from jaxnoise.models.corrected_losses import CorrectedSquared
+from jaxnoise.models.loss import Loss
+
+Solver = Iterative | NormalEquations
+
+MAX_STEPS, OPTIMIZER_MAX_STEPS = 200, 5000
+DIRECT_WORK = 5e8  # rows·columns², past which forming the curvature costs more than it saves
+
+
+@dataclass(frozen=True)
+class Workload:
+    """All that the choice of a solver depends on, beside the loss."""
+
+    rows: int
+    columns: int  # with the intercept's
+    # One fit `alone`; a batch of fits that have one `shared` table, or each their `own`; `folds` of
+    # one table, which are much alike; or a table whose columns are nearly `uncorrelated`.
+    table: Literal["alone", "shared", "own", "folds", "uncorrelated"]
+    precision: str = "float64"
+    along_beta: bool = False  # each β starts from the fit at the last
+
+    @property
+    def factorises(self) -> bool:
+        """Whether to form the curvature. Products with the table are cheaper in a batch."""
+        widest = 400 if self.table == "alone" else 160
+        return self.columns <= widest and self.rows * self.columns**2 <= DIRECT_WORK
+
+
+def needs_factorising(loss: Loss) -> bool:
+    """Whether its curvature is too uneven, or may be negative, for an iterative solve."""
+    return has_sharp_corner(loss) or isinstance(loss, CorrectedSquared)
+
+
+def solver_for(loss: Loss, work: Workload, optimizer: UserFunction | None = None) -> Solver:
+    system = _system_for(loss, work)
+    if optimizer is not None:
+        return Iterative(OptaxStepper(optimizer, system))
+    if isinstance(system, ClassBlocks):
+        return Iterative(QuasiNewton(system))
+    # In float32 the normal equations would lose half of too few digits.
+    in_closed_form = system.exact and work.precision == "float64" and work.table != "alone"
+    if isinstance(loss, CorrectedSquared) or (loss.quadratic and in_closed_form):
+        return NormalEquations()
+    continues = work.along_beta and loss.parameters.has_prior and system.curvature_is_dear
+    return Iterative(ContinuingTrustRegion(system) if continues else TrustRegion(system))
+
+
+def _system_for(loss: Loss, work: Workload) -> System:
+    if loss.classes != BINARY:
+        fit_in_memory = work.columns <= 520 and loss.classes.count * work.columns**2 <= 4e6
+        return ClassBlocks() if fit_in_memory and work.table != "uncorrelated" else ClassDiagonal()
+    if work.table == "own" and work.columns <= OnePass.WIDEST:
+        return OnePass()
+    if needs_factorising(loss):
+        return Direct()
+    if work.table == "uncorrelated":
+        return Direct() if work.columns <= 100 else ConjugateGradients()
+    # Only folds share a preconditioner. Under one, a fit's path depends on the rest of its batch.
+    if work.table == "folds":
+        # Kinks are passed more surely with a factorisation for each fit.
+        plain = loss.smooth and not loss.parameters.count
+        if work.columns <= (24 if plain else 100):
+            return Direct()
+        return SharedPreconditioner() if work.columns <= 1000 else ConjugateGradients()
+    if work.factorises:
+        return Direct()
+    is_tall = work.rows >= 4 * Sampled.ROWS_PER_COLUMN * work.columns
+    return Sampled() if is_tall else ConjugateGradients()
+
+
+class Solutions(NamedTuple):
+    packed: Array  # a `Solution` for each point of the grid
+    trouble: Array  # the status of them all, if the rows or the rates leave nothing to fit
+
+    def at(self, point: Array | int) -> Solution:
+        solution = Solution.unpack(_item(self.packed, point))
+        return solution._replace(status=overruled(solution.status, self.trouble))
+
+
+def solve(
+    problem: Problem, schedule: Schedule, solver: Solver, start: Array | None = None
+) -> Solutions:
+    """The minimiser at each point of the schedule's grid, with the steps since the point before."""
+    schedule = schedule._replace(stages=jnp.asarray(schedule.stages))
+    path = solver.path(problem, schedule, start)
+    steps = jnp.diff(jnp.cumsum(Solution.unpack(path).steps)[schedule.ends], prepend=0)
+
+    def diagnosed(point: tuple[Array, Array]) -> Array:
+        end, steps = point
+        solution = Solution.unpack(_item(path, end))
+        status, stage = solution.status, Stage.unpack(_item(schedule.stages, end))
+        if not solver.closed_form:
+            status = diagnose(problem, solution, stage)
+        lost = lost_in_scaling(problem.rows.smallest_scale, stage, problem.total_weight)
+        lost &= (status == Status.CONVERGED) | (status == Status.STEP_LIMIT)
+        status = last_that_holds(status, [(lost, Status.ILL_CONDITIONED)])
+        return solution._replace(steps=steps, status=status).packed()
+
+    return Solutions(jax.lax.map(diagnosed, (jnp.asarray(schedule.ends), steps)), trouble(problem))
+
+
+def _item(array: Array, index: Array | int) -> Array:
+    return jax.lax.dynamic_index_in_dim(array, index, keepdims=False, allow_negative_indices=False)
