@@ -29,12 +29,14 @@ from jaxnoise.data.named import NAMES, load_named, set_name
 from jaxnoise.data.named.real_noise import REAL_NOISE
 from jaxnoise.data.named.synthetic import SYNTHETIC
 from jaxnoise.data.scale import refuse_codes
+from jaxnoise.data.sheet import sheet_path, with_answers
 from jaxnoise.spec.kinds import Groups
 from jaxnoise.spec.reading import ReadOptions, check_keywords, checked
 
 Pair = tuple[Matrix, ArrayLike]  # (X, y)
 Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame | Pair | Dataset
 Group: TypeAlias = ColumnName | ArrayLike | Literal[False] | None
+CleanLabel: TypeAlias = ColumnName | os.PathLike[str] | ArrayLike | None
 
 
 def as_dataset(
@@ -42,7 +44,7 @@ def as_dataset(
     *,
     label: ColumnName | None = None,
     positive: Hashable = None,
-    clean_label: ColumnName | ArrayLike | None = None,
+    clean_label: CleanLabel = None,
     group: Group = None,
     **read_options: Unpack[ReadOptions],
 ) -> Dataset:
@@ -56,7 +58,8 @@ def as_dataset(
             The default is a named set's own choice, otherwise the later of two labels, sorted or
             in their declared order. Without it, more than two classes stay apart.
         clean_label: A second column that holds the true labels; with (X, y), an array of them.
-            A missing one means that the row was not checked.
+            A missing one means that the row was not checked. Or the path of a sheet that
+            `audit(sample=)` wrote and someone filled in, as CSV or Excel.
         group: A column that tells which rows belong together, such as a patient's id, or an array
             with a value for each row. It is never a feature. By default the groups are found from
             repeated ids, copies of rows and neighbours in time. False splits row by row.
@@ -70,6 +73,10 @@ def as_dataset(
     """
     check_keywords(read_options, as_dataset)
     options, group = checked(read_options), Groups().check("`group`", group)
+    if sheet := sheet_path(clean_label):
+        unchecked = as_dataset(data, label=label, positive=positive, group=group, **options)
+        return with_answers(unchecked, sheet)
+    assert not isinstance(clean_label, os.PathLike)
     if isinstance(data, Dataset):
         return _regrouped(_with_positive(data, positive), group)
     if name := set_name(data):
