@@ -10,6 +10,8 @@ from jaxnoise.migrations.released import answer_to_old_names
 
 if TYPE_CHECKING:
     from jaxnoise import datasets, models, noise, plot
+    from jaxnoise.deploy.model import load_model
+    from jaxnoise.deploy.training import fit_table
     from jaxnoise.estimator import NoiseClassifier
     from jaxnoise.exact.population import Population
     from jaxnoise.exact.risk import risk
@@ -47,8 +49,10 @@ __all__ = [
     "estimate_noise",
     "excess_map",
     "fit",
+    "fit_table",
     "forecast",
     "latex_table",
+    "load_model",
     "models",
     "noise",
     "plot",
@@ -77,8 +81,10 @@ _HOMES = {
     "estimate_noise": "studies.estimate",
     "excess_map": "exact.verdicts.rates",
     "fit": "linear.fit",
+    "fit_table": "deploy.training",
     "forecast": "studies.forecast",
     "latex_table": "stats",
+    "load_model": "deploy.model",
     "ranking": "stats",
     "risk": "exact.risk",
     "risk_surface": "exact.surface",

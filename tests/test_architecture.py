@@ -25,6 +25,7 @@ ALLOWED = {
     "engine": PURE | {"linear", "data", "estimator", "networks"},
     "stats": {"core", "data"},
     "studies": PURE | {"linear", "exact", "data", "engine", "runs", "spec", "stats"},
+    "deploy": PURE | {"linear", "data", "engine", "runs", "spec", "studies"},
     "plot": PURE | {"linear", "exact", "data", "runs", "stats"},
 }
 

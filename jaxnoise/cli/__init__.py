@@ -12,7 +12,7 @@ from typing import Annotated
 import typer
 
 from jaxnoise import __version__
-from jaxnoise.cli import audit, datasets, studies, surface, verdict
+from jaxnoise.cli import audit, datasets, deploy, studies, surface, verdict
 from jaxnoise.cli.messages import PlainErrors, SectionedHelp
 
 app = typer.Typer(
@@ -31,6 +31,8 @@ for command in (
     surface.surface,
     verdict.verdict,
     audit.audit,
+    deploy.fit,
+    deploy.predict,
     datasets.datasets,
 ):
     first_line = (command.__doc__ or "").partition("\n")[0]  # or the list cuts it short

@@ -8,7 +8,7 @@ import typer
 from jaxnoise.cli.messages import as_flags
 from jaxnoise.data import Dataset, as_dataset, as_test_set
 from jaxnoise.data.named import set_name
-from jaxnoise.spec.studies import CompareSpec, SweepSpec
+from jaxnoise.spec.studies import CompareSpec, FitSpec, StudySpec, SweepSpec
 from jaxnoise.studies.planning import as_sources
 from jaxnoise.studies.populations import as_sweep_data, is_population
 
@@ -27,6 +27,12 @@ def with_compare_data(options: dict[str, Any]) -> dict[str, Any]:
     """A comparison's keywords, with its data read."""
     spec = CompareSpec(**options)
     return options | {"data": [_read(source, spec) for source in as_sources(spec.data)]}
+
+
+def with_fit_data(options: dict[str, Any]) -> dict[str, Any]:
+    """The keywords of `fit_table`, with its data read."""
+    spec = FitSpec(**options)
+    return options | {"data": _read(spec.data, spec)}
 
 
 def with_sweep_data(options: dict[str, Any]) -> dict[str, Any]:
@@ -49,7 +55,7 @@ def with_sweep_data(options: dict[str, Any]) -> dict[str, Any]:
     return options | {"data": data, "test": _announced(test, spec.test, "Test set ")}
 
 
-def _read(source: str, spec: SweepSpec | CompareSpec) -> str | Dataset:
+def _read(source: str, spec: StudySpec) -> str | Dataset:
     return _announced(as_dataset(source, **spec.reading), source, "")
 
 

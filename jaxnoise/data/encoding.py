@@ -1,5 +1,6 @@
 """From a table to a data set: choose the rows and columns, then turn them into numbers."""
 
+import warnings
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
 
@@ -115,11 +116,7 @@ def from_table(
 def table_like(table: Table, labels: np.ndarray | None, codebook: Codebook) -> Dataset:
     """Encode a test table as `codebook` did the training table. Nothing is learnt from it."""
     _check_size(table)
-    table = replace(table, options=codebook.options)
-    if table.sparse:
-        absent = [column.name for column in codebook.columns if not table.matches(column.name)]
-        frame = table.frame.reindex(columns=[*table.frame.columns, *absent], fill_value=0.0)
-        table = replace(table, frame=frame)
+    table = _with_unwritten_zeros(replace(table, options=codebook.options), codebook.columns)
     if labels is None:
         if codebook.label is None:
             raise ValueError("The training data came as (X, y), so give the test set as (X, y).")
@@ -131,8 +128,70 @@ def table_like(table: Table, labels: np.ndarray | None, codebook: Codebook) -> D
     columns = typed(table, plans, numeric=plans.keys() - text, text=text)
     not_imputed = {j: columns[j] for j, column in plans.items() if column.fill is None}
     rows = screening.usable_rows(table, not_imputed, labels, {})
-    X = _matrix(table, plans, {j: values[rows] for j, values in columns.items()}, rows)
+    columns = {j: values[rows] for j, values in columns.items()}
+    for j, new in _unseen(plans, columns).items():
+        cell = table.cell(rows[new[0]], j)
+        if plans[j].width == 1:
+            raise ValueError(f"{cell} is not in the training data's {listing(plans[j].levels)}.")
+        table.notes.append(f"{cell} is not in the training data; it sets no one-hot feature.")
+    X = _matrix(table, plans, columns, rows)
     return _dataset(table, X, codebook.classes.coded(labels[rows], "The test set"), codebook, rows)
+
+
+def features_like(table: Table, coding: Sequence[Column]) -> np.ndarray:
+    """Every row of a table that needs no labels, coded as the training table's columns were.
+
+    Each column must have its `fill`. A category that is new counts as none of the known ones.
+    """
+    _check_size(table)
+    table = _with_unwritten_zeros(table, coding)
+    if absent := absent_columns(table, coding):
+        raise ValueError(
+            f"{table.name} lacks {count(len(absent), 'column')} that the model was fitted on: "
+            f"{listing(absent)}. Its columns: {listing(table.names)}."
+        )
+    plans = {_training_column(table, column.name): column for column in coding}
+    for j, column in plans.items():
+        if len(alike := table.matches(column.name)) > 1 and not plans.keys() >= set(alike):
+            raise ValueError(
+                f"{table.name} has {len(alike)} columns named {quote(table.names[j])}. Rename one."
+            )
+    text = {j: column.levels for j, column in plans.items() if column.is_text}
+    categorical = [j for j, column in plans.items() if column.levels]
+    columns = typed(table, plans, lenient=categorical, numeric=plans.keys() - text, text=text)
+    for j, new in _unseen(plans, columns).items():
+        warnings.warn(
+            f"{table.cell(new[0], j)} is not among the training data's "
+            f"{listing(plans[j].levels, 4)}. A new value, as in {count(len(new), 'row')} of this "
+            "column, counts as none of them.",
+            stacklevel=3,
+        )
+    return _matrix(table, plans, columns, np.arange(len(table.frame)))
+
+
+def absent_columns(table: Table, coding: Sequence[Column]) -> list[str]:
+    """The names that a table lacks. One column cannot serve two that differ by letter case."""
+    taken = {table.names.index(one.name) for one in coding if one.name in table.names}
+    others = (one.name for one in coding if one.name not in table.names)
+    return [name for name in others if not set(table.matches(name)) - taken]
+
+
+def _with_unwritten_zeros(table: Table, coding: Sequence[Column]) -> Table:
+    """A sparse file need not mention a column that is all zeros."""
+    if not table.sparse:
+        return table
+    names = [*table.frame.columns, *absent_columns(table, coding)]
+    return replace(table, frame=table.frame.reindex(columns=names, fill_value=0.0))
+
+
+def _unseen(plans: dict[int, Column], columns: Columns) -> dict[int, np.ndarray]:
+    """For each column that has values outside its levels, their rows."""
+    unseen = {}
+    for j in (j for j, plan in plans.items() if plan.levels):
+        present = np.flatnonzero(~pd.isna(columns[j]))
+        if len(new := present[plans[j].codes(columns[j][present]) < 0]):
+            unseen[j] = new
+    return unseen
 
 
 def _dataset(
@@ -250,20 +309,16 @@ def _matrix(
     for (j, plan), start in zip(plans.items(), starts, strict=True):
         values = columns[j]
         if plan.fill is not None and (gaps := pd.isna(values)).any():
-            values = values.copy()
+            values = values.astype(object if isinstance(plan.fill, str) else values.dtype)
             values[gaps] = plan.fill
             imputed[plan.name] = gaps.sum()
         if not plan.levels:
             numbers[start] = values
             continue
         codes = plan.codes(values)
-        if (new := codes < 0).any():
-            cell = table.cell(rows[new.argmax()], j)
-            if plan.width == 1:
-                raise ValueError(f"{cell} is not in the training data's {listing(plan.levels)}.")
-            table.notes.append(f"{cell} is not in the training data; it sets no one-hot feature.")
+        new = codes < 0
         if plan.width == 1:
-            numbers[start] = (2 * codes - 1).astype(np.int8)
+            numbers[start] = np.where(new, 0, 2 * codes - 1).astype(np.int8)
         else:
             X[~new, start + codes[~new]] = 1.0
     for top in range(0, len(X), _BLOCK_ROWS):

@@ -69,6 +69,16 @@ def refuse_codes(X: np.ndarray, place: Callable[[int, int], str], remedy: str) -
             )
 
 
+def codes_beyond(X: np.ndarray, low: np.ndarray, high: np.ndarray) -> Iterator[tuple[int, int]]:
+    """The row and the column of cells such as 999999 that lie far outside a known range.
+
+    New rows may be too few to show a range of their own.
+    """
+    gap = _CODE_GAP * (high - low)
+    far = (low - gap > X) | (high + gap < X)
+    return ((int(i), int(j)) for i, j in np.argwhere(far) if _is_usual_code(X[i, j]))
+
+
 def _codes(column: np.ndarray) -> np.ndarray:
     """Which cells are codes."""
     distinct = np.unique(column)

@@ -1,6 +1,7 @@
 """Cross-validation. A fold is a lane whose held-out rows have no weight, and are scored."""
 
 import math
+from collections.abc import Callable
 from operator import itemgetter
 from typing import Any, NamedTuple
 
@@ -109,15 +110,10 @@ def workload_of_folds(data: Dataset, precision: str) -> Workload:
     return Workload(len(data.y), len(data.features) + 1, "folds", precision, along_beta=True)
 
 
-def cross_validate(
-    learner: Learner,
-    data: Dataset,
-    folds: Folds,
-    shape: FoldShape,
-    metrics: tuple[str, ...],
-    device: jax.Device,
-) -> Outcome:
-    """The learner's whole grid on each fold, which is standardised on the rows that it keeps."""
+def splitter(
+    learner: Learner, data: Dataset, shape: FoldShape, device: jax.Device
+) -> tuple[Callable[[Folds], Split], Scaler]:
+    """What turns folds into lanes, each standardised on the rows that it keeps; and its scaler."""
     dtype, work = shape.precision, workload_of_folds(data, shape.precision)
     scaler = Scaler.of(data.X, ~data.binary, shape.features)
     design = scaler.design(data.X, dtype, shape.rows)
@@ -143,6 +139,21 @@ def cross_validate(
         scored = replace(train, labels=np.where(batch.trusted[:, None, None], truth, given))
         whole = Split(train, (), no_noise(train), Shared(truth[0]))  # type: ignore[arg-type]
         return fold(whole, kept, held, Test(scored), shape.held_rows)
+
+    return split_of, scaler
+
+
+def cross_validate(
+    learner: Learner,
+    data: Dataset,
+    folds: Folds,
+    shape: FoldShape,
+    metrics: tuple[str, ...],
+    device: jax.Device,
+) -> Outcome:
+    """The learner's whole grid on each fold."""
+    split_of, _ = splitter(learner, data, shape, device)
+    work = workload_of_folds(data, shape.precision)
 
     # Rough fits go together, since a batch waits for its slowest fit.
     count, order, outcomes = len(folds.kept), np.argsort(folds.rough, kind="stable"), []

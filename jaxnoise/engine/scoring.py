@@ -38,6 +38,9 @@ class Fitted(NamedTuple):
     steps: Array
     status: Array
     coefficients: Array | None = None
+    # The score as dense layers, each of "weights", (outputs, inputs), and "bias". Asking for the
+    # metric `layers` puts them in the outcome. A user's own network has its own form.
+    layers: PyTree = ()
 
     def report(self) -> dict[str, Array]:
         """What a table says of it. The last two entries are vectors, and the rest numbers."""
@@ -147,10 +150,11 @@ def _score(
             trained = _predicted(predictor.loss, fitted, training[0], rates, ())
             numbers |= metrics.on_training_rows(trained, training[1])
         numbers |= fitted.report()
+        for k, layer in enumerate(fitted.layers if "layers" in wanted else ()):
+            numbers |= {f"{name}_{k}": array for name, array in layer.items()}
         shapes.update({name: jnp.shape(value) for name, value in numbers.items()})
-        return jnp.hstack(list(numbers.values()), dtype=test.dtype), jnp.asarray(
-            prediction.ranking[..., ranked]
-        )
+        flat = jnp.hstack([jnp.ravel(value) for value in numbers.values()], dtype=test.dtype)
+        return flat, jnp.asarray(prediction.ranking[..., ranked])
 
     values, ranking = at_each_point(score, count, size)
     return _Numbers(values, ranking, test.y[ranked], test.weights[ranked], tuple(shapes.items()))
@@ -176,7 +180,8 @@ def scored(
 def _outcome(numbers: _Numbers, train: Rows, request: Request, count: int) -> Outcome:
     values, first, outcome = np.asarray(numbers.values)[: request.lanes, ..., :count, :], 0, {}
     for name, shape in numbers.shapes:
-        outcome[name] = values[..., first : first + shape[0]] if shape else values[..., first]
+        entries = values[..., first : first + math.prod(shape)]
+        outcome[name] = entries.reshape(*values.shape[:-1], *shape)
         first += math.prod(shape)
     outcome |= {name: outcome[name].astype(int) for name in ("status", "steps")}
     if "auc" in request.metrics:
@@ -189,6 +194,6 @@ def _outcome(numbers: _Numbers, train: Rows, request: Request, count: int) -> Ou
     failed = ~np.isfinite(outcome["objective"])
     for status in NO_SCORE:
         failed |= outcome["status"] == status
-    for name in set(request.metrics) - {"one_class"} if failed.any() else ():
+    for name in set(request.metrics) - {"one_class", "layers"} if failed.any() else ():
         outcome[name] = np.where(failed, np.nan, outcome[name])
     return outcome

@@ -24,6 +24,8 @@ RECORDS = {
     "codebook": "data.codebook:Codebook",
     "column": "data.codebook:Column",
     "classes": "data.labels:Classes",
+    "table model": "deploy.model:TableModel",
+    "dense score": "deploy.scores:DenseScore",
     "population": "exact.population:Population",
     "sample": "exact.population:Sample",
     "verdict": "exact.verdicts.verdict:Verdict",

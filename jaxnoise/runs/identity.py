@@ -19,7 +19,6 @@ import numpy as np
 import pandas as pd
 
 from jaxnoise.core.storing import Storable
-from jaxnoise.core.user_function import with_digests
 from jaxnoise.migrations.pickles import stored
 
 _MAX_DEPTH = 40
@@ -59,6 +58,8 @@ def digest(thing: object) -> str:
 
 def traces(code: Mapping[str, Sequence[object]]) -> dict[str, list[str]]:
     """A digest of what each item of a plan's `code` computes; empty where tracing cannot tell."""
+    from jaxnoise.core.user_function import with_digests  # an output folder alone needs no JAX
+
     found = {
         key: ["" if known is None else digest(known) for known in map(with_digests, items)]
         for key, items in code.items()

@@ -18,8 +18,8 @@ from jaxnoise.runs.record import FORMAT, check_format
 LEDGER = ".jaxnoise-ledger"
 
 # What a file is part of: a sweep, forecast or comparison; such a run's work in progress; an audit;
-# a surface or verdict; or nothing but itself.
-Kind = Literal["run", "chunk", "audit", "exact", "single"]
+# a surface or verdict; a saved model; or nothing but itself.
+Kind = Literal["run", "chunk", "audit", "exact", "model", "single"]
 
 
 @dataclass(frozen=True, kw_only=True)

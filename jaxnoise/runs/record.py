@@ -11,11 +11,9 @@ import numpy as np
 import pandas as pd
 
 import jaxnoise
-from jaxnoise import noise as noises
 from jaxnoise.data.cells import plain
 from jaxnoise.data.loading import is_pair
 from jaxnoise.data.named.populations import is_name
-from jaxnoise.noise.base import Noise
 from jaxnoise.runs.identity import digest, qualified_name
 from jaxnoise.spec import kinds
 from jaxnoise.spec.reading import Cells, Columns
@@ -99,6 +97,10 @@ def plain_text(thing: object) -> str:
 
 def _noise_text(thing: object) -> str | None:
     """The text of a noise object, if that text builds the same noise again."""
+    # Only here, since an output folder alone needs no JAX.
+    from jaxnoise import noise as noises
+    from jaxnoise.noise.base import Noise
+
     if not isinstance(thing, Noise):
         return None
     try:

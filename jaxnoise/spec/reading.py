@@ -97,6 +97,12 @@ READ_OPTIONS: Mapping[str, Setting[Any]] = {
     name: hint.__metadata__[0]
     for name, hint in get_type_hints(ReadOptions, include_extras=True).items()
 }
+# Those that say what a file's cells hold, and not how a model is to use them.
+CELL_OPTIONS: Mapping[str, Setting[Any]] = {
+    name: option
+    for name, option in READ_OPTIONS.items()
+    if name not in ("missing", "drop", "keep", "categorical", "classes")
+}
 
 
 def check_keywords(given: Iterable[str], function: Callable[..., object]) -> None:

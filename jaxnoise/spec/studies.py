@@ -479,6 +479,56 @@ class CompareSpec(StudySpec):
         return super().keywords | {"metrics": metrics}
 
 
+class FitSpec(StudySpec):
+    """The settings of one model that is fitted to a whole table, to be kept."""
+
+    data = SweepSpec.data.but(
+        kind=kinds.Source(),
+        help="A file or a named set.",
+        doc="a name, a path, a DataFrame with `label`, or a pair (X, y).",
+    )
+    model = Setting[Any](
+        kinds.NameOrObject(),
+        default=None,
+        section=Section.FIT,
+        help="Such as hinge, rbf, mlp:hidden=32 or forward-logistic:pos=0.3,neg=0.1. Default: "
+        "checked-logistic if some rows are checked, else logistic.",
+        doc="a name, a loss of your own, `jn.models.mlp()` or `jn.models.rbf()`. The default is "
+        "`checked-logistic` if some rows are checked, and else `logistic`.",
+        metavar="NAME",
+    )
+    model_grid = SweepSpec.model_grid.but(
+        section=Section.FIT,
+        help="Values to try for the model's options, such as width=0.5/1/2. Repeatable.",
+        doc='values to try for the model\'s options, such as `{"width": [0.5, 1, 2]}`.',
+    )
+    tune_by = SweepSpec.tune_by.but(
+        section=Section.FIT,
+        help="accuracy, balanced-accuracy, auc, log-loss, own-loss or corrected-accuracy. "
+        "Default: log-loss for a plain likelihood such as logistic, else as in a sweep.",
+        doc="as in `sweep`, but a plain likelihood such as `logistic` goes by `log-loss`, so that "
+        "its probabilities can be used.",
+    )
+    alpha = CompareSpec.alpha.but(section=Section.FIT)
+    beta = CompareSpec.beta.but(section=Section.FIT, doc="the grid of β.")
+    max_steps = SweepSpec.max_steps
+    seed = SweepSpec.seed.but(
+        help="Fixes the folds, and a network's or a kernel's draws. Default: 0.",
+        doc="fixes the folds, and a network's or a kernel's draws.",
+    )
+    label = SweepSpec.label
+    positive = SweepSpec.positive
+    clean_label = SweepSpec.clean_label.but(
+        help="The true labels of the rows that were checked.",
+        doc="the true labels of the rows that were checked, as in `jn.datasets.load`.",
+    )
+    group = SweepSpec.group
+
+    def __init__(self, **given: object) -> None:
+        super().__init__(**given)
+        kinds.check_points("`alpha` x `beta`", [self.alpha, self.beta])
+
+
 class RunOptions(Settings):
     """Where and how a study runs. A spec may come from someone else, so it cannot set these."""
 
@@ -513,6 +563,18 @@ class RunOptions(Settings):
         section=Section.RUN,
         help="Show a progress bar. Default: on a terminal.",
         doc="show a progress bar; by default, for long work on a terminal.",
+    )
+
+
+class SaveOptions(Settings):
+    """Where a fitted model goes."""
+
+    out = RunOptions.out.but(
+        help="A folder to save the model in.", doc="a folder to save the model in."
+    )
+    overwrite = RunOptions.overwrite.but(
+        help="Replace a different model that --out holds.",
+        doc="replace a different model that `out` holds.",
     )
 
 

@@ -4,12 +4,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from jaxnoise.linear.design import Scaled
+from jaxnoise.linear.objective import Coordinates, Objective
 from scipy import special
 
 import jaxnoise as jn
 from jaxnoise import Status
-from jaxnoise.linear.design import Scaled
-from jaxnoise.linear.objective import Coordinates, Objective
 from tests import reference
 
 pytestmark = pytest.mark.usefixtures("x64")

@@ -1,12 +1,12 @@
 import jax
 import numpy as np
 import pytest
+from jaxnoise.models.classes import for_classes
+from jaxnoise.models.softmax import Softmax
 
 import jaxnoise as jn
 from jaxnoise.engine.learners.base import Fitting
 from jaxnoise.engine.learners.named import as_candidates
-from jaxnoise.models.classes import for_classes
-from jaxnoise.models.softmax import Softmax
 from tests import reference_classes as reference
 from tests.reference_classes import NINE, T
 

@@ -69,7 +69,8 @@ def arrange(
             )
         grid[position] = row[:width]
     frame = pd.DataFrame(grid, columns=names, dtype=object, copy=False)
-    return Table(name, frame, np.array([line for line, _ in body]), notes)
+    numbers = np.array([line for line, _ in body])
+    return Table(name, frame, numbers, notes, has_header=header_at is not None)
 
 
 def usual_length(rows: list[list[str]]) -> int:
@@ -201,7 +202,14 @@ def _is_footer(body: list[Line], width: int) -> bool:
     remark = len(filled) == 1 and j == 0 and _is_word(first) and (width > 2 or len(row) < width)
     if not remark and not _TOTAL.fullmatch(first.casefold()):
         return False
+    if len(row) >= width and _are_numbered_alike(row[0], body[-2][1][0]):
+        return False  # a row that holds its id alone
     return not any(other[j : j + 1] == [row[j]] for _, other in body[-_SAMPLE_ROWS:-1])
+
+
+def _are_numbered_alike(first: str, second: str) -> bool:
+    """Whether two cells differ only in their digits, as A-9 and A-10 do."""
+    return re.sub(r"\d+", "0", first) == re.sub(r"\d+", "0", second)
 
 
 def _is_word(text: str) -> bool:

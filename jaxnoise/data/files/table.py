@@ -26,6 +26,7 @@ class Table:
     leaks: list[str] = field(default_factory=list)  # those notes that say scores may mislead
     options: ReadOptions = field(default_factory=ReadOptions)
     separator: str | None = None
+    has_header: bool = True  # or else its columns' names are made up
     # What the file's format declares, beyond the columns' types:
     label: int | None = None
     weights: np.ndarray | None = None  # of the rows

@@ -49,9 +49,11 @@ class KernelPredictor(LinearPredictor):
 
     def at(self, fits: KernelFits, point: Array) -> Fitted:  # type: ignore[override]
         linear = super().at(fits.linear, point)
+        angles = {"weights": fits.frequencies.T, "bias": jnp.zeros_like(fits.frequencies[0])}
         return linear._replace(
             scores=lambda rows: linear.scores(on_random_features(rows, fits.frequencies)),
             coefficients=None,
+            layers=[angles, *linear.layers],
         )
 
 

@@ -58,6 +58,7 @@ class LinearPredictor:
     def at(self, fits: Solutions, point: Array) -> Fitted:
         solution = fits.at(point)
         count = len(solution.theta) - self.loss.parameters.count
+        by_score = solution.theta[:count].reshape(self.loss.classes.score_count, -1)
         return Fitted(
             scores=lambda rows: linear_scores(rows, solution.theta[:count]),
             params=self.loss.parameters.constrain(solution.theta[count:]),
@@ -65,6 +66,7 @@ class LinearPredictor:
             steps=solution.steps,
             status=solution.status,
             coefficients=solution.theta[:count],
+            layers=[{"weights": by_score[:, :-1], "bias": by_score[:, -1]}],
         )
 
 

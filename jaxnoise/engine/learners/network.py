@@ -36,7 +36,8 @@ class NetworkPredictor:
             X = rows.X.astype(jnp.float32)
             return scores_of(self.layers, fits.weights, X, rows.classes).astype(rows.dtype)
 
-        return Fitted(scores, fits.params, fits.objective, fits.steps, fits.status)
+        ended = fits.params, fits.objective, fits.steps, fits.status
+        return Fitted(scores, *ended, layers=fits.weights)
 
 
 @lanewise
