@@ -102,7 +102,8 @@ class UserFunction(Storable):
         check_single(**values)
         for name, value in values.items():
             check_range(name, value, -np.inf)
-        return replace(self, options=self.options | values)
+        typed = {name: _like(self.defaults.get(name), value) for name, value in values.items()}
+        return replace(self, options=self.options | typed)
 
     def fingerprinted(self, probe: Probe) -> "UserFunction":
         """For compiled code. Take it as each call starts, to see the code as it then stands."""
@@ -121,8 +122,8 @@ class UserFunction(Storable):
         try:
             jax.eval_shape(probe, free)
         except Exception:  # if it fails on plain numbers too, that is the error to show
-            fixed = {key: _like(defaults[key], value) for key, value in self.options.items()}
-            return UserFunction.of(functools.partial(self._callable, **fixed), self.arguments)
+            fixed = functools.partial(self._callable, **self.options)
+            return UserFunction.of(fixed, self.arguments)
         return free
 
     def digest(self) -> str | None:
@@ -137,7 +138,7 @@ def required_arguments(function: Callable[..., object]) -> int:
     return sum(p.default is p.empty and p.kind <= p.POSITIONAL_OR_KEYWORD for p in parameters)
 
 
-def _like(default: float, value: Scalar) -> Scalar:
+def _like(default: float | None, value: Scalar) -> Scalar:
     """A whole number as an int, where the option's default is one."""
     is_whole = isinstance(default, Integral) and isinstance(value, float) and value.is_integer()
     return int(value) if is_whole else value

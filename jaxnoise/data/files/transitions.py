@@ -21,8 +21,10 @@ def read_transition(path: str | os.PathLike[str]) -> pd.DataFrame:
         if (gaps := pd.isna(values)).any():
             raise ValueError(f"{table.cell(int(gaps.argmax()), j)} should be a probability.")
     matrix = np.array(list(columns.values()), float).T.reshape(len(table.frame), len(wanted))
-    index = None if naming is None else _texts(table, naming)
-    return pd.DataFrame(matrix, index, [table.names[j] for j in wanted])
+    names = [table.names[j] for j in wanted]
+    # Rows without names follow the header. Numbered from 0, they would be taken for those classes.
+    unnamed = names if len(matrix) == len(names) else None
+    return pd.DataFrame(matrix, unnamed if naming is None else _texts(table, naming), names)
 
 
 def _naming_column(table: Table) -> int | None:
