@@ -1,9 +1,24 @@
 import os
+import tempfile
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
 
 os.environ.setdefault("MPLBACKEND", "Agg")
+
+# Nearly all of the tests' time is compiling. Workers and subprocesses inherit one folder of
+# compiled code, which is not the user's own. Set the variable to keep a folder between runs.
+if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
+    COMPILED = tempfile.TemporaryDirectory(prefix="jaxnoise-tests-")
+    os.environ["JAX_COMPILATION_CACHE_DIR"] = COMPILED.name
+os.environ.setdefault("JAX_ENABLE_COMPILATION_CACHE", "0")  # JAX's own would store it all twice
+
+# What a test compiles for itself runs about once, and these more than halve the time to compile it.
+# The package's programs have options of their own. An XLA that lacks the flag would abort.
+os.environ.setdefault("JAX_DISABLE_MOST_OPTIMIZATIONS", "1")
+if version("jaxlib").startswith("0.10."):
+    os.environ.setdefault("XLA_FLAGS", "--xla_cpu_use_fusion_emitters=false")
 
 DATA = Path(
     os.environ.get("JAXNOISE_DATA") or Path(__file__).parents[1] / "../shared/data"

@@ -5,6 +5,7 @@ import functools
 
 import jax
 import numpy as np
+import pytest
 from scipy import optimize, special
 from sklearn.datasets import load_breast_cancer
 
@@ -72,9 +73,21 @@ def cancer():
     return (X - X.mean(0)) / X.std(0), 1.0 - 2 * y
 
 
+def mixed_cancer():
+    """The same, shifted, scaled and with binary columns, so that scaling mistakes show."""
+    Z, y = cancer()
+    return np.column_stack([Z[:, :4] * [1, 100, 0.01, 1] + [5, -300, 1, 0], np.sign(Z[:, 4:])]), y
+
+
+def bits():
+    """Twenty ±1 columns for the same labels."""
+    rng, (_, y) = np.random.default_rng(0), cancer()
+    return np.sign(rng.normal(size=(len(y), 20)) + 0.5 * y[:, None] * rng.random(20)), y
+
+
 @contextlib.contextmanager
 def compilations():
-    """The names of the programs that XLA compiles meanwhile."""
+    """The names of the programs that XLA compiles meanwhile. None is read from the disk."""
     names, listening = [], [True]
 
     def listen(event, duration, fun_name="", **_):
@@ -82,5 +95,7 @@ def compilations():
             names.append(fun_name)
 
     jax.monitoring.register_event_duration_secs_listener(listen)
-    yield names
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("JAXNOISE_NO_CACHE", "1")
+        yield names
     listening.clear()

@@ -1,4 +1,4 @@
-"""The losses for K classes in NumPy, written from their formulas. Scores are (rows, K)."""
+"""Losses in NumPy, from their formulas. Labels are 0..K-1, and scores (rows, K) or (rows, 1)."""
 
 import functools
 
@@ -13,8 +13,24 @@ NINE = (
 )
 
 
+def class_scores(scores):
+    """The one score s of two classes stands for (-s/2, s/2)."""
+    scores = np.reshape(scores, (len(scores), -1))
+    return np.hstack([-scores, scores]) / 2 if scores.shape[1] == 1 else scores
+
+
+def matrix_in(rates):
+    """From a fit's `params` or a model's `options`."""
+    if "transition" in rates:
+        return np.asarray(rates["transition"])
+    return np.array([[1 - rates["neg"], rates["neg"]], [rates["pos"], 1 - rates["pos"]]])
+
+
 def loss(name, scores, y, transition=T, **options):
     """It takes complex scores, so that a derivative needs no difference."""
+    if name == "squared" and scores.shape[1] == 1:
+        return (scores[:, 0] - (2 * y - 1)) ** 2
+    scores = class_scores(scores)
     shifted = scores - scores.real.max(1, keepdims=True)
     logs = shifted - np.log(np.exp(shifted).sum(1, keepdims=True))
     hot, own = np.eye(scores.shape[1])[y], logs[np.arange(len(y)), y]
@@ -62,12 +78,9 @@ def left_to_gain(function, theta):
     return gains.sum() / abs(function(theta))
 
 
-@functools.cache
 def iris():
-    """In centimetres, with its true labels and with labels observed through T."""
-    X, y = load_iris(return_X_y=True)
-    draws = np.random.default_rng(0).random((len(y), 1))
-    return X, y, (draws > T[y].cumsum(1)).sum(1)
+    """In centimetres."""
+    return load_iris(return_X_y=True)
 
 
 softmax = functools.partial(special.softmax, axis=1)

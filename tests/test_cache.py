@@ -1,5 +1,6 @@
 """Compiled code on disk, as real processes meet it."""
 
+import gc
 import json
 import os
 import shutil
@@ -8,13 +9,22 @@ import sys
 import textwrap
 from pathlib import Path
 
+import jax
 import pytest
 
-import jaxnoise
-from jaxnoise.core import cache
+import jaxnoise as jn
+from jaxnoise.core import cache, compiling
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="moves the cache by XDG_CACHE_HOME")
 
+# These processes compile as a user's do, without what conftest.py sets.
+UNSET = (
+    "JAXNOISE_NO_CACHE",
+    "JAX_COMPILATION_CACHE_DIR",
+    "JAX_ENABLE_COMPILATION_CACHE",
+    "JAX_DISABLE_MOST_OPTIMIZATIONS",
+    "XLA_FLAGS",
+)
 PRELUDE = """
 import json, jax, jax.numpy as jnp, numpy as np
 import jaxnoise as jn
@@ -48,8 +58,7 @@ def run(tmp_path):
     """Runs a script in a new process, whose cache is `run.folder`."""
 
     def run(script, **variables):
-        unset = ("JAXNOISE_NO_CACHE", "JAX_COMPILATION_CACHE_DIR")
-        environment = {name: value for name, value in os.environ.items() if name not in unset}
+        environment = {name: value for name, value in os.environ.items() if name not in UNSET}
         environment |= {"XDG_CACHE_HOME": str(tmp_path / "cache")} | variables
         command = [sys.executable, "-c", PRELUDE + textwrap.dedent(script) + REPORT]
         done = subprocess.run(command, env=environment, cwd=tmp_path, capture_output=True)
@@ -81,7 +90,7 @@ def test_a_damaged_entry_is_compiled_and_stored_again(run, damage):
 
 @pytest.mark.slow
 def test_an_edit_to_the_package_is_never_answered_with_the_old_code(run, tmp_path):
-    copy = shutil.copytree(Path(jaxnoise.__file__).parent, tmp_path / "jaxnoise")
+    copy = shutil.copytree(Path(jn.__file__).parent, tmp_path / "jaxnoise")
     module = copy / "edited.py"
     script = "from jaxnoise.edited import f; value = compiled(f)(np.float32(1))"
     module.write_text("def f(x):\n    return 2 * x\n")
@@ -181,3 +190,15 @@ def test_a_process_drops_the_entries_used_longest_ago_to_keep_within_the_limit(r
     run(OURS + OURS.replace("3", "4"))
     assert (used.exists(), recent.exists(), old.exists()) == (True, True, False)
     assert sum(path.stat().st_size for path in run.folder.iterdir()) <= cache.MAX_BYTES
+
+
+@pytest.mark.slow
+def test_old_programs_are_let_go(monkeypatch):
+    monkeypatch.setattr(compiling, "programs", compiling._RecentPrograms(2))
+    live = []
+    for k in range(8):
+        loss = jn.models.from_margin(lambda margin, k=k: k * margin)
+        assert jn.risk("case-4", [0, 0], -1, loss=loss) == pytest.approx(k)
+        gc.collect()
+        live.append(len(jax.devices()[0].client.live_executables()))
+    assert live[-1] == live[3]

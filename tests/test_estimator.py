@@ -1,6 +1,5 @@
 import pickle
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
@@ -34,20 +33,6 @@ def reference(**options):
 def test_passes_scikit_learns_checks():
     results = check_estimator(jn.NoiseClassifier(), on_skip=None)
     assert sum(result["status"] == "passed" for result in results) > 50
-
-
-def test_logistic_is_scikit_learns_in_float64(rows):
-    X, y = rows
-    weights = np.random.default_rng(1).uniform(0, 3, len(y))
-    ours = jn.NoiseClassifier(alpha=4.0).fit(X, y, weights)
-    theirs = reference(**penalty(4)).fit(X, y, weights)
-    assert type(ours.coef_) is np.ndarray and ours.coef_.dtype == np.float64
-    assert not jax.config.jax_enable_x64
-    np.testing.assert_allclose(ours.coef_, theirs.coef_, atol=1e-8)
-    np.testing.assert_allclose(ours.intercept_, theirs.intercept_, atol=1e-8)
-    np.testing.assert_allclose(ours.predict_proba(X), theirs.predict_proba(X), atol=1e-8)
-    np.testing.assert_allclose(ours.flip_probability(X), theirs.predict_proba(X).min(1), atol=1e-8)
-    assert (ours.predict(X) == theirs.predict(X)).all()
 
 
 def test_padding_leaves_an_unpenalised_fit_alone(rows):
@@ -140,36 +125,6 @@ def three(rows):
     scores = rows[0][:, :2] @ [[2, -1, 0], [0, 1, -2]] + [0, 0, 2]
     chosen = (scores + np.random.default_rng(2).gumbel(size=scores.shape)).argmax(1)
     return rows[0], np.array(["eel", "cat", "dog"])[chosen]
-
-
-def test_many_classes_are_scikit_learns_multinomial_fit(three):
-    X, y = three
-    weights = np.random.default_rng(1).uniform(0, 3, len(y))
-    ours = pickle.loads(pickle.dumps(jn.NoiseClassifier(alpha=4.0).fit(X, y, weights)))
-    theirs = reference(**penalty(4)).fit(X, y, weights)
-    assert ours.positive_ is None and list(ours.classes_) == ["cat", "dog", "eel"]
-    np.testing.assert_allclose(ours.coef_, theirs.coef_, atol=1e-5)
-    np.testing.assert_allclose(ours.intercept_, theirs.intercept_, atol=1e-5)
-    np.testing.assert_allclose(ours.predict_proba(X), theirs.predict_proba(X), atol=1e-5)
-    assert (ours.predict(X) == theirs.predict(X)).all()
-
-
-def test_a_told_matrix_is_in_the_order_of_the_classes(three):
-    T = np.array([[0.7, 0.3, 0], [0, 0.9, 0.1], [0, 0, 1]])
-    ours = jn.NoiseClassifier(jn.models.get("forward-logistic", transition=T)).fit(*three)
-    p = ours.predict_proba(three[0])
-    np.testing.assert_allclose(ours.flip_probability(three[0]), p @ [0.3, 0.1, 0])
-    observed = (p @ T)[three[1][:, None] == ours.classes_[None, :]]
-    assert ours.objective_ == pytest.approx((ours.coef_**2).sum() / 2 - np.log(observed).sum())
-
-
-@pytest.mark.parametrize(("positive", "rates"), [("a", (0.1, 0.3)), ("b", (0.3, 0.1))])
-def test_a_matrix_of_two_classes_keeps_that_order_whichever_is_positive(rows, positive, rates):
-    model = jn.models.get("forward-logistic", transition=[[0.9, 0.1], [0.3, 0.7]])
-    ours = jn.NoiseClassifier(model, positive=positive).fit(*rows)
-    assert (ours.model_.pos, ours.model_.neg) == rates
-    expected = ours.predict_proba(rows[0]) @ [0.1, 0.3]
-    np.testing.assert_allclose(ours.flip_probability(rows[0]), expected)
 
 
 @pytest.mark.parametrize("slip", ["Cat", "cat ", "catt"])

@@ -5,26 +5,27 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from numpy.testing import assert_array_equal
 
-from jaxnoise.data import as_dataset, as_test_set
+from jaxnoise.data import as_test_set
+from jaxnoise.datasets import load
 
 X = np.array([[0, 5, 1.5, 1], [1, 5, 2.5, 2], [0, 5, 4.0, 3]])
 
 
 def test_columns_stay_in_place_and_the_input_is_untouched():
     given = X.copy()
-    data = as_dataset((given, ["b", "a", "b"]))
+    data = load((given, ["b", "a", "b"]))
     assert_array_equal(data.X, [[-1, 5, 1.5, 1], [1, 5, 2.5, 2], [-1, 5, 4, 3]])
     assert_array_equal(data.y, [1, -1, 1])
     assert data.groups == (0, -1, -1, -1)
     assert_array_equal(given, X)
-    assert as_dataset(data) is data
-    assert as_dataset((data.X, data.y)).X is data.X
+    assert load(data) is data
+    assert load((data.X, data.y)).X is data.X
 
 
 @settings(derandomize=True, deadline=None, max_examples=100)
 @given(arrays(float, (6, 4), elements=st.sampled_from([-1.0, 0.0, 1.0, 2.5])))
 def test_two_valued_columns_match_brute_force(matrix):
-    data = as_dataset((matrix, [0, 1] * 3))
+    data = load((matrix, [0, 1] * 3))
     for column, coded, binary in zip(matrix.T, data.X.T, data.binary, strict=True):
         two = len(set(column)) == 2
         assert_array_equal(coded, np.where(column == column.max(), 1, -1) if two else column)
@@ -34,19 +35,19 @@ def test_two_valued_columns_match_brute_force(matrix):
 def test_a_value_in_the_last_row_of_a_long_array_counts():
     long = np.zeros((100_000, 3))
     long[1, 0], long[-1] = 1, [2, 7, 0]
-    data = as_dataset((long, np.arange(len(long)) % 2))
+    data = load((long, np.arange(len(long)) % 2))
     assert data.binary.tolist() == [False, True, False]
     assert_array_equal(data.X[-2:], [[0, -1, 0], [2, 1, 0]])
 
 
 @pytest.mark.parametrize("y", [[1, 2, 2], [1.0, 2.0, 2.0], ["1", "2", "2"], [True, False, False]])
 def test_positive_as_typed_on_a_command_line(y):
-    assert_array_equal(as_dataset((X, y), positive="1").y, [1, -1, -1])
+    assert_array_equal(load((X, y), positive="1").y, [1, -1, -1])
 
 
 def test_clean_labels_follow_the_positive_class():
-    data = as_dataset((X, [0, 1, 1]), clean_label=[0, 0, 1])
-    assert_array_equal(as_dataset(data, positive=0).clean_y, [1, 1, -1])
+    data = load((X, [0, 1, 1]), clean_label=[0, 0, 1])
+    assert_array_equal(load(data, positive=0).clean_y, [1, 1, -1])
 
 
 @pytest.mark.parametrize(
@@ -68,12 +69,12 @@ def test_clean_labels_follow_the_positive_class():
 )
 def test_refusals(data, message):
     with pytest.raises(ValueError, match=message):
-        as_dataset(data)
+        load(data)
 
 
 def test_a_test_set_is_coded_by_the_training_set_not_by_itself():
-    train = as_dataset((X, [0, 1, 1]), positive=0)
-    for form in ((X[:2], [0, 1]), as_dataset((X[:2], [0, 1]))):
+    train = load((X, [0, 1, 1]), positive=0)
+    for form in ((X[:2], [0, 1]), load((X[:2], [0, 1]))):
         test = as_test_set(form, train)
         assert_array_equal(test.X, train.X[:2])
         assert_array_equal(test.y, [1, -1])
@@ -85,7 +86,7 @@ def test_a_test_set_is_coded_by_the_training_set_not_by_itself():
 
 def test_the_fingerprint_follows_the_numbers_alone():
     def fingerprint(X, y):
-        return as_dataset((X, y)).fingerprint()
+        return load((X, y)).fingerprint()
 
     same = fingerprint(X[:, 1:], [0, 1, 1])
     assert same == fingerprint(np.asfortranarray(X[:, 1:]), list("abb"))

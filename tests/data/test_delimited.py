@@ -8,7 +8,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
-from jaxnoise.data import as_dataset, read_table
+from jaxnoise.data import read_table
+from jaxnoise.datasets import load
 
 HEADER = "dose,income,city,outcome\n"
 BODY = "1.5,1200,Oslo,yes\n-2.25,30000,Malmö,no\n0.5,450,Oslo,no\n4,1200,Malmö,yes\n"
@@ -63,7 +64,7 @@ SAME = {
 
 @pytest.mark.parametrize("form", SAME)
 def test_a_file_reads_the_same_however_it_was_saved(form, save):
-    data = as_dataset(save(SAME[form]), label="outcome")
+    data = load(save(SAME[form]), label="outcome")
     assert_array_equal(data.X, X)
     assert_array_equal(data.y, Y)
     assert_array_equal(data.rows, range(4))
@@ -79,7 +80,7 @@ def test_what_is_skipped_or_assumed_is_reported(form, save):
     "text", [BODY, "A title\n" + BODY, GERMAN.partition("\n")[2], BODY.replace(",", " ")]
 )
 def test_no_header(text, save):
-    data = as_dataset(save(text), label="last")
+    data = load(save(text), label="last")
     assert_array_equal(data.X, X)
     assert data.features == ("x1", "x2", "x3")
 
@@ -157,7 +158,7 @@ def test_codes_with_underscores_are_not_numbers(save):
 )
 def test_a_fault_is_named_in_one_line(content, message, save):
     with pytest.raises(ValueError, match=message) as error:
-        as_dataset(save(content), label="last")
+        load(save(content), label="last")
     assert "\n" not in str(error.value)
 
 
@@ -253,7 +254,7 @@ def test_a_damaged_file_is_read_or_refused_in_one_line(form, edits, save):
     for start, length, insert in edits:
         text = text[:start] + insert + text[start + length :]
     try:
-        data = as_dataset(save(text), label="last")
+        data = load(save(text), label="last")
     except ValueError as error:
         assert "\n" not in str(error)
         assert "table.csv" in str(error)

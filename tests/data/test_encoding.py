@@ -5,7 +5,8 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 
-from jaxnoise.data import as_dataset, as_test_set
+from jaxnoise.data import as_test_set
+from jaxnoise.datasets import load
 
 TEXT = """patient id,age,smoker,city,site,truth,outcome
 007,30,yes,Oslo,1,well,well
@@ -19,7 +20,7 @@ TEXT = """patient id,age,smoker,city,site,truth,outcome
 
 @pytest.fixture
 def train(save):
-    return as_dataset(save(TEXT, "trial.csv"), label="outcome", clean_label="truth", missing="drop")
+    return load(save(TEXT, "trial.csv"), label="outcome", clean_label="truth", missing="drop")
 
 
 def table(**columns):
@@ -61,7 +62,7 @@ def test_the_description_says_what_was_done(train, words):
 
 def test_imputing(save):
     path = save(TEXT.replace("Rome", "NA").replace("80,no,Bern", "80,no,Oslo"))
-    data = as_dataset(path, label="outcome", drop="truth,smoker")
+    data = load(path, label="outcome", drop="truth,smoker")
     assert_array_equal(data.X, [[30, 1], [40, 1], [50, -1], [60, 1], [80, 1]])
     assert "Imputed 2 missing cells" in data.describe()
     test = as_test_set(save("age,city,outcome\n?,?,sick\n1,Bern,sick\n"), data)
@@ -70,8 +71,8 @@ def test_imputing(save):
 
 def test_a_mostly_empty_column_goes_rather_than_most_rows():
     frame = table(note=["late", "early", None, None, None])
-    assert as_dataset(frame).X.shape == (5, 1)
-    assert as_dataset(frame, keep="note").X.shape == (5, 2)
+    assert load(frame).X.shape == (5, 1)
+    assert load(frame, keep="note").X.shape == (5, 2)
 
 
 @pytest.mark.parametrize(
@@ -89,23 +90,23 @@ def test_a_mostly_empty_column_goes_rather_than_most_rows():
     ],
 )
 def test_ids_and_dates_are_never_learnt_from_silently(name, values, kept, reported):
-    data = as_dataset(table(**{name: values}))
+    data = load(table(**{name: values}))
     assert (name in data.features) == kept
     assert (repr(name) in data.describe()) == reported
-    assert len(as_dataset(table(**{name: values}), keep=[name]).features) > 1
+    assert len(load(table(**{name: values}), keep=[name]).features) > 1
 
 
 def test_letter_case_merges_levels_unless_the_column_is_kept():
     frame = table(gene=["AA", "Aa", "aa", "b"] * 2)
-    assert "Read 'Aa' as 'AA'" in as_dataset(frame).describe()
-    assert len(as_dataset(frame, keep="gene").features) == 5
+    assert "Read 'Aa' as 'AA'" in load(frame).describe()
+    assert len(load(frame, keep="gene").features) == 5
 
 
 def test_categorical_settles_a_word_among_numbers():
     frame = table(rooms=["1", "2", "4+", "none"] * 2)
     with pytest.raises(ValueError, match=r"row 2, column 'rooms': '4\+'.*`categorical="):
-        as_dataset(frame)
-    features = as_dataset(frame, categorical="rooms").features
+        load(frame)
+    features = load(frame, categorical="rooms").features
     assert features[1:] == ("rooms=1", "rooms=2", "rooms=4+", "rooms=none")
 
 
@@ -116,14 +117,14 @@ def test_pandas_types_and_the_users_own_index():
         kind=pd.Categorical([3, 1, 1, 2]),
     ).set_axis(list("abcd"))
     before = frame.copy()
-    data = as_dataset(frame, missing="drop")
+    data = load(frame, missing="drop")
     assert_array_equal(data.X[:, 1:], [[1, 1, -1, -1, 1], [-1, 5, 1, -1, -1], [1, 9, -1, 1, -1]])
     assert data.frame.index[data.rows].tolist() == ["a", "b", "d"]
     pd.testing.assert_frame_equal(frame, before)
     y = frame.pop("label")
-    assert as_dataset((frame, y), missing="drop").fingerprint() == data.fingerprint()
+    assert load((frame, y), missing="drop").fingerprint() == data.fingerprint()
     with pytest.raises(ValueError, match="another order"):
-        as_dataset((frame, y[::-1]))
+        load((frame, y[::-1]))
 
 
 @pytest.mark.parametrize(
@@ -132,18 +133,18 @@ def test_pandas_types_and_the_users_own_index():
 )
 def test_the_later_label_is_positive(low, high, positive, save):
     path = save(f"x,label\n1,{high}\n2,{low}\n4,{low}\n")
-    assert as_dataset(path).positive == positive
-    assert_array_equal(as_dataset(path).y, [1, -1, -1])
-    assert_array_equal(as_dataset(path, positive=str(low).upper()).y, [-1, 1, 1])
+    assert load(path).positive == positive
+    assert_array_equal(load(path).y, [1, -1, -1])
+    assert_array_equal(load(path, positive=str(low).upper()).y, [-1, 1, 1])
 
 
 def test_one_class_against_the_rest():
     frame = table(z=[1, 2, 4, 8]).assign(label=list("abca"))
     with pytest.raises(ValueError, match=r"3 classes: 'a', 'b', 'c'.*`positive="):
-        as_dataset(frame)
-    data = as_dataset(frame, positive="A")
+        load(frame)
+    data = load(frame, positive="A")
     assert_array_equal(data.y, [1, -1, -1, 1])
-    swapped = as_dataset(data, positive="not a")
+    swapped = load(data, positive="not a")
     assert_array_equal(swapped.y, -data.y)
     assert_array_equal(as_test_set(frame, swapped).y, swapped.y)
 
@@ -165,7 +166,7 @@ def test_one_class_against_the_rest():
 )
 def test_refusals(text, options, message, save):
     with pytest.raises(ValueError, match=message):
-        as_dataset(save(text), **options)
+        load(save(text), **options)
 
 
 def test_a_wrong_name_or_path(tmp_path):
@@ -176,7 +177,7 @@ def test_a_wrong_name_or_path(tmp_path):
         (np.eye(3), r"a pair \(X, y\)"),
     ]:
         with pytest.raises(ValueError, match=message):
-            as_dataset(data)
+            load(data)
 
 
 def test_a_test_set_follows_the_training_set(train, save):
@@ -195,7 +196,7 @@ def test_a_test_set_in_every_form(train):
         (rows.drop(columns="outcome"), rows["outcome"]),
         (train.X[:3], rows["outcome"]),
         (train.X[:3], train.y[:3]),
-        as_dataset(rows, label="outcome", positive="sick"),  # other levels, other positive
+        load(rows, label="outcome", positive="sick"),  # other levels, other positive
     ):
         test = as_test_set(form, train)
         assert_array_equal(test.X, train.X[:3])
@@ -227,5 +228,5 @@ def test_a_test_set_that_does_not_match(row, message, train, save):
 )
 def test_spreadsheet_dates_are_reported(days, reported):
     rows = np.arange(len(days))
-    data = as_dataset(pd.DataFrame({"start": days, "dose": rows / 7, "label": rows % 2}))
+    data = load(pd.DataFrame({"start": days, "dose": rows / 7, "label": rows % 2}))
     assert ("Kept 'start', which could be spreadsheet dates" in data.describe()) == reported

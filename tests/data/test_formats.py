@@ -7,7 +7,8 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 
-from jaxnoise.data import as_dataset, as_test_set
+from jaxnoise.data import as_test_set
+from jaxnoise.datasets import load
 
 FRAME = pd.DataFrame(
     {
@@ -42,9 +43,9 @@ def check(data):
 def test_parquet(tmp_path, save):
     pytest.importorskip("pyarrow")
     FRAME.to_parquet(path := tmp_path / "t.parquet")
-    check(as_dataset(path))
+    check(load(path))
     with pytest.raises(ValueError, match=r"Cannot read table\.csv as Parquet"):
-        as_dataset(save(path.read_bytes()[:-20]))
+        load(save(path.read_bytes()[:-20]))
 
 
 def test_excel_with_a_title_margins_and_other_sheets(tmp_path, save):
@@ -54,17 +55,17 @@ def test_excel_with_a_title_margins_and_other_sheets(tmp_path, save):
         FRAME.to_excel(book, sheet_name="Rows", index=False, startrow=2, startcol=1)
         book.sheets["Rows"]["A1"] = "Trial 4"
         book.sheets["Rows"]["M5"] = "check this"
-    check(as_dataset(path))
-    check(as_dataset(path, decimal=","))  # cells stored as numbers have no decimal mark
+    check(load(path))
+    check(load(path, decimal=","))  # cells stored as numbers have no decimal mark
     with pytest.raises(ValueError, match=r"Cannot read table\.csv as Excel"):
-        as_dataset(save(path.read_bytes()[:-200]))
+        load(save(path.read_bytes()[:-200]))
 
 
 def test_excel_numbers_typed_as_text_beside_stored_ones(tmp_path):
     pytest.importorskip("openpyxl")
     frame = FRAME.assign(pay=["1.500", "750", "2.250", "3.000"], rate=["0,5", "1,25", "2", "3"])
     frame.to_excel(path := tmp_path / "t.xlsx", index=False)
-    assert_array_equal(as_dataset(path).X[0, [0, -2, -1]], [1.125, 1500, 0.5])
+    assert_array_equal(load(path).X[0, [0, -2, -1]], [1.125, 1500, 0.5])
 
 
 def test_two_sheets_of_data_need_a_choice(tmp_path):
@@ -72,29 +73,29 @@ def test_two_sheets_of_data_need_a_choice(tmp_path):
     with pd.ExcelWriter(path := tmp_path / "t.xlsx") as book:
         FRAME.assign(dose=[1, "oops", 2, 3]).to_excel(book, sheet_name="Old", index=False)
         FRAME.to_excel(book, sheet_name="New", index=False)
-    check(as_dataset(path, sheet="new"))
+    check(load(path, sheet="new"))
     for sheet, message in [(None, "`sheet="), ("Neww", "'New'"), ("Old", "line 3, column 'dose'")]:
         with pytest.raises(ValueError, match=message):
-            as_dataset(path, sheet=sheet)
+            load(path, sheet=sheet)
 
 
 def test_a_missing_library_names_its_extra(save, monkeypatch):
     monkeypatch.setitem(sys.modules, "pyarrow.parquet", None)
     with pytest.raises(ValueError, match=r"jaxnoise\[parquet\]"):
-        as_dataset(save(b"PAR1\x15"))
+        load(save(b"PAR1\x15"))
 
 
 def test_arff(save):
-    check(as_dataset(save(ARFF, "t.arff")))
-    check(as_dataset(save(ARFF.replace("\n", "\r\n").encode("utf-16"), "t.arff")))
-    assert as_dataset(save(ARFF.replace("2.375", "?")), missing="drop").rows.tolist() == [0, 2, 3]
+    check(load(save(ARFF, "t.arff")))
+    check(load(save(ARFF.replace("\n", "\r\n").encode("utf-16"), "t.arff")))
+    assert load(save(ARFF.replace("2.375", "?")), missing="drop").rows.tolist() == [0, 2, 3]
     with pytest.raises(ValueError, match=r"line 9, .*Ro%me"):
-        as_dataset(save(ARFF.replace(",Rome", ",Ro%me")))
+        load(save(ARFF.replace(",Rome", ",Ro%me")))
 
 
 def test_numbers_that_arff_declares_nominal_are_one_hot(save):
     text = "@relation r\n@attribute a {1,2,3}\n@attribute y {0,1}\n@data\n1,0\n2,1\n3,1\n"
-    assert as_dataset(save(text)).features == ("a=1", "a=2", "a=3")
+    assert load(save(text)).features == ("a=1", "a=2", "a=3")
 
 
 def test_libsvm_as_scikit_learn_writes_it(tmp_path, save):
@@ -105,7 +106,7 @@ def test_libsvm_as_scikit_learn_writes_it(tmp_path, save):
     y = rng.choice([-1, 1], 30)
     for zero_based in (True, False):
         dump_svmlight_file(X, y, str(path := tmp_path / "t"), zero_based=zero_based, comment="Hi")
-        data = as_dataset(save(gzip.compress(path.read_bytes()), "t.svm.gz"))
+        data = load(save(gzip.compress(path.read_bytes()), "t.svm.gz"))
         assert_array_equal(data.X, X)
         assert_array_equal(data.y, y)
         assert data.name == "t"
@@ -114,4 +115,4 @@ def test_libsvm_as_scikit_learn_writes_it(tmp_path, save):
 
 def test_a_libsvm_fault_names_its_line(save):
     with pytest.raises(ValueError, match="line 3, is not valid LIBSVM"):
-        as_dataset(save("+1 1:0.5 3:2\n\n-1 2:oops\n"))
+        load(save("+1 1:0.5 3:2\n\n-1 2:oops\n"))

@@ -5,7 +5,8 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 
-from jaxnoise.data import as_dataset, as_test_set
+from jaxnoise.data import as_test_set
+from jaxnoise.datasets import load
 
 FRAME = pd.DataFrame(
     {
@@ -18,37 +19,37 @@ FRAME = pd.DataFrame(
 
 def test_a_group_column_is_numbered_and_is_no_feature(save):
     for source in (FRAME, save(FRAME.to_csv(index=False))):
-        data = as_dataset(source, group="WHO", keep="who", missing="drop")
+        data = load(source, group="WHO", keep="who", missing="drop")
         assert data.features == ("dose",)
         assert_array_equal(data.group_ids, [0, 1, 0, 2, 1])
         assert "Dropped 1 row with no group" in data.describe()
-        assert_array_equal(as_dataset(source, group="who").group_ids, [0, 1, 0, 2, 3, 1])
-        assert as_dataset(data) is as_dataset(data, group="who") is data
-        assert_array_equal(as_dataset(data, positive=0).group_ids, data.group_ids)
+        assert_array_equal(load(source, group="who").group_ids, [0, 1, 0, 2, 3, 1])
+        assert load(data) is load(data, group="who") is data
+        assert_array_equal(load(data, positive=0).group_ids, data.group_ids)
 
 
 def test_ids_too_long_for_a_float_stay_apart(save):
     rows = "".join(f"{10**18 + i // 2},{i}.5,{i % 2}\n" for i in range(6))
-    data = as_dataset(save("who,dose,label\n" + rows), group="who")
+    data = load(save("who,dose,label\n" + rows), group="who")
     assert_array_equal(data.group_ids, [0, 0, 1, 1, 2, 2])
 
 
 def test_groups_as_an_array_enter_the_fingerprint():
     X, y, group = FRAME[["dose"]], FRAME["label"], [7, 3, 7, 9, 9, 3]
-    plain = as_dataset((X, y))
+    plain = load((X, y))
     forms = (X, y), (X.to_numpy(), y), FRAME.drop(columns="who"), plain
-    grouped = [as_dataset(form, group=group) for form in forms]
+    grouped = [load(form, group=group) for form in forms]
     assert {tuple(data.group_ids) for data in grouped} == {(0, 1, 0, 2, 2, 1)}
     assert len({data.fingerprint() for data in grouped} - {plain.fingerprint()}) == 1
 
 
 def test_a_dataset_pickled_without_groups_has_none():
-    data = as_dataset("wdbc")
+    data = load("wdbc")
     for name in ("group_ids", "leaks", "_group_names"):
         del vars(data)[name]
     data = pickle.loads(pickle.dumps(data))
     assert data.group_ids is None
-    assert as_dataset(data, positive="B").fingerprint() != data.fingerprint()
+    assert load(data, positive="B").fingerprint() != data.fingerprint()
 
 
 @pytest.mark.parametrize(
@@ -59,18 +60,18 @@ def test_a_dataset_pickled_without_groups_has_none():
         (FRAME, [1] * 6, "one group"),
         (FRAME, [1, 2, None, 1, 2, 3], "row 2"),
         ((np.eye(3), [0, 1, 1]), "who", "must be an array"),
-        (as_dataset(FRAME), "who", "not grouped by 'who'"),
+        (load(FRAME), "who", "not grouped by 'who'"),
         ("wdbc", "who", "not grouped"),
         ("square", np.arange(1000), "fresh rows"),
     ],
 )
 def test_refusals(data, group, message):
     with pytest.raises(ValueError, match=message):
-        as_dataset(data, group=group)
+        load(data, group=group)
 
 
 def test_a_test_set_may_lack_the_column_and_is_told_of_shared_groups():
-    train = as_dataset(FRAME, group="who")
+    train = load(FRAME, group="who")
     test = pd.DataFrame({"who": ["z", "B", None], "dose": [9.5, 8.5, 7.5], "label": [0, 1, 1]})
     assert as_test_set(test.drop(columns="who"), train).leaks == ()
     assert as_test_set(test.assign(who="z"), train).leaks == ()

@@ -3,9 +3,10 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 
-from jaxnoise.data import as_dataset, as_test_set
+from jaxnoise.data import as_test_set
 from jaxnoise.data.named import NAMES
 from jaxnoise.data.named.real_noise import REAL_NOISE
+from jaxnoise.datasets import load
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(300, 4))
@@ -21,7 +22,7 @@ COARSE = {
 
 
 def only_leak(data, **options):
-    data = as_dataset(data, **options)
+    data = load(data, **options)
     [leak] = data.leaks
     assert leak in data.notes
     return leak
@@ -31,19 +32,19 @@ def only_leak(data, **options):
     "name", [name for name in NAMES if name not in REAL_NOISE and "paper" not in name]
 )
 def test_named_sets_are_free_of_them(name, data_dir):
-    assert as_dataset(name).leaks == ()
+    assert load(name).leaks == ()
 
 
 @pytest.mark.parametrize("name", ["vote", "spect", "kr-vs-kp", "mammographic", "wdbc", "sat"])
 def test_public_tables_are_free_of_them_as_arrays_too(name, data_dir):
-    data = as_dataset(name)
-    again = as_dataset((data.X, data.y))
+    data = load(name)
+    again = load((data.X, data.y))
     assert again.leaks == () and again.group_ids is None
 
 
 @pytest.mark.parametrize("name", COARSE)
 def test_rows_that_agree_by_coincidence_are_no_copies(name):
-    train = as_dataset((COARSE[name][:200], Y[:200]))
+    train = load((COARSE[name][:200], Y[:200]))
     assert train.group_ids is None
     assert train.leaks == as_test_set((COARSE[name][200:], Y[200:]), train).leaks == ()
 
@@ -55,14 +56,14 @@ def test_rows_that_agree_by_coincidence_are_no_copies(name):
 )
 def test_copies_stay_together(rows):
     order = np.r_[:300, :60, :10]
-    data = as_dataset((rows[order], Y[order]))
+    data = load((rows[order], Y[order]))
     same = np.unique(rows[order], axis=0, return_inverse=True)[1]
     assert_array_equal(data.group_ids, pd.factorize(same)[0])
     assert data.leaks == ()
 
 
 def test_a_test_set_that_overlaps():
-    train = as_dataset(FRAME[:200])
+    train = load(FRAME[:200])
     assert as_test_set(FRAME[200:], train).leaks == ()
     [leak] = as_test_set(FRAME[193:], train).leaks
     assert "in 7 of its 107 rows" in leak
@@ -85,7 +86,7 @@ def test_a_column_that_gives_the_label_away(answer):
 
 
 def test_a_rare_class_is_not_given_away_by_the_majority_rule():
-    assert as_dataset(FRAME.assign(label=np.arange(300) < 12, flag=X[:, 1] > 2)).leaks == ()
+    assert load(FRAME.assign(label=np.arange(300) < 12, flag=X[:, 1] > 2)).leaks == ()
 
 
 def test_dropping_rows_that_shifts_the_classes():
@@ -95,10 +96,7 @@ def test_dropping_rows_that_shifts_the_classes():
     assert f"from {smaller.mean():.1%} to {smaller[~lost].mean():.1%}" in only_leak(
         frame, missing="drop"
     )
-    assert as_dataset(frame).leaks == ()
-    assert (
-        as_dataset(FRAME.assign(x1=FRAME.x1.mask(np.arange(300) % 3 == 0)), missing="drop").leaks
-        == ()
-    )
+    assert load(frame).leaks == ()
+    assert load(FRAME.assign(x1=FRAME.x1.mask(np.arange(300) % 3 == 0)), missing="drop").leaks == ()
     with pytest.raises(ValueError, match=r"incomplete rows.*only one class"):
-        as_dataset(FRAME.assign(x1=FRAME.x1.mask(smaller)), missing="drop")
+        load(FRAME.assign(x1=FRAME.x1.mask(smaller)), missing="drop")

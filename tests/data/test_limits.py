@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from jaxnoise.data import as_dataset, limits
+from jaxnoise.data import limits
 from jaxnoise.data.files import workbooks
+from jaxnoise.datasets import load
 
 
 def refused(data, message, **options):
@@ -18,7 +19,7 @@ def refused(data, message, **options):
     tracemalloc.start()
     try:
         with pytest.raises(ValueError, match=message):
-            as_dataset(data, **options)
+            load(data, **options)
         assert tracemalloc.get_traced_memory()[1] < 50e6
     finally:
         tracemalloc.stop()
@@ -44,9 +45,9 @@ def many_levels(rows, levels):
 
 def test_encoding_makes_the_matrix_once(save):
     path = save(many_levels(4000, 1000).to_csv(index=False))
-    as_dataset(save("x,label\n1,0\n2,1\n", "imports.csv"))
+    load(save("x,label\n1,0\n2,1\n", "imports.csv"))
     tracemalloc.start()
-    data = as_dataset(path)
+    data = load(path)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert data.X.shape == (4000, 1001)
@@ -115,7 +116,7 @@ def test_a_sheets_rows_are_counted_before_they_are_parsed(rows, prefix, save, mo
     path = save(workbook(rows, prefix))
     monkeypatch.setattr(workbooks, "_BLOCK_BYTES", 251)
     monkeypatch.setattr(limits, "MAX_ROWS", 1001)
-    assert len(as_dataset(path).y) == 4
+    assert len(load(path).y) == 4
     monkeypatch.setattr(limits, "MAX_ROWS", 1000)
     monkeypatch.delattr("openpyxl.load_workbook")
     refused(path, "over the limit of 1,000 rows")
@@ -123,4 +124,4 @@ def test_a_sheets_rows_are_counted_before_they_are_parsed(rows, prefix, save, mo
 
 def test_empty_rows_below_a_sheets_table_are_not_cells(save, monkeypatch):
     monkeypatch.setattr(limits, "MAX_CELLS", 100)
-    assert len(as_dataset(save(workbook(b'<row r="500" ht="30"/>'))).y) == 4
+    assert len(load(save(workbook(b'<row r="500" ht="30"/>'))).y) == 4

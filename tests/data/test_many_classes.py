@@ -8,8 +8,8 @@ from scipy.spatial.distance import cdist
 from sklearn.datasets import load_digits, load_iris
 
 import jaxnoise as jn
-from jaxnoise.data import as_dataset, as_test_set
-from jaxnoise.engine import splits
+from jaxnoise.data import as_test_set
+from jaxnoise.datasets import load
 
 
 def frame(counts):
@@ -30,30 +30,30 @@ PETS = frame({"dog": 30, "cat": 20, "eel": 10})
 def test_files_frames_and_arrays_keep_the_users_labels(save):
     pair = PETS[["a", "b"]].to_numpy(), PETS.label.tolist()
     for source in (PETS, save(PETS.to_csv(index=False)), pair, PETS.astype({"label": "category"})):
-        data = as_dataset(source)
+        data = load(source)
         assert (data.classes, data.class_count) == (("cat", "dog", "eel"), 3)
         assert (data.positive, data.negative) == (None, None)
         assert own(data) == PETS.label.tolist()
         assert "3 classes: 'cat' (20), 'dog' (30), 'eel' (10)" in data.describe()
-    two = as_dataset(PETS, positive="dog")
+    two = load(PETS, positive="dog")
     assert (two.classes, two.class_count) == (("not dog", "dog"), None)
 
 
 def test_positive_gives_the_same_before_and_after_reading():
     table = PETS.assign(truth=PETS.label[::-1].to_numpy())
-    first = as_dataset(table, clean_label="truth", positive="eel")
-    many = as_dataset(table, clean_label="truth")
+    first = load(table, clean_label="truth", positive="eel")
+    many = load(table, clean_label="truth")
     assert own(many, many.clean_y) == table.truth.tolist()
-    later = as_dataset(many, positive="EEL")
+    later = load(many, positive="EEL")
     assert (later.fingerprint(), later.classes) == (first.fingerprint(), first.classes)
-    assert_array_equal(as_test_set(as_dataset(PETS), first).y, first.y)
+    assert_array_equal(as_test_set(load(PETS), first).y, first.y)
 
 
 def test_a_test_set_is_coded_by_the_training_classes():
-    data, some = as_dataset(PETS), PETS[PETS.label != "cat"]
+    data, some = load(PETS), PETS[PETS.label != "cat"]
     X = some[["a", "b"]].to_numpy()
     codes = some.label.map({"dog": 1, "eel": 2})
-    for test in (some, as_dataset(some), (X, some.label), (X, codes)):
+    for test in (some, load(some), (X, some.label), (X, codes)):
         assert own(as_test_set(test, data)) == some.label.tolist()
     with pytest.raises(ValueError, match="has the label 'elk', but the classes are"):
         as_test_set(some.replace("eel", "elk"), data)
@@ -82,8 +82,8 @@ def test_slips_and_amounts_are_no_classes_unless_counted(counts, words):
     pair = table[["a", "b"]].to_numpy(), table.label.to_numpy()
     for source in (table, pair, table.astype({"label": "category"})):
         with pytest.raises(ValueError, match=f"{words}.*`positive=.*`classes={len(counts)}`"):
-            as_dataset(source)
-        assert as_dataset(source, classes=len(counts)).class_count == len(counts)
+            load(source)
+        assert load(source, classes=len(counts)).class_count == len(counts)
 
 
 @pytest.mark.parametrize(
@@ -103,43 +103,43 @@ def test_slips_and_amounts_are_no_classes_unless_counted(counts, words):
     ],
 )
 def test_real_classes_pass(counts):
-    assert as_dataset(frame(counts)).class_count == len(counts)
+    assert load(frame(counts)).class_count == len(counts)
 
 
 def test_capitals_are_spellings_of_a_word_but_may_be_classes_of_letters():
     words = frame({"setosa": 20, "Setosa": 15, "setosa ": 15, "rose": 50, "lily": 50})
-    assert np.bincount(as_dataset(words).y).tolist() == [50] * 3
+    assert np.bincount(load(words).y).tolist() == [50] * 3
     table = frame(dict.fromkeys("AaBbCc", 10))
     for source in (table, (table[["a", "b"]].to_numpy(), table.label.to_numpy())):
         with pytest.raises(ValueError, match=r"both 'A' and 'a'.*`classes=6` .*`classes=3`"):
-            as_dataset(source)
-        assert own(as_dataset(source, classes=6)) == table.label.tolist()
-        assert np.bincount(as_dataset(source, classes=3).y).tolist() == [20] * 3
+            load(source)
+        assert own(load(source, classes=6)) == table.label.tolist()
+        assert np.bincount(load(source, classes=3).y).tolist() == [20] * 3
 
 
 def test_the_other_ways_out_and_the_limit():
     table = frame({"yes": 50, "no": 50, "yse": 1})
-    assert as_dataset(table, missing_values="yse").classes == ("no", "yes")
+    assert load(table, missing_values="yse").classes == ("no", "yes")
     with pytest.raises(ValueError, match="3 classes, but `classes` says 2"):
-        as_dataset(table, classes=2)
+        load(table, classes=2)
     crowd = frame(dict.fromkeys(range(257), 5))
     with pytest.raises(ValueError, match="The limit is 256"):
-        as_dataset(crowd, classes=257)
-    assert as_dataset(crowd, positive=3).class_count is None
+        load(crowd, classes=257)
+    assert load(crowd, positive=3).class_count is None
 
 
 @pytest.mark.parametrize("jitter", [0, 0.1])
 def test_a_column_that_gives_many_classes_away(jitter):
     code = PETS.label.map({"cat": 5, "dog": 1, "eel": 3}) + jitter * PETS.a
-    assert "'code' alone gives" in as_dataset(PETS.assign(code=code)).leaks[0]
-    assert not as_dataset(PETS.assign(code=code.where(code > 4, 3 + PETS.b / 9))).leaks
+    assert "'code' alone gives" in load(PETS.assign(code=code)).leaks[0]
+    assert not load(PETS.assign(code=code.where(code > 4, 3 + PETS.b / 9))).leaks
 
 
 def test_digits_and_iris_are_scikit_learns():
-    ours, theirs = as_dataset("iris"), load_iris()
+    ours, theirs = load("iris"), load_iris()
     assert_array_equal(ours.X, theirs.data)
     assert own(ours) == theirs.target_names[theirs.target].tolist()
-    ours, theirs = as_dataset("digits"), load_digits(as_frame=True)
+    ours, theirs = load("digits"), load_digits(as_frame=True)
     pixels = theirs.data[list(ours.features)].to_numpy()
     assert_array_equal(ours.X, np.where(ours.binary, 2 * (pixels > 0) - 1, pixels))
     assert own(ours) == theirs.target.tolist()
@@ -147,31 +147,21 @@ def test_digits_and_iris_are_scikit_learns():
 
 def test_released_names_are_parts_of_the_whole_sets(data_dir):
     for whole, part in (("satimage", "sat"), ("segmentation", "segment")):
-        assert as_dataset(whole, positive=1).fingerprint() == as_dataset(part).fingerprint()
+        assert load(whole, positive=1).fingerprint() == load(part).fingerprint()
 
 
 def test_the_mixture():
-    data = pickle.loads(pickle.dumps(as_dataset("mixture")))
+    data = pickle.loads(pickle.dumps(load("mixture")))
     X, y = data.draw(np.random.default_rng(3), 8000)
     coef, intercept = data.boundary
     assert_array_equal((X @ coef.T + intercept).argmax(1), y)
     assert_array_equal(cdist(X, [(1, 0), (0, 1), (-1, 0), (0, -1)]).argmin(1), y)
     assert_allclose(np.cov(X.T), 0.75 * np.eye(2), atol=0.03)
     assert_array_equal(data.draw(np.random.default_rng(3), 7)[0], X[:7])
-    _, signs = as_dataset("mixture", positive=2).draw(np.random.default_rng(3), 8000)
+    _, signs = load("mixture", positive=2).draw(np.random.default_rng(3), 8000)
     assert_array_equal(signs, np.where(y == 2, 1, -1))
 
 
 def test_a_population_has_two_classes():
     with pytest.raises(ValueError, match=r"two classes, but iris has 3 classes.*`positive="):
         jn.Population.load("iris")
-
-
-def test_splits_and_folds_keep_every_class_in_proportion():
-    rng = np.random.default_rng(0)
-    y = rng.permutation(np.repeat(np.arange(5), [200, 100, 50, 33, 17]))
-    train, test = splits.split(rng, y, 100, stratify=True)
-    assert_allclose(np.bincount(y[test]), np.bincount(y) / 4, atol=1)
-    assert_allclose(np.bincount(y[train[:40]]), np.bincount(y) / 10, atol=1)
-    counts = pd.crosstab(y, splits.stratified_folds(rng, y, 7)).to_numpy()
-    assert np.ptp(counts, axis=1).max() == np.ptp(counts.sum(0)) == 1

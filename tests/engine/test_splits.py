@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -87,3 +88,22 @@ def test_too_few_groups_are_refused():
         splits.stratified_folds(rng, y, 5, groups)
     with pytest.raises(ValueError, match=r"groups for 4 inner folds.*in 3\."):
         splits.inner_folds(rng, y, groups > 0, 4, groups)
+
+
+@settings(derandomize=True, deadline=None, max_examples=30)
+@given(st.lists(st.sampled_from([-1, 1]), min_size=10, max_size=80), st.integers(2, 10))
+def test_folds_are_balanced(labels, count):
+    y = np.array(labels)
+    folds = splits.stratified_folds(np.random.default_rng(0), y, count)
+    for members in (folds, folds[y > 0], folds[y < 0]):
+        assert np.ptp(np.bincount(members, minlength=count)) <= 1
+
+
+def test_splits_and_folds_keep_every_class_in_proportion():
+    rng = np.random.default_rng(0)
+    y = rng.permutation(np.repeat(np.arange(5), [200, 100, 50, 33, 17]))
+    train, test = splits.split(rng, y, 100, stratify=True)
+    np.testing.assert_allclose(np.bincount(y[test]), np.bincount(y) / 4, atol=1)
+    np.testing.assert_allclose(np.bincount(y[train[:40]]), np.bincount(y) / 10, atol=1)
+    counts = pd.crosstab(y, splits.stratified_folds(rng, y, 7)).to_numpy()
+    assert np.ptp(counts, axis=1).max() == np.ptp(counts.sum(0)) == 1

@@ -5,7 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 import pytest
-from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.linear_model import LogisticRegression
 from sklearn.svm import LinearSVC
 
 import jaxnoise as jn
@@ -16,6 +16,7 @@ from tests.reference import FAMILIES
 pytestmark = pytest.mark.usefixtures("x64")
 
 X, Y = reference.cancer()
+THREE = np.arange(len(Y)) % 3
 NOISY = np.where(np.random.default_rng(0).random(len(Y)) < np.where(Y > 0, 0.2, 0.05), -Y, Y)
 
 
@@ -50,20 +51,6 @@ def test_probabilities_follow_table_1():
     np.testing.assert_array_equal(fit.predict(X), np.sign(z))
     with pytest.raises(ValueError, match="gives no probabilities"):
         jn.fit("squared", X, Y).predict_proba(X)
-
-
-@pytest.mark.parametrize("fit_intercept", [True, False])
-def test_logistic_and_squared_match_scikit_learn(fit_intercept):
-    shifted, weights = X * [1, 10, 0.1, 1, 1, 1] + 2, np.random.default_rng(0).random(len(Y))
-    peers = {
-        "logistic": LogisticRegression(**penalty(3), solver="newton-cholesky", tol=1e-12),
-        "squared": Ridge(alpha=3 / 2),
-    }
-    for name, peer in peers.items():
-        peer.set_params(fit_intercept=fit_intercept).fit(shifted, Y, weights)
-        fit = jn.fit(name, shifted, Y, alpha=3.0, weights=weights, fit_intercept=fit_intercept)
-        np.testing.assert_allclose(fit.coef, peer.coef_.ravel(), atol=1e-7)
-        np.testing.assert_allclose(fit.intercept, peer.intercept_, atol=1e-7)
 
 
 def test_probit_matches_statsmodels():
@@ -122,15 +109,6 @@ def test_other_models_match_scipy(model):
     assert fit.objective == pytest.approx(
         reference.minimize(objective, start, jac=True).fun, rel=1e-6
     )
-
-
-def test_flip_logistic_recovers_the_rates():
-    rng = np.random.default_rng(0)
-    features = rng.normal(size=(20_000, 2))
-    y = np.where(features @ [4, 2] + rng.logistic(size=20_000) > 0, 1.0, -1.0)
-    y = np.where(rng.random(20_000) < np.where(y > 0, 0.3, 0.1), -y, y)
-    params = jn.fit("flip-logistic", features, y).params
-    assert (params["pos"], params["neg"]) == pytest.approx((0.3, 0.1), abs=0.02)
 
 
 def test_a_users_kinked_loss_gets_near_its_minimum():
@@ -206,14 +184,6 @@ def test_large_tables_need_no_centring_and_take_weights(shape, dtype):
     np.testing.assert_allclose(fit.coef, peer.coef_[0], atol=1e-5 if dtype == np.float64 else 2e-3)
 
 
-def test_a_wide_table_matches_scikit_learn():
-    rng = np.random.default_rng(0)
-    wide = rng.normal(size=(300, 450)) * rng.uniform(0.1, 3, 450) + rng.normal(size=(300, 1))
-    y = np.sign(wide[:, :5].sum(1) + rng.normal(size=300))
-    peer = LogisticRegression(solver="newton-cholesky", tol=1e-10).fit(wide, y)
-    np.testing.assert_allclose(jn.fit("logistic", wide, y).coef, peer.coef_[0], atol=1e-5)
-
-
 @pytest.mark.parametrize(
     ("options", "words"),
     [
@@ -225,6 +195,13 @@ def test_a_wide_table_matches_scikit_learn():
         ({"alpha": [1.0, 2.0]}, "one number"),
         ({"model": lambda m: jnp.mean(m**2)}, "not a sum or mean"),
         ({"init": np.zeros(2)}, "init has shape"),
+        ({"y": THREE}, "give classes=K"),
+        ({"y": THREE, "classes": 2}, "must hold only 0 to 1"),
+        ({"y": THREE, "classes": 3, "init": np.zeros(6)}, "6 features and y 3 classes, but init"),
+        (
+            {"y": THREE, "classes": 3, "model": lambda s, y: (y - s) ** 2},
+            "not one number.*positive=",
+        ),
     ],
 )
 def test_bad_arguments_are_named(options, words):

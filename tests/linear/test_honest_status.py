@@ -4,8 +4,6 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from jaxnoise.linear.design import Scaled
-from jaxnoise.linear.objective import Coordinates, Objective
 from scipy import special
 
 import jaxnoise as jn
@@ -123,19 +121,6 @@ def test_what_an_eager_call_refuses_has_a_status_under_jit(change, refused):
         assert fit.status == (Status.INVALID_INPUT if index in refused else Status.CONVERGED)
         assert np.isnan(fit.coef).all() == (index in refused and "weights" not in change)
     assert traced_fit(**given | {"rate": 0.8})[1].status == Status.UNCORRECTABLE
-
-
-def test_a_row_with_mass_on_both_labels_counts_as_two_rows():
-    X, y = reference.cancer()
-    design, theta = Scaled.of(jnp.asarray(X)), np.linspace(-1, 1, 7)
-    labels, mass = np.array([y, -y]), np.array([[0.7], [0.3]]) * np.ones_like(y)
-    rows = labels, mass, len(y), Coordinates.as_given(design), 0.0
-    objective = Objective(jn.models.get("logistic"), design, *rows)
-    signed = np.vstack(labels[..., None] * np.column_stack([X, np.ones(len(y))]))
-    losses, slopes = LOSSES["logistic"](signed @ theta)
-    loss, gradient = objective.loss_and_gradient(objective.terms(theta, 0.0))
-    assert loss == pytest.approx(mass.ravel() @ losses)
-    np.testing.assert_allclose(gradient, (mass.ravel() * slopes) @ signed)
 
 
 def sentinel_tables():

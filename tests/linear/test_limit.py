@@ -101,7 +101,8 @@ def test_a_correction_is_told_the_rates_and_has_the_clean_fit_as_its_limit(model
     fit = jn.fit(model, X, Y, noise=noise, penalize_intercept=True)
     clean = jn.fit(plain, X, Y, penalize_intercept=True)
     np.testing.assert_allclose(fit.decision_function(X), clean.decision_function(X), atol=1e-6)
-    assert fit.objective == pytest.approx(clean.objective) and fit.model.awaits is None
+    assert fit.objective == pytest.approx(clean.objective)
+    assert all(rate is not None for rate in fit.model.options.values())
 
 
 @pytest.mark.slow

@@ -1,12 +1,13 @@
+"""The losses of K scores, row by row, against their formulas."""
+
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
-from jaxnoise.models.classes import for_classes
-from jaxnoise.models.softmax import Softmax
 
 import jaxnoise as jn
-from jaxnoise.engine.learners.base import Fitting
-from jaxnoise.engine.learners.named import as_candidates
+from jaxnoise.core.labels import Labels
+from jaxnoise.models.multiclass import Softmax
 from tests import reference_classes as reference
 from tests.reference_classes import NINE, T
 
@@ -15,6 +16,10 @@ pytestmark = pytest.mark.usefixtures("x64")
 SCORES = np.random.default_rng(0).normal(size=(12, 3)) * np.geomspace(0.1, 30, 12)[:, None]
 LABELS = np.arange(12) % 3
 OPTIONS = [("gce", {"q": 0.2}), ("sce", {"a": 2, "b": 0.5}), ("agce", {"a": 3, "q": 2})]
+
+
+def for_classes(model, count):
+    return model.for_classes(Labels.of(count))
 
 
 def model_of(name, **options):
@@ -63,9 +68,10 @@ def test_with_two_classes_the_score_is_the_difference(name):
     np.testing.assert_allclose(found, reference.loss(name, SCORES[:, :2], y), atol=1e-12)
 
 
-def test_the_learned_matrix_goes_to_its_raw_parameters_and_back():
+def test_the_learned_matrix_goes_to_its_unconstrained_parameters_and_back():
     model, matrix = model_of("flip-logistic"), 0.9 * T + 0.1 / 3
-    params = jax.jit(lambda T: model.constrain(*model.unconstrain({"transition": T})))(matrix)
+    free = model.parameters.unconstrain({"transition": jnp.asarray(matrix)})
+    params = model.parameters.constrain(*free)
     np.testing.assert_allclose(params["transition"], matrix)
     expected = reference.loss("forward-logistic", SCORES, LABELS, matrix)
     np.testing.assert_allclose(jax.jit(model.loss)(SCORES.T, LABELS, params), expected)
@@ -75,40 +81,38 @@ def test_a_users_loss_takes_one_row_and_its_options():
     def mine(scores, label, *, q=0.7):
         return (1 - jax.nn.softmax(scores)[label] ** q) / q
 
-    model = for_classes(jn.models.get(mine, q=0.2), 3).traced()
+    model = for_classes(jn.models.get(mine, q=0.2), 3)
     expected = reference.loss("gce", SCORES, LABELS, q=0.2)
     np.testing.assert_allclose(jax.jit(model.loss)(SCORES.T, 1.0 * LABELS), expected, atol=1e-12)
     held = for_classes(jn.models.get(lambda s, y: mine(s, y) + jax.nn.relu(s - 9).sum()), 3)
     assert jax.jit(model.ignores_shifts)() and not jax.jit(held.ignores_shifts)()
     squares = for_classes(jn.models.get(lambda scores, label: (scores**2).sum()), 3)
-    np.testing.assert_allclose(jax.jit(squares.bend)(Softmax.of(SCORES.T), LABELS, None), 2)
+    np.testing.assert_allclose(jax.jit(squares.curvature)(Softmax.of(SCORES.T), LABELS, None), 2)
 
 
-def test_a_loss_of_k_scores_is_refused_for_two_classes():
+def test_a_loss_of_k_scores_is_a_loss_of_their_difference_for_two_classes():
     def one_hot(scores, label):
         return -(jax.nn.one_hot(label, scores.shape[-1]) * jax.nn.log_softmax(scores)).sum(-1)
 
-    for loss in (one_hot, lambda scores, label: -jax.nn.log_softmax(scores)[label]):
-        assert for_classes(jn.models.get(loss), 3).classes == 3
-        with pytest.raises(ValueError, match="is for three classes or more"):
-            for_classes(jn.models.get(loss), None)
-    fitting = Fitting((1.0,), (1.0,), True, False, 10, None, "float64", 0)
-    assert as_candidates(one_hot, fitting)[0].name == "one_hot"  # as --baseline asks, without data
-    told = jn.models.get("forward-logistic", transition=np.eye(5))
-    assert len(as_candidates([told, "gce", jn.models.mlp(loss=told)], fitting)) == 3
-    elementwise = jn.models.get(lambda score, y: jax.nn.softplus(-y * score))
-    assert for_classes(elementwise, None) is elementwise
+    score, y = SCORES[:, 0], 2.0 * (LABELS % 2) - 1
+    for loss in (
+        one_hot,
+        lambda scores, label: -jax.nn.log_softmax(scores)[label],
+        lambda score, y: jax.nn.softplus(-y * score),  # which is elementwise, and left as it is
+    ):
+        found = jax.jit(for_classes(jn.models.get(loss), None).loss)(score, y)
+        np.testing.assert_allclose(found, np.logaddexp(0, -y * score), atol=1e-12)
 
 
 def test_a_two_by_two_matrix_gives_the_two_rates():
     told = jn.models.get("forward-logistic", transition=[[0.9, 0.1], [0.3, 0.7]])
-    assert for_classes(told, None).options == {"pos": 0.3, "neg": 0.1}
+    assert told.options == pytest.approx({"pos": 0.3, "neg": 0.1})
 
 
 @pytest.mark.parametrize(
     ("model", "known", "message"),
     [
-        ("asym-laplace", {}, r"asym-laplace is for two classes, and there are 3.*positive="),
+        ("asym-laplace", {}, r"asym-laplace is for two classes, not 3.*positive="),
         ("forward-logistic:pos=0.2", {}, "with pos and neg is for two classes"),
         (lambda margin: margin, {}, r"takes a margin, not \(scores, label\).*positive="),
         ("forward-logistic", {"transition": np.eye(4)}, "is for 4 classes, not 3"),
@@ -121,4 +125,4 @@ def test_a_two_by_two_matrix_gives_the_two_rates():
 )
 def test_refusals(model, known, message):
     with pytest.raises(ValueError, match=message):
-        for_classes(jn.models.get(model, **known), 3)
+        jn.fit(jn.models.get(model, **known), SCORES, LABELS, classes=3)

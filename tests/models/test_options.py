@@ -96,7 +96,7 @@ def test_an_option_that_python_must_read_still_works():
 
     model = jn.models.get(repeated, times=3.0)
     assert model.options == {"times": 3, "scale": math.e}
-    np.testing.assert_allclose(model.traced().loss(SCORES, LABELS), 3 * np.exp(-SCORES * LABELS))
+    np.testing.assert_allclose(model.loss(SCORES, LABELS), 3 * np.exp(-SCORES * LABELS))
     assert jn.models.get(functools.partial(tempered, t=2)).options == {"t": 2}
 
 
@@ -109,7 +109,7 @@ def test_defaults_that_are_left_alone_need_not_be_settable():
         return tempered(margin)
 
     for loss in (capped, decorated):
-        found = jn.models.get(loss).traced().loss(SCORES, LABELS)
+        found = jn.models.get(loss).loss(SCORES, LABELS)
         np.testing.assert_allclose(found, np.logaddexp(0, -SCORES * LABELS))
 
 

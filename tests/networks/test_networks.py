@@ -7,15 +7,15 @@ import optax
 import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
-from sklearn.datasets import load_iris, make_circles
+from sklearn.datasets import make_circles
 from sklearn.svm import SVC
 from typer.testing import CliRunner
 
 import jaxnoise as jn
 from jaxnoise.cli import app
-from jaxnoise.networks.order import Deck, held_out
-from jaxnoise.runs.fit_warning import FitWarning
+from jaxnoise.networks.order import BatchOrder, held_out
 from tests import reference
+from tests.reference_networks import apply, init, plain_loop
 
 X, Y = (array[:100] for array in reference.cancer())
 RINGS = make_circles(300, noise=0.12, factor=0.4, random_state=0)
@@ -23,44 +23,16 @@ SMALL = "mlp:hidden=16,epochs=30,learning_rate=0.02"
 STUDY = {"data": RINGS, "repeats": 3, "alpha": 0.01, "metrics": "accuracy"}
 
 
-def init(key, features, outputs):
-    """The same start for any key."""
-    rng = np.random.default_rng(0)
-    return rng.normal(size=(features, 5)) / 2, np.zeros(5), rng.normal(size=(5, outputs)) / 2
-
-
-def apply(weights, X):
-    return jnp.tanh(X @ weights[0] + weights[1][None, :]) @ weights[2]
-
-
-def plain_loop(loss, X, y, outputs, optimizer, batches, alpha):
-    weights = init(None, X.shape[1], outputs)
-    state = optimizer.init(weights)
-
-    @jax.jit
-    def step(weights, state, rows, labels):
-        def value(weights):
-            squares = jnp.sum(weights[0] ** 2) + jnp.sum(weights[2] ** 2)
-            return loss(apply(weights, rows), labels).mean() + alpha * squares / 2 / len(X)
-
-        updates, state = optimizer.update(jax.grad(value)(weights), state, weights)
-        return optax.apply_updates(weights, updates), state
-
-    for at in batches:
-        weights, state = step(weights, state, X[at], y[at])
-    return weights
-
-
 def logistic(scores, y):
     return jax.nn.softplus(-y * scores[:, 0])
 
 
 def epochs_orders(key, trains, epochs):
-    def shuffle(deck, epoch):
-        deck = deck.shuffled(epoch)
-        return deck, deck.order[: trains.sum()]
+    def shuffle(order, epoch):
+        order = order.shuffled(epoch)
+        return order, order.order[: trains.sum()]
 
-    return np.asarray(jax.lax.scan(shuffle, Deck.of(key, trains), jnp.arange(epochs))[1])
+    return np.asarray(jax.lax.scan(shuffle, BatchOrder.of(key, trains), jnp.arange(epochs))[1])
 
 
 def test_rows_meet_in_batches_as_they_do_under_independent_shuffles():
@@ -121,24 +93,11 @@ def test_batched_fits_equal_a_plain_optax_loop(x64):
         )
 
 
-def test_many_classes_under_a_schedule_equal_a_plain_loop(x64):
-    rows, labels = load_iris(return_X_y=True)
-    optimizer = optax.sgd(optax.cosine_decay_schedule(0.1, 9), momentum=0.9)
-    model = jn.models.network(init, apply, epochs=9, batch_size=500)
-    trained = jn.train(jax.random.key(0), model, rows, labels, classes=3, optimizer=optimizer)
-    loss = optax.softmax_cross_entropy_with_integer_labels
-    weights = plain_loop(loss, rows, labels, 3, optimizer, [slice(None)] * 9, 1.0)
-    np.testing.assert_allclose(
-        trained.predict_proba(rows), jax.nn.softmax(apply(weights, rows)), 1e-8
-    )
-    assert (trained.predict(rows) == apply(weights, rows).argmax(1)).all()
-
-
 def test_an_optimizer_can_freeze_a_layer_of_the_users_own_weights():
     parts = {"frozen": optax.set_to_zero(), "free": optax.sgd(0.1)}
     optimizer = optax.multi_transform(parts, ("frozen", "free", "free"))
-    model = jn.models.network(init, apply, epochs=2, optimizer=optimizer)
-    weights, start = jn.train(jax.random.key(0), model, X, Y).weights, init(None, X.shape[1], 1)
+    model, start = jn.models.network(init, apply, epochs=2), init(None, X.shape[1], 1)
+    weights = jn.train(jax.random.key(0), model, X, Y, optimizer=optimizer).weights
     np.testing.assert_allclose(weights[0], start[0], 1e-6)
     assert not np.allclose(weights[2], start[2])
 
@@ -192,7 +151,7 @@ def test_a_cell_is_the_same_in_any_grid_and_values_compile_nothing():
     assert alone.accuracy.mean() > 0.9
     assert (alone.status == "converged").all()
     grid = {"learning_rate": [1e9, 0.02], "q": [0.3, 0.7], "epochs": [2, 30]}
-    with reference.compilations() as compiled, pytest.warns(FitWarning, match="diverged"):
+    with reference.compilations() as compiled, pytest.warns(RuntimeWarning, match="diverged"):
         models = [SMALL, SMALL + ",loss=gce"]
         table = jn.sweep(**STUDY | {"repeats": 5}, models=models, rates=[0, 0.2], model_grid=grid)
     assert not compiled

@@ -53,7 +53,8 @@ def test_boundary_noise_follows_the_papers_curve(family):
 def test_a_target_rate_is_delivered(family, x64):
     def expected(rate):
         noise = Boundary(family, coef=[300.0, 100.0], lam=0.3, rate=rate)
-        return noise.flip_probability(jnp.asarray(SQUARE[:2000]), Y[:2000]).mean()
+        # These coefficients get every clean label right.
+        return jn.risk(jn.Population(SQUARE[:2000], Y[:2000]), [1, 1], noise=noise)
 
     rates = np.array([0, 0.002, 0.1, 0.3, 0.499])
     np.testing.assert_allclose(jax.jit(jax.vmap(expected))(rates), rates, atol=1e-9)
@@ -131,11 +132,11 @@ def test_specs_round_trip(spec):
         (lambda: jn.noise.get("syde"), "Did you mean 'sy-de'"),
         (lambda: jn.noise.get("uniform:p=x"), "Cannot read"),
         (lambda: jn.noise.get("class-conditional:pos=0.1/0.2"), "one number"),
-        (lambda: jn.noise.get("uniform+boundary-far"), "one label noise"),
+        (lambda: jn.noise.get("uniform:p=0.1+sy-de"), "a rate to every part"),
         (lambda: Boundary("laplace", rate=0.5), "cannot reach"),
         (lambda: Boundary("laplace", lam=0), "above 0"),
         (lambda: jn.corrupt(KEY, SQUARE, Y, "uniform"), "needs its rate"),
-        (lambda: jn.corrupt(KEY, SQUARE, Y, AsyIn(0.1)), "not binary: '0', '1'"),
+        (lambda: jn.corrupt(KEY, SQUARE, Y, AsyIn(0.1)), "not binary: 'x1', 'x2'"),
         (lambda: jn.corrupt(KEY, BITS, Y, AsyIn([0.1, 0.2])), "2 rates for 3 features"),
         (lambda: jn.corrupt(KEY, BITS, (Y + 1) / 2, SyDe(0.1)), "only -1 and \\+1"),
         # Half of these rows lie on the boundary, where they flip at 1/2 whatever the scale.
@@ -157,11 +158,7 @@ def test_the_realized_rate_is_on_the_scale_of_a_sweeps_rates(noise, rate):
     assert float(jn.corrupt(KEY, SQUARE, Y, noise).realized_rate) == pytest.approx(rate, abs=NEAR)
 
 
-def test_a_subclass_keeps_its_own_law_when_it_is_given_a_rate():
-    class Upwards(jn.noise.Additive):
-        def apply(self, draws, X, y, weights):
-            return super().apply(0.5 + draws / 2, X, y, weights)
-
-    X, y = np.random.default_rng(0).normal(size=(50, 3)), np.resize([-1.0, 1.0], 50)
-    noisy = jn.sweep_cell((X, y), noise=Upwards(1.0), rate=0.5)
-    assert (noisy.X_train >= jn.sweep_cell((X, y), noise="none").X_train).all()
+def test_a_function_gets_the_studys_rate_in_place_of_its_own():
+    noise = jn.noise.from_function(lambda key, X, y, rate: (X + rate, y), rate=1.0)
+    noisy, clean = (jn.sweep_cell(reference.cancer(), noise=noise, rate=rate) for rate in (0.5, 0))
+    np.testing.assert_allclose(noisy.X_train, clean.X_train + 0.5)

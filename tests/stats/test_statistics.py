@@ -8,10 +8,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 from sklearn.dummy import DummyClassifier
+from sklearn.model_selection import StratifiedKFold
 from sklearn.naive_bayes import GaussianNB
 
 import jaxnoise as jn
-from jaxnoise.engine import splits
 
 quick = settings(derandomize=True, deadline=None, max_examples=20)
 
@@ -155,9 +155,9 @@ def levels(samples, rows=200, repeats=10, folds=10):
     X = 0.6 * y + rng.normal(size=(2, samples, rows))
     scores, truths = np.empty((2, 2, samples, repeats, folds))
     for repeat in range(repeats):
-        assigned = splits.stratified_folds(rng, y, folds)
-        for fold in range(folds):
-            held = assigned == fold
+        splitter = StratifiedKFold(folds, shuffle=True, random_state=repeat)
+        for fold, (_, tested) in enumerate(splitter.split(y, y)):
+            held = np.isin(np.arange(rows), tested)
             cut = sum(X[..., ~held & (y == label)].mean(-1) for label in (1, -1)) / 2
             scores[..., repeat, fold] = (y[held] * (X[..., held] - cut[..., None]) > 0).mean(-1)
             truths[..., repeat, fold] = (stats.norm.cdf(0.6 - cut) + stats.norm.cdf(0.6 + cut)) / 2

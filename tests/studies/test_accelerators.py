@@ -5,36 +5,38 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import jax
-import numpy as np
 import pandas as pd
 import pytest
+from sklearn.dummy import DummyClassifier
 
 import jaxnoise as jn
 from jaxnoise.core import compiling
 from jaxnoise.engine import layout
-from jaxnoise.studies import compare, sweep
-from jaxnoise.studies.compare import study as compare_study
-from jaxnoise.studies.sweep import job
+from jaxnoise.spec.studies import CompareSpec, SweepSpec
+from jaxnoise.studies.compare.study import plan_of as comparison_plan
+from jaxnoise.studies.sweep.plan import Sweep
+from jaxnoise.studies.sweep.study import plan_of as sweep_plan
 from tests import reference
 
 X, Y = DATA = reference.cancer()
-BITS = np.sign(np.random.default_rng(0).normal(size=(len(Y), 20)) + Y[:, None] / 3)
+BITS, _ = reference.bits()
 
 
-def plan_on_an_accelerator(monkeypatch, module, data=DATA, memory=16e9, **options):
+def plan_on_an_accelerator(monkeypatch, study, data=DATA, memory=16e9, **options):
     with monkeypatch.context() as patch:
         patch.setattr(layout, "accelerator_memory", lambda: memory)
-        patch.setattr(job if module is sweep else compare_study, "execute", lambda plan, **_: plan)
-        return getattr(module, module.__name__.rpartition(".")[2])(data, **options)
+        if study == "sweep":
+            return sweep_plan(SweepSpec(data=data, **options), Sweep)
+        return comparison_plan(CompareSpec(data=data, **options))
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("module", "options"),
-    [(sweep, {"repeats": 100}), (compare, {"repeats": 7, "folds": 3, "alpha": [1, 9]})],
+    ("study", "options"),
+    [("sweep", {"repeats": 100}), ("compare", {"repeats": 7, "folds": 3, "alpha": [1, 9]})],
 )
-def test_workers_on_another_device_give_every_row(monkeypatch, module, options):
-    plan = plan_on_an_accelerator(monkeypatch, module, models="squared", **options)
+def test_workers_on_another_device_give_every_row(monkeypatch, study, options):
+    plan = plan_on_an_accelerator(monkeypatch, study, models="squared", **options)
     on_a_worker = pickle.loads(pickle.dumps(plan))
     assert on_a_worker.layout == plan.layout
     parts = [on_a_worker.run(chunk, jax.devices()[0]) for chunk in range(plan.chunks)]
@@ -50,7 +52,7 @@ def test_workers_on_another_device_give_every_row(monkeypatch, module, options):
 
 @pytest.mark.parametrize(("repeats", "lanes"), [(1, 8), (12, 64), (1000, 1024)])
 def test_lanes_follow_the_fits_wanted(monkeypatch, repeats, lanes):
-    assert plan_on_an_accelerator(monkeypatch, sweep, repeats=repeats).layout["lanes"] == [lanes]
+    assert plan_on_an_accelerator(monkeypatch, "sweep", repeats=repeats).layout["lanes"] == [lanes]
 
 
 def lowered_programs(monkeypatch, run, platform):
@@ -74,7 +76,7 @@ def lowered_programs(monkeypatch, run, platform):
 @pytest.mark.slow
 def test_batches_in_flight_fit_the_memory_together(monkeypatch):
     options = {"noise": "asy-in", "models": "logistic", "repeats": 200}
-    plan = plan_on_an_accelerator(monkeypatch, sweep, (BITS, Y), memory=2e8, **options)
+    plan = plan_on_an_accelerator(monkeypatch, "sweep", (BITS, Y), memory=2e8, **options)
     programs = lowered_programs(monkeypatch, lambda: plan.run(0, jax.devices()[0]), "cpu")
     batch = max(
         used.temp_size_in_bytes + used.argument_size_in_bytes + used.output_size_in_bytes
@@ -102,14 +104,16 @@ def test_an_accelerator_takes_few_batches_at_once(monkeypatch):
     assert max(most) == layout.BATCHES_IN_FLIGHT
 
 
-def test_running_out_of_memory_gives_the_advice(monkeypatch):
-    def exhausted(*_):
-        raise jax.errors.JaxRuntimeError("RESOURCE_EXHAUSTED: Out of memory allocating 9 bytes.")
+@pytest.mark.parametrize("study", [jn.sweep, jn.compare])
+def test_running_out_of_memory_gives_the_advice(study):
+    class Greedy(DummyClassifier):
+        def fit(self, X, y):
+            raise jax.errors.JaxRuntimeError(
+                "RESOURCE_EXHAUSTED: Out of memory allocating 9 bytes."
+            )
 
-    monkeypatch.setattr(compiling._Program, "__call__", exhausted)
-    for study in (jn.sweep, jn.compare):
-        with pytest.raises(MemoryError, match="`chunk_size`"):
-            study(DATA, repeats=1)
+    with pytest.raises(MemoryError, match="`chunk_size`"):
+        study(DATA, models=Greedy(), repeats=1)
 
 
 @pytest.mark.slow
@@ -130,3 +134,9 @@ def test_programs_lower_for_cuda_and_never_call_the_host(monkeypatch, run):
     text = "".join(program.as_text() for program in lowered_programs(monkeypatch, run, "cuda"))
     assert "stablehlo.while" in text
     assert "lapack" not in text and "callback" not in text
+
+
+def test_tables_are_padded_only_where_that_is_cheaper_than_compiling():
+    shapes = [(300, 6), (200, 9), (100_000, 50)]
+    assert layout.shared_shapes(shapes, 1000) == [(300, 9), (300, 9), (100_000, 50)]
+    assert layout.shared_shapes(shapes, 10**7) == shapes

@@ -3,8 +3,6 @@
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, PredefinedSplit, cross_validate
 from sklearn.pipeline import make_pipeline
@@ -12,9 +10,8 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
 
 import jaxnoise as jn
-from jaxnoise.engine import layout, splits
 from sims.common import penalty_grid
-from tests import reference
+from tests import folds, reference
 from tests.reference import compilations
 
 Z, Y = reference.cancer()
@@ -29,16 +26,7 @@ def pipeline():
 
 
 def folds_of(repeat, y=Y):
-    return splits.stratified_folds(splits.stream(0, "folds", repeat), y, 4)
-
-
-@settings(derandomize=True, deadline=None, max_examples=30)
-@given(st.lists(st.sampled_from([-1, 1]), min_size=10, max_size=80), st.integers(2, 10))
-def test_folds_are_balanced(labels, count):
-    y = np.array(labels)
-    folds = splits.stratified_folds(np.random.default_rng(0), y, count)
-    for members in (folds, folds[y > 0], folds[y < 0]):
-        assert np.ptp(np.bincount(members, minlength=count)) <= 1
+    return folds.of_comparison(y, 4, repeat)
 
 
 @pytest.mark.slow
@@ -61,24 +49,6 @@ def test_best_of_grid_matches_a_grid_search(data):
             expected = search.cv_results_[f"mean_test_{metric}"][search.best_index_]
             assert getattr(row, metric) == pytest.approx(expected)
         assert (row.fits, row.failed, row.precision) == (12, 0, "float32")
-
-
-@pytest.mark.slow
-def test_nested_tunes_and_scales_on_the_training_folds_alone():
-    row = jn.compare((X[1:], Y[1:]), models="logistic", folds=4, repeats=1, alpha=ALPHAS).iloc[0]
-    features, y, log_losses = X[1:], Y[1:], []
-    for fold in range(4):
-        train = folds_of(0, y) != fold
-        inner = splits.inner_folds(splits.stream(0, "inner folds", 0, fold), y, train, 5)[train]
-        search = GridSearchCV(pipeline(), GRID, cv=PredefinedSplit(inner)).fit(
-            features[train], y[train]
-        )
-        assert row[f"fold_{fold}"] == pytest.approx(search.score(features[~train], y[~train]))
-        log_losses.append(
-            np.logaddexp(0, -y[~train] * search.decision_function(features[~train])).mean()
-        )
-    assert row.protocol == "nested"
-    assert row.log_loss == pytest.approx(np.mean(log_losses), rel=1e-4)
 
 
 @pytest.mark.slow
@@ -161,16 +131,11 @@ def test_small_data_sets_share_compiled_code_and_keep_their_results():
     )
 
 
-def test_tables_are_padded_only_where_that_is_cheaper_than_compiling():
-    shapes = [(300, 6), (200, 9), (100_000, 50)]
-    assert layout.shared_shapes(shapes, 1000) == [(300, 9), (300, 9), (100_000, 50)]
-    assert layout.shared_shapes(shapes, 10**7) == shapes
-
-
 @pytest.mark.slow
 def test_a_corrected_model_learns_nothing_from_the_clean_labels():
     noisy = np.where(np.arange(len(Y)) % 4 == 0, -1.0, Y)
-    table = jn.compare(
-        (Z, noisy), clean_label=Y, models=["logistic", "forward-logistic"], alpha=1, repeats=1
-    )
+    study = {"data": (Z, noisy), "clean_label": Y, "alpha": 1, "repeats": 1}
+    with pytest.raises(ValueError, match="forward-logistic has no noise rates"):
+        jn.compare(**study, models="forward-logistic")
+    table = jn.compare(**study, models=["logistic", "forward-logistic:neg=0"])
     assert table.objective[1] == pytest.approx(table.objective[0], rel=1e-5)

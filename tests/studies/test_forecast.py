@@ -127,14 +127,15 @@ def test_bias_is_beyond_any_number_of_rows_unless_the_model_corrects_it():
     table = jn.forecast(
         DATA,
         noise="class-conditional:pos=0.6,neg=0",
-        models=["logistic", "unbiased-logistic", "gce"],
+        models=["logistic", "unbiased-logistic", "forward-logistic", "gce"],
         model_grid={"q": [0.3, 0.7]},
         penalize_intercept=True,
         repeats=16,
     )
-    plain, corrected = (table[table["model"] == m] for m in ("logistic", "unbiased-logistic"))
+    plain, backward, forward, _ = (rows for _, rows in table.groupby("model", sort=False))
     assert plain["bias"].mean() > 0.1 and np.isinf(plain["rows_per_clean_row"]).all()
-    assert (corrected["bias"] == 0).all() and corrected["rows_per_clean_row"].between(1, 50).all()
+    assert (backward["bias"] == 0).all()  # but with no floor, it has no forecast
+    assert forward["rows_per_clean_row"].between(1, 50).all()
     assert table.groupby("model_q")["objective"].mean().nunique() == 2
 
 
@@ -145,10 +146,10 @@ def test_bias_is_beyond_any_number_of_rows_unless_the_model_corrects_it():
         (DATA, {"models": "hinge"}, "kink", STAGES[2:]),
         ((X, np.sign(X[:, :3].sum(1))), {"alpha": 0}, "clean-failed", []),
         (DATA, {"models": "sigmoid"}, "non-convex", []),
-        (DATA, {"models": "unbiased-logistic"}, "unbounded-loss", []),
-        (DATA, {"train_size": 40}, "few-rows", []),
+        (DATA, {"models": "unbiased-logistic"}, "unbounded-loss", STAGES[2:]),
+        (DATA, {"train_size": 40}, "few-rows", STAGES[2:]),
         (DATA, {"max_steps": 1}, "not-converged", STAGES[2:]),
-        ((X[:, [0, 1, 2, 2]], Y), {"alpha": 0}, "singular", []),
+        ((X[:, [0, 1, 2, 2]], Y), {"alpha": 0}, "singular", STAGES[2:]),
         (
             (X + RNG.normal(size=X.shape), Y),
             {"noise": "additive:sd=1", "models": lambda m: (1 - m) ** 2},
@@ -161,6 +162,7 @@ def test_what_has_no_footing_is_flagged_or_empty(data, options, flag, empty):
     table = jn.forecast(data, **{"noise": CLASSES, "models": "logistic", "repeats": 2} | options)
     assert set(table["flag"]) == {flag}
     assert [name for name in STAGES if table[name].isna().any()] == empty
+    assert table["bias"].isna().all() == (flag in ("clean-failed", "not-converged", "no-limit"))
 
 
 @pytest.mark.parametrize(
@@ -169,6 +171,7 @@ def test_what_has_no_footing_is_flagged_or_empty(data, options, flag, empty):
         (DATA, {"history": True, "optimizer": "adam:learning_rate=0.1"}, "no history"),
         (DATA, {"models": "rbf"}, "Only linear models"),
         (DATA, {"tune": True}, "cannot tune"),
+        (DATA, {"models": "auto-logistic"}, "no sample from which auto-logistic"),
         (DATA, {"models": DummyClassifier()}, "Only linear models"),
         (DATA, {"noise": lambda key, X, y, rate: (X, y)}, "can only be sampled"),
         (DATA, {"noise": "asy-in", "corrupt_test": True}, "drop `corrupt_test`"),

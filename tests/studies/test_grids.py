@@ -1,12 +1,14 @@
 """Options as axes, fair tuning, several data sets, and runs that grow."""
 
+from pathlib import Path
+
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pandas as pd
 import pytest
-from jaxnoise.studies.tuning import criteria
 from pandas.testing import assert_frame_equal
+from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import balanced_accuracy_score, log_loss, roc_auc_score
 from sklearn.tree import DecisionTreeClassifier
@@ -14,20 +16,12 @@ from typer.testing import CliRunner
 
 import jaxnoise as jn
 from jaxnoise.cli import app
-from jaxnoise.engine import splits
-from jaxnoise.engine.learners.base import Fitting
-from jaxnoise.engine.learners.named import as_candidates
-from jaxnoise.runs.fit_warning import FitWarning
-from jaxnoise.runs.identity import traces
-from jaxnoise.studies.planning import code_of
-from jaxnoise.studies.sweep.cells import Cells
 from sims.common import penalty
-from tests import reference
+from tests import folds, reference
 
 X, Y = DATA = reference.cancer()
 UNEVEN = "class-conditional:pos=0.4,neg=0.1"
 SCORES = ["accuracy", "auc", "objective"]
-FITTING = Fitting((9.0, 1.0), (1.0,), True, False, 10, None, "float32", 0)
 
 
 def tempered(margin, *, t=1.0):
@@ -104,8 +98,15 @@ def test_a_users_noise_may_have_an_index_or_a_scale_as_its_option():
 
 @pytest.mark.parametrize(("values", "kind"), [((0.5, 1.0), float), ((1.0, 2.0), int)])
 def test_a_classifiers_grid_is_all_shares_or_all_counts(values, kind):
-    (varied,) = as_candidates(DecisionTreeClassifier(), FITTING, {"max_features": values})
-    assert {type(one.model.max_features) for one in varied.variants} == {kind}
+    fitted = []
+
+    class Noting(DecisionTreeClassifier):
+        def fit(self, X, y):
+            fitted.append(self.max_features)
+            return super().fit(X, y)
+
+    jn.sweep(DATA, rates=0, repeats=1, models=Noting(), model_grid={"max_features": values})
+    assert [(type(value), value) for value in fitted] == [(kind, value) for value in values]
 
 
 @pytest.mark.slow
@@ -137,16 +138,14 @@ CRITERIA = {
 def test_tuning_equals_a_plain_search_over_options_and_penalties(tune_by):
     """`tempered` at (t, α) is logistic regression at α/t²."""
     cell, alphas = jn.sweep_cell(DATA, noise=UNEVEN), [300, 30, 1]
-    order = cell.train_index.argsort()
-    rows, y, true = cell.X_train[order], cell.y_train[order], Y[cell.train_index[order]]
-    folds = splits.stratified_folds(splits.stream(0, "inner folds", 0), y, 5)
+    rows, y, true, inner = cell.X_train, cell.y_train, Y[cell.train_index], folds.of_tuning(cell)
 
     def score(alpha):
         def one(held):
             fit = LogisticRegression(**penalty(alpha), tol=1e-10).fit(rows[~held], y[~held])
             return CRITERIA[tune_by](y[held], true[held], fit.predict_proba(rows[held])[:, 1])
 
-        return np.mean([one(folds == fold) for fold in range(5)])
+        return np.mean([one(inner == fold) for fold in range(5)])
 
     model, ts = (tempered, [0.5, 2]) if tune_by in list(CRITERIA)[:3] else ("logistic", [1])
     row = jn.sweep(
@@ -174,15 +173,17 @@ def test_tuning_keeps_a_correction():
     assert fair.accuracy[:12].mean() > naive.accuracy.mean() + 0.01
 
 
+@pytest.mark.slow
 def test_a_search_over_a_corrections_rates_is_not_scored_by_those_rates():
     def default(**grid):
-        return criteria(None, as_candidates("forward-logistic", FITTING, grid))[0].name
+        study = {"noise": UNEVEN, "models": "forward-logistic", "repeats": 1, "tune": True}
+        return jn.sweep(DATA, **study, model_grid=grid).tuned_by.item()
 
     assert (default(pos=(0.1,)), default(pos=(0.1, 0.3))) == ("corrected-accuracy", "accuracy")
     with pytest.raises(ValueError, match="cannot choose them"):
         jn.compare(
             DATA,
-            models="weighted-hinge",
+            models="weighted-hinge:pos=0.1",
             model_grid={"neg": [0, 0.2]},
             tune_by="corrected-accuracy",
         )
@@ -191,9 +192,9 @@ def test_a_search_over_a_corrections_rates_is_not_scored_by_those_rates():
 @pytest.mark.slow
 def test_a_choice_that_predicts_one_class_is_warned_of():
     rare = X, np.where(np.random.default_rng(0).random(len(X)) < 0.05, 1, -1)
-    with pytest.warns(FitWarning, match="predicts one class.*tune_by"):
+    with pytest.warns(RuntimeWarning, match="predicts one class.*tune_by"):
         assert jn.sweep(rare, noise=UNEVEN, models="logistic", repeats=2, tune=True).one_class.all()
-    with pytest.warns(FitWarning, match="predicts one class.*tune_by"):
+    with pytest.warns(RuntimeWarning, match="predicts one class.*tune_by"):
         assert jn.compare(rare, models="logistic", folds=5, repeats=1).one_class.all()
 
 
@@ -224,26 +225,34 @@ def test_several_data_sets_equal_each_alone_and_share_a_program():
     assert table.coef_a.isna().tolist() == [True, True, False, False]
 
 
+class Counting(DummyClassifier):
+    """Adds a character to the file `log` for each fit."""
+
+    def __init__(self, log):
+        super().__init__()
+        self.log = log
+
+    def fit(self, X, y):
+        with Path(self.log).open("a") as file:
+            file.write(".")
+        return super().fit(X, y)
+
+
 def test_a_finished_run_grows_by_its_new_repeats_alone(tmp_path, monkeypatch):
+    log = tmp_path / "fits"
     study = {"data": DATA, "noise": UNEVEN, "noise_grid": {"neg": [0.1, 0]}}
     study |= {
-        "models": ["gce", "logistic"],
+        "models": ["gce", "logistic", Counting(str(log))],
         "model_grid": {"q": [0.3, 0.7]},
         "train_size": [99, 300],
     }
     jn.sweep(**study, repeats=2, out=tmp_path / "grown")
     fresh = jn.sweep(**study, repeats=5, out=tmp_path / "fresh")
-    drawn, begin = set(), Cells.__init__
-
-    def noting(self, series, chunk, repeats, device):
-        drawn.update(repeats)
-        begin(self, series, chunk, repeats, device)
-
-    monkeypatch.setattr(Cells, "__init__", noting)
+    log.unlink()
     assert_frame_equal(
         jn.sweep(**study, repeats=5, out=tmp_path / "grown"), fresh, check_exact=True
     )
-    assert drawn == {2, 3, 4}
+    assert len(log.read_text()) == len(fresh.query("model == 'Counting' and repeat >= 2")) == 12
     for name in ("results.csv", "run.toml"):
         assert (tmp_path / "grown" / name).read_text() == (tmp_path / "fresh" / name).read_text()
     for other in ({"repeats": 4}, {"repeats": 6, "seed": 1}):
@@ -254,26 +263,31 @@ def test_a_finished_run_grows_by_its_new_repeats_alone(tmp_path, monkeypatch):
         jn.sweep(**study, repeats=6, out=tmp_path / "grown")
 
 
-def test_an_edit_is_noticed_in_a_branch_that_only_one_point_of_a_grid_takes():
-    def traced(scale):
+@pytest.mark.slow
+def test_an_edit_is_noticed_in_a_branch_that_only_one_point_of_a_grid_takes(tmp_path):
+    def run(scale):
         def branching(margin, *, q=0.0):
             return scale * jnp.exp(-q * margin) if q == 0.5 else tempered(margin)
 
-        return traces(code_of(as_candidates(branching, FITTING, {"q": (0.0, 0.5, 1.0)})))
+        grid = {"q": [0, 0.5, 1]}
+        return jn.sweep(DATA, models=branching, model_grid=grid, rates=0, repeats=1, out=tmp_path)
 
-    assert traced(1) == traced(1) != traced(2)
+    assert_frame_equal(run(1), run(1))
+    with pytest.raises(ValueError, match="a different run: models"):
+        run(2)
 
 
-def test_an_edit_is_noticed_in_any_branch_of_a_noise(monkeypatch):
-    monkeypatch.setattr("jaxnoise.studies.sweep.study.execute", lambda plan, **_: traces(plan.code))
-
-    def traced(edge):
+def test_an_edit_is_noticed_in_any_branch_of_a_noise(tmp_path):
+    def run(edge):
         def branching(key, X, y, rate, *, mode=0):
             return X, jnp.where(X[:, 0] > edge, -y, y) if mode == 1 else y
 
-        return jn.sweep(DATA, noise=branching, noise_grid={"mode": [0, 1, 2]}, rates=1)
+        study = {"noise": branching, "noise_grid": {"mode": [0, 1, 2]}, "rates": 1, "repeats": 1}
+        return jn.sweep(DATA, **study, models=DummyClassifier(), out=tmp_path)
 
-    assert traced(1) == traced(1) != traced(2)
+    assert_frame_equal(run(1), run(1))
+    with pytest.raises(ValueError, match="a different run: noise"):
+        run(2)
 
 
 @pytest.mark.slow

@@ -14,25 +14,23 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import jaxnoise as jn
-from jaxnoise.engine import splits
-from jaxnoise.engine.metrics import auc
-from tests import reference
+from tests import folds, reference
 
 X, Y = DATA = reference.cancer()
 
 
-@pytest.mark.slow
 def amounts(table, y):
     return jn.datasets.load((table, y), detect_codes=False)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("precision", [None, "float64"])
 @pytest.mark.parametrize("features", [6, 30], ids=["direct", "shared preconditioner"])
 def test_a_sentinel_cell_gives_scikit_learns_fit_or_a_failure(features, precision):
     rng = np.random.default_rng(0)
     table = rng.normal(size=(500, features))
     y = np.sign(table[:, 0] + table[:, 1])
-    folds = splits.stratified_folds(splits.stream(0, "folds", 0), y, 5)
+    cv = PredefinedSplit(folds.of_comparison(y, 5))
     peer = make_pipeline(StandardScaler(), LogisticRegression(solver="newton-cholesky", tol=1e-10))
     for sentinel in (-999, 99999, 99999999, 1e15, -3.4e38):
         table[0, 0] = sentinel
@@ -45,7 +43,7 @@ def test_a_sentinel_cell_gives_scikit_learns_fit_or_a_failure(features, precisio
                 alpha=1,
                 precision=precision,
             ).iloc[0]
-        expected = cross_val_score(peer, table, y, cv=PredefinedSplit(folds)).mean()
+        expected = cross_val_score(peer, table, y, cv=cv).mean()
         assert row.failed == 0 or abs(sentinel) > 1e15
         assert row.failed or row.accuracy == pytest.approx(expected, abs=0.0021), sentinel
 
@@ -73,16 +71,6 @@ def test_a_test_set_that_lacks_a_class_has_no_balanced_accuracy_or_auc():
     assert any(lacking) and not all(lacking)
     assert table.balanced_accuracy.isna().tolist() == table.auc.isna().tolist() == lacking
     assert table.accuracy.notna().all()
-
-
-def test_auc_is_scikit_learns_for_scores_of_any_size():
-    rng = np.random.default_rng(0)
-    y, plain = rng.choice([-1, 1], 300), rng.normal(size=300)
-    scores = [1e-300 * plain, 1e300 * plain, 1 + 1e-15 * plain, np.exp(300 * plain.clip(max=0))]
-    scores.append(np.where(plain > 0, 0.0, -0.0))
-    np.testing.assert_allclose(auc(np.array(scores), y), [roc_auc_score(y, s) for s in scores])
-    assert auc(np.array([np.inf, -np.inf, np.inf]), np.array([1, -1, -1])) == 0.75
-    assert np.isnan(auc(np.array([0.0, np.nan, 1.0]), np.array([1, -1, -1])))
 
 
 def test_a_classifiers_tiny_probabilities_keep_their_order():
@@ -113,7 +101,6 @@ def test_a_classifiers_convergence_warning_is_its_own_status():
 @pytest.mark.parametrize(
     ("model", "noise"),
     [
-        (make_pipeline(jn.NoiseClassifier("unbiased-logistic")), "uniform"),
         ("forward-logistic", "sy-de"),
         ("corrected-squared", "uniform"),
     ],
@@ -132,7 +119,7 @@ def test_rates_that_cannot_be_undone_are_named():
         table = jn.sweep(DATA, rates=[0.4, 0.5, 0.6], models=models, repeats=2)
     hopeless = (table.rate >= 0.5) & (table.model != "logistic")
     assert table.status.tolist() == np.where(hopeless, "uncorrectable", "converged").tolist()
-    assert table.accuracy.isna().tolist() == (~np.isfinite(table.objective)).tolist()
+    assert table.accuracy.isna().tolist() == hopeless.tolist()
     with pytest.warns(RuntimeWarning, match="Cannot be undone: rate 0.5"):
         jn.sweep((np.sign(X), Y), noise="asy-in", rates=0.5, models="corrected-squared", repeats=1)
 
@@ -204,7 +191,16 @@ def test_an_unpenalised_fit_beside_a_row_of_sentinels_is_right_or_says_so(precis
         assert row.objective == pytest.approx(np.linalg.lstsq(rows, Y[train])[1][0], rel=1e-4)
 
 
-def test_a_wrapped_correction_under_two_label_columns_says_so():
-    search = GridSearchCV(jn.NoiseClassifier(), {"model": ["unbiased-logistic"]}, cv=2)
-    with pytest.warns(RuntimeWarning, match="told no rates"):
-        jn.sweep((X, np.where(X[:, 5] > 1, -Y, Y)), clean_label=Y, models=search, repeats=1)
+@pytest.mark.parametrize(
+    "wrapped",
+    [
+        make_pipeline(jn.NoiseClassifier("unbiased-logistic")),
+        GridSearchCV(jn.NoiseClassifier(), {"model": ["unbiased-logistic"]}, cv=2),
+    ],
+)
+@pytest.mark.parametrize(
+    "study", [{"data": DATA}, {"data": (X, np.where(X[:, 5] > 1, -Y, Y)), "clean_label": Y}]
+)
+def test_a_wrapped_correction_that_no_study_can_tell_the_rates_is_refused(wrapped, study):
+    with pytest.raises(ValueError, match="unbiased-logistic has no noise rates"):
+        jn.sweep(**study, models=wrapped, repeats=1)

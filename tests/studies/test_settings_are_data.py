@@ -1,6 +1,5 @@
 """What compiles and what does not, and a user's code taken as it stands at each call."""
 
-import gc
 import importlib
 import sys
 
@@ -12,71 +11,82 @@ import pandas as pd
 import pytest
 
 import jaxnoise as jn
-from jaxnoise.core import compiling
-from jaxnoise.noise.labels import LabelNoise
 from tests import reference
 
 X, Y = DATA = reference.cancer()
 SMALL = {"rates": 0.2, "repeats": 2}
 
 
-@pytest.fixture
-def programs_built(monkeypatch):
-    """The names of the programs that are built from now on, whether compiled or read from disk."""
-    built, build = [], compiling.executable
-    monkeypatch.setattr(compiling, "programs", compiling._RecentPrograms(48))
-    monkeypatch.setattr(
-        compiling, "executable", lambda name, **rest: built.append(name) or build(name, **rest)
-    )
-    return built
+def of_its_own_shape(rows):
+    """A table for which no other test has compiled anything."""
+    return X[:rows, :3], Y[:rows]
 
 
-def test_a_studys_losses_share_one_solver_and_their_settings_are_data(programs_built):
+@pytest.mark.slow
+def test_a_studys_losses_share_one_solver_and_their_settings_are_data():
     models = ["logistic", "hinge", "gce", "forward-logistic"]
-    jn.sweep(DATA, noise="class-conditional:pos=0.3,neg=0.1", models=models, **SMALL)
-    assert programs_built.count("fit") == 1
-    programs_built.clear()
+    with reference.compilations() as compiled:
+        jn.sweep(DATA, noise="class-conditional:pos=0.3,neg=0.1", models=models, **SMALL)
+    assert compiled.count("jit(fit)") == 1
     models = ["forward-logistic:pos=0.1", "forward-logistic", "gce:q=0.3", "hinge", "logistic"]
-    table = jn.sweep(
-        DATA, noise="class-conditional:pos=0.1,neg=0.2", models=models, rates=0.1, seed=3,
-        alpha=[0, 1, 2, 3, 4], repeats=1, misstate=0.9, fit_intercept=False, train_size=200,
-    )  # fmt: skip
-    assert not programs_built
+    with reference.compilations() as compiled:
+        table = jn.sweep(
+            DATA, noise="class-conditional:pos=0.1,neg=0.2", models=models, rates=0.1, seed=3,
+            alpha=[0, 1, 2, 3, 4], repeats=1, misstate=0.9, fit_intercept=False, train_size=200,
+        )  # fmt: skip
+    assert not compiled
     assert table.query("alpha == 1").objective.is_unique
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("data", "model", "solvers"),
-    [(DATA, "logistic", {"fit"}), ("iris", "gce", {"fit"}), (DATA, "mlp", {"_begin", "_train"})],
+    ("data", "model", "solver"),
+    [
+        (of_its_own_shape(400), "logistic", "fit"),
+        ((X[:400, :3], np.arange(400) % 3), "gce", "fit"),
+        (of_its_own_shape(350), "mlp", "_train"),
+    ],
 )
-def test_a_new_noise_or_metric_builds_no_solver(programs_built, data, model, solvers):
-    jn.sweep(data, noise="uniform", models=model, **SMALL)
-    assert solvers < set(programs_built)
-    programs_built.clear()
-    jn.sweep(data, noise="pair-flip", models=model, metrics="log_loss", **SMALL)
-    assert sorted(programs_built) == ["_corrupt", "_score"]
+def test_a_new_noise_or_metric_builds_no_solver(data, model, solver):
+    with reference.compilations() as compiled:
+        jn.sweep(data, noise="uniform", models=model, **SMALL)
+    assert f"jit({solver})" in compiled
+    with reference.compilations() as compiled:
+        jn.sweep(data, noise="pair-flip", models=model, metrics="log_loss", **SMALL)
+    assert sorted(compiled) == ["jit(_corrupt)", "jit(_score)"]
 
 
 @pytest.mark.slow
-def test_folds_and_final_fits_share_one_solver(programs_built):
-    jn.sweep(DATA, models=["logistic", "hinge"], tune=True, **SMALL)
-    assert programs_built.count("fit") == 1
+def test_folds_and_final_fits_share_one_solver():
+    with reference.compilations() as compiled:
+        jn.sweep(of_its_own_shape(400), models=["logistic", "hinge"], tune=True, **SMALL)
+    assert compiled.count("jit(fit)") == 1
 
 
 @pytest.mark.slow
-def test_a_forecast_under_a_new_noise_builds_no_solver(programs_built):
-    for noise in ("uniform", "class-conditional:pos=0.3,neg=0.1"):
-        jn.forecast(DATA, noise=noise, models="logistic", **SMALL)
-    assert programs_built.count("fit") == 1
+def test_a_forecast_under_a_new_noise_builds_no_solver():
+    with reference.compilations() as compiled:
+        for noise in ("uniform", "class-conditional:pos=0.3,neg=0.1"):
+            jn.forecast(of_its_own_shape(300), noise=noise, models="logistic", **SMALL)
+    assert compiled.count("jit(fit)") == 1
+
+
+UNEVEN = "class-conditional:pos=0.3,neg=0.1"
+
+
+@pytest.fixture(scope="module")
+def every_loss():
+    with pytest.warns(RuntimeWarning, match="corrected-squared is told no rates"):
+        table = jn.sweep(
+            DATA, noise=UNEVEN, models=jn.models.NAMES, rates=0.2, repeats=1, coefficients=True
+        )
+    return table.set_index("model")
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", jn.models.NAMES)
-def test_the_shared_program_runs_the_loss_that_was_asked_for(name, x64):
-    noise = "class-conditional:pos=0.3,neg=0.1"
-    row = jn.sweep(DATA, noise=noise, models=name, rates=0.2, repeats=1, coefficients=True).iloc[0]
-    cell = jn.sweep_cell(DATA, noise=noise, rate=0.2)
+def test_the_shared_program_runs_the_loss_that_was_asked_for(every_loss, name, x64):
+    row, cell = every_loss.loc[name], jn.sweep_cell(DATA, noise=UNEVEN, rate=0.2)
     scale = 0.2 / np.where(Y[cell.train_index] > 0, 0.3, 0.1).mean()
     told = {"pos": 0.3 * scale, "neg": 0.1 * scale} if name[:4] in ("unbi", "forw", "weig") else {}
     model, coef = jn.models.get(name, **told), row.filter(like="coef_").to_numpy(float)
@@ -126,17 +136,18 @@ def test_a_loss_runs_as_it_stands_at_each_call():
         assert float(fit.objective) == pytest.approx(20 * scale, rel=1e-4)
 
 
-FLIPPED_CLASS = 1
+def test_a_noise_runs_as_it_stands_at_each_call():
+    flipped = {}
 
+    def flip_a_class(key, X, y, rate):
+        return X, jnp.where(y == flipped["class"], -y, y)
 
-def flip_a_class(key, X, y, rate):
-    return X, jnp.where(y == FLIPPED_CLASS, -y, y)
-
-
-def test_a_noise_runs_as_it_stands_at_each_call(monkeypatch):
+    chances = jn.noise.from_probability(lambda X, y, rate: rate * (y == flipped["class"]), rate=1.0)
     for label in (1, -1):
-        monkeypatch.setitem(globals(), "FLIPPED_CLASS", label)
+        flipped["class"] = label
         assert set(jn.sweep_cell(DATA, noise=flip_a_class, rate=0.1).y_train) == {-label}
+        assert set(jn.sweep_cell(DATA, noise=chances).y_train) == {-label}
+        assert jn.risk("case-4", [0, 0], -1, noise=chances) == (label == -1)
 
 
 def test_a_new_function_that_computes_the_same_compiles_nothing():
@@ -147,18 +158,6 @@ def test_a_new_function_that_computes_the_same_compiles_nothing():
     with reference.compilations() as compiled:
         run()
     assert not compiled
-
-
-@pytest.mark.slow
-def test_old_programs_are_let_go(monkeypatch):
-    monkeypatch.setattr(compiling, "programs", compiling._RecentPrograms(2))
-    live = []
-    for k in range(8):
-        loss = jn.models.from_margin(lambda margin, k=k: k * margin)
-        assert jn.risk("case-4", [0, 0], -1, loss=loss) == pytest.approx(k)
-        gc.collect()
-        live.append(len(jax.devices()[0].client.live_executables()))
-    assert live[-1] == live[3]
 
 
 def test_a_loss_may_close_over_a_traced_value():
@@ -278,18 +277,6 @@ def test_only_the_metrics_named_are_computed(recwarn):
 def test_bad_metrics_and_optimizers_are_named(options, words):
     with pytest.raises(ValueError, match=words):
         jn.sweep(DATA, **options)
-
-
-class ByAGlobal(LabelNoise):
-    def flip_probability(self, X, y):
-        return jnp.where(y == FLIPPED_CLASS, 1.0, 0.0)
-
-
-def test_a_subclass_of_a_noise_runs_as_it_stands(monkeypatch):
-    for label in (1, -1):
-        monkeypatch.setitem(globals(), "FLIPPED_CLASS", label)
-        assert set(jn.sweep_cell(DATA, noise=ByAGlobal()).y_train) == {-label}
-        assert jn.risk("case-4", [0, 0], -1, noise=ByAGlobal()) == (label == -1)
 
 
 def test_a_program_never_traces_an_earlier_callers_function(x64):

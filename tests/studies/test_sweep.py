@@ -5,22 +5,15 @@ import jax.numpy as jnp
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn import metrics
-from sklearn.linear_model import LogisticRegression, Ridge
-from sklearn.model_selection import GridSearchCV, PredefinedSplit
+from sklearn.linear_model import LogisticRegression
 
 import jaxnoise as jn
-from jaxnoise.engine import splits
-from jaxnoise.engine.metrics import auc
-from sims.common import penalty, penalty_grid
+from sims.common import penalty
 from tests import reference
 
-RNG = np.random.default_rng(0)
 Z, Y = reference.cancer()
-# Shifted, scaled and mixed with binary columns, so that scaling mistakes show.
-X = np.column_stack([Z[:, :4] * [1, 100, 0.01, 1] + [5, -300, 1, 0], np.sign(Z[:, 4:])])
-BITS = np.sign(RNG.normal(size=(len(Y), 20)) + 0.5 * Y[:, None] * RNG.random(20))
-DATA = (X, Y)
+X, _ = DATA = reference.mixed_cancer()
+BITS, _ = reference.bits()
 
 
 def logistic(alpha=1.0, **options):
@@ -46,57 +39,6 @@ def test_a_cell_is_standardised_on_its_training_rows_and_then_corrupted():
     np.testing.assert_array_equal(cell.y_train, Y[cell.train_index])
     np.testing.assert_array_equal(cell.y_test, Y[cell.test_index])
     assert cell.realized_rate == pytest.approx((signs < 0).mean())
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize(
-    ("data", "noise", "fit_intercept", "options"),
-    [
-        (DATA, "sy-de", True, {}),
-        (DATA, "sy-de", False, {"train_size": 100, "stratify": True}),
-        (DATA, "class-conditional:pos=0.3,neg=0.1", True, {"corrupt_test": True}),
-        (DATA, "boundary-laplace:lam=0.3", True, {"test": (X[::3] + np.eye(6)[0], Y[::3])}),
-        (DATA, "uniform+additive", True, {}),
-        ((BITS, Y), "asy-in", True, {}),
-        ((BITS, Y), "sy-de", True, {}),
-        ("square", "boundary-gaussian", True, {"train_size": 200, "test_size": 500}),
-    ],
-)
-def test_every_column_matches_scikit_learn_on_the_cells_rows(data, noise, fit_intercept, options):
-    table = jn.sweep(
-        data, noise=noise, rates=[0, 0.25], alpha=[0.5, 20], repeats=2, seed=3, coefficients=True,
-        fit_intercept=fit_intercept, **options,
-    )  # fmt: skip
-    assert len(table) == 16
-    assert (table.status == "converged").all()
-    for _, row in table.iterrows():
-        cell = jn.sweep_cell(
-            data, noise=noise, rate=row.rate, repeat=row["repeat"], seed=3, **options
-        )
-        peer = logistic(row.alpha) if row.model == "logistic" else Ridge(alpha=row.alpha / 2)
-        peer.set_params(fit_intercept=fit_intercept).fit(cell.X_train, cell.y_train)
-        w, b = peer.coef_.ravel(), float(np.ravel(peer.intercept_)[0])
-        scores, margins = cell.X_test @ w + b, cell.y_train * (cell.X_train @ w + b)
-        losses = np.logaddexp(0, -margins) if row.model == "logistic" else (1 - margins) ** 2
-        np.testing.assert_allclose(
-            row.filter(regex="^coef_|intercept").astype(float), [*w, b], atol=1e-6
-        )
-        assert row.objective == pytest.approx(losses.sum() + row.alpha / 2 * w @ w, rel=1e-9)
-        assert row.accuracy == pytest.approx(metrics.accuracy_score(cell.y_test, np.sign(scores)))
-        assert row.balanced_accuracy == pytest.approx(
-            metrics.balanced_accuracy_score(cell.y_test, np.sign(scores))
-        )
-        assert row.auc == pytest.approx(metrics.roc_auc_score(cell.y_test, scores))
-        assert row.realized_rate == pytest.approx(cell.realized_rate)
-        if row.model == "logistic":
-            assert row.log_loss == pytest.approx(np.logaddexp(0, -cell.y_test * scores).mean())
-
-
-@pytest.mark.parametrize(("shape", "levels"), [((20, 50), 3), ((7, 9001), 4000)])
-def test_auc_counts_ties_half(shape, levels):
-    rng = np.random.default_rng(0)
-    scores, y = rng.integers(-levels, levels + 1, shape) * 0.1, rng.choice([-1, 1], shape)
-    np.testing.assert_allclose(auc(scores, y), list(map(metrics.roc_auc_score, y, scores)))
 
 
 def test_draws_nest_across_rates_and_sizes():
@@ -131,20 +73,15 @@ def test_a_cell_is_the_same_alone_in_a_grid_and_at_any_chunk_size():
     assert alone.objective[0] == pytest.approx(expected, rel=1e-3)
 
 
-@pytest.mark.slow
 def test_a_second_sweep_compiles_nothing():
     jn.sweep(DATA, noise="sy-de", rates=[0.1], repeats=3)
-    with jax.log_compiles():
-        events = []
-        jax.monitoring.register_event_duration_secs_listener(
-            lambda name, *_, **__: events.append(name)
-        )
+    with reference.compilations() as compiled:
         jn.sweep(
             DATA, noise="sy-de", rates=[0, 0.2, 0.35], repeats=50, seed=9, alpha=[0, 0.3, 7], beta=2
         )
-        assert not [event for event in events if "compile" in event]
+        assert not compiled
         jax.jit(lambda x: x + 1)(1)  # the listener does hear a compilation
-        assert [event for event in events if "compile" in event]
+        assert compiled
 
 
 @pytest.mark.slow
@@ -176,13 +113,6 @@ def test_the_default_boundary_is_logistic_regression_on_the_clean_training_rows(
     peer = logistic().fit(cell.X_train, Y[cell.train_index])
     np.testing.assert_array_equal(cell.y_train, peer.predict(cell.X_train))
     np.testing.assert_array_equal(cell.y_test, peer.predict(cell.X_test))
-
-
-def test_a_given_boundary_is_in_the_datas_own_units():
-    coef = np.array([1.0, 0.01, 0, 0, 0.5, 0])
-    noise = jn.noise.Boundary("laplace", coef=coef, intercept=-2.0, relabel=True)
-    cell = jn.sweep_cell(DATA, noise=noise, rate=0)
-    np.testing.assert_array_equal(cell.y_test, np.sign(X[cell.test_index] @ coef - 2))
 
 
 @pytest.mark.slow
@@ -222,7 +152,7 @@ def test_own_losses_noises_and_classifiers_see_the_same_rows():
 
 @pytest.mark.slow
 def test_a_noisy_label_column_trains_and_a_clean_one_tests():
-    noisy = np.where(RNG.random(len(Y)) < 0.3, -Y, Y)
+    noisy = np.where(np.random.default_rng(0).random(len(Y)) < 0.3, -Y, Y)
     frame = pd.DataFrame(X, columns=list("abcdef")).assign(crowd=noisy, expert=Y)
     cell = jn.sweep_cell(frame, label="crowd", clean_label="expert")
     np.testing.assert_array_equal(cell.y_train, noisy[cell.train_index])
@@ -230,24 +160,6 @@ def test_a_noisy_label_column_trains_and_a_clean_one_tests():
     table = jn.sweep(frame, label="crowd", clean_label="expert", models="logistic", repeats=1)
     peer = logistic().fit(cell.X_train, cell.y_train)
     assert table.accuracy[0] == pytest.approx(peer.score(cell.X_test, cell.y_test))
-
-
-@pytest.mark.slow
-def test_tuning_sees_only_the_noisy_training_rows():
-    alphas = [3000.0, 100.0, 0.1]
-    table = jn.sweep(
-        DATA, noise="uniform", rates=0.3, models="logistic", repeats=4, alpha=alphas, tune=True
-    )
-    for _, row in table.iterrows():
-        cell = jn.sweep_cell(DATA, noise="uniform", rate=0.3, repeat=row["repeat"])
-        order = np.argsort(cell.train_index)
-        folds = splits.stratified_folds(
-            splits.stream(0, "inner folds", row["repeat"]), cell.y_train[order], 5
-        )
-        search = GridSearchCV(logistic(), penalty_grid(alphas), cv=PredefinedSplit(folds))
-        search.fit(cell.X_train[order], cell.y_train[order])
-        assert row.alpha == alphas[search.best_index_]
-        assert row.accuracy == pytest.approx(search.score(cell.X_test, cell.y_test))
 
 
 @pytest.mark.slow

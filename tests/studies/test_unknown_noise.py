@@ -9,7 +9,6 @@ from scipy.special import expit, log_softmax
 from sklearn.linear_model import LogisticRegression
 
 import jaxnoise as jn
-from jaxnoise.linear import pilot
 from jaxnoise.noise.estimates import from_scores
 
 ROWS, SIDES = 1000, ("pos", "neg")
@@ -74,16 +73,11 @@ def test_a_faint_signal_moves_no_boundary():
 
 
 @pytest.mark.slow
-def test_a_second_round_finds_heavy_pair_flips_that_the_first_misses(monkeypatch):
+def test_a_second_round_finds_heavy_pair_flips_that_the_first_misses():
     digits, matrix = jn.datasets.load("digits"), 0.6 * np.eye(10) + 0.4 * np.roll(np.eye(10), 1, 1)
     y = flipped(np.random.default_rng(0), digits.y.astype(int), matrix)
-
-    def error(rounds):
-        monkeypatch.setattr(pilot, "ROUNDS", rounds)
-        rows = (np.float32(part) for part in (digits.X, y[None], np.ones((1, len(y)))))
-        return np.abs(pilot.estimate_from_table(*rows, 10).transition - matrix).sum(1).mean() / 2
-
-    assert error(2) < min(0.1, error(1))
+    found = jn.estimate_noise((digits.X, y)).to_numpy()
+    assert np.abs(found - matrix).sum(1).mean() / 2 < 0.1
 
 
 def test_the_scale_of_the_weights_is_no_evidence():
@@ -117,14 +111,14 @@ def test_the_classifier_corrects_for_the_matrix_that_estimate_noise_gives(matrix
 
 
 @pytest.mark.slow
-def test_the_estimate_says_that_it_cannot_keep_groups_together(recwarn):
+def test_copies_of_rows_are_kept_together_as_given_groups_are(recwarn):
     X, y, _ = blobs(two(0.35, 0.1))
-    jn.estimate_noise((X, y))
-    assert not [warning for warning in recwarn if "group" in str(warning.message)]
     pairs = np.arange(ROWS) // 2
-    for data in (jn.datasets.load((X, y), group=pairs), (X[pairs], y[pairs])):
-        with pytest.warns(UserWarning, match="cannot keep a group's rows together"):
-            jn.estimate_noise(data)
+    copies = X[pairs], y[pairs]
+    found, given = map(jn.estimate_noise, (copies, jn.datasets.load(copies, group=pairs)))
+    np.testing.assert_allclose(found, given, atol=1e-6)
+    np.testing.assert_allclose(found, two(0.35, 0.1), atol=0.1)
+    assert not [warning for warning in recwarn if "group" in str(warning.message)]
 
 
 @pytest.mark.parametrize("rate", [0.2, 0.4])
@@ -177,12 +171,10 @@ def test_a_sweep_tells_it_nothing_and_reports_its_estimate(classes):
     assert row["objective"] == pytest.approx(alone.objective_, rel=1e-6)
 
 
-def test_where_there_is_no_sample_it_says_that_it_is_told():
-    X, y, noise = np.array([[1.0], [-2.0]]), np.array([1, -1]), "class-conditional:pos=0.3,neg=0.1"
-    population = jn.Population(X, y)
-    with pytest.warns(UserWarning, match="told the true ones"):
-        risk = jn.risk(population, [1.0], loss="auto-logistic", noise=noise)
-    assert risk == jn.risk(population, [1.0], loss="forward-logistic", noise=noise)
+def test_where_there_is_no_sample_it_is_refused():
+    population, noise = jn.Population([1.0, -2.0], [1, -1]), "class-conditional:pos=0.3,neg=0.1"
+    with pytest.raises(ValueError, match=r"no sample from which auto-logistic.*forward-logistic"):
+        jn.risk(population, [1.0], loss="auto-logistic", noise=noise)
 
 
 def test_it_takes_no_rates():
