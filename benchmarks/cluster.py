@@ -18,6 +18,7 @@ import pandas as pd
 from distributed import Client, LocalCluster
 
 from jaxnoise.data import as_dataset
+from jaxnoise.runs.catalogue import Catalogue
 from jaxnoise.runs.plan import Part, join
 from jaxnoise.runs.runner import execute
 
@@ -38,8 +39,15 @@ class Idle:
         self.datasets: Sequence[Any] = [as_dataset("wdbc")]
         self.numbers = np.random.default_rng(0).random((COLUMNS, ROWS))
 
-    def run(self, chunk: int, device: Any) -> Part:
-        return {f"column_{j}": column for j, column in enumerate(self.numbers)}
+    def catalogue(self) -> Catalogue:
+        return Catalogue(repeats=ROWS, combinations=[(str(k),) for k in range(self.chunks)])
+
+    def cells_of(self, chunk: int) -> tuple[np.ndarray, range]:
+        return np.array([chunk]), range(ROWS)
+
+    def run(self, chunk: int, device: Any, wanted: np.ndarray | None = None) -> Part:
+        cells = {"combination": np.full(ROWS, chunk), "repeat": np.arange(ROWS)}
+        return cells | {f"column_{j}": column for j, column in enumerate(self.numbers)}
 
     def table(self, parts: Sequence[Part]) -> pd.DataFrame:
         # One chunk's worth, since writing results.csv is not a cost of chunking.

@@ -119,7 +119,7 @@ def keys_of(path):
         ".csv": pd.read_csv,
         ".json": lambda path: json.loads(path.read_text(encoding="utf-8")),
         ".toml": lambda path: tomllib.loads(path.read_text(encoding="utf-8")),
-        ".npz": lambda path: [] if path.stem == "results" else np.load(path),
+        ".npz": lambda path: [] if path.stem in ("results", "cells") else np.load(path),
     }
     return read[path.suffix](path) if path.suffix in read else []
 

@@ -15,7 +15,7 @@ from jaxnoise.runs import runner
 from jaxnoise.runs.spec import read_spec
 
 FIXTURES = Path(__file__).parent / "fixtures"
-FOLDERS = sorted(record.parent for record in FIXTURES.glob("format-*/*/run.toml"))
+FOLDERS = sorted(record.parent for record in FIXTURES.glob("format-[12]/*/run.toml"))
 each_folder = pytest.mark.parametrize(
     "stored", FOLDERS, ids=lambda path: f"{path.parent.name}/{path.name}"
 )
@@ -77,7 +77,7 @@ def test_overwrite_computes_an_old_run_again_and_keeps_its_edits(tmp_path, versi
         jn.sweep(**read_spec(out, "sweep"), out=out, overwrite=True)
     assert len([one for one in said if "Set aside" in str(one.message)]) == len(kept)
     now = contents(out)
-    assert now.keys() == {"run.toml", "results.csv", "results.npz", *kept}
+    assert now.keys() == {"run.toml", "results.csv", "results.npz", "cells.npz", *kept}
     assert kept.items() <= now.items() and b"format = 3" in now["run.toml"]
 
 
@@ -109,7 +109,7 @@ def test_an_old_unfinished_run_is_not_continued(tmp_path):
     pd.testing.assert_frame_equal(
         jn.sweep(**settings, out=out, overwrite=True), jn.sweep(**settings)
     )
-    assert contents(out).keys() == {"run.toml", "results.csv", "results.npz"}
+    assert contents(out).keys() == {"run.toml", "results.csv", "results.npz", "cells.npz"}
 
 
 @pytest.mark.filterwarnings("ignore:.*was made by jaxnoise")

@@ -101,8 +101,12 @@ def _run_entries(folder: Path) -> dict[str, Entry]:
     if table is not None:
         checksums["results.npz"] = checksum(folder / "results.npz")
         checksums["results.csv"] = _checksum_as_csv(table)
+    if (cells := archive.load(folder / "cells.npz")) and "combinations" in cells[0]:
+        checksums["cells.npz"] = checksum(folder / "cells.npz")
     # The table's header and the chunks' stamps both show what the record said when it was written.
-    if table is not None or digest(json.dumps(record, sort_keys=True, default=str)) in stamps:
+    # A stamp is a digest of the record in the old formats, and a copy of it in today's.
+    old_stamp = digest(json.dumps(record, sort_keys=True, default=str))
+    if table is not None or old_stamp in stamps or record in stamps:
         checksums["run.toml"] = hashlib.sha256(tomli_w.dumps(record).encode()).hexdigest()
     reports = _read_json(folder / _REPORT_CHECKSUMS)
     checksums |= {name: sha256 for name, sha256 in reports.items() if is_inside(name)}

@@ -17,12 +17,13 @@ from contextlib import AbstractContextManager
 import cloudpickle
 import distributed
 import jax
+import numpy as np
 from distributed.versions import VersionMismatchWarning
 
 from jaxnoise.core.storing import Storable
 from jaxnoise.runs.identity import traces
 from jaxnoise.runs.plan import Part, Plan
-from jaxnoise.runs.threads import Workers, run_chunk
+from jaxnoise.runs.threads import Task, Workers, run_chunk
 
 CONNECT_SECONDS = 10
 # Enough for the workers that a batch system starts after the run has begun.
@@ -47,7 +48,7 @@ def _whole_pickle(plan: Plan) -> bytes:
 
 
 class _Resident(distributed.WorkerPlugin):
-    """A plan that stays on each worker for the run, so that a task is only a chunk's number.
+    """A plan that stays on each worker for the run, so that a task only names its cells.
 
     Unlike scattered data, a plugin reaches workers that join later and cannot be lost with one.
     """
@@ -91,10 +92,10 @@ class _Resident(distributed.WorkerPlugin):
         return plan
 
 
-def _chunk(resident: str, chunk: int) -> Part:
+def _chunk(resident: str, chunk: int, wanted: np.ndarray | None) -> Part:
     plugin = distributed.get_worker().plugins[resident]
     assert isinstance(plugin, _Resident)
-    return run_chunk(plugin.plan(), chunk)
+    return run_chunk(plugin.plan(), Task(chunk, wanted))
 
 
 @contextlib.contextmanager
@@ -107,8 +108,10 @@ def workers(plan: Plan, client: distributed.Client | str) -> Iterator[Workers]:
     with _connected(client) as connection:
         _check_scheduler(connection)
 
-        def submit(chunk: int) -> distributed.Future:
-            future = connection.submit(_chunk, name, chunk, key=(name, chunk), priority=-chunk)
+        def submit(task: Task) -> distributed.Future:
+            future = connection.submit(
+                _chunk, name, *task, key=(name, task.chunk), priority=-task.chunk
+            )
             futures.add(future)
             return future
 

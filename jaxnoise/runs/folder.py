@@ -114,12 +114,12 @@ class OutputFolder:
                     f"The run could replace its own data, {file}. Choose another `out`."
                 )
 
-    def check_overwrite(self, obstacle: str) -> None:
+    def check_overwrite(self, obstacle: str, remedy: str = "replace it") -> None:
         """Refuse to replace other results, which `obstacle` describes, unless that was asked."""
         if not self.overwrite:
             raise ValueError(
                 f"{self.path} holds {obstacle}. "
-                "Choose another `out`, or replace it with `overwrite=True`."
+                f"Choose another `out`, or {remedy} with `overwrite=True`."
             )
 
     @contextlib.contextmanager

@@ -2,20 +2,17 @@
 
 import contextlib
 import importlib.metadata
-import json
 import platform
-import textwrap
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypedDict, TypeGuard
 
-import numpy as np
-
 import jaxnoise
-from jaxnoise.data import Dataset
-from jaxnoise.data.dataset import split_notes
-from jaxnoise.runs.identity import digest, traces
+from jaxnoise.runs.catalogue import dataset_entry
+from jaxnoise.runs.identity import traces
 from jaxnoise.runs.plan import Plan
-from jaxnoise.runs.record import DESCRIPTION, FORMAT, Plain, defaults, plain_settings, plain_text
+from jaxnoise.runs.record import DESCRIPTION, FORMAT, Plain, defaults, plain_settings
+from jaxnoise.spec.settings import Section
+from jaxnoise.spec.studies import SPECS
 
 
 class Manifest(TypedDict):
@@ -31,12 +28,13 @@ class Manifest(TypedDict):
 
 
 _LIBRARIES = ("jax", "jaxlib", "numpy", "optax", "pandas", "scikit-learn")
-# Chunks from different versions of these may hold other draws or other roundings.
+# Cells from different versions of these may hold other draws or other roundings.
 _NUMERICAL = ("jaxnoise", "jax", "jaxlib", "numpy")
 # The data sets are compared by content, so a file may move. Chunk size belongs to the layout.
 _NOT_IDENTITY = ("data", "test", "positive", "chunk_size")
 # These matter only where they change a data set's content, and so its fingerprint.
 _SHOWN_BY_CONTENT = ("missing", "group", "detect_codes")
+_MOST_SHOWN = 8  # items of a list, in a message
 
 
 def manifest_of(plan: Plan) -> Manifest:
@@ -50,26 +48,9 @@ def manifest_of(plan: Plan) -> Manifest:
         "settings": plain_settings(plan.command, plan.settings),
         "versions": versions,
         "layout": plain_settings(plan.command, plan.layout),
-        "datasets": [_entry(data) for data in plan.datasets],
+        "datasets": [dataset_entry(data) for data in plan.datasets],
         "traces": traces(plan.code),
     }
-
-
-def _entry(data: Dataset) -> dict[str, str]:
-    schema: list[object] = [list(data.features), np.asarray(data.binary).tolist()]
-    if data.draw is not None:
-        schema.append([rows.tolist() for rows in data.draw(np.random.default_rng(0), 8)])
-    if data.boundary is not None:
-        schema.append(np.append(*data.boundary).tolist())
-    if data.class_count:
-        schema.append([plain_text(label) for label in data.classes])
-    notes = split_notes(data)
-    return {
-        "name": plain_text(data.name),
-        "positive": plain_text(data.positive),
-        "fingerprint": data.fingerprint(),
-        "schema": digest(json.dumps(schema)),
-    } | ({"splits": plain_text("; ".join(notes))} if notes else {})
 
 
 def is_manifest(content: object) -> TypeGuard[Manifest]:
@@ -92,33 +73,59 @@ def is_manifest(content: object) -> TypeGuard[Manifest]:
 def study_differences(old: Manifest, new: Manifest) -> list[str]:
     """How the two studies differ, in words. Nothing, if they give the same table."""
     if old["command"] != new["command"]:
-        return [f"it is a {old['command']}, not a {new['command']}"]
-    # With the defaults filled in, a setting that a later release adds makes no difference.
-    was, now = (defaults(new["command"]) | run["settings"] for run in (old, new))
-    if not _changes(old["versions"], new["versions"], ("jax", "jaxlib")):
+        return shared_differences(old, new)
+    was, now = _settings(old), _settings(new)
+    if _traces_compare(old, new):
         for key in old["traces"].keys() & new["traces"].keys() & was.keys():
             pairs = list(zip(old["traces"][key], new["traces"][key], strict=False))
             was[key], now[key] = _by_trace(was[key], pairs, 0), _by_trace(now[key], pairs, 1)
-    found = _changes(
+    found = changes(
         was, now, [key for key in was | now if key not in _NOT_IDENTITY + _SHOWN_BY_CONTENT]
     )
     names = [[entry.get("name") for entry in run["datasets"]] for run in (old, new)]
-    if renamed := _changes({"data": names[0]}, {"data": names[1]}, ["data"]):
+    if renamed := changes({"data": names[0]}, {"data": names[1]}, ["data"]):
         return renamed + found
     for before, after in zip(old["datasets"], new["datasets"], strict=True):
-        if relabelled := _changes(before, after, ["positive"]):
+        if relabelled := changes(before, after, ["positive"]):
             found.append(f"in {after['name']}, {relabelled[0]}")
-        elif _changes(before, after, ["fingerprint", "schema"]):
-            read_otherwise = _changes(was, now, _SHOWN_BY_CONTENT)
+        elif changes(before, after, ["fingerprint", "schema"]):
+            read_otherwise = changes(was, now, _SHOWN_BY_CONTENT)
             found += read_otherwise or [f"the data in {after['name']} changed"]
     return list(dict.fromkeys(found))
 
 
-def repeats_held(old: Manifest, new: Manifest) -> int:
-    """How many of the new study's repeats the old one gave, if it is that study with fewer."""
-    held, wanted = (run["settings"].get("repeats", 0) for run in (old, new))
-    grown = old | {"settings": old["settings"] | {"repeats": wanted}}
-    return held if held < wanted and not study_differences(grown, new) else 0
+def is_same_study(old: Manifest, new: Manifest) -> bool:
+    """A trace also shows an edit to code that no setting describes, such as an optimizer's."""
+    traced_alike = old["traces"] == new["traces"] or not _traces_compare(old, new)
+    return traced_alike and not study_differences(old, new)
+
+
+def shared_differences(old: Manifest, new: Manifest) -> list[str]:
+    """How the two studies differ in the settings that all their cells share."""
+    if old["command"] != new["command"]:
+        return [f"it is a {old['command']}, not a {new['command']}"]
+    declared = SPECS[new["command"]].every_setting()
+    # The reading options show in each data set's content.
+    own = {name for name, one in declared.items() if one.by_cell or one.section is Section.READ}
+    was, now = _settings(old), _settings(new)
+    return changes(was, now, [key for key in was | now if key not in {*own, "chunk_size"}])
+
+
+def reading_differences(old: Manifest, new: Manifest) -> list[str]:
+    """How the two studies read their data otherwise."""
+    declared = SPECS[new["command"]].every_setting()
+    reading = [name for name, one in declared.items() if one.section is Section.READ]
+    return changes(_settings(old), _settings(new), reading)
+
+
+def _settings(run: Manifest) -> dict[str, Any]:
+    """With the defaults filled in, so that a setting that a later release adds is no change."""
+    return defaults(run["command"]) | run["settings"]
+
+
+def _traces_compare(old: Manifest, new: Manifest) -> bool:
+    same_jax = not changes(old["versions"], new["versions"], ("jax", "jaxlib"))
+    return same_jax and old["format"] == FORMAT
 
 
 def other_release(run: Manifest) -> str | None:
@@ -129,16 +136,7 @@ def other_release(run: Manifest) -> str | None:
 
 def code_differences(old: Manifest, new: Manifest) -> list[str]:
     """Why the two runs' rows may not stand in one table."""
-    return _changes(old["versions"], new["versions"], _NUMERICAL) + _changes(old, new, ["format"])
-
-
-def chunk_differences(old: Manifest, new: Manifest) -> list[str]:
-    """Why one study's chunks cannot be joined across the two runs."""
-    return (
-        code_differences(old, new)
-        + _changes(old["settings"], new["settings"], ["chunk_size"])
-        + _changes(old, new, ["layout"])
-    )
+    return changes(old["versions"], new["versions"], _NUMERICAL) + changes(old, new, ["format"])
 
 
 def _by_trace(setting: Any, pairs: list[tuple[str, str]], side: int) -> Any:
@@ -156,18 +154,30 @@ def _by_trace(setting: Any, pairs: list[tuple[str, str]], side: int) -> Any:
     ]
 
 
-def _changes(
-    old: Mapping[str, object], new: Mapping[str, object], keys: Iterable[str]
-) -> list[str]:
-    def shown(value: object) -> str:
-        return "unset" if value is None else textwrap.shorten(repr(value), 120, placeholder=" ...")
+def changes(old: Mapping[str, object], new: Mapping[str, object], keys: Iterable[str]) -> list[str]:
+    """A phrase for each of these keys whose value differs."""
 
-    def ordered(key: str, value: object) -> object:
+    def ordered(value: object) -> object:
         # The order of named models and noises is the order of the table.
-        return list(value.items()) if isinstance(value, dict) and key != "layout" else value
+        return list(value.items()) if isinstance(value, dict) else value
 
+    pairs = {key: (old.get(key), new.get(key)) for key in keys}
     return [
-        f"{key} was {shown(old.get(key))} and is now {shown(new.get(key))}"
-        for key in keys
-        if ordered(key, old.get(key)) != ordered(key, new.get(key))
+        f"{key} was {_shown(was, now)} and is now {_shown(now, was)}"
+        for key, (was, now) in pairs.items()
+        if ordered(was) != ordered(now)
     ]
+
+
+def _shown(value: object, other: object) -> str:
+    """A long list is cut to the items around the first that differs from the other's."""
+    if not isinstance(value, list) or len(value) <= _MOST_SHOWN:
+        return "unset" if value is None else repr(value)
+    others: Sequence[object] = other if isinstance(other, list) else []
+    alike = 0
+    while alike < min(len(value), len(others)) and value[alike] == others[alike]:
+        alike += 1
+    start = max(0, min(alike - 1, len(value) - _MOST_SHOWN))
+    items = [repr(item) for item in value[start : start + _MOST_SHOWN]]
+    before, after = ["..."] * (start > 0), ["..."] * (start + _MOST_SHOWN < len(value))
+    return f"[{', '.join(before + items + after)}]"

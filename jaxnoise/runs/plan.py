@@ -11,7 +11,11 @@ from jaxnoise.data import Dataset
 if TYPE_CHECKING:
     from jax import Device
 
-# A finished chunk: equally long columns of numbers, so that it is stored without pickling.
+    from jaxnoise.runs.catalogue import Catalogue
+
+# The rows of some cells: equally long columns of numbers, so that they are stored without pickling.
+# `combination` and `repeat` say which cell a row is of. No other column may depend on the other
+# cells of the study, since a later study may take the row as its own.
 Part = dict[str, np.ndarray]
 
 
@@ -34,25 +38,22 @@ class Plan(Protocol):
 
     @property
     def layout(self) -> Mapping[str, object]:
-        """How it is cut; stored chunks hold only under the same layout."""
+        """How it is cut."""
 
     @property
     def chunks(self) -> int: ...
 
-    def run(self, chunk: int, device: "Device") -> Part: ...
+    def catalogue(self) -> "Catalogue":
+        """What each of its combinations is. Only a run with a folder needs to know."""
+
+    def cells_of(self, chunk: int) -> tuple[np.ndarray, range]:
+        """The combinations of a chunk, and the repeats that it has of each."""
+
+    def run(self, chunk: int, device: "Device", wanted: np.ndarray | None = None) -> Part:
+        """The rows of its cells, or of those where `wanted`, (combinations, repeats), holds."""
 
     def table(self, parts: Sequence[Part]) -> pd.DataFrame:
-        """The results, from every chunk's part in order."""
-
-
-class Growing(Plan, Protocol):
-    """A plan with `repeats` among its settings, whose table holds its table for fewer."""
-
-    def after(self, repeats: int) -> Plan:
-        """The plan of the repeats past these many."""
-
-    def joined(self, earlier: pd.DataFrame, later: pd.DataFrame) -> pd.DataFrame:
-        """The whole table, from that of the first repeats and that of the rest."""
+        """The results, from the rows of every cell in any order."""
 
 
 def join(parts: Sequence[Part]) -> Part:

@@ -1,18 +1,19 @@
 """Run a plan's chunks, here or on a cluster, and keep them in a folder if asked."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
-from typing import TYPE_CHECKING, TypeAlias, cast
+from typing import TYPE_CHECKING, TypeAlias
 
+import numpy as np
 import pandas as pd
 
 from jaxnoise.data.dataset import split_notes
 from jaxnoise.runs.fit_warning import warn_of_fits
-from jaxnoise.runs.plan import Growing, Part, Plan
+from jaxnoise.runs.plan import Part, Plan
 from jaxnoise.runs.progress import progress_bar
 from jaxnoise.runs.record import plain_settings
-from jaxnoise.runs.threads import Workers, completions, threads
+from jaxnoise.runs.threads import Task, Workers, completions, threads
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -33,8 +34,8 @@ def execute(
     The options are those of `sweep`.
     """
     if out is None:
-        with _workers(plan, client) as workers:
-            parts = _complete(plan, workers, {}, lambda chunk, part: None, progress)
+        tasks = [Task(chunk) for chunk in range(plan.chunks)]
+        parts = _complete(plan, tasks, client, lambda part: None, progress)
         table = _described(plan.table(parts), plan, plan.layout)
     else:
         table = _in_folder(plan, out, overwrite, client, progress)
@@ -69,16 +70,22 @@ def _in_folder(
     from jaxnoise.runs.store import StoredRun
 
     with StoredRun.locked(out, plan, overwrite=overwrite) as run:
-        table = run.table
+        table, parts = run.table, []
         if table is None:
-            growing = cast(Growing, plan)
-            rest = growing.after(run.earlier[0]) if run.earlier else plan
-            with _workers(rest, client) as workers:
-                parts = _complete(rest, workers, run.stored(), run.store, progress)
-            table = rest.table(parts)
-            table = growing.joined(run.earlier[1], table) if run.earlier else table
-        run.finish(_described(table, plan, run.manifest["layout"]))
+            tasks = list(_tasks(plan, run.held.missing))
+            parts = _complete(plan, tasks, client, run.store, progress) if tasks else []
+            table = plan.table([*run.held.asked, *parts])
+        run.finish(_described(table, plan, run.manifest["layout"]), parts)
     return table
+
+
+def _tasks(plan: Plan, missing: np.ndarray) -> Iterator[Task]:
+    """The chunks are those of a fresh run, so a stopped run continues in the very same batches."""
+    for chunk in range(plan.chunks):
+        combinations, repeats = plan.cells_of(chunk)
+        wanted = missing[combinations, repeats.start : repeats.stop]
+        if wanted.any():
+            yield Task(chunk, None if wanted.all() else wanted)
 
 
 def _workers(plan: Plan, client: Cluster) -> AbstractContextManager[Workers]:
@@ -93,17 +100,21 @@ def _workers(plan: Plan, client: Cluster) -> AbstractContextManager[Workers]:
 
 def _complete(
     plan: Plan,
-    workers: Workers,
-    parts: dict[int, Part],
-    keep: Callable[[int, Part], None],
+    tasks: Sequence[Task],
+    client: Cluster,
+    keep: Callable[[Part], None],
     progress: bool | None,
 ) -> list[Part]:
-    """Every chunk's part in order. Those not in `parts` are run, and each is passed to `keep`."""
-    missing = [chunk for chunk in range(plan.chunks) if chunk not in parts]
-    with progress_bar(plan.command, plan.chunks, len(parts), progress) as show:
-        for finished in completions(workers, missing):
+    """The tasks' parts in order. Each is passed to `keep` as it finishes."""
+    parts: dict[int, Part] = {}
+    earlier = plan.chunks - len(tasks)
+    with (
+        _workers(plan, client) as workers,
+        progress_bar(plan.command, plan.chunks, earlier, progress) as show,
+    ):
+        for finished in completions(workers, tasks):
             if finished is not None:
                 chunk, parts[chunk] = finished
-                keep(*finished)
-            show(len(parts))
-    return [parts[chunk] for chunk in range(plan.chunks)]
+                keep(parts[chunk])
+            show(earlier + len(parts))
+    return [parts[task.chunk] for task in tasks]

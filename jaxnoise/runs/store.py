@@ -1,10 +1,10 @@
-"""What a sweep, forecast or comparison keeps in its folder: a record, chunks, then its table."""
+"""What a sweep, forecast or comparison keeps in its folder: a record, its cells, and its table."""
 
 import contextlib
-import json
+import itertools
 import os
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Self
 
@@ -16,41 +16,57 @@ from jaxnoise.data.writing import write_csv
 from jaxnoise.migrations.records import upgraded_record
 from jaxnoise.migrations.released import released_settings
 from jaxnoise.runs import archive
+from jaxnoise.runs.cells import HeldCells, StoredCells, conflicts
 from jaxnoise.runs.folder import OutputFolder, WithReports
-from jaxnoise.runs.identity import digest
 from jaxnoise.runs.ledger import Ledger
 from jaxnoise.runs.manifest import (
     Manifest,
-    chunk_differences,
     code_differences,
     is_manifest,
+    is_same_study,
     manifest_of,
     other_release,
-    repeats_held,
     study_differences,
 )
 from jaxnoise.runs.plan import Part, Plan
-from jaxnoise.runs.record import SOURCES, check_format, plain_settings, read_toml
+from jaxnoise.runs.record import FORMAT, SOURCES, check_format, plain_settings, read_toml
 
 RECORD, RESULTS, TABLE, SUMMARY = "run.toml", "results.csv", "results.npz", "summary.csv"
+CELLS = "cells.npz"
 
 
 class StoredRun:
-    """A run in a folder that holds some of it, nothing, or something that may be replaced."""
+    """A study in a folder that holds its table, some of its cells, or other results.
+
+    Each chunk is stored as it finishes. With the table, all the chunks become one file of cells,
+    which also keeps those that this study did not ask for.
+    """
+
+    table: pd.DataFrame | None = None  # the results, if this very study finished earlier
+    held: HeldCells  # otherwise, the cells that need no fitting
 
     def __init__(
         self, folder: OutputFolder, plan: Plan, manifest: Manifest, reports: WithReports | None
     ) -> None:
         self.folder, self._plan, self.manifest, self._reports = folder, plan, manifest, reports
-        self.table: pd.DataFrame | None = None  # the results, if the run finished earlier
-        self.earlier: tuple[int, pd.DataFrame] | None = None  # fewer repeats, and their results
-        self._is_recorded = False  # whether run.toml is this run's
-        self._holds_results = folder.ledger.is_unchanged(RESULTS)  # this run's, or others
         folder.check_inputs_stay(
-            {RECORD, RESULTS, TABLE, SUMMARY, *folder.ledger.present("run", "audit")}
+            {RECORD, RESULTS, TABLE, CELLS, SUMMARY, *folder.ledger.present("run", "audit")}
         )
-        if obstacle := self._inspect():
-            folder.check_overwrite(obstacle)
+        names = (f"chunks/chunk-{number:06}.npz" for number in itertools.count())
+        self._free_names = (name for name in names if not folder.ledger.holds(name))
+
+        recorded = _record_in(folder.path)
+        # The table has its own copy of the record, since people edit run.toml to use as a spec.
+        header, table = archive.load_table(folder.path / TABLE) or ({}, None)
+        finished = _as_manifest(header.get("run"), folder.path / TABLE)
+        self._holds_results = bool(finished) or folder.ledger.is_unchanged(RESULTS)
+        if folder.ledger.present("audit"):
+            folder.check_overwrite("an audit")
+        if finished and self._opens(finished):
+            self.manifest, self.table = finished, table
+        else:
+            self._take_up_cells(finished or recorded)
+        self._is_recorded = recorded == self.manifest  # whether run.toml is this study's
 
     @classmethod
     @contextlib.contextmanager
@@ -60,55 +76,53 @@ class StoredRun:
         with OutputFolder.locked(out, overwrite=overwrite, inputs=_input_files(manifest)) as folder:
             yield cls(folder, plan, manifest, reports=out if isinstance(out, WithReports) else None)
 
-    def _inspect(self) -> str | None:
-        """Take up this run where the folder has it. Otherwise say what results are in the way."""
-        path, ledger = self.folder.path, self.folder.ledger
-        try:
-            content = read_toml(path / RECORD)
-        except ValueError:
-            content = {}
-        recorded = _as_manifest(content, path / RECORD)
-        if ledger.present("audit"):
-            return "an audit"
-        # The table has its own copy of the record, since people edit run.toml to use as a spec.
-        header, table = archive.load_table(path / TABLE) or ({}, None)
-        if table is not None and (finished := _as_manifest(header.get("run"), path / TABLE)):
-            self._holds_results = True
-            return self._take_up_finished(finished, table, recorded)
-        if recorded and (ledger.present("chunk") or self._holds_results):
-            return self._take_up_unfinished(recorded)
-        return None
-
-    def _take_up_finished(
-        self, finished: Manifest, table: pd.DataFrame, recorded: Manifest | None
-    ) -> str | None:
-        if held := repeats_held(finished, self.manifest):
-            if changes := code_differences(finished, self.manifest):
-                return _obstacle("a run with fewer repeats that cannot grow", finished, changes)
-            self.earlier = held, table
-            return None
-        if changes := study_differences(finished, self._as_written_by(finished)):
-            return _obstacle("a different run", finished, changes)
+    def _opens(self, finished: Manifest) -> bool:
+        """Whether the folder's table is the answer, whatever versions made it."""
+        if not is_same_study(finished, self._as_written_by(finished)):
+            return False
         if release := other_release(finished):
             if self.folder.overwrite:
-                return None
+                return False
             warnings.warn(
                 f"{self.folder.path} was made by jaxnoise {release}, and these are its stored "
                 f"results. Those of {jaxnoise.__version__} may differ: to compute them, choose "
                 "another `out`, or use `overwrite=True`.",
                 stacklevel=2,
             )
-        self._is_recorded = recorded is not None and not study_differences(recorded, finished)
-        self.manifest, self.table = finished, table
-        return None
+        return True
 
-    def _take_up_unfinished(self, recorded: Manifest) -> str | None:
-        if changes := study_differences(recorded, self._as_written_by(recorded)):
-            return _obstacle("a different run", recorded, changes)
-        if changes := chunk_differences(recorded, self.manifest):
-            return _obstacle("an unfinished run that cannot be continued", recorded, changes)
-        self.manifest, self._is_recorded = recorded, True
-        return None
+    def _take_up_cells(self, earlier: Manifest | None) -> None:
+        """Keep what can stand beside this study. To lose anything else takes `overwrite`."""
+        path, ledger = self.folder.path, self.folder.ledger
+        whole = StoredCells.load(path / CELLS)
+        chunks = filter(ledger.is_unchanged, sorted(ledger.present("chunk")))
+        files = list(filter(None, [whole, *(StoredCells.load(path / name) for name in chunks)]))
+        if earlier and whole is None:
+            self._check_without_cells(earlier)
+
+        catalogue = self._plan.catalogue()
+        if whole and not other_release(whole.run) and code_differences(whole.run, self.manifest):
+            # Cells from other versions of the libraries serve a study that adds none to them.
+            as_then = self.manifest | {"versions": whole.run["versions"]}
+            if not HeldCells.of(files, as_then, catalogue).missing.any():
+                self.manifest = as_then
+        self.held = HeldCells.of(files, self.manifest, catalogue)
+        if found := conflicts(files, self.manifest, catalogue):
+            remedy = "fit again only what changed" if self.held.asked else "replace it"
+            self.folder.check_overwrite(_obstacle("a different run", files[0].run, found), remedy)
+
+    def _check_without_cells(self, earlier: Manifest) -> None:
+        """An earlier release's results have no cells to build on, nor do any that lost theirs."""
+        is_old = earlier["format"] != FORMAT
+        if not (self._holds_results or (is_old and self.folder.ledger.present("chunk"))):
+            return
+        if found := study_differences(earlier, self._as_written_by(earlier)):
+            cause = "" if is_old else f" without a sound {CELLS}"
+            what = f"a different run, which cannot grow{cause}"
+        else:
+            found = code_differences(earlier, self.manifest) or [f"it has no sound {CELLS}"]
+            what = "a run that cannot be continued"
+        self.folder.check_overwrite(_obstacle(what, earlier, found))
 
     def _as_written_by(self, other: Manifest) -> Manifest:
         """This run's record, with its objects known as the release of the other knew them."""
@@ -117,27 +131,18 @@ class StoredRun:
         settings = plain_settings(self._plan.command, released_settings(self._plan.settings))
         return self.manifest | {"settings": settings, "traces": {}}
 
-    def stored(self) -> dict[int, Part]:
-        """The sound chunks that the folder has of this run."""
-        stamp, parts = self._stamp, {}
-        for name in self.folder.ledger.present("chunk"):
-            header, part = archive.load(self.folder.path / name) or ({}, {})
-            if header.get("run") == stamp and name == _chunk_name(header["chunk"]):
-                parts[header["chunk"]] = part
-        return parts
-
-    def store(self, chunk: int, part: Part) -> None:
+    def store(self, part: Part) -> None:
         """The record comes with the first chunk, unless finished results still need their own."""
         if not self._is_recorded and not self._holds_results:
             with self.folder.publishing("run") as staged:
                 self._write_record(staged)
             self._is_recorded = True
         with self.folder.publishing("chunk") as staged:
-            file = staged / _chunk_name(chunk)
+            file = staged / next(self._free_names)
             file.parent.mkdir()
-            archive.save(file, {"run": self._stamp, "chunk": chunk}, part)
+            self.held.stored(self.manifest, [part]).save(file)
 
-    def finish(self, table: pd.DataFrame) -> None:
+    def finish(self, table: pd.DataFrame, fitted: Sequence[Part]) -> None:
         """Publish what is missing of the results, and any reports that were asked for."""
         is_new = self.table is None
         with self.folder.publishing("run", outdated=self._outdated()) as staged:
@@ -145,6 +150,8 @@ class StoredRun:
                 self._write_record(staged)
             if is_new:
                 archive.save_table(staged / TABLE, {"run": self.manifest}, table)
+                parts = [*self.held.asked, *fitted, *self.held.others]
+                self.held.stored(self.manifest, parts).save(staged / CELLS)
             if is_new or not (self.folder.path / RESULTS).exists():
                 write_csv(table, staged / RESULTS)
             if self._reports:
@@ -157,23 +164,27 @@ class StoredRun:
             earlier = ledger.present("run", "chunk", "audit")
         else:
             earlier = ledger.present("run") if self._reports else {}
-        return [name for name in earlier if name not in (RECORD, RESULTS, TABLE)]
+        return [name for name in earlier if name not in (RECORD, RESULTS, TABLE, CELLS)]
 
     def _write_record(self, staged: Path) -> None:
         (staged / RECORD).write_bytes(tomli_w.dumps(self.manifest).encode())
-
-    @property
-    def _stamp(self) -> str:
-        """Ties a chunk to the record that it was computed under."""
-        grown = {"after": self.earlier[0]} if self.earlier else {}
-        return digest(json.dumps(self.manifest | grown, sort_keys=True, default=str))
 
 
 def saved_files(out: Path) -> list[str]:
     """The files of the run in this folder that are there for people to read, results first."""
     ledger = Ledger.read(out)
-    names = [name for name in (ledger.present("run") if ledger else ()) if name != TABLE]
+    names = [
+        name for name in (ledger.present("run") if ledger else ()) if name not in (TABLE, CELLS)
+    ]
     return sorted(names, key=lambda name: (name != RESULTS, name != SUMMARY, name == RECORD, name))
+
+
+def _record_in(folder: Path) -> Manifest | None:
+    try:
+        content = read_toml(folder / RECORD)
+    except ValueError:
+        return None
+    return _as_manifest(content, folder / RECORD)
 
 
 def _as_manifest(content: object, file: Path) -> Manifest | None:
@@ -187,10 +198,6 @@ def _as_manifest(content: object, file: Path) -> Manifest | None:
 def _obstacle(what: str, run: Manifest, changes: list[str]) -> str:
     release = other_release(run)
     return f"{what}: {'; '.join(changes)}" + (f". jaxnoise {release} made it" if release else "")
-
-
-def _chunk_name(chunk: int) -> str:
-    return f"chunks/chunk-{chunk:06}.npz"
 
 
 def _input_files(manifest: Manifest) -> list[Path]:

@@ -12,12 +12,18 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple, Protocol
 
 import jax
+import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from jaxnoise.runs.plan import Part, Plan
 
 # An endless wait would hold up the progress bar, and Ctrl-C on Windows.
 _TICK_SECONDS = 0.1
+
+
+class Task(NamedTuple):
+    chunk: int
+    wanted: np.ndarray | None = None  # which of its cells, if not all of them
 
 
 class Future(Protocol):
@@ -29,14 +35,14 @@ class Future(Protocol):
 
 
 class Workers(NamedTuple):
-    submit: Callable[[int], Future]  # starts a chunk
+    submit: Callable[[Task], Future]  # starts a chunk
     window: int  # the most chunks to have submitted and not yet collected
 
 
-def run_chunk(plan: Plan, chunk: int) -> Part:
+def run_chunk(plan: Plan, task: Task) -> Part:
     """Chunks go round this process's devices."""
     devices = jax.local_devices()
-    return plan.run(chunk, devices[chunk % len(devices)])
+    return plan.run(task.chunk, devices[task.chunk % len(devices)], task.wanted)
 
 
 def core_count() -> int:
@@ -80,21 +86,21 @@ def threads(plan: Plan) -> Iterator[Workers]:
     try:
         # The chunks fill the cores, so BLAS threads would only spin against them.
         with _SINGLE_THREADED_BLAS if plan.chunks > 1 else contextlib.nullcontext():
-            yield Workers(lambda chunk: pool.submit(run_chunk, plan, chunk), 2 * count)
+            yield Workers(lambda task: pool.submit(run_chunk, plan, task), 2 * count)
     finally:
         # Compiled code cannot be interrupted, so a chunk that has started ends unobserved.
         pool.shutdown(wait=False, cancel_futures=True)
 
 
-def completions(workers: Workers, chunks: Iterable[int]) -> Iterator[tuple[int, Part] | None]:
+def completions(workers: Workers, tasks: Iterable[Task]) -> Iterator[tuple[int, Part] | None]:
     """Each chunk and its part as it finishes, and None at intervals while none does."""
-    waiting = iter(chunks)
+    waiting = iter(tasks)
     running: dict[Future, int] = {}
     finished: queue.SimpleQueue[Future] = queue.SimpleQueue()
     while True:
-        for chunk in itertools.islice(waiting, workers.window - len(running)):
-            future = workers.submit(chunk)
-            running[future] = chunk
+        for task in itertools.islice(waiting, workers.window - len(running)):
+            future = workers.submit(task)
+            running[future] = task.chunk
             future.add_done_callback(finished.put)
         if not running:
             return

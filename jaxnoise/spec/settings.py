@@ -41,6 +41,8 @@ class Setting(Generic[T]):
         flag: its spelling, if that is not the keyword with hyphens. A switch's two are `--a/--b`.
         off_help: for a second flag, `--no-NAME`, which sets it to False.
         derived: gives the value that None stands for, from the other settings.
+        by_cell: whether each cell's combination says what it takes from this setting, so that one
+            folder can hold the cells of several values. Otherwise another value is a conflict.
     """
 
     kind: Kind[Any]
@@ -53,6 +55,7 @@ class Setting(Generic[T]):
     flag: str | None = None
     off_help: str | None = None
     derived: Callable[[Any], object] | None = None
+    by_cell: bool = False
 
     def but(self, **changes: Any) -> Self:
         """The same setting for another study, with another default or other words."""

@@ -70,6 +70,7 @@ class SweepSpec(StudySpec):
         kinds.Sources(),
         default=REQUIRED,
         section=Section.STUDY,
+        by_cell=True,
         help="Named sets, populations or files. Default: wdbc.",
         doc="a name, a path, a DataFrame with `label`, a pair (X, y), or a list of these. From a "
         "`Population`, or its name, the training rows are drawn afresh and the scores are exact.",
@@ -78,6 +79,7 @@ class SweepSpec(StudySpec):
         kinds.Noises(),
         default=None,
         section=Section.STUDY,
+        by_cell=True,
         help="Such as sy-de, boundary-laplace:lam=0.3, mymodule:my_noise or a transition matrix's "
         "CSV file. Repeat the flag for more. Default: uniform, or none with --clean-label.",
         doc="a name such as `boundary-laplace:lam=0.3`, a `jn.noise` object, a function "
@@ -88,6 +90,7 @@ class SweepSpec(StudySpec):
         kinds.Numbers(),  # each noise checks their range
         default=None,
         section=Section.STUDY,
+        by_cell=True,
         help="Expected shares that flip. Default: the noise as written, or 0,0.1,..,0.4.",
         doc="the expected shares that flip. A noise's own rates give the proportions. Without "
         "`rates` a noise stands as written, and one that has no rate gets 0, 0.1, .., 0.4.",
@@ -96,6 +99,7 @@ class SweepSpec(StudySpec):
         kinds.Models(),
         default=("squared", "logistic"),
         section=Section.STUDY,
+        by_cell=True,
         help=f"{_MODELS_HELP} Default: squared,logistic.",
         doc="a name, a loss of your own, a scikit-learn classifier, a list of these, or a mapping "
         "from names to them.",
@@ -105,6 +109,7 @@ class SweepSpec(StudySpec):
         default=None,
         derived=lambda _: {},
         section=Section.STUDY,
+        by_cell=True,
         help="Values for the models' options, such as q=0.3/0.7, or agce:q=1/2 for one model. "
         "Repeatable.",
         doc='values for options, such as `{"q": [0.3, 0.7]}`. Each model crosses the keys that it '
@@ -116,6 +121,7 @@ class SweepSpec(StudySpec):
         default=None,
         derived=lambda _: {},
         section=Section.STUDY,
+        by_cell=True,
         help="Values for the noises' options, such as pos=0/0.2, or features=each.",
         doc="the same for the noises' options, which become the columns `noise_pos` and so on. "
         '`{"features": "each"}` strikes one column at a time.',
@@ -124,6 +130,7 @@ class SweepSpec(StudySpec):
         kinds.Count(least=1),
         default=100,
         section=Section.STUDY,
+        by_cell=True,
         help="Splits, each with its own noise. Default: 100.",
         doc="how many splits, each with its own draw of the noise.",
     )
@@ -139,6 +146,7 @@ class SweepSpec(StudySpec):
         default=None,
         derived=_penalties,
         section=Section.STUDY,
+        by_cell=True,
         help="Penalties α on the coefficients. Default: 1, or a grid to tune.",
         doc="the penalty of `fit` on the coefficients, one value or a grid; 1 by default, or 2⁻⁵, "
         "2⁻³, .., 2¹⁵ with `tune`.",
@@ -148,6 +156,7 @@ class SweepSpec(StudySpec):
         default=None,
         derived=_penalties,
         section=Section.STUDY,
+        by_cell=True,
         help="Penalties β on the asym- models' λ. Default: the same.",
         doc="the same for the penalty on the `asym-` models' λ.",
     )
@@ -155,6 +164,7 @@ class SweepSpec(StudySpec):
         kinds.Counts(least=2),
         default=None,
         section=Section.SPLIT,
+        by_cell=True,
         help="Counts of training rows. Default: all.",
         doc="one count of rows or several; by default all that are not test rows, or 1,000 of a "
         "population.",
@@ -176,6 +186,7 @@ class SweepSpec(StudySpec):
         kinds.Source(),
         default=None,
         section=Section.SPLIT,
+        by_cell=True,
         help="A test set of your own.",
         doc="a test set of your own, in any form that `data` takes.",
     )
@@ -189,6 +200,7 @@ class SweepSpec(StudySpec):
         kinds.Factors(),
         default=None,
         section=Section.SPLIT,
+        by_cell=True,
         help="Score each fit on test rows with the noise at each of these rates.",
         doc="score each fit on test rows with the noise at each of these rates, whatever its "
         "training rate. They become the column `test_rate`.",
@@ -227,6 +239,7 @@ class SweepSpec(StudySpec):
         kinds.Factors(),
         default=1.0,
         section=Section.STUDY,
+        by_cell=True,
         help="Tell models the true noise rates times these. Default: 1.",
         doc="models that need noise rates are told the true ones times this, or each of these.",
     )
@@ -313,6 +326,7 @@ class SweepSpec(StudySpec):
         kinds.Switch(),
         default=None,
         section=Section.SPLIT,
+        by_cell=True,
         help="Draw training rows from DATA, and score exactly on it.",
         doc="read a file or a named set as `Population.load` does.",
     )
@@ -320,6 +334,7 @@ class SweepSpec(StudySpec):
         kinds.Column(),
         default=None,
         section=Section.SPLIT,
+        by_cell=True,
         help="The weights of such a population's points.",
         doc="the column of such a file that holds the weights. It implies `population`.",
     )
@@ -536,16 +551,16 @@ class RunOptions(Settings):
         kinds.Folder(),
         default=None,
         section=Section.RUN,
-        help="A folder for the results. A stopped run continues there.",
+        help="A folder for the results. A run continues or grows there.",
         doc="a folder for results.csv and the record. An interrupted run continues from it, and a "
-        "finished one grows to more `repeats`.",
+        "study with more models, rates, repeats and so on fits only the cells that it lacks.",
     )
     overwrite = Setting[bool](
         kinds.Switch(),
         default=False,
         section=Section.RUN,
-        help="Replace a different run that --out holds.",
-        doc="replace a different run that `out` holds.",
+        help="Replace the results in --out that conflict with this run.",
+        doc="replace the results in `out` that conflict with this run, such as an edited loss's.",
         flag="--overwrite",
     )
     client = Setting[Any](

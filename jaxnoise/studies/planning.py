@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from jaxnoise.core.columns import PENALTIES
 from jaxnoise.core.names import distinct, format_value
 from jaxnoise.data import Dataset, as_dataset
 from jaxnoise.data.dataset import class_index, require_all_checked
@@ -16,8 +17,10 @@ from jaxnoise.data.grouping import with_enough_groups
 from jaxnoise.data.loading import is_pair
 from jaxnoise.engine.learners.base import FitSettings, Learner
 from jaxnoise.engine.learners.named import ModelSpec, learners_for
+from jaxnoise.engine.learners.option_grid import OptionGrid
 from jaxnoise.engine.sampler import labels_of
 from jaxnoise.linear.solve import MAX_STEPS, OPTIMIZER_MAX_STEPS
+from jaxnoise.runs.catalogue import Catalogue
 from jaxnoise.spec.studies import CompareSpec, SweepSpec
 
 # A study's learners, for each of its data sets by name. Their names and grids are the same for all.
@@ -79,6 +82,23 @@ def as_datasets(
 def code_of(learners: Learners) -> dict[str, list[object]]:
     """Their share of a plan's `code`."""
     return {"models": [learner.code for learner in next(iter(learners.values()))]}
+
+
+def variants_of(learner: Learner) -> list[tuple[dict[str, Any], Learner]]:
+    """Each point of its grid of options, with the learner that has those."""
+    if isinstance(learner, OptionGrid):
+        return list(zip(learner.values, learner.variants, strict=True))
+    return [({}, learner)]
+
+
+def define_tuned(catalogue: Catalogue, learner: Learner, data: str) -> str:
+    """The key of a model that chooses a point of its grid, which is then part of what it is."""
+    variants, facts = variants_of(learner), {}
+    for name, values in zip(PENALTIES, learner.grid.T, strict=False):
+        facts[name] = np.unique(values[~np.isnan(values)]).tolist()
+    for option in variants[0][0]:
+        facts[f"model_grid's {option}"] = list(dict.fromkeys(one[option] for one, _ in variants))
+    return catalogue.model(learner.name, {}, data, [one.code for _, one in variants], facts)
 
 
 def option_columns(learners: Sequence[Learner]) -> list[str]:

@@ -15,7 +15,7 @@ from jaxnoise.runs import runner
 BAYES = "sklearn.naive_bayes:GaussianNB"
 ONE = f"sweep a.csv --label y --models squared,{BAYES} --rates 0,0.2 --repeats 3 --out o"
 TWO = ONE.replace("a.csv", "a.csv b.csv") + " --alpha 1,8"
-RUN = {"results.csv", "results.npz", "run.toml"}
+RUN = {"results.csv", "results.npz", "cells.npz", "run.toml"}
 PLAIN = RUN | {"summary.csv", "figure.png", "figure.pdf", "table.tex"}
 PAIRED = {"contrasts.csv", "contrasts.png", "contrasts.pdf", "wins.csv"}
 

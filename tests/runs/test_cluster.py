@@ -7,6 +7,8 @@ import time
 import uuid
 from pathlib import Path
 
+import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
 from pandas.testing import assert_frame_equal
@@ -70,6 +72,26 @@ def test_a_sweep_by_address_equals_a_local_one(client, tmp_path):
     there = jn.sweep(**study, client=client.scheduler.address, out=tmp_path / "there")
     assert_frame_equal(there, jn.sweep(**study, out=tmp_path / "here"), check_exact=True)
     assert len({(tmp_path / name / "results.csv").read_bytes() for name in ("here", "there")}) == 1
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_networks_and_ones_own_loss_grow_on_a_cluster(client, tmp_path, fitted):
+    def capped(margin, *, cap=3.0):
+        return jnp.minimum(jax.nn.softplus(-margin), cap)
+
+    X = np.random.default_rng(0).normal(size=(60, 2))
+    study = {"data": (X, X[:, 0] * X[:, 1] > 0), "rates": [0.2], "repeats": 2}
+    study["models"] = {"plain": "mlp:hidden=4,epochs=3"}
+    jn.sweep(**study, client=client, out=tmp_path)
+    study["models"] |= {"mine": jn.models.mlp(hidden=4, epochs=3, loss=capped)}
+    study["rates"] = [0.1, 0.2]
+    there = jn.sweep(**study, client=client, out=tmp_path)
+    # This process takes the workers' cells as its own.
+    fewer = jn.sweep(**study | {"rates": [0.1]}, out=tmp_path)
+    assert fitted() == 0
+    assert_frame_equal(fewer, there[:4], check_exact=True)
+    assert_frame_equal(there, jn.sweep(**study), rtol=1e-5)
 
 
 def test_a_chunks_error_reaches_the_user(client):

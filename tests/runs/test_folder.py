@@ -4,7 +4,6 @@ import errno
 import itertools
 import json
 import os
-import shutil
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +17,7 @@ from jaxnoise.cli import app
 from jaxnoise.runs.folder import OutputFolder, publishing_file
 from jaxnoise.runs.runner import execute
 from tests.fixtures.toy_plan import ToyPlan
+from tests.runs.kills import states_at_a_kill
 
 STUDY = "my.csv --label y --overwrite"
 # Each command, and what makes its results others.
@@ -38,28 +38,6 @@ def publish(path, outdated=(), **texts):
     with OutputFolder.locked(path) as folder, folder.publishing("run", outdated=outdated) as staged:
         for name, text in texts.items():
             (staged / name).write_text(text)
-
-
-def states_at_a_kill(work, out, monkeypatch):
-    """Copies of `out` as it stood before each change that `work` made to the disk."""
-    copies, is_copying = [], False
-
-    def copying_first(change):
-        def call(*arguments, **options):
-            nonlocal is_copying
-            if not is_copying:
-                is_copying = True
-                copies.append(shutil.copytree(out, out.with_name(f"killed-{len(copies)}")))
-                is_copying = False
-            return change(*arguments, **options)
-
-        return call
-
-    with monkeypatch.context() as patch:
-        for name in ("replace", "rename", "unlink", "rmdir", "mkdir", "fsync"):
-            patch.setattr(os, name, copying_first(getattr(os, name)))
-        work()
-    return copies
 
 
 @pytest.fixture
@@ -117,9 +95,7 @@ def test_a_figure_is_written_under_the_lock_and_half_of_one_replaces_nothing(
 
 
 @pytest.mark.filterwarnings("ignore:Set aside")
-def test_a_publication_that_is_killed_at_any_moment_arrives_whole_or_not_at_all(
-    tmp_path, monkeypatch
-):
+def test_a_publication_that_is_killed_at_any_moment_arrives_whole_or_not_at_all(tmp_path):
     out = tmp_path / "out"
     publish(out, a="old", b="old", c="old", d="old")
     for name in "bde":
@@ -131,7 +107,7 @@ def test_a_publication_that_is_killed_at_any_moment_arrives_whole_or_not_at_all(
         publish(out, outdated="abcd", a="new", b="new", e="new")
 
     outcomes = []
-    for killed in states_at_a_kill(work, out, monkeypatch):
+    for killed in states_at_a_kill(work, out):
         publish(killed)
         outcomes.append([before, after].index(files(killed)))
         assert not list(killed.glob(".jaxnoise-*/"))
@@ -142,10 +118,10 @@ def test_a_publication_that_is_killed_at_any_moment_arrives_whole_or_not_at_all(
 
 
 @pytest.mark.filterwarnings("ignore:Set aside")
-def test_an_edit_between_a_kill_and_the_next_run_is_kept(tmp_path, monkeypatch):
+def test_an_edit_between_a_kill_and_the_next_run_is_kept(tmp_path):
     out = tmp_path / "out"
     publish(out, a="old", b="old")
-    for killed in states_at_a_kill(lambda: publish(out, "ab", a="new"), out, monkeypatch):
+    for killed in states_at_a_kill(lambda: publish(out, "ab", a="new"), out):
         for name in "ab":
             (killed / name).write_text(f"my {name}")
         publish(killed, "ab", a="new")
@@ -153,12 +129,18 @@ def test_an_edit_between_a_kill_and_the_next_run_is_kept(tmp_path, monkeypatch):
 
 
 @pytest.mark.filterwarnings("ignore:Set aside")
-def test_a_run_that_is_killed_at_any_moment_ends_as_an_unbroken_one(tmp_path, monkeypatch):
+def test_a_run_that_is_killed_at_any_moment_ends_as_an_unbroken_one(tmp_path):
     out, plan = tmp_path / "out", ToyPlan(chunks=2)
     execute(ToyPlan(seed=1), out=out)
     (out / "results.csv").write_text("my notes")
-    states = states_at_a_kill(lambda: execute(plan, out=out, overwrite=True), out, monkeypatch)
-    assert files(out).keys() == {"run.toml", "results.csv", "results.npz", "results.kept.csv"}
+    states = states_at_a_kill(lambda: execute(plan, out=out, overwrite=True), out)
+    assert files(out).keys() == {
+        "run.toml",
+        "results.csv",
+        "results.npz",
+        "cells.npz",
+        "results.kept.csv",
+    }
     assert files(out)["results.kept.csv"] == b"my notes" and len(states) > 20
     for killed in states:
         execute(plan, out=killed, overwrite=True)

@@ -105,6 +105,7 @@ def test_attrs_are_plain_and_cost_no_hashing(monkeypatch):
         "settings": {"seed": 0, "models": ["squared", "<python builtins.abs>"]},
         "layout": {"chunks": 6},
         "descriptions": [toy_data().describe()],
+        "splits": {"data": []},
     }
 
 
@@ -179,10 +180,10 @@ from jaxnoise.studies.sweep.plan import Sweep
 used, run = set(), Sweep.run
 X = np.random.default_rng(0).normal(size=(40, 2))
 study = dict(data=(X, X[:, 0] > 0), models="squared", rates=[0.2], repeats=6, chunk_size=2)
-Sweep.run = lambda self, chunk, device: used.add(device.id) or run(self, chunk, device)
+Sweep.run = lambda self, chunk, device, _: used.add(device.id) or run(self, chunk, device)
 spread = jn.sweep(**study)
 assert used == {0, 1, 2}, used
-Sweep.run = lambda self, chunk, device: run(self, chunk, jax.devices()[0])
+Sweep.run = lambda self, chunk, device, _: run(self, chunk, jax.devices()[0])
 pd.testing.assert_frame_equal(spread, jn.sweep(**study), check_exact=True)
 assert not {"rich.progress", "distributed", "sklearn", "tomli_w"} & set(sys.modules)
 """

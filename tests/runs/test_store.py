@@ -25,7 +25,7 @@ from jaxnoise.studies.sweep.plan import Sweep
 from tests.fixtures.toy_plan import ToyPlan, toy_data
 
 ROOT = Path(__file__).parents[2]
-FINISHED = {"run.toml", "results.csv", "results.npz"}
+FINISHED = {"run.toml", "results.csv", "results.npz", "cells.npz"}
 
 
 @pytest.fixture(autouse=True)
@@ -152,9 +152,17 @@ def test_tables_come_back_exactly(tmp_path_factory, rows):
     assert_frame_equal(archive.load_table(path)[1], table, check_exact=True)
 
 
+def test_a_cell_that_two_chunks_hold_counts_once(out, unbroken):
+    interrupt(out)
+    shutil.copy(out / "chunks" / "chunk-000001.npz", out / "chunks" / "chunk-000007.npz")
+    (out / ".jaxnoise-ledger").unlink()
+    assert resume(out) == [3, 4, 5]
+    assert (out / "results.csv").read_bytes() == unbroken
+
+
 def test_a_disk_that_fills_at_any_write_loses_nothing(tmp_path, unbroken, monkeypatch):
-    # The record, the ledger, six chunks, the table and results.csv are each flushed once.
-    for room in range(10):
+    # The record, the ledger, six chunks, the cells, the table and results.csv are flushed once.
+    for room in range(11):
         out, writes = tmp_path / str(room), itertools.count()
 
         def fsync(descriptor, room=room, writes=writes):
@@ -197,12 +205,12 @@ def test_a_live_run_locks_its_folder_and_a_killed_one_continues(out, unbroken):
     ("change", "named"),
     [
         ({"seed": 1}, "seed was 0 and is now 1"),
-        ({"extra": {"rates": (0.1,)}}, r"rates was unset and is now \[0.1\]"),
+        ({"extra": {"test_size": 0.1}}, "test_size was unset and is now 0.1"),
         ({"command": "compare"}, "it is a sweep"),
         ({"datasets": [toy_data(1e-9)]}, "the data in .* changed"),
         ({"datasets": [replace(toy_data(), features=("u", "v"))]}, "the data in .* changed"),
         ({"datasets": [toy_data(positive="a")]}, "positive was 'b' and is now 'a'"),
-        ({"datasets": [toy_data(), toy_data()]}, "data was"),
+        ({"datasets": [replace(toy_data(), name="other")]}, "data was"),
     ],
 )
 def test_a_different_run_is_refused_by_name(out, finished, change, named):
@@ -247,14 +255,10 @@ def test_an_edited_record_does_not_pass_off_the_old_table(out):
     assert "seed = 1" in (out / "run.kept.toml").read_text()
 
 
-def test_chunks_of_another_layout_or_version_are_not_mixed(out, monkeypatch):
+def test_chunks_of_another_version_are_not_mixed(out, monkeypatch):
     interrupt(out)
-    with pytest.raises(ValueError, match=r"unfinished.*layout was"):
-        execute(ToyPlan(7), out=out)
-    with pytest.raises(ValueError, match=r"unfinished.*chunk_size was"):
-        execute(ToyPlan(extra={"chunk_size": 2}), out=out)
     monkeypatch.setattr(jn, "__version__", "9.0")
-    with pytest.raises(ValueError, match=r"unfinished.*jaxnoise was"):
+    with pytest.raises(ValueError, match=r"jaxnoise was .* and is now '9\.0'"):
         resume(out)
     assert resume(out, overwrite=True) == list(range(6))
 
@@ -282,6 +286,7 @@ def test_overwrite_removes_only_our_files(out):
     [
         ("results.csv", "results.kept.csv", "a,b"),
         ("results.npz", "results.kept.npz", "mine"),
+        ("cells.npz", "cells.kept.npz", "mine"),
         ("run.toml", "run.kept.toml", "seed = 0"),
         ("run.toml", "run.kept.toml", "[[["),
         ("chunks", "chunks.kept", "mine"),
@@ -363,7 +368,7 @@ def test_a_real_study_resumes_reopens_and_runs_from_its_record(
     table = study(**options, out="unbroken")
 
     with monkeypatch.context() as patch:
-        patch.setattr(plan, "run", lambda self, i, device: never() if i else run(self, i, device))
+        patch.setattr(plan, "run", lambda self, i, *rest: never() if i else run(self, i, *rest))
         with pytest.raises(AssertionError, match="a chunk was run"):
             study(**options, out="broken")
     assert len(list(tmp_path.glob("broken/chunks/*.npz"))) == 1

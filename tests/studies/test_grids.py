@@ -255,11 +255,10 @@ def test_a_finished_run_grows_by_its_new_repeats_alone(tmp_path, monkeypatch):
     assert len(log.read_text()) == len(fresh.query("model == 'Counting' and repeat >= 2")) == 12
     for name in ("results.csv", "run.toml"):
         assert (tmp_path / "grown" / name).read_text() == (tmp_path / "fresh" / name).read_text()
-    for other in ({"repeats": 4}, {"repeats": 6, "seed": 1}):
-        with pytest.raises(ValueError, match="a different run"):
-            jn.sweep(**study | other, out=tmp_path / "grown")
+    with pytest.raises(ValueError, match="a different run: seed was"):
+        jn.sweep(**study, repeats=6, seed=1, out=tmp_path / "grown")
     monkeypatch.setattr(jn, "__version__", "9.0")
-    with pytest.raises(ValueError, match="cannot grow: jaxnoise was"):
+    with pytest.raises(ValueError, match="a different run: jaxnoise was"):
         jn.sweep(**study, repeats=6, out=tmp_path / "grown")
 
 
@@ -273,7 +272,7 @@ def test_an_edit_is_noticed_in_a_branch_that_only_one_point_of_a_grid_takes(tmp_
         return jn.sweep(DATA, models=branching, model_grid=grid, rates=0, repeats=1, out=tmp_path)
 
     assert_frame_equal(run(1), run(1))
-    with pytest.raises(ValueError, match="a different run: models"):
+    with pytest.raises(ValueError, match="a different run: the model branching changed"):
         run(2)
 
 
@@ -286,7 +285,7 @@ def test_an_edit_is_noticed_in_any_branch_of_a_noise(tmp_path):
         return jn.sweep(DATA, **study, models=DummyClassifier(), out=tmp_path)
 
     assert_frame_equal(run(1), run(1))
-    with pytest.raises(ValueError, match="a different run: noise"):
+    with pytest.raises(ValueError, match="a different run: the noise branching changed"):
         run(2)
 
 

@@ -198,7 +198,7 @@ def test_a_folder_notices_an_edit_wherever_it_is(edit, tmp_path, monkeypatch):
         return jn.sweep(DATA, models=loss, out=tmp_path / "run", **SMALL)
 
     pd.testing.assert_frame_equal(run(), run("# a comment\nUNUSED = 1\n"))
-    with pytest.raises(ValueError, match="a different run: models was"):
+    with pytest.raises(ValueError, match="a different run: the model loss changed"):
         run(**edit)
 
 

@@ -3,8 +3,8 @@
 import itertools
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
-from typing import NamedTuple, Self
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -25,12 +25,14 @@ from jaxnoise.engine.cross_validation import (
 from jaxnoise.engine.learners.base import Learner, Outcome
 from jaxnoise.engine.tuning import CRITERIA, Criterion
 from jaxnoise.linear.status import Status
+from jaxnoise.runs.catalogue import Catalogue
 from jaxnoise.runs.plan import Part, whole_table
 from jaxnoise.spec.studies import CompareSpec
 from jaxnoise.studies.planning import (
     Learners,
     as_sources,
     code_of,
+    define_tuned,
     named_options,
     option_columns,
     positive_column,
@@ -51,13 +53,12 @@ class Chunk(NamedTuple):
 
 @dataclass
 class Comparison:
-    """A chunk is one model on one data set, for a block of repeats."""
+    """A combination is one model on one data set, and a chunk is a block of its repeats."""
 
     spec: CompareSpec
     datasets: Sequence[Dataset]
     by_data: Learners
     criteria: Sequence[Criterion | None]
-    repeats: range  # those that are left to run
     command: str = "compare"
     # Cut when the plan is built, since a worker on another kind of device would cut it otherwise.
     _chunks: list[Chunk] = field(init=False)
@@ -80,6 +81,10 @@ class Comparison:
         """The spec's keywords, with the solver's limit filled in."""
         max_steps = self.learners[0].settings.max_steps
         return self.spec.keywords | {"data": as_sources(self.spec.data), "max_steps": max_steps}
+
+    @property
+    def repeats(self) -> range:
+        return range(self.spec.repeats)
 
     @property
     def learners(self) -> Sequence[Learner]:
@@ -154,25 +159,39 @@ class Comparison:
         block = len(self._chunks[0].repeats)
         return {"chunks": self.chunks, "repeats_per_chunk": block, "lanes": list(lanes.values())}
 
-    def run(self, chunk: int, device: Device) -> Part:
+    def catalogue(self) -> Catalogue:
+        catalogue = Catalogue(repeats=self.spec.repeats)
+        for dataset in self.datasets:
+            data = catalogue.data(dataset)
+            catalogue.combinations += [
+                (data, define_tuned(catalogue, one, data)) for one in self.by_data[dataset.name]
+            ]
+        return catalogue
+
+    def cells_of(self, chunk: int) -> tuple[np.ndarray, range]:
         work = self._chunks[chunk]
+        return np.array([work.data * len(self.learners) + work.model]), work.repeats
+
+    def run(self, chunk: int, device: Device, wanted: np.ndarray | None = None) -> Part:
+        work, ((combination,), block) = self._chunks[chunk], self.cells_of(chunk)
+        repeats = list(block if wanted is None else itertools.compress(block, wanted[0]))
         programs.keep_at_least(4 * len(self.learners) + 1)
         data = self.datasets[work.data]
         learner = self.by_data[data.name][work.model]
         criterion = self._criterion(work.model, data) or CRITERIA["accuracy"]
         tuned, seed = self._is_tuned(learner), learner.settings.seed
-        masks = [self._masks(data, seed, repeat, tuned) for repeat in work.repeats]
+        masks = [self._masks(data, seed, repeat, tuned) for repeat in repeats]
         train, test = np.concatenate(masks, 1)
         # Inner folds, which leave the outer fold's rows unused, see clean labels only as oracles.
         inner = ~(train | test).all(1)
-        seeds = np.repeat([splits.fit_seed(seed, k) for k in work.repeats], masks[0].shape[1], 0)
+        seeds = np.repeat([splits.fit_seed(seed, k) for k in repeats], masks[0].shape[1], 0)
         folds = Folds(train, test, trusted=~inner | criterion.oracle, seeds=seeds, rough=inner)
         metrics = tuple(
             dict.fromkeys(("accuracy", "one_class", *self.spec.metrics, *criterion.metrics))
         )
         with layout.running_on(device, work.shape.precision):
             outcome = cross_validate(learner, data, folds, work.shape, metrics, device)
-        shape = (len(work.repeats), self.spec.folds, -1, len(learner.grid))
+        shape = (len(repeats), self.spec.folds, -1, len(learner.grid))
         outcome = {
             name: values.reshape(shape) for name, values in outcome.items() if values.ndim == 3
         }
@@ -181,10 +200,10 @@ class Comparison:
         unasked += [fold_column(name, k) for name in unasked for k in range(self.spec.folds)]
         unasked += ["tuning_score", "one_class"] if len(learner.grid) == 1 else []
         bytes_each = np.dtype(work.shape.precision).itemsize  # since a part holds only numbers
-        codes = {"data": work.data, "model": work.model, "precision": bytes_each}
+        codes = {"combination": combination, "precision": bytes_each}
         constant = codes | dict.fromkeys(unasked, math.nan)
-        part |= {name: np.full(len(work.repeats), value) for name, value in constant.items()}
-        return part | {"repeat": np.array(work.repeats)}
+        part |= {name: np.full(len(repeats), value) for name, value in constant.items()}
+        return part | {"repeat": np.array(repeats)}
 
     def _masks(self, data: Dataset, seed: int, repeat: int, tuned: bool) -> np.ndarray:
         """Training and test rows of each fold, each followed by its inner folds' if `tuned`."""
@@ -203,12 +222,14 @@ class Comparison:
     def table(self, parts: Sequence[Part]) -> pd.DataFrame:
         rows = len(self.datasets) * len(self.learners) * len(self.repeats)
         found = whole_table(parts, rows)
-        data, model = found["data"], found["model"]
+        by_cell = np.lexsort([found["repeat"], found["combination"]])
+        found = {name: column[by_cell] for name, column in found.items()}
+        data, model = np.divmod(found["combination"], len(self.learners))
         models = range(len(self.learners))
         rules = [tuning.labels([self._criterion(k, d) for k in models]) for d in self.datasets]
         columns = (
             found
-            | named_options(self.learners, found)
+            | named_options(self.learners, found | {"model": model})
             | {
                 "data": np.array([d.name for d in self.datasets], object)[data],
                 "model": np.array([learner.name for learner in self.learners], object)[model],
@@ -225,14 +246,6 @@ class Comparison:
         order = (*COLUMNS, *accuracies, *option_columns(self.learners), *tuning.COLUMNS)
         order += tuple(itertools.chain(*others))
         return pd.DataFrame({name: columns[name] for name in order})
-
-    def after(self, repeats: int) -> Self:
-        return replace(self, repeats=self.repeats[repeats:])
-
-    def joined(self, earlier: pd.DataFrame, later: pd.DataFrame) -> pd.DataFrame:
-        table = pd.concat([earlier, later], ignore_index=True)
-        block = table.groupby(["data", "model"], sort=False).ngroup()
-        return table.take(np.argsort(block, kind="stable")).reset_index(drop=True)
 
 
 def _choose(outcome: Outcome, learner: Learner, criterion: Criterion, tuned: bool) -> Part:

@@ -54,10 +54,4 @@ def plan_of(spec: CompareSpec) -> Comparison:
     if any(one and one.oracle for one in criteria) and any(d.clean_y is None for d in datasets):
         raise ValueError("A comparison adds no noise, so clean-accuracy needs `clean_label=`.")
     planning.warn_of_leaks(datasets, stacklevel=4)
-    return Comparison(
-        spec=spec,
-        datasets=datasets,
-        by_data=by_data,
-        criteria=criteria,
-        repeats=range(spec.repeats),
-    )
+    return Comparison(spec=spec, datasets=datasets, by_data=by_data, criteria=criteria)

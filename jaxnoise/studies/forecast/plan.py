@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -60,13 +59,6 @@ class Forecast(Sweep):
     def _names(self, found: Part) -> Iterator[str]:
         yield from (*COLUMNS, *SAMPLES, "clean_sample")
         yield from (name for name in super()._names(found) if name not in _OF_A_DRAW)
-
-    def after(self, repeats: int) -> Self:
-        """A run that grows starts again, since `rows_per_clean_row` takes all its repeats."""
-        return self
-
-    def joined(self, earlier: pd.DataFrame, later: pd.DataFrame) -> pd.DataFrame:
-        return later
 
 
 def _rows_per_clean_row(table: pd.DataFrame) -> np.ndarray:

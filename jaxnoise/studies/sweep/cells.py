@@ -1,7 +1,7 @@
 """One batch of a sweep's cells: drawn once, then fitted by each model at each rate."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -48,7 +48,9 @@ class Cells:
     A few repeats fill the lanes with copies, which share out the rates.
     """
 
-    def __init__(self, series: Series, chunk: Chunk, repeats: range, device: Device) -> None:
+    def __init__(
+        self, series: Series, chunk: Chunk, repeats: Sequence[int], device: Device
+    ) -> None:
         sampler = series.sampler
         self.sampler, self.series, self.size = sampler, series, chunk.size
         self.corruption = Corruption(sampler.scaler, series.noise, series.misstate)
@@ -81,7 +83,7 @@ class Cells:
                 for index, (learner, criterion) in learners.items():
                     if together[index] == count:
                         outcome = self._outcome(learner, criterion, metrics, round_)
-                        yield index, self._rows(learner, round_, outcome)
+                        yield index, self._rows(round_, outcome)
 
     def round(self, rounds: range, at_once: int = 1) -> Round:
         """With several rates `at_once`, each lane takes those of all these rounds."""
@@ -154,15 +156,14 @@ class Cells:
         for number in range(INNER_FOLDS):
             yield fold(split, assigned != number, assigned == number, scored, size)
 
-    def _rows(self, learner: Learner, round_: Round, outcome: Outcome) -> Part:
-        """A row for each test rate and point that the outcome has of each cell."""
+    def _rows(self, round_: Round, outcome: Outcome) -> Part:
+        """A row for each test rate and `point` that the outcome has of each cell."""
         shape = outcome["status"].shape
         outcome = {"point": np.broadcast_to(np.arange(shape[-1]), shape)} | outcome
         if self.series.test_rates:
             outcome["test_rate"] = np.broadcast_to(np.array(self.series.test_rates)[:, None], shape)
         cells = {name: values[round_.cells] for name, values in outcome.items()}
         part = {name: values.reshape(-1, *values.shape[3:]) for name, values in cells.items()}
-        part |= dict(zip(learner.axes, learner.grid[part.pop("point")].T, strict=True))
         each_cell = math.prod(shape[-2:])
         return part | {
             name: np.repeat(values, each_cell) for name, values in round_.columns.items()

@@ -4,6 +4,8 @@ import itertools
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import NamedTuple, TypeVar
 
+import numpy as np
+
 from jaxnoise.core.grids import runs_of
 from jaxnoise.engine import layout
 from jaxnoise.engine.learners.base import Learner
@@ -19,7 +21,7 @@ class Chunk(NamedTuple):
     series: int
     size: int
     repeats: range
-    rates: range  # positions in the series' list
+    rates: Sequence[int]  # positions in the series' list
     models: tuple[int, ...]
     lanes: int
 
@@ -52,6 +54,15 @@ def cut(
     turns = [groups[first:] + groups[:first] for first in range(len(groups))]
     orders = itertools.cycle(tuple(itertools.chain(*turn)) for turn in turns)
     return [block._replace(models=next(orders)) for block in blocks]
+
+
+def blocks_of(wanted: np.ndarray) -> Iterator[tuple[list[int], ...]]:
+    """Positions on each axis, whose products cover the places where `wanted` holds, each once."""
+    if wanted.all():
+        yield tuple(list(range(length)) for length in wanted.shape)
+    elif wanted.any():
+        for alike in _grouped(range(len(wanted)), lambda index: wanted[index].tobytes()):
+            yield from ((alike, *rest) for rest in blocks_of(wanted[alike[0]]))
 
 
 def _grouped(items: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:

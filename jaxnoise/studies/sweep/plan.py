@@ -1,8 +1,8 @@
 """The plan of a sweep."""
 
 from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from dataclasses import dataclass, field
+from typing import Any
 
 import jax
 import numpy as np
@@ -18,6 +18,7 @@ from jaxnoise.engine.learners.base import Learner
 from jaxnoise.engine.sampler import Sampler
 from jaxnoise.linear.status import Status
 from jaxnoise.noise.base import Noise
+from jaxnoise.runs.catalogue import Catalogue
 from jaxnoise.runs.plan import Part, join, whole_table
 from jaxnoise.spec.studies import SweepSpec
 from jaxnoise.studies.planning import (
@@ -29,8 +30,9 @@ from jaxnoise.studies.planning import (
     positive_column,
 )
 from jaxnoise.studies.sweep.cells import Cells
-from jaxnoise.studies.sweep.chunks import Chunk, cut
+from jaxnoise.studies.sweep.chunks import Chunk, blocks_of, cut
 from jaxnoise.studies.sweep.coefficients import fitted_columns, fitted_names
+from jaxnoise.studies.sweep.combinations import Combinations
 from jaxnoise.studies.sweep.series import Series, recorded_noise
 
 COLUMNS = (
@@ -51,11 +53,15 @@ class Sweep:
     command: str = "sweep"
     # Cut when the plan is built, since a worker on another kind of device would cut it otherwise.
     _chunks: list[Chunk] = field(init=False)
+    _combinations: Combinations = field(init=False)
     _noise: object = field(init=False)  # as recorded, so that a later edit of its file is harmless
 
     def __post_init__(self) -> None:
         fits = tuning.fits_a_cell(self.learners, tuned=bool(self.criteria))
         self._chunks = cut(self.series, self.learners, fits, self.spec.chunk_size)
+        self._combinations = Combinations(
+            self.series, self.by_data, bool(self.criteria), len(self.spec.test_rates or [0])
+        )
         self._noise = recorded_noise(self.spec.noise, self.series)
 
     @staticmethod
@@ -107,27 +113,48 @@ class Sweep:
         lanes = {(chunk.series, chunk.size): chunk.lanes for chunk in self._chunks}
         return {"chunks": self.chunks, "lanes": list(lanes.values())}
 
-    def run(self, chunk: int, device: Device) -> Part:
+    def catalogue(self) -> Catalogue:
+        return self._combinations.catalogue()
+
+    def cells_of(self, chunk: int) -> tuple[np.ndarray, range]:
+        work = self._chunks[chunk]
+        return self._combinations.of(work).ravel(), work.repeats
+
+    def run(self, chunk: int, device: Device, wanted: np.ndarray | None = None) -> Part:
         work = self._chunks[chunk]
         programs.keep_at_least(
             (5 * len(self.learners) + 4) * len({one.name for one in self.series})
         )
+        shape = *self._combinations.of(work).shape, len(work.repeats)
+        wanted = np.ones(shape, bool) if wanted is None else wanted.reshape(shape)
         with layout.running_on(device, self.series[work.series].sampler.precision):
-            return join(list(self._parts(work, device)))
+            return join(list(self._parts(work, wanted, device)))
 
-    def _parts(self, work: Chunk, device: Device) -> Iterator[Part]:
-        series = self.series[work.series]
-        data = series.sampler.data
-        learners, criteria = self.by_data[data.name], self.criteria
-        models = {k: (learners[k], criteria[k] if criteria else None) for k in work.models}
-        for repeats in runs_of(work.repeats, work.lanes):
-            cells = Cells(series, work, repeats, device)
-            for model, part in cells.fitted(models, self.metrics):
-                learned = part.pop("coefficients", None), part.pop("transition", None)
-                part |= fitted_columns(data, *learned) if self.spec.coefficients else {}
-                part["held_out"] = series.sampler.held_out(part["repeat"])
-                codes = {"series": work.series, "train_size": work.size, "model": model}
-                yield part | {k: np.full(len(part["repeat"]), v) for k, v in codes.items()}
+    def _parts(self, work: Chunk, wanted: np.ndarray, device: Device) -> Iterator[Part]:
+        """For the cells where `wanted`, (fits, rates, test rates, repeats), holds."""
+        series, fits = self.series[work.series], self._combinations.fits_of(work)
+        for batch in runs_of(range(len(work.repeats)), work.lanes):
+            # With the test rates last, one fit serves all that it lacks.
+            for fit_at, rate_at, repeat_at, test_at in blocks_of(wanted[..., batch].swapaxes(2, 3)):
+                test_rates = series.test_rates and tuple(series.test_rates[k] for k in test_at)
+                cells = Cells(
+                    series._replace(test_rates=test_rates),
+                    work._replace(rates=[work.rates[k] for k in rate_at]),
+                    [work.repeats[batch[k]] for k in repeat_at],
+                    device,
+                )
+                yield from self._fitted(work, cells, fits[fit_at].tolist())
+
+    def _fitted(self, work: Chunk, cells: Cells, fits: Sequence[int]) -> Iterator[Part]:
+        data, criteria = cells.sampler.data, self.criteria
+        shares = list(self._combinations.shares(data.name, fits))
+        learners = [(one.learner, criteria[one.model] if criteria else None) for one in shares]
+        for index, part in cells.fitted(dict(enumerate(learners)), self.metrics):
+            learned = part.pop("coefficients", None), part.pop("transition", None)
+            part |= fitted_columns(data, *learned) if self.spec.coefficients else {}
+            part["held_out"] = cells.sampler.held_out(part["repeat"])
+            part["train_size"] = np.full(len(part["repeat"]), work.size)
+            yield self._combinations.numbered(work, shares[index], part)
 
     @property
     def rows(self) -> int:
@@ -136,7 +163,7 @@ class Sweep:
         return sum(cells) * fits * len(self.spec.test_rates or [0])
 
     def table(self, parts: Sequence[Part]) -> pd.DataFrame:
-        found = whole_table(parts, self.rows)
+        found = self._combinations.described(whole_table(parts, self.rows))
         varied = [] if self.criteria else option_columns(self.learners)
         tests = ["test_rate"] if self.spec.test_rates else []
         within = ["model", "repeat", "train_size", *tests, *varied, "alpha", "beta"]
@@ -175,9 +202,12 @@ class Sweep:
 
     def _names(self, found: Part) -> Iterator[str]:
         yield from COLUMNS
-        yield from sorted(name for name in found if name.startswith("param_"))
+        # Stored rows also have empty columns for what the folder's other models learned.
+        learned = (name for name in found if name.startswith(("param_", "transition")))
+        filled = {name for name in learned if not np.isnan(found[name]).all()}
+        yield from sorted(name for name in filled if name.startswith("param_"))
         if self.spec.coefficients:
-            yield from fitted_names([one.data for one in self._samplers], found)
+            yield from fitted_names([one.data for one in self._samplers], filled)
         yield from ("flip_pos", "flip_neg", "held_out")
         yield from (*self._noise_settings, *option_columns(self.learners))
         yield from (name for name in OF_TRAINING if name in self.metrics)
@@ -212,19 +242,3 @@ class Sweep:
                 rows = start + np.flatnonzero(size[start:stop] == each)
                 rate[rows] = round(float(rate[rows[0]]), 4) if own is None else round(own, 12)
         return rate
-
-    def after(self, repeats: int) -> Self:
-        later = {id(one): replace(one, repeats=one.repeats[repeats:]) for one in self._samplers}
-        series = [one._replace(sampler=later[id(one.sampler)]) for one in self.series]
-        return replace(self, series=series)
-
-    def joined(self, earlier: pd.DataFrame, later: pd.DataFrame) -> pd.DataFrame:
-        table = pd.concat([earlier, later], ignore_index=True)
-        series, model = (
-            table.groupby(keys, sort=False, dropna=False).ngroup().to_numpy()
-            for keys in (["data", "noise", *self._noise_settings], ["model"])
-        )
-        order = self._order(series, table["rate"].to_numpy(), [model])
-        table = table.take(order).reset_index(drop=True)
-        rate, size = (table[name].to_numpy() for name in ("rate", "train_size"))
-        return table.assign(rate=self._labelled(rate, series[order], size))

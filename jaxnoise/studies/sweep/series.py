@@ -50,6 +50,12 @@ class Series(NamedTuple):
     def settings(self) -> int:
         return len(self.rates) if self.rates else 1
 
+    @property
+    def dimensions(self) -> dict[str, object]:
+        """What tells it from the other series of its noise and options, such as `misstate`."""
+        others = ("sampler", "sizes", "name", "noise", "rates", "options", "test_rates")
+        return {name: value for name, value in self._asdict().items() if name not in others}
+
 
 def series_of(sampler: Sampler, sizes: Sequence[int], spec: SweepSpec) -> list[Series]:
     data, series = sampler.data, []
@@ -65,6 +71,9 @@ def series_of(sampler: Sampler, sizes: Sequence[int], spec: SweepSpec) -> list[S
         columns_of(data),
         np.bincount(class_index(data), minlength=len(data.classes)) / len(data.y),
     )
+    # A user's noise is traced on the default count of rows, so that a folder knows it at any size.
+    is_split = data.draw is None and sampler.test is None
+    rows = len(data.y) - sampler.test_rows * is_split
     for name, noise, options in _noises(given, grid, columns):
         wanted = rates
         if wanted and (overridden := options.keys() & _set_by_rates(noise)):
@@ -80,7 +89,7 @@ def series_of(sampler: Sampler, sizes: Sequence[int], spec: SweepSpec) -> list[S
             sampler=sampler,
             sizes=sizes,
             name=name,
-            noise=fingerprinted(noise, max(sizes), len(data.features), sampler.classes),
+            noise=fingerprinted(noise, rows, len(data.features), sampler.classes),
             rates=wanted,
             options=options,
             test_rates=spec.test_rates,
