@@ -126,7 +126,8 @@ def save_for_print(folder: Path, figure: "Figure", name: str) -> None:
     save_figure(figure, [folder / f"{name}.png", folder / f"{name}.pdf"], dpi=200)
 
 
-def save_figure(figure: "Figure", paths: list[Path], dpi: int) -> None:
+def save_figure(figure: "Figure", paths: list[Path], dpi: int, width: float | None = None) -> None:
+    """A PDF is laid out for a journal, and so is any other kind if it is given a `width`."""
     for path in paths:
-        figure.savefig(path, dpi=dpi)
-        figure.set_layout_engine("none")  # solved once is enough
+        for_print = path.suffix == ".pdf" or width is not None
+        (plot.for_journal(figure, width=width) if for_print else figure).savefig(path, dpi=dpi)

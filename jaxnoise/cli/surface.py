@@ -66,6 +66,13 @@ def surface(
         str,
         typer.Option("--format", metavar="LIST", help="Any of png, pdf, svg and html."),
     ] = "png",
+    width: Annotated[
+        float | None,
+        typer.Option(
+            metavar="INCHES",
+            help="Lay out for print at this width. Default: 3.3 or 6.9, for a PDF alone.",
+        ),
+    ] = None,
     rates: Annotated[
         str | None,
         typer.Option(
@@ -99,8 +106,11 @@ def surface(
 
     from jaxnoise.cli.report import save_figure
     from jaxnoise.exact.drawing import Drawing
+    from jaxnoise.plot.journal import check_inches
+    from jaxnoise.plot.surfaces import words
     from jaxnoise.plot.surfaces.page import require_plotly
 
+    check_inches(width=width)
     if "html" in kinds:
         require_plotly()
     loaded, options = read(population, loss, fit_intercept, flags)
@@ -116,14 +126,16 @@ def surface(
 
     risks = *grid, drawing.clean, drawing.noisy if each_rate else drawing.noisy[0]
     look: dict[str, Any] = {"over": names, "rates": each_rate, "shared_scale": shared_scale}
+    look["fixed"] = drawing.fixed()
     look["verdict"] = verdicts if each_rate else verdicts[0]
     if each_rate or verdicts[0] is None:
-        origin = "" if fit_intercept else " through the origin"
-        look["title"] = f"{loaded.name}, {law.spec}, {loss} loss{origin}\n{law.units}".strip()
+        asked = words.question(loaded.name, law.spec)
+        asked += ", scaled to each panel's rate" if each_rate and law.has_rate else ""
+        look["title"] = f"{asked}\n{words.loss_phrase(loss, fit_intercept)}\n{law.units}".strip()
     with tempfile.TemporaryDirectory() as temporary:
         staged = Path(temporary)
         if stills := [staged / f"surface.{k}" for k in dict.fromkeys(kinds) if k != "html"]:
-            save_figure(jn.plot.surface(*risks, **look), stills, DPI)
+            save_figure(jn.plot.surface(*risks, **look), stills, DPI, width)
         if "html" in kinds:
             jn.plot.interactive_surface(*risks, **look, out=staged / "surface.html")
         _write_grid(drawing, staged)

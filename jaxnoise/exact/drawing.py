@@ -47,6 +47,17 @@ class Drawing(NamedTuple):
             clean = np.asarray(risk_surface(true, *grid, **shared))
         return Drawing(population, noise, rates, noises, grid, over, coef, options, clean, noisy)
 
+    def fixed(self) -> dict[str, float]:
+        """The parameters that are on neither axis, and the values at which they stay."""
+        loss, count = get_loss(self.options["loss"]), len(self.population.features)
+        axes = axes_of(self.population, loss, self.over)
+        coef = self.coef or [1.0] * count
+        held = {f"b{j + 1}": value for j, value in enumerate(coef) if j not in axes}
+        if count not in axes and self.options.get("fit_intercept", True):
+            held["c"] = 0.0
+        learned = loss.learned().items()
+        return held | {name: float(value) for name, value in learned if name not in axes}
+
     def path(self) -> np.ndarray:
         """A row for each rate: it, a minimiser's two parameters, and its clean and noisy risk."""
         first, second = self.grid

@@ -3,6 +3,7 @@
 from jaxnoise.plot.audit import audit
 from jaxnoise.plot.excess import excess_map
 from jaxnoise.plot.histories import history
+from jaxnoise.plot.journal import for_journal
 from jaxnoise.plot.phases import phase
 from jaxnoise.plot.ranks import ranking
 from jaxnoise.plot.studies import compare, sweep
@@ -15,6 +16,7 @@ __all__ = [
     "audit",
     "compare",
     "excess_map",
+    "for_journal",
     "history",
     "interactive_surface",
     "model_style",

@@ -129,10 +129,11 @@ def _side_by_side(
     ax: "Axes", point: pd.DataFrame, *, at: float, offset: float, style: Style
 ) -> None:
     """A panel with one value sets its models side by side, or each would hide the last."""
-    from matplotlib.transforms import ScaledTranslation
+    from matplotlib.transforms import AffineDeltaTransform, ScaledTranslation
 
     mean, low, high = point[["mean", "low", "high"]].to_numpy(float)[0]
-    shifted = ax.transData + ScaledTranslation(1.6 * offset, 0, ax.figure.dpi_scale_trans)
+    panel_widths = AffineDeltaTransform(ax.transAxes)  # type: ignore[arg-type]
+    shifted = ax.transData + ScaledTranslation(0.6 * offset, 0, panel_widths)
     ax.plot([at], [mean], transform=shifted, clip_on=False, **style)
     ax.plot([at, at], [low, high], transform=shifted, color=style["color"], linewidth=1.5)
     ax.update_datalim([(at, y) for y in (mean, low, high)])

@@ -9,7 +9,14 @@ from typing import Self
 import pandas as pd
 
 from jaxnoise.core.names import unknown
-from jaxnoise.plot.style import MOST_DISTINCT, THEORY_LINES, Style, distinct_styles, literal
+from jaxnoise.plot.style import (
+    MOST_DISTINCT,
+    THEORY_LINES,
+    Style,
+    distinct_styles,
+    literal,
+    model_style,
+)
 from jaxnoise.stats import captions, settings
 from jaxnoise.stats.contrasts import differences
 from jaxnoise.stats.metrics import KNOWN_METRICS
@@ -128,7 +135,7 @@ def _estimated(results: Results, metric: str, baseline: str | None) -> pd.DataFr
 def styles_of(results: Results, *, keeping: Sequence[str] = ()) -> dict[str, Style]:
     """Each model's look, which is the same in all the figures of one study.
 
-    A model whose options in `keeping` are on an axis looks like its first variant, unless the
+    A model whose options in `keeping` are on an axis has its first variant's marker, unless the
     variants are so many that it could then look like another model.
     """
     entries = results.cells[~results.group.duplicated()]
@@ -137,7 +144,10 @@ def styles_of(results: Results, *, keeping: Sequence[str] = ()) -> dict[str, Sty
         return distinct_styles(shown.unique())
     styles = distinct_styles(results.variants)
     first = settings.variant_names(entries).groupby(shown, sort=False).first()
-    return {model: styles[variant] for model, variant in first.items()}
+    return {
+        model: styles[variant] | {"color": model_style(model)["color"]}
+        for model, variant in first.items()
+    }
 
 
 def result_notes(results: Results, metric: str) -> list[str]:

@@ -17,7 +17,7 @@ from jaxnoise.plot.estimates import (
     styles_of,
 )
 from jaxnoise.plot.printing import for_print
-from jaxnoise.plot.style import BLACK, AxesGrid, Style, literal
+from jaxnoise.plot.style import BLACK, AxesGrid, Style, ink_on, literal
 from jaxnoise.stats import captions, settings
 from jaxnoise.stats.contrasts import leaders
 from jaxnoise.stats.metrics import KNOWN_METRICS
@@ -214,7 +214,5 @@ def _badge(style: Style) -> Style:
 def _number(
     ax: "Axes", x: float, y: float, text: str, behind: Iterable[float], shape: tuple[int, int]
 ) -> None:
-    *colour, opacity = behind
-    is_dark = opacity * (1 - np.dot(colour, [0.3, 0.59, 0.11])) > 0.5
-    size, ink = (8 if shape[1] <= 5 else 6), ("white" if is_dark else BLACK)
-    ax.text(x, y, text, ha="center", va="center", fontsize=size, color=ink)
+    size = 8 if shape[1] <= 5 else 6
+    ax.text(x, y, text, ha="center", va="center", fontsize=size, color=ink_on(behind))

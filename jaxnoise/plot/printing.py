@@ -1,8 +1,9 @@
 """Fonts fit to print: embedded as journals ask, and with the letters of users' names."""
 
+import contextlib
 import functools
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, ParamSpec
 
 if TYPE_CHECKING:
@@ -24,11 +25,23 @@ def for_print(plot: Callable[Arguments, "Figure"]) -> Callable[Arguments, "Figur
                 f"as {min(missing)!r}, so they show as boxes. Install one, or use other names.",
                 stacklevel=2,
             )
-        # On the instance, since the figure may be the user's own.
-        vars(figure)["savefig"] = functools.partial(_save, figure)
+        embed_fonts(figure)
         return figure
 
     return ready
+
+
+def embed_fonts(figure: "Figure") -> None:
+    """Have its `savefig` embed TrueType. That is set on the instance, which may be the user's."""
+    vars(figure)["savefig"] = functools.partial(_save, figure)
+
+
+@contextlib.contextmanager
+def without_glyph_warnings() -> Iterator[None]:
+    """Matplotlib warns of each missing letter at each drawing, and `for_print` has done so once."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not")
+        yield
 
 
 def _save(figure: "Figure", fname: Any, **options: Any) -> None:
@@ -38,8 +51,7 @@ def _save(figure: "Figure", fname: Any, **options: Any) -> None:
     # Journals refuse the default, Type 3. `PdfPages` embeds its fonts when it closes, under the
     # settings of that moment, so a page that was drawn for another type would be garbled.
     fonts: Any = {} if isinstance(fname, PdfPages) else {"pdf.fonttype": 42, "ps.fonttype": 42}
-    with matplotlib.rc_context(fonts), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not")
+    with matplotlib.rc_context(fonts), without_glyph_warnings():
         type(figure).savefig(figure, fname, **options)
 
 

@@ -37,7 +37,7 @@ def ranking(
     """
     if isinstance(table, pd.DataFrame) and "mean_rank" in table:
         ranks, caption = table, ["mean rank; 1 is best"]
-        # These columns keep the study's order of models, on which their colours depend.
+        # These columns keep the study's order of models, on which their markers depend.
         tested = [name.removeprefix("holm_p_") for name in ranks.filter(regex="^holm_p_")]
         models = list(dict.fromkeys([*tested, *ranks["model"]]))
     else:

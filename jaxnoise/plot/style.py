@@ -1,6 +1,7 @@
 """What every figure shares: a model's look, users' text, and where the axes come from."""
 
-import zlib
+import hashlib
+import itertools
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
@@ -21,40 +22,42 @@ Style = dict[str, Any]  # keywords of a matplotlib call, most often `Axes.plot`
 AxesGrid: TypeAlias = "Axes | Sequence[AxesGrid] | np.ndarray"  # an Axes for each panel
 
 # Any two of these can be told apart in print. A tuple is a star: its points, 1, and its angle.
-_COLOURS = (BLUE, ORANGE, GREEN, RED, PINK, INDIGO, SKY, OLIVE, WINE, BLACK, GREY)
 _MARKERS = ("o", "s", "^", "D", "v", "P", "X", "*", "<", ">", "d", (4, 1, 0), (6, 1, 0))
-MOST_DISTINCT = len(_COLOURS)
+MOST_DISTINCT = len(_MARKERS)
 _SPARE_LINES = ((0, (5, 1, 1, 1, 1, 1)), (0, (8, 2)), (0, (2, 2)))
 
-# Relatives share a colour. The marker is each model's own, so that print needs no colour.
+# The colours of the models that are most often compared, from which a user's own keep away.
+_COMMON_COLOURS = (BLUE, ORANGE, GREEN, RED, PINK, INDIGO, SKY, OLIVE, WINE)
+
+# Each has its own colour, and its own marker so that print needs no colour.
 _STYLES: dict[str, tuple[str, str | tuple[int, int, int], str]] = {
     "zero-one": (BLACK, (5, 1, 180), "-"),
     "squared": (PINK, "s", "-"),
-    "corrected-squared": (PINK, "P", "--"),
+    "corrected-squared": ("#7B3294", "P", "--"),
     "logistic": (BLUE, "o", "-"),
-    "asym-logistic": (BLUE, "X", "--"),
+    "asym-logistic": ("#2F8FFF", "X", "--"),
     "probit": (GREEN, "D", "-"),
-    "asym-probit": (GREEN, "d", "--"),
+    "asym-probit": ("#00543C", "d", "--"),
     "gaussian": (ORANGE, "^", "-"),
-    "asym-gaussian": (ORANGE, "v", "--"),
+    "asym-gaussian": ("#A67C00", "v", "--"),
     "laplace": (RED, ">", "-"),
-    "asym-laplace": (RED, "<", "--"),
+    "asym-laplace": ("#A8001C", "<", "--"),
     "hinge": (INDIGO, "p", "-."),
-    "squared-hinge": (INDIGO, "h", ":"),
-    "barrier-hinge": (INDIGO, "H", "--"),
+    "squared-hinge": ("#9A8CF0", "h", ":"),
+    "barrier-hinge": ("#4D4DFF", "H", "--"),
     "unhinged": (GREY, (4, 1, 45), "-."),
     "sigmoid": (OLIVE, (4, 1, 0), "-."),
-    "gce": (OLIVE, (6, 1, 0), ":"),
-    "sce": (RED, (7, 1, 180), ":"),
-    "nce-rce": (GREEN, (9, 1, 0), ":"),
-    "agce": (OLIVE, (7, 0, 0), "--"),
-    "ramp": (ORANGE, (5, 0, 180), "-."),
-    "savage": (GREEN, (6, 1, 30), "-."),
+    "gce": ("#E6243C", (6, 1, 0), ":"),
+    "sce": ("#FF9466", (7, 1, 180), ":"),
+    "nce-rce": ("#2C9A2C", (9, 1, 0), ":"),
+    "agce": ("#5C3A21", (7, 0, 0), "--"),
+    "ramp": ("#D4C400", (5, 0, 180), "-."),
+    "savage": ("#7FD34E", (6, 1, 30), "-."),
     "unbiased-logistic": (SKY, (8, 1, 0), "-."),
-    "weighted-logistic": (SKY, "8", ":"),
+    "weighted-logistic": ("#00C2B8", "8", ":"),
     "forward-logistic": (WINE, "*", "-."),
-    "flip-logistic": (WINE, (7, 1, 0), ":"),
-    "auto-logistic": (WINE, (5, 1, 36), "--"),
+    "flip-logistic": ("#F046C8", (7, 1, 0), ":"),
+    "auto-logistic": ("#9B30F0", (5, 1, 36), "--"),
 }
 
 
@@ -72,38 +75,63 @@ THEORY_MARKS: dict[str, Style] = {
 def model_style(name: str) -> Style:
     """A model's `color`, `marker` and `linestyle` for `Axes.plot`, the same in every process.
 
-    A figure gives it others only where a model listed before it has taken them.
+    The colour depends on the name alone, and so is the same in every figure. A figure may give
+    it another marker, so that no two look alike.
     """
     style: tuple[object, ...] | None = _STYLES.get(name)
     if style is None:
-        code = zlib.crc32(str(name).encode(errors="replace"))  # `hash` differs between processes
-        spares = (_COLOURS[:-2], _MARKERS, _SPARE_LINES)  # black and grey look like axes and ties
-        style = tuple(choices[code % len(choices)] for choices in spares)
+        code = _digest(str(name))
+        marker, line = _MARKERS[code[0] % len(_MARKERS)], _SPARE_LINES[code[1] % len(_SPARE_LINES)]
+        style = _colour_of(str(name)), marker, line
     return dict(zip(("color", "marker", "linestyle"), style, strict=True))
 
 
-def distinct_styles(models: Iterable[str]) -> dict[str, Style]:
-    """Styles for one figure. Up to eleven models differ in both colour and marker.
+def _digest(text: str) -> bytes:
+    return hashlib.sha256(text.encode(errors="replace")).digest()  # `hash` differs between runs
 
-    A model's style depends only on the models before it, so adding another changes none.
+
+def _colour_of(name: str) -> str:
+    """Of the colours that the name hashes to, the first that is vivid and unlike the common."""
+    common = np.array([_oklab(colour) for colour in _COMMON_COLOURS])
+
+    def suits(colour: str) -> bool:
+        lightness, *hue = place = _oklab(colour)
+        is_new = np.linalg.norm(common - place, axis=1).min() > 0.09
+        # Without an upper limit on chroma, most would be magenta.
+        return bool(0.35 < lightness < 0.78 and 0.07 < np.hypot(*hue) < 0.18 and is_new)
+
+    return next(filter(suits, (f"#{_digest(f'{n} {name}')[:3].hex()}" for n in itertools.count())))
+
+
+def _oklab(colour: str) -> np.ndarray:
+    """`#rrggbb` in Ottosson's Oklab, where distance is the difference that the eye sees."""
+    to_cones = [[0.4122, 0.5363, 0.0514], [0.2119, 0.6807, 0.1074], [0.0883, 0.2817, 0.6300]]
+    to_lab = [[0.2105, 0.7936, -0.0041], [1.9780, -2.4286, 0.4506], [0.0259, 0.7828, -0.8087]]
+    light = (np.array(list(bytes.fromhex(colour[1:]))) / 255) ** 2.2
+    return to_lab @ np.cbrt(to_cones @ light)
+
+
+def distinct_styles(models: Iterable[str]) -> dict[str, Style]:
+    """Styles for one figure: each model's own colour, and for up to thirteen a different marker.
+
+    Each in turn keeps its own marker if that is free, and otherwise takes the first that is.
     """
     styles = {model: model_style(model) for model in models}
-    _make_distinct(styles.values(), "color", _COLOURS)
-    _make_distinct(styles.values(), "marker", _MARKERS)
+    free: list[object] = []
     for style in styles.values():
+        free = free or list(_MARKERS)
+        if style["marker"] not in free:
+            style["marker"] = free[0]
+        free.remove(style["marker"])
         is_star = isinstance(style["marker"], tuple) or style["marker"] == "*"
         style |= {"markersize": 7.5 if is_star else 5.5, "markeredgewidth": 0.6}
     return styles
 
 
-def _make_distinct(styles: Iterable[Style], key: str, choices: Sequence[object]) -> None:
-    """Each in turn keeps its own choice if that is free, and otherwise takes the first that is."""
-    free: list[object] = []
-    for style in styles:
-        free = free or list(choices)
-        if style[key] not in free:
-            style[key] = free[0]
-        free.remove(style[key])
+def ink_on(background: Iterable[float]) -> str:
+    """Black or white, whichever can be read on this RGBA colour over white paper."""
+    *colour, opacity = background
+    return "white" if opacity * (1 - np.dot(colour, [0.3, 0.59, 0.11])) > 0.5 else BLACK
 
 
 def literal(text: object) -> str:

@@ -1,7 +1,7 @@
 """Risk surfaces above their heat maps, in matplotlib."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -9,10 +9,13 @@ from numpy.typing import ArrayLike
 
 from jaxnoise.plot.printing import for_print
 from jaxnoise.plot.style import RED, AxesGrid, Style, figure_and_grid, literal
-from jaxnoise.plot.surfaces.panels import AMBER, MAP_SIDE, Panel, panels_of, stations
+from jaxnoise.plot.surfaces import words
+from jaxnoise.plot.surfaces.panels import AMBER, MAP_SIDE, MESH_SIDE, Panel, panels_of, stations
+from jaxnoise.plot.surfaces.view import best_view
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from matplotlib.cm import ScalarMappable
     from matplotlib.figure import Figure
 
     from jaxnoise.exact.verdicts.verdict import Verdict
@@ -20,6 +23,7 @@ if TYPE_CHECKING:
 COLOURS = "viridis"
 _COLUMNS = 5
 _MOST_RELIEFS = 10  # more risks than this get heat maps alone
+_BANDS, _BANDS_SIDE = 96, 201  # a slope's bands of colour, and the grid that they are traced on
 _OUTLINES = {"clean": ("white", "-", 3.2), "noisy": (RED, "--", 1.8)}
 _MARKS: dict[str, Style] = {
     "clean": {"marker": "o", "ms": 10, "mfc": "white", "mec": "black", "ls": ""},
@@ -47,11 +51,13 @@ def surface(
     rates: ArrayLike | None = None,
     shared_scale: bool = True,
     title: str | None = None,
+    fixed: Mapping[str, float] | None = None,
 ) -> "Figure":
     """Clean and noisy risk side by side, as 3-D surfaces above heat maps.
 
-    A risk made of steps is drawn as plateaus and walls, and any other with contours. Every heat map
-    marks where the clean and the noisy risk are least on the grid.
+    A risk made of steps is drawn as plateaus, with their values, and any other with contours. Every
+    heat map marks where the clean and the noisy risk are least on the grid, and the surfaces are
+    seen from a side that shows those places.
 
     Args:
         first, second: the grid, as given to `jn.risk_surface`.
@@ -63,37 +69,52 @@ def surface(
             show the path of the minimiser. A rate of 0 that repeats `clean` is not drawn twice.
         shared_scale: False gives each risk its own scale of colour and height.
         title: in place of the one that the verdict gives.
+        fixed: the values of the other parameters, such as `{"b2": 1}`, for the title. Without it, a
+            verdict's title only names them.
     """
     from matplotlib.cm import ScalarMappable
     from matplotlib.colors import Normalize
 
     from jaxnoise.plot.surfaces.relief import relief
+    from jaxnoise.plot.surfaces.values import write_values
 
-    panels = panels_of(first, second, clean, noisy, rates, verdict, title, shared_scale)
+    panels = panels_of(
+        first, second, clean, noisy, rates, verdict, title, shared_scale, over=over, fixed=fixed
+    )
     shown = [panel for panel in panels.all if not _repeats(panel, panels.clean)]
     figure, columns = _axes(ax, len(shown), shared_scale)
     label = literal(panels.label)
+    in_relief = [p for p, column in zip(shown, columns, strict=True) if column[0].name == "3d"]
+    view = best_view(in_relief) if in_relief else None
     legend: dict[str, Style] = {}
     for panel, column in zip(shown, columns, strict=True):
         colours = ScalarMappable(Normalize(*panel.scale), COLOURS)
         # Over rates, the clean map has the labelled path in place of any one noisy minimiser.
         marked = [p for p in panels.all if p.rate is None or p is panel]
         for axes in column:
-            if axes.name == "3d":
-                relief(axes, panel, colours)
+            if view is not None and axes.name == "3d":
+                relief(axes, panel, colours, view)
+                axes.set(xlabel=literal(over[0]), ylabel=literal(over[1]))
                 if panel.is_pointed:
                     axes.plot(*panel.minimiser, panel.lowest, zorder=3, **_MARKS[panel.side])
             else:
-                _heat_map(axes, panel)
+                _heat_map(axes, panel, colours)
+                write_values(axes, panel, colours, marked=marked, path=panels.path)
                 _path(axes, panels.path, labelled=panel is shown[0])
                 legend |= dict(_mark(axes, one) for one in marked)
-            axes.set(xlabel=literal(over[0]), ylabel=literal(over[1]))
+                across, up = (literal(words.parameter(name)) for name in over)
+                place = axes.get_subplotspec()
+                is_inner = ax is None and place is not None and not place.is_first_col()
+                axes.set(xlabel=across, ylabel="" if is_inner else up)
+                axes.tick_params(labelleft=not is_inner)
         column[0].set_title(literal(panel.title(over)), fontsize=10)
         if not shared_scale:
             figure.colorbar(colours, ax=column[-1], label=label, location="bottom", aspect=30)
     every = [axes for column in columns for axes in column]
     if shared_scale:
-        figure.colorbar(colours, ax=every, label=label, shrink=0.6, pad=0.02)
+        figure.colorbar(
+            colours, ax=every, label=label, location="bottom", shrink=0.7, aspect=40, pad=0.02
+        )
     if legend:
         legend |= {"the minimiser's path over the rates": _PATH} if panels.path else {}
         _legend(figure if ax is None else next(a for a in every if a.name != "3d"), legend)
@@ -118,8 +139,8 @@ def _axes(
     kinds = ["3d", None] if count <= _MOST_RELIEFS else [None]
     bands = math.ceil(count / _COLUMNS)
     across, side = math.ceil(count / bands), 4.4 if count <= 2 else 3.7
-    height = bands * (len(kinds) * 0.9 * side + 0.6 * (not shared_scale)) + 1
-    figure = Figure(figsize=(side * across + 1.2 * shared_scale, height), layout="constrained")
+    height = bands * (len(kinds) * 0.85 * side + 0.6 * (not shared_scale)) + 1.3
+    figure = Figure(figsize=(side * across, height), layout="constrained")
     cells = figure.add_gridspec(bands * len(kinds), across)
     rows = [
         [
@@ -131,9 +152,25 @@ def _axes(
     return figure, [list(column) for column in zip(*rows, strict=True)]
 
 
-def _heat_map(ax: "Axes", panel: Panel) -> None:
+def _heat_map(ax: "Axes", panel: Panel, colours: "ScalarMappable") -> None:
+    """Of shapes and not pixels, so that it prints sharply. Their edges close the seams."""
+    from matplotlib.collections import PolyCollection
+
+    fill: Style = {"cmap": colours.cmap, "norm": colours.norm}
+    seams: Style = {"edgecolor": "face", "linewidth": 0.7, "snap": False}
+    if (terraces := panel.terraces) is not None:
+        tops = [terraces.tops(level) for level in range(len(terraces.levels))]
+        risks = np.repeat(terraces.levels, [len(pieces) for pieces in tops])
+        ax.add_collection(PolyCollection(list(np.concatenate(tops)), array=risks, **fill, **seams))
+        walls = np.pad(terraces.ends, ((0, 0), (0, 1), (0, 0)), constant_values=np.nan)
+        ax.plot(*walls.reshape(-1, 2).T, color="0.15", linewidth=0.5, zorder=1.5)
+    elif max(panel.values.shape) <= MESH_SIDE:
+        ax.pcolormesh(panel.first, panel.second, panel.values.T, **fill, **seams)
+    else:
+        u, v, z = panel.thinned(panel.values, _BANDS_SIDE)
+        ax.contourf(u, v, z.T, np.linspace(*panel.scale, _BANDS + 1), **fill).set(**seams)
+    ax.set(xlim=panel.first[[0, -1]], ylim=panel.second[[0, -1]])
     u, v, z = panel.thinned(panel.values, MAP_SIDE)
-    ax.pcolormesh(u, v, z.T, cmap=COLOURS, clim=panel.scale, rasterized=True)
     if len(panel.contours):
         style: Style = {"colors": "white", "linewidths": 0.6, "linestyles": "-"}
         ax.clabel(ax.contour(u, v, z.T, panel.contours, **style), fontsize=7, fmt="%g")
@@ -161,8 +198,8 @@ def _path(ax: "Axes", path: Sequence[Panel], labelled: bool) -> None:
     taken: list[np.ndarray] = []  # labels that would overlap are left out
     for panel, rates in stations(path) if labelled else ():
         place = panel.minimiser / size
-        if all((np.abs(place - other) > (0.14, 0.05)).any() for other in taken):
-            ax.annotate(rates, panel.minimiser, (9, 0), zorder=6, **_LABEL)
+        if all((np.abs(place - other) > (0.25, 0.06)).any() for other in taken):
+            ax.annotate(f"rate {rates}", panel.minimiser, (9, 0), zorder=6, **_LABEL)
             taken.append(place)
 
 

@@ -2,14 +2,16 @@
 
 import html
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from jaxnoise.plot.style import RED
+from jaxnoise.plot.surfaces import words
 from jaxnoise.plot.surfaces.panels import AMBER, MESH_SIDE, Panel, Panels, panels_of, stations
+from jaxnoise.plot.surfaces.view import BOX_HEIGHT, best_view
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
@@ -21,6 +23,7 @@ Spec = dict[str, Any]  # a trace or a part of the layout, as plotly takes it
 
 _UNLIT = {"ambient": 1, "diffuse": 0, "specular": 0, "fresnel": 0}
 _LIFT = 0.004  # of the scale: a line that lay in the surface would flicker through it
+_DISTANCE = 2.4  # of the eye, in sides of the floor
 # Turning either surface turns the other.
 _LINK = """
 const plot = document.getElementById("{plot_id}");
@@ -51,6 +54,7 @@ def interactive_surface(
     rates: ArrayLike | None = None,
     shared_scale: bool = True,
     title: str | None = None,
+    fixed: Mapping[str, float] | None = None,
     out: str | os.PathLike[str] | None = None,
 ) -> "Figure":
     """`jn.plot.surface` as a plotly Figure that turns, with a slider over the `rates`.
@@ -62,7 +66,9 @@ def interactive_surface(
     require_plotly()
     from plotly.graph_objects import Figure
 
-    panels = panels_of(first, second, clean, noisy, rates, verdict, title, shared_scale)
+    panels = panels_of(
+        first, second, clean, noisy, rates, verdict, title, shared_scale, over=over, fixed=fixed
+    )
     views = [view for view in (panels.all[:1] if panels.clean else [], panels.noisy) if view]
     traces, owners = [], []
     for place, view in enumerate(views):
@@ -127,7 +133,8 @@ def _hover(over: Sequence[str]) -> str:
 
 def _layout(panels: Panels, count: int, over: Sequence[str], shared_scale: bool) -> Spec:
     heading = _text(panels.title)
-    names = {"x": over[0], "y": over[1], "z": panels.label}
+    names = {"x": words.parameter(over[0]), "y": words.parameter(over[1]), "z": panels.label}
+    eye = _DISTANCE * best_view(panels.all).towards_eye
     layout: Spec = {
         "template": "plotly_white",
         "title": {"text": heading, "x": 0.5, "y": 1, "yanchor": "top", "pad": {"t": 24}},
@@ -140,8 +147,8 @@ def _layout(panels: Panels, count: int, over: Sequence[str], shared_scale: bool)
         layout[_name("scene", place)] = {
             "domain": {"x": [place / count, right], "y": [0, 0.94]},
             "dragmode": "turntable",
-            "aspectratio": {"x": 1, "y": 1, "z": 0.75},
-            "camera": {"eye": {"x": 1.0, "y": -1.6, "z": 1.45}},
+            "aspectratio": {"x": 1, "y": 1, "z": BOX_HEIGHT},
+            "camera": {"eye": dict(zip("xyz", eye.tolist(), strict=True))},
             **{f"{axis}axis": {"title": {"text": _text(name)}} for axis, name in names.items()},
         }
         layout[_name("coloraxis", place)] = {

@@ -1,7 +1,7 @@
 """What both kinds of figure show: each risk with its minimisers, its scale and its titles."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from jaxnoise.core.keywords import check_switches
 from jaxnoise.exact.grid_minima import least, minimiser_path, resolution, undercut
+from jaxnoise.plot.surfaces import words
 
 if TYPE_CHECKING:
     from jaxnoise.exact.verdicts.verdict import Verdict
@@ -127,6 +128,9 @@ def panels_of(
     verdict: "Verdict | Sequence[Verdict | None] | None",
     title: str | None,
     shared_scale: bool,
+    *,
+    over: Sequence[str],
+    fixed: Mapping[str, float] | None,
 ) -> Panels:
     """From the arguments of `jn.plot.surface`."""
     check_switches(shared_scale=shared_scale)
@@ -152,10 +156,30 @@ def panels_of(
         for role, values, best in zip(roles, risks, minimiser_path(risks), strict=True)
     ]
     judged = single or next(filter(None, verdicts), None)
-    if title is None:
-        title = "" if judged is None else _title(judged, found if single else [])
-    label = "risk" if judged is None else f"{judged.loss} risk"
+    held: Mapping[str, float | None] = _checked(fixed, over)
+    if title is None and judged is not None:
+        title = _title(judged, found if single else [])
+        held = dict.fromkeys(_not_varied(judged, over)) if fixed is None else held
+    title = "\n".join(filter(None, [title, words.held_fixed(held)]))
+    label = "risk" if judged is None else f"{words.loss_name(judged.loss)} risk"
     return Panels(found[0] if cleans else None, found[len(cleans) :], title, label)
+
+
+def _checked(fixed: Mapping[str, float] | None, over: Sequence[str]) -> dict[str, float]:
+    try:
+        values = {str(name): float(value) for name, value in dict(fixed or {}).items()}
+    except (TypeError, ValueError):
+        raise ValueError(f"`fixed` maps names to numbers, as {{'b2': 1}}, not {fixed!r}.") from None
+    if both := [name for name in over if name in values]:
+        raise ValueError(f"{both[0]} is on an axis, so it cannot be in `fixed` too.")
+    return values
+
+
+def _not_varied(verdict: "Verdict", over: Sequence[str]) -> list[str]:
+    """The coefficients of the verdict's classifiers that are on neither axis."""
+    aliases = [(f"b{j + 1}", name) for j, name in enumerate(verdict.features)]
+    aliases += [("c", "intercept")] * verdict.fit_intercept
+    return [names[0] for names in aliases if not set(names) & set(over)]
 
 
 def _check_shapes(
@@ -179,12 +203,12 @@ def _span(risks: Sequence[np.ndarray]) -> tuple[float, float]:
 
 def _title(verdict: "Verdict", panels: Sequence[Panel]) -> str:
     """The question, and how its answer stands to these panels if there are any."""
-    loss = f"{verdict.loss} loss{'' if verdict.fit_intercept else ' through the origin'}"
+    loss = words.loss_phrase(verdict.loss, verdict.fit_intercept)
     if not panels:
-        return f"{verdict.population}, {loss}\n{verdict.units}".strip()
+        return f"{words.population(verdict.population)}, {loss}\n{verdict.units}".strip()
     optima = {"clean": verdict.clean_optimum, "noisy": verdict.noisy_optimum}
     missed = [f"{p.side} optimum, {optima[p.side]:.6g}" for p in panels if p.misses(optima[p.side])]
-    lines = [f"{verdict.population}, {verdict.noise}", f"{loss}: {verdict.summary}"]
+    lines = [words.question(verdict.population, verdict.noise), f"{loss}: {verdict.summary}"]
     lines += [f"The grid misses the {', and the '.join(missed)}." if missed else ""]
     if lower := undercut(verdict, {panel.side: panel.values for panel in panels}):
         lines += [lower, f"The verdict has radius {verdict.radius:g}." if verdict.radius else ""]

@@ -5,32 +5,44 @@ from collections.abc import Iterable
 import numpy as np
 from matplotlib.cm import ScalarMappable
 from matplotlib.collections import PolyCollection
+from matplotlib.ticker import MaxNLocator
 from matplotlib.typing import ColorType
 from mpl_toolkits.mplot3d import Axes3D, proj3d
 from numpy.typing import ArrayLike
 
-from jaxnoise.plot.surfaces.panels import MESH_SIDE, Panel
+from jaxnoise.plot.surfaces.panels import Panel
 from jaxnoise.plot.surfaces.terraces import Terraces
+from jaxnoise.plot.surfaces.view import BOX_HEIGHT, View
 
+_FACES_SIDE = 67  # each face is a path in a PDF
 _EDGE = (0.15, 0.15, 0.2, 1.0)
 
 
-def relief(ax: Axes3D, panel: Panel, colours: ScalarMappable) -> None:
+def relief(ax: Axes3D, panel: Panel, colours: ScalarMappable, view: View) -> None:
     low, high = panel.scale
     ax.computed_zorder = False  # or the surface would hide its own contours and markers
     if panel.terraces is not None:
         ax.add_collection(Stepped(panel.terraces, low, colours), autolim=False)
     else:
-        u, v, z = panel.thinned(panel.values, MESH_SIDE)
+        u, v, z = panel.thinned(panel.values, _FACES_SIDE)
         mesh = *np.meshgrid(u, v, indexing="ij"), np.where(np.isfinite(z), z, np.nan)
-        style = {"cmap": colours.cmap, "norm": colours.norm, "linewidth": 0, "antialiased": False}
-        ax.plot_surface(*mesh, rstride=1, cstride=1, rasterized=True, zorder=2, **style)
+        style = {"cmap": colours.cmap, "norm": colours.norm, "linewidth": 0.6, "shade": False}
+        faces = colours.to_rgba(mesh[2])  # they colour the edges too, which closes the seams
+        ax.plot_surface(*mesh, rstride=1, cstride=1, facecolors=faces, zorder=2, **style)
         if len(panel.contours):
             ax.contour(*mesh, panel.contours, offset=low, colors="grey", linewidths=0.5, zorder=1)
     ax.set(xlim=panel.first[[0, -1]], ylim=panel.second[[0, -1]], zlim=(low, high))
-    ax.view_init(elev=38, azim=-58)
-    ax.tick_params(labelsize=8)
-    ax.locator_params(nbins=5)
+    # Without perspective, as `best_view` assumes.
+    ax.set_proj_type("ortho")
+    ax.set_box_aspect((1, 1, BOX_HEIGHT), zoom=0.97)
+    ax.view_init(elev=view.elevation, azim=view.azimuth)
+    ax.tick_params(labelsize=8, pad=-3)
+    ax.tick_params("z", pad=-1)
+    for axis in (ax.xaxis, ax.yaxis):
+        axis.labelpad = -6
+        axis.set_major_locator(MaxNLocator(3, prune="both"))  # two axes' ends meet in a corner
+    is_steep = view.elevation > 50
+    ax.zaxis.set_major_locator(MaxNLocator(2) if is_steep else MaxNLocator(3, prune="lower"))
 
 
 class Stepped(PolyCollection):
