@@ -3,7 +3,6 @@
 After a stop or a failure, the same command passes over the scripts that finished.
 """
 
-import importlib
 import sys
 import time
 import traceback
@@ -11,13 +10,13 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from sims import index
-from sims.common import folder, parser
+from sims.common import folder, parser, perform
 
 
-def run(out: Path, quick: bool, names: Sequence[str]) -> None:
+def run(out: Path, quick: bool, names: Sequence[str], pdf: bool = False) -> None:
     import jax
 
-    finished = out / (".finished-quick" if quick else ".finished")
+    finished = out / (".finished" + "-quick" * quick + "-pdf" * pdf)
     finished.mkdir(parents=True, exist_ok=True)
     problems = {}
     for name in names:
@@ -27,7 +26,7 @@ def run(out: Path, quick: bool, names: Sequence[str]) -> None:
             continue
         start, cpu = time.perf_counter(), time.process_time()
         try:
-            importlib.import_module(f"sims.{name}").run(out, quick)
+            perform(name, out, quick=quick, pdf=pdf)
             (finished / name).touch()
         except Exception as error:
             # A file that cannot be had, or an absent package, explains itself in one line.
@@ -53,5 +52,5 @@ if __name__ == "__main__":
     options = command.parse_args()
     if unknown := sorted(set(options.names) - set(index.scripts())):
         command.error(f"no script is named {', '.join(unknown)}; --help lists them")
-    run(folder(options), options.quick, options.names or index.scripts())
+    run(folder(options), options.quick, options.names or index.scripts(), options.pdf)
     print(f"Wrote to {folder(options)}")

@@ -14,7 +14,7 @@ from sims.common import ROOT, main, save_figure, save_table
 LAWS, NOISES = ("labelled", "joint"), ("asy-in", "sy-de")
 # Unhinged loss has a minimiser only in a ball, and its direction is the same in all of them.
 RADIUS = {"unhinged": 1.0}
-# On a population auto-logistic has nothing to estimate, and is forward-logistic.
+# auto-logistic estimates its rates from a sample, and so has no exact risk.
 LOSSES = ("zero-one", *(name for name in jn.models.NAMES if name != "auto-logistic"))
 PARTS = ROOT / "runs" / "attribute-search"
 THROUGH_ORIGIN = ("zero-one", "squared", "logistic", "unhinged")
@@ -116,13 +116,18 @@ def counterexample(loss: str, n: int, noise: str, radius: float | None) -> dict:
     return row
 
 
+def redraw(out: Path) -> None:
+    table = pd.read_csv(out / "attribute-search.csv")
+    save_figure(draw(table[table["fit_intercept"]]), out / "attribute-search.png", dpi=100)
+
+
 def run(out: Path, quick: bool) -> None:
     losses = ("zero-one", "squared") if quick else LOSSES
     fits = [(loss, True) for loss in losses]
     fits += [(loss, False) for loss in THROUGH_ORIGIN[: 1 if quick else None]]
     table = pd.concat([cells(*fit, quick) for fit in fits], ignore_index=True)
     save_table(table, out / "attribute-search.csv", decimals=4)
-    save_figure(draw(table[table["fit_intercept"]]), out / "attribute-search.png", dpi=100)
+    redraw(out)
     examples = [counterexample(*wanted) for wanted in COUNTEREXAMPLES[: 2 if quick else None]]
     save_table(pd.DataFrame(examples), out / "attribute-search-counterexamples.csv")
 

@@ -28,7 +28,7 @@ def run(out: Path, quick: bool) -> None:
         with jax.enable_x64(True):
             clean, noisy = (jn.risk_surface(name, grid, grid, noise=n) for n in (None, NOISE))
             theirs = [float(jn.risk(name, [b1, 1], c, noise=n)) for n in (None, NOISE)]
-        figure = jn.plot.surface(grid, grid, clean, noisy, verdict=verdict)
+        figure = jn.plot.surface(grid, grid, clean, noisy, verdict=verdict, fixed={"b2": 1})
         save_figure(figure, out / f"attribute-surfaces-{name}.png", areas=True)
         rows.append(
             {

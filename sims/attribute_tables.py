@@ -57,8 +57,8 @@ def draw(table: pd.DataFrame) -> Figure:
     count = table["data"].nunique()
     figure = Figure(figsize=(1.5 + 3.2 * count, 6.4), layout="constrained")
     axes = figure.subplots(2, count, sharex=True, sharey=True, squeeze=False)
-    panels = table.groupby(["data", "metric"], sort=False)
-    for ax, ((name, metric), rows) in zip(axes.T.flat, panels, strict=True):
+    panels = table.groupby(["metric", "data"], sort=False)
+    for ax, ((metric, name), rows) in zip(axes.flat, panels, strict=True):
         rate, mean, sd = rows["rate"], rows["mean"], rows["sd"]
         ax.plot(rate, mean, color=BLUE, label=f"jaxnoise, {rows['trials'].iloc[0]:,} trials")
         ax.fill_between(rate, mean - sd, mean + sd, color=BLUE, alpha=0.15, linewidth=0)
@@ -76,6 +76,11 @@ def draw(table: pd.DataFrame) -> Figure:
     return figure
 
 
+def redraw(out: Path) -> None:
+    table = pd.concat(pd.read_csv(out / f"attribute-tables-{number}.csv") for number in (2, 3))
+    save_figure(draw(table), out / "attribute-tables.png")
+
+
 def run(out: Path, quick: bool) -> None:
     sets, trials = (SETS[:1], PAPER_TRIALS) if quick else (SETS, TRIALS)
     save_table(pd.DataFrame(map(sizes, sets)), out / "attribute-tables-1.csv")
@@ -83,7 +88,7 @@ def run(out: Path, quick: bool) -> None:
     for number, metric in enumerate(published.SY_DE, 2):
         rows = table[table["metric"] == metric]
         save_table(rows, out / f"attribute-tables-{number}.csv", decimals=4)
-    save_figure(draw(table), out / "attribute-tables.png")
+    redraw(out)
 
 
 if __name__ == "__main__":

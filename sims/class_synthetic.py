@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 import jaxnoise as jn
 from jaxnoise.plot import model_style
-from sims.common import ROOT, main, save_figure, save_table
+from sims.common import ROOT, main, mean, save_figure, save_table, sem
 
 FAMILIES = ("gaussian", "laplace", "logistic", "probit")
 MODELS = (*FAMILIES, *(f"asym-{family}" for family in FAMILIES))
@@ -55,10 +55,10 @@ def measure(
     return groups.agg(
         repeats=("repeat", "size"),
         realized_rate=("realized_rate", "mean"),
-        accuracy=("accuracy", "mean"),
-        accuracy_error=("accuracy", "sem"),
-        lead=("lead", "mean"),
-        lead_error=("lead", "sem"),
+        accuracy=("accuracy", mean),
+        accuracy_error=("accuracy", sem),
+        lead=("lead", mean),
+        lead_error=("lead", sem),
         lam=("lam", "median"),
         failed=("failed", "sum"),
     ).reset_index()
@@ -94,13 +94,18 @@ def draw(table: pd.DataFrame) -> Figure:
     return figure
 
 
+def redraw(out: Path) -> None:
+    table = pd.read_csv(out / "class-synthetic.csv")
+    save_figure(draw(table), out / "class-synthetic.png", dpi=100)
+
+
 def run(out: Path, quick: bool) -> None:
     if quick:
         table = measure(["laplace"], ["laplace", "logistic"], SIZES[:1], 4)
     else:
         table = measure(list(NOISES), MODELS, SIZES, REPEATS, ROOT / "runs" / "class-synthetic")
     save_table(table, out / "class-synthetic.csv", decimals=5)
-    save_figure(draw(table), out / "class-synthetic.png", dpi=100)
+    redraw(out)
 
 
 if __name__ == "__main__":

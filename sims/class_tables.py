@@ -11,7 +11,7 @@ from scipy.stats import t, wilcoxon
 import jaxnoise as jn
 from jaxnoise.plot import model_style
 from sims import published
-from sims.common import BLACK, BLUE, RED, ROOT, main, save_figure, save_table
+from sims.common import BLACK, BLUE, RED, ROOT, main, mean, save_figure, save_table, sem
 from sims.published import MODELS
 
 SETS = tuple(published.ACCURACY)
@@ -46,8 +46,8 @@ def table_3(fits: pd.DataFrame) -> pd.DataFrame:
     """A row a set and model. `error` is the standard error over repeats: the luck of the folds."""
     cells = fits.groupby(["data", "model"], sort=False).agg(
         repeats=("repeat", "size"),
-        accuracy=("accuracy", "mean"),
-        error=("accuracy", "sem"),
+        accuracy=("accuracy", mean),
+        error=("accuracy", sem),
         fits=("fits", "sum"),
         failed=("failed", "sum"),
     )
@@ -62,13 +62,16 @@ def papers_wins(fits: pd.DataFrame) -> pd.DataFrame:
     It shows only that a lead survives other folds of the same rows.
     """
     scores = fits.pivot(index=["data", "repeat"], columns="model", values="accuracy")
+    whole = scores.notna().groupby(level="data").all()
     rows = []
     for model, against in itertools.permutations(fits["model"].unique(), 2):
         leads = (scores[model] - scores[against]).groupby(level="data")
-        mean = leads.mean().round(12)  # so that equal scores tie
-        significant = mean.abs() > t.ppf(0.975, leads.count() - 1) * leads.sem()
-        wins, losses = (significant & (mean > 0)).sum(), (significant & (mean < 0)).sum()
-        rows.append((model, against, wins, len(mean) - wins - losses, losses))
+        lead = leads.agg(mean).round(12)  # so that equal scores tie
+        significant = lead.abs() > t.ppf(0.975, leads.count() - 1) * leads.agg(sem)
+        # A model that lacks a score loses to one that has them all.
+        wins = ((significant & (lead > 0)) | (whole[model] & ~whole[against])).sum()
+        losses = ((significant & (lead < 0)) | (whole[against] & ~whole[model])).sum()
+        rows.append((model, against, wins, len(lead) - wins - losses, losses))
     return pd.DataFrame(rows, columns=["model", "against", "wins", "ties", "losses"])
 
 
@@ -91,10 +94,10 @@ def ranking(accuracy: pd.Series) -> pd.DataFrame:
     return pd.DataFrame(
         {
             "sets": scores.count(),
-            "accuracy": scores.mean(),
-            "rank": scores.rank(axis=1, ascending=False).mean(),
-            "gain": gains.mean(),
-            "gain_error": gains.sem(),
+            "accuracy": scores.agg(mean),
+            "rank": scores.rank(axis=1, ascending=False, na_option="bottom").mean(),
+            "gain": gains.agg(mean),
+            "gain_error": gains.agg(sem),
             "gain_p": gains.apply(lambda gain: wilcoxon(gain).pvalue if gain.any() else 1.0),
         }
     )
@@ -123,7 +126,7 @@ def draw(cells: pd.DataFrame, rankings: dict[str, pd.DataFrame]) -> Figure:
         fill = "none" if model.startswith("asym") else None
         left.plot(100 * rows["gap"], rows["data"], markerfacecolor=fill, **style)
     left.set(title="Best-of-grid against the paper's Table 3", xlabel="Gap, in points of accuracy")
-    left.legend(loc="upper left", fontsize=8)
+    left.legend(loc="center left", fontsize=8)
 
     right.axvline(0, color="0.6", linewidth=0.8)
     for index, (source, rows) in enumerate(rankings.items()):
@@ -153,6 +156,13 @@ def report(results: dict[str, pd.DataFrame], out: Path) -> None:
     counts = agreement(cells)
     save_table(counts.reset_index(), out / "class-tables-agreement.csv", decimals=4)
     print(f"{counts['near'].sum()} of {len(cells)} cells are within {NEAR} of the paper's")
+    redraw(out)
+
+
+def redraw(out: Path) -> None:
+    cells = pd.read_csv(out / "class-tables-3-best-of-grid.csv")
+    ranked = pd.read_csv(out / "class-tables-ranking.csv", index_col="model")
+    rankings = dict(list(ranked.groupby("source", sort=False)))
     save_figure(draw(cells, rankings), out / "class-tables.png", dpi=100)
 
 

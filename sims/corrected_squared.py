@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 import jaxnoise as jn
 from jaxnoise.plot import model_style
-from sims.common import main, save_figure, save_table
+from sims.common import main, mean, save_figure, save_table, sd, sem
 
 REPEATS = {"vote": 48, "spect": 48, "kr-vs-kp": 12}  # the large set varies least
 MODELS = ("squared", "corrected-squared")
@@ -18,7 +18,7 @@ PENALTIES = {"none": {"alpha": 0}, "tuned": {"alpha": [8.0**k for k in range(6)]
 
 
 def measure(name: str, penalty: str, repeats: int) -> pd.DataFrame:
-    """A row a rate. An unbounded fit has no minimiser, so its pair is left out of the means."""
+    """A row a rate. An unbounded fit has no minimiser, so no score, and its rate no mean."""
     fits = jn.sweep(
         name,
         noise="asy-in",
@@ -26,23 +26,22 @@ def measure(name: str, penalty: str, repeats: int) -> pd.DataFrame:
         models=MODELS,
         repeats=repeats,
         fit_intercept=False,
+        group=False,  # as in Petety et al.
         **PENALTIES[penalty],  # type: ignore[arg-type]
     )
-    accuracy = fits.assign(accuracy=fits["accuracy"].where(fits["status"] == "converged"))
-    pairs = accuracy.pivot(index=["rate", "repeat"], columns="model", values="accuracy")
-    groups = pairs.dropna().assign(gain=pairs[MODELS[1]] - pairs[MODELS[0]]).groupby("rate")
+    pairs = fits.pivot(index=["rate", "repeat"], columns="model", values="accuracy")
+    groups = pairs.assign(gain=pairs[MODELS[1]] - pairs[MODELS[0]]).groupby("rate")
     table = pd.DataFrame(
         {
             "repeats": repeats,
             "unbounded": (fits["status"] == "unbounded").groupby(fits["rate"]).sum(),
-            "pairs": groups.size(),
-            **{model: groups[model].mean() for model in MODELS},
-            **{f"{model}_sd": groups[model].std() for model in MODELS},
-            "gain": groups["gain"].mean(),
-            "gain_error": groups["gain"].sem(),
+            "pairs": groups["gain"].count(),
+            **{model: groups[model].agg(mean) for model in MODELS},
+            **{f"{model}_sd": groups[model].agg(sd) for model in MODELS},
+            "gain": groups["gain"].agg(mean),
+            "gain_error": groups["gain"].agg(sem),
         }
     )
-    table["pairs"] = table["pairs"].fillna(0).astype(int)
     return pd.concat({(name, penalty): table}, names=["data", "penalty"]).reset_index()
 
 
@@ -61,11 +60,16 @@ def draw(table: pd.DataFrame) -> Figure:
             bottom.plot(rows["rate"], share, "k." + line, label=f"penalty: {penalty}")
         bottom.set(xlabel="Asy-In rate", ylim=(-0.05, 1.05))
     for ax in axes[:2, 0]:
-        ax.set_ylabel("Accuracy ± SD, if bounded")
+        ax.set_ylabel("Accuracy ± SD, if all bounded")
     axes[2, 0].set_ylabel("Share unbounded")
-    axes[0, 0].legend()
-    axes[2, 0].legend()
+    axes[0, 0].legend(fontsize=8)
+    axes[2, 0].legend(fontsize=8)
     return figure
+
+
+def redraw(out: Path) -> None:
+    table = pd.read_csv(out / "corrected-squared.csv")
+    save_figure(draw(table), out / "corrected-squared.png")
 
 
 def run(out: Path, quick: bool) -> None:
@@ -76,7 +80,7 @@ def run(out: Path, quick: bool) -> None:
             [measure(name, how, n) for name, n in repeats.items() for how in PENALTIES]
         )
     save_table(table, out / "corrected-squared.csv", decimals=4)
-    save_figure(draw(table), out / "corrected-squared.png")
+    redraw(out)
 
 
 if __name__ == "__main__":

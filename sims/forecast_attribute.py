@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 import jaxnoise as jn
 from sims import published
 from sims.attribute_tables import PAPER_TRIALS, RATES, SETS
-from sims.common import BLACK, BLUE, GREY, RED, main, save_figure, save_table
+from sims.common import BLACK, BLUE, GREY, RED, main, mean, save_figure, save_table, sem
 
 SPLITS = 192
 
@@ -33,10 +33,10 @@ def measure(name: str, splits: int) -> pd.DataFrame:
         table = pd.DataFrame(
             {"data": name, "metric": metric, "splits": splits}
             | {
-                stage: theory[f"{stage}_{metric}"].mean()
+                stage: theory[f"{stage}_{metric}"].agg(mean)
                 for stage in ("clean", "limit", "forecast")
             }
-            | {"simulated": fits[metric].mean(), "simulated_error": fits[metric].sem()}
+            | {"simulated": fits[metric].agg(mean), "simulated_error": fits[metric].agg(sem)}
             | {"paper": paper, "paper_error": paper_sd / np.sqrt(PAPER_TRIALS)}
         )
         table["paper_z"] = (table["paper"] - table["forecast"]) / table["paper_error"]
@@ -73,11 +73,16 @@ def draw(table: pd.DataFrame) -> Figure:
     return figure
 
 
+def redraw(out: Path) -> None:
+    table = pd.read_csv(out / "forecast-attribute.csv")
+    save_figure(draw(table), out / "forecast-attribute.png")
+
+
 def run(out: Path, quick: bool) -> None:
     sets, splits = (SETS[:1], PAPER_TRIALS) if quick else (SETS, SPLITS)
     table = pd.concat([measure(name, splits) for name in sets])
     save_table(table, out / "forecast-attribute.csv", decimals=4)
-    save_figure(draw(table), out / "forecast-attribute.png")
+    redraw(out)
 
 
 if __name__ == "__main__":

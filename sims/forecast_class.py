@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 import jaxnoise as jn
 from sims import class_synthetic
 from sims.class_synthetic import MODELS, NOISES, REPEATS
-from sims.common import BLACK, BLUE, RED, main, save_figure, save_table
+from sims.common import BLACK, BLUE, RED, main, mean, save_figure, save_table, sem
 
 SIZES = (200, 3000)
 SAMPLES = 32  # a limit varies little from sample to sample
@@ -36,9 +36,9 @@ def measure(
             beta=0,
         )
     theory = theory.groupby(SETTING).agg(
-        limit=("limit_accuracy", "mean"),
-        limit_error=("limit_accuracy", "sem"),
-        forecast=("forecast_accuracy", "mean"),
+        limit=("limit_accuracy", mean),
+        limit_error=("limit_accuracy", sem),
+        forecast=("forecast_accuracy", mean),
         failed_limits=("status", lambda status: (status != "converged").sum()),
     )
     table = class_synthetic.measure(noises, models, sizes, repeats)
@@ -84,13 +84,18 @@ def draw(table: pd.DataFrame) -> Figure:
     return figure
 
 
+def redraw(out: Path) -> None:
+    table = pd.read_csv(out / "forecast-class.csv")
+    save_figure(draw(table), out / "forecast-class.png", dpi=100)
+
+
 def run(out: Path, quick: bool) -> None:
     if quick:
         table = measure(["laplace"], ["squared"], SIZES[:1], 4, 4)
     else:
         table = measure(list(NOISES), MODELS, SIZES, SAMPLES, REPEATS)
     save_table(table, out / "forecast-class.csv", decimals=5)
-    save_figure(draw(table), out / "forecast-class.png", dpi=100)
+    redraw(out)
 
 
 if __name__ == "__main__":

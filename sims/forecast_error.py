@@ -19,7 +19,7 @@ from sims import published
 from sims.common import BLACK, BLUE, RED, ROOT, main, save_figure, save_table
 
 SETS = ("square", *published.ATTRIBUTE_SETS, *published.ACCURACY)
-# Under label noise corrected-squared is squared, and a forecast tells auto-logistic the rates.
+# Under label noise corrected-squared is squared, and auto-logistic has no forecast.
 LEFT_OUT = ("corrected-squared", "auto-logistic")
 MODELS = [m for m in jn.models.NAMES if jn.models.get(m).smooth and m not in LEFT_OUT]
 RATE = 0.2
@@ -63,6 +63,7 @@ def study(
             repeats=repeats,
             chunk_size=repeats,
             metrics="accuracy",
+            group=False,  # as in the papers
             out=folder,
             overwrite=True,
         )
@@ -130,6 +131,11 @@ def measure(name: str, models: Sequence[str], folder: Path | None) -> pd.DataFra
     return errors(*(study(run, name, models, folder and folder / run.__name__) for run in studies))
 
 
+def redraw(out: Path) -> None:
+    table = pd.read_csv(out / "forecast-error.csv")
+    save_figure(draw(table), out / "forecast-error.png", dpi=100)
+
+
 def run(out: Path, quick: bool) -> None:
     if quick:
         table = measure("vote", ["squared"], None)
@@ -139,7 +145,7 @@ def run(out: Path, quick: bool) -> None:
             [measure(name, MODELS, folder / name) for name in SETS], ignore_index=True
         )
     save_table(table, out / "forecast-error.csv", decimals=4)
-    save_figure(draw(table), out / "forecast-error.png", dpi=100)
+    redraw(out)
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@ A file's name begins with its script's, with hyphens: `class_tables` writes `cla
 """
 
 import ast
+import functools
 from pathlib import Path
 
 HERE = Path(__file__).parent
@@ -12,9 +13,11 @@ MARK = "<!-- Written by python -m sims, and by each of its scripts. -->"
 INTRODUCTION = """# Figures and tables
 
 Each heading is a script in `sims/`, and each file's name begins with its script's.
-`python -m sims` runs them all, and `python -m sims.NAME` one."""
+`python -m sims` runs them all, and `python -m sims.NAME` one. With `--pdf` they also write each
+figure as a PDF for a journal."""
 
 
+@functools.cache
 def scripts() -> list[str]:
     return sorted(path.stem for path in HERE.glob("*.py") if path.stem not in NOT_SCRIPTS)
 
@@ -33,11 +36,14 @@ def section(name: str, files: list[Path]) -> str:
     return "\n\n".join(filter(None, [f"## `{name}`", purpose, "\n".join(tables), *pictures]))
 
 
+def files_of(name: str, out: Path) -> list[Path]:
+    """The tables and pictures that a script has written."""
+    files = [file for file in (*out.glob("*.csv"), *out.glob("*.png")) if script_of(file) == name]
+    return sorted(files, key=lambda file: (file.stem, file.suffix))
+
+
 def text(out: Path) -> str:
-    files = sorted(
-        [*out.glob("*.csv"), *out.glob("*.png")], key=lambda file: (file.stem, file.suffix)
-    )
-    written = {name: [file for file in files if script_of(file) == name] for name in scripts()}
+    written = {name: files_of(name, out) for name in scripts()}
     sections = [section(name, files) for name, files in written.items() if files]
     return "\n\n".join([MARK, INTRODUCTION, *sections]) + "\n"
 

@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 from sklearn.preprocessing import scale
 
 import jaxnoise as jn
-from sims.common import ROOT, main, save_figure, save_table
+from sims.common import ROOT, main, mean, save_figure, save_table, scored, sem
 from sims.peers import Cleanlab, logistic
 
 ALPHAS, BETAS = (0.25, 2, 16, 128), (1, 64)
@@ -114,7 +114,11 @@ def play(league: League, name: str, noise: str, pool: int) -> pd.DataFrame:
 
 
 def standings(fits: pd.DataFrame) -> pd.DataFrame:
-    """For each set, noise, size and model: accuracy, and the paired gain on logistic regression."""
+    """For each set, noise, size and model: accuracy, and the paired gain on logistic regression.
+
+    A model has neither if one of its fits has no score, and no gain if the baseline lacks one.
+    """
+    fits = scored(fits)
     setting = ["data", "noise", "train_size"]
     cell = [*setting, "pool", "repeat"]
     baseline = fits[fits["model"] == "logistic"].set_index(cell)["accuracy"].rename("baseline")
@@ -124,13 +128,15 @@ def standings(fits: pd.DataFrame) -> pd.DataFrame:
     )
     groups = fits.groupby([*setting, "model"], sort=False)
     return groups.agg(
-        accuracy=("accuracy", "mean"), gain=("gain", "mean"), failed=("failed", "sum")
+        accuracy=("accuracy", mean), gain=("gain", mean), failed=("failed", "sum")
     ).reset_index()
 
 
 def draw(table: pd.DataFrame, league: League) -> Figure:
+    played = {name: league.noises[name] for name in table["noise"].unique()}
+    league = league._replace(noises=played)
     noisy = table[table["noise"] != "none"]
-    models = noisy.groupby("model")["gain"].mean().sort_values(ascending=False).index
+    models = noisy.groupby("model")["gain"].agg(mean).sort_values(ascending=False).index
     sizes = table.groupby("train_size")
     width = 2 + 0.55 * (len(league.noises) + 1) * len(sizes)
     figure = Figure(figsize=(width, 2.4 + 0.26 * len(models)), layout="constrained")
@@ -142,6 +148,8 @@ def draw(table: pd.DataFrame, league: League) -> Figure:
     figure.suptitle(
         f"Gain on logistic regression in clean test accuracy, in points, over {len(league.sets)} "
         "sets\nBold: beyond 2 standard errors between the sets. †: some fits did not converge."
+        + " –: some had no score."
+        * bool(table["gain"].isna().any())
     )
     return figure
 
@@ -151,18 +159,19 @@ def draw_panel(ax: Axes, table: pd.DataFrame, models: pd.Index, league: League) 
     gains, errors, failed = (
         values.unstack().reindex(index=models, columns=list(league.noises))
         for values in (
-            100 * groups["gain"].mean(),
-            100 * groups["gain"].sem(),
+            100 * groups["gain"].agg(mean),
+            100 * groups["gain"].agg(sem),
             groups["failed"].sum(),
         )
     )
-    gains["mean, noisy"] = gains.drop(columns="none").mean(axis=1)
+    gains["mean, noisy"] = gains.drop(columns="none").mean(axis=1, skipna=False)
     errors, failed = errors.reindex_like(gains), failed.reindex_like(gains)
     ax.imshow(gains, cmap="RdBu", vmin=-league.reach, vmax=league.reach, aspect="auto")
     for (i, j), gain in np.ndenumerate(gains.to_numpy()):
         weight = "bold" if abs(gain) > 2 * errors.iat[i, j] else "normal"
         colour = "white" if abs(gain) > league.reach * 5 / 8 else "black"
-        text = f"{round(gain, 1) + 0.0:+.1f}" + "†" * bool(failed.iat[i, j] > 0)
+        text = f"{round(gain, 1) + 0.0:.1f}" + "†" * bool(failed.iat[i, j] > 0)
+        text = text if np.isfinite(gain) else "–"
         ax.text(j, i, text, ha="center", va="center", size=8.5, weight=weight, color=colour)
     ax.set_xticks(range(gains.shape[1]), gains.columns, rotation=35, ha="right")
     ax.axvline(len(league.noises) - 0.5, color="white", linewidth=4)
@@ -184,7 +193,16 @@ def hold(league: League, out: Path, quick: bool) -> None:
         fits.append(pd.read_csv(kept).assign(data=name, noise=noise, pool=pool))
     table = standings(pd.concat(fits))
     save_table(table, out / f"{league.name}.csv", decimals=4)
+    draw_saved(league, out)
+
+
+def draw_saved(league: League, out: Path) -> None:
+    table = pd.read_csv(out / f"{league.name}.csv")
     save_figure(draw(table, league), out / f"{league.name}.png")
+
+
+def redraw(out: Path) -> None:
+    draw_saved(TWO_CLASSES, out)
 
 
 def run(out: Path, quick: bool) -> None:

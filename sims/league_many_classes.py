@@ -7,7 +7,7 @@ import numpy as np
 
 import jaxnoise as jn
 from sims.common import main
-from sims.league import League, fixed, hold, near_boundary
+from sims.league import League, draw_saved, fixed, hold, near_boundary
 
 
 def class_map(X: np.ndarray, y: np.ndarray) -> Any:
@@ -38,6 +38,10 @@ MANY_CLASSES = League(
     features=0,
     reach=16,
 )
+
+
+def redraw(out: Path) -> None:
+    draw_saved(MANY_CLASSES, out)
 
 
 def run(out: Path, quick: bool) -> None:

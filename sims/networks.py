@@ -8,7 +8,7 @@ import pandas as pd
 
 import jaxnoise as jn
 from sims import published
-from sims.common import main, save_figure, save_table
+from sims.common import main, mean, save_figure, save_table, sd
 
 LOSSES = ("logistic", "gce", "sigmoid", "nce-rce", "forward-logistic")
 PATRINI_MAP = {2: 7, 3: 8, 5: 6, 6: 5, 7: 1}
@@ -26,7 +26,7 @@ def memorisation(out: Path, quick: bool) -> None:
     )
     means = table.groupby(["model", "epoch"], sort=False)[
         ["accuracy", "train_accuracy", "memorized"]
-    ].mean()
+    ].agg(mean)
     save_table(means.reset_index(), out / "networks-memorisation.csv", decimals=4)
     save_figure(jn.plot.history(table), out / "networks-memorisation.png")
 
@@ -44,7 +44,7 @@ def patrini(repeats: int, epochs: int) -> pd.DataFrame:
         metrics="accuracy",
         history=True,
     )
-    means = table.groupby(["noise", "model", "epoch"])["accuracy"].mean().unstack()
+    means = table.groupby(["noise", "model", "epoch"])["accuracy"].agg(mean).unstack()
     peaks = pd.DataFrame({"peak_accuracy": means.max(axis=1), "peak_epoch": means.idxmax(axis=1)})
     last = table[table["epoch"] == epochs]
     peaks["objective"] = last.groupby(["noise", "model"])["objective"].mean()
@@ -72,7 +72,7 @@ def natarajan(repeats: int) -> pd.DataFrame:
 
 def _beside(table: pd.DataFrame, paper: dict[tuple[str, str], float]) -> pd.DataFrame:
     groups = table.groupby(["noise", "model"], sort=False)
-    ours = groups["accuracy"].agg(repeats="size", accuracy="mean", sd="std")
+    ours = groups["accuracy"].agg(repeats="size", accuracy=mean, sd=sd)
     failed = groups["status"].agg(lambda status: (status != "converged").sum())
     return ours.assign(failed=failed, published=pd.Series(paper) / 100).reset_index()
 

@@ -15,7 +15,7 @@ from matplotlib.figure import Figure
 
 import jaxnoise as jn
 from jaxnoise.datasets import Dataset
-from sims.common import ROOT, main, save_figure, save_table
+from sims.common import ROOT, main, mean, save_figure, save_table
 from sims.peers import Cleanlab
 
 REPEATS = {
@@ -99,7 +99,7 @@ def standings(results: pd.DataFrame) -> pd.DataFrame:
     """Each model's accuracy, and its gain over `logistic` with the corrected 95% interval."""
     groups = results.groupby(["data", "model"], sort=False)
     counts = groups.agg({"fits": "sum", "failed": "sum", "one_class": "max"})
-    table = groups[["accuracy", "tuning_score"]].mean().join(counts)
+    table = groups[["accuracy", "tuning_score"]].agg(mean).join(counts)
     # The ceiling's folds are stratified on other labels, and so pair with none.
     paired = results[results["model"] != CEILING].assign(protocol="nested", tuned_by="")
     gains = jn.contrast(paired, baseline="logistic").set_index(["data", "model"])
@@ -112,29 +112,34 @@ def mean_gains(table: pd.DataFrame) -> pd.DataFrame:
     votes = table[~table["data"].str.endswith("-single")]
     rows = votes.groupby("model").filter(lambda one: len(one) == votes["data"].nunique())
     groups = rows.assign(half=rows["high"] - rows["gain"]).groupby("model", sort=False)
-    means = groups[["accuracy", "gain"]].mean()
+    means = groups[["accuracy", "gain"]].agg(mean)
     half = groups["half"].agg(lambda each: np.hypot.reduce(each.to_numpy()) / len(each))
     return means.assign(
         data=MEAN, low=means["gain"] - half, high=means["gain"] + half
     ).reset_index()
 
 
-def draw(table: pd.DataFrame, title: str, reach: float = 6) -> Figure:
-    """A cell for each row of `standings`, under the accuracies that the gains start from."""
+def draw(table: pd.DataFrame, title: str, reach: float = 6, *, turned: bool = False) -> Figure:
+    """A cell for each row of `standings`, under the accuracies that the gains start from.
+
+    The models are the rows, or if it is `turned` the columns.
+    """
     cells = table.set_index(["model", "data"])
     sets, models = table["data"].unique(), table["model"].unique()
     rivals = sorted(set(models) - {"logistic", CEILING}, key=lambda m: ("(oracle)" in m, m))
     names = [name for name in (CEILING, "logistic") if name in models] + rivals
     gains = 100 * cells["gain"].unstack().reindex(index=names, columns=sets)
-    size = 2.8 + 1.05 * len(sets), 2.2 + 0.27 * len(names)
+    gains = gains.T if turned else gains
+    size = 2.8 + 1.05 * gains.shape[1], 2.2 + 0.27 * len(gains)
     figure = Figure(figsize=(max(size[0], 7), size[1]), layout="constrained")
     ax = figure.subplots()
     ax.imshow(gains, cmap="RdBu", vmin=-reach, vmax=reach, aspect="auto")
     for row in table.itertuples():
         gain, half = 100 * row.gain, 100 * (row.high - row.gain)
-        text = f"{round(gain, 1) + 0.0:+.1f} ± {half:.1f}"
+        text = f"{round(gain, 1) + 0.0:+.1f} ± {half:.1f}" if np.isfinite(gain) else "no score"
+        place = list(sets).index(row.data), names.index(row.model)
         ax.text(
-            *(list(sets).index(row.data), names.index(row.model)),
+            *(place[::-1] if turned else place),
             text if row.model in rivals else f"{row.accuracy:.1%}",
             size=8.5,
             ha="center",
@@ -142,8 +147,8 @@ def draw(table: pd.DataFrame, title: str, reach: float = 6) -> Figure:
             weight="bold" if abs(gain) > half else "normal",
             color="white" if abs(gain) > reach * 5 / 8 else "black",
         )
-    ax.set_xticks(range(len(sets)), [name.replace("=", "\n") for name in sets], size=8.5)
-    ax.set_yticks(range(len(names)), names)
+    ax.set_xticks(range(gains.shape[1]), [name.replace("-s", "-\ns") for name in gains], size=8.5)
+    ax.set_yticks(range(len(gains)), [name.replace("=", ": ") for name in gains.index])
     ax.xaxis.tick_top()
     figure.suptitle(title)
     figure.supxlabel(
@@ -152,6 +157,16 @@ def draw(table: pd.DataFrame, title: str, reach: float = 6) -> Figure:
         size=10,
     )
     return figure
+
+
+def redraw(out: Path) -> None:
+    table = pd.read_csv(out / "real-noise.csv")
+    save_figure(draw(table, "Trained on real noisy labels"), out / "real-noise.png")
+    if (path := out / "real-noise-one-class.csv").exists():  # a quick trial leaves it out
+        figure = draw(
+            pd.read_csv(path), "Du and Cai's models, each class against the rest", turned=True
+        )
+        save_figure(figure, path.with_suffix(".png"), width=6.9)
 
 
 def run(out: Path, quick: bool) -> None:
@@ -166,8 +181,8 @@ def run(out: Path, quick: bool) -> None:
     table = standings(pd.concat(whole))
     table = pd.concat([table, mean_gains(table)])
     save_table(table, out / "real-noise.csv", decimals=4)
-    save_figure(draw(table, "Trained on real noisy labels"), out / "real-noise.png")
     if quick:
+        redraw(out)
         return
     parts = [
         scores(entry, problem, 0, folder)
@@ -176,8 +191,7 @@ def run(out: Path, quick: bool) -> None:
     ]
     table = standings(pd.concat(parts))
     save_table(table, out / "real-noise-one-class.csv", decimals=4)
-    figure = draw(table, "Du and Cai's models, each class against the rest")
-    save_figure(figure, out / "real-noise-one-class.png")
+    redraw(out)
 
 
 if __name__ == "__main__":

@@ -16,7 +16,7 @@ from matplotlib.figure import Figure
 
 import jaxnoise as jn
 from jaxnoise.datasets import Dataset
-from sims.common import BLACK, BLUE, GREY, RED, ROOT, main, save_figure, save_table
+from sims.common import BLACK, BLUE, GREY, RED, ROOT, main, mean, save_figure, save_table, sem
 from sims.peers import Cleanlab
 
 DESIGN = (
@@ -103,6 +103,11 @@ def noises(classes: int | None) -> dict[str, Any]:
     return {name: jn.noise.Transition((1 - p) * same + p * to) for name, (p, to) in flips.items()}
 
 
+def best_alpha(means: pd.DataFrame) -> pd.Series:
+    """The column with each row's best mean. One that has no mean comes last."""
+    return means.fillna(-np.inf).idxmax(axis=1)
+
+
 def play(group: Group, repeats: int, folder: Path) -> pd.DataFrame:
     """A row for each cell; a column for each model, and for cleanlab at each α.
 
@@ -132,7 +137,7 @@ def play(group: Group, repeats: int, folder: Path) -> pd.DataFrame:
     table = ours.pivot(index=cell, columns="model", values="accuracy")
     chosen = ours[ours["model"] == "logistic"].set_index(cell)["alpha"]
     peer = peer.join(chosen.rename("chosen"), on=cell).set_index(cell)
-    best = peer.groupby(["data", "model_strength"])["accuracy"].mean().unstack().idxmax(axis=1)
+    best = best_alpha(peer.groupby(["data", "model_strength"])["accuracy"].agg(mean).unstack())
     oracle = best[peer.index.get_level_values("data")].to_numpy()
     for name, alpha in ((CLEANLAB, peer["chosen"]), (CLEANLAB_ORACLE, oracle)):
         table[name] = peer.loc[peer["model_strength"] == alpha, "accuracy"]
@@ -142,7 +147,8 @@ def play(group: Group, repeats: int, folder: Path) -> pd.DataFrame:
 
 def with_one_alpha(cells: pd.DataFrame) -> pd.DataFrame:
     """Adds cleanlab at a well-chosen default: for each size, the α that is best over the sets."""
-    best = cells.groupby(SET)[list(ALPHAS)].mean().groupby("rows").mean().idxmax(axis=1)
+    met = cells[~cells["noise"].isin([*EVEN])]  # the noises that cleanlab meets
+    best = best_alpha(met.groupby(SET)[list(ALPHAS)].agg(mean).groupby("rows").agg(mean))
     sizes = cells.groupby("rows")
     return pd.concat(size.assign(**{CLEANLAB_FIXED: size[best[rows]]}) for rows, size in sizes)
 
@@ -151,29 +157,33 @@ def gains(cells: pd.DataFrame) -> pd.DataFrame:
     """For each set, size and noise: logistic's accuracy, and the others' gains on it, in points."""
     cells = cells.assign(**{name: 100 * (cells[name] - cells["logistic"]) for name in RIVALS})
     by_cell = cells.groupby([*SET, "noise"])
-    table = by_cell[["logistic", *RIVALS]].mean().assign(auto_error=by_cell[AUTO].sem())
+    table = by_cell[["logistic", *RIVALS]].agg(mean).assign(auto_error=by_cell[AUTO].agg(sem))
     table = table.reset_index()
     return table.assign(part=table["data"].map(PART_OF))
+
+
+def worst(gains: pd.Series) -> float:
+    return gains.min(skipna=False)
 
 
 def summary(table: pd.DataFrame) -> pd.DataFrame:
     """The means over the sets. Each set and size counts once for each kind of noise."""
     kind = table["noise"].str.split().str[0].where(table["noise"].isin([*EVEN]), "by class")
     each = table.assign(noise=kind).groupby(["part", "noise", *SET])
-    each = each[RIVALS].mean().assign(worst=each[AUTO].min()).reset_index()
+    each = each[RIVALS].agg(mean).assign(worst=each[AUTO].agg(worst)).reset_index()
     each = pd.concat([each.astype({"rows": str}), each.assign(rows="both")])
-    means = dict.fromkeys(RIVALS, "mean") | {"worst": "min", "data": "size"}
+    means = dict.fromkeys(RIVALS, mean) | {"worst": worst, "data": len}
     found = each.groupby(["part", "noise", "rows"]).agg(means).reset_index()
     return found.rename(columns={"data": "sets"})
 
 
 def draw(table: pd.DataFrame) -> Figure:
     uneven = table[~table["noise"].isin([*EVEN])]
-    means = uneven.groupby(["rows", "data"]).mean(numeric_only=True)
+    means = uneven.groupby(["rows", "data"])[RIVALS].agg(mean)
     sizes = means.index.unique("rows")
     figure = Figure(figsize=(9, 8.5), layout="constrained")
     axes = figure.subplots(1, len(sizes), sharey=True, sharex=True, squeeze=False)[0]
-    order = means.loc[sizes[0]].sort_values(AUTO).index
+    order = means.loc[sizes[0]].sort_values(AUTO, na_position="first").index
     styles = {
         TOLD: ("told the true rates", GREY, "|"),
         CLEANLAB_ORACLE: ("cleanlab, α chosen on test rows", RED, "x"),
@@ -193,6 +203,11 @@ def draw(table: pd.DataFrame) -> Figure:
     return figure
 
 
+def redraw(out: Path) -> None:
+    table = pd.read_csv(out / "unknown-noise.csv")
+    save_figure(draw(table), out / "unknown-noise.png")
+
+
 def run(out: Path, quick: bool) -> None:
     folder = (out if quick else ROOT / "runs") / "unknown-noise"
     with warnings.catch_warnings():
@@ -204,7 +219,7 @@ def run(out: Path, quick: bool) -> None:
     table = gains(with_one_alpha(pd.concat(cells)))
     save_table(table, out / "unknown-noise.csv", decimals=3)
     save_table(summary(table), out / "unknown-noise-summary.csv", decimals=3)
-    save_figure(draw(table), out / "unknown-noise.png")
+    redraw(out)
 
 
 if __name__ == "__main__":

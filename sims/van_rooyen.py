@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 import jaxnoise as jn
-from sims.common import BLACK, main, save_figure, save_table
+from sims.common import BLACK, main, mean, save_figure, save_table, sd
 
 RATES = (0.1, 0.2, 0.3, 0.4, 0.49)
 # The paper's mean test errors. They stand beside our results and never enter them.
@@ -33,7 +33,7 @@ def simulated(margins: tuple[str, ...], trials: int) -> pd.DataFrame:
     )
     table = table.assign(g=table["data"].str.partition("=")[2], error=1 - table["accuracy"])
     errors = table.groupby(["g", "model", "rate"], sort=False)["error"]
-    return errors.agg(error="mean", sd="std").reset_index()
+    return errors.agg(error=mean, sd=sd).reset_index()
 
 
 def limit(g: str, model: str, rate: float) -> float:
@@ -73,6 +73,11 @@ def draw(table: pd.DataFrame) -> Figure:
     return figure
 
 
+def redraw(out: Path) -> None:
+    table = pd.read_csv(out / "van-rooyen.csv")
+    save_figure(draw(table), out / "van-rooyen.png")
+
+
 def run(out: Path, quick: bool) -> None:
     table = simulated(MARGINS[::4] if quick else MARGINS, 8 if quick else 1000)
     cells = list(table[["g", "model", "rate"]].itertuples(index=False))
@@ -80,7 +85,7 @@ def run(out: Path, quick: bool) -> None:
     table["published"] = [PUBLISHED[c.model][RATES.index(c.rate)] for c in cells]
     table["se_of_125_trials"] = table["sd"] / np.sqrt(PAPER_TRIALS)
     save_table(table, out / "van-rooyen.csv", decimals=4)
-    save_figure(draw(table), out / "van-rooyen.png")
+    redraw(out)
 
 
 if __name__ == "__main__":

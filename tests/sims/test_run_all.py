@@ -54,7 +54,7 @@ def test_a_stopped_run_continues_and_a_whole_one_starts_afresh(monkeypatch, tmp_
 def test_the_index_shows_every_figure_and_table():
     page = (FIGURES / "README.md").read_text(encoding="utf-8")
     assert page == index.text(FIGURES), "make docs writes it again"
-    files = [file.name for file in FIGURES.glob("[!.]*") if file.name != "README.md"]
+    files = [file.name for file in FIGURES.glob("[!.]*") if file.suffix not in (".md", ".pdf")]
     assert [name for name in files if f"({name})" not in page or "_" in name] == []
 
 
