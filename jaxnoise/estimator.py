@@ -1,9 +1,11 @@
 """Any linear model as a scikit-learn classifier."""
 
+import dataclasses
 import warnings
-from typing import TYPE_CHECKING, Any, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.sparse import issparse, sparray, spmatrix
 from sklearn.base import BaseEstimator, ClassifierMixin
@@ -19,10 +21,15 @@ from jaxnoise.core.keywords import check_switches
 from jaxnoise.core.labels import Labels
 from jaxnoise.core.names import unknown
 from jaxnoise.core.pytree import replace
+from jaxnoise.core.rows import SoftLabels
+from jaxnoise.data.cells import listing, quote
 from jaxnoise.data.limits import MAX_CLASSES
 from jaxnoise.data.strays import doubtful
+from jaxnoise.engine.checking import relabel_table
+from jaxnoise.linear.fitted import Fit
 from jaxnoise.linear.on_host import padded_fit, pointwise
 from jaxnoise.linear.status import Status
+from jaxnoise.models.architectures import Relabelled, as_architecture
 from jaxnoise.models.correction import Stated, source_of
 from jaxnoise.models.loss import Loss
 
@@ -32,9 +39,18 @@ if TYPE_CHECKING:
 Rows: TypeAlias = ArrayLike | sparray | spmatrix
 
 
+def _relabels(model: Any) -> bool:
+    return isinstance(as_architecture(model), Relabelled)
+
+
+def _loss_of(model: Any) -> Loss:
+    described = as_architecture(model)
+    return described.loss if isinstance(described, Relabelled) else models.get(model)
+
+
 def _has_probability(classifier: "NoiseClassifier") -> bool:
     try:
-        model = getattr(classifier, "model_", None) or models.get(classifier.model)
+        model = getattr(classifier, "model_", None) or _loss_of(classifier.model)
     except ValueError:
         return False  # `fit` says what is wrong with the model
     return model.gives_probabilities
@@ -42,7 +58,7 @@ def _has_probability(classifier: "NoiseClassifier") -> bool:
 
 def _serves_many(model: Any) -> bool:
     try:
-        found = models.get(model)
+        found = _loss_of(model)
         return found.classes.count > 2 or bool(found.for_classes(Labels.of(3)))
     except ValueError:
         return False
@@ -59,7 +75,10 @@ class NoiseClassifier(ClassifierMixin, BaseEstimator):
     give an optimizer by name: `optimizer="adam:learning_rate=0.05"`.
 
     Args:
-        model: a name in `jn.models.NAMES`, or anything else that `jn.models.get` accepts.
+        model: a name in `jn.models.NAMES`, or anything else that `jn.models.get` accepts. Or
+            `checked-logistic`, which learns from the `clean_label` that `fit` takes.
+        alpha: as in `jn.fit`. Left at 1, `checked-logistic` chooses its own, for the columns as a
+            study would standardise them.
         positive: of two labels, the one that the model counts as +1; by default `classes_[1]`. It
             is the side that λ stretches, and the class whose flip rate is `pos`.
 
@@ -72,7 +91,8 @@ class NoiseClassifier(ClassifierMixin, BaseEstimator):
             score means `classes_[1]`, whichever label `positive` names. With K > 2 classes, shapes
             (K, features) and (K,).
         model_: the model that `model` stands for.
-        params_: what it learned beside the coefficients, such as flip rates or `transition`.
+        params_: what it learned beside the coefficients, such as flip rates, `transition`, or the
+            `alpha` that it chose.
         lam_: λ, which is 1 for a model that does not learn it.
         objective_, n_iter_, status_: the fit's objective, its steps, and how it ended.
     """
@@ -100,10 +120,22 @@ class NoiseClassifier(ClassifierMixin, BaseEstimator):
         self.max_steps = max_steps
         self.tol = tol
 
-    def fit(self, X: Rows, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Fit to X, (rows, features), and any labels. A sparse X is made dense."""
+    def fit(
+        self,
+        X: Rows,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        clean_label: ArrayLike | None = None,
+    ) -> Self:
+        """Fit to X, (rows, features), and any labels. A sparse X is made dense.
+
+        `clean_label` has the true label of each row that was checked, and None or NaN elsewhere.
+        Those replace their rows' labels. If the rows look drawn at random, `checked-logistic` also
+        learns from them what the other labels are worth; otherwise it warns.
+        """
         check_switches(fit_intercept=self.fit_intercept, penalize_intercept=self.penalize_intercept)
-        model = models.get(self.model)
+        model = _loss_of(self.model)
         for name in ("alpha", "beta"):
             if not np.isscalar(value := getattr(self, name)) and np.shape(value) != ():
                 raise ValueError(f"{name} must be one number; GridSearchCV tries several.")
@@ -111,7 +143,8 @@ class NoiseClassifier(ClassifierMixin, BaseEstimator):
         check_classification_targets(given)
         weights = _weights(sample_weight, len(given))
         classes, codes = np.unique(given, return_inverse=True)
-        if len(np.unique(given[weights > 0])) < 2:
+        true_codes, checked = _true_codes(clean_label, classes, codes)
+        if len(np.unique(true_codes[weights > 0])) < 2:
             raise ValueError("The rows with any weight hold only one class; two are needed.")
         count, positive, names = None, None, classes.tolist()
         if len(classes) > 2:
@@ -122,12 +155,16 @@ class NoiseClassifier(ClassifierMixin, BaseEstimator):
             names.sort(key=lambda name: name == positive)
         coding = Labels.of(count, names)
         model = _with_matrix_named(model, classes.tolist()).for_classes(coding)
-        labels = 1.0 * coding.codes[[names.index(name) for name in classes.tolist()]][codes]
+        coded = 1.0 * coding.codes[[names.index(name) for name in classes.tolist()]]
 
         options = self.get_params(deep=False)
         del options["model"], options["positive"]
         dense = rows.toarray() if issparse(rows) else rows
-        fitted = padded_fit(model, dense, labels, weights, classes=count, **options)
+        if _relabels(self.model):
+            table = _Table(dense, coded[codes], coded[true_codes], checked, weights)
+            fitted = _relabelled_fit(model, table, coding, classes=count, **options)
+        else:
+            fitted = padded_fit(model, dense, coded[true_codes], weights, classes=count, **options)
 
         self.classes_, self.positive_, self.model_ = classes, positive, model
         self.coef_ = self._orientation * np.atleast_2d(fitted.coef)
@@ -221,6 +258,69 @@ class NoiseClassifier(ClassifierMixin, BaseEstimator):
         tags.classifier_tags.multi_class = self.positive is None and _serves_many(self.model)
         tags.input_tags.sparse = True
         return tags
+
+
+def _true_codes(
+    clean_label: ArrayLike | None, classes: np.ndarray, codes: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's position among the classes, from its clean label if it has one; and which do."""
+    values = np.full(len(codes), None) if clean_label is None else np.asarray(clean_label, object)
+    if values.shape not in ((len(codes),), (len(codes), 1)):
+        raise ValueError(
+            f"X has {len(codes)} rows, but clean_label has shape {values.shape}. It needs an entry "
+            "for each row, which is None or NaN where the row was not checked."
+        )
+    checked = ~pd.isna(values.ravel())
+    known = values.ravel()[checked]
+    found = pd.Index(classes, dtype=object).get_indexer(known)
+    if (found < 0).any():
+        raise ValueError(
+            f"clean_label holds {quote(known[found.argmin()])}, but y's classes are "
+            f"{listing(classes.tolist())}. A row that was not checked has None or NaN."
+        )
+    true_codes = codes.copy()
+    true_codes[checked] = found
+    return true_codes, checked
+
+
+class _Table(NamedTuple):
+    X: np.ndarray
+    y: np.ndarray
+    truth: np.ndarray  # the same as y, but on the checked rows
+    checked: np.ndarray
+    weights: np.ndarray
+
+
+def _relabelled_fit(loss: Loss, table: _Table, coding: Labels, **options: Any) -> Fit:
+    """The fit to soft labels. Copies of a row stay in one fold."""
+    X, y, truth, checked, weights = (part[table.weights > 0] for part in table)
+    # As in a study, a column of two values becomes ±1 and any other is standardised.
+    low, high = X.min(0), X.max(0)
+    two_valued = ((low == X) | (high == X)).all(0)
+    centre = np.where(two_valued, (low + high) / 2, X.mean(0))
+    spread = np.where(two_valued, (high - low) / 2, X.std(0))
+    spread[spread == 0] = 1
+    found = relabel_table(
+        (X - centre) / spread,
+        y,
+        truth,
+        checked,
+        classes=coding.unnamed(),
+        weights=weights,
+        groups=np.unique(X, axis=0, return_inverse=True)[1],
+    )
+    if checked.any() and not found.is_random:
+        warnings.warn(
+            "The rows with a clean_label do not look drawn at random, so they only replace their "
+            "own labels. A random sample would also mend the others.",
+            stacklevel=3,
+        )
+    soft = SoftLabels(given=truth, chances=found.probabilities.T)
+    if options["alpha"] != 1:
+        return padded_fit(loss, X, soft, weights, **options)
+    fitted = padded_fit(loss, X / spread, soft, weights, **options | {"alpha": found.alpha})
+    chosen: Any = {"alpha": np.array(found.alpha)}
+    return dataclasses.replace(fitted, coef=fitted.coef / spread, params=chosen)
 
 
 def _with_matrix_named(loss: Loss, classes: list[object]) -> Loss:

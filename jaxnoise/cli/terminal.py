@@ -64,7 +64,7 @@ def _keys(rows: pd.DataFrame) -> list[str]:
     """The settings that tell the rows apart, and those that the study has a grid of."""
     asked_for = settings.without_derived(rows)
     options = settings.noise_options(rows) + settings.model_options(rows)
-    always = {"rate", "model", "misstate", *options}
+    always = {"rate", "model", "misstate", "checked", *options}
     names = [name for name in settings.columns(rows) if name != "tuned_by"]
     return [name for name in names if name in always or asked_for[name].nunique() > 1]
 

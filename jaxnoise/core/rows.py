@@ -1,6 +1,6 @@
 """The rows that a noise corrupts, a model is fitted to, and a fit is scored on."""
 
-from typing import Self
+from typing import NamedTuple, Self
 
 import jax.numpy as jnp
 import numpy as np
@@ -12,6 +12,13 @@ from jaxnoise.core.design import Design, Pick, Plain
 from jaxnoise.core.labels import BINARY, Labels
 from jaxnoise.core.pytree import pytree, replace, static
 from jaxnoise.core.types import PyTree
+
+
+class SoftLabels(NamedTuple):
+    """Labels, with the chance of each class in their place."""
+
+    given: ArrayLike  # (rows,)
+    chances: ArrayLike  # (classes, rows)
 
 
 @pytree
@@ -43,9 +50,11 @@ class Rows:
 
     @classmethod
     def checked(
-        cls, X: ArrayLike, y: ArrayLike, weights: ArrayLike | None, classes: Labels
+        cls, X: ArrayLike, y: ArrayLike | SoftLabels, weights: ArrayLike | None, classes: Labels
     ) -> Self:
         """From a user's arrays, in X's precision. Values are checked unless they are traced."""
+        if isinstance(y, SoftLabels):
+            return cls.checked(X, y.given, weights, classes).softened(jnp.asarray(y.chances))
         if np.ndim(X) != 2 or not np.shape(X)[0]:
             raise ValueError(
                 f"X must have shape (rows, features) with rows > 0, not {np.shape(X)}."
@@ -92,6 +101,17 @@ class Rows:
 
     def with_labels(self, y: Array) -> Self:
         return replace(self, labels=y[None, :].astype(self.dtype))
+
+    def softened(self, chances: Array) -> Self:
+        """With each row's weight shared among the classes, by `chances` of (classes, rows).
+
+        A row's own label stays its first.
+        """
+        count = self.classes.count
+        index = (self.classes.index(self.y)[None, :] + np.arange(count)[:, None]) % count
+        weights = jnp.take_along_axis(chances, index, 0).astype(self.dtype) * self.weights[None, :]
+        labels = jnp.asarray(self.classes.codes, self.dtype)[index]
+        return replace(self, labels=labels, label_weights=weights)
 
     def with_weights(self, weights: Array) -> Self:
         return replace(self, label_weights=weights[None, :])

@@ -18,7 +18,6 @@ from jaxnoise.core.labels import Labels
 from jaxnoise.core.pytree import replace
 from jaxnoise.core.rows import Rows
 from jaxnoise.data import Dataset
-from jaxnoise.data.grouping import with_enough_groups
 from jaxnoise.engine import splits, true_class
 from jaxnoise.engine.corruption import Split
 from jaxnoise.engine.cross_validation import INNER_FOLDS, labels_by_lane, no_noise
@@ -32,6 +31,7 @@ from jaxnoise.linear.path import Solution
 from jaxnoise.linear.solve import MAX_STEPS, Workload
 
 ALPHAS = tuple(2.0**k for k in range(13, -4, -2))
+SOFT_ALPHA = 1 / 4  # of the α that suits the given labels: soft ones hold less noise to shrink away
 LEAST_PROBABILITY = 1e-4  # or one confident mistake of a fit would outweigh all its other rows
 FALSE_ALARMS = 0.002  # at most this share of random samples is taken for a chosen one
 
@@ -62,61 +62,73 @@ class NoisyFit(NamedTuple):
     log_probabilities: np.ndarray  # (K, rows), out of fold
     alpha: float
 
+    def alpha_for(self, *, soft_labels: bool) -> float:
+        return self.alpha * (SOFT_ALPHA if soft_labels else 1)
+
 
 def relabel(data: Dataset, seed: int = 0) -> Relabelling:
     """The chances of each row's true class, from the rows that are `data.checked`."""
-    data = with_enough_groups(data, INNER_FOLDS)
-    X = standardised(data.X, ~data.binary)
-    rows = Rows.of(X, data.y, np.ones(len(X)), labels_of(data).unnamed())  # type: ignore[arg-type]
-    rows = replace(rows, groups=data.group_ids)
-    return relabel_rows(rows, true_labels(data), data.checked, seed)
+    return relabel_table(
+        standardised(data.X, ~data.binary),
+        data.y,
+        true_labels(data),
+        data.checked,
+        classes=labels_of(data).unnamed(),
+        weights=np.ones(len(data.y)),
+        groups=data.group_ids,
+        seed=seed,
+    )
 
 
-def relabel_rows(rows: Rows, truth: np.ndarray, checked: np.ndarray, seed: int = 0) -> Relabelling:
-    """The same for standardised rows in NumPy, which all have weight."""
-    X, y, weights = padded_rows(np.asarray(rows.X), np.asarray(rows.y), np.asarray(rows.weights))
+def relabel_table(
+    X: np.ndarray,
+    y: np.ndarray,
+    truth: np.ndarray,
+    checked: np.ndarray,
+    *,
+    classes: Labels,
+    weights: np.ndarray,
+    groups: np.ndarray | None,
+    seed: int = 0,
+) -> Relabelling:
+    """The same for standardised columns, labels as `classes` codes them, and weights above 0."""
+    X, y, weights = padded_rows(X, y, weights)
     lane: dict[str, Any] = {
         "design": unscaled(np.vstack([X.T, np.ones(len(X))])),
         "labels": y[None, :].astype(float),
         "label_weights": weights[None, :],
-        "groups": None if rows.groups is None else np.resize(rows.groups, len(X)),
+        "groups": None if groups is None else np.resize(groups, len(X)),
         "smallest_scale": np.ones(()),
     }
-    train = stack([Rows(classes=rows.classes, seed=splits.fit_seed(seed, 0), **lane)])
+    train = stack([Rows(classes=classes, seed=splits.fit_seed(seed, 0), **lane)])
     with jax.enable_x64(True):
         (fit,) = noisy_fits(train, Workload(len(X), X.shape[1] + 1, "alone"), lanes=1)
-    true = rows.classes.one_hot(truth)
-    is_random, held_out = looks_random(fit, true, checked), 1.0 * fit.given
+    true = classes.one_hot(truth)
+    is_random = looks_random(fit, true, checked)
+    chances, held_out = np.where(checked, 1.0 * true, fit.given), 1.0 * fit.given
     if is_random:
-        evidence, sample = _evidence_and_sample(fit, true, checked)
-        held_out = true_class.probabilities(evidence, sample)
-        held_out[:, checked] = true_class.held_out(sample)
+        chances = true_chances(fit, true, checked)
+        held_out = chances.copy()
+        held_out[:, checked] = true_class.held_out(_evidence_and_sample(fit, true, checked)[1])
     return Relabelling(
-        probabilities=np.where(checked, true, held_out).T,
+        probabilities=chances.T,
         held_out=held_out.T,
         noisy=np.exp(fit.log_probabilities).T,
-        alpha=fit.alpha,
+        alpha=fit.alpha_for(soft_labels=is_random),
         is_random=is_random,
     )
 
 
-def noisy_fits(
-    train: Rows, work: Workload, lanes: int, alphas: Sequence[float] = ALPHAS
-) -> Iterator[NoisyFit]:
+def noisy_fits(train: Rows, work: Workload, lanes: int) -> Iterator[NoisyFit]:
     """For the first `lanes` of a batch. Each fold is one batched fit of the whole path of α."""
     classes, weights = train.classes, np.asarray(train.label_weights)
     y, seeds = labels_by_lane(train)[:, 0], np.asarray(train.seed)
     groups: Any = [None] * len(y)
     if train.groups is not None:
         groups = np.broadcast_to(unmarked(train.groups), y.shape)
-    folds = np.array(
-        [
-            splits.inner_folds(np.random.default_rng(seed), labels, own[0] > 0, INNER_FOLDS, group)
-            for seed, labels, own, group in zip(seeds, y, weights, groups, strict=True)
-        ]
-    )
+    folds = np.array(list(map(_folds, seeds, y, weights[:, 0] > 0, groups)))
     paths = [
-        _path(replace(train, label_weights=weights * (folds != fold)[:, None]), work, alphas)
+        _path(replace(train, label_weights=weights * (folds != fold)[:, None]), work)
         for fold in range(INNER_FOLDS)
     ]
     for lane in range(lanes):
@@ -133,24 +145,33 @@ def noisy_fits(
             groups=None if groups[lane] is None else groups[lane][present],
             seed=seeds[lane],
             log_probabilities=logs[best],
-            alpha=alphas[best],
+            alpha=ALPHAS[best],
         )
 
 
-def _path(train: Rows, work: Workload, alphas: Sequence[float]) -> np.ndarray:
+def _folds(
+    seed: np.ndarray, y: np.ndarray, present: np.ndarray, groups: np.ndarray | None
+) -> np.ndarray:
+    """Each row's. A few groups make fewer folds, and a single one must be divided."""
+    units = 1 if groups is None else len(np.unique(groups[present]))
+    count, groups = (min(units, INNER_FOLDS), groups) if units > 1 else (INNER_FOLDS, None)
+    return splits.inner_folds(np.random.default_rng(seed), y, present, count, groups)
+
+
+def _path(train: Rows, work: Workload) -> np.ndarray:
     """Logistic regression's (coef, intercept), as (lanes, alphas, scores a row, features + 1)."""
     lanes, classes = len(train.label_weights), train.classes
     logistic = LinearLearner(
         name="noisy fit",
-        settings=FitSettings(alpha=tuple(alphas), max_steps=MAX_STEPS, tuning=True),
+        settings=FitSettings(alpha=ALPHAS, max_steps=MAX_STEPS, tuning=True),
         classes=classes,
         loss=models.get("logistic").for_classes(classes),
     )
-    schedules = logistic.schedules([range(len(alphas))] * lanes, [True] * lanes, work.precision)
+    schedules = logistic.schedules([range(len(ALPHAS))] * lanes, [True] * lanes, work.precision)
     split = Split(train, (), no_noise(train), truth=None)  # type: ignore[arg-type]
     packed = jax.device_get(logistic.fitted(logistic.predictor(work), split, schedules).packed)
-    theta = Solution.unpack(packed[:, : len(alphas)]).theta
-    return np.asarray(theta, float).reshape(lanes, len(alphas), classes.score_count, -1)
+    theta = Solution.unpack(packed[:, : len(ALPHAS)]).theta
+    return np.asarray(theta, float).reshape(lanes, len(ALPHAS), classes.score_count, -1)
 
 
 @compiled
@@ -170,6 +191,15 @@ def _out_of_fold(
     # A fold that leaves nothing to fit, as with one class, says nothing of its rows.
     logs = true_class.log_softmax(np.where(np.isfinite(scores), scores, 0))
     return true_class.log_softmax(np.maximum(logs, math.log(LEAST_PROBABILITY)))
+
+
+def true_chances(fit: NoisyFit, truth: np.ndarray, checked: np.ndarray) -> np.ndarray:
+    """(K, rows), from a random sample. `truth` is one-hot, and is read only where `checked`."""
+    if checked.all() or not checked.any():
+        return np.where(checked, 1.0 * truth, fit.given)
+    return np.where(
+        checked, truth, true_class.probabilities(*_evidence_and_sample(fit, truth, checked))
+    )
 
 
 def _evidence_and_sample(

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from jaxnoise.core.design import Own, Scaled, Signed
@@ -37,6 +38,13 @@ class Test(NamedTuple):
     errors: FeatureErrors = FeatureErrors()
 
 
+class Checks(NamedTuple):
+    """The training rows whose true label was revealed."""
+
+    rows: np.ndarray  # whether each is one of them
+    given: Array  # every row's label before that
+
+
 class Split(NamedTuple):
     """What a learner is fitted to and scored on, in each lane."""
 
@@ -45,6 +53,28 @@ class Split(NamedTuple):
     rates: NoiseRates  # what a model that corrects for the noise is told
     truth: Array  # the training rows' true labels
     errors: FeatureErrors = FeatureErrors()  # of the training rows
+    checks: Checks | None = None
+
+    def with_checked(self, rows: np.ndarray) -> "Split":
+        """With true labels on these training rows, (lanes, rows), and rates that allow for it."""
+        labels, rates = _revealed(self.train, self.truth, rows, self.rates)
+        return self._replace(
+            train=replace(self.train, labels=labels),
+            rates=rates,
+            checks=Checks(rows=rows, given=self.train.labels),
+        )
+
+
+@lanewise
+def _revealed(
+    train: Rows, truth: Array, checked: Array, rates: NoiseRates
+) -> tuple[Array, NoiseRates]:
+    """Each class's flips fall by the share of its rows that are checked."""
+    members = train.classes.one_hot(truth) * train.weights[None, :]
+    shares = (members * checked[None, :]).sum(1) / jnp.maximum(members.sum(1), 1)
+    transition = (1 - shares[:, None]) * rates.transition + jnp.diag(shares)
+    labels = train.with_labels(jnp.where(checked, truth, train.y)).labels
+    return labels, rates._replace(transition=transition.astype(rates.transition.dtype))
 
 
 class Change(NamedTuple):

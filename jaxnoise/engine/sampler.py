@@ -153,6 +153,17 @@ class Sampler:
             groups = groups[self.training_rows(noise, size, repeat)]
         return np.resize(groups, self.lane_rows(noise, size))
 
+    def checked(self, noise: Noise, size: int, repeat: int, count: int) -> np.ndarray:
+        """Whether each of a lane's rows is among `count` random training rows.
+
+        Those with the lowest draws are taken, so a sample holds every smaller one.
+        """
+        index = self.training_rows(noise, size, repeat)
+        draws = splits.stream(self.seed, "checked", repeat).random(index.max() + 1)[index]
+        chosen, mask = draws.argsort()[:count], np.zeros(self.lane_rows(noise, size), bool)
+        mask[index[chosen] if self.shares_table(noise, size) else chosen] = True
+        return mask
+
     def lanes(self, noise: Noise, size: int, repeats: Sequence[int], device: jax.Device) -> Lane:
         """A lane for each of these repeats, stacked, standardised and on the device."""
         common = self._common(device, self.shares_table(noise, size))

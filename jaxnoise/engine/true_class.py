@@ -17,7 +17,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 NEWTON_STEPS, CG_STEPS, HALVINGS = 40, 60, 20
-TOLERANCE = 1e-3  # of the gradient, whose length bounds the error in the priors' deviations
+TOLERANCE = 1e-2  # of the gradient, whose length bounds the error in the priors' deviations
 
 
 class Prior(NamedTuple):
@@ -31,7 +31,12 @@ class Prior(NamedTuple):
     feature_sd: float = 0.0  # of w_k·x, for a typical row
 
 
-PRIORS = tuple(Prior(feature_sd=sd) for sd in (0, 0.5, 1, 2, 4, 8))
+PRIORS = (
+    # Flips at random, or none: the fit to the given labels has the right boundary, but is unsure.
+    Prior(label_mean=2, label_sd=2, fit_mean=1.5, fit_sd=1, class_sd=0),
+    # Mistakes that favour some classes, and that depend more and more on the features.
+    *(Prior(feature_sd=sd) for sd in (0, 1, 2, 4, 8)),
+)
 
 
 class Evidence(NamedTuple):
@@ -48,8 +53,8 @@ class Evidence(NamedTuple):
         length = np.linalg.norm(centred) / np.sqrt(len(X))
         return cls(1.0 * given, log_probabilities, centred / (length or 1))
 
-    def pick(self, rows: np.ndarray) -> Self:
-        return self._make(part[:, rows] for part in self)
+    def pick(self, rows: np.ndarray) -> "Evidence":
+        return Evidence(*(part[:, rows] for part in self))
 
 
 class Checked(NamedTuple):

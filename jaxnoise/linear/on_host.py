@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from typing import Any
+from typing import Any, TypeVar
 
 import jax
 import numpy as np
@@ -15,6 +15,8 @@ from jaxnoise.models.corrected_losses import CorrectedSquared
 from jaxnoise.models.loss import Loss, Params
 from jaxnoise.models.user_loss import fingerprinted
 
+Y = TypeVar("Y")
+
 ROW_STEP, FEATURE_STEP = 256, 16
 
 
@@ -25,19 +27,20 @@ def round_up(size: int, least: int) -> int:
 
 
 def padded_rows(
-    X: np.ndarray, y: np.ndarray, weights: np.ndarray, widen: bool = True
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    X: np.ndarray, y: Y, weights: np.ndarray, widen: bool = True
+) -> tuple[np.ndarray, Y, np.ndarray]:
     """Spare rows have no weight, and spare columns are 0."""
     rows, features = X.shape
     spare_rows = (0, round_up(rows, ROW_STEP) - rows)
     X = np.pad(X, (spare_rows, (0, (round_up(features, FEATURE_STEP) - features) * widen)))
-    return X, np.pad(y, spare_rows, constant_values=1), np.pad(weights, spare_rows)
+    y = jax.tree.map(
+        lambda part: np.pad(part, [(0, 0)] * (part.ndim - 1) + [spare_rows], constant_values=1), y
+    )
+    return X, y, np.pad(weights, spare_rows)
 
 
-def padded_fit(
-    model: Loss, X: np.ndarray, y: np.ndarray, weights: np.ndarray, **options: Any
-) -> Fit:
-    """`fit`, giving NumPy arrays."""
+def padded_fit(model: Loss, X: np.ndarray, y: Any, weights: np.ndarray, **options: Any) -> Fit:
+    """`fit`, giving NumPy arrays. `y` is an array, or `SoftLabels`."""
     features = X.shape[1]
     widen = not isinstance(model, CorrectedSquared) and options.get("optimizer") is None
     X, y, weights = padded_rows(X, y, weights, widen)

@@ -1,4 +1,4 @@
-"""Networks and kernels: a loss on a score that is not linear. These only describe a model."""
+"""Models that are more than a loss: networks, kernels and relabelling. These only describe one."""
 
 import dataclasses
 import itertools
@@ -191,6 +191,13 @@ class Kernel(Architecture):
         check([positive("width", self.width)])
 
 
+@dataclass(frozen=True, kw_only=True)
+class Relabelled(Architecture):
+    """A linear fit to the soft labels that some checked rows suggest."""
+
+    own_options: ClassVar[tuple[str, ...]] = ()
+
+
 def mlp(
     *, loss: ModelLike = "logistic", optimizer: "NetworkOptimizer | None" = None, **options: Any
 ) -> Network:
@@ -243,7 +250,17 @@ def rbf(*, loss: ModelLike = "logistic", **options: Any) -> Kernel:
     return Kernel(name="rbf", loss=named.get(loss)).with_options(**options)
 
 
-_NAMED: dict[str, Callable[..., Architecture]] = {"mlp": mlp, "rbf": rbf}
+def _checked_logistic(**options: Any) -> Relabelled:
+    if options:
+        raise ValueError(f"{named.CHECKED} has no options, but got {min(options)}.")
+    return Relabelled(name=named.CHECKED, loss=named.get("logistic"))
+
+
+_NAMED: dict[str, Callable[..., Architecture]] = {
+    "mlp": mlp,
+    "rbf": rbf,
+    named.CHECKED: _checked_logistic,
+}
 _WORD = re.compile(r"(?<=[:,])\s*(loss|optimizer)\s*=([^,]*)")  # options that take a name
 
 

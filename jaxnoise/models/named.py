@@ -48,7 +48,8 @@ LOSSES: dict[str, Callable[[], Loss]] = {
 NAMES = tuple(LOSSES)
 # Corrections that go before the name of any plain loss.
 PREFIXES = {correction.prefix: correction for correction in (Unbiased, Weighted)}
-ARCHITECTURES = ("mlp", "rbf")
+CHECKED = "checked-logistic"
+ARCHITECTURES = ("mlp", "rbf", CHECKED)
 _LISTS = ("p", "transition")  # the options that are not single numbers
 
 
@@ -61,6 +62,11 @@ def get(model: ModelLike, **known: Any) -> Loss:
     For K classes, the two corrections take `transition=T`, and a function (scores, label).
     `unbiased-` or `weighted-` may come before the name of any plain loss.
     """
+    if isinstance(model, str) and _bare_name(model) == CHECKED:
+        raise ValueError(
+            f"{CHECKED} learns from checked rows. It works in a sweep with `checked`, and in "
+            "NoiseClassifier with `clean_label`."
+        )
     if is_architecture(model):
         raise ValueError(
             f"{getattr(model, 'name', model)} is not a linear model. It works in sweep and "
@@ -83,10 +89,14 @@ def get(model: ModelLike, **known: Any) -> Loss:
 
 
 def is_architecture(model: object) -> bool:
-    """Whether it is, or names, a network or a kernel."""
+    """Whether it is, or names, more than a loss, such as a network or a kernel."""
     if isinstance(model, str):
-        return model.partition(":")[0].strip().lower() in ARCHITECTURES
+        return _bare_name(model) in ARCHITECTURES
     return isinstance(getattr(model, "loss", None), Loss)
+
+
+def _bare_name(model: str) -> str:
+    return model.partition(":")[0].strip().lower().replace("_", "-")
 
 
 def unbiased(loss: ModelLike, **known: Any) -> Loss:

@@ -243,6 +243,16 @@ class SweepSpec(StudySpec):
         help="Tell models the true noise rates times these. Default: 1.",
         doc="models that need noise rates are told the true ones times this, or each of these.",
     )
+    checked = Setting[tuple[int, ...] | None](
+        kinds.Counts(least=0),
+        default=None,
+        section=Section.STUDY,
+        by_cell=True,
+        help="Reveal the true labels of this many random training rows, such as 0,50,100.",
+        doc="reveal the true labels of this many random training rows, or of each of these counts, "
+        "which become the column `checked`. `checked-logistic` learns from them what the other "
+        "rows' labels are worth, and other models get those labels replaced.",
+    )
     coefficients = Setting[bool](
         kinds.Switch(),
         default=False,
@@ -348,11 +358,14 @@ class SweepSpec(StudySpec):
             raise ValueError("`test_rates` sets the test rows' noise, so leave `corrupt_test` out.")
         if self.history and self.tune:
             raise ValueError("A history is not tuned: tune first, and ask for the chosen point's.")
+        # Only with checked rows is there a model that would choose α for itself.
+        self.alpha_is_given = given.get("alpha") is not None or not self.checked
 
     @property
     def keywords(self) -> dict[str, Any]:
         # A folder knows its study by these values, so each keeps the one form that records have.
         return super().keywords | {
+            "alpha": self.alpha if self.alpha_is_given else None,
             "misstate": self.misstate if len(self.misstate) > 1 else self.misstate[0],
             "metrics": None if self.metrics == METRICS and not self.history else self.metrics,
             "population": self.population or None,
@@ -362,7 +375,7 @@ class SweepSpec(StudySpec):
 class ForecastSpec(SweepSpec):
     """A sweep's settings, so that a sweep's record can be forecast."""
 
-    without_flag = ("tune", "tune_by", "history", "test_rates")
+    without_flag = ("tune", "tune_by", "history", "test_rates", "checked")
 
     repeats = SweepSpec.repeats.but(help="Splits. Default: 100.")
     metrics = SweepSpec.metrics.but(help="Ignored: it gives accuracy and balanced_accuracy.")
@@ -374,8 +387,9 @@ class ForecastSpec(SweepSpec):
                 "A forecast cannot tune, since the choice depends on the draw. Without `tune` it "
                 "gives every point of the grid."
             )
-        if self.test_rates:
-            raise ValueError("A forecast takes no `test_rates`; use a sweep.")
+        for name in ("test_rates", "checked"):
+            if getattr(self, name):
+                raise ValueError(f"A forecast takes no `{name}`; use a sweep.")
         if self.history:
             raise ValueError(
                 "A forecast is of the finished fit, so it has no history; use a sweep."
@@ -395,6 +409,7 @@ class CellSpec(StudySpec):
     stratify = SweepSpec.stratify
     test = SweepSpec.test
     corrupt_test = SweepSpec.corrupt_test
+    checked = SweepSpec.checked.but(doc="how many training rows have their true label revealed.")
     label = SweepSpec.label
     positive = SweepSpec.positive
     clean_label = SweepSpec.clean_label

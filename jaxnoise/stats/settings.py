@@ -44,6 +44,7 @@ SETTINGS = {
     "train_size": Setting(
         role=CONDITION, phrase="{} rows", axis="Training rows", scale="log", heading="rows"
     ),
+    "checked": Setting(role=CONDITION, phrase="{} checked rows", axis="Checked rows"),
     "model": Setting(role=VARIANT),
     "model_KEY": Setting(role=VARIANT, phrase="KEY = {}", axis="Model option KEY", scale="log"),
     "tuned_by": Setting(role=VARIANT),

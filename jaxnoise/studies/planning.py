@@ -20,6 +20,7 @@ from jaxnoise.engine.learners.named import ModelSpec, learners_for
 from jaxnoise.engine.learners.option_grid import OptionGrid
 from jaxnoise.engine.sampler import labels_of
 from jaxnoise.linear.solve import MAX_STEPS, OPTIMIZER_MAX_STEPS
+from jaxnoise.models.architectures import Relabelled
 from jaxnoise.runs.catalogue import Catalogue
 from jaxnoise.spec.studies import CompareSpec, SweepSpec
 
@@ -35,6 +36,7 @@ def fit_settings(spec: SweepSpec | CompareSpec) -> FitSettings:
     usual_steps = MAX_STEPS if spec.optimizer is None or history else OPTIMIZER_MAX_STEPS
     return FitSettings(
         alpha=spec.alpha,
+        alpha_is_given=not isinstance(spec, SweepSpec) or spec.alpha_is_given,
         beta=spec.beta,
         fit_intercept=spec.fit_intercept,
         penalize_intercept=spec.penalize_intercept,
@@ -51,6 +53,12 @@ def learners_of(
     models: Sequence[ModelSpec], spec: SweepSpec | CompareSpec, datasets: Sequence[Dataset]
 ) -> Learners:
     settings = fit_settings(spec)
+    for model in models:
+        if isinstance(model.variants[0], Relabelled) and not getattr(spec, "checked", None):
+            raise ValueError(
+                f"{model.name} learns from checked rows: use it in a sweep, and say how many "
+                "with `checked`."
+            )
     return {
         data.name: learners_for(models, settings, labels_of(data), len(data.features))
         for data in datasets

@@ -25,6 +25,7 @@ class FitSettings:
     """What all of a study's fits share. Penalties run from strong to weak."""
 
     alpha: tuple[float, ...] = (1.0,)
+    alpha_is_given: bool = True  # or else it is only a default, and a model may choose its own
     beta: tuple[float, ...] = (1.0,)
     fit_intercept: bool = True
     penalize_intercept: bool = False

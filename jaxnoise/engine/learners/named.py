@@ -10,13 +10,14 @@ from jaxnoise.core.labels import Labels
 from jaxnoise.core.names import distinct
 from jaxnoise.data.limits import MAX_ROWS
 from jaxnoise.engine.learners.base import FitSettings, Learner
+from jaxnoise.engine.learners.checked import CheckedLearner
 from jaxnoise.engine.learners.kernel import KernelLearner
 from jaxnoise.engine.learners.linear import LinearLearner
 from jaxnoise.engine.learners.network import NetworkLearner
 from jaxnoise.engine.learners.option_grid import OptionGrid
 from jaxnoise.engine.learners.sklearn import SklearnLearner, configured
 from jaxnoise.linear.optimizers import as_optimizer, fingerprinted_optimizer
-from jaxnoise.models.architectures import Kernel, Network, as_architecture
+from jaxnoise.models.architectures import Kernel, Network, Relabelled, as_architecture
 from jaxnoise.models.corrected_losses import CorrectedSquared
 from jaxnoise.models.loss import Loss
 from jaxnoise.models.user_loss import fingerprinted
@@ -144,6 +145,13 @@ def _kernel(
     return KernelLearner(kernel=kernel, settings=settings, loss=loss, optimizer=optimizer, **common)
 
 
+def _checked(
+    _: Relabelled, features: int, *, settings: FitSettings, loss: Loss, **common: Any
+) -> Learner:
+    optimizer = _optimizer(settings, loss, features)
+    return CheckedLearner(settings=settings, loss=loss, optimizer=optimizer, **common)
+
+
 def _network(
     network: Network,
     features: int,
@@ -159,4 +167,9 @@ def _network(
     return NetworkLearner(network=network, trainer=trainer, settings=settings, loss=loss, **common)
 
 
-_BUILDERS: dict[type, Any] = {Loss: _linear, Kernel: _kernel, Network: _network}
+_BUILDERS: dict[type, Any] = {
+    Loss: _linear,
+    Kernel: _kernel,
+    Network: _network,
+    Relabelled: _checked,
+}

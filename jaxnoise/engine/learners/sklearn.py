@@ -43,10 +43,12 @@ def on_host(lanes: Split, index: int) -> Split:
     def present(rows: Rows) -> Rows:
         return rows.pick(lambda array, axis: array.compress(rows.weights > 0, axis))
 
+    kept = split.train.weights > 0
     return split._replace(
         train=replace(present(split.train), groups=None),
         tests=tuple(test._replace(rows=present(test.rows)) for test in split.tests),
-        truth=split.truth[split.train.weights > 0],
+        truth=split.truth[kept],
+        checks=jax.tree.map(lambda array: array[..., kept], split.checks),
     )
 
 

@@ -1,5 +1,6 @@
 """One batch of a sweep's cells: drawn once, then fitted by each model at each rate."""
 
+import functools
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -102,7 +103,14 @@ class Cells:
             np.array(rate, self.sampler.precision) for rate in self.series.test_rates or ()
         ]
         split = self.corruption.split(lanes, drawn, own_rates or [lanes.rate])
+        if self.series.checked is not None:
+            split = split.with_checked(self._checked)
         return Round(lanes=lanes, split=split, cells=cells, columns=columns)
+
+    @functools.cached_property
+    def _checked(self) -> np.ndarray:
+        noise, count = self.series.noise, self.series.checked or 0
+        return np.array([self.sampler.checked(noise, self.size, at, count) for at in self.repeats])
 
     def _at(self, rounds: int | np.ndarray) -> Lane:
         """The lanes with their rate in one round, or with those of several."""

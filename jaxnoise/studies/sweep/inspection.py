@@ -32,6 +32,7 @@ class Cell(Storable):
     test_index: np.ndarray
     realized_rate: float
     test_weights: np.ndarray | None = None  # each test row's share of a score
+    checked: np.ndarray | None = None  # whether each training row's label is its revealed true one
 
 
 @keywords_of(CellSpec)
@@ -44,7 +45,8 @@ def sweep_cell(data: Source, **settings: Any) -> Cell:
         `X_train`, `y_train`, `X_test` and `y_test` as the models see them: standardised and
         corrupted, with labels ±1 or 0..K-1. `train_index` and `test_index` are their positions in
         the data set's `X`, `test_weights` each test row's share of a score, and `realized_rate`
-        the share that the noise changed.
+        the share that the noise changed. With `checked`, that attribute marks the training rows
+        whose label was replaced by the true one.
     """
     check_keywords(settings, sweep_cell)
     cell = CellSpec(data=data, **settings)
@@ -65,15 +67,17 @@ def sweep_cell(data: Source, **settings: Any) -> Cell:
         noisy = on_host(round_.split, 0)
     train_index, test_index = sampler.split(repeat, size)
     X, y, test = np.asarray(noisy.train.X), np.asarray(noisy.train.y), noisy.tests[0].rows
+    order = np.arange(len(y))
     if sampler.can_share_table(series.noise):  # whose rows are in the data set's order
-        X, y = (rows[train_index.argsort().argsort()] for rows in (X, y))
+        order = train_index.argsort().argsort()
     return Cell(
-        X_train=X,
-        y_train=y,
+        X_train=X[order],
+        y_train=y[order],
         X_test=np.asarray(test.X),
         y_test=np.asarray(test.y),
         train_index=train_index,
         test_index=test_index,
         realized_rate=float(round_.columns["realized_rate"][0]),
         test_weights=np.asarray(test.weights / test.weights.sum()),
+        checked=None if noisy.checks is None else noisy.checks.rows[order],
     )

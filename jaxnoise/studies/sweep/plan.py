@@ -224,6 +224,8 @@ class Sweep:
         """The columns that tell a noise's series apart, with each series' value."""
         keys = dict.fromkeys(key for one in self.series for key in one.options)
         columns = {f"noise_{k}": [one.options.get(k, np.nan) for one in self.series] for k in keys}
+        if self.spec.checked:
+            columns["checked"] = [one.checked or 0 for one in self.series]
         misstate = [one.misstate for one in self.series]
         return columns if set(misstate) == {1} else {"misstate": misstate} | columns
 

@@ -45,6 +45,7 @@ class Series(NamedTuple):
     options: Mapping[str, grids.Value]  # its point of the noise grid
     test_rates: tuple[float, ...] | None = None  # without them, any noise on the test rows is alike
     misstate: float = 1.0
+    checked: int | None = None  # how many training rows have their true label revealed
 
     @property
     def settings(self) -> int:
@@ -54,7 +55,8 @@ class Series(NamedTuple):
     def dimensions(self) -> dict[str, object]:
         """What tells it from the other series of its noise and options, such as `misstate`."""
         others = ("sampler", "sizes", "name", "noise", "rates", "options", "test_rates")
-        return {name: value for name, value in self._asdict().items() if name not in others}
+        own = {name: value for name, value in self._asdict().items() if name not in others}
+        return {name: value for name, value in own.items() if value is not None}
 
 
 def series_of(sampler: Sampler, sizes: Sequence[int], spec: SweepSpec) -> list[Series]:
@@ -94,7 +96,11 @@ def series_of(sampler: Sampler, sizes: Sequence[int], spec: SweepSpec) -> list[S
             options=options,
             test_rates=spec.test_rates,
         )
-        series += [one._replace(misstate=factor) for factor in spec.misstate]
+        series += [
+            one._replace(misstate=factor, checked=count)
+            for count in spec.checked or [None]
+            for factor in spec.misstate
+        ]
     return series
 
 
@@ -215,6 +221,10 @@ def sampler_of(data: Dataset, spec: SweepSpec, repeats: range) -> tuple[Sampler,
     if not synthetic and max(sizes) > available:
         raise ValueError(
             f"`train_size` is {max(sizes)}, but {data.name} has {available} rows to train on."
+        )
+    if spec.checked and max(spec.checked) > min(sizes):
+        raise ValueError(
+            f"`checked` is {max(spec.checked)}, but {data.name} is trained on {min(sizes)} rows."
         )
     sampler = Sampler(
         data=data,
