@@ -48,26 +48,26 @@ class Catalogue:
         facts = {"positive": entries[0]["positive"], "test": test and plain_text(test.name)}
         return self._define("data", data.name, {}, content, facts)
 
-    def noise(self, name: str, options: Mapping[str, object], data: str, noise: Noise) -> str:
-        """At a point of the noise grid, and bound to the data set with the key `data`."""
+    def noise(self, name: str, where: Mapping[str, object], data: str, noise: Noise) -> str:
+        """Bound to the data set with the key `data`. `where` tells the forms of one name apart."""
         content = digest([_noise_content(part) for part in noise.parts])
-        return self._define("noise", name, self._on(data, options), content, {})
+        return self._define("noise", name, self._on(data, where), content, {})
 
     def model(
         self,
         name: str,
-        options: Mapping[str, object],
+        where: Mapping[str, object],
         data: str,
         code: Iterable[object],
         facts: Mapping[str, object],
     ) -> str:
         """With the `code` of each of its variants, as built for the data set with that key."""
         content = digest([digest(_traced(one)) for one in code])
-        return self._define("model", name, self._on(data, options), content, facts)
+        return self._define("model", name, self._on(data, where), content, facts)
 
-    def _on(self, data: str, options: Mapping[str, object]) -> dict[str, object]:
+    def _on(self, data: str, where: Mapping[str, object]) -> dict[str, object]:
         """By the data's content, so that other data is not taken for other models and noises."""
-        return {"options": options, "on": self.definitions[data].digest}
+        return {**where, "on": self.definitions[data].digest}
 
     def _define(
         self,

@@ -64,6 +64,7 @@ def grows(tmp_path, fitted):
     return check
 
 
+@pytest.mark.slow
 def test_a_sweep_grows_along_every_axis_and_gives_back_any_part(grows, tmp_path, fitted):
     study = SMALL | {"models": ["gce"], "model_grid": {"q": [0.7]}, "coefficients": True}
     study |= {"noise": ["uniform"], "train_size": [40], "test_rates": [0.1]}
@@ -91,6 +92,7 @@ def test_a_sweep_grows_along_every_axis_and_gives_back_any_part(grows, tmp_path,
     assert fitted() == 0
 
 
+@pytest.mark.slow
 def test_learned_columns_and_penalties_come_and_go_with_their_model(grows, tmp_path, fitted):
     first, table = grows(
         jn.sweep,
@@ -109,6 +111,7 @@ def test_a_rate_that_depends_on_the_rows_has_one_label(grows):
     assert table.groupby("train_size").rate.nunique().tolist() == [1, 1]
 
 
+@pytest.mark.slow
 def test_a_larger_training_size_changes_no_cell_and_no_noise_of_ones_own(grows):
     def shaken(key, X, y, rate):
         return X + rate * jax.random.normal(key, X.shape), y
@@ -174,8 +177,10 @@ def test_an_edited_loss_is_named_and_alone_fitted_again(tmp_path, fitted):
 
 def test_an_edited_noise_is_named_and_alone_fitted_again(tmp_path, fitted):
     def run(edge, **options):
-        mine = jn.noise.from_function(lambda key, X, y, rate: (jnp.minimum(X, edge), y))
-        return jn.sweep(**SMALL, noise={"mine": mine, "flips": "uniform"}, **options)
+        def mine(key, X, y, rate):
+            return jnp.minimum(X, edge) if len(X) < 50 else X, y
+
+        return jn.sweep(**SMALL, noise=[mine, "uniform"], train_size=40, **options)
 
     run(1.0, out=tmp_path)
     with pytest.raises(ValueError, match=r"run: the noise mine changed\. .*only what changed"):

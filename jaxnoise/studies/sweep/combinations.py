@@ -123,16 +123,15 @@ class Combinations:
             data = catalogue.data(sampler.data, sampler.test)
             fits = list(self._fit_keys(catalogue, data, self._by_data[name]))
             for one in each:
-                noise = catalogue.noise(one.name, one.options, data, one.noise)
-                conditions = [
-                    key_of({"train_size": size, "rate": rate, **one.dimensions})
-                    for size, rate in itertools.product(one.sizes, one.rates or [None])
-                ]
                 tests = [key_of({"test_rate": rate}) for rate in one.test_rates or [None]]
-                catalogue.combinations += [
-                    (data, noise, condition, *fit, test_rate)
-                    for condition, fit, test_rate in itertools.product(conditions, fits, tests)
-                ]
+                rates = [key_of({"rate": rate, **one.dimensions}) for rate in one.rates or [None]]
+                for size in one.sizes:
+                    where = {"train_size": size, "options": one.options}
+                    noise = catalogue.noise(one.name, where, data, one.noise_on(size))
+                    catalogue.combinations += [
+                        (data, noise, rate, *fit, test_rate)
+                        for rate, fit, test_rate in itertools.product(rates, fits, tests)
+                    ]
         return catalogue
 
     def _fit_keys(
@@ -143,7 +142,8 @@ class Combinations:
                 yield (define_tuned(catalogue, learner, data),)
                 continue
             for options, variant in variants_of(learner):
-                model = catalogue.model(learner.name, options, data, [variant.code], {})
+                where = {"options": options}
+                model = catalogue.model(learner.name, where, data, [variant.code], {})
                 path = {"path": variant.settings.alpha} if _depends_on_start(variant) else {}
                 for alpha, beta in variant.grid[:: _epochs(variant), :2].tolist():
                     yield model, key_of({"alpha": alpha, "beta": beta, **path})

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+import jax
 import numpy as np
 
 from jaxnoise.core import grids
@@ -41,6 +42,7 @@ class Series(NamedTuple):
     sizes: Sequence[int]
     name: str
     noise: Noise
+    untraced: Noise  # the same, before any code of the user's was fingerprinted
     rates: tuple[float, ...] | None
     options: Mapping[str, grids.Value]  # its point of the noise grid
     test_rates: tuple[float, ...] | None = None  # without them, any noise on the test rows is alike
@@ -54,9 +56,15 @@ class Series(NamedTuple):
     @property
     def dimensions(self) -> dict[str, object]:
         """What tells it from the other series of its noise and options, such as `misstate`."""
-        others = ("sampler", "sizes", "name", "noise", "rates", "options", "test_rates")
+        others = ("sampler", "sizes", "name", "noise", "untraced", "rates", "options", "test_rates")
         own = {name: value for name, value in self._asdict().items() if name not in others}
         return {name: value for name, value in own.items() if value is not None}
+
+    def noise_on(self, size: int) -> Noise:
+        """As its code stands on this many rows, whatever other sizes the sweep has."""
+        sampler = self.sampler
+        with jax.enable_x64(sampler.precision == "float64"):
+            return fingerprinted(self.untraced, size, len(sampler.data.features), sampler.classes)
 
 
 def series_of(sampler: Sampler, sizes: Sequence[int], spec: SweepSpec) -> list[Series]:
@@ -73,9 +81,6 @@ def series_of(sampler: Sampler, sizes: Sequence[int], spec: SweepSpec) -> list[S
         columns_of(data),
         np.bincount(class_index(data), minlength=len(data.classes)) / len(data.y),
     )
-    # A user's noise is traced on the default count of rows, so that a folder knows it at any size.
-    is_split = data.draw is None and sampler.test is None
-    rows = len(data.y) - sampler.test_rows * is_split
     for name, noise, options in _noises(given, grid, columns):
         wanted = rates
         if wanted and (overridden := options.keys() & _set_by_rates(noise)):
@@ -91,7 +96,8 @@ def series_of(sampler: Sampler, sizes: Sequence[int], spec: SweepSpec) -> list[S
             sampler=sampler,
             sizes=sizes,
             name=name,
-            noise=fingerprinted(noise, rows, len(data.features), sampler.classes),
+            noise=fingerprinted(noise, max(sizes), len(data.features), sampler.classes),
+            untraced=noise,
             rates=wanted,
             options=options,
             test_rates=spec.test_rates,
