@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from jaxnoise.networks.train import train
     from jaxnoise.noise.sampling import corrupt
     from jaxnoise.stats import contrast, latex_table, ranking, summarize, win_tie_loss
-    from jaxnoise.studies.audit.ranking import audit
+    from jaxnoise.studies.audit.study import audit
     from jaxnoise.studies.compare import compare
     from jaxnoise.studies.estimate import estimate_noise
     from jaxnoise.studies.forecast import forecast
@@ -73,7 +73,7 @@ _HOMES = {
     "NoiseClassifier": "estimator",
     "Population": "exact.population",
     "Status": "linear.status",
-    "audit": "studies.audit.ranking",
+    "audit": "studies.audit.study",
     "breaking_rate": "exact.verdicts.rates",
     "compare": "studies.compare",
     "contrast": "stats",

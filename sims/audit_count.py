@@ -1,4 +1,4 @@
-"""The audit's count of wrong labels and its range, against the true count and cleanlab's."""
+"""The audit's lower limit on the wrong labels, against the true count and cleanlab's."""
 
 import warnings
 from pathlib import Path
@@ -12,7 +12,6 @@ import jaxnoise as jn
 from sims.audit_ranking import REAL, out_of_fold, standardised
 from sims.common import BLACK, BLUE, GREY, RED, main, save_figure, save_table
 
-# None of these played a part in the design of the count.
 SETS = (
     *("biodegradation", "cardiotocography", "kr-vs-kp", "magic04", "pendigits-46", "sat"),
     *("sensor-readings", "spambase", "wine-red", "satimage", "pendigits"),
@@ -25,7 +24,7 @@ NOISES = {
     "boundary": "boundary-laplace:rate=0.15",
 }
 ONE_SIDED_AMONG_CLASSES = "pair-flip:p=0.25"
-SIZES, SEEDS = (300, 800), 2
+SIZES, SEEDS = (800,), 1
 COLOURS = {"noise": RED, "no sign": BLUE, "cannot tell": GREY}
 
 
@@ -40,7 +39,8 @@ def counts(X: np.ndarray, y: np.ndarray, true: np.ndarray, seed: int) -> dict[st
         "rows": len(y),
         "wrong": wrong.sum(),
         "answer": attrs["answer"],
-        **attrs["wrong"],
+        "estimate": attrs["wrong"]["estimate"],
+        "low": attrs["wrong"]["low"],
         "suspects": attrs["suspects"],
         "suspects_wrong": wrong[table["row"].head(attrs["suspects"])].sum(),
         "cleanlab": find_label_issues(labels, out_of_fold(X, labels, 1), n_jobs=1).sum(),
@@ -63,21 +63,19 @@ def real(name: str) -> dict[str, Any]:
 
 
 def draw(table: pd.DataFrame) -> Figure:
-    figure = Figure(figsize=(11, 6), layout="constrained")
+    figure = Figure(figsize=(11, 7), layout="constrained")
     axes = figure.subplots(2, 3, sharey=True).flat
     for ax, (noise, trials) in zip(axes, table.groupby("noise", sort=False), strict=False):
-        trials = trials.assign(top=trials["high"] / trials["rows"])
-        trials = trials.sort_values(["answer", "top"]).reset_index()
-        shares = 100 * trials[["wrong", "estimate", "low", "high"]].div(trials["rows"], axis=0)
+        trials = trials.reset_index()
+        shares = 100 * trials[["wrong", "low", "cleanlab"]].div(trials["rows"], axis=0)
         for answer, colour in COLOURS.items():
             said = shares[trials["answer"] == answer]
-            ax.vlines(said.index, said["low"], said["high"], colour, lw=2, label=f'"{answer}"')
-        ax.plot(shares["estimate"], "_", color=BLACK, ms=6, label="estimate")
+            ax.plot(said["low"], "^", color=colour, label=f'lower limit, "{answer}"')
+        ax.plot(shares["cleanlab"], "x", color=GREY, ms=4, label="cleanlab's count")
         ax.plot(shares["wrong"], "o", color=BLACK, ms=3, label="true share")
-        ax.set(title=noise, xticks=[], ylim=(-2, 60))
-        if noise == "real":
-            ax.set_xticks(trials.index, trials["data"], size="small", rotation=25, ha="right")
-    figure.supylabel("Wrong labels, %, with each audit's range", fontsize="medium")
+        ax.set(title=noise, ylim=(-2, 60))
+        ax.set_xticks(trials.index, trials["data"], size="small", rotation=40, ha="right")
+    figure.supylabel("Wrong labels, %", fontsize="medium")
     figure.legend(*ax.get_legend_handles_labels(), loc="outside lower center", ncols=5)
     return figure
 

@@ -48,8 +48,8 @@ def trials(data: Dataset, rows: int, rates: tuple[float, float], repeat: int) ->
     # Two widths serve all the sets, and so little is compiled.
     wide = np.pad(X[train], ((0, 0), (0, -X.shape[1] % 32)))
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # of copied rows
-        ours = jn.estimate_noise((wide, y)).to_numpy()
-    found |= {"estimate_noise": (ours[1, 0], ours[0, 1]), "true rates": rates}
+        ours = jn.NoiseClassifier("auto-logistic").fit(wide, y).params_
+    found |= {"auto-logistic": (float(ours["pos"]), float(ours["neg"])), "true rates": rates}
     chances = logistic(ALPHA).fit(X[train], y).predict_proba(X[test])[:, 1]
     plain = np.mean((chances > 0.5) == truth[test])
     for name, (pos, neg) in found.items():

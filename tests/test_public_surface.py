@@ -23,7 +23,7 @@ import jaxnoise as jn
 from jaxnoise.cli import app
 from jaxnoise.data import ReadOptions
 from jaxnoise.exact.sources import NAMED
-from jaxnoise.studies.audit.accounts import ACCOUNTS
+from jaxnoise.studies.audit.noise_models import NOISE_MODELS
 
 HERE = Path(__file__).parent
 RNG = np.random.default_rng(0)
@@ -76,7 +76,7 @@ def surface():
         ]
         lines.append(["jaxnoise", name, *sorted(flags)])
     lines += [["data-sets", *jn.datasets.catalog().name], ["populations", *NAMED]]
-    return [" ".join(line) for line in (*lines, ["accounts", *ACCOUNTS])]
+    return [" ".join(line) for line in (*lines, ["accounts", *NOISE_MODELS])]
 
 
 def results():

@@ -1,60 +1,34 @@
 """`jaxnoise audit`."""
 
 import shutil
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from jaxnoise.cli.messages import as_flags
-from jaxnoise.cli.options import READING, Flags, flag, flags_of, given, with_flags
-from jaxnoise.spec.kinds import items
+from jaxnoise.cli.options import flags_of, given, with_flags
 from jaxnoise.spec.settings import Section
-from jaxnoise.spec.studies import SweepSpec
+from jaxnoise.spec.studies import AuditSpec
 
-AUDIT, RUN = "The audit", Section.RUN
-
-_READING = {**READING, "group": SweepSpec.group}
-
-_AUDIT: Flags = {
-    "probabilities": flag(
-        str,
-        "COLUMNS",
-        "Columns with your own model's out-of-fold probabilities: named after the classes, or in "
-        "their sorted order. No feature is then read.",
-        AUDIT,
-    ),
-    "accounts": flag(
-        str,
-        "LIST",
-        "Accounts to fit beside none and class-conditional, such as boundary-laplace. "
-        "Default: all.",
-        AUDIT,
-    ),
-    "folds": flag(int, "N", "Stratified folds. Default: 5.", AUDIT),
-    "repeats": flag(int, "N", "Rounds of cross-validation. Default: 3.", AUDIT),
-}
-_RUNNING: Flags = {
-    "seed": flag(int, "N", "Fixes the folds. Default: 0.", RUN),
-    "out": flag(Path, "DIR", "A folder for the full ranking, the report and a figure.", RUN),
-    "overwrite": flag(bool, None, "Replace other results that --out holds.", RUN, "--overwrite"),
+_SETTINGS = {
+    name: setting
+    for section in Section
+    for name, setting in AuditSpec.every_setting().items()
+    if setting.section is section and name != "data"
 }
 
 
-@with_flags(_AUDIT, flags_of(_READING), _RUNNING)
+@with_flags(flags_of(_SETTINGS))
 def audit(
-    data: Annotated[str, typer.Argument(metavar="DATA", help="A file or a named set.")],
-    **flags: Any,
+    data: Annotated[str, typer.Argument(metavar="DATA", help=AuditSpec.data.help)], **flags: Any
 ) -> None:
-    """Estimate how many labels are wrong, and rank the rows to check."""
-    from jaxnoise.runs.folder import WithReports
-    from jaxnoise.studies.audit import files
-    from jaxnoise.studies.audit import report as audit_report
-    from jaxnoise.studies.audit.ranking import audit
+    """Count the wrong labels, and rank the rows to check."""
+    from jaxnoise.data.sheet import ANSWER, SHEET, sheet_path, write_sheet
+    from jaxnoise.runs.folder import WithReports, publishing_file
+    from jaxnoise.studies.audit import files, report
+    from jaxnoise.studies.audit.study import Audit
 
-    options = given(flags, _READING)
-    for name in options.keys() & {"accounts", "probabilities"}:
-        options[name] = items(options[name])
+    options = given(flags, _SETTINGS)
     if out := options.get("out"):
         from jaxnoise.cli.report import save_figure
         from jaxnoise.plot.audit import audit as plot
@@ -62,11 +36,22 @@ def audit(
         options["out"] = WithReports(
             out, lambda table, staged: save_figure(plot(table), [staged / files.FIGURE], dpi=200)
         )
-    table = audit(data, **options)
+    study = Audit.of(AuditSpec(data=data, **options))
+    if out is None and study.to_check is not None:
+        inputs = filter(None, [data, sheet_path(study.spec.clean_label)])
+        with publishing_file(SHEET, inputs=inputs) as path:
+            write_sheet(study.data, study.to_check, path)
+    table = study.run()
 
     width = max(100, shutil.get_terminal_size().columns)
-    typer.echo(as_flags(audit_report.screen(table, width)) + "\n")
-    if out is None:
-        typer.echo("Nothing was saved. Add --out DIR to keep the full ranking and a figure.")
-    else:
+    typer.echo(as_flags(report.screen(table, width)) + "\n")
+    if out is not None:
         typer.echo(f"Saved in {out}: {', '.join(files.FILES)}")
+    elif study.to_check is None:
+        typer.echo("Nothing was saved. Add --out DIR to keep the full ranking and a figure.")
+    if study.to_check is not None:
+        sheet = SHEET if out is None else out / SHEET
+        typer.echo(
+            f"Wrote {sheet}. Put each row's true class under {ANSWER}, also where its label is "
+            f"right.\nThen run the audit again with --clean-label {sheet} in place of --sample."
+        )

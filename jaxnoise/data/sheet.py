@@ -17,8 +17,10 @@ import numpy as np
 import pandas as pd
 
 from jaxnoise.data import cells
+from jaxnoise.data.arrays import labels_for
 from jaxnoise.data.cells import count, listing
 from jaxnoise.data.dataset import Dataset, class_index, codebook_of, with_clean_labels
+from jaxnoise.data.files.columns import typed
 from jaxnoise.data.files.reading import read_file
 from jaxnoise.data.files.table import Table
 from jaxnoise.data.writing import write_csv
@@ -63,6 +65,26 @@ def write_sheet(data: Dataset, chosen: np.ndarray, path: Path) -> None:
         path.write_bytes(codecs.BOM_UTF8 + content)  # or Excel takes it for the local encoding
 
 
+def with_checked_rows(data: Dataset, clean_label: object) -> Dataset:
+    """`data`, read already, with only these true labels: a sheet, an array, or a column's name."""
+    if path := sheet_path(clean_label):
+        return with_answers(data, path)
+    frame = pd.DataFrame(index=range(len(data.y))) if data.frame is None else data.frame
+    if np.ndim(clean_label):  # type: ignore[arg-type]
+        values = labels_for(frame, clean_label, "`clean_label`", complete=False)  # type: ignore[arg-type]
+    elif frame.columns.empty:
+        raise ValueError("With plain arrays, `clean_label` must be an array or a sheet's path.")
+    else:
+        table = Table(data.name, frame, options=codebook_of(data).options)
+        j = table.find(clean_label, "`clean_label`")
+        values = typed(table, [j], text={j: data.classes})[j]
+    return with_clean_labels(without_clean_labels(data), values[data.rows])
+
+
+def without_clean_labels(data: Dataset) -> Dataset:
+    return replace(data, clean_y=None, _unchecked=None)
+
+
 def with_answers(data: Dataset, path: Path) -> Dataset:
     """`data` with the true labels that a filled-in sheet gives. Its other rows are not checked."""
     shown = _shown_columns(data)
@@ -81,7 +103,7 @@ def with_answers(data: Dataset, path: Path) -> Dataset:
     if unused := len(answers.keys() - set(data.rows.tolist())):
         notes.append(f"{unused:,} of them are of rows that are left out.")
     values = np.array([answers.get(row) for row in data.rows.tolist()], object)
-    unchecked = replace(data, clean_y=None, _unchecked=None, notes=(*data.notes, " ".join(notes)))
+    unchecked = replace(without_clean_labels(data), notes=(*data.notes, " ".join(notes)))
     data = with_clean_labels(unchecked, values)
     return replace(data, notes=tuple(dict.fromkeys(data.notes)))
 

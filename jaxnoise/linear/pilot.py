@@ -17,7 +17,7 @@ from jaxnoise.linear.solve import MAX_STEPS, Workload, solver_for
 from jaxnoise.models import named
 from jaxnoise.models.correction import Estimated, source_of, with_rates
 from jaxnoise.models.loss import Loss
-from jaxnoise.noise.estimates import Estimate, from_scores
+from jaxnoise.noise.estimates import from_scores
 
 FOLDS = 5
 ALPHA = 8.0  # on standardised columns and weights of mean 1; tuning it gained nothing
@@ -44,11 +44,11 @@ def with_estimated_rates(loss: Loss, rows: Rows) -> Loss:
     )
 
 
-def as_rates(estimate: Estimate) -> NoiseRates:
-    return NoiseRates(estimate.transition, jnp.zeros((), estimate.transition.dtype))
+def as_rates(transition: Array) -> NoiseRates:
+    return NoiseRates(transition, jnp.zeros((), transition.dtype))
 
 
-def estimate_from_table(rows: Rows) -> Estimate:
+def estimate_from_table(rows: Rows) -> Array:
     """For columns in any units."""
     rows = jax.lax.stop_gradient(rows)
     counted = (rows.weights > 0)[:, None]
@@ -59,7 +59,7 @@ def estimate_from_table(rows: Rows) -> Estimate:
     return estimate(replace(rows, design=design, scatter=None))
 
 
-def estimate(rows: Rows, axis: str | None = None) -> Estimate:
+def estimate(rows: Rows, axis: str | None = None) -> Array:
     """It depends neither on the order of the rows nor on the scale of any column."""
     if rows.classes.count == 2:
         rows = replace(
@@ -81,12 +81,12 @@ def estimate(rows: Rows, axis: str | None = None) -> Estimate:
         return from_scores(scores_of(named.get("logistic")), by_class)
     forward = named.get("auto-logistic").for_classes(rows.classes)
 
-    def refined(_: Array, last: Estimate) -> Estimate:
+    def refined(_: Array, last: Array) -> Array:
         """Heavy flips blur a class into its destination. A corrected fit parts the two."""
         scores = scores_of(with_rates(forward, as_rates(last)))
         return from_scores(jax.nn.log_softmax(scores, 0), by_class)
 
-    no_flips = Estimate(*[jnp.eye(rows.classes.count, dtype=rows.dtype)] * 3)
+    no_flips = jnp.eye(rows.classes.count, dtype=rows.dtype)
     in_each_lane = Problem.of(loss=forward, rows=rows, axis=axis).in_each_lane
     return jax.lax.fori_loop(0, ROUNDS, refined, in_each_lane(no_flips))
 

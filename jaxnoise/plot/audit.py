@@ -1,13 +1,14 @@
 """An audit's figure: disagreement against distance from the boundary."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from jaxnoise.plot.printing import for_print
 from jaxnoise.plot.style import BLACK, GREY, figure_and_axes, literal, model_style
 from jaxnoise.plot.transitions import transition
+from jaxnoise.stats.shares import wilson
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -20,14 +21,14 @@ def audit(table: "pd.DataFrame", *, ax: "Axes | None" = None) -> "Figure":
     """The share of labels that oppose their side of the boundary, in bins of distance from it.
 
     `table` is what `jn.audit` returned. Bars are 95% Wilson intervals. Lines show the share that
-    the best account, `none` and `class-conditional` each expect in the same bins.
+    the best noise model, `none` and `class-conditional` each expect in the same bins.
 
     An audit of more than two classes shows its estimated transition matrix instead.
     """
     attrs = getattr(table, "attrs", {})
     if "disagreement" not in attrs:
         raise ValueError("Pass the table that jn.audit returned; a copy from CSV lacks its attrs.")
-    title = _title(attrs.get("answer"), attrs.get("wrong", {}))
+    title = _title(attrs)
     if attrs["positive"] is None:
         figure = transition(attrs["transition"], labels=attrs["classes"], ax=ax)
         (ax or figure.axes[0]).set_title(title, fontsize="medium")
@@ -51,11 +52,8 @@ def audit(table: "pd.DataFrame", *, ax: "Axes | None" = None) -> "Figure":
                 **model_style(record["model"]),
             )
 
-    # Wilson's interval, in which z²/n pulls the share towards ½.
-    pull = 1.96**2 / rows
-    centre = (observed + pull / 2) / (1 + pull)
-    half = np.sqrt(pull * observed * (1 - observed) + pull**2 / 4) / (1 + pull)
-    ax.vlines(distance, centre - half, centre + half, color=BLACK, linewidth=0.8)
+    low, high = np.transpose([wilson(round(p * n), n) for p, n in zip(observed, rows, strict=True)])
+    ax.vlines(distance, low, high, color=BLACK, linewidth=0.8)
     ax.plot(distance, observed, "o", color=BLACK, label="observed, with 95% interval")
     ax.axvline(0, color=GREY, linewidth=0.8, zorder=0)
     negative, positive = (literal(attrs[key][:30]) for key in ("negative", "positive"))
@@ -67,9 +65,14 @@ def audit(table: "pd.DataFrame", *, ax: "Axes | None" = None) -> "Figure":
     return figure
 
 
-def _title(answer: str | None, wrong: Mapping[str, int]) -> str:
-    if answer == "noise":
-        return "Wrong labels: about {estimate:,}, likely {low:,} to {high:,}".format_map(wrong)
-    if answer == "no sign":
-        return "No sign of noise"
+def _title(attrs: Mapping[str, Any]) -> str:
+    wrong = attrs.get("wrong", {})
+    if attrs.get("checked") and wrong["high"] is not None:
+        return "Wrong labels: about {estimate:,}, 95% interval {low:,} to {high:,}".format_map(
+            wrong
+        )
+    if attrs.get("answer") == "noise":
+        return f"Wrong labels: at least {wrong['low']:,}"
+    if attrs.get("answer") == "no sign":
+        return "No sign of noise at random"
     return "These data cannot tell noise from classes that overlap"

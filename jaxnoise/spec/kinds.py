@@ -286,6 +286,15 @@ class Models(Parts):
     metavar = "LIST"
 
 
+class Names(Kind[Any]):
+    """A list of names, as a flag gives it. The code that uses it checks what Python gives."""
+
+    metavar = "LIST"
+
+    def parse(self, name: str, given: str) -> list[str]:
+        return items(given)
+
+
 class Noises(Parts):
     python_type = "Noises"
     flag_type, metavar = list[str], "NOISE"  # the flag is repeated, since a noise holds commas

@@ -1,4 +1,4 @@
-"""The settings of sweeps, forecasts and comparisons.
+"""The settings of sweeps, forecasts, comparisons and audits.
 
 To add one, declare it in its study's class and read it from the plan's `spec`. It is then a checked
 and documented keyword, a flag, and a key of specs and records. Its default must give the results
@@ -606,6 +606,80 @@ class SaveOptions(Settings):
         help="Replace a different model that --out holds.",
         doc="replace a different model that `out` holds.",
     )
+
+
+class AuditSpec(StudySpec):
+    data = SweepSpec.data.but(
+        help="A file or a named set.",
+        doc="a name, a path, a DataFrame with `label`, or a pair (X, y) with any labels.",
+    )
+    label = SweepSpec.label
+    positive = SweepSpec.positive.but(
+        doc="the label to count as +1: the side that `lam` stretches and that `pos` flips."
+    )
+    group = SweepSpec.group.but(
+        doc="a column, or an array, that tells which rows belong together, such as a patient's id. "
+        "No row is then judged by a fit that saw its group. By default the groups are found from "
+        "repeated ids, copies of rows and neighbours in time. False splits row by row."
+    )
+    sample = Setting[int | None](
+        kinds.Count(least=1),
+        default=None,
+        section=Section.STUDY,
+        help="Draw this many rows at random, and write to-check.csv for someone to fill in.",
+        doc="draw this many rows at random, for someone to check. They are marked in the column "
+        "`to_check`, and `out` gets to-check.csv, a sheet to fill in. A larger sample with the "
+        "same `seed` holds the smaller one.",
+    )
+    clean_label = SweepSpec.clean_label.but(
+        section=Section.STUDY,
+        metavar="SHEET|COLUMN",
+        help="The true labels of checked rows: to-check.csv filled in, or a mostly empty column.",
+        doc="the true labels of the rows that were checked: the path of the filled-in sheet, or a "
+        "column or an array that is empty elsewhere. Rows that do not look drawn at random only "
+        "have their labels replaced, and give no interval.",
+    )
+    probabilities = Setting[Any](
+        kinds.Names(),
+        default=None,
+        section=Section.STUDY,
+        metavar="COLUMNS",
+        help="Columns with your own model's out-of-fold probabilities: named after the classes, or "
+        "in their sorted order. No feature is then read.",
+        doc="any model's out-of-fold probabilities, in place of the audit's own models: an array "
+        "or a DataFrame, (rows, classes), or names of the data's columns. Columns that are named "
+        "after the classes may come in any order, and others in the labels' sorted order. With two "
+        "classes, the positive one's column is enough. No feature is then read, no noise model is "
+        "fitted, and `data` may be the labels alone.",
+    )
+    accounts = Setting[Any](
+        kinds.Names(),
+        default=None,
+        section=Section.STUDY,
+        help="Noise models to fit beside none and class-conditional, such as boundary-laplace. "
+        "Default: all.",
+        doc="the noise models to compare beside `none` and `class-conditional`, such as "
+        "`boundary-laplace` or `asym-boundary-probit`; by default all. Doubt is the same. More "
+        "than two classes have only those two.",
+    )
+    folds = CompareSpec.folds.but(default=5, help="Stratified folds. Default: 5.")
+    repeats = CompareSpec.repeats.but(default=3, help="Rounds of cross-validation. Default: 3.")
+    seed = SweepSpec.seed.but(
+        help="Fixes the folds and the sample. Default: 0.", doc="fixes the folds and the sample."
+    )
+    out = RunOptions.out.but(
+        help="A folder for the full ranking, the report, a figure and the sheet.",
+        doc="a folder for results.csv, accounts.csv, report.txt, audit.json and the sheet.",
+    )
+    overwrite = RunOptions.overwrite.but(
+        help="Replace other results that --out holds.",
+        doc="replace other results that `out` holds.",
+    )
+
+    def __init__(self, **given: object) -> None:
+        super().__init__(**given)
+        if self.probabilities is not None and self.accounts is not None and len(self.accounts):
+            raise ValueError("With probabilities the audit fits no model, and so no accounts.")
 
 
 # By the name of the command, and of the function.

@@ -10,19 +10,20 @@ import pandas as pd
 from jaxnoise.core.compiling import compiled
 from jaxnoise.core.pytree import replace
 from jaxnoise.core.rows import Rows
-from jaxnoise.data import ReadOptions, as_dataset, check_keywords
+from jaxnoise.data import Dataset, ReadOptions, as_dataset, check_keywords
 from jaxnoise.data.loading import Source
 from jaxnoise.engine.sampler import labels_of
 from jaxnoise.linear.on_host import padded_rows
 from jaxnoise.linear.pilot import estimate_from_table
-from jaxnoise.noise.estimates.estimate import LEVEL
+from jaxnoise.studies.audit.study import flips_shown
 from jaxnoise.studies.planning import warn_of_leaks
 
 ASSUMPTION = (
-    "A label's chance of a flip depends on its true class alone, most labels of each class are "
-    "right, and a straight boundary finds some rows of each class that are certain to be of it. "
-    "Where classes overlap throughout, the overlap counts as flips, and the true rates are lower."
+    "Some rows of each class are certain to be of it, and a model can find them. Only flips that "
+    "strike those rows too are counted, so the true rates are at least about these. Mistakes that "
+    "follow the features do not show: to count them, audit with `sample=`."
 )
+LEVEL = 0.95  # of the lower limits
 
 _estimate = compiled(estimate_from_table)
 
@@ -37,8 +38,10 @@ def estimate_noise(
 ) -> pd.DataFrame:
     """The chance of each observed label, a column, given the true class, a row.
 
-    It is the estimate that `auto-logistic` corrects for. Flips that the rows give little evidence
-    of are shrunk to none, so the identity means "no flips shown"; see `high` for what may remain.
+    It shows only flips that neither overlap between the classes nor a bend in their boundary can
+    explain, as `audit` judges that. So read each flip rate as "at least", and the identity as "no
+    flips shown". Where flips do show and the boundary is straight, it is the estimate that
+    `auto-logistic` corrects for.
 
     Args:
         data: a name, a path, a DataFrame with `label`, or a pair (X, y).
@@ -46,23 +49,39 @@ def estimate_noise(
         clean_label: a column of true labels, which is only kept out of the features.
 
     Returns:
-        A DataFrame labelled by class. Its `attrs` hold `low` and `high`, the rows of two matrices
-        that bound each entry's interval; that interval's `level`; the `assumption`, in words; and
-        `descriptions`, which tells what was read and what was left out.
+        A DataFrame labelled by class. Its `attrs` hold `low`, the rows of a matrix with a lower
+        limit for each flip rate, and its `level`; `high`, which is only what those limits leave,
+        since labels alone set no upper one; the `assumption`, in words; and `descriptions`, which
+        tells what was read and what was left out.
     """
     check_keywords(read_options, estimate_noise)
     dataset = as_dataset(
         data, label=label, positive=positive, clean_label=clean_label, **read_options
     )
     warn_of_leaks([dataset])
-    X, y, weights = padded_rows(dataset.X, dataset.y.astype(float), np.ones(len(dataset.y)))
-    rows = Rows.of(X, y, weights, labels_of(dataset).unnamed())  # type: ignore[arg-type]
-    groups = None if dataset.group_ids is None else np.resize(dataset.group_ids, len(y))
-    with jax.enable_x64(True):
-        found = jax.device_get(_estimate(replace(rows, groups=groups)))
+    opinion, flips = flips_shown(dataset)
+    transition = flips.transition
+    if flips.answer == "noise" and not (opinion.bent or flips.is_partial):
+        transition = _from_straight_boundary(dataset)
+    is_flip = ~np.eye(len(transition), dtype=bool)
+    low = is_flip * np.minimum(flips.transition * flips.low / max(flips.estimate, 1), transition)
+
     true, observed = (pd.Index(dataset.classes, name=name) for name in ("true", "observed"))
-    table = pd.DataFrame(found.transition, true, observed)
-    bounds = {"low": found.low.tolist(), "high": found.high.tolist()}
-    words = {"assumption": ASSUMPTION, "descriptions": [dataset.describe()]}
-    table.attrs = bounds | {"level": LEVEL} | words
+    table = pd.DataFrame(transition, true, observed)
+    table.attrs = {
+        "low": low.tolist(),
+        "high": (1 - low.sum(1, keepdims=True) + low).tolist(),
+        "level": LEVEL,
+        "assumption": ASSUMPTION,
+        "descriptions": [dataset.describe()],
+    }
     return table
+
+
+def _from_straight_boundary(data: Dataset) -> np.ndarray:
+    """The matrix that `auto-logistic` finds, which fits each class's rate on its own."""
+    X, y, weights = padded_rows(data.X, data.y.astype(float), np.ones(len(data.y)))
+    rows = Rows.of(X, y, weights, labels_of(data).unnamed())  # type: ignore[arg-type]
+    groups = None if data.group_ids is None else np.resize(data.group_ids, len(y))
+    with jax.enable_x64(True):
+        return np.asarray(_estimate(replace(rows, groups=groups)))

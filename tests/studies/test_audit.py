@@ -6,6 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from matplotlib.figure import Figure
+from scipy.optimize import minimize
+from scipy.special import expit
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import average_precision_score
 from sklearn.model_selection import PredefinedSplit, cross_val_predict
@@ -13,7 +15,8 @@ from typer.testing import CliRunner
 
 import jaxnoise as jn
 from jaxnoise.cli import app
-from jaxnoise.studies.audit import accounts as audit_accounts
+from jaxnoise.core.labels import BINARY
+from jaxnoise.studies.audit import noise_models
 from jaxnoise.studies.audit.doubt import left_out_ridge
 from jaxnoise.studies.audit.fits import Fitter
 from sims.common import penalty
@@ -81,7 +84,7 @@ def test_held_out_likelihood_is_scikit_learns_at_the_best_penalty():
     X, y, _ = noisy(lambda z: 0.2)
     folds = np.arange(ROWS) % 5
     X = (X - X.mean(0)) / X.std(0)
-    ours = audit_accounts.cross_validate(["none"], Fitter(X, y, None, 5), folds[None])["none"]
+    ours = noise_models.cross_validate(["none"], Fitter(X, y, BINARY, 5), folds[None])["none"]
 
     def theirs(alpha):
         model = LogisticRegression(**penalty(alpha), solver="newton-cholesky", tol=1e-10)
@@ -89,16 +92,21 @@ def test_held_out_likelihood_is_scikit_learns_at_the_best_penalty():
         return logs[np.arange(ROWS), (y > 0).astype(int)]
 
     np.testing.assert_allclose(ours.log_likelihood[0], theirs(ours.alpha), atol=1e-6)
-    assert ours.alpha == max(audit_accounts.ALPHAS, key=lambda alpha: theirs(alpha).sum())
+    assert ours.alpha == max(noise_models.ALPHAS, key=lambda alpha: theirs(alpha).sum())
 
 
-def test_lanes_side_by_side_give_the_same_accounts_as_in_turn(frame, monkeypatch):
-    def accounts():
-        return pd.DataFrame(by_name(jn.audit(frame, label="kind", repeats=1))).drop("failed")
+def test_the_learned_rates_maximise_the_penalised_likelihood():
+    X, y, _ = noisy(lambda z: np.where(z > 0, 0.3, 0.1))
+    ours = by_name(jn.audit((X, y), **QUICK))["class-conditional"]
+    X = (X - X.mean(0)) / X.std(0)
 
-    in_turn = accounts()
-    monkeypatch.setattr("jaxnoise.studies.audit.fits.SMALL_ROWS", 0)
-    pd.testing.assert_frame_equal(accounts(), in_turn, atol=2e-3)
+    def objective(theta):
+        coef, intercept, (pos, neg) = theta[:3], theta[3], expit(theta[4:])
+        plus = neg + (1 - pos - neg) * expit(X @ coef + intercept)
+        return -np.log(np.where(y > 0, plus, 1 - plus)).sum() + ours["alpha"] * coef @ coef / 2
+
+    best = minimize(objective, [2, -2, 0, 0, -2, -2]).x
+    np.testing.assert_allclose([ours["pos"], ours["neg"]], expit(best[4:]), atol=2e-3)
 
 
 @settings(derandomize=True, deadline=None, max_examples=4)
@@ -158,12 +166,12 @@ def test_standard_errors_take_the_groups_as_independent():
     groups = np.sort(rng.integers(0, 9, 80))
     gap = rng.normal(size=9)[groups] + rng.normal(size=80) - 5
     accounts = {
-        name: audit_accounts.Account(logs, logs, 1.0, {}, 0)
+        name: noise_models.CrossValidated(logs, logs, 1.0, {}, 0)
         for name, logs in (("none", np.zeros((1, 80))), ("class-conditional", gap[None]))
     }
     for units in (groups, np.arange(80)):
         mean = OLS(gap, np.ones(80)).fit(cov_type="cluster", cov_kwds={"groups": units})
-        error = audit_accounts.ranked(accounts, units)[1]["standard_error"]
+        error = noise_models.compared(accounts, units)[1]["standard_error"]
         assert error == pytest.approx(mean.bse[0])
 
 
@@ -254,7 +262,9 @@ def test_an_audit_loses_no_foreign_or_marked_up_file(frame, tmp_path, again):
         ({"folds": 1}, "`folds` must be"),
         ({"folds": 900}, "too few for 900"),
         ({"repeats": 0}, "`repeats` must be"),
-        ({"clean_label": "a"}, "no `clean_label`"),
+        ({"clean_label": "a"}, "`clean_label` has the label"),
+        ({"sample": 0}, "`sample` must be"),
+        ({"sample": 1001}, "has only 1,000 rows"),
         ({"out": __file__}, "it is a file"),
     ],
 )

@@ -4,14 +4,17 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.special import expit, softmax
+from scipy.stats import norm
 from sklearn.datasets import load_digits, make_moons
+from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import KFold, cross_val_predict
+from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
+from sklearn.tree import DecisionTreeClassifier
 
 import jaxnoise as jn
-from jaxnoise.studies.audit import accounts as audit_accounts
+from jaxnoise.studies.audit import noise_models
 from jaxnoise.studies.audit.report import screen
-from jaxnoise.studies.audit.wrong import count_wrong
 
 ROWS = 1000
 QUICK = {"accounts": [], "repeats": 1}
@@ -36,6 +39,11 @@ def test_exact_labels_on_a_bent_boundary_are_not_called_flips(shape):
         assert attrs["conclusion"].startswith("No sign of noise") and attrs["suspects"] == 0
 
 
+def test_a_stripe_that_the_model_misses_is_not_called_flips():
+    y = (X[:, 0] > 0) ^ (np.abs(X[:, 1]) < 0.1)
+    assert jn.audit((X, y), **QUICK).attrs["wrong"]["low"] == 0
+
+
 @pytest.mark.parametrize("shape", ["circle", "xor", "moons"])
 def test_flips_on_a_bent_boundary_are_counted(shape):
     features, true = BENT[shape]
@@ -43,12 +51,14 @@ def test_flips_on_a_bent_boundary_are_counted(shape):
     table = jn.audit((features, true ^ flipped), **QUICK)
     attrs, top = table.attrs, table.head(table.attrs["suspects"])
     assert attrs["answer"] == "noise" and "none applies" in attrs["conclusion"]
-    assert attrs["wrong"]["low"] <= flipped.sum() <= attrs["wrong"]["high"]
+    assert attrs["wrong"]["low"] <= flipped.sum() and attrs["wrong"]["high"] is None
+    assert attrs["conclusion"].startswith(f"At least {attrs['wrong']['low']} of the 1,000 labels")
+    assert "`sample=100`" in attrs["conclusion"]
     assert attrs["suspects"] == pytest.approx(flipped.sum(), rel=0.2)
     assert flipped[top["row"]].mean() > 0.75 and (top["suggested"] != top["label"]).all()
     counted = pd.crosstab(true, true ^ flipped, normalize="index")
     np.testing.assert_allclose(attrs["transition"], counted, atol=0.04)
-    assert "labelled 'False' look like 'True' and" in attrs["conclusion"]
+    assert "are 'False' in place of 'True' and" in attrs["conclusion"]
 
 
 def test_clean_digits_show_no_sign_of_noise():
@@ -90,7 +100,6 @@ def test_a_class_that_is_not_recognised_does_not_crowd_out_the_flips():
     assert attrs["wrong"]["estimate"] == pytest.approx(flipped.sum(), rel=0.2)
     assert flipped[table["row"][: attrs["suspects"]]].sum() > 0.8 * flipped.sum()
     assert f"include {attrs['by_class'][2]['suspects']} of them" in attrs["conclusion"]
-    assert "mistakes. Of those, about" in attrs["conclusion"]
 
 
 def test_a_few_rows_cannot_tell():
@@ -110,35 +119,102 @@ def test_an_account_whose_rates_are_nil_never_leads():
     logs = np.full((1, 100), -0.5)
     for rate, first in ((1e-54, "none"), (0.1, "class-conditional")):
         accounts = {
-            "none": audit_accounts.Account(logs, logs, 1, {}, 0),
-            "class-conditional": audit_accounts.Account(
+            "none": noise_models.CrossValidated(logs, logs, 1, {}, 0),
+            "class-conditional": noise_models.CrossValidated(
                 logs, logs + 0.01, 1, {"pos": rate, "neg": rate}, 0
             ),
         }
-        assert audit_accounts.ranked(accounts, np.arange(100))[0]["account"] == first
+        assert noise_models.compared(accounts, np.arange(100))[0]["account"] == first
 
 
 @pytest.mark.parametrize("classes", [2, 4])
-def test_the_range_covers_the_true_count_and_clean_overlap_is_not_noise(classes):
-    rng, covered, errors = np.random.default_rng(0), [], []
+def test_the_lower_limit_holds_and_clean_overlap_is_not_noise(classes):
+    rng, held, errors = np.random.default_rng(0), [], []
     for rate in [0, 0.05, 0.2] * 15:
         scores = rng.uniform(2, 12) * rng.normal(size=(600, classes))
         true = (scores + rng.gumbel(size=scores.shape)).argmax(1)
         flipped = rng.random(600) < rate
         y = (true + flipped * rng.integers(1, classes, 600)) % classes
-        wrong = count_wrong(softmax(scores / 10, 1), scores, y, np.arange(600))
-        covered.append(wrong.low <= flipped.sum() <= wrong.high)
-        assert rate or wrong.answer != "noise"
-        errors += [wrong.estimate / flipped.sum() - 1] if wrong.answer == "noise" else []
-    assert np.mean(covered) > 0.9 and len(errors) > 15 and np.median(np.abs(errors)) < 0.15
+        attrs = jn.audit(y, probabilities=softmax(scores / 10, 1)).attrs
+        held.append(attrs["wrong"]["low"] <= flipped.sum())
+        if attrs["answer"] == "noise":
+            assert rate
+            errors.append(attrs["wrong"]["estimate"] / flipped.sum() - 1)
+    assert np.mean(held) > 0.9 and len(errors) > 15 and np.median(np.abs(errors)) < 0.15
 
 
-def test_rows_that_err_together_widen_the_range():
+def test_rows_that_err_together_lower_the_limit():
     patient = np.arange(ROWS) // 10
     score = 8 * X[patient, 0]
     y = (score > 0) ^ (patient % 8 == 0)
     alone, grouped = (
-        jn.audit(y, probabilities=expit(score / 4), group=group).attrs["wrong"]
+        jn.audit(y, probabilities=expit(score / 4 + X[:, 1] / 100), group=group).attrs["wrong"]
         for group in (None, patient)
     )
-    assert grouped["high"] - grouped["low"] > 2 * (alone["high"] - alone["low"])
+    assert grouped["low"] < 0.7 * alone["low"]
+
+
+def grades(count, spread, rows):
+    """Labels cut from a score and a cause that the table lacks, and their exact probabilities."""
+    rng = np.random.default_rng(count)
+    features = rng.normal(size=(rows, 3))
+    known = features[:, 0] + features[:, 1]
+    cuts = norm.ppf(np.linspace(0, 1, count + 1)) * np.hypot(2**0.5, spread)
+    y = np.digitize(known + spread * rng.normal(size=rows), cuts[1:-1])
+    return features, y, np.diff(norm.cdf((cuts - known[:, None]) / spread))
+
+
+@pytest.mark.parametrize("rows", [500, 20000])
+@pytest.mark.parametrize("count", [2, 3, 5, 10])
+def test_overlap_between_neighbouring_grades_is_not_noise(count, rows):
+    for spread in (0.2, 0.5, 1, 2):
+        _, y, P = grades(count, spread, rows)
+        attrs = jn.audit(y, probabilities=P).attrs
+        assert attrs["answer"] != "noise" and attrs["wrong"]["low"] == 0
+
+
+@pytest.mark.slow
+def test_flips_among_overlapping_grades_are_not_overcounted():
+    features, true, _ = grades(5, 0.5, 2000)
+    rng = np.random.default_rng(0)
+    y = (true + (rng.random(2000) < 0.15) * rng.integers(1, 5, 2000)) % 5
+    low = jn.audit((features, y), **QUICK).attrs["wrong"]["low"]
+    assert 0.2 * (y != true).sum() < low < (y != true).sum()
+
+
+@pytest.mark.slow
+def test_neither_the_audit_nor_the_estimate_finds_flips_in_grades():
+    features, y, _ = grades(5, 0.5, 2000)
+    assert jn.audit((features, y), **QUICK).attrs["wrong"]["low"] == 0
+    np.testing.assert_array_equal(jn.estimate_noise((features, y)), np.eye(5))
+
+
+def test_the_estimate_finds_only_the_flips_on_a_bent_boundary():
+    true = X[:, 0] + 1.2 * (X[:, 1] ** 2 - 1) > 0
+    np.testing.assert_array_equal(jn.estimate_noise((X, true)), np.eye(2))
+    flipped = np.random.default_rng(1).random(ROWS) < np.where(true, 0.25, 0.05)
+    found = jn.estimate_noise((X, true ^ flipped))
+    np.testing.assert_allclose(found, [[0.95, 0.05], [0.25, 0.75]], atol=0.06)
+    assert 0.1 < found.attrs["low"][1][0] < 0.25 and found.attrs["high"][1][0] == 1
+
+
+@pytest.mark.parametrize(
+    "model",
+    [GaussianNB(), *(DecisionTreeClassifier(max_depth=d, random_state=0) for d in (1, 3, 6, None))],
+)
+@pytest.mark.parametrize("folds", [3, 10])
+def test_a_weak_models_own_errors_are_not_noise(model, folds):
+    for features, y in (load_digits(return_X_y=True), (X, X.sum(1) > 0)):
+        P = cross_val_predict(model, features, y, cv=folds, method="predict_proba")
+        attrs = jn.audit(y, probabilities=P).attrs
+        assert attrs["answer"] != "noise" and attrs["wrong"]["low"] == 0
+
+
+@pytest.mark.parametrize("model", [KNeighborsClassifier(15), LogisticRegression(max_iter=300)])
+def test_a_good_model_still_finds_random_flips(model):
+    images, true = load_digits(return_X_y=True)
+    rng = np.random.default_rng(0)
+    y = (true + (rng.random(len(true)) < 0.1) * rng.integers(1, 10, len(true))) % 10
+    P = cross_val_predict(model, images / 16, y, method="predict_proba")
+    low = jn.audit(y, probabilities=P).attrs["wrong"]["low"]
+    assert 0.6 * (y != true).sum() < low <= (y != true).sum()

@@ -26,9 +26,7 @@ def test_flips_rank_first_with_their_true_labels(tmp_path):
     assert [one["account"] for one in record["accounts"]] == ["class-conditional", "none"]
     counted = pd.crosstab(true, frame["kind"].to_numpy(), normalize="index")
     np.testing.assert_allclose(record["transition"], counted, atol=0.03)
-    assert "labelled 'ant' look like 'cat'" in " ".join(
-        (tmp_path / "report.txt").read_text().split()
-    )
+    assert "'ant' in place of 'cat'" in " ".join((tmp_path / "report.txt").read_text().split())
     assert jn.plot.audit(table).axes[0].get_ylabel() == "True class"
 
 

@@ -144,7 +144,7 @@ def test_the_command_shows_texts_as_text(frame, tmp_path):
     written = pd.read_csv(out / "results.csv")
     assert written["text"][0].startswith("'=note") and len(pd.read_csv(out / "accounts.csv")) == 0
     for text in (result.output, (out / "report.txt").read_text()):
-        assert text.startswith("About ") and "\u202e" not in text
+        assert text.startswith("At least ") and "\u202e" not in text
         assert (
             f"ant    cat        {written['doubt'][0]:.3f}  =note [red] {written['row'][0]:04}"
             in text

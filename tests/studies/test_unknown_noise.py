@@ -42,12 +42,10 @@ def from_true_scores(matrix, apart, shares=None, draws=40):
 @pytest.mark.parametrize(
     "matrix", [two(0.4, 0.1), two(0, 0.25), two(0.2, 0.2), CLASS_MAP, 0.6 * np.eye(4) + 0.1]
 )
-def test_the_estimate_is_near_the_planted_matrix_and_its_intervals_cover_it(matrix):
+def test_the_estimate_is_near_the_planted_matrix(matrix):
     found = from_true_scores(matrix, apart=3)
-    np.testing.assert_allclose(found.transition.sum(-1), 1, atol=1e-5)
-    np.testing.assert_allclose(np.median(found.transition, 0), matrix, atol=0.035)
-    assert np.mean((found.low <= matrix + 1e-6) & (matrix <= found.high + 1e-6)) >= 0.85
-    assert (found.low <= found.transition).all() and (found.transition <= found.high).all()
+    np.testing.assert_allclose(found.sum(-1), 1, atol=1e-5)
+    np.testing.assert_allclose(np.median(found, 0), matrix, atol=0.035)
 
 
 @pytest.mark.parametrize(
@@ -59,7 +57,7 @@ def test_the_estimate_is_near_the_planted_matrix_and_its_intervals_cover_it(matr
 )
 def test_without_evidence_of_flips_the_estimate_is_none(apart, shares):
     stays = np.eye(len(shares))
-    found = from_true_scores(stays, apart, shares).transition
+    found = from_true_scores(stays, apart, shares)
     assert np.abs(np.median(found, 0) - stays).max() <= (0.05 if 0 < apart < 1 else 0)
 
 
@@ -68,7 +66,7 @@ def test_a_faint_signal_moves_no_boundary():
     rng = np.random.default_rng(0)
     scores = rng.normal(size=(40, 3000))
     y = rng.random(scores.shape) < 0.35 + 0.2 * expit(3 * scores + 1)
-    found = np.asarray(estimates(scores, np.stack([~y, y], 1).astype(float)).transition)
+    found = np.asarray(estimates(scores, np.stack([~y, y], 1).astype(float)))
     np.testing.assert_array_equal(found[:, 0, 1], found[:, 1, 0])
 
 
@@ -84,7 +82,7 @@ def test_the_scale_of_the_weights_is_no_evidence():
     X, y, _ = blobs(two(0.3, 0.1), apart=1.5)
     scores, mass = np.tile(X[:, 1] - X[:, 0], (40, 1)), np.eye(2)[y].T
     found = estimates(scores, np.geomspace(1e-3, 1e3, 40)[:, None, None] * mass)
-    assert all(np.ptp(np.asarray(part), 0).max() == 0 for part in found)
+    assert np.ptp(np.asarray(found), 0).max() == 0
 
 
 @pytest.mark.slow
@@ -124,7 +122,7 @@ def test_copies_of_rows_are_kept_together_as_given_groups_are(recwarn):
 @pytest.mark.parametrize("rate", [0.2, 0.4])
 def test_of_three_classes_the_one_that_gets_no_flips_is_no_destination(rate):
     matrix = (1 - rate) * np.eye(3) + rate * np.roll(np.eye(3), 1, 1)
-    found = from_true_scores(matrix, apart=4).transition
+    found = from_true_scores(matrix, apart=4)
     np.testing.assert_allclose(np.median(found, 0), matrix, atol=0.035)
 
 

@@ -9,20 +9,18 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxnoise.noise.estimates.estimate import LEVEL, Estimate
-
 _RATES = np.insert(np.arange(20) / 40, 1, 0.01)
 _SLOPES = np.array([0, 0.5, 1, 1.5, 2.2, 3.3, 5, 8, 14])
 _SHARES = np.linspace(0.025, 0.975, 20)  # of true +1 labels; a rare class is as likely as any
 _BINS, _WIDEST = 24, 3.0  # of z
 _MOST_ROWS = 3000  # past these many, the curve's misfit matters more than chance
-_NO_FLIPS, _EVEN_FLIPS = 0.2, 0.2  # the prior's mass on pos = neg = 0, and on pos = neg > 0
-_DOUBT = 0.4  # the posterior's mass that may lie between an estimate and 0
+_NO_FLIPS, _EVEN_FLIPS = 0.2, 0.2  # the prior probability of pos = neg = 0, and of pos = neg > 0
+_DOUBT = 0.4  # the posterior probability that may lie between an estimate and 0
 _FLAT = 0.1  # with this chance that the score says nothing, the estimate is no flips
 _WEAK = 0.2  # below this correlation of score and label, overlap explains them as well as flips do
 
 
-def from_plateaus(scores: Array, counts: Array) -> Estimate:
+def from_plateaus(scores: Array, counts: Array) -> Array:
     pos, neg = (rates.ravel() for rates in np.meshgrid(_RATES, _RATES, indexing="ij"))
     z = _standardised(scores, counts.sum(0))
     binned = _binned(z, counts) * jnp.minimum(1, _MOST_ROWS / counts.sum())
@@ -44,16 +42,7 @@ def from_plateaus(scores: Array, counts: Array) -> Estimate:
     excess *= _correlation(z, counts) + jax.lax.rsqrt(counts.sum()) >= _WEAK
     rates = jnp.minimum(shared + jnp.maximum(jnp.array([-excess, excess]), 0), _RATES[-1])
     rates *= flat < _FLAT
-    # An end of an interval stands for the half step of the grid beyond it.
-    tail, half_step = (1 - LEVEL) / 2, (_RATES[-1] - _RATES[-2]) / 2
-    low = jnp.array([quantile(one, tail) for one in (neg, pos)]) - half_step
-    high = jnp.array([quantile(one, 1 - tail) for one in (neg, pos)]) + half_step
-    low, high = jnp.clip(low, 0, rates), jnp.maximum(high, rates)
-    return Estimate(_matrix(rates, rates), _matrix(low, high), _matrix(high, low))
-
-
-def _matrix(flips: Array, unkept: Array) -> Array:
-    return jnp.where(np.eye(2, dtype=bool), 1 - unkept[:, None], flips[:, None])
+    return jnp.where(np.eye(2, dtype=bool), 1 - rates[:, None], rates[:, None])
 
 
 def _standardised(scores: Array, weights: Array) -> Array:

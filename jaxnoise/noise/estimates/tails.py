@@ -4,25 +4,20 @@ The rows least like a class carry its label only by even flips. The rows most li
 its own labels go, and a destination counts only if it stands out from the others.
 """
 
-from statistics import NormalDist
-
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from jax.scipy.special import logsumexp, xlog1py, xlogy
 
-from jaxnoise.noise.estimates.estimate import LEVEL, Estimate
-
 _TOP = 0.5  # the upper tail, as a share of the class's rows
 _BOTTOM = 0.25  # the lower tail, as a share of the other rows
 _RATES = np.linspace(0.025, 0.475, 10)  # at which a class may flip to a particular one
 _ODDS = 0.5  # that a class has such a destination, before the other classes are seen
 _PRIOR_CLASSES = 2  # how many classes that belief counts for
-_DEVIATIONS = NormalDist().inv_cdf((1 + LEVEL) / 2)
 
 
-def from_tails(scores: Array, counts: Array) -> Estimate:
+def from_tails(scores: Array, counts: Array) -> Array:
     classes, sizes, weights = len(counts), counts.sum(1), counts.sum(0)
     upper = _leading(scores, weights, _TOP * sizes).astype(counts.dtype)
     top = jnp.matmul(upper, counts.T, precision="highest")  # (a class's tail, label)
@@ -30,7 +25,7 @@ def from_tails(scores: Array, counts: Array) -> Estimate:
 
     lower = _leading(-scores, weights, _BOTTOM * (sizes.sum() - sizes))
     lower &= ~special.T[:, scores.argmax(0)]  # rows that may have flipped there in particular
-    even = _wilson(jnp.sum(lower * counts), jnp.sum(lower * weights[None, :]), deviations=0.5)[0]
+    even = _lower_limit(jnp.sum(lower * counts), jnp.sum(lower * weights[None, :]), deviations=0.5)
     even = jnp.minimum(even, 0.9 / classes)
 
     # A class that is far outnumbered in its tail has no rows that are certain to be of it. If the
@@ -39,15 +34,13 @@ def from_tails(scores: Array, counts: Array) -> Estimate:
     special &= share <= jnp.diagonal(share)[:, None] * jnp.where(share.T > 0.1, 1, 2)
     excess = jnp.where(special, jnp.maximum(rates - even, 0), 0)
     # Keeping most of each class from those destinations keeps the matrix invertible.
-    room = _RATES[-1] * (1 - classes * even)
-    excess *= room / jnp.maximum(excess.sum(1, keepdims=True), room)
+    most = _RATES[-1] * (1 - classes * even)
+    excess *= most / jnp.maximum(excess.sum(1, keepdims=True), most)
 
     by_chance = jnp.sum(sizes**2) / sizes.sum() ** 2
-    tells_classes_apart = _wilson(jnp.trace(top), top.sum(), deviations=3)[0] > by_chance
+    tells_classes_apart = _lower_limit(jnp.trace(top), top.sum(), deviations=3) > by_chance
     flips = (~np.eye(classes, dtype=bool) & tells_classes_apart) * (even + excess)
-    transition = flips + jnp.diag(1 - flips.sum(1))
-    low, high = _wilson(top, top.sum(1, keepdims=True))
-    return Estimate(transition, jnp.minimum(low, transition), jnp.maximum(high, transition))
+    return flips + jnp.diag(1 - flips.sum(1))
 
 
 def _leading(scores: Array, weights: Array, sizes: Array) -> Array:
@@ -93,9 +86,8 @@ def _destinations(top: Array) -> tuple[Array, Array]:
     return chance > 0.5, jnp.sum(chances * grid[:, None, None], 0) / jnp.maximum(chance, 0.5)
 
 
-def _wilson(count: Array, total: Array, deviations: float = _DEVIATIONS) -> tuple[Array, Array]:
-    """Wilson's interval for a share."""
+def _lower_limit(count: Array, total: Array, deviations: float) -> Array:
+    """The lower end of Wilson's interval for a share."""
     spread = count * (total - count) / jnp.maximum(total, 1e-9) + deviations**2 / 4
     centre, half = count + deviations**2 / 2, deviations * jnp.sqrt(jnp.maximum(spread, 0))
-    low, high = (end / (total + deviations**2) for end in (centre - half, centre + half))
-    return jnp.where(count > 0, low, 0), high
+    return jnp.where(count > 0, (centre - half) / (total + deviations**2), 0)

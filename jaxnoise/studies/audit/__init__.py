@@ -1,1 +1,1 @@
-"""Doubt about each label, and accounts of how labels went wrong."""
+"""How many labels are wrong, which to check, and what kind of noise they carry."""

@@ -22,6 +22,7 @@ BETTER, BENT = 2.0, 4.0
 class Opinion(NamedTuple):
     support: np.ndarray  # (rows, classes); doubt is 1 less the support for the row's label
     bent: bool = False  # straight boundaries do not fit
+    supplied_probabilities: np.ndarray | None = None  # if it comes from a model of the user's
 
 
 def own_opinion(
@@ -38,17 +39,22 @@ def own_opinion(
     # Those probabilities are of the true class, and the observed label's are linear in them.
     observed = straight @ np.linalg.lstsq(straight, own, rcond=None)[0]
     if _advantage(curved, observed, own, groups) > BENT:
-        return Opinion(sole_opinion(curved, y).support, bent=True)
+        return Opinion(_support_from(curved, y), bent=True)
     return Opinion((straight + np.clip((1 + lead(curved - _midpoints(curved, y))) / 2, 0, 1)) / 2)
 
 
-def sole_opinion(chances: np.ndarray, y: np.ndarray) -> Opinion:
+def supplied_opinion(probabilities: np.ndarray, y: np.ndarray) -> Opinion:
+    """The opinion of a user's model, from its out-of-fold probabilities."""
+    return Opinion(_support_from(probabilities, y), supplied_probabilities=probabilities)
+
+
+def _support_from(chances: np.ndarray, y: np.ndarray) -> np.ndarray:
     """From one model's out-of-fold probabilities of each observed label.
 
     Unequal flip rates move the midpoints, but so does a rare class. Only half is taken off.
     """
     leads = lead(chances - _midpoints(chances, y) / 2)
-    return Opinion((1 + leads / max(1, np.abs(leads).max())) / 2)
+    return (1 + leads / max(1, np.abs(leads).max())) / 2
 
 
 def lead(values: np.ndarray) -> np.ndarray:

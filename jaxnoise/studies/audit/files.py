@@ -1,19 +1,22 @@
-"""What an audit keeps in its folder: the ranking, the accounts, the report and a record."""
+"""What an audit keeps in its folder: the ranking, the report, a record and any sheet."""
 
 import json
 import os
-from collections.abc import Callable, Collection, Hashable
+from collections.abc import Callable, Collection, Hashable, Iterable
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
+from jaxnoise.data import Dataset
+from jaxnoise.data.sheet import SHEET, write_sheet
 from jaxnoise.data.writing import checksum, write_csv
 from jaxnoise.runs import store
 from jaxnoise.runs.folder import OutputFolder, WithReports
 from jaxnoise.runs.ledger import Ledger
 from jaxnoise.runs.record import FORMAT
 from jaxnoise.studies.audit import report as audit_report
-from jaxnoise.studies.audit.accounts import Standing
+from jaxnoise.studies.audit.noise_models import Comparison
 
 RECORD, ACCOUNTS, REPORT, FIGURE = "audit.json", "accounts.csv", "report.txt", "figure.png"
 FILES = (store.RESULTS, ACCOUNTS, REPORT, FIGURE, RECORD)
@@ -29,15 +32,22 @@ def unused(name: Hashable, taken: Collection[Hashable]) -> Hashable:
 def keep(
     compute: Callable[[], pd.DataFrame],
     out: str | os.PathLike[str],
+    *,
+    data: Dataset,
+    to_check: np.ndarray | None,
     settings: dict[str, object],
-    source: object,
+    sources: Iterable[object],
     overwrite: bool,
 ) -> pd.DataFrame:
-    """Compute an audit of `source` and publish it, if what `out` holds may be replaced."""
-    inputs = [source] if isinstance(source, str | os.PathLike) else []
+    """Compute an audit and publish it, if what `out` holds may be replaced.
+
+    Drawing a sample, and reading its answers, are steps of one audit. They are not among the
+    `settings`, and a sheet stays where it is, since someone may be filling it in.
+    """
+    inputs = [source for source in sources if isinstance(source, str | os.PathLike)]
     with OutputFolder.locked(out, overwrite=overwrite, inputs=inputs) as folder:
         outdated = folder.ledger.present("audit", "run", "chunk")
-        folder.check_inputs_stay([*FILES, *outdated])
+        folder.check_inputs_stay([*FILES, *outdated, *([] if to_check is None else [SHEET])])
         if obstacle := _obstacle(folder.ledger, settings):
             folder.check_overwrite(obstacle)
         table = compute()
@@ -45,6 +55,9 @@ def keep(
             _write(table, staged)
             if isinstance(out, WithReports):
                 out.write_reports(table, staged)
+        if to_check is not None:
+            with folder.publishing("single") as staged:
+                write_sheet(data, to_check, staged / SHEET)
     return table
 
 
@@ -62,7 +75,7 @@ def _obstacle(ledger: Ledger, settings: dict[str, object]) -> str | None:
 
 def _write(table: pd.DataFrame, staged: Path) -> None:
     write_csv(_with_index(table), staged / store.RESULTS)
-    accounts = pd.DataFrame(table.attrs["accounts"], columns=list(Standing.__annotations__))
+    accounts = pd.DataFrame(table.attrs["accounts"], columns=list(Comparison.__annotations__))
     write_csv(accounts, staged / ACCOUNTS)
     record = {"format": FORMAT, **table.attrs, "results_sha256": checksum(staged / store.RESULTS)}
     texts = {REPORT: audit_report.report(table), RECORD: json.dumps(record, indent=1)}

@@ -8,55 +8,91 @@ import pandas as pd
 from jaxnoise.data import Dataset
 from jaxnoise.data.dataset import class_index
 from jaxnoise.data.files.table import Table
+from jaxnoise.studies.audit import checked as checked_rows
+from jaxnoise.studies.audit.checked import NO_INTERVAL, Checks
 from jaxnoise.studies.audit.doubt import Opinion
 from jaxnoise.studies.audit.files import unused
+from jaxnoise.studies.audit.flips import Flips
 from jaxnoise.studies.audit.report import FIRST_COLUMNS, Records
-from jaxnoise.studies.audit.wrong import Wrong, count_wrong
-from jaxnoise.studies.planning import groups_of
 
 TOP_SHARE, FEWEST_TOP = 0.025, 10  # the most doubtful rows, whose classes are counted
 OVER_REPRESENTED = 2.5  # times its share of the rows
 
 
 def findings(
-    data: Dataset, X: np.ndarray, opinion: Opinion, probability_columns: Sequence[int] = ()
+    data: Dataset,
+    opinion: Opinion,
+    flips: Flips,
+    *,
+    checks: Checks | None,
+    predicted: np.ndarray,
+    to_check: np.ndarray | None,
+    probability_columns: Sequence[int] = (),
 ) -> tuple[pd.DataFrame, dict[str, object]]:
-    """The ranking, and its share of the `attrs`. X is standardised."""
-    y, suggested = class_index(data), opinion.support.argmax(1)
-    doubts = 1 - opinion.support[np.arange(len(y)), y]
-    order, names = np.argsort(-doubts, kind="stable"), list(map(str, data.classes))
-    wrong = count_wrong(opinion.support, X, y, groups_of(data))
-    if wrong.answer == "noise":
-        # The estimate leaves out classes that the model cannot find, but the ranking holds them.
-        counted = ~np.isin([y[order], suggested[order]], wrong.unrecognised).any(0)
-        wrong = wrong._replace(suspects=int(np.flatnonzero(counted)[wrong.suspects - 1]) + 1)
-    by_class = _by_class(y[order], suggested[order], wrong, names)
-    table = _ranking(data, order, doubts, suggested)
+    """The ranking, and its share of the `attrs`.
 
-    spent = list(probability_columns)
+    `predicted` is each row's class by the model whose accuracy the `checks` measure, and
+    `to_check` the positions of a sample.
+    """
+    y, names = class_index(data), list(map(str, data.classes))
+    support = opinion.support if checks is None else checks.support(opinion.support)
+    suggested, doubts = support.argmax(1), 1 - support[np.arange(len(y)), y]
+    is_checked = np.zeros(len(y), bool) if checks is None else checks.is_checked
+    order = np.lexsort((~is_checked, -doubts))  # a label that is known to be wrong comes first
+
+    found, suspects = _claims_without_checks(flips, names), flips.suspects
+    if checks is not None:
+        found |= checked_rows.claims(checks, y, predicted, names, flips.low)
+        suspects = int((doubts > 0.5).sum()) if checks.is_random else checks.wrong(y) + suspects
+    elif flips.answer == "noise":
+        # The count leaves out classes that the model cannot find, but the ranking holds them.
+        counted = ~np.isin([y[order], suggested[order]], flips.unrecognised).any(0)
+        suspects = int(np.flatnonzero(counted)[suspects - 1]) + 1
+    by_class = _by_class(y[order], suggested[order], suspects, flips.unrecognised, names)
+
+    marks = {} if to_check is None else {"to_check": np.isin(order, to_check)}
+    marks |= {} if checks is None else {"checked": is_checked[order]}
+    table = _ranking(data, order, doubts, suggested, marks)
+    label_columns = list(probability_columns)
     if data.frame is not None and data._codebook:
         tidy = Table(data.name, data.frame).names
-        spent += [j for j, name in enumerate(tidy) if name == data._codebook.label]
-    flips = [
-        {"label": names[label], "suggested": names[true], "rows": round(rows)}
-        for (true, label), rows in np.ndenumerate(wrong.flips)
-        if rows > 0.5
-    ]
+        label_columns += [j for j, name in enumerate(tidy) if name == data._codebook.label]
     return table, {
-        "answer": wrong.answer,
-        "wrong": {"estimate": wrong.estimate, "low": wrong.low, "high": wrong.high},
-        "suspects": wrong.suspects,
+        "answer": found["answer"],
+        "wrong": found["wrong"],
+        "suspects": suspects,
         "classes": names,
-        "transition": wrong.transition.tolist(),
-        "flips": sorted(flips, key=lambda flip: -flip["rows"]),
+        "transition": found["transition"],
+        "flips": found["flips"],
         "by_class": by_class,
-        "rare_classes": _rare(by_class, wrong),
-        "bent": opinion.bent or wrong.gathered,
-        "label_columns": [str(table.columns[3 + j]) for j in spent],
+        "rare_classes": [] if checks else _rare(by_class, flips),
+        "bent": opinion.bent or flips.is_gathered,
+        "label_columns": [str(table.columns[len(FIRST_COLUMNS) + j]) for j in label_columns],
+        "accuracy": found["accuracy"],
+        "checked": found["checked"],
+        "sample": None if to_check is None else checked_rows.sample_record(len(to_check), len(y)),
     }
 
 
-def _by_class(y: np.ndarray, suggested: np.ndarray, wrong: Wrong, names: list[str]) -> Records:
+def _claims_without_checks(flips: Flips, names: list[str]) -> dict[str, object]:
+    pairs = sorted(np.ndenumerate(flips.counts), key=lambda pair: -pair[1])
+    return {
+        "answer": flips.answer,
+        "wrong": {"estimate": flips.estimate or None, "low": flips.low, "high": None},
+        "transition": flips.transition.tolist(),
+        "flips": [
+            {"label": names[label], "suggested": names[true], "rows": round(rows)}
+            for (true, label), rows in pairs
+            if rows > 0.5
+        ],
+        "accuracy": dict(NO_INTERVAL),
+        "checked": None,
+    }
+
+
+def _by_class(
+    y: np.ndarray, suggested: np.ndarray, suspects: int, unrecognised: list[int], names: list[str]
+) -> Records:
     """`y` and `suggested` are in order of doubt."""
     top, records = max(FEWEST_TOP, round(TOP_SHARE * len(y))), []
     for k, name in enumerate(names):
@@ -66,19 +102,19 @@ def _by_class(y: np.ndarray, suggested: np.ndarray, wrong: Wrong, names: list[st
                 "label": name,
                 "rows": int((y == k).sum()),
                 "disagree": len(others),
-                "suspects": int((y[: wrong.suspects] == k).sum()),
+                "suspects": int((y[:suspects] == k).sum()),
                 "most_doubtful": int((y[:top] == k).sum()),
                 "suggested": names[np.bincount(others).argmax()] if len(others) else None,
-                "recognised": k not in wrong.unrecognised,
+                "recognised": k not in unrecognised,
             }
         )
     return records
 
 
-def _rare(by_class: Records, wrong: Wrong) -> list[str]:
+def _rare(by_class: Records, flips: Flips) -> list[str]:
     """Small classes that fill the top of the ranking, where no flips were found to explain it."""
     rows, top = (np.array([one[key] for one in by_class]) for key in ("rows", "most_doubtful"))
-    unexplained = [wrong.answer == "cannot tell" or not one["recognised"] for one in by_class]
+    unexplained = [flips.answer == "cannot tell" or not one["recognised"] for one in by_class]
     crowding = top / top.sum() > OVER_REPRESENTED * rows / rows.sum()
     rare = crowding & (rows < rows.max() / 2) & unexplained
     if 2 * top[rare].sum() <= top.sum():
@@ -87,7 +123,11 @@ def _rare(by_class: Records, wrong: Wrong) -> list[str]:
 
 
 def _ranking(
-    data: Dataset, order: np.ndarray, doubts: np.ndarray, suggested: np.ndarray
+    data: Dataset,
+    order: np.ndarray,
+    doubts: np.ndarray,
+    suggested: np.ndarray,
+    marks: dict[str, np.ndarray],
 ) -> pd.DataFrame:
     rows, labels = data.rows[order], pd.Series(list(data.classes)).array
     first = {"row": rows, "label": labels.take(class_index(data)[order]), "doubt": doubts[order]}
@@ -97,12 +137,10 @@ def _ranking(
     ours = "suggested"
     while ours in names:
         ours += "_label"
-    last = pd.DataFrame({ours: labels.take(suggested[order])})
+    last = pd.DataFrame({ours: labels.take(suggested[order]), **marks})
+    reserved = [*FIRST_COLUMNS, *marks]
     theirs.columns = pd.Index(
-        [
-            unused(name, [*FIRST_COLUMNS, *names]) if name in FIRST_COLUMNS else name
-            for name in names
-        ],
+        [unused(name, [*reserved, *names]) if name in reserved else name for name in names],
         tupleize_cols=False,
     )
     # Joined by position, since an index may repeat itself.

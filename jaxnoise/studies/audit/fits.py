@@ -1,19 +1,24 @@
-"""An account's fits, with a lane for each fold.
+"""A noise model's fits, with a lane for each fold.
 
-A user waits longer for these to compile than to run. So the nine accounts share one program, which
-is the solver alone: no noise is drawn, and no metric is found.
+A user waits longer for these to compile than to run. So the nine likelihoods are one loss and
+share one program, which is the solver alone: no noise is drawn, and no metric is found.
 """
 
 import math
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from jax.typing import ArrayLike
 
 from jaxnoise import models
+from jaxnoise.core.flip_curves import FAMILIES
 from jaxnoise.core.labels import BINARY, Labels
+from jaxnoise.core.pytree import pytree
 from jaxnoise.core.rows import Rows
+from jaxnoise.core.types import Scalar
 from jaxnoise.engine import layout
 from jaxnoise.engine.lanes import LANES, Shared, lanewise
 from jaxnoise.engine.scaling import unscaled, with_pairs
@@ -21,8 +26,10 @@ from jaxnoise.linear.path import Solution
 from jaxnoise.linear.problem import Problem
 from jaxnoise.linear.schedule import Schedule, stages_for
 from jaxnoise.linear.solve import MAX_STEPS, Solver, Workload, solver_for
-from jaxnoise.models.loss import Loss
-from jaxnoise.studies.audit.likelihoods import AnyAccount
+from jaxnoise.models.correction import LearnedFlips
+from jaxnoise.models.likelihoods import Asymmetric, Stretch, Symmetric
+from jaxnoise.models.loss import Loss, Parameters, Terms
+from jaxnoise.models.one_of import OneOf
 
 MOST_STAGES = 4  # an asymmetric likelihood's
 NARROW = 64  # features, up to which a table is fitted in its own columns
@@ -40,7 +47,51 @@ class Fits(NamedTuple, Generic[A]):
     log_likelihood: A  # of its label
     params: dict[str, A]
     status: A
-    plain: A  # the coefficients before any learned parameter is set free
+    coefficients: A  # from before any learned parameter is set free
+
+
+@pytree
+class _AnyFamily(Asymmetric):
+    """Its family is data. It has a second parameter, as `flip-logistic` does, but ignores it."""
+
+    index: ArrayLike = 0
+
+    def of_margin(self, margin: Array) -> tuple[Array, Array, Array]:
+        return jax.lax.switch(self.index, [Symmetric(f).of_margin for f in FAMILIES], margin)
+
+    def terms(self, score: Array, y: Array, free: Array, smoothing: Scalar) -> Terms:
+        value, slope, curvature = super().terms(score, y, free, smoothing)
+        zero = jnp.zeros_like(value)
+        return Terms(value, (*slope, zero), (*curvature, (zero, zero, zero)))
+
+
+@pytree
+class _RatesOrStretch(Parameters):
+    is_stretch: ArrayLike
+
+    start = LearnedFlips.start
+    has_prior = True
+
+    def constrain(self, free: Array) -> dict[str, Array]:
+        return LearnedFlips().constrain(free) | Stretch().constrain(free)
+
+    def prior(self, free: Array) -> Array:
+        return jnp.where(self.is_stretch, Stretch().prior(free) + free[1] ** 2, 0)
+
+
+@pytree
+class _AnyNoiseModel(OneOf):
+    """`flip-logistic`, or a boundary likelihood, which is symmetric while λ is frozen at 1."""
+
+    @classmethod
+    def of(cls, loss: Loss) -> "_AnyNoiseModel":
+        family = list(FAMILIES).index(getattr(loss, "family", "logistic"))
+        members = models.get("flip-logistic"), _AnyFamily("any", np.int32(family))
+        return cls(members, np.int32(isinstance(loss, Symmetric)))
+
+    @property
+    def parameters(self) -> Parameters:  # type: ignore[override]
+        return _RatesOrStretch(self.index)
 
 
 def _fit(loss: Loss, solver: Solver, schedule: Schedule, rows: Rows, start: Array) -> Fits[Array]:
@@ -60,7 +111,7 @@ _PROGRAMS = {"float64": lanewise(_fit, sums="running"), "float32": lanewise(_fit
 
 
 class Fitter:
-    """Fits any account to any subsets of one standardised table's rows.
+    """Fits any noise model to any subsets of one standardised table's rows.
 
     A large table is fitted roughly, in float32, since its folds differ by far more than that.
     """
@@ -90,7 +141,7 @@ class Fitter:
 
     def _shared(self, loss: Loss) -> Loss:
         """The loss that runs. Logistic regression is `flip-logistic` with its rates held at 0."""
-        return AnyAccount.of(loss) if self.classes == BINARY else self.loss("flip-logistic")
+        return _AnyNoiseModel.of(loss) if self.classes == BINARY else self.loss("flip-logistic")
 
     def __call__(
         self, loss: Loss, alpha: float, kept: np.ndarray, start: np.ndarray | None = None

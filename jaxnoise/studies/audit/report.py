@@ -44,7 +44,7 @@ def failures(accounts: Records) -> str | None:
 
 
 def screen(table: pd.DataFrame, width: int = _WIDTH, rows: int = 10, classes: int = 12) -> str:
-    """The answer, the most doubtful rows in lines of this width, the classes and the accounts."""
+    """The answer, the most doubtful rows in lines of this width, the classes and the noise."""
     attrs, top = table.attrs, table.head(rows)
     parts = [_wrapped(answer.answer(attrs)), *attrs["descriptions"]]
     heading = "The most doubtful rows, counting from 0:"
@@ -53,11 +53,13 @@ def screen(table: pd.DataFrame, width: int = _WIDTH, rows: int = 10, classes: in
         each = table.groupby("label", sort=False).head(max(2, rows // len(attrs["classes"])))
         order = pd.factorize(each["label"])[0]
         top = each.iloc[np.argsort(order, kind="stable")].head(2 * rows)
-    parts += [f"{heading}\n{_rows(top, attrs['label_columns'], width)}"]
+    parts += [f"{heading}\n{_rows(top, attrs, width)}"]
+    if attrs["wrong"]["high"] is not None and attrs["flips"]:
+        parts += [_flips(attrs["flips"], classes)]
     parts += [_classes(attrs["by_class"], classes)]
     if attrs["accounts"]:
         legend = " " + _LEGEND.format_map(attrs) if attrs["positive"] is not None else ""
-        parts += [_wrapped(answer.of_accounts(attrs)), _accounts(attrs)]
+        parts += [_wrapped(answer.of_noise_models(attrs)), _noise_models(attrs)]
         parts += [_wrapped(f"log_likelihood is held out, and a mean over the rows.{legend}")]
     return "\n\n".join([*parts, _wrapped(attrs["caveat"])])
 
@@ -71,13 +73,17 @@ def report(table: pd.DataFrame) -> str:
     return "\n\n".join([whole, *map(_wrapped, warned)]) + "\n"
 
 
-def _rows(top: pd.DataFrame, label_columns: Sequence[str], width: int) -> str:
+def _rows(top: pd.DataFrame, attrs: Attrs, width: int) -> str:
     """Our columns, then as many of the user's as fit."""
-    top, suggested = top.iloc[:, :-1], top.iloc[:, -1]
+    last = -1 - sum(attrs[key] is not None for key in ("sample", "checked"))  # the marks follow it
+    top, suggested, is_checked = top.iloc[:, :last], top.iloc[:, last], top.get("checked")
+    label_columns = attrs["label_columns"]
     columns = {
         name: list(map(str, suggested if name == "suggested" else top[name])) for name in _OURS
     }
     columns["doubt"] = [f"{value:.3f}" for value in top["doubt"]]
+    if attrs["checked"] and is_checked is not None:
+        columns["checked"] = ["yes" if value else "no" for value in is_checked]
     left, names = ["label", "suggested"], list(map(str, top.columns))
     theirs = [j for j, name in enumerate(names) if name not in (*FIRST_COLUMNS, *label_columns)]
     if top.index.names != [None] or list(top.index) != list(top["row"]):
@@ -85,10 +91,10 @@ def _rows(top: pd.DataFrame, label_columns: Sequence[str], width: int) -> str:
         columns[name + " " * (name in _OURS)] = [_cut(_cell(key), 30) for key in top.index]
     shown = 0
     for j in theirs:
-        room = width - max(map(len, aligned(columns))) - 2
-        longest = max(20, room if j == theirs[-1] else min(room, _LONGEST_CELL * width // _WIDTH))
+        space = width - max(map(len, aligned(columns))) - 2
+        longest = max(20, space if j == theirs[-1] else min(space, _LONGEST_CELL * width // _WIDTH))
         name, cells = _cut(names[j], longest), [_cut(_cell(v), longest) for v in top.iloc[:, j]]
-        if shown and max(map(len, [name, *cells])) > room:
+        if shown and max(map(len, [name, *cells])) > space:
             break
         while name in columns:
             name += " "
@@ -107,6 +113,19 @@ def _cut(text: str, longest: int) -> str:
     return text if len(text) <= longest else text[: longest - 3] + "..."
 
 
+def _flips(records: Records, most: int) -> str:
+    shown = records[:most]
+    columns = {
+        "label": [_cut(one["label"], 30) for one in shown],
+        "true class": [_cut(one["suggested"], 30) for one in shown],
+        "rows": [f"{one['rows']:,}" for one in shown],
+        "95% interval": [f"{one['low']:,} to {one['high']:,}" for one in shown],
+    }
+    more = [f"Not shown: {len(records) - most:,} more."] if len(records) > most else []
+    heading = "Wrong labels in the whole table, as the checked rows show them:"
+    return "\n".join([heading, *aligned(columns, ["label", "true class"]), *more])
+
+
 def _classes(records: Records, most: int) -> str:
     shown = sorted(records, key=lambda one: (-one["suspects"], -one["disagree"]))[:most]
     columns = {
@@ -120,7 +139,7 @@ def _classes(records: Records, most: int) -> str:
     return "\n".join(["By class:", *aligned(columns, ["label", "usual suggestion"]), *more])
 
 
-def _accounts(attrs: Attrs) -> str:
+def _noise_models(attrs: Attrs) -> str:
     table = pd.DataFrame(attrs["accounts"]).drop(columns=["model", "failed"])
     table["told_apart"] = ["-", *("yes" if told else "no" for told in table["told_apart"][1:])]
     table = table.astype(dict.fromkeys(("pos", "neg", "lam"), float))

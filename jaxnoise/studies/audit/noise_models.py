@@ -1,19 +1,26 @@
-"""Accounts of how labels went wrong, each a likelihood that is scored on held-out rows."""
+"""Models of how labels went wrong, each a likelihood that is scored on held-out rows.
 
+The keyword `accounts`, and an audit's outputs, call a noise model an account.
+"""
+
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple, TypedDict
 
 import numpy as np
 
+from jaxnoise.core.names import unknown
+from jaxnoise.data import Dataset, require_two_classes
 from jaxnoise.data.cells import plain
 from jaxnoise.linear.status import Status
 from jaxnoise.runs.threads import core_count
+from jaxnoise.spec.kinds import as_tuple
 from jaxnoise.studies.audit.doubt import standard_error
 from jaxnoise.studies.audit.fits import Fits, Fitter
 
-# Each account, and the model that is its likelihood. Symmetric logistic boundary noise is absent,
-# because its likelihood is that of "none".
-ACCOUNTS = {
+# Each noise model, and the loss that is its likelihood. Symmetric logistic boundary noise is
+# absent, because its likelihood is that of "none".
+NOISE_MODELS = {
     "none": "logistic",
     "class-conditional": "flip-logistic",
     "boundary-probit": "probit",
@@ -32,8 +39,8 @@ MAX_BINS = 12
 STANDARD_ERRORS, LEAST_TOTAL_GAP = 2.0, 4.0
 
 
-class Standing(TypedDict):
-    """An account beside the best one: a row of accounts.csv."""
+class Comparison(TypedDict):
+    """A noise model beside the best one: a row of accounts.csv."""
 
     account: str
     model: str
@@ -48,8 +55,8 @@ class Standing(TypedDict):
     failed: int
 
 
-class Account(NamedTuple):
-    """One account's out-of-fold results. Arrays have shape (repeats, rows)."""
+class CrossValidated(NamedTuple):
+    """One noise model's out-of-fold results. Arrays have shape (repeats, rows)."""
 
     scores: np.ndarray  # with K classes, log-probabilities: (repeats, K, rows)
     log_likelihood: np.ndarray  # of the observed label
@@ -58,7 +65,7 @@ class Account(NamedTuple):
     failed: int  # fits that did not converge
 
     @property
-    def chances(self) -> np.ndarray:
+    def probabilities(self) -> np.ndarray:
         """Of each true class, (rows, classes), where the scores are logistic."""
         if self.scores.ndim == 3:
             return np.exp(self.scores).mean(0).T
@@ -73,30 +80,45 @@ class Account(NamedTuple):
         return bool(np.mean(rates) * self.scores.shape[-1] < 0.5)
 
 
-def cross_validate(names: list[str], fit: Fitter, assigned: np.ndarray) -> dict[str, Account]:
-    """Fit each account without each fold of `assigned`, (repeats, rows), and score it there."""
+def chosen_models(given: str | Sequence[str] | None, data: Dataset) -> list[str]:
+    """Those that `accounts` names, or else all that suit the data; and the two that always run."""
+    if given is None:
+        return list(ALWAYS_FITTED if data.class_count else NOISE_MODELS)
+    names = [str(name).strip().lower().replace("_", "-") for name in as_tuple(given)]
+    for name in names:
+        if name not in (*NOISE_MODELS, "boundary-logistic"):  # that one is "none"
+            raise unknown("account", name, NOISE_MODELS)
+        if name in NOISE_MODELS and name not in ALWAYS_FITTED:
+            require_two_classes(data, f"The account {name}")
+    return [name for name in NOISE_MODELS if name in (*ALWAYS_FITTED, *names)]
+
+
+def cross_validate(
+    names: list[str], fit: Fitter, assigned: np.ndarray
+) -> dict[str, CrossValidated]:
+    """Fit each noise model without each fold of `assigned`, (repeats, rows), and score it there."""
     kept = assigned[:, None, :] != np.arange(assigned.max() + 1)[:, None]
     kept = np.vstack([*kept, np.ones_like(kept[0, :1])])  # the last fit has all the rows
     # More columns need a stronger penalty, and fits at too weak a one are the slow ones.
     strong = min(ALPHAS, key=lambda alpha: abs(alpha - fit.features / 5))
     guess = max(FIRST_ALPHA, strong) if fit.wide else FIRST_ALPHA
     # Zero is a stationary point of some likelihoods, so all start from the logistic fit.
-    start = fit(fit.loss("logistic"), guess, kept).plain
+    start = fit(fit.loss("logistic"), guess, kept).coefficients
 
-    def account(name: str, alpha: float) -> Account:
-        return _account(ACCOUNTS[name], fit, assigned, kept, start, alpha)
+    def tuned(name: str, alpha: float) -> CrossValidated:
+        return _tuned(NOISE_MODELS[name], fit, assigned, kept, start, alpha)
 
     with ThreadPoolExecutor(core_count()) as pool:
-        begun = {name: pool.submit(account, name, guess) for name in names if name in ALWAYS_FITTED}
-        # Boundary accounts differ from `none` only in their tails, and so want about its penalty.
+        begun = {name: pool.submit(tuned, name, guess) for name in names if name in ALWAYS_FITTED}
+        # Boundary models differ from `none` only in their tails, and so want about its penalty.
         near = begun["none"].result().alpha if "none" in begun and fit.wide else guess
-        begun |= {name: pool.submit(account, name, near) for name in names if name not in begun}
+        begun |= {name: pool.submit(tuned, name, near) for name in names if name not in begun}
         return {name: begun[name].result() for name in names}
 
 
-def _account(
+def _tuned(
     name: str, fit: Fitter, assigned: np.ndarray, kept: np.ndarray, start: np.ndarray, guess: float
-) -> Account:
+) -> CrossValidated:
     """α is doubled or halved for as long as the first repeat's held-out likelihood improves."""
     model, folds = fit.loss(name), int(assigned.max()) + 1
 
@@ -106,7 +128,7 @@ def _account(
     alpha, first = guess, fit(model, guess, kept[:folds], start[:folds])
     for factor in (2.0, 0.5):
         while alpha * factor in ALPHAS:
-            trial = fit(model, alpha * factor, kept[:folds], first.plain)
+            trial = fit(model, alpha * factor, kept[:folds], first.coefficients)
             if not held_out(trial) > held_out(first):
                 break
             alpha, first = alpha * factor, trial
@@ -128,43 +150,43 @@ def _account(
         if key in learned
     }
     failed = int((np.append(first.status, rest.status) != Status.CONVERGED).sum())
-    return Account(np.moveaxis(scores, 1, -1), logs, alpha, params, failed)
+    return CrossValidated(np.moveaxis(scores, 1, -1), logs, alpha, params, failed)
 
 
-def ranked(accounts: dict[str, Account], groups: np.ndarray) -> list[Standing]:
-    """A record for each account, best first. Differences from the best are paired by row.
+def compared(fitted: dict[str, CrossValidated], groups: np.ndarray) -> list[Comparison]:
+    """A record for each noise model, best first. Differences from the best are paired by row.
 
     Their standard error takes the groups, not the rows, as independent.
     """
-    by_row = {name: account.log_likelihood.mean(0) for name, account in accounts.items()}
+    by_row = {name: one.log_likelihood.mean(0) for name, one in fitted.items()}
     order = sorted(by_row, key=lambda name: -np.nan_to_num(by_row[name].mean(), nan=-np.inf))
-    if order and accounts[order[0]].flips_nothing:  # it is then `none` under another name
+    if order and fitted[order[0]].flips_nothing:  # it is then `none` under another name
         order.sort(key=lambda name: name != "none")
-    records: list[Standing] = []
+    records: list[Comparison] = []
     for name in order:
-        account, gap = accounts[name], by_row[name] - by_row[order[0]]
+        one, gap = fitted[name], by_row[name] - by_row[order[0]]
         error = standard_error(gap, groups)
         least = max(STANDARD_ERRORS * error, LEAST_TOTAL_GAP / len(gap))
         records.append(
             {
                 "account": name,
-                "model": ACCOUNTS[name],
+                "model": NOISE_MODELS[name],
                 "log_likelihood": float(by_row[name].mean()),
                 "difference": float(gap.mean()),
                 "standard_error": error,
                 "told_apart": bool(-gap.mean() > least),
-                "pos": plain(account.params.get("pos")),
-                "neg": plain(account.params.get("neg")),
-                "lam": plain(account.params.get("lam")),
-                "alpha": account.alpha,
-                "failed": int(account.failed),
+                "pos": plain(one.params.get("pos")),
+                "neg": plain(one.params.get("neg")),
+                "lam": plain(one.params.get("lam")),
+                "alpha": one.alpha,
+                "failed": int(one.failed),
             }
         )
     return records
 
 
 def disagreement(
-    accounts: dict[str, Account], scores: np.ndarray, y: np.ndarray
+    fitted: dict[str, CrossValidated], scores: np.ndarray, y: np.ndarray
 ) -> list[dict[str, object]]:
     """In bins of an out-of-fold score: how many labels oppose its sign, and how many should.
 
@@ -173,8 +195,8 @@ def disagreement(
     distance = scores / (scores.std() or 1)
     opposed = (scores >= 0) != (y > 0)
     expected = {}
-    for name, account in accounts.items():
-        own_label = np.exp(account.log_likelihood).mean(0)
+    for name, one in fitted.items():
+        own_label = np.exp(one.log_likelihood).mean(0)
         expected[name] = np.where(opposed, own_label, 1 - own_label)
     order, size = np.argsort(scores), max(20, len(y) / MAX_BINS)
     sides = [side for side in np.split(order, [(scores < 0).sum()]) if len(side)]

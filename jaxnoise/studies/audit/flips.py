@@ -1,0 +1,262 @@
+"""How many labels were flipped at random, as far as the labels alone can show it.
+
+Random flips strike a row however deep it lies in its class. Every other cause of disagreement
+between labels and a model depends on where the row lies: overlap between classes, a bend in their
+boundary, or the model's own weakness. So only a share of disagreement that has levelled off, the
+floor, is counted. It gives a lower limit. Mistakes that follow the features cannot be told from
+the truth, and so there is no upper one.
+
+The share that disagrees is fitted as floor + (start - floor)·exp(-(z/scale)^shape), where z is the
+row's depth in the class that the model gives it. Depth comes from ranks, which need no calibration.
+"""
+
+import math
+from statistics import NormalDist
+from typing import Literal, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from jaxnoise.studies.audit.doubt import Opinion, lead, standard_error
+
+BINS = 25
+SCALES, SHAPES = np.geomspace(0.003, 30, 60), (0.75, 1, 2)
+STARTS = (0.5, 0.65, 0.8)  # a toss between two classes; among more, it may be worse
+# Twice the log of a likelihood ratio: for the lower limit or a hint of a floor, and to assert one.
+LIKELY, CLEAR = 3.84, 8.0
+MOST_EVIDENCE = 1000  # disagreements, past which the curve's error outweighs the sample's
+CLEAN_SHARE = 0.05  # the most disagreement that is no sign of noise
+SURE = 0.25  # the most disagreement among rows that count as sure
+FEWEST_FLIPS = 4  # fewer rows cannot show that they are spread at random
+FEWEST_FLIPS_BY_SUPPLIED = 10  # a user's model has no second opinion to excuse an unusual row
+REGION, SAMPLE = 0.1, 200  # a share of a class's sure rows; how many suspects are tested for it
+NEAR = 0.3  # the share of a class's rows, nearest to another class, in which the two may overlap
+# Along the other rows, flips have a mean position of ½. It may fall short by the first amount and
+# count as level. Overlap that passes for a floor falls short by about the second.
+LEVEL, SLOPED = 0.04, 0.12
+# Kuiper's statistic for disagreements along a column: as a share of them, and in deviations.
+BAND_SHARE, BAND_DEVIATIONS = 0.3, 2.6
+CERTAIN = 1 - 1e-5
+MOST_TIED, FEWEST_UNTIED = 0.05, 0.05  # shares of a class's rows, and of all the rows
+LEAST_LEAD = 1.3  # times as common as any other label, for a class to be recognised among several
+
+Answer = Literal["noise", "no sign", "cannot tell"]
+
+
+class Flips(NamedTuple):
+    """Unless the answer is "noise", no flip is claimed: the counts are 0."""
+
+    answer: Answer
+    estimate: int
+    low: int
+    suspects: int  # how many rows are worth checking
+    counts: np.ndarray  # (true class, label): estimated rows, with none on the diagonal
+    transition: np.ndarray
+    unrecognised: list[int]  # classes that the model finds nowhere
+    is_gathered: bool = False  # the floor's rows lie in one region, which the model may have missed
+    is_partial: bool = False  # some classes overlap, and flips between those are not counted
+
+
+class _Floor(NamedTuple):
+    rate: float
+    low: float
+    evidence: float  # against a floor of 0
+    curve: np.ndarray  # each row's chance of disagreeing
+
+
+def count_flips(opinion: Opinion, X: np.ndarray, y: np.ndarray, groups: np.ndarray) -> Flips:
+    """From an opinion of each row, and its label, 0..K-1. X may have no columns."""
+    support = opinion.support
+    (rows, classes), suggested = support.shape, support.argmax(1)
+    sizes, disagrees = np.bincount(suggested, minlength=classes), suggested != y
+    leads = pd.Series(lead(support).max(1)).groupby(suggested)
+    sureness = (leads.rank().to_numpy() - 0.5) / sizes[suggested]
+
+    def table(weights: np.ndarray) -> np.ndarray:
+        cells = np.bincount(suggested * classes + y, weights, classes**2)
+        return cells.reshape(classes, classes)
+
+    # Else a class that the features say nothing of would pass for a floor under the others.
+    known = _is_recognised(table(1.0 * (sureness > 0.5))) | _is_recognised(table(np.ones(rows)))
+    unrecognised, counts = np.flatnonzero(~known).tolist(), np.zeros((classes, classes))
+    nothing = Flips("cannot tell", 0, 0, 0, counts, np.eye(classes), unrecognised)
+    if known.sum() < 2:
+        return nothing
+    judged = known[y] & known[suggested]
+    against, depth = disagrees & judged, _depth(sureness, sizes[suggested], classes)
+
+    def floor_of(counted: np.ndarray) -> _Floor:
+        floor = _floor(sureness[judged], depth[judged], counted[judged], groups[judged], classes)
+        curve = np.ones(rows)
+        curve[judged] = floor.curve
+        return floor._replace(curve=curve)
+
+    floor, counted = floor_of(against), against
+    on_floor = 2 * floor.rate > floor.curve
+    sure = (sureness > 0.5) | (on_floor & (floor.evidence > LIKELY))
+    sure |= leads.rank(method="max").to_numpy() == sizes[suggested]  # all may tie for surest
+    suspects = int((against & sure & (floor.curve < SURE)).sum())
+    if floor.evidence < LIKELY and known.all() and disagrees.sum() + 3 <= CLEAN_SHARE * rows:
+        return nothing._replace(answer="no sign")
+    floor_rows = X[on_floor], suggested[on_floor], disagrees[on_floor]
+    is_gathered = _lie_far_out(*floor_rows) or _lie_in_a_band(*floor_rows)
+    nothing = nothing._replace(suspects=suspects, is_gathered=is_gathered)
+    if is_gathered:
+        return nothing
+
+    supplied = opinion.supplied_probabilities
+    if supplied is not None and (
+        floor.evidence <= CLEAR or _hides_its_errors(supplied, suggested, sureness >= 0.5)
+    ):
+        return nothing
+
+    # Our own model of two classes has a sure end for each, which the curve reaches. A class may
+    # lie between others and have none, and a user's model may be too weak to find it.
+    if classes > 2 or supplied is not None:
+        counted = _without_overlap(against, support if supplied is None else supplied, suggested, y)
+        if (counted != against).any():
+            floor = floor_of(counted)
+    on_floor = counted & (2 * floor.rate > floor.curve)
+    fewest = FEWEST_FLIPS if supplied is None else FEWEST_FLIPS_BY_SUPPLIED
+    if floor.evidence <= CLEAR or on_floor.sum() < fewest:
+        return nothing
+
+    low = max(1, math.floor(floor.low * judged.sum()))
+    estimate = max(low, round(floor.rate * judged.sum()))
+    counts = table(counted * (floor.rate / floor.curve) ** 2)
+    counts *= estimate / counts.sum()
+    transition = counts / np.maximum(sizes, counts.sum(1) + 1e-9)[:, None]
+    return Flips(
+        answer="noise",
+        estimate=estimate,
+        low=low,
+        suspects=max(min(estimate, int(against.sum())), suspects),
+        counts=counts,
+        transition=transition + np.diag(1 - transition.sum(1)),
+        unrecognised=unrecognised,
+        is_partial=bool((counted != against).any()),
+    )
+
+
+def _without_overlap(
+    against: np.ndarray, scores: np.ndarray, suggested: np.ndarray, y: np.ndarray
+) -> np.ndarray:
+    """Those of the disagreements that are spread over their class as evenly as flips would be.
+
+    Take the rows that the model puts in one class, in order of their distance from another. If
+    the two overlap, the other's label thins out along that order, and may never reach 0. Then
+    the pairs of classes whose disagreements crowd at their boundary are left out, and the rest
+    counts only if it is clearly level.
+    """
+    by_class = pd.DataFrame(-scores).groupby(suggested)
+    own_label, size = (np.arange(len(y)), y), np.bincount(suggested)[suggested]
+    distance = (by_class.rank().to_numpy()[own_label] - 0.5) / size
+
+    is_far, position = distance > NEAR, (distance - NEAR) / (1 - NEAR)
+
+    def shortfall(counted: np.ndarray) -> tuple[float, float]:
+        """Of the mean position of those that are far, and twice its standard error under flips."""
+        found = position[counted & is_far]
+        return (0.5 - found.mean(), (3 * len(found)) ** -0.5) if len(found) else (math.inf, 0.0)
+
+    short, margin = shortfall(against)
+    allowed = LEVEL if scores.shape[1] > 2 else 2 * LEVEL  # the curve itself fits one overlap
+    if short < max(allowed, margin):
+        return against
+    pair = np.minimum(suggested, y) * scores.shape[1] + np.maximum(suggested, y)
+    near, total = (np.bincount(pair, rows) for rows in (against & ~is_far, against))
+    overlaps = near > NEAR * total + 2 * np.sqrt(NEAR * (1 - NEAR) * total)
+    short, margin = shortfall(rest := against & ~overlaps[pair])
+    return rest & (short < LEVEL and max(short, 0) + margin < SLOPED)
+
+
+def _depth(sureness: np.ndarray, class_size: np.ndarray, classes: int) -> np.ndarray:
+    """How far each row would lie from the boundary, were the scores normal.
+
+    A rare rival puts the boundary in their tail, so that overlap reaches further down the ranks.
+    """
+    rival = np.maximum(len(sureness) - class_size, 1) / (classes - 1)
+    beyond = rival / (rival + class_size)
+    quantile = np.vectorize(NormalDist().inv_cdf)
+    return quantile(beyond + (1 - beyond) * sureness) - quantile(beyond)
+
+
+def _lie_far_out(X: np.ndarray, suggested: np.ndarray, disagrees: np.ndarray) -> bool:
+    """Whether most rows that disagree lie far out towards the others that do. Flips would not."""
+    far: list[bool] = []
+    for k in np.unique(suggested[disagrees]) if X.size else ():
+        peers = X[suggested == k] - X[suggested == k].mean(0)
+        odd = peers[disagrees[suggested == k]][:SAMPLE]
+        towards = odd.sum(0) - odd
+        beyond = peers[:: 1 + len(peers) // 5000] @ towards.T >= (odd * towards).sum(1)
+        far += list(beyond.mean(0) < REGION)
+    chance = REGION * len(far)
+    return bool(2 * sum(far) >= len(far) and sum(far) > chance + 3 * chance**0.5)
+
+
+def _lie_in_a_band(X: np.ndarray, suggested: np.ndarray, disagrees: np.ndarray) -> bool:
+    """Whether the rows that disagree crowd into some range of one column, by Kuiper's test."""
+    if not disagrees.any():
+        return False
+    expected = pd.Series(disagrees).groupby(suggested).transform("mean").to_numpy()
+    deviation = np.sqrt(np.sum(expected * (1 - expected)))
+    least = max(BAND_SHARE * disagrees.sum(), BAND_DEVIATIONS * deviation)
+    for column in X.T:
+        excess = np.bincount(np.unique(column, return_inverse=True)[1], disagrees - expected)
+        if np.ptp(excess.cumsum()) > least:
+            return True
+    return False
+
+
+def _hides_its_errors(chances: np.ndarray, suggested: np.ndarray, is_sure: np.ndarray) -> bool:
+    """Whether a user's model would leave a floor of its own errors, which looks like flips.
+
+    A model that was fitted to flipped labels is never certain, so one that is, such as naive
+    Bayes, is miscalibrated. One with few distinct outputs, such as a tree, cannot order its rows.
+    """
+    _, kind, counts = np.unique(chances, axis=0, return_inverse=True, return_counts=True)
+    tied = counts[kind.ravel()]
+    share_tied = np.mean(((tied - 1) / np.bincount(suggested)[suggested])[is_sure])
+    is_coarse = share_tied > MOST_TIED and np.mean(tied == 1) < FEWEST_UNTIED
+    return bool(is_coarse or np.median(chances.max(1)[is_sure]) > CERTAIN)
+
+
+def _is_recognised(counts: np.ndarray) -> np.ndarray:
+    """Whether each class's label is clearly the commonest among the rows that are given it."""
+    own = np.diagonal(counts)
+    rival = (counts - np.diag(own)).max(1)
+    is_clear = (own > 0) & (own - rival >= 2 * np.sqrt(own + rival))
+    return is_clear & ((own >= LEAST_LEAD * rival) | (len(counts) == 2))
+
+
+def _floor(
+    sureness: np.ndarray, depth: np.ndarray, disagrees: np.ndarray, groups: np.ndarray, classes: int
+) -> _Floor:
+    """The floor's profile likelihood, on a grid."""
+    # The bins are finest at the boundary, where the curve is steepest. They go by rank, so that
+    # each holds the classes in the same shares, and has the same floor.
+    bins = np.unique((np.sqrt(sureness) * BINS).astype(int), return_inverse=True)[1]
+    sizes, against, total = np.bincount(bins), np.bincount(bins, disagrees), disagrees.sum()
+    z = np.bincount(bins, depth) / sizes
+    fades = np.exp(-np.vstack([(z / SCALES[:, None]) ** shape for shape in SHAPES]))
+    starts = np.array(STARTS[: 1 if classes == 2 else None])
+    rates = np.linspace(0, min((total + 3 * total**0.5 + 5) / len(bins), starts[-1]), 121)
+    floors = rates[:, None, None, None]
+    curves = floors + np.maximum(starts[:, None, None] - floors, 0) * fades
+    curves = np.maximum(curves.reshape(len(rates), -1, len(z)), 1e-12)
+    logs = np.log(curves) @ against + np.log1p(-curves) @ (sizes - against)
+    best = np.unravel_index(logs.argmax(), logs.shape)
+
+    # Rows of one group may err together, and then say less than their number.
+    residuals = disagrees - (against / sizes)[bins]
+    units = np.unique(groups, return_inverse=True)[1]
+    alike = 1.0
+    if residuals.any() and 0 < units.max() < len(units) - 1:
+        alike = len(bins) * standard_error(residuals, units) ** 2 / residuals.var()
+    deviance = 2 * (logs.max() - logs.max(1)) / max(1, alike, total / MOST_EVIDENCE)
+    return _Floor(
+        rate=float(rates[best[0]]),
+        low=rates[deviance < LIKELY][0],
+        evidence=deviance[0],
+        curve=curves[best][bins],
+    )

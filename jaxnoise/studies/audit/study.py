@@ -1,0 +1,234 @@
+"""`audit`: how many labels are wrong, which deserve a second look, and what noise they carry."""
+
+import hashlib
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+
+from jaxnoise.data import Dataset, as_dataset, check_keywords
+from jaxnoise.data.arrays import is_array
+from jaxnoise.data.dataset import class_index
+from jaxnoise.data.grouping import with_enough_groups
+from jaxnoise.data.named import set_name
+from jaxnoise.data.probabilities import Predicted, with_probabilities
+from jaxnoise.data.sheet import sheet_path, with_checked_rows, without_clean_labels
+from jaxnoise.engine import splits
+from jaxnoise.engine.sampler import labels_of, true_labels
+from jaxnoise.engine.scaling import standardised
+from jaxnoise.runs.fit_warning import FitWarning
+from jaxnoise.spec.kinds import as_tuple
+from jaxnoise.spec.settings import keywords_of
+from jaxnoise.spec.studies import AuditSpec
+from jaxnoise.studies.audit import answer, files, noise_models, report
+from jaxnoise.studies.audit.checked import Checks, draw_sample
+from jaxnoise.studies.audit.doubt import Opinion, own_opinion, supplied_opinion
+from jaxnoise.studies.audit.findings import findings
+from jaxnoise.studies.audit.fits import Fitter
+from jaxnoise.studies.audit.flips import Flips, count_flips
+from jaxnoise.studies.audit.noise_models import CrossValidated
+from jaxnoise.studies.planning import groups_of, ready_for_folds, warn_of_leaks
+
+
+@keywords_of(AuditSpec)
+def audit(data: Any, **settings: Any) -> pd.DataFrame:
+    """Count the wrong labels, and rank the rows by out-of-fold doubt about theirs.
+
+    The labels alone give at most a lower limit. For a count with an interval, draw rows with
+    `sample`, have someone check them, and give the answers as `clean_label`. Doubt is a reason to
+    look, never a finding: a correct label on an unusual row earns it too.
+
+    Args:
+        {settings}
+
+    The other keywords are as in `jn.datasets.load`.
+
+    Returns:
+        The rows, most doubtful first, under the data's own index: `row` (counting data rows from
+        0), `label`, `doubt` (0 to 1), the data's columns, and `suggested`, the likeliest label.
+        `sample` adds the boolean column `to_check`, and `clean_label` adds `checked`. A column of
+        the data that bears one of these names gains the suffix `_input`, but beside one called
+        `suggested`, ours is `suggested_label`.
+
+        `attrs` holds plain values. `conclusion` is the finding in words, and `answer` is "noise",
+        "no sign" or "cannot tell". `wrong`, the count of wrong labels, and `accuracy`, the model's
+        on true labels, each have an `estimate`, a `low` and a `high`. Without a random sample of
+        checked rows, `accuracy` and the count's `high` are None, and its `estimate` is of random
+        flips only. `suspects` counts the rows worth checking, from the top. `transition` is the
+        chance of each label, a column, for each true class, a row, in the order of `classes`. The
+        rest are `flips`, `checked`, `sample`, `by_class`, `rare_classes`, `bent`, `accounts`,
+        `caveat`, `disagreement`, `dropped_rows`, `positive`, `negative`, `label_columns`,
+        `descriptions` and `settings`.
+    """
+    check_keywords(settings, audit)
+    return Audit.of(AuditSpec(data=data, **settings)).run()
+
+
+class _Judgement(NamedTuple):
+    """What the labels show without any check."""
+
+    opinion: Opinion
+    flips: Flips
+    fitted: dict[str, CrossValidated]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Audit:
+    """An audit whose data is read and whose settings are checked."""
+
+    spec: AuditSpec
+    data: Dataset  # with no true labels but those of the checked rows
+    supplied: Predicted | None
+    noise_models: list[str]
+    to_check: np.ndarray | None  # the sample's positions in `data`
+
+    @classmethod
+    def of(cls, spec: AuditSpec) -> Self:
+        data, supplied = _read(spec)
+        names = []
+        if supplied is None:
+            names = noise_models.chosen_models(spec.accounts, data)
+            data = ready_for_folds(data, spec.folds)
+            warn_of_leaks([data], stacklevel=4)
+        to_check = None if spec.sample is None else draw_sample(data, spec.sample, spec.seed)
+        return cls(spec=spec, data=data, supplied=supplied, noise_models=names, to_check=to_check)
+
+    def run(self) -> pd.DataFrame:
+        spec, identity = self.spec, self._identity()
+        if spec.out is None:
+            table = self._table(identity)
+        else:
+            table = files.keep(
+                lambda: self._table(identity),
+                spec.out,
+                data=self.data,
+                to_check=self.to_check,
+                settings=identity,
+                sources=[spec.data, sheet_path(spec.clean_label)],
+                overwrite=spec.overwrite,
+            )
+        if dropped := report.dropped(table.attrs):
+            warnings.warn(dropped, stacklevel=3)
+        if failures := report.failures(table.attrs["accounts"]):
+            warnings.warn(failures, FitWarning, stacklevel=3)
+        return table
+
+    def _identity(self) -> dict[str, object]:
+        """What tells this audit from another in a folder."""
+        spec, data = self.spec, {"fingerprint": without_clean_labels(self.data).fingerprint()}
+        if self.supplied is not None:
+            digest = hashlib.sha256(self.supplied.chances.tobytes()).hexdigest()
+            return {"probabilities": digest, **data}
+        rounds = {"folds": spec.folds, "repeats": spec.repeats, "seed": spec.seed}
+        return {"accounts": self.noise_models, **rounds, **data}
+
+    def _judge(self, data: Dataset) -> _Judgement:
+        if self.supplied is None:
+            return _by_own_models(data, self.noise_models, self.spec)
+        return _by_supplied_model(data, self.supplied.chances)
+
+    def _table(self, identity: dict[str, object]) -> pd.DataFrame:
+        spec, data, supplied = self.spec, self.data, self.supplied
+        judged, judgement, checks = data, self._judge(data), None
+        opinion = judgement.opinion
+        if data.clean_y is not None:
+            # Relabelling is linear in the features, so a model that knows better replaces them.
+            better = opinion.support if opinion.bent else opinion.supplied_probabilities
+            checks = Checks.of(data, spec.seed, better)
+            if not checks.is_random:  # a random sample stays out of the fits, to measure them
+                judged = replace(data, y=true_labels(data))
+                judgement = self._judge(judged)
+        if supplied is None:
+            probabilities = judgement.fitted["none"].probabilities
+            caveat = answer.CAVEAT_AMONG_CLASSES if data.class_count else answer.CAVEAT
+        else:
+            probabilities, caveat = supplied.chances, answer.CAVEAT_OF_PROBABILITIES
+
+        table, found = findings(
+            data,
+            judgement.opinion,
+            judgement.flips,
+            checks=checks,
+            predicted=probabilities.argmax(1),
+            to_check=self.to_check,
+            probability_columns=() if supplied is None else supplied.columns,
+        )
+        records = noise_models.compared(judgement.fitted, groups_of(data))
+        source_rows = np.arange(0 if data.frame is None else len(data.frame))
+        attrs = {
+            "command": "audit",
+            "accounts": records,
+            "conclusion": "",
+            "caveat": caveat,
+            "disagreement": _disagreement(judged, judgement, records),
+            "dropped_rows": np.setdiff1d(source_rows, data.rows).tolist(),
+            "positive": None if data.class_count else str(data.positive),
+            "negative": None if data.class_count else str(data.negative),
+            "descriptions": [data.describe()],
+            "settings": identity,
+        } | found
+        sentences = [answer.answer(attrs), *([answer.of_noise_models(attrs)] if records else [])]
+        table.attrs = attrs | {"conclusion": " ".join(sentences)}
+        return table
+
+
+def flips_shown(data: Dataset) -> tuple[Opinion, Flips]:
+    """The flips that one round of an audit finds, with no ranking and no other noise model."""
+    spec = AuditSpec(data=data, repeats=1)
+    judgement = _by_own_models(with_enough_groups(data, spec.folds), ["class-conditional"], spec)
+    return judgement.opinion, judgement.flips
+
+
+def _read(spec: AuditSpec) -> tuple[Dataset, Predicted | None]:
+    source, clean = spec.data, spec.clean_label
+    options: Any = dict(spec.read_options)
+    columns: dict[str, Any] = {"label": spec.label, "positive": spec.positive, "group": spec.group}
+    supplied = None
+    if spec.probabilities is not None:
+        supplied = with_probabilities(source, spec.probabilities, **columns, options=options)
+        data = supplied.data
+    else:
+        is_column = clean is not None and not is_array(clean) and not sheet_path(clean)
+        if is_column and not (isinstance(source, Dataset) or set_name(source)):
+            if options.get("missing") != "drop":
+                return as_dataset(source, **columns, clean_label=clean, **options), None
+            # Its gaps are rows that nobody checked, and no reason to drop them.
+            options["drop"] = [*as_tuple(options.get("drop") or ()), clean]
+        data = as_dataset(source, **columns, **options)
+    if clean is not None:
+        return with_checked_rows(data, clean), supplied
+    # A set that knows all its true labels is audited without them, to show how the audit does.
+    return (without_clean_labels(data) if data.checked.all() else data), supplied
+
+
+def _by_own_models(data: Dataset, names: list[str], spec: AuditSpec) -> _Judgement:
+    X, y, groups = standardised(data.X, ~data.binary), class_index(data), groups_of(data)
+    streams = (splits.stream(spec.seed, "audit folds", repeat) for repeat in range(spec.repeats))
+    folds = [splits.stratified_folds(rng, data.y, spec.folds, data.group_ids) for rng in streams]
+    fitter = Fitter(X, data.y, labels_of(data), spec.folds)
+    fitted = noise_models.cross_validate(names, fitter, np.array(folds))
+    straight = fitted["class-conditional"].probabilities
+    opinion = own_opinion(X, y, groups, straight, splits.stream(spec.seed, "landmarks"))
+    return _Judgement(opinion, count_flips(opinion, X, y, groups), fitted)
+
+
+def _by_supplied_model(data: Dataset, probabilities: np.ndarray) -> _Judgement:
+    y = class_index(data)
+    opinion = supplied_opinion(probabilities, y)
+    return _Judgement(opinion, count_flips(opinion, data.X[:, :0], y, groups_of(data)), {})
+
+
+def _disagreement(
+    data: Dataset, judgement: _Judgement, records: Sequence[noise_models.Comparison]
+) -> list[dict[str, object]]:
+    """The figure's bins, along the best noise model's score if its straight boundary fits."""
+    if data.class_count:
+        return []
+    opinion, _, fitted = judgement
+    scores = opinion.support[:, 1] - opinion.support[:, 0]
+    if fitted and not opinion.bent:
+        scores = fitted[records[0]["account"]].scores.mean(0)
+    return noise_models.disagreement(fitted, scores, data.y)
