@@ -77,7 +77,11 @@ def _resized(original: "Figure", width: float, height: float | None) -> "Figure"
     natural = figure.get_figheight() * max(scale, (scale + _SHRINK) / 2)
     tallest = max(PAGE_HEIGHT, 1 + _SMALLEST_PANEL * _grid_shape(figure)[0])
     natural += _set_legend_below(figure, width)
-    natural += sum(_wrap(text, width - 2 * _MARGIN) for text in figure.texts)
+    for text in figure.texts:
+        if text.get_rotation() == 90:
+            _wrap(text, height or min(natural, tallest))
+        else:
+            natural += _wrap(text, width - 2 * _MARGIN)
     figure.set_size_inches(width, height or min(natural, tallest))
     figure.set_layout_engine("constrained", w_pad=_MARGIN / 2, h_pad=_MARGIN / 2)
     _lay_out(figure)

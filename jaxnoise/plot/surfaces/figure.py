@@ -170,6 +170,7 @@ def _heat_map(ax: "Axes", panel: Panel, colours: "ScalarMappable") -> None:
         u, v, z = panel.thinned(panel.values, _BANDS_SIDE)
         ax.contourf(u, v, z.T, np.linspace(*panel.scale, _BANDS + 1), **fill).set(**seams)
     ax.set(xlim=panel.first[[0, -1]], ylim=panel.second[[0, -1]])
+    ax.locator_params(nbins=5)
     u, v, z = panel.thinned(panel.values, MAP_SIDE)
     if len(panel.contours):
         style: Style = {"colors": "white", "linewidths": 0.6, "linestyles": "-"}
