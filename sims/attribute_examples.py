@@ -65,7 +65,7 @@ def run(out: Path, quick: bool) -> None:
             ]
         verdict = jn.robustness(name, noise, **options)
         figure = jn.plot.surface(grid, grid, *risks, over=over, verdict=verdict)
-        save_figure(figure, out / f"attribute-examples-{name[-1]}.png", areas=True)
+        save_figure(figure, out / f"attribute-examples-{name[-1]}.png", all_colours=True)
 
     rates = np.arange(0, 0.5, 0.1 if quick else 0.01)
     figure = Figure(figsize=(12, 6.6), layout="constrained")

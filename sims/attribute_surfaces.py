@@ -29,7 +29,7 @@ def run(out: Path, quick: bool) -> None:
             clean, noisy = (jn.risk_surface(name, grid, grid, noise=n) for n in (None, NOISE))
             theirs = [float(jn.risk(name, [b1, 1], c, noise=n)) for n in (None, NOISE)]
         figure = jn.plot.surface(grid, grid, clean, noisy, verdict=verdict, fixed={"b2": 1})
-        save_figure(figure, out / f"attribute-surfaces-{name}.png", areas=True)
+        save_figure(figure, out / f"attribute-surfaces-{name}.png", all_colours=True)
         rows.append(
             {
                 "population": name,

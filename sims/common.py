@@ -105,13 +105,13 @@ def save_figure(
     path: Path,
     *,
     dpi: int = 110,
-    areas: bool = False,
+    all_colours: bool = False,
     width: float | None = None,
     height: float | None = None,
 ) -> None:
     """Write a PNG with 256 colours, which is about a third of the size, and under `--pdf` a PDF.
 
-    With `areas` they go to the colours that fill most of it, so that similar plateaus stay apart.
+    `all_colours` is for surfaces, whose shades and markers 256 cannot both hold.
     `width` and `height` are the PDF's, as `jn.plot.for_journal` takes them.
     """
     from PIL import Image
@@ -124,8 +124,9 @@ def save_figure(
     drawn = io.BytesIO()
     figure.savefig(drawn, format="png", dpi=dpi)
     image = Image.open(drawn).convert("RGB")
-    method = Image.Quantize.MEDIANCUT if areas else Image.Quantize.MAXCOVERAGE
-    image.quantize(256, method, dither=Image.Dither.NONE).save(path, optimize=True)
+    if not all_colours:
+        image = image.quantize(256, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE)
+    image.save(path, optimize=True)
 
 
 def save_table(table: "pd.DataFrame", path: Path, *, decimals: int = 6) -> None:
