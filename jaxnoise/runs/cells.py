@@ -96,8 +96,9 @@ def _redefinitions(file: StoredCells, run: Manifest, catalogue: Catalogue) -> li
         for change in of_facts:
             names_by_change.setdefault(change, {})[now.name] = None
         if not of_facts:
-            or_test = f" or {now.facts['test']}" if now.facts.get("test") else ""
-            found.append(f"{_SUBJECTS[now.kind]} {now.name}{or_test} changed")
+            test = now.facts.get("test")  # a population is its own test set
+            names = now.name if test in (None, now.name) else f"{now.name} or {test}"
+            found.append(f"{_SUBJECTS[now.kind]} {names} changed")
             found += reading_differences(file.run, run) if now.kind == "data" else []
     return found + [f"in {', '.join(names)}, {what}" for what, names in names_by_change.items()]
 
