@@ -65,3 +65,29 @@ def test_rows_that_were_picked_only_replace_their_labels(picked):
     assert not found.is_random
     replaced = np.where(np.isin(np.arange(ROWS), rows), truth, y)
     assert np.array_equal(found.probabilities, np.eye(2)[replaced])
+
+
+def test_random_samples_are_not_taken_for_picked_ones():
+    X, y, truth = biased_labels(2)
+    rng = np.random.default_rng(1)
+    samples = (rng.choice(ROWS, count, replace=False) for count in (1, 2, 5, 20, 100, 499, 500) * 2)
+    assert all(relabel(with_checked(X, y, truth, rows)).is_random for rows in samples)
+
+
+def test_a_group_is_never_predicted_from_its_own_labels():
+    """Ten rows share each point and its label, which has nothing to do with the point."""
+    rng, group = np.random.default_rng(0), np.arange(ROWS) // 10
+    X, y = rng.normal(size=(50, 16))[group], group % 2
+    chances = [
+        relabel(with_checked(X, y, y, range(0, ROWS, 9), group=rule)).noisy[np.arange(ROWS), y]
+        for rule in (group, False)
+    ]
+    assert chances[0].mean() < 0.55 and chances[1].mean() > 0.6
+
+
+def test_random_flips_leave_the_true_classes_to_the_fit():
+    X, _, truth = biased_labels(2)
+    y = np.where(np.random.default_rng(1).random(ROWS) < 0.2, 1 - truth, truth)
+    assert np.mean(relabel(with_checked(X, y, truth, range(50))).held_out.argmax(1) == truth) > 0.9
+    clean = relabel(with_checked(X, truth, truth, range(50)))
+    assert np.array_equal(clean.probabilities.argmax(1), truth)

@@ -29,7 +29,7 @@ def sweep(classes=2, **settings):
     return jn.sweep((X, y), clean_label=truth, **{"repeats": 4, "models": BOTH} | settings)
 
 
-@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize("classes", [2, pytest.param(3, marks=pytest.mark.slow)])
 def test_checked_rows_regain_what_real_noise_costs(classes):
     table = sweep(classes, checked=[0, 60, TRAINING])
     means = table.groupby(["model", "checked"])["accuracy"].mean()
