@@ -166,7 +166,7 @@ def features_like(table: Table, coding: Sequence[Column]) -> np.ndarray:
             "column, counts as none of them.",
             stacklevel=3,
         )
-    return _matrix(table, plans, columns, np.arange(len(table.frame)))
+    return _matrix(table, plans, columns, np.arange(len(table.frame)), " of the training rows")
 
 
 def absent_columns(table: Table, coding: Sequence[Column]) -> list[str]:
@@ -297,7 +297,11 @@ def _note_merged(
 
 
 def _matrix(
-    table: Table, plans: dict[int, Column], columns: Columns, rows: np.ndarray
+    table: Table,
+    plans: dict[int, Column],
+    columns: Columns,
+    rows: np.ndarray,
+    on_fills: str = " (see `missing=`)",
 ) -> np.ndarray:
     """The one array of its size that is ever made: it starts as -1, and is filled in place."""
     *starts, width = np.cumsum([0, *(plan.width for plan in plans.values())])
@@ -328,6 +332,6 @@ def _matrix(
     if imputed:
         table.notes.append(
             f"Imputed {count(sum(imputed.values()), 'missing cell')} in {listing(imputed)} "
-            "with the median, or the commonest category (see `missing=`)."
+            f"with the median, or the commonest category{on_fills}."
         )
     return X

@@ -134,7 +134,7 @@ def typed(
             done[j] = parts.words()
             continue
         mark = "." if j in table.pointed else decimal or parts.mark or shared
-        done[j] = _numbers(table, j, parts, mark)
+        done[j] = _numbers(table, j, parts, mark, is_decided=j in numeric)
         if mark == "," and any("," in text or "." in text for text in parts.texts):
             commas.append(j)
     if commas:
@@ -243,16 +243,23 @@ def _levels(words: np.ndarray) -> np.ndarray:
     return words
 
 
-def _numbers(table: Table, j: int, parts: _Spelled, mark: str | None) -> np.ndarray:
+def _numbers(
+    table: Table, j: int, parts: _Spelled, mark: str | None, is_decided: bool
+) -> np.ndarray:
     values = parts.values[mark or "."]
     units = np.array([cells.split_unit(text)[1] for text in parts.texts])
     usual = pd.Series(units[parts.codes][parts.readable[parts.codes]]).mode()
     odd_unit = parts.readable & (units != (usual.iloc[0] if len(usual) else ""))
     if len(stray := parts.rows_with((np.isnan(values) & ~parts.missing) | odd_unit)):
+        remedy = "name it in `missing_values=`"
+        remedy = (
+            f"or {remedy}"
+            if is_decided
+            else f"{remedy}, or the column in `categorical=` or `drop=`"
+        )
         raise ValueError(
             f"{table.cell(stray[0], j)} is not a number like the rest of the column. "
-            "Correct the cell, name it in `missing_values=`, "
-            "or the column in `categorical=` or `drop=`."
+            f"Correct the cell, {remedy}."
         )
     if mark is None and len(unsure := parts.rows_with(np.abs(values - parts.values[","]) > 0)):
         raise ValueError(
