@@ -22,6 +22,8 @@ from jaxnoise.deploy.files import Cell, Coding, HeldOut, Record
 from jaxnoise.deploy.model import TableModel, publish
 from jaxnoise.deploy.scores import Activation, DenseScore, Link
 from jaxnoise.engine import layout, splits, tuning
+from jaxnoise.engine.checking import relabel
+from jaxnoise.engine.corruption import Split
 from jaxnoise.engine.cross_validation import (
     INNER_FOLDS,
     Folds,
@@ -35,17 +37,18 @@ from jaxnoise.engine.sampler import labels_of, true_labels
 from jaxnoise.engine.scoring import NO_SCORE
 from jaxnoise.linear.solve import MAX_STEPS
 from jaxnoise.linear.status import Status
-from jaxnoise.models.architectures import Kernel, Mlp
+from jaxnoise.models.architectures import Kernel, Mlp, Relabelled
 from jaxnoise.models.correction import require_rates
 from jaxnoise.models.likelihoods import Symmetric
 from jaxnoise.models.loss import Loss
 from jaxnoise.models.multiclass import CrossEntropy
+from jaxnoise.models.named import CHECKED
 from jaxnoise.runs.fit_warning import FitWarning
 from jaxnoise.runs.folder import OutputFolder
 from jaxnoise.runs.identity import digest
 from jaxnoise.spec.reading import check_keywords
 from jaxnoise.spec.settings import keywords_of
-from jaxnoise.spec.studies import FitSpec, SaveOptions
+from jaxnoise.spec.studies import PAPER_GRID, FitSpec, SaveOptions
 from jaxnoise.studies.planning import groups_of, warn_of_leaks
 
 OUTER_FOLDS = 5
@@ -53,7 +56,12 @@ ENOUGH_SCORED_ROWS = 2000  # an accuracy on these many has a standard error of a
 FEWEST_ROWS, FEWEST_GROUPS = 10, 3
 
 # The models that can be saved as plain data, and what stands between their layers.
-_ACTIVATIONS: dict[type, Activation | None] = {Loss: None, Kernel: "fourier", Mlp: "relu"}
+_ACTIVATIONS: dict[type, Activation | None] = {
+    Loss: None,
+    Relabelled: None,
+    Kernel: "fourier",
+    Mlp: "relu",
+}
 # The reading options that tell how a source writes its cells. Each file has its own layout.
 _LASTING_OPTIONS = ("missing_values", "decimal", "encoding", "detect_codes")
 
@@ -90,7 +98,7 @@ def fit_table(data: Source, **settings: Any) -> TableModel:
 
 class Tuned(NamedTuple):
     score: DenseScore
-    point: int  # of the learner's grid
+    chosen: dict[str, Any]  # the penalties, and any options of the grid
     status: Status
 
 
@@ -99,6 +107,7 @@ class Recipe:
     """How to get from any of a table's rows to a fitted score."""
 
     data: Dataset
+    has_sample: bool  # whether some rows are checked, and they look drawn at random
     learner: Learner
     criterion: tuning.Criterion | None
     activation: Activation | None
@@ -108,9 +117,19 @@ class Recipe:
     def of(cls, spec: FitSpec) -> "Recipe":
         """Read the data, build the model, and refuse what cannot be fitted or saved."""
         data = _with_enough_rows(as_dataset(spec.data, **spec.reading))
-        model = _one_model("logistic" if spec.model is None else spec.model, spec)
+        usual = CHECKED if data.checked.any() else "logistic"
+        model = _one_model(usual if spec.model is None else spec.model, spec)
+        if _is_a(model, Relabelled) and not data.checked.any():
+            raise ValueError(f"{CHECKED} learns from checked rows: give them in `clean_label`.")
+        has_sample = data.checked.all() or (
+            data.checked.any() and relabel(data, spec.seed).is_random
+        )
+        # Rows that were picked say nothing of the others, and with all checked there are no others.
+        if _is_a(model, Relabelled) and (data.checked.all() or not has_sample):
+            model = _one_model("logistic", spec)
         settings = FitSettings(
             alpha=spec.alpha,
+            alpha_is_given=spec.alpha != PAPER_GRID,
             beta=spec.beta,
             max_steps=spec.max_steps or MAX_STEPS,
             seed=spec.seed,
@@ -131,19 +150,27 @@ class Recipe:
         facts = data.fingerprint(), data.features, data.classes, settings, criterion
         return cls(
             data=data,
+            has_sample=bool(has_sample),
             learner=learner,
             criterion=criterion,
             activation=next(a for kind, a in _ACTIVATIONS.items() if _is_a(model, kind)),
             fingerprint=hashlib.sha256(f"{facts!r} {digest(model.variants)}".encode()).hexdigest(),
         )
 
+    @property
+    def tuned_by(self) -> str | None:
+        if self.criterion:
+            return self.criterion.name
+        # A learner with no α on its grid chooses among them itself.
+        tunes_itself = np.isnan(self.learner.grid[0, 0]) and len(self.learner.settings.alpha) > 1
+        return "log-loss" if tunes_itself else None
+
     def tuned(self, kept: np.ndarray) -> Tuned:
         """Tuned and fitted on the rows where `kept` holds: one lane, with no test rows."""
-        learner, seed = self.learner, self.learner.settings.seed
-        data = replace(self.data, y=true_labels(self.data))
+        data, learner, seed = self.data, self.learner, self.learner.settings.seed
         count = min(INNER_FOLDS, len(np.unique(groups_of(data)[kept])))
         rng = splits.stream(seed, "inner folds")
-        inner = splits.inner_folds(rng, data.y, kept, count, data.group_ids)
+        inner = splits.inner_folds(rng, true_labels(data), kept, count, data.group_ids)
         rows = layout.padded(len(kept))
         shape = FoldShape(
             rows=rows,
@@ -154,10 +181,12 @@ class Recipe:
         )
         split_of, scaler = splitter(learner, data, shape, jax.local_devices()[0])
 
-        def lane(held: np.ndarray) -> Any:
-            no, seeds = np.zeros(1, bool), splits.fit_seed(seed, 0)[None]
-            masks = (kept & ~held)[None], held[None]
-            return split_of(Folds(*masks, trusted=no, seeds=seeds, rough=no))
+        def lane(held: np.ndarray) -> Split:
+            train, yes = (kept & ~held)[None], np.ones(1, bool)
+            seeds = splits.fit_seed(seed, 0)[None]
+            split = split_of(Folds(train, held[None], trusted=yes, seeds=seeds, rough=~yes))
+            checked = np.pad(train & data.checked, ((0, 0), (0, rows - len(kept))))
+            return split.with_checked(checked) if data.checked.any() else split
 
         whole = lane(np.zeros_like(kept))
         request = Request(metrics=("layers",), lanes=1, work=workload_of_folds(data, "float64"))
@@ -180,7 +209,10 @@ class Recipe:
             link=_link(learner.loss) if learner.gives_probabilities else None,
             lam=float(fit["lam"]),
         )
-        return Tuned(score, int(fit.get("point", 0)), Status(fit["status"]))
+        chosen = _values_at(learner, int(fit.get("point", 0)))
+        if "param_alpha" in fit:  # from a learner that tunes itself
+            chosen["alpha"] = float(fit["param_alpha"])
+        return Tuned(score, chosen, Status(fit["status"]))
 
 
 def _is_a(model: ModelSpec, kind: type) -> bool:
@@ -241,8 +273,8 @@ def _model(recipe: Recipe) -> TableModel:
         rows=len(data.y),
         checked=int(data.checked.sum()),
         fingerprint=recipe.fingerprint,
-        chosen=_values_at(learner, final.point),
-        tuned_by=recipe.criterion.name if recipe.criterion else None,
+        chosen=final.chosen,
+        tuned_by=recipe.tuned_by,
         held_out=held_out,
         notes=notes,
         label=codebook.label,
@@ -266,13 +298,22 @@ def _held_out(recipe: Recipe) -> tuple[dict[str, HeldOut], list[str]]:
     assigned = splits.stratified_folds(rng, data.y, count, data.group_ids)
     truth = class_index(replace(data, y=true_labels(data)))
     labels = {"given": (class_index(data), np.ones(len(data.y), bool))}
-    if data.checked.any():
+    notes = list(data.leaks)
+    if recipe.has_sample:
         labels["checked"] = truth, data.checked
+    elif data.checked.any():
+        notes.append(
+            f"The {data.checked.sum():,} checked rows do not look drawn at random, so their labels "
+            "are only replaced, and they give no score. An audit can draw a random sample."
+        )
     predicted, scored = np.zeros(len(data.y), int), np.zeros(len(data.y), bool)
     for held in (assigned == k for k in range(count)):
         fit = recipe.tuned(~held)
         if fit.status in NO_SCORE:
-            return {}, [f"There is no held-out score, since in a fold {fit.status.message}."]
+            return {}, [
+                *notes,
+                f"There is no held-out score, since in a fold {fit.status.message}.",
+            ]
         predicted[held] = fit.score.classes(fit.score(data.X[held]))
         scored |= held
         if all((scored & known).sum() >= ENOUGH_SCORED_ROWS for _, known in labels.values()):
@@ -283,7 +324,7 @@ def _held_out(recipe: Recipe) -> tuple[dict[str, HeldOut], list[str]]:
             rows=int((scored & known).sum()),
         )
         for name, (index, known) in labels.items()
-    }, list(data.leaks)
+    }, notes
 
 
 def _values_at(learner: Learner, point: int) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """`fit_table`, a saved model, and the commands `fit` and `predict`."""
 
 import csv
+import itertools
 import json
 import pickle
 import shlex
@@ -9,6 +10,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import jax.numpy as jnp
 import numpy as np
 import pandas as pd
 import pytest
@@ -105,11 +107,15 @@ def test_the_saved_model_is_scikit_learns_logistic_regression(label, tmp_path):
         *("forward-logistic:pos=0.2,neg=0.1", "unbiased-laplace:pos=0.05,neg=0.1"),
     ],
 )
-def test_probabilities_are_those_of_the_loss(name, x64):
-    found = fitted(model=name, alpha=4, beta=4).predict(NEW)
-    y = np.where(TRAIN.y == "stay", 1, -1)
-    own = jn.fit(name, coded(TRAIN), y, alpha=4, beta=4, penalize_intercept="unbiased" in name)
-    np.testing.assert_allclose(chances(found), own.predict_proba(coded(NEW)), atol=2e-3)
+def test_probabilities_are_those_of_the_loss(name, tmp_path, x64):
+    found = fitted(model=name, alpha=4, beta=4, out=tmp_path).predict(NEW)
+    lam = json.loads((tmp_path / "model.json").read_bytes())["lam"]
+    with np.load(tmp_path / "weights.npz") as saved:
+        scores = coded(NEW) @ saved["weights_0"][0] + saved["bias_0"]
+    logs = jn.models.get(name).class_log_probabilities(jnp.asarray(scores), {"lam": lam})
+    np.testing.assert_allclose(chances(found), np.exp(logs).T, atol=1e-9)
+    assert (lam != 1) == name.startswith("asym-")
+    assert (found.predicted == NEW.y).mean() > 0.8
 
 
 @pytest.mark.slow
@@ -153,6 +159,7 @@ def test_the_score_is_of_held_out_rows(model):
     assert memorising.record["held_out"]["given"]["accuracy"] < 0.65
 
 
+@pytest.mark.slow
 def test_other_models_get_the_checked_labels_replaced():
     table = TRAIN[FEATURES].assign(y=np.roll(TRAIN.y, 1), truth=TRAIN.y.where(TRAIN.index < 150))
     found = jn.fit_table(table, label="y", clean_label="truth", model="logistic", alpha=1)
@@ -163,9 +170,53 @@ def test_other_models_get_the_checked_labels_replaced():
     assert scores["checked"]["accuracy"] > 0.8 > 0.65 > scores["given"]["accuracy"]
 
 
+def misled(label, classes):
+    """600 rows, where most of those from Oslo were given the next class."""
+    table = customers(600, seed=2)
+    wrong = (table.city == "Oslo") & (table.index % 5 > 0)
+    following = table[label].replace(dict(itertools.pairwise(classes)))
+    return table[FEATURES].assign(given=table[label].mask(wrong, following), truth=table[label])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("label", "classes"), [("y", ["leave", "stay"]), ("grade", list("abc"))])
+def test_checked_rows_mend_the_default_model(label, classes, tmp_path):
+    table = misled(label, classes)
+    table["truth"] = table.truth.where(table.index < 100)
+    table.to_csv(tmp_path / "my.csv", index=False)
+    said = run(f"fit {tmp_path}/my.csv --label given --clean-label truth --out {tmp_path}/m").stdout
+    assert "Fitted checked-logistic to 600 rows. Tuning by log-loss chose α = " in said
+    assert "against the true labels of 100 checked rows" in said
+    model, plain = jn.load_model(tmp_path / "m"), fitted("given", table)
+    mended, noisy = ((one.predict(NEW).predicted == NEW[label]).mean() for one in (model, plain))
+    assert mended > noisy + 0.03
+    assert model.record["held_out"]["checked"]["accuracy"] == pytest.approx(mended, abs=0.1)
+
+
+@pytest.mark.slow
+def test_a_checked_row_is_scored_without_its_true_label():
+    rng = np.random.default_rng(0)
+    X, (given, truth) = rng.normal(size=(120, 70)), rng.integers(2, size=(2, 120))
+    truth = np.where(np.arange(120) < 80, truth, np.nan)
+    model = jn.fit_table((X, given), clean_label=truth, alpha=0.1)
+    assert (model.predict(X).predicted == truth)[:80].mean() > 0.85
+    assert model.record["held_out"]["checked"]["accuracy"] < 0.65
+
+
+def test_rows_that_were_picked_are_only_replaced():
+    table = misled("y", ["leave", "stay"])[:200]
+    table["truth"] = table.truth.where(table.truth != table.given)
+    model = jn.fit_table(table, label="given", clean_label="truth")
+    assert list(model.record["held_out"]) == ["given"]
+    assert "do not look drawn at random" in model.describe()
+    mended = fitted("given", table.assign(given=table.truth.fillna(table.given)))
+    np.testing.assert_allclose(chances(model.predict(NEW)), chances(mended.predict(NEW)))
+
+
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
+        ({"model": "checked-logistic"}, "give them in `clean_label`"),
         ({"model": "forward-logistic"}, "no noise rates to correct for"),
         ({"model": LogisticRegression()}, "a saved model holds only numbers"),
         ({"model": ["logistic", "hinge"]}, "Give one `model`"),
