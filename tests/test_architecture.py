@@ -25,7 +25,7 @@ ALLOWED = {
     "engine": PURE | {"linear", "data", "networks"},
     "stats": {"core", "data"},
     "studies": PURE | {"linear", "exact", "data", "engine", "runs", "spec", "stats"},
-    "deploy": PURE | {"linear", "data", "engine", "runs", "spec", "studies"},
+    "deploy": PURE | {"linear", "data", "engine", "runs", "spec", "stats", "studies"},
     "plot": PURE | {"linear", "exact", "data", "runs", "stats"},
 }
 

@@ -4,7 +4,7 @@ import json
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import Any, NotRequired, TypedDict
 
 import msgspec
 import numpy as np
@@ -34,6 +34,7 @@ class HeldOut(TypedDict):
 
     accuracy: float
     rows: int
+    interval: NotRequired[list[float]]  # 95%, where the rows are a random sample
 
 
 class Record(TypedDict):

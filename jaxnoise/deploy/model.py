@@ -88,11 +88,12 @@ class TableModel(Storable):
             "checked": "the true labels of {:,} checked rows",
             "given": "the given labels of {:,} rows, which may be wrong themselves",
         }
-        lines += [
-            f"Held-out accuracy: {one['accuracy']:.3f} against {against[name].format(one['rows'])}."
-            for name in against
-            if (one := record["held_out"].get(name))
-        ]
+        for name, labels in against.items():
+            if one := record["held_out"].get(name):
+                shown = f"{one['accuracy']:.3f}"
+                if ends := one.get("interval"):
+                    shown += f" (95%: {ends[0]:.3f} to {ends[-1]:.3f})"
+                lines.append(f"Held-out accuracy: {shown} against {labels.format(one['rows'])}.")
         return "\n".join([*lines, *record["notes"]])
 
     def __repr__(self) -> str:

@@ -49,6 +49,7 @@ from jaxnoise.runs.identity import digest
 from jaxnoise.spec.reading import check_keywords
 from jaxnoise.spec.settings import keywords_of
 from jaxnoise.spec.studies import PAPER_GRID, FitSpec, SaveOptions
+from jaxnoise.stats.shares import wilson
 from jaxnoise.studies.planning import groups_of, warn_of_leaks
 
 OUTER_FOLDS = 5
@@ -318,13 +319,16 @@ def _held_out(recipe: Recipe) -> tuple[dict[str, HeldOut], list[str]]:
         scored |= held
         if all((scored & known).sum() >= ENOUGH_SCORED_ROWS for _, known in labels.values()):
             break
-    return {
+    scores = {
         name: HeldOut(
             accuracy=float(np.mean((predicted == index)[scored & known])),
             rows=int((scored & known).sum()),
         )
         for name, (index, known) in labels.items()
-    }, notes
+    }
+    if sample := scores.get("checked"):
+        sample["interval"] = list(wilson(sample["accuracy"] * sample["rows"], sample["rows"]))
+    return scores, notes
 
 
 def _values_at(learner: Learner, point: int) -> dict[str, Any]:

@@ -14,6 +14,7 @@ import jax.numpy as jnp
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import binomtest
 from sklearn.linear_model import LogisticRegression
 from typer.testing import CliRunner
 
@@ -190,7 +191,10 @@ def test_checked_rows_mend_the_default_model(label, classes, tmp_path):
     model, plain = jn.load_model(tmp_path / "m"), fitted("given", table)
     mended, noisy = ((one.predict(NEW).predicted == NEW[label]).mean() for one in (model, plain))
     assert mended > noisy + 0.03
-    assert model.record["held_out"]["checked"]["accuracy"] == pytest.approx(mended, abs=0.1)
+    score = model.record["held_out"]["checked"]
+    assert score["accuracy"] == pytest.approx(mended, abs=0.1)
+    wilson = binomtest(round(100 * score["accuracy"]), 100).proportion_ci(method="wilson")
+    assert score["interval"] == pytest.approx(list(wilson))
 
 
 @pytest.mark.slow
