@@ -10,6 +10,7 @@ from typer.testing import CliRunner
 
 import jaxnoise as jn
 from jaxnoise.cli import app
+from tests import reference
 
 ROWS, TRAINING = 400, 320
 BOTH = ["logistic", "checked-logistic"]
@@ -83,6 +84,13 @@ def test_a_result_does_not_depend_on_the_rest_of_the_study():
     np.testing.assert_allclose(same["objective_x"], same["objective_y"], rtol=1e-2)
 
 
+def test_a_new_count_compiles_nothing():
+    sweep(checked=10)
+    with reference.compilations() as compiled:
+        sweep(checked=[0, 1, 200, TRAINING])
+    assert not compiled
+
+
 def test_a_folder_grows_by_a_count(tmp_path):
     sweep(checked=0, out=tmp_path)
     grown, fresh = sweep(checked=[0, 60], out=tmp_path), sweep(checked=[0, 60])
@@ -146,8 +154,8 @@ def test_the_most_doubtful_rows_only_replace_their_labels(model, recwarn):
     own = LogisticRegression().fit(X, y).predict_proba(X)[np.arange(ROWS), y]
     clean = some(truth, own.argsort()[:40]).astype(float)
     fitted = jn.NoiseClassifier(model, alpha=4).fit(X, y, clean_label=clean)
-    reference = LogisticRegression(C=1 / 4, tol=1e-10).fit(X, np.where(np.isnan(clean), y, truth))
-    np.testing.assert_allclose(fitted.coef_, reference.coef_, atol=1e-5)
+    expected = LogisticRegression(C=1 / 4, tol=1e-10).fit(X, np.where(np.isnan(clean), y, truth))
+    np.testing.assert_allclose(fitted.coef_, expected.coef_, atol=1e-5)
     warned = any("not look drawn at random" in str(one.message) for one in recwarn)
     assert warned == (model == "checked-logistic")
 
