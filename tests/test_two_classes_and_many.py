@@ -219,6 +219,7 @@ def test_a_wide_table_matches_scikit_learn(problem, x64):
     assert_allclose(ours.predict_proba(wide), theirs.predict_proba(wide), atol=1e-4)
 
 
+@pytest.mark.slow
 def test_in_the_limit_the_backward_loss_is_the_clean_fit(problem, x64):
     X, y, noise = problem.X, problem.true, jn.noise.Transition(problem.transition)
     limit = problem.fit("unbiased-logistic", y=y, noise=noise)
@@ -262,8 +263,8 @@ def slow(*case):
     ("data", "noise", "fit_intercept", "options"),
     [
         (MIXED, "class-conditional:pos=0.3,neg=0.1", True, {"corrupt_test": True}),
-        ("iris", "pair-flip", True, {}),
-        (MIXED, "sy-de", True, {}),
+        ("iris", "pair-flip", True, {"group": False}),
+        slow(MIXED, "sy-de", True, {}),
         slow("iris", "instance+additive", False, {"corrupt_test": True}),
         slow(MIXED, "sy-de", False, {"train_size": 100, "stratify": True}),
         slow(
@@ -478,6 +479,7 @@ def test_the_estimator_is_scikit_learns_in_float64_and_pickles(problem):
     assert_array_equal(ours.predict(X), theirs.predict(X))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("problem", "positive"), [(TWO, "cat"), (TWO, "eel"), (THREE, None)])
 def test_the_estimator_takes_a_matrix_in_the_order_of_its_classes(problem, positive):
     X, y, T = problem.X, NAMES[problem.observed], problem.transition

@@ -27,6 +27,9 @@ def my_loss(margin):
 
 def my_noise(key, X, y, rate):
     return X, -y
+
+def interrupted(margin):
+    raise KeyboardInterrupt
 """
 
 
@@ -261,12 +264,10 @@ def test_a_report_shows_the_metrics_asked_for_and_counts_empty_ones(study, capsy
 
 
 @pytest.mark.parametrize(("flag", "words"), [("--out o", "same command"), ("", "With --out")])
-def test_ctrl_c_says_how_to_continue(flag, words, monkeypatch):
-    def interrupted(**options):
-        raise KeyboardInterrupt
-
-    monkeypatch.setitem(vars(jn), "sweep", interrupted)
-    assert words in run(f"sweep {SMALL} {flag}", 130).stderr
+def test_ctrl_c_says_how_to_continue(flag, words):
+    assert (
+        words in run(f"sweep my.csv --label outcome --models mine:interrupted {flag}", 130).stderr
+    )
 
 
 def test_datasets_lists_the_whole_catalog():

@@ -59,6 +59,7 @@ def test_a_minimum_on_the_balls_surface_is_found_to_full_accuracy():
     assert jn.robustness(population, "asy-in:p=0.2", loss="sigmoid").robust is None
 
 
+@pytest.mark.slow
 def test_a_narrow_search_refutes_nothing_until_its_effort_is_raised():
     problem = scattered(1, rows=16, features=6), "sy-de:p=0.4"
     narrow, wide = (jn.robustness(*problem, loss=savage, radius=3, effort=n) for n in (1, 4))

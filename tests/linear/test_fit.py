@@ -11,7 +11,6 @@ from sklearn.svm import LinearSVC
 import jaxnoise as jn
 from sims.common import penalty
 from tests import reference
-from tests.reference import FAMILIES
 
 pytestmark = pytest.mark.usefixtures("x64")
 
@@ -20,8 +19,20 @@ THREE = np.arange(len(Y)) % 3
 NOISY = np.where(np.random.default_rng(0).random(len(Y)) < np.where(Y > 0, 0.2, 0.05), -Y, Y)
 
 
-@pytest.mark.parametrize("name", [*FAMILIES, *(f"asym-{family}" for family in FAMILIES)])
-def test_likelihoods_match_scipy(name):
+every_family = pytest.mark.parametrize(
+    "family",
+    [
+        "logistic",
+        "laplace",
+        *(pytest.param(f, marks=pytest.mark.slow) for f in ("probit", "gaussian")),
+    ],
+)
+
+
+@every_family
+@pytest.mark.parametrize("prefix", ["", "asym-"])
+def test_likelihoods_match_scipy(prefix, family):
+    name = prefix + family
     for y, alpha, beta in [(Y, 1.0, 1.0), (-Y, 1.0, 1.0), (NOISY, 0.0, 0.0), (NOISY, 8.0, 0.5)]:
         fit = jn.fit(name, X, y, alpha=alpha, beta=beta)
         expected = reference.likelihood_fit(name, X, y, alpha, beta)
@@ -29,7 +40,7 @@ def test_likelihoods_match_scipy(name):
         assert fit.objective == pytest.approx(expected, rel=1e-3 if "asym" in name else 1e-6)
 
 
-@pytest.mark.parametrize("family", FAMILIES)
+@every_family
 def test_an_asymmetric_fit_never_ends_above_its_symmetric_one(family):
     rng = np.random.default_rng(1)
     for alpha, beta in 2.0 ** rng.uniform(-5, 15, (12, 2)):
@@ -53,6 +64,7 @@ def test_probabilities_follow_table_1():
         jn.fit("squared", X, Y).predict_proba(X)
 
 
+@pytest.mark.slow
 def test_probit_matches_statsmodels():
     from statsmodels.discrete.discrete_model import Probit
 
@@ -77,6 +89,7 @@ def test_svms_match_liblinear_over_the_grid(name, power):
         assert fit.objective == pytest.approx(expected, rel=1e-3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "model",
     [
@@ -111,6 +124,7 @@ def test_other_models_match_scipy(model):
     )
 
 
+@pytest.mark.slow
 def test_a_users_kinked_loss_gets_near_its_minimum():
     fit = jn.fit(jn.models.from_margin(lambda m: jax.nn.relu(1 - m), smooth=False), X, Y)
     peer = jn.fit("hinge", X, Y)
@@ -133,6 +147,7 @@ def test_optax_optimizers_reach_the_same_objective(name, optimizer, rel):
     assert fit.objective == pytest.approx(float(jn.fit(name, X, NOISY).objective), rel=rel)
 
 
+@pytest.mark.slow
 def test_a_warm_start_is_used():
     cold = jn.fit("asym-logistic", X, NOISY)
     warm = jn.fit("asym-logistic", X, NOISY, init=cold)

@@ -142,21 +142,26 @@ def sentinel_tables():
 @pytest.mark.parametrize("kind", ["most", "two", "wide"])
 def test_many_sentinels_give_the_minimum_or_say_so(kind, dtype):
     X, y = sentinel_tables()[kind]
-    X, ones = X.astype(dtype), np.ones(len(y))
+    X = X.astype(dtype)
+    # A rotation leaves the objective as it is, and gives the sentinels one column of their own.
+    columns = (X.max() == X).any(0)
+    turn = np.eye(X.shape[1])
+    turn[np.ix_(columns, columns)] = np.linalg.svd(np.ones((1, columns.sum())))[2].T
+    units = np.where(np.arange(X.shape[1]) == columns.argmax(), 1e8 ** (kind != "most"), 1)
+
+    def is_at_the_minimum(fit):
+        ones = np.ones(len(y))
+        ours, least = least_objective(LOSSES["logistic"], X @ turn, y, ones, 1, units, fit)
+        return ours <= least * (1 + 1e-4)
+
+    rotated = jax.device_get(jn.fit("logistic", (X @ turn).astype(dtype), y))
+    assert rotated.converged and is_at_the_minimum(rotated)
     fit = jax.device_get(jn.fit("logistic", X, y))
     assert fit.status in (Status.CONVERGED, Status.ILL_CONDITIONED, Status.STEP_LIMIT)
-    assert fit.converged or kind != "most"
-    if fit.converged:
-        # Give the sentinels' common direction a column of its own, in units that suit it.
-        columns = (X.max() == X).any(0)
-        turn = np.eye(X.shape[1])
-        turn[np.ix_(columns, columns)] = np.linalg.svd(np.ones((1, columns.sum())))[2].T
-        units = np.where(np.arange(X.shape[1]) == columns.argmax(), 1e8 ** (kind != "most"), 1)
-        turned = jn.Fit(**vars(fit) | {"coef": fit.coef @ turn})
-        ours, least = least_objective(LOSSES["logistic"], X @ turn, y, ones, 1, units, turned)
-        assert ours <= least * (1 + 1e-4)
+    assert fit.converged == is_at_the_minimum(jn.Fit(**vars(fit) | {"coef": fit.coef @ turn}))
 
 
+@pytest.mark.slow
 def test_weightless_rows_of_a_wide_table_may_hold_anything():
     X, y = sentinel_tables()["wide"]
     weights = np.arange(len(y)) >= 3

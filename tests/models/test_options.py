@@ -67,6 +67,7 @@ def test_a_wrapper_goes_by_name_and_passes_options_on():
         jn.models.get("weighted-forward-logistic")
 
 
+@pytest.mark.slow
 def test_the_weighted_loss_and_a_users_told_loss_equal_class_weights():
     def told(score, y, *, pos, neg):
         return (1 + y * (pos - neg)) * jax.nn.softplus(-y * score)

@@ -254,6 +254,8 @@ def test_a_study_delivers_each_rate_and_a_changed_row_stays_changed(case, datase
         **study, rates=rates, models=DummyClassifier(), repeats=1, chunk_size=1, metrics="accuracy"
     )
     cells = [jn.sweep_cell(**study, rate=rate) for rate in rates]
+    if case.name == "a chance":  # a function that reads its rate makes of it what it will
+        rates = [by_row(cells[0].X_train, None, rate).mean() for rate in rates]
     assert_allclose(table.realized_rate, rates, atol=0.006)
     assert_allclose(table.realized_rate, [cell.realized_rate for cell in cells])
 
@@ -265,7 +267,7 @@ def test_a_study_delivers_each_rate_and_a_changed_row_stays_changed(case, datase
     assert moved.any() == case.changes_features
     if not case.changes_features:
         assert_allclose(wrong.mean(1), table.realized_rate)
-    if case.count == 2 and case.name != "a chance":  # whose rate is not the share that flips
+    if case.count == 2:
         expected = true.mean() * table.flip_pos + (1 - true.mean()) * table.flip_neg
         assert_allclose(expected, np.multiply(rates, wrong.any()), atol=1e-9)
 

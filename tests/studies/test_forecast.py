@@ -98,6 +98,7 @@ def test_a_cell_matches_the_formula_on_the_sweeps_split(model, noise, outcomes, 
     assert row["flag"] == "ok" and table["repeat"].tolist() == [0, 1]
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:Held-out scores")
 def test_one_hot_columns_are_forecast_from_their_listed_outcomes():
     levels = np.arange(150) % 4
@@ -139,6 +140,7 @@ def test_bias_is_beyond_any_number_of_rows_unless_the_model_corrects_it():
     assert table.groupby("model_q")["objective"].mean().nunique() == 2
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:.*did not converge", "ignore:Held-out scores")
 @pytest.mark.parametrize(
     ("data", "options", "flag", "empty"),

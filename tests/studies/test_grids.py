@@ -148,13 +148,15 @@ def test_tuning_equals_a_plain_search_over_options_and_penalties(tune_by):
         return np.mean([one(inner == fold) for fold in range(5)])
 
     model, ts = (tempered, [0.5, 2]) if tune_by in list(CRITERIA)[:3] else ("logistic", [1])
-    row = jn.sweep(
-        DATA, noise=UNEVEN, models=model, alpha=alphas, repeats=1, tune=True, tune_by=tune_by,
-        model_grid={"t": ts} if model is tempered else None,
-    ).iloc[0]  # fmt: skip
+    study = {"data": DATA, "noise": UNEVEN, "models": model, "alpha": alphas, "repeats": 1}
+    study |= {"tune": True, "tune_by": tune_by, "model_grid": {"t": ts} if len(ts) > 1 else None}
+    # Without a `tol`, the folds are fitted only as closely as a choice needs.
+    row, precise = (jn.sweep(**study, tol=tol).iloc[0] for tol in (None, 1e-10))
     scores = {(alpha, t): round(score(alpha / t**2), 9) for alpha in alphas for t in ts}
-    assert (row.alpha, row.get("model_t", 1)) == max(scores, key=scores.get)
-    assert row.tuning_score == pytest.approx(abs(max(scores.values())), abs=1e-6)
+    for one in (row, precise):
+        assert (one.alpha, one.get("model_t", 1)) == max(scores, key=scores.get)
+    assert row.tuning_score == pytest.approx(precise.tuning_score, abs=1e-5)
+    assert precise.tuning_score == pytest.approx(abs(max(scores.values())), abs=1e-6)
     assert row.tuned_by == tune_by + " (oracle)" * (tune_by == "clean-accuracy")
     chosen = penalty(row.alpha / row.get("model_t", 1) ** 2)
     fit = LogisticRegression(**chosen, tol=1e-10).fit(rows, y)

@@ -81,6 +81,7 @@ def test_a_classifiers_tiny_probabilities_keep_their_order():
     assert found == pytest.approx(roc_auc_score(cell.y_test, chance), abs=1e-12)
 
 
+@pytest.mark.slow
 def test_a_classifiers_convergence_warning_is_its_own_status():
     models = {
         "short": make_pipeline(LogisticRegression(max_iter=1)),

@@ -102,6 +102,7 @@ PROBABILISTIC = [n for n in jn.models.NAMES if n.split("-")[-1] in reference.FAM
 PROBABILISTIC.remove("weighted-logistic")
 
 
+@pytest.mark.slow
 def test_losses_that_are_not_convex_take_few_steps():
     table = jn.sweep("wdbc", rates=[0.1, 0.3], models=["sigmoid", "gce"], repeats=16)
     assert (table.status == "converged").all()

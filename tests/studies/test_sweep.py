@@ -218,6 +218,7 @@ def test_bad_options_are_refused(options, words):
         jn.sweep(DATA, **options)
 
 
+@pytest.mark.slow
 def test_tuning_passes_over_unbounded_fits():
     options = {"noise": "asy-in", "rates": 0.4, "models": "corrected-squared", "repeats": 8}
     with pytest.warns(RuntimeWarning, match="unbounded"):
