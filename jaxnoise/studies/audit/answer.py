@@ -171,7 +171,7 @@ def of_noise_models(attrs: Attrs) -> str:
         not flips_seen
         and not next(one for one in accounts if one["account"] == "none")["told_apart"]
     ):
-        return "No account of noise fits clearly better than 'none'."
+        return "On the labels alone, no account of noise fits clearly better than 'none'."
     estimates = [f"{key} = {best[key]:.3g}" for key in ("pos", "neg", "lam") if best[key]]
     detail = f" ({', '.join(estimates)})" if estimates else ""
     level = [repr(other["account"]) for other in others if not other["told_apart"]]
