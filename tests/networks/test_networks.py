@@ -147,12 +147,12 @@ def test_an_equinox_network_in_a_sweep_equals_a_plain_loop():
 
 @pytest.mark.slow
 def test_a_cell_is_the_same_in_any_grid_and_values_compile_nothing():
-    alone = jn.sweep(**STUDY, models=SMALL + ",loss=gce", rates=0.2)
+    models = [SMALL, SMALL + ",loss=gce"]
+    alone = jn.sweep(**STUDY, models=models, rates=0.2).query("model == @models[1]")
     assert alone.accuracy.mean() > 0.9
     assert (alone.status == "converged").all()
     grid = {"learning_rate": [1e9, 0.02], "q": [0.3, 0.7], "epochs": [2, 30]}
     with reference.compilations() as compiled, pytest.warns(RuntimeWarning, match="diverged"):
-        models = [SMALL, SMALL + ",loss=gce"]
         table = jn.sweep(**STUDY | {"repeats": 5}, models=models, rates=[0, 0.2], model_grid=grid)
     assert not compiled
     assert ((table.status == "diverged") == (table.model_learning_rate > 1)).all()
