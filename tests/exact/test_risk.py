@@ -146,7 +146,7 @@ def test_a_correction_is_told_the_rates_and_recovers_the_clean_risk(corrected, p
 def test_every_model_has_a_risk():
     population = jn.Population.load("case-1")
     scores = jnp.asarray(population.points @ [0.5, -1] + 0.2)
-    for name in jn.models.NAMES:
+    for name in sorted(set(jn.models.NAMES) - {"auto-logistic"}):  # which needs a sample
         model = jn.models.get(name)
         expected = population.weights @ jax.jit(model.loss)(scores, population.labels)
         assert jn.risk(population, [0.5, -1], 0.2, loss=name) == pytest.approx(expected), name
