@@ -10,16 +10,18 @@ from collections.abc import Callable, Collection, Hashable
 from typing import Any, Literal, TypeVar
 
 import jax
+import numpy as np
 from jax.stages import Lowered
 from jax.tree_util import PyTreeDef
 
+from jaxnoise.core.checks import is_traced
 from jaxnoise.core.executables import executable
 from jaxnoise.core.types import PyTree
 from jaxnoise.core.user_function import functions_in
 
 R = TypeVar("R")
 
-# How a program adds up its rows. Running sums compile sooner, but are too rough for float32.
+# How a program adds up its rows. Running sums are quicker, but too rough for float32.
 # A pass with several sums is vectorised only if they may be reordered.
 Sums = Literal["pairwise", "running", "reordered"]
 
@@ -45,7 +47,7 @@ _SUMS: dict[Sums, _Options] = {
 
 
 @functools.cache
-def _options(sums: Sums) -> _Options:
+def _known_options(sums: Sums) -> _Options:
     """Those of the options that this version of XLA knows."""
     options = _CPU_OPTIONS | _SUMS[sums]
     while options and jax.default_backend() == "cpu":
@@ -56,6 +58,11 @@ def _options(sums: Sums) -> _Options:
             named = {name for name in options if name in str(error) and name not in _REORDERING}
             options = {k: v for k, v in options.items() if named and k not in named}
     return {}
+
+
+def _options(sums: Sums) -> _Options:
+    in_float32 = not jax.config.values["jax_enable_x64"]
+    return _known_options("pairwise" if sums == "running" and in_float32 else sums)
 
 
 class _Program:
@@ -103,8 +110,12 @@ def compiled(
     *,
     static: Collection[str] = (),
     sums: Sums = "pairwise",
+    outermost: bool = False,
 ) -> Callable[..., R]:
-    """`jax.jit(function, static_argnames=static)`."""
+    """`jax.jit(function, static_argnames=static)`.
+
+    An `outermost` function is never called under a transformation, which saves looking for one.
+    """
     signature = inspect.signature(function)
 
     @functools.wraps(function)
@@ -113,7 +124,7 @@ def compiled(
         fixed = {name: arguments.pop(name) for name in static}
         arrays, structure = jax.tree.flatten(arguments)
         # Only the outermost program may have options.
-        nested = _is_traced(arrays) or any(f.code.may_read_tracers for f in functions_in(arguments))
+        nested = not outermost and _may_be_traced(arrays, arguments)
         device = None if nested else _sole_cpu(arrays)
         types, configuration = tuple(map(_type_of, arrays)), _configuration()
 
@@ -148,9 +159,10 @@ def compiled(
     return call
 
 
-def _is_traced(arrays: list[object]) -> bool:
+def _may_be_traced(arrays: list[object], arguments: PyTree) -> bool:
     """Whether a JAX transformation is at work. Under `jit` even placing a constant is traced."""
-    return any(isinstance(array, jax.core.Tracer) for array in (*arrays, jax.device_put(0)))
+    unknown_code = any(function.code.may_read_tracers for function in functions_in(arguments))
+    return unknown_code or is_traced((arrays, jax.device_put(0)))
 
 
 def _sole_cpu(arrays: list[object]) -> jax.Device | None:
@@ -164,6 +176,8 @@ def _sole_cpu(arrays: list[object]) -> jax.Device | None:
 
 
 def _type_of(array: object) -> tuple[object, ...]:
+    if isinstance(array, np.ndarray | np.generic):  # most are, and `typeof` is slow
+        return array.shape, array.dtype, False
     found = jax.typeof(array)
     return found.shape, found.dtype, found.weak_type
 

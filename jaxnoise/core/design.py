@@ -182,8 +182,11 @@ class Own(Scaled):
 
     @classmethod
     def of(cls, X: Array) -> "Own":
-        plain = Scaled.of(X)
-        return Own(plain.table, plain.centre, plain.gain, plain.table.astype(jnp.float32))
+        # XLA vectorises the work that makes X through this gather, but not through a `vstack`.
+        columns = np.arange(X.shape[1] + 1)
+        table = jnp.where((columns == columns[-1])[:, None], 1, X.T[columns.clip(max=columns[-2])])
+        zeros = jnp.zeros(len(table), X.dtype)
+        return Own(table, zeros, zeros + 1, table.astype(jnp.float32))
 
     def _table_gram(self, rows: Array) -> Array:
         return _gram(self.coarse if rows.dtype == jnp.float32 else self.table, rows)
@@ -235,6 +238,12 @@ class Signed(_Wrapper):
     """Each row's features times its sign, which is how Sy-De noise leaves the table shared."""
 
     sign: Array  # (rows,), in small integers
+    # Unlike the gain it is the same in all lanes, and so can choose a branch.
+    has_intercept: Array | None = None
+
+    def rescaled(self, factor: Array) -> Self:
+        with_one = factor[-1] != 0 if self.has_intercept is None else self.has_intercept
+        return dataclasses.replace(super().rescaled(factor), has_intercept=with_one)
 
     def scores(self, coefficients: Array) -> Array:
         unsigned = self.inner.scores(coefficients * ~self.is_intercept)
@@ -246,7 +255,8 @@ class Signed(_Wrapper):
 
     def gram(self, rows: Array, dtype: DTypeLike) -> Array:
         # Signs cancel between two features, but not between a feature and the intercept.
-        edge = jax.lax.cond(self.gain[-1] == 0, lambda: 0 * self.gain, lambda: self.project(rows))
+        with_one = True if self.has_intercept is None else self.has_intercept
+        edge = jax.lax.cond(with_one, lambda: self.project(rows), lambda: 0 * self.gain)
         edge, last = edge * self.gain[-1], self.is_intercept
         gram = jnp.where(last[None, :], edge[:, None], self.inner.gram(rows, dtype))
         return jnp.where(last[:, None], edge[None, :], gram)
@@ -258,7 +268,7 @@ class Signed(_Wrapper):
         return self.inner.columns() * jnp.where(self.is_intercept[:, None], 1, self.sign[None, :])
 
     def pick(self, rows: Pick) -> "Signed":
-        return Signed(self.inner.pick(rows), rows(self.sign, 0))
+        return Signed(self.inner.pick(rows), rows(self.sign, 0), self.has_intercept)
 
 
 @pytree

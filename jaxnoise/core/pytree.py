@@ -28,6 +28,8 @@ def pytree(cls: type[T]) -> type[T]:
     fields = dataclasses.fields(cls)  # type: ignore[arg-type]
     fixed = [field.name for field in fields if field.metadata.get("static")]
     numeric = [field.name for field in fields if field.name not in fixed]
+    if not hasattr(cls, "__post_init__"):  # JAX takes these apart several times as fast
+        return jax.tree_util.register_dataclass(cls, numeric, fixed)
 
     def flatten(node: T) -> tuple[list[object], tuple[object, ...]]:
         return [getattr(node, name) for name in numeric], tuple(getattr(node, n) for n in fixed)

@@ -71,7 +71,7 @@ def over_lanes(function: Callable[[T], R], lanes: T) -> R:
 
 
 def lanewise(
-    function: Callable[..., R], *, static: Collection[str] = (), sums: Sums = "pairwise"
+    function: Callable[..., R], *, static: Collection[str] = (), sums: Sums = "running"
 ) -> Callable[..., R]:
     """The compiled program that runs a function of one lane on a batch of them."""
 
@@ -80,4 +80,4 @@ def lanewise(
         fixed = {name: arguments.pop(name) for name in static}
         return over_lanes(lambda lane: function(**fixed, **lane), arguments)
 
-    return compiled(on_batch, static=static, sums=sums)
+    return compiled(on_batch, static=static, sums=sums, outermost=True)

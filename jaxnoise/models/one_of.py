@@ -43,7 +43,13 @@ class OneOf(Loss):
         return all(member.convex for member in self.members)
 
     def select(self, function: Callable[[Loss], T]) -> T:
-        return jax.lax.switch(self.index, [partial(function, loss) for loss in self.members])
+        branches: list[Callable[[], T]] = [partial(function, loss) for loss in self.members]
+        if len(branches) == 1:
+            # A branch that is never taken keeps the choice. Without one, XLA would work the loss
+            # out again inside each operation that uses it, which takes a third longer.
+            only = jax.jit(branches[0])
+            branches = [only, partial(jax.tree.map, jnp.zeros_like, only.eval_shape())]
+        return jax.lax.switch(self.index, branches)
 
     def ignores_shifts(self) -> Array:
         return jnp.array([member.ignores_shifts() for member in self.members])[self.index]

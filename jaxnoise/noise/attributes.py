@@ -222,10 +222,11 @@ class ColumnNoise(OwnRate, FeatureNoise):
     def draw_shape(self, rows: int, features: int, classes: Labels) -> tuple[int, ...]:
         return rows, features
 
-    def realized(self, rows: Rows, cells: Array) -> Array:
-        """The mean of a number for each cell, over the rows and the columns that it touches."""
-        by_feature = jnp.matmul(rows.weights, cells.astype(rows.dtype), precision="highest")
-        return self._mean(by_feature / rows.weights.sum()).astype(rows.dtype)
+    def realized(self, rows: Rows, struck: Array) -> Array:
+        """The share of cells that were `struck`, in the rows with weight and the columns it touches."""
+        counted = rows.weights > 0
+        counts = (struck.T & counted[None, :]).sum(1, dtype=jnp.int32).astype(rows.dtype)
+        return self._mean(counts / counted.sum(dtype=rows.dtype)).astype(rows.dtype)
 
     def _are_signs(self, rows: Rows) -> Requirement:
         xp = array_module((rows.X, self.own_rate, self.shares))

@@ -158,11 +158,8 @@ class LinearLearner(LossLearner):
         )
 
     def fitted(self, predictor: LinearPredictor, split: Split, schedules: Schedule) -> PyTree:
-        sums = predictor.solver.system.sums
-        if sums == "running" and split.train.dtype != np.float64:
-            sums = "pairwise"
         train = replace(split.train, groups=None)  # which would only make another program
-        return _PROGRAMS[sums](Shared(predictor), split.rates, train, schedules)
+        return _PROGRAMS[predictor.solver.system.sums](Shared(predictor), split.rates, train, schedules)
 
     @property
     def stretches(self) -> list[range]:

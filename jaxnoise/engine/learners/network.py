@@ -40,7 +40,7 @@ class NetworkPredictor:
         return Fitted(scores, *ended, layers=fits.weights)
 
 
-@lanewise
+@functools.partial(lanewise, sums="pairwise")
 def _train(
     trainer: Trainer,
     rates: NoiseRates,

@@ -107,7 +107,7 @@ def _fit(loss: Loss, solver: Solver, schedule: Schedule, rows: Rows, start: Arra
     return Fits(scores, -losses, params, last.status, problem.split(first.theta)[0])
 
 
-_PROGRAMS = {"float64": lanewise(_fit, sums="running"), "float32": lanewise(_fit)}
+_PROGRAMS = {"float64": lanewise(_fit), "float32": lanewise(_fit, sums="pairwise")}
 
 
 class Fitter:
