@@ -59,7 +59,10 @@ def printing(module: str, scores: str) -> list[str]:
 
 
 def sweep(data: list[str], targets: Sequence[Target], **options: Any) -> Work:
-    means = f"jaxnoise.sweep({data}, **{options}).groupby('model', sort=False).accuracy.mean()"
+    # The release splits row by row, and has no such keyword. Both sides then meet the same splits.
+    by_rows = "{'group': False} if hasattr(jaxnoise, 'fit_table') else {}"
+    table = f"jaxnoise.sweep({data}, **{options}, **({by_rows}))"
+    means = f"{table}.groupby('model', sort=False).accuracy.mean()"
     return Work(printing("jaxnoise", f"{means}.to_dict()"), targets, data, score="mean accuracy")
 
 

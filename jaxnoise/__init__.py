@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from jaxnoise.linear.status import Status
     from jaxnoise.networks.train import train
     from jaxnoise.noise.sampling import corrupt
-    from jaxnoise.stats import contrast, latex_table, ranking, summarize, win_tie_loss
+    from jaxnoise.stats import column_costs, contrast, latex_table, ranking, summarize, win_tie_loss
     from jaxnoise.studies.audit.study import audit
     from jaxnoise.studies.compare import compare
     from jaxnoise.studies.estimate import estimate_noise
@@ -42,6 +42,7 @@ __all__ = [
     "Status",
     "audit",
     "breaking_rate",
+    "column_costs",
     "compare",
     "contrast",
     "corrupt",
@@ -95,6 +96,7 @@ _HOMES = {
     "sweep_cell": "studies.sweep",
     "train": "networks.train",
     "win_tie_loss": "stats",
+    "column_costs": "stats",
 }
 
 

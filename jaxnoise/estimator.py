@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from scipy.sparse import issparse, sparray, spmatrix
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import Tags, check_array
+from sklearn.utils import Tags, check_array, check_X_y
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -26,12 +26,15 @@ from jaxnoise.data.cells import listing, quote
 from jaxnoise.data.limits import MAX_CLASSES
 from jaxnoise.data.strays import doubtful
 from jaxnoise.engine.checking import relabel_table
+from jaxnoise.engine.denoising import Denoiser, levels_of, one_hot_coded
 from jaxnoise.linear.fitted import Fit
 from jaxnoise.linear.on_host import padded_fit, pointwise
 from jaxnoise.linear.status import Status
 from jaxnoise.models.architectures import Relabelled, as_architecture
 from jaxnoise.models.correction import Stated, source_of
 from jaxnoise.models.loss import Loss
+from jaxnoise.models.named import without_denoising
+from jaxnoise.noise.combined import NoiseLike
 
 if TYPE_CHECKING:
     from optax import GradientTransformation
@@ -81,6 +84,14 @@ class NoiseClassifier(ClassifierMixin, BaseEstimator):
             study would standardise them.
         positive: of two labels, the one that the model counts as +1; by default `classes_[1]`. It
             is the side that λ stretches, and the class whose flip rate is `pos`.
+        noise: the known noise of the training rows' features, for a `denoised-` model, such as
+            `AsyIn({"smoker": 0.2}) + Additive({"pressure": 8})`. Columns are as you code them: any
+            two values can flip, a deviation is in its column's units, and a categorical column
+            may hold text or numbers. `coef_` is then for clean features, with an entry for each
+            level of a categorical column that has more than two.
+        test_noise: that of the rows to predict, which are otherwise taken to be clean. Give it for
+            cross-validation, whose held-out rows are as noisy as the rest. It may be set after
+            `fit`.
 
     The other parameters are those of `jn.fit`.
 
@@ -97,6 +108,11 @@ class NoiseClassifier(ClassifierMixin, BaseEstimator):
         objective_, n_iter_, status_: the fit's objective, its steps, and how it ended.
     """
 
+    # What a pickle that lacks them has.
+    noise: NoiseLike | None = None
+    test_noise: NoiseLike | None = None
+    denoising_: dict[str, Any] | None = None
+
     def __init__(
         self,
         model: Any = "logistic",
@@ -109,6 +125,8 @@ class NoiseClassifier(ClassifierMixin, BaseEstimator):
         optimizer: "GradientTransformation | str | None" = None,
         max_steps: int | None = None,
         tol: float | None = None,
+        noise: NoiseLike | None = None,
+        test_noise: NoiseLike | None = None,
     ) -> None:
         self.model = model
         self.alpha = alpha
@@ -119,6 +137,8 @@ class NoiseClassifier(ClassifierMixin, BaseEstimator):
         self.optimizer = optimizer
         self.max_steps = max_steps
         self.tol = tol
+        self.noise = noise
+        self.test_noise = test_noise
 
     def fit(
         self,
@@ -135,13 +155,19 @@ class NoiseClassifier(ClassifierMixin, BaseEstimator):
         learns from them what the other labels are worth; otherwise it warns.
         """
         check_switches(fit_intercept=self.fit_intercept, penalize_intercept=self.penalize_intercept)
-        model = _loss_of(self.model)
+        named = _loss_of(self.model)
+        model = without_denoising(named)
+        if model is named and (self.noise is not None or self.test_noise is not None):
+            raise ValueError(f"{model.name} makes no use of a noise; try denoised-{model.name}.")
         for name in ("alpha", "beta"):
             if not np.isscalar(value := getattr(self, name)) and np.shape(value) != ():
                 raise ValueError(f"{name} must be one number; GridSearchCV tries several.")
-        rows, given = validate_data(self, X, y, accept_sparse="csr", dtype=np.float64)
+        if model is named or (self.noise is None and self.test_noise is None):
+            rows, given = validate_data(self, X, y, accept_sparse="csr", dtype=np.float64)
+            weights, self.denoising_ = _weights(sample_weight, len(given)), None
+        else:
+            rows, given, weights = self._denoised_training(X, y, sample_weight)
         check_classification_targets(given)
-        weights = _weights(sample_weight, len(given))
         classes, codes = np.unique(given, return_inverse=True)
         true_codes, checked = _true_codes(clean_label, classes, codes)
         if len(np.unique(true_codes[weights > 0])) < 2:
@@ -158,7 +184,7 @@ class NoiseClassifier(ClassifierMixin, BaseEstimator):
         coded = 1.0 * coding.codes[[names.index(name) for name in classes.tolist()]]
 
         options = self.get_params(deep=False)
-        del options["model"], options["positive"]
+        del options["model"], options["positive"], options["noise"], options["test_noise"]
         dense = rows.toarray() if issparse(rows) else rows
         if _relabels(self.model):
             table = _Table(dense, coded[codes], coded[true_codes], checked, weights)
@@ -169,6 +195,9 @@ class NoiseClassifier(ClassifierMixin, BaseEstimator):
         self.classes_, self.positive_, self.model_ = classes, positive, model
         self.coef_ = self._orientation * np.atleast_2d(fitted.coef)
         self.intercept_ = self._orientation * np.atleast_1d(fitted.intercept)
+        # Denoised rows give flattened log-odds. The bound keeps a noisy estimate of that in check.
+        steepening = max(1 - self._flattening(self.noise), 0.25) ** -0.5
+        self.coef_, self.intercept_ = steepening * self.coef_, steepening * self.intercept_
         self.params_ = {name: v if v.ndim else float(v) for name, v in fitted.params.items()}
         self.lam_ = self.params_.get("lam", 1.0)
         self.objective_, self.n_iter_ = float(fitted.objective), int(fitted.steps)
@@ -180,6 +209,38 @@ class NoiseClassifier(ClassifierMixin, BaseEstimator):
             warning.status = status  # which a study then reports
             warnings.warn(warning, stacklevel=2)
         return self
+
+    def _denoised_training(
+        self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        X = X.toarray() if issparse(X) else X
+        validate_data(self, X, y, skip_check_array=True)
+        noise = "additive:sd=0" if self.noise is None else self.noise
+        levels = levels_of(X, noise)
+        coded = one_hot_coded(X, levels)
+        rows, given = check_X_y(coded, y, dtype=np.float64, estimator=self)
+        weights = _weights(sample_weight, len(given))
+        denoiser = Denoiser.of(rows, weights, coded.columns.tolist(), levels, noise)
+        self.denoising_ = {"levels": levels, "denoiser": denoiser._asdict()}
+        return denoiser.denoised(rows, noise), given, weights
+
+    def _flattening(self, noise: NoiseLike | None) -> float:
+        """See `Denoiser.flattening`, which holds for logistic regression of two classes."""
+        if noise is None or self.denoising_ is None or self._many or self.model_.name != "logistic":
+            return 0.0
+        return Denoiser(**self.denoising_["denoiser"]).flattening(self.coef_[0], noise)
+
+    def _rows_to_predict(self, X: Any) -> Any:
+        if self.denoising_ is None:
+            if self.test_noise is not None:
+                raise ValueError("test_noise needs a denoised- model that was fitted with a noise.")
+            return validate_data(self, X, accept_sparse="csr", dtype=np.float64, reset=False)
+        X = X.toarray() if issparse(X) else X
+        validate_data(self, X, skip_check_array=True, reset=False)
+        rows = check_array(one_hot_coded(X, self.denoising_["levels"]), dtype=np.float64)
+        if self.test_noise is None:
+            return rows
+        return Denoiser(**self.denoising_["denoiser"]).denoised(rows, self.test_noise)
 
     def _check_many(self, model: Loss, labels: list[object], rows: np.ndarray) -> None:
         classes = len(labels)
@@ -222,10 +283,11 @@ class NoiseClassifier(ClassifierMixin, BaseEstimator):
     def decision_function(self, X: Rows) -> np.ndarray:
         """x·coef + intercept for each row; above 0 means `classes_[1]`. Or one for each class."""
         check_is_fitted(self, "coef_")
-        rows = validate_data(self, X, accept_sparse="csr", dtype=np.float64, reset=False)
+        rows = self._rows_to_predict(X)
         if self._many:
             return rows @ self.coef_.T + self.intercept_
-        return rows @ self.coef_[0] + self.intercept_[0]
+        scores = rows @ self.coef_[0] + self.intercept_[0]
+        return scores / (1 + self._flattening(self.test_noise)) ** 0.5
 
     def predict(self, X: Rows) -> np.ndarray:
         """Each row's label. A score of exactly 0 gives `positive_`, as in `jn.fit`."""

@@ -65,9 +65,8 @@ def perform(name: str, out: Path, *, quick: bool, pdf: bool) -> None:
 
 def scored(fits: "pd.DataFrame") -> "pd.DataFrame":
     """A study's table, without the scores that earlier releases stored for fits that failed."""
-    from jaxnoise.stats.results import Results
-
-    return Results.read(fits).table
+    failed = ("unbounded", "uncorrectable", "diverged", "non-finite", "invalid-input")
+    return fits.assign(accuracy=fits["accuracy"].mask(fits["status"].isin(failed)))
 
 
 # As in `jn.summarize`, a setting with a missing score has no mean: the repeats that a model

@@ -15,7 +15,8 @@ from jaxnoise.spec.kinds import items
 Kind = Literal["model", "noise"]
 
 _REFERENCE = re.compile(
-    r"(?P<wrapper>unbiased-|weighted-)?(?P<module>[^:=]+):(?P<name>[^\W\d][\w.]*)(?P<options>:.*)?"
+    r"(?P<wrapper>unbiased-|weighted-|denoised-)?"
+    r"(?P<module>[^:=]+):(?P<name>[^\W\d][\w.]*)(?P<options>:.*)?"
 )
 
 

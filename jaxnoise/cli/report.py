@@ -18,6 +18,7 @@ from jaxnoise.plot.phases import has_phases
 from jaxnoise.runs.folder import WithReports
 from jaxnoise.runs.store import saved_files
 from jaxnoise.stats import settings
+from jaxnoise.stats.costs import at_highest_rate, costs_of, has_columns
 from jaxnoise.stats.results import Kind, Results
 
 if TYPE_CHECKING:
@@ -38,6 +39,8 @@ def run(study: Callable[..., pd.DataFrame], options: dict[str, Any]) -> None:
     if baseline is not None:
         table, metric = results.after_last_epoch().to_frame(), results.main_metric
         terminal.print_contrasts(stats.contrast(table, baseline=baseline, metric=metric))
+    if has_columns(results):
+        terminal.print_costs(at_highest_rate(costs_of(results, results.main_metric)))
     print_saved(out)
 
 
@@ -100,6 +103,8 @@ def _write_reports(table: pd.DataFrame, staged: Path, baseline: str | None) -> N
             overall = stats.ranking(table, metric=metric, overall=True)
             write_csv(overall, staged / "ranking-overall.csv")
             draw(plot.ranking(table), "ranking")
+    if has_columns(results):
+        write_csv(costs_of(results, metric), staged / "column-costs.csv")
     if has_phases(results):
         with or_without("phase map"):
             draw(plot.phase(table), "phase")

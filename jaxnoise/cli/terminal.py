@@ -42,6 +42,15 @@ def print_contrasts(contrasts: pd.DataFrame) -> None:
     typer.echo(f"\nHolm's correction is for all {contrasts['p'].count():,} tests.")
 
 
+def print_costs(costs: pd.DataFrame) -> None:
+    shown, first = costs.head(MAX_PRINTED_ROWS), costs.iloc[0]
+    columns = setting_cells(costs) | {"cost": list(map(_estimate, shown["cost"], shown["high"]))}
+    typer.echo(
+        f"\nWhat noise on each column costs in {first['metric']}, against {first['against']}:"
+    )
+    print_rows(columns, len(costs), "column-costs.csv")
+
+
 def setting_cells(summary: pd.DataFrame, keys: list[str] | None = None) -> dict[str, list[str]]:
     """The first columns of a printed table."""
     shown = summary.head(MAX_PRINTED_ROWS)

@@ -33,7 +33,7 @@ from jaxnoise.engine.cross_validation import (
 )
 from jaxnoise.engine.learners.base import FitSettings, Learner, Request
 from jaxnoise.engine.learners.named import ModelSpec, learners_for, model_specs
-from jaxnoise.engine.sampler import labels_of, true_labels
+from jaxnoise.engine.sampler import columns_of, true_labels
 from jaxnoise.engine.scoring import NO_SCORE
 from jaxnoise.linear.solve import MAX_STEPS
 from jaxnoise.linear.status import Status
@@ -137,8 +137,9 @@ class Recipe:
             tuning=True,
         )
         with jax.enable_x64(True):  # in which the user's functions are traced
-            [learner] = learners_for([model], settings, labels_of(data), len(data.features))
+            [learner] = learners_for([model], settings, columns_of(data))
         assert learner.loss is not None
+        learner.check_noise(None)
         require_rates(learner.loss, ", or use auto-logistic, which estimates them")
         # By accuracy, a penalty so strong that every probability is near ½ can win.
         is_likelihood = isinstance(learner.loss, Symmetric | CrossEntropy)

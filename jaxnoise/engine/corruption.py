@@ -140,7 +140,7 @@ class Corruption:
     def drawn(self, noise: Noise, lane: Lane) -> Drawn:
         """Of a calibrated noise."""
         rows = written_out(lane.train)
-        change, realized = _change(noise, lane.draws, rows)
+        change, realized = _change(noise, lane.draws, rows, self.misstate)
         noisy = rows if change.labels is None else replace(rows, labels=change.labels)
         rates = noise.rates(rows, truth=lane.truth, observed=noisy.y)
         columns = {"expected_rate": noise.expected_rate(rows), "realized_rate": realized}
@@ -168,7 +168,7 @@ def _corrupt_test(
     if lane.test_draws is None:
         return Change(labels=noise.relabelled(rows).labels)
     noise = noise.after(written_out(of_training.applied_to(lane.train)))
-    return _change(noise, lane.test_draws, rows)[0]
+    return _change(noise, lane.test_draws, rows, corruption.misstate)[0]
 
 
 def written_out(rows: Rows) -> Rows:
@@ -176,7 +176,7 @@ def written_out(rows: Rows) -> Rows:
     return rows.with_features(rows.X)
 
 
-def _change(noise: Noise, draws: Array, rows: Rows) -> tuple[Change, Array]:
+def _change(noise: Noise, draws: Array, rows: Rows, misstate: Scalar) -> tuple[Change, Array]:
     """With the realized rate."""
     noisy = noise.apply(draws.T, noise.relabelled(rows))
     keeps_labels = all(isinstance(part, FeatureNoise) for part in noise.parts)
@@ -184,6 +184,6 @@ def _change(noise: Noise, draws: Array, rows: Rows) -> tuple[Change, Array]:
         labels=None if keeps_labels else rows.with_labels(noisy.y).labels,
         signs=noise.row_signs(draws.T, rows).astype(jnp.int8) if noise.changes == "signs" else None,
         table=Own.of(noisy.X.astype(rows.dtype)) if noise.changes == "table" else None,
-        errors=cast(noise.feature_errors(rows.X.shape[1]), rows.dtype),
+        errors=cast(noise.feature_errors(rows.shape[1]).times(misstate), rows.dtype),
     )
     return change, noisy.realized_rate

@@ -25,6 +25,7 @@ from jaxnoise.engine.scaling import Scaler, shared, unscaled, with_pairs
 from jaxnoise.linear.solve import Workload
 from jaxnoise.linear.systems import OnePass
 from jaxnoise.noise.base import Noise
+from jaxnoise.noise.columns import Columns
 
 KEPT_TEST_BATCHES = 8
 _PLACING = threading.Lock()
@@ -302,6 +303,12 @@ class Sampler:
             return np.zeros((*self.classes.score_shape, size), self.precision)
         coef, intercept = self.data.boundary
         return np.concatenate([coef, np.expand_dims(intercept, -1)], -1, dtype=self.precision)
+
+
+def columns_of(data: Dataset) -> Columns:
+    return Columns(
+        data.features, tuple(data.binary.tolist()), data.groups, labels_of(data), in_study=True
+    )
 
 
 def labels_of(data: Dataset) -> Labels:

@@ -20,7 +20,7 @@ from jaxnoise.core.storing import Storable
 from jaxnoise.core.types import LearningRate, NetworkOptimizer, PyTree
 from jaxnoise.core.user_function import UserFunction, required_arguments
 from jaxnoise.models import named
-from jaxnoise.models.corrected_losses import CorrectedSquared
+from jaxnoise.models.corrected_losses import CorrectedSquared, Denoised
 from jaxnoise.models.loss import Loss, ModelLike, Options
 
 Weights: TypeAlias = PyTree
@@ -268,5 +268,8 @@ def as_architecture(model: object, **given: Any) -> Architecture | None:
     """What a name such as `mlp:loss=gce,hidden=128/128` stands for; None for a linear model."""
     if isinstance(model, str) and named.is_architecture(model):
         name, numbers = parse_spec(_WORD.sub("", model))
-        return _NAMED[name](**numbers | dict(_WORD.findall(model)) | given)
+        options = numbers | dict(_WORD.findall(model)) | given
+        if name.startswith(Denoised.prefix):
+            options["loss"] = Denoised(named.get(options.get("loss", "logistic")))
+        return _NAMED[name.removeprefix(Denoised.prefix)](**options)
     return model if isinstance(model, Architecture) else None

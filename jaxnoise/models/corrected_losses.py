@@ -266,6 +266,50 @@ class Weighted(Reweighting):
 
 
 @pytree
+class Denoised(Correction):
+    """Any loss, of features that are replaced by their expected clean values.
+
+    That needs all the training rows, so a learner or the estimator does it, and fits `plain`.
+    """
+
+    plain: Loss
+
+    prefix = "denoised-"
+    undoes = "features"
+    lacks_rates = True
+    classes, options, requirements = delegated("plain", "classes", "options", "requirements")
+    (gives_probabilities,) = delegated("plain", "gives_probabilities")
+
+    def __post_init__(self) -> None:
+        if getattr(self.plain, "undoes", None) == "features":
+            raise ValueError(f"{self.plain.name} corrects for noisy features already.")
+
+    @property
+    def name(self) -> str:  # type: ignore[override]
+        return self.prefix + self.plain.name
+
+    def with_options(self, **values: Any) -> Loss:
+        return replace(self, plain=self.plain.with_options(**values))
+
+    def for_classes(self, classes: Labels) -> Loss:
+        return replace(self, plain=self.plain.for_classes(classes))
+
+    def undoable(self) -> Requirement:
+        return (
+            self.plain.undoable() if isinstance(self.plain, Correction) else Requirement(True, "")
+        )
+
+    def with_rates(self, rates: NoiseRates) -> Self:
+        raise ValueError(self.rates_lacking(""))
+
+    def rates_lacking(self, remedy: str) -> str:
+        return (
+            f"{self.name} needs a sample of noisy rows and the rates of their noise. Use it in a "
+            "sweep, or give NoiseClassifier the noise."
+        )
+
+
+@pytree
 class CorrectedSquared(Correction, Squared):
     """Least squares with Asy-In noise at rates `p` undone through the moments.
 

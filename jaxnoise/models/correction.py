@@ -42,6 +42,12 @@ class Correction(Loss):
         """With those of a noise's rates that it was not given."""
         raise NotImplementedError
 
+    def rates_lacking(self, remedy: str) -> str:
+        """What to say where it `lacks_rates`, and nothing will supply them."""
+        option = "pos" if "pos" in self.options else next(iter(self.options))
+        example = "transition=T" if option == "transition" else f"{self.name}:{option}=0.2"
+        return f"{self.name} has no noise rates to correct for. Give them, as in {example}{remedy}."
+
     def undoable(self) -> Requirement:
         """That noise at its rates leaves something to recover."""
         raise NotImplementedError
@@ -61,11 +67,7 @@ def can_undo(loss: Loss) -> Array:
 def require_rates(loss: Loss, remedy: str) -> None:
     """Refuse a correction where nothing will supply its rates. It would be the plain loss."""
     if isinstance(loss, Correction) and loss.lacks_rates:
-        option = next(iter(loss.options)) if loss.undoes == "features" else "pos"
-        example = "transition=T" if "transition" in loss.options else f"{loss.name}:{option}=0.2"
-        raise ValueError(
-            f"{loss.name} has no noise rates to correct for. Give them, as in {example}{remedy}."
-        )
+        raise ValueError(loss.rates_lacking(remedy))
 
 
 # The sources of a transition matrix.

@@ -15,6 +15,7 @@ from jaxnoise.models import margins, robust, user_loss
 from jaxnoise.models.corrected_losses import (
     Backward,
     CorrectedSquared,
+    Denoised,
     Forward,
     Unbiased,
     Weighted,
@@ -47,7 +48,9 @@ LOSSES: dict[str, Callable[[], Loss]] = {
 }
 NAMES = tuple(LOSSES)
 # Corrections that go before the name of any plain loss.
-PREFIXES = {correction.prefix: correction for correction in (Unbiased, Weighted)}
+PREFIXES: dict[str, Callable[[Loss], Loss]] = {
+    correction.prefix: correction for correction in (Unbiased, Weighted, Denoised)
+}
 CHECKED = "checked-logistic"
 ARCHITECTURES = ("mlp", "rbf", CHECKED)
 _LISTS = ("p", "transition")  # the options that are not single numbers
@@ -60,7 +63,8 @@ def get(model: ModelLike, **known: Any) -> Loss:
     `get("forward-logistic", pos=0.3, neg=0.1)`, `get("corrected-squared", p=[0.1, 0.2])`.
     A function of one argument is a loss of the margin, else `loss(score, y[, params])`.
     For K classes, the two corrections take `transition=T`, and a function (scores, label).
-    `unbiased-` or `weighted-` may come before the name of any plain loss.
+    `unbiased-` or `weighted-` may come before the name of any plain loss, and `denoised-`
+    before that of any loss.
     """
     if isinstance(model, str) and _bare_name(model) == CHECKED:
         raise ValueError(
@@ -78,7 +82,10 @@ def get(model: ModelLike, **known: Any) -> Loss:
     loss = _as_loss(model)
     if not known:
         return loss
-    accepted = [*loss.options, *["transition"] * isinstance(source_of(loss), Stated)]
+    accepted = [
+        *loss.options,
+        *["transition"] * isinstance(source_of(without_denoising(loss)), Stated),
+    ]
     for option in known.keys() - set(accepted):
         raise unknown(f"option of {loss.name}", option, dict.fromkeys(accepted))
     check_single(**{key: value for key, value in known.items() if key not in _LISTS})
@@ -91,12 +98,16 @@ def get(model: ModelLike, **known: Any) -> Loss:
 def is_architecture(model: object) -> bool:
     """Whether it is, or names, more than a loss, such as a network or a kernel."""
     if isinstance(model, str):
-        return _bare_name(model) in ARCHITECTURES
+        return _bare_name(model).removeprefix(Denoised.prefix) in ARCHITECTURES
     return isinstance(getattr(model, "loss", None), Loss)
 
 
 def _bare_name(model: str) -> str:
     return model.partition(":")[0].strip().lower().replace("_", "-")
+
+
+def without_denoising(loss: Loss) -> Loss:
+    return loss.plain if isinstance(loss, Denoised) else loss
 
 
 def unbiased(loss: ModelLike, **known: Any) -> Loss:

@@ -223,7 +223,7 @@ class ColumnNoise(OwnRate, FeatureNoise):
         return rows, features
 
     def realized(self, rows: Rows, struck: Array) -> Array:
-        """The share of cells that were `struck`, in the rows with weight and the columns it touches."""
+        """The share of cells `struck`, in the rows with weight and the columns that it touches."""
         counted = rows.weights > 0
         counts = (struck.T & counted[None, :]).sum(1, dtype=jnp.int32).astype(rows.dtype)
         return self._mean(counts / counted.sum(dtype=rows.dtype)).astype(rows.dtype)
@@ -262,9 +262,10 @@ class AsyIn(ColumnNoise, ExactNoise):
             yield self._are_signs(rows)
 
     def apply(self, draws: Array, rows: Rows) -> Corrupted:
-        flipped = draws < self.column_rates[None, :]
-        X = jnp.where(flipped, -rows.X, rows.X)
-        return Corrupted(X, rows.y, flipped, self.realized(rows, flipped))
+        # A study holds its tables and draws column by column, so these transposes cancel.
+        flipped, X = self.column_rates[:, None] > draws.T, rows.X.T
+        noisy = jnp.where(flipped, -X, X).T
+        return Corrupted(noisy, rows.y, flipped.T, self.realized(rows, flipped.T))
 
     def feature_errors(self, features: int) -> FeatureErrors:
         rates = as_floats(self.column_rates)

@@ -41,6 +41,14 @@ class Columns(NamedTuple):
             members.setdefault(-1 - j if group < 0 else group, []).append(j)
         return {self._name_of(columns): columns for columns in members.values()}
 
+    @property
+    def one_hot_pairs(self) -> np.ndarray:
+        """(features, features): whether two different columns code one categorical variable."""
+        groups = np.array(self.groups or [-1] * len(self.names))
+        return (
+            (groups[:, None] == groups[None, :]) & (groups >= 0) & ~np.eye(len(groups), dtype=bool)
+        )
+
     def _name_of(self, columns: list[int]) -> str:
         name = self.names[columns[0]]
         while not all(self.names[j].startswith(f"{name}=") for j in columns) and len(columns) > 1:

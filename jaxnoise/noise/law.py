@@ -7,9 +7,11 @@ label -1 and with the label +1. With K classes, `mass` has a column for each.
 import math
 from typing import Any, NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from jax.typing import ArrayLike
 
 MAX_POINTS = 2**22
 
@@ -57,6 +59,13 @@ class FeatureErrors(NamedTuple):
     on: Any = None
     negation: Array | None = None  # one number: the chance that a whole row changes sign
     sd: Array | None = None  # of additive normal noise
+
+    @property
+    def are_any(self) -> bool:
+        return any(part is not None for part in self)
+
+    def times(self, factor: ArrayLike) -> "FeatureErrors":
+        return jax.tree.map(lambda rates: factor * rates, self)
 
     def then(self, later: "FeatureErrors") -> "FeatureErrors":
         """The errors of both noises together."""

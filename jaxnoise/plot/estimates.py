@@ -19,6 +19,7 @@ from jaxnoise.plot.style import (
 )
 from jaxnoise.stats import captions, settings
 from jaxnoise.stats.contrasts import differences
+from jaxnoise.stats.costs import at_highest_rate, costs_of
 from jaxnoise.stats.metrics import KNOWN_METRICS
 from jaxnoise.stats.results import Results
 from jaxnoise.stats.summary import means
@@ -62,6 +63,17 @@ class Estimates:
             caption=caption + result_notes(results, metric),
             results=results,
         )
+
+    def of_columns(self) -> Self:
+        """What noise on each column alone changes, at the highest rate and costliest first."""
+        costs = at_highest_rate(costs_of(self.results, self.metric))
+        against, sign = costs["against"].iloc[0], -KNOWN_METRICS[self.metric].direction
+        rows = costs[settings.columns(costs)].assign(
+            mean=sign * costs["cost"], low=sign * costs["low"], high=sign * costs["high"]
+        )
+        rows = rows.merge(self.rows[["data", "noise", "units"]].drop_duplicates(), how="left")
+        caption = [self.caption[0].replace("mean", "paired difference", 1), *self.caption[1:]]
+        return replace(self, rows=rows, baseline=f"that with {against}", caption=caption)
 
     @property
     def label(self) -> str:

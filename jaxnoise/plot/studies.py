@@ -9,6 +9,7 @@ from jaxnoise.plot.dots import dots
 from jaxnoise.plot.estimates import Estimates, axis_sizes, check_axes, drawn_metric
 from jaxnoise.plot.printing import for_print
 from jaxnoise.plot.style import AxesGrid
+from jaxnoise.stats.costs import has_columns
 from jaxnoise.stats.results import Kind, Results
 
 if TYPE_CHECKING:
@@ -28,6 +29,9 @@ def sweep(
     ax: "AxesGrid | None" = None,
 ) -> "Figure":
     """A line for each model, with its 95% interval as a band. If no setting varies, a dot.
+
+    A sweep that noised one column at a time shows `jn.column_costs`, unless you choose an axis
+    or a baseline.
 
     Args:
         metric: a study that was not asked for accuracy shows its first metric instead.
@@ -50,6 +54,8 @@ def sweep(
     elif forecast is not None:
         estimates = estimates.with_forecast(results, Results.of(forecast, Kind.FORECAST))
         estimates = estimates.with_notes("the points are simulated")
+    elif has_columns(results) and (x, lines, baseline) == (None, None, None):
+        estimates = estimates.of_columns()
     sizes = axis_sizes(estimates.rows)
     check_axes(sizes, x=x, lines=lines)
     most = sizes.max().drop([lines], errors="ignore")

@@ -8,9 +8,8 @@ from pathlib import Path
 
 from jaxnoise.data import Dataset
 from jaxnoise.data.files.transitions import read_transition
-from jaxnoise.engine.sampler import labels_of
+from jaxnoise.engine.sampler import columns_of
 from jaxnoise.noise.base import Noise
-from jaxnoise.noise.columns import Columns
 from jaxnoise.noise.combined import PLUS, Combined, NoiseLike, get
 from jaxnoise.noise.transitions import Transition
 
@@ -51,12 +50,6 @@ def as_recorded(given: NoiseOrFile, datasets: Sequence[Dataset]) -> NoiseLike:
         matrix = noise.parts[0].bind(columns_of(datasets[0]))
         return "+".join(part.spec for part in (matrix, *noise.parts[1:]))
     return noise
-
-
-def columns_of(data: Dataset) -> Columns:
-    return Columns(
-        data.features, tuple(data.binary.tolist()), data.groups, labels_of(data), in_study=True
-    )
 
 
 def _path(text: str) -> Path | None:

@@ -18,7 +18,7 @@ from jaxnoise.data.loading import is_pair
 from jaxnoise.engine.learners.base import FitSettings, Learner
 from jaxnoise.engine.learners.named import ModelSpec, learners_for
 from jaxnoise.engine.learners.option_grid import OptionGrid
-from jaxnoise.engine.sampler import labels_of
+from jaxnoise.engine.sampler import columns_of
 from jaxnoise.linear.solve import MAX_STEPS, OPTIMIZER_MAX_STEPS
 from jaxnoise.models.architectures import Relabelled
 from jaxnoise.runs.catalogue import Catalogue
@@ -59,10 +59,7 @@ def learners_of(
                 f"{model.name} learns from checked rows: use it in a sweep, and say how many "
                 "with `checked`."
             )
-    return {
-        data.name: learners_for(models, settings, labels_of(data), len(data.features))
-        for data in datasets
-    }
+    return {data.name: learners_for(models, settings, columns_of(data)) for data in datasets}
 
 
 def as_sources(data: Any) -> list[Any]:

@@ -14,6 +14,7 @@ from jaxnoise.core.types import OptimizerLike, PyTree
 from jaxnoise.engine.corruption import Corruption, Lane, Split
 from jaxnoise.linear.solve import Solver, Workload
 from jaxnoise.models.loss import Loss
+from jaxnoise.noise.base import Noise
 
 # Each entry is (lanes, tests, points, ...), with an axis for rates after the first if a lane has
 # several. What does not depend on the test rows is the same for all of them.
@@ -96,6 +97,9 @@ class Learner:
     def code(self) -> PyTree:
         """All that it computes, with any code of the user's as it was fingerprinted."""
         return self.loss
+
+    def check_noise(self, noise: Noise | None) -> None:
+        """Refuse, before any fit, a noise that it cannot be trained under, or the lack of one."""
 
     def converted(self, change: Callable[["Learner"], "Learner"]) -> "Learner":
         """With `change` made to it, or to each learner that it is made of."""

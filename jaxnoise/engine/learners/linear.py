@@ -159,7 +159,9 @@ class LinearLearner(LossLearner):
 
     def fitted(self, predictor: LinearPredictor, split: Split, schedules: Schedule) -> PyTree:
         train = replace(split.train, groups=None)  # which would only make another program
-        return _PROGRAMS[predictor.solver.system.sums](Shared(predictor), split.rates, train, schedules)
+        return _PROGRAMS[predictor.solver.system.sums](
+            Shared(predictor), split.rates, train, schedules
+        )
 
     @property
     def stretches(self) -> list[range]:

@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 
 from jaxnoise import models
 from jaxnoise.core import grids
-from jaxnoise.core.labels import Labels
 from jaxnoise.core.names import distinct
 from jaxnoise.data.limits import MAX_ROWS
 from jaxnoise.engine.learners.base import FitSettings, Learner
 from jaxnoise.engine.learners.checked import CheckedLearner
+from jaxnoise.engine.learners.denoised import DenoisedLearner
 from jaxnoise.engine.learners.kernel import KernelLearner
 from jaxnoise.engine.learners.linear import LinearLearner
 from jaxnoise.engine.learners.network import NetworkLearner
@@ -18,10 +18,12 @@ from jaxnoise.engine.learners.option_grid import OptionGrid
 from jaxnoise.engine.learners.sklearn import SklearnLearner, configured
 from jaxnoise.linear.optimizers import as_optimizer, fingerprinted_optimizer
 from jaxnoise.models.architectures import Kernel, Network, Relabelled, as_architecture
-from jaxnoise.models.corrected_losses import CorrectedSquared
+from jaxnoise.models.corrected_losses import CorrectedSquared, Denoised
 from jaxnoise.models.loss import Loss
+from jaxnoise.models.named import without_denoising
 from jaxnoise.models.user_loss import fingerprinted
 from jaxnoise.networks.trainer import Line, Trainer, WholeSteps
+from jaxnoise.noise.columns import Columns
 
 
 class ModelSpec(NamedTuple):
@@ -87,21 +89,24 @@ def _variant(described: Any, values: dict[str, Any], grid: grids.Grid) -> Any:
 
 
 def learners_for(
-    specs: Sequence[ModelSpec], settings: FitSettings, classes: Labels, features: int
+    specs: Sequence[ModelSpec], settings: FitSettings, columns: Columns
 ) -> list[Learner]:
-    """For a data set with these classes and this many features."""
+    """For a data set with these columns and their classes."""
+    classes, features = columns.classes, len(columns.names)
     fellows: dict[type, list[Loss]] = {}
     for first in (spec.variants[0] for spec in specs):
         if not _is_classifier(first):
-            fellows.setdefault(_kind(first), []).append(_loss_of(first).for_classes(classes))
+            fellows.setdefault(_kind(first), []).append(_plain_loss(first, columns))
 
     def learner(name: str, described: Any) -> Learner:
         common: dict[str, Any] = {"name": name, "settings": settings, "classes": classes}
         if _is_classifier(described):
             return SklearnLearner(classifier=described, **common)
-        common["loss"] = fingerprinted(_loss_of(described).for_classes(classes))
-        common["fellows"] = tuple(fellows[_kind(described)])
-        return _BUILDERS[_kind(described)](described, features, **common)
+        common["loss"], kind = fingerprinted(_plain_loss(described, columns)), _kind(described)
+        built = _BUILDERS[kind](described, features, fellows=tuple(fellows[kind]), **common)
+        if isinstance(_loss_of(described), Denoised):
+            return DenoisedLearner(inner=built, columns=columns, **common)
+        return built
 
     each = [[learner(spec.name, variant) for variant in spec.variants] for spec in specs]
     return [
@@ -112,6 +117,10 @@ def learners_for(
 
 def _loss_of(described: Any) -> Loss:
     return described if isinstance(described, Loss) else described.loss
+
+
+def _plain_loss(described: Any, columns: Columns) -> Loss:
+    return without_denoising(_loss_of(described)).for_classes(columns.classes)
 
 
 def _kind(described: Any) -> type:

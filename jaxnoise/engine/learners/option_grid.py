@@ -22,6 +22,7 @@ class OptionGrid(Learner):
 
     program, gives_probabilities = delegated("first", "program", "gives_probabilities")
     ignores_padding, solver = delegated("first", "ignores_padding", "solver")
+    (check_noise,) = delegated("first", "check_noise")
     tolerates_float32, takes_several_rates = delegated(
         "first", "tolerates_float32", "takes_several_rates"
     )

@@ -45,6 +45,8 @@ def plan_of(spec: CompareSpec) -> Comparison:
     with jax.enable_x64(spec.precision != "float32"):  # in which the user's functions are traced
         by_data = planning.learners_of(models, spec, datasets)
     learners = by_data[datasets[0].name]
+    for learner in learners:
+        learner.check_noise(None)
     for loss in filter(None, (learner.loss for learner in learners)):
         require_rates(loss, "; a comparison adds no noise, so it has none to tell")
     planning.check_size(len(datasets) * len(learners) * spec.repeats * spec.folds)

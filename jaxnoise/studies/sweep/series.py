@@ -19,14 +19,14 @@ from jaxnoise.data.dataset import class_index
 from jaxnoise.data.limits import MAX_ROWS
 from jaxnoise.data.weighted import Drawn, Weighted
 from jaxnoise.engine import layout
-from jaxnoise.engine.sampler import Sampler
+from jaxnoise.engine.sampler import Sampler, columns_of
 from jaxnoise.noise.attributes import ColumnNoise
 from jaxnoise.noise.base import Noise
 from jaxnoise.noise.columns import Columns
 from jaxnoise.noise.combined import as_list, completed
 from jaxnoise.noise.user_noise import fingerprinted
 from jaxnoise.spec.studies import SweepSpec
-from jaxnoise.studies.noises import Noises, as_recorded, columns_of, read_noise, title
+from jaxnoise.studies.noises import Noises, as_recorded, read_noise, title
 from jaxnoise.studies.populations import exact_test_set
 
 DEFAULT_RATES = (0.0, 0.1, 0.2, 0.3, 0.4)

@@ -1,6 +1,7 @@
 """`sweep`: train every model under every noise, rate and repeat."""
 
 import dataclasses
+import itertools
 import warnings
 from collections.abc import Sequence
 from typing import Any, TypeVar
@@ -60,6 +61,8 @@ def plan_of(spec: SweepSpec, kind: type[SweepPlan]) -> SweepPlan:
         learners = by_data[datasets[0].name]
         fits = tuning.fits_a_cell(learners, spec.tune)
         series = [one for data in datasets for one in _series_on(data, spec, fits)]
+    for learner, one in itertools.product(learners, series):
+        learner.check_noise(one.noise)
     if spec.history and not any("epoch" in learner.axes for learner in learners):
         raise ValueError("No model here has epochs for a history: add mlp, or give an `optimizer`.")
     cells = sum(one.settings * len(one.sizes) for one in series) * spec.repeats
