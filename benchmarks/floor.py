@@ -45,7 +45,7 @@ def main() -> None:
     log = seconds_each(lambda x: jnp.log(x + 2), rows, rows.size)
     print(f"{1e-9 / flop:.0f} GFLOP/s, exp {exp * 1e9:.2f} ns, log {log * 1e9:.2f} ns")
     for name in ("pima", "wine-red"):
-        data = jn.datasets.load(name)
+        data = jn.datasets.load(name, group=False)
         count, width = len(data.y), len(data.features) + 1
 
         def run(data: Any = data) -> Any:

@@ -53,6 +53,13 @@ def release_tree() -> Iterator[Path]:
         yield Path(folder)
 
 
+def by_rows() -> dict[str, Any]:
+    """Keywords that split row by row, as the peers do, and as the release does unasked."""
+    import jaxnoise
+
+    return {"group": False} if "fit_table" in jaxnoise.__all__ else {}
+
+
 def python(tree: Path, arguments: Sequence[str], variables: Mapping[str, str]) -> str:
     """What a new process prints. It has the package of `tree`, and this clone's benchmarks."""
     environment = {name: value for name, value in os.environ.items() if name not in UNSET}

@@ -59,11 +59,14 @@ def printing(module: str, scores: str) -> list[str]:
 
 
 def sweep(data: list[str], targets: Sequence[Target], **options: Any) -> Work:
-    # The release splits row by row, and has no such keyword. Both sides then meet the same splits.
-    by_rows = "{'group': False} if hasattr(jaxnoise, 'fit_table') else {}"
-    table = f"jaxnoise.sweep({data}, **{options}, **({by_rows}))"
+    table = f"jaxnoise.sweep({data}, **{options}, **benchmarks.timing.by_rows())"
     means = f"{table}.groupby('model', sort=False).accuracy.mean()"
-    return Work(printing("jaxnoise", f"{means}.to_dict()"), targets, data, score="mean accuracy")
+    return Work(
+        printing("jaxnoise, benchmarks.timing", f"{means}.to_dict()"),
+        targets,
+        data,
+        score="mean accuracy",
+    )
 
 
 def as_in_release(ours: float, sides: Scores) -> bool:

@@ -8,6 +8,7 @@ import numpy as np
 
 import jaxnoise as jn
 from benchmarks import many_classes, network_peers, peers, surface
+from benchmarks.timing import by_rows
 
 SEVEN_RATES = (0, 0.1, 0.2, 0.3, 0.35, 0.4, 0.45)
 FIVE_RATES = (0, 0.1, 0.2, 0.3, 0.4)
@@ -54,12 +55,16 @@ def surface_gaps(ours: np.ndarray, peer: np.ndarray) -> tuple[float, float]:
 
 def grid(name: str, models: tuple[str, ...], penalize_intercept: bool = True) -> Callable[[], Any]:
     return lambda: jn.compare(
-        name, models=models, protocol="best-of-grid", penalize_intercept=penalize_intercept
+        name,
+        **by_rows(),
+        models=models,
+        protocol="best-of-grid",
+        penalize_intercept=penalize_intercept,
     )
 
 
 def sweep(name: str, **options: Any) -> Callable[[], Any]:
-    return lambda: jn.sweep(name, metrics="accuracy", **options)
+    return lambda: jn.sweep(name, metrics="accuracy", **by_rows(), **options)
 
 
 def logistic(name: str, target: float) -> Workload:

@@ -28,7 +28,7 @@ SETS = (
     "pendigits",
 )
 RATES = {"additive": 1.0, "asy-in": 0.2, "categorical": 0.3}
-SIZES, REPEATS, MOST_ROWS = (200, 2000), 8, 4000
+SIZES, REPEATS, MOST_ROWS = (200, 2000), 32, 4000
 PLAIN, DENOISED = "logistic", "denoised-logistic"
 
 

@@ -11,7 +11,14 @@ RUNNABLE = [
     "README.md",
     *(
         f"docs/{page}.md"
-        for page in ("jax", "extending", "networks", "sweeps", "surfaces-and-verdicts")
+        for page in (
+            "jax",
+            "extending",
+            "networks",
+            "sweeps",
+            "surfaces-and-verdicts",
+            "noisy-features",
+        )
     ),
 ]
 

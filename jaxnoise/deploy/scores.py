@@ -15,12 +15,14 @@ Link = Literal["logistic", "probit", "gaussian", "laplace"]
 _BLOCK_ROWS = 4096  # so that the hidden units of a long table are never all in memory
 
 
-def _fourier(angles: np.ndarray) -> np.ndarray:
-    return np.hstack([np.cos(angles), np.sin(angles)]) / math.sqrt(angles.shape[1])
+def _fourier(angles: np.ndarray, inputs: np.ndarray) -> np.ndarray:
+    waves = np.hstack([np.cos(angles), np.sin(angles)]) / math.sqrt(angles.shape[1])
+    return np.hstack([waves, inputs])
 
 
-_ACTIVATIONS: dict[Activation, Callable[[np.ndarray], np.ndarray]] = {
-    "relu": lambda units: np.maximum(units, 0),
+# Of a layer's units, and the first layer's inputs.
+_ACTIVATIONS: dict[Activation, Callable[[np.ndarray, np.ndarray], np.ndarray]] = {
+    "relu": lambda units, _: np.maximum(units, 0),
     "fourier": _fourier,
 }
 # The flip curves q(|u|): the probability of the class that a score u does not favour.
@@ -54,10 +56,10 @@ class DenseScore(Storable):
         return np.vstack([self._of_block(X[first : first + _BLOCK_ROWS]) for first in blocks])
 
     def _of_block(self, X: np.ndarray) -> np.ndarray:
-        units = (X - self.centre) * self.gain
+        units = inputs = (X - self.centre) * self.gain
         for k, (weights, bias) in enumerate(zip(self.weights, self.biases, strict=True)):
             if k and self.activation:
-                units = _ACTIVATIONS[self.activation](units)
+                units = _ACTIVATIONS[self.activation](units, inputs)
             units = units @ weights.T + bias
         return units
 

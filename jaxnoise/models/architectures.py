@@ -244,7 +244,8 @@ def network(
 def rbf(*, loss: ModelLike = "logistic", **options: Any) -> Kernel:
     """Any linear model on random Fourier features of a Gaussian kernel, for a study.
 
-    The kernel is exp(-‖x - x'‖² / (width²·v)), where v is the total variance of the training rows.
+    The kernel is exp(-‖x - x'‖² / (width²·v)), where v is the total variance of the training rows,
+    plus its linear term 2·x·x' / (width²·v), which random features give poorly on wide tables.
     `options` are `features` (256), `width` (1) and the loss's own.
     """
     return Kernel(name="rbf", loss=named.get(loss)).with_options(**options)

@@ -1,4 +1,8 @@
-"""A linear model on random Fourier features, whose products approximate a Gaussian kernel."""
+"""A linear model on random Fourier features, whose products approximate a Gaussian kernel.
+
+The rows' own columns stand beside them. In many dimensions a few hundred waves cannot even make a
+straight boundary, and would do worse than the linear model.
+"""
 
 import dataclasses
 from collections.abc import Hashable
@@ -23,12 +27,13 @@ from jaxnoise.models.architectures import Kernel
 class KernelFits(NamedTuple):
     linear: Solutions
     frequencies: Array  # (the rows' features, half of the random ones)
+    spread: Array  # the deviation that they were drawn with
 
 
-def on_random_features(rows: Rows, frequencies: Array) -> Rows:
+def on_random_features(rows: Rows, frequencies: Array, spread: Array) -> Rows:
     angles = dot(rows.X, frequencies)
     waves = jnp.hstack([jnp.cos(angles), jnp.sin(angles)]) / frequencies.shape[1] ** 0.5
-    return replace(rows, design=Own.of(waves), smallest_scale=1.0)
+    return replace(rows, design=Own.of(jnp.hstack([waves, spread * rows.X])), smallest_scale=1.0)
 
 
 @pytree
@@ -44,16 +49,18 @@ class KernelPredictor(LinearPredictor):
         key = jax.random.wrap_key_data(rows.seed, impl="threefry2x32")
         normal = jax.random.normal(key, (X.shape[1], self.features // 2), jnp.float32)
         spread = jnp.sqrt(2 / jnp.where(variance > 0, variance, 1)) / self.width
-        frequencies = (normal * spread).astype(X.dtype)
-        return KernelFits(super().fit(on_random_features(rows, frequencies), schedule), frequencies)
+        drawn = (normal * spread).astype(X.dtype), spread.astype(X.dtype)
+        return KernelFits(super().fit(on_random_features(rows, *drawn), schedule), *drawn)
 
     def at(self, fits: KernelFits, point: Array) -> Fitted:  # type: ignore[override]
         linear = super().at(fits.linear, point)
         angles = {"weights": fits.frequencies.T, "bias": jnp.zeros_like(fits.frequencies[0])}
+        [last], drawn = linear.layers, (fits.frequencies, fits.spread)
+        weights = last["weights"].at[:, self.features :].multiply(fits.spread)
         return linear._replace(
-            scores=lambda rows: linear.scores(on_random_features(rows, fits.frequencies)),
+            scores=lambda rows: linear.scores(on_random_features(rows, *drawn)),
             coefficients=None,
-            layers=[angles, *linear.layers],
+            layers=[angles, last | {"weights": weights}],
         )
 
 
@@ -82,7 +89,10 @@ class KernelLearner(LinearLearner):
 
     def predictor(self, work: Workload) -> KernelPredictor:
         own = dataclasses.replace(
-            work, columns=self.kernel.features + 1, table="uncorrelated", along_beta=False
+            work,
+            columns=self.kernel.features + work.columns,
+            table="uncorrelated",
+            along_beta=False,
         )
         return KernelPredictor(
             **vars(super().predictor(own)),
