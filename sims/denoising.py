@@ -28,7 +28,8 @@ SETS = (
     "pendigits",
 )
 RATES = {"additive": 1.0, "asy-in": 0.2, "categorical": 0.3}
-SIZES, REPEATS, MOST_ROWS = (200, 2000), 32, 4000
+REPEATS = {200: 32, 2000: 8}  # by training size. Few rows give unsteady fits, and cheap ones.
+MOST_ROWS = 4000
 PLAIN, DENOISED = "logistic", "denoised-logistic"
 
 
@@ -44,14 +45,14 @@ def coded_for(noise: str, data: Dataset) -> tuple[pd.DataFrame, np.ndarray]:
     return X.loc[:, X.nunique() > 1], data.y[kept]
 
 
-def gains(name: str, noise: str, sizes: tuple[int, ...], repeats: int) -> pd.DataFrame:
+def gains(name: str, noise: str, size: int, repeats: int) -> pd.DataFrame:
     """In points of accuracy: the gain with its paired interval, and what the noise cost."""
     table = jn.sweep(
         coded_for(noise, jn.datasets.load(name)),
         noise=noise,
         rates=[0, RATES[noise]],
         models=[PLAIN, DENOISED],
-        train_size=sizes,
+        train_size=size,
         repeats=repeats,
         metrics="accuracy",
         tune=True,
@@ -67,8 +68,8 @@ def gains(name: str, noise: str, sizes: tuple[int, ...], repeats: int) -> pd.Dat
 def draw(table: pd.DataFrame) -> Figure:
     figure = Figure(figsize=(10, 5.6), layout="constrained")
     names = list(table["data"].unique())
-    panels = figure.subplots(len(SIZES), len(RATES), sharex="col", sharey=True)
-    for ax, (size, noise) in zip(panels.ravel(), itertools.product(SIZES, RATES), strict=True):
+    panels = figure.subplots(len(REPEATS), len(RATES), sharex="col", sharey=True)
+    for ax, (size, noise) in zip(panels.ravel(), itertools.product(REPEATS, RATES), strict=True):
         rows = table[(table["train_size"] == size) & (table["noise"] == noise)]
         places = rows["data"].map(names.index)
         ax.axvline(0, color=GREY, linewidth=0.8)
@@ -88,13 +89,12 @@ def draw(table: pd.DataFrame) -> Figure:
 
 def run(out: Path, quick: bool) -> None:
     folder, parts = (out if quick else ROOT / "runs") / "denoising", []
-    for noise, name in itertools.product(RATES, ["wdbc"] if quick else SETS):
+    names, repeats = (["wdbc"], {200: 2}) if quick else (SETS, REPEATS)
+    for noise, name, size in itertools.product(RATES, names, repeats):
         if noise == "additive" and jn.datasets.load(name).binary.all():
             continue
-        if not (path := folder / f"{name}-{noise}.csv").exists():
-            save_table(
-                gains(name, noise, SIZES[:1] if quick else SIZES, 2 if quick else REPEATS), path
-            )
+        if not (path := folder / f"{name}-{noise}-{size}.csv").exists():
+            save_table(gains(name, noise, size, repeats[size]), path)
         parts.append(pd.read_csv(path))
     columns = ["noise", "data", "train_size", "gain", "low", "high", "cost"]
     save_table(pd.concat(parts)[columns], out / "denoising.csv", decimals=2)

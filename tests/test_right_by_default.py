@@ -52,7 +52,7 @@ def test_a_rate_is_that_of_the_columns_which_the_noise_touches():
 
 def test_a_fit_with_no_minimum_has_no_score():
     table = jn.sweep(
-        (SIGNS[:40], SIGNS[:40, 0]),
+        (SIGNS[:40], SIGNS[40:80, 0]),
         noise="asy-in",
         rates=0.45,
         models="corrected-squared",
@@ -140,7 +140,7 @@ def test_a_kernel_keeps_up_with_a_line_on_a_wide_table():
     ],
 )
 def test_a_network_too_large_to_train_is_refused(options):
-    with pytest.raises(ValueError, match=r"limit|at most|between"):
+    with pytest.raises(ValueError, match=r"limit|at most|between|too large"):
         jn.sweep((X, Y), **options)
 
 

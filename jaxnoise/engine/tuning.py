@@ -13,6 +13,7 @@ from jaxnoise.engine.scoring import NO_SCORE
 from jaxnoise.models.correction import source_of
 
 COLUMNS = ("tuning_score", "tuned_by", "one_class")
+LOPSIDED = 0.75  # the accuracy of a constant answer, above which the other classes count as rare
 MOST_CHOICES = 4  # of a grid's best points, that are tried until one has a minimum
 
 
@@ -45,17 +46,21 @@ class Criterion(NamedTuple):
 
         Where a class is rare, accuracy may be highest for a fit that nearly ignores it. If that fit
         has under half of the balanced accuracy above chance that another point clearly has, the
-        default goes by balanced accuracy instead.
+        default goes by balanced accuracy instead. So it does if a constant answer is that accurate,
+        and then a tie goes to the weakest penalty, whose scores still tell rows apart.
         """
         scores = _mean_over_folds(folds, self.metric)
         ranked = _best_first(self.sign * scores, learner.grid)
         if self.is_default and "balanced_accuracy" in self.metrics:
             gains = _mean_over_folds(folds, "balanced_accuracy") - 1 / learner.classes.count
-            balanced = _best_first(gains, learner.grid)
+            balanced = _best_first(gains, -learner.grid)
             chosen, best = (np.take_along_axis(gains, r[..., :1], -1) for r in (ranked, balanced))
             each = np.take_along_axis(folds["balanced_accuracy"], balanced[None, ..., :1], -1)
             spread = np.ma.masked_invalid(each).std(0, ddof=1).filled(0)
             ignores = (chosen < best / 2) & (best > 2 * spread / np.sqrt(len(each)))
+            ignores |= (chosen <= 1e-9) & (
+                np.take_along_axis(scores, ranked[..., :1], -1) > LOPSIDED
+            )
             ranked = np.where(ignores, balanced, ranked)
         return Choice(ranked, scores)
 

@@ -269,7 +269,7 @@ def as_architecture(model: object, **given: Any) -> Architecture | None:
     """What a name such as `mlp:loss=gce,hidden=128/128` stands for; None for a linear model."""
     if isinstance(model, str) and named.is_architecture(model):
         name, numbers = parse_spec(_WORD.sub("", model))
-        options = numbers | dict(_WORD.findall(model)) | given
+        options: dict[str, Any] = numbers | dict(_WORD.findall(model)) | given
         if name.startswith(Denoised.prefix):
             options["loss"] = Denoised(named.get(options.get("loss", "logistic")))
         return _NAMED[name.removeprefix(Denoised.prefix)](**options)
