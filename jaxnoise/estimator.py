@@ -26,7 +26,7 @@ from jaxnoise.data.cells import listing, quote
 from jaxnoise.data.limits import MAX_CLASSES
 from jaxnoise.data.strays import doubtful
 from jaxnoise.engine.checking import relabel_table
-from jaxnoise.engine.denoising import Denoiser, levels_of, one_hot_coded
+from jaxnoise.engine.denoising import Denoiser, column_names, levels_of, one_hot_coded
 from jaxnoise.linear.fitted import Fit
 from jaxnoise.linear.on_host import padded_fit, pointwise
 from jaxnoise.linear.status import Status
@@ -162,7 +162,7 @@ class NoiseClassifier(ClassifierMixin, BaseEstimator):
         for name in ("alpha", "beta"):
             if not np.isscalar(value := getattr(self, name)) and np.shape(value) != ():
                 raise ValueError(f"{name} must be one number; GridSearchCV tries several.")
-        if model is named or (self.noise is None and self.test_noise is None):
+        if model is named:
             rows, given = validate_data(self, X, y, accept_sparse="csr", dtype=np.float64)
             weights, self.denoising_ = _weights(sample_weight, len(given)), None
         else:
@@ -215,14 +215,13 @@ class NoiseClassifier(ClassifierMixin, BaseEstimator):
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         X = X.toarray() if issparse(X) else X
         validate_data(self, X, y, skip_check_array=True)
-        noise = "additive:sd=0" if self.noise is None else self.noise
-        levels = levels_of(X, noise)
+        levels = levels_of(X, self.noise, self.test_noise)
         coded = one_hot_coded(X, levels)
         rows, given = check_X_y(coded, y, dtype=np.float64, estimator=self)
         weights = _weights(sample_weight, len(given))
-        denoiser = Denoiser.of(rows, weights, coded.columns.tolist(), levels, noise)
+        denoiser = Denoiser.of(rows, weights, column_names(X), list(coded), levels, self.noise)
         self.denoising_ = {"levels": levels, "denoiser": denoiser._asdict()}
-        return denoiser.denoised(rows, noise), given, weights
+        return denoiser.denoised(rows, self.noise), given, weights
 
     def _flattening(self, noise: NoiseLike | None) -> float:
         """See `Denoiser.flattening`, which holds for logistic regression of two classes."""
@@ -233,7 +232,7 @@ class NoiseClassifier(ClassifierMixin, BaseEstimator):
     def _rows_to_predict(self, X: Any) -> Any:
         if self.denoising_ is None:
             if self.test_noise is not None:
-                raise ValueError("test_noise needs a denoised- model that was fitted with a noise.")
+                raise ValueError("Only a denoised- model makes use of test_noise.")
             return validate_data(self, X, accept_sparse="csr", dtype=np.float64, reset=False)
         X = X.toarray() if issparse(X) else X
         validate_data(self, X, skip_check_array=True, reset=False)

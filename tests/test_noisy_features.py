@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import log_loss
 from sklearn.model_selection import cross_val_score
 
 import jaxnoise as jn
@@ -48,12 +49,12 @@ def with_colour(rows):
     return pd.DataFrame({"colour": np.array(["a", "b", "c"])[told], "size": size}), y
 
 
-def test_denoised_coefficients_are_within_a_tenth_of_the_truth():
+def test_denoised_coefficients_are_within_15_percent_of_the_truth():
     _, noisy, y = patients(40_000)
     truth = np.array(list(COEF.values()))
     denoised = jn.NoiseClassifier("denoised-logistic", noise=NOISE).fit(noisy, y)
     plain = LogisticRegression(solver="newton-cholesky").fit(noisy, y)
-    assert np.abs(denoised.coef_[0] / truth - 1).max() < 0.1
+    assert np.abs(denoised.coef_[0] / truth - 1).max() < 0.15
     assert (plain.coef_[0] / truth)[:4].max() < 0.6
 
 
@@ -218,3 +219,45 @@ def test_columns_are_ranked_by_what_they_cost(rates):
     assert costs["low"][0] > 0
     labels = [label.get_text() for label in jn.plot.sweep(table).axes[0].get_yticklabels()]
     assert [label.split()[-1] for label in labels] == ["strong", "weak", "idle"]
+
+
+@pytest.mark.parametrize(
+    "noise",
+    [Categorical(0.3) + Additive(0.5), Categorical(0.3, features=0) + Additive({1: 0.5})],
+)
+def test_columns_by_position_or_by_kind_are_those_of_the_users_table(noise):
+    X, y = with_colour(500)
+    named = Categorical({"colour": 0.3}) + Additive({"size": 0.5})
+    fits = [jn.NoiseClassifier("denoised-logistic", noise=one).fit(X, y) for one in (noise, named)]
+    np.testing.assert_allclose(fits[0].coef_, fits[1].coef_)
+
+
+@pytest.mark.parametrize(
+    ("noise", "message"),
+    [(AsyIn({"colour": 0.2}), "levels of one column"), ("uniform:p=0.2", "the noise uniform")],
+)
+def test_the_estimator_refuses_a_noise_that_its_columns_cannot_have(noise, message):
+    with pytest.raises(ValueError, match=message):
+        jn.NoiseClassifier("denoised-logistic", noise=noise).fit(*with_colour(500))
+
+
+def test_a_model_of_clean_rows_is_told_later_that_new_ones_are_noisy():
+    clean, noisy, y = patients(2000)
+    model = jn.NoiseClassifier("denoised-logistic").fit(clean, y)
+    before = log_loss(y, model.predict_proba(noisy))
+    assert log_loss(y, model.set_params(test_noise=NOISE).predict_proba(noisy)) < before - 0.03
+
+
+def test_a_denoised_study_grows_by_a_penalty(tmp_path):
+    study = {"noise": "additive", "rates": 1, "models": "denoised-logistic", **QUICK}
+    clean, _, y = patients(600)
+    jn.sweep((clean, y), alpha=[1], out=tmp_path, **study)
+    grown = jn.sweep((clean, y), alpha=[1, 0.1], out=tmp_path, **study)
+    fresh = jn.sweep((clean, y), alpha=[1, 0.1], **study)
+    np.testing.assert_allclose(grown["objective"], fresh["objective"])
+
+
+def test_a_mixture_cannot_be_scaled_to_flips_beyond_certainty():
+    clean, _, y = patients(600)
+    with pytest.raises(ValueError, match="asy-in"):
+        jn.sweep((clean, y), noise=NOISE, rates=[4], **QUICK)

@@ -1,5 +1,6 @@
 """Denoising of one table, with its columns as the user codes them."""
 
+import functools
 from collections.abc import Hashable, Mapping
 from typing import Any, NamedTuple
 
@@ -10,12 +11,12 @@ from jax import Array
 
 from jaxnoise.core.checks import check
 from jaxnoise.core.compiling import compiled
+from jaxnoise.core.pytree import replace
 from jaxnoise.noise.attributes import Additive, Categorical
 from jaxnoise.noise.base import Noise
 from jaxnoise.noise.columns import Columns
-from jaxnoise.noise.combined import NoiseLike, get
+from jaxnoise.noise.combined import Combined, NoiseLike, get
 from jaxnoise.noise.denoise import CleanMoments, check_gains, check_undoable
-from jaxnoise.noise.labels import LabelNoise
 from jaxnoise.noise.law import FeatureErrors
 
 _PROBIT_SLOPE = 16 * 3**0.5 / (15 * np.pi)  # at which the normal distribution is nearest a sigmoid
@@ -23,16 +24,21 @@ _PROBIT_SLOPE = 16 * 3**0.5 / (15 * np.pi)  # at which the normal distribution i
 Levels = Mapping[int, list[Hashable]]  # of each categorical column, by its position
 
 
-def _names(X: Any) -> list[str]:
+def column_names(X: Any) -> list[str]:
     return [str(name) for name in getattr(X, "columns", [])] or [
         f"x{j + 1}" for j in range(np.shape(X)[1])
     ]
 
 
-def levels_of(X: Any, noise: NoiseLike) -> Levels:
+def _categorical_parts(noise: NoiseLike | None) -> list[Categorical]:
+    parts = () if noise is None else get(noise).parts
+    return [part for part in parts if isinstance(part, Categorical)]
+
+
+def levels_of(X: Any, *noises: NoiseLike | None) -> Levels:
     """Of the columns that hold text, and of the numbered ones that categorical noise names."""
-    frame, names = pd.DataFrame(X).infer_objects(), _names(X)
-    parts = [part for part in get(noise).parts if isinstance(part, Categorical)]
+    frame, names = pd.DataFrame(X).infer_objects(), column_names(X)
+    parts = [part for noise in noises for part in _categorical_parts(noise)]
     named = {column for part in parts for column in part.features or ()}
     levels = {}
     for j, (_, column) in enumerate(frame.items()):
@@ -45,7 +51,9 @@ def levels_of(X: Any, noise: NoiseLike) -> Levels:
 def one_hot_coded(X: Any, levels: Levels) -> pd.DataFrame:
     """Two levels become one 0/1 column, and more become one each, named as in `colour=red`."""
     coded = {}
-    for j, (name, (_, column)) in enumerate(zip(_names(X), pd.DataFrame(X).items(), strict=True)):
+    for j, (name, (_, column)) in enumerate(
+        zip(column_names(X), pd.DataFrame(X).items(), strict=True)
+    ):
         if j not in levels:
             coded[name] = column.to_numpy()
             continue
@@ -65,7 +73,8 @@ def one_hot_coded(X: Any, levels: Levels) -> pd.DataFrame:
 class Denoiser(NamedTuple):
     """What noisy training rows say of the clean ones. Every field is plain data."""
 
-    names: tuple[str, ...]
+    sources: tuple[str, ...]  # the names of the user's columns
+    names: tuple[str, ...]  # those of the features, after one-hot coding
     groups: tuple[int, ...]  # as in `Columns`
     # A column of two values becomes ±1 by (x - centre) / spread. Any other stays as it is.
     centre: np.ndarray
@@ -74,17 +83,23 @@ class Denoiser(NamedTuple):
 
     @staticmethod
     def of(
-        X: np.ndarray, weights: np.ndarray, columns: list[str], levels: Levels, noise: NoiseLike
+        X: np.ndarray,
+        weights: np.ndarray,
+        sources: list[str],
+        names: list[str],
+        levels: Levels,
+        noise: NoiseLike | None,
     ) -> "Denoiser":
-        """X has been `one_hot_coded`, and `columns` are the names that it then had."""
+        """X has been `one_hot_coded`, from the columns `sources` to the features `names`."""
         low, high = X[weights > 0].min(0), X[weights > 0].max(0)
         binary = ((low == X) | (high == X))[weights > 0].all(0) & (low < high)
-        counts = [len(levels.get(j, ())) for j in range(X.shape[1])]
+        counts = [len(levels.get(j, ())) for j in range(len(sources))]
         source = np.arange(len(counts)).repeat([count if count > 2 else 1 for count in counts])
-        stated = [part.groups for part in get(noise).parts if isinstance(part, Categorical)]
+        stated = [part.groups for part in _categorical_parts(noise)]
         denoiser = Denoiser(
-            names=tuple(columns),
-            groups=next(filter(None, stated), tuple(np.where(binary, source[: len(low)], -1))),
+            sources=tuple(sources),
+            names=tuple(names),
+            groups=next(filter(None, stated), tuple(np.where(binary, source, -1))),
             centre=np.where(binary, (low + high) / 2, 0),
             spread=np.where(binary, (high - low) / 2, 1),
         )
@@ -93,7 +108,7 @@ class Denoiser(NamedTuple):
             moments = _moments(signs, weights, denoiser._errors(noise), pairs)
             return denoiser._replace(moments=tuple(jax.device_get(moments)))
 
-    def denoised(self, X: np.ndarray, noise: NoiseLike) -> np.ndarray:
+    def denoised(self, X: np.ndarray, noise: NoiseLike | None) -> np.ndarray:
         """The expected clean values of rows that have this noise, in their own coding."""
         with jax.enable_x64(True):
             moments, pairs = CleanMoments(*self.moments), self._columns.one_hot_pairs
@@ -116,20 +131,34 @@ class Denoiser(NamedTuple):
     @property
     def _columns(self) -> Columns:
         groups = tuple(map(int, self.groups))
-        return Columns(self.names, tuple(group >= 0 for group in groups), groups)
+        return Columns(self.names, tuple(group >= 0 for group in groups), groups, in_study=True)
 
-    def _errors(self, given: NoiseLike) -> FeatureErrors:
-        noise, errors = get(given), FeatureErrors()
-        check_undoable("Denoising", noise)
+    def _errors(self, given: NoiseLike | None) -> FeatureErrors:
+        if given is None:
+            return FeatureErrors()
+        noise = get(given)
+        check_undoable("Denoising", noise, of_labels=False)
         if not noise.has_rate:
             raise ValueError(f"Give {noise.name} its rate, as in asy-in:p=0.2 or additive:sd=0.5.")
-        for part in noise.parts:
-            if not isinstance(part, LabelNoise):
-                errors = errors.then(self._errors_of(part.bind(self._columns)))
+        bound = functools.reduce(Combined, map(self._by_name, noise.parts)).bind(self._columns)
+        errors = functools.reduce(FeatureErrors.then, map(self._errors_of, bound.parts))
         check_gains("Denoising", errors, self.names)
         return errors
 
-    def _errors_of(self, part: Noise) -> FeatureErrors:
+    def _by_name(self, part: Any) -> Noise:
+        """A position counts the user's columns, and one-hot coding has moved those."""
+        known = dict(enumerate(self.sources))
+        return replace(
+            part, features=part.features and tuple(known.get(f, f) for f in part.features)
+        )
+
+    def _errors_of(self, part: Any) -> FeatureErrors:
+        coded = (part.shares > 0) & ~np.isin(self.names, self.sources)
+        if coded.any() and not isinstance(part, Categorical):
+            raise ValueError(
+                f"{part.name} noise does not suit {self._columns.listed(coded)}, which are the "
+                "levels of one column. Give that column categorical noise."
+            )
         check(part.requirements())
         errors = part.feature_errors(len(self.names))
         return errors.times(1 / self.spread) if isinstance(part, Additive) else errors

@@ -213,7 +213,9 @@ class ColumnNoise(OwnRate, FeatureNoise):
         return super().calibrated(rows, rate)
 
     def expected_rate(self, rows: Rows) -> Array:
-        return as_floats(self._mean(self.own_rate) if np.ndim(self.own_rate) else self.own_rate)
+        # A mixture can scale a chance beyond 1. A study then sees that its rate was not reached.
+        own = array_module(self.own_rate).minimum(self.own_rate, self.most)
+        return as_floats(self._mean(own) if np.ndim(own) else own)
 
     def highest_rate(self, rows: Rows) -> float:
         own = self.own_rate

@@ -17,7 +17,7 @@ class Columns(NamedTuple):
     # The categorical variable that each codes, or -1 if it is continuous. Empty if not known.
     groups: tuple[int, ...] = ()
     classes: Labels = BINARY
-    in_study: bool = False  # where the continuous columns are standardised
+    in_study: bool = False  # or in the estimator. Additive noise there spares ±1 columns by default
 
     @classmethod
     def of(

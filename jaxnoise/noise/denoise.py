@@ -27,9 +27,11 @@ _eigh = sequential_vmap(lambda matrix: tuple(jnp.linalg.eigh(matrix)))
 _solve = sequential_vmap(jnp.linalg.solve)
 
 
-def check_undoable(model: str, noise: Noise) -> None:
+def check_undoable(model: str, noise: Noise, *, of_labels: bool = True) -> None:
+    """A study may add noise `of_labels` too, which is left to the loss."""
     for part in noise.parts:
-        if not isinstance(part, LabelNoise | Additive | AsyIn | Categorical):
+        is_passed_on = of_labels and isinstance(part, LabelNoise)
+        if not (is_passed_on or isinstance(part, Additive | AsyIn | Categorical)):
             raise ValueError(
                 f"{model} cannot undo the noise {part.name}. It undoes additive, asy-in and "
                 "categorical noise, and their combinations."

@@ -43,8 +43,9 @@ def costs_of(results: Results, metric: str) -> pd.DataFrame:
         reference, differing, against = rows[is_clean], rates, "no noise"
     else:
         merit = pd.Series(direction * scores.values[rows["row"]], rows.index)
-        least = rows[COLUMN].map(merit.groupby(rows[COLUMN]).mean()).groupby(rows["data"])
-        is_least = rows[COLUMN] == rows["data"].map(least.idxmax().map(rows[COLUMN]))
+        means = merit.groupby([rows["data"], rows["noise"], rows[COLUMN]]).transform("mean")
+        best = means.groupby([rows["data"], rows["noise"]]).transform("idxmax")
+        is_least = rows[COLUMN] == best.map(rows[COLUMN])
         reference, differing, against = rows[is_least], [COLUMN, "rate"], "the least costly column"
         differing = differing if settings.without_derived(rows)["rate"].isna().all() else [COLUMN]
     on = [*(key for key in keys if key not in differing), "repeat"]

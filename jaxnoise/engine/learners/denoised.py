@@ -1,5 +1,6 @@
 """Any learner, on features that are first replaced by their expected clean values."""
 
+import dataclasses
 from dataclasses import dataclass
 
 from jax import Array
@@ -36,6 +37,10 @@ class DenoisedLearner(Learner):
 
     axes, grid, program = delegated("inner", "axes", "grid", "program")
     width, tolerates_float32 = delegated("inner", "width", "tolerates_float32")
+
+    def __post_init__(self) -> None:
+        """A copy with other settings, such as fewer penalties, passes them on."""
+        vars(self)["inner"] = dataclasses.replace(self.inner, settings=self.settings)
 
     @property
     def code(self) -> PyTree:
