@@ -22,6 +22,7 @@ SETS = (
     "sat",
     "spambase",
     "sensor-readings",
+    "segment",
     "politeness",
     "wine-white",
     "satimage",
@@ -47,12 +48,14 @@ def coded_for(noise: str, data: Dataset) -> tuple[pd.DataFrame, np.ndarray]:
 
 def gains(name: str, noise: str, size: int, repeats: int) -> pd.DataFrame:
     """In points of accuracy: the gain with its paired interval, and what the noise cost."""
+    X, y = coded_for(noise, jn.datasets.load(name))
     table = jn.sweep(
-        coded_for(noise, jn.datasets.load(name)),
+        (X, y),
         noise=noise,
         rates=[0, RATES[noise]],
         models=[PLAIN, DENOISED],
         train_size=size,
+        test_size=0.2 if size < 0.8 * len(y) else len(y) - size,
         repeats=repeats,
         metrics="accuracy",
         tune=True,

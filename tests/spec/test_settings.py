@@ -27,6 +27,7 @@ CALLS = {
     jn.sweep_cell: [(X, Y)],
     jn.compare: [(X, Y)],
     jn.audit: [(X, Y)],
+    jn.fit_table: [(X, Y)],
     jn.ranking: [pd.DataFrame()],
     jn.fit: ["logistic", X, Y],
     jn.NoiseClassifier: [],
