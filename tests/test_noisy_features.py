@@ -103,7 +103,7 @@ def test_without_noise_it_is_the_plain_model():
         model = jn.NoiseClassifier("denoised-logistic", noise=noise).fit(clean, y)
         np.testing.assert_allclose(model.coef_, plain.coef_, atol=1e-8)
     models = ["logistic", "denoised-logistic"]
-    table = jn.sweep((clean, y), noise="additive", rates=[0], models=models, **QUICK)
+    table = jn.sweep((clean, y), noise="additive", rates=[0], models=models, tune=True, **QUICK)
     np.testing.assert_allclose(
         *(rows["objective"] for _, rows in table.groupby("model")), rtol=1e-5
     )

@@ -3,11 +3,13 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+import jax
 import numpy as np
 
 from jaxnoise.core.names import unknown
 from jaxnoise.engine.corruption import Split
 from jaxnoise.engine.cross_validation import INNER_FOLDS
+from jaxnoise.engine.lanes import unmarked
 from jaxnoise.engine.learners.base import Learner, Outcome, Request, at_points, side_by_side
 from jaxnoise.engine.scoring import NO_SCORE
 from jaxnoise.models.correction import source_of
@@ -30,16 +32,20 @@ class Criterion(NamedTuple):
     sign: int = 1  # -1 where lower is better
     oracle: bool = False  # it sees rows from before the noise, as no practitioner can
     is_default: bool = False  # and so must not settle for a fit that ignores a rare class
+    without_noise: "Criterion | None" = None  # in its place, in lanes whose features are clean
 
     @property
     def label(self) -> str:
+        if self.without_noise:
+            return f"{self.name} ({self.without_noise.name} without noise)"
         return f"{self.name} (oracle)" if self.oracle else self.name
 
     @property
     def metrics(self) -> tuple[str, ...]:
         """For the folds to find. The usual ones go together, and so share compiled code."""
         usual = ("accuracy", "corrected_accuracy", "balanced_accuracy")
-        return usual if self.metric in usual else (self.metric,)
+        own = usual if self.metric in usual else (self.metric,)
+        return own + self.without_noise.metrics if self.without_noise else own
 
     def choose(self, folds: Outcome, learner: Learner) -> Choice:
         """From arrays of (folds, ..., points). A tie goes to the strongest penalty.
@@ -106,6 +112,8 @@ def _criterion(name: str | None, learner: Learner) -> Criterion:
 
     One that is told its rates goes by the corrected accuracy. That grows with the rates, and so
     cannot choose among them. One that learns them goes by its likelihood of the held-out labels.
+    So does one that denoises: accuracy on denoised rows barely shows that a penalty is too weak
+    for clean ones.
     """
     source = None if learner.loss is None else source_of(learner.loss)
     rates = learner.grid[:, np.isin(learner.axes, ["model_pos", "model_neg"])]
@@ -124,7 +132,9 @@ def _criterion(name: str | None, learner: Learner) -> Criterion:
     if name is not None:
         return CRITERIA[name]
     if source is None or searches_rates:
-        return CRITERIA["accuracy"]._replace(is_default=True)
+        accuracy = CRITERIA["accuracy"]._replace(is_default=True)
+        by_log_loss = CRITERIA["log-loss"]._replace(without_noise=accuracy)
+        return by_log_loss if learner.denoises and learner.gives_probabilities else accuracy
     return CRITERIA["own-loss" if source.count else "corrected-accuracy"]._replace(is_default=True)
 
 
@@ -135,9 +145,14 @@ def tuned(
     rough = request._replace(metrics=criterion.metrics, rough=True)
     each = [learner.run(one, rough) for one in folds]
     names = (*criterion.metrics, "status")
-    choice = criterion.choose(
-        {name: np.array([one[name][:, 0] for one in each]) for name in names}, learner
-    )
+    found = {name: np.array([one[name][:, 0] for one in each]) for name in names}
+    choice = criterion.choose(found, learner)
+    if criterion.without_noise:
+        plain, lanes = criterion.without_noise.choose(found, learner), len(choice.ranked)
+        is_noisy = np.zeros((lanes, 1), bool)
+        for rates in jax.tree.leaves(unmarked(split.errors)):
+            is_noisy |= np.atleast_2d(rates).any(-1, keepdims=True)[:lanes]
+        choice = Choice(*(np.where(is_noisy, *pair) for pair in zip(choice, plain, strict=True)))
 
     # The next best stand by, in case all the training rows leave the best one with no minimum.
     tried, usable = [], []

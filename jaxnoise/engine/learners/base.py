@@ -94,6 +94,10 @@ class Learner:
         return self.loss is not None and self.loss.gives_probabilities
 
     @property
+    def denoises(self) -> bool:
+        return False
+
+    @property
     def code(self) -> PyTree:
         """All that it computes, with any code of the user's as it was fingerprinted."""
         return self.loss

@@ -43,6 +43,10 @@ class DenoisedLearner(Learner):
         vars(self)["inner"] = dataclasses.replace(self.inner, settings=self.settings)
 
     @property
+    def denoises(self) -> bool:
+        return True
+
+    @property
     def code(self) -> PyTree:
         return {"denoised": self.inner.code}
 

@@ -22,7 +22,7 @@ class OptionGrid(Learner):
 
     program, gives_probabilities = delegated("first", "program", "gives_probabilities")
     ignores_padding, solver = delegated("first", "ignores_padding", "solver")
-    (check_noise,) = delegated("first", "check_noise")
+    check_noise, denoises = delegated("first", "check_noise", "denoises")
     tolerates_float32, takes_several_rates = delegated(
         "first", "tolerates_float32", "takes_several_rates"
     )
