@@ -50,8 +50,9 @@ def ours(rows: int = ROWS, columns: int = COLUMNS, classes: int = CLASSES, seed:
 def peer(rows: int = ROWS, columns: int = COLUMNS, classes: int = CLASSES, seed: int = 0) -> float:
     """The same for the better of cleanlab's two usual scores, with C tuned by log loss."""
     from cleanlab.rank import get_label_quality_scores
-    from sklearn.linear_model import LogisticRegression, LogisticRegressionCV
-    from sklearn.model_selection import StratifiedKFold, cross_val_predict
+    from scipy.special import softmax
+    from sklearn.linear_model import LogisticRegressionCV
+    from sklearn.model_selection import StratifiedKFold
 
     X, y, flipped = table(rows, columns, classes, seed)
     X = (X - X.mean(0)) / X.std(0)
@@ -63,10 +64,15 @@ def peer(rows: int = ROWS, columns: int = COLUMNS, classes: int = CLASSES, seed:
         n_jobs=-1,
         scoring="neg_log_loss",
         max_iter=1000,
+        refit=False,
         use_legacy_attributes=False,
     )
-    tuned = LogisticRegression(C=search.fit(X, y).C_, max_iter=1000)
-    chances = cross_val_predict(tuned, X, y, cv=folds, method="predict_proba", n_jobs=-1)
+    # The search has fitted every fold already. Both arrays start with (folds, l1_ratios, Cs).
+    best, chances = search.fit(X, y).scores_.mean((0, 1)).argmax(), np.empty((rows, classes))
+    for weights, (_, held_out) in zip(
+        search.coefs_paths_[:, 0, best], folds.split(X, y), strict=True
+    ):
+        chances[held_out] = softmax(X[held_out] @ weights[:, :-1].T + weights[:, -1], axis=1)
     return max(
         _average_precision(flipped, -get_label_quality_scores(y, chances, method=method))
         for method in ("self_confidence", "normalized_margin")

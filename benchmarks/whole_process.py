@@ -105,7 +105,8 @@ WORKS = {
         models=["logistic", "gce", "mlp"],
         tune=True,
         repeats=2,
-    ),
+        # The draws of `instance` noise and the default network are not the release's.
+    )._replace(is_right=lambda ours, sides: ours >= sides[RELEASE] - 0.02),
     "embeddings": Work(
         printing("benchmarks.embeddings as work", "{'ranking': float(work.ours())}"),
         [Target(FIRST, PEER, 1 / 2.5)],

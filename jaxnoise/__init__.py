@@ -6,6 +6,7 @@ Names load on first use, so that the command line can answer without importing J
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from jaxnoise.core import source as _source  # noqa: F401 - first, so that any later edit is seen
 from jaxnoise.migrations.released import answer_to_old_names
 
 if TYPE_CHECKING:

@@ -57,10 +57,14 @@ value = compiled(dot)(np.full(3, 0.1), np.ones(3))
 def run(tmp_path):
     """Runs a script in a new process, whose cache is `run.folder`."""
 
-    def run(script, **variables):
+    def run(script, first="", **variables):
         environment = {name: value for name, value in os.environ.items() if name not in UNSET}
         environment |= {"XDG_CACHE_HOME": str(tmp_path / "cache")} | variables
-        command = [sys.executable, "-c", PRELUDE + textwrap.dedent(script) + REPORT]
+        command = [
+            sys.executable,
+            "-c",
+            textwrap.dedent(first) + PRELUDE + textwrap.dedent(script) + REPORT,
+        ]
         done = subprocess.run(command, env=environment, cwd=tmp_path, capture_output=True)
         assert (done.returncode, done.stderr.decode()) == (0, "")
         return json.loads(done.stdout)
@@ -106,6 +110,14 @@ def test_an_edit_to_the_package_is_never_answered_with_the_old_code(run, tmp_pat
     """
     assert run(editing)["value"] == 30
     assert run(script.replace("float32", "int32"))["value"] == 400
+
+    # Nor may one that was edited before it first imported the cache's own modules.
+    first = f"""
+        from jaxnoise.edited import f
+        open({str(module)!r}, "w").write("def f(x):\\n    return 5000 * x\\n")
+    """
+    assert run("value = compiled(f)(np.int16(1))", first=first)["value"] == 400
+    assert run(script.replace("float32", "int16"))["value"] == 5000
 
 
 @pytest.mark.slow

@@ -7,6 +7,7 @@ import typer
 
 from jaxnoise.cli.messages import as_flags
 from jaxnoise.data import Dataset, as_dataset, as_test_set
+from jaxnoise.data.loading import as_partly_checked
 from jaxnoise.data.named import set_name
 from jaxnoise.spec.studies import CompareSpec, FitSpec, StudySpec, SweepSpec
 from jaxnoise.studies.planning import as_sources
@@ -32,7 +33,9 @@ def with_compare_data(options: dict[str, Any]) -> dict[str, Any]:
 def with_fit_data(options: dict[str, Any]) -> dict[str, Any]:
     """The keywords of `fit_table`, with its data read."""
     spec = FitSpec(**options)
-    return options | {"data": _read(spec.data, spec)}
+    return options | {
+        "data": _announced(as_partly_checked(spec.data, **spec.reading), spec.data, "")
+    }
 
 
 def with_sweep_data(options: dict[str, Any]) -> dict[str, Any]:

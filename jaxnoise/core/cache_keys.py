@@ -18,6 +18,7 @@ import jaxlib
 import numpy as np
 from jax.tree_util import PyTreeDef
 
+from jaxnoise.core import source
 from jaxnoise.core.user_function import Code
 
 
@@ -27,7 +28,7 @@ class NotOurs(Exception):
 
 def key(name: str, description: object) -> str | None:
     """None where the source on disk is no longer, or never was, the code that is running."""
-    if not _SOURCE_FILES or _source_stamps() != _STAMPS_AT_IMPORT:
+    if not source.is_unchanged():
         return None
     text = repr((_surroundings(), os.environ.get("XLA_FLAGS"), description))
     return f"{name}-{hashlib.sha256(text.encode()).hexdigest()[:32]}"
@@ -54,22 +55,11 @@ def described(value: object) -> object:
     raise NotOurs
 
 
-def _source_stamps() -> list[tuple[int, int]] | None:
-    try:
-        return [(found.st_mtime_ns, found.st_size) for found in map(os.stat, _SOURCE_FILES)]
-    except OSError:
-        return None
-
-
-_SOURCE_FILES = sorted(Path(__file__).parents[1].rglob("*.py"))
-_STAMPS_AT_IMPORT = _source_stamps()
-
-
 @functools.cache
 def _surroundings() -> tuple[object, ...]:
-    source = hashlib.sha256(b"\0".join(path.read_bytes() for path in _SOURCE_FILES)).hexdigest()
+    code = hashlib.sha256(b"\0".join(path.read_bytes() for path in source.FILES)).hexdigest()
     versions = sys.version, jax.__version__, jaxlib.__version__, np.__version__
-    return source, versions, platform.machine(), _instruction_sets()
+    return code, versions, platform.machine(), _instruction_sets()
 
 
 def _instruction_sets() -> str:

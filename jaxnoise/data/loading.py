@@ -4,7 +4,7 @@ import os
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Literal, TypeAlias, Unpack
+from typing import Any, Literal, TypeAlias, Unpack
 
 import numpy as np
 import pandas as pd
@@ -29,8 +29,8 @@ from jaxnoise.data.named import NAMES, load_named, set_name
 from jaxnoise.data.named.real_noise import REAL_NOISE
 from jaxnoise.data.named.synthetic import SYNTHETIC
 from jaxnoise.data.scale import refuse_codes
-from jaxnoise.data.sheet import sheet_path, with_answers
-from jaxnoise.spec.kinds import Groups
+from jaxnoise.data.sheet import sheet_path, with_answers, with_checked_rows, without_clean_labels
+from jaxnoise.spec.kinds import Groups, as_tuple
 from jaxnoise.spec.reading import ReadOptions, check_keywords, checked
 
 Pair = tuple[Matrix, ArrayLike]  # (X, y)
@@ -228,3 +228,21 @@ def _regrouped(data: Dataset, group: Group) -> Dataset:
         f"{data.name} is encoded already, and not grouped by {cells.quote(group)}. "
         "Give `group` where a file is read, or as an array with a value for each row."
     )
+
+
+def as_partly_checked(source: Source, *, clean_label: Any = None, **reading: Any) -> Dataset:
+    """`as_dataset`, where a gap in `clean_label` is a row that nobody checked, and never drops it.
+
+    A named set's own true labels are left out, since no user of its given labels would have them.
+    """
+    is_column = (
+        clean_label is not None and not is_array(clean_label) and not sheet_path(clean_label)
+    )
+    if is_column and not (isinstance(source, Dataset) or set_name(source)):
+        if reading.get("missing") != "drop":
+            return as_dataset(source, clean_label=clean_label, **reading)
+        reading["drop"] = [*as_tuple(reading.get("drop") or ()), clean_label]
+    data = as_dataset(source, **reading)
+    if clean_label is not None:
+        return with_checked_rows(data, clean_label)
+    return without_clean_labels(data) if set_name(source) else data

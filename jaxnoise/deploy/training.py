@@ -12,11 +12,11 @@ import jax
 import numpy as np
 
 from jaxnoise.core.names import format_value
-from jaxnoise.data import Dataset, as_dataset, cells
+from jaxnoise.data import Dataset, cells
 from jaxnoise.data.codebook import Column
 from jaxnoise.data.dataset import class_index, codebook_of
 from jaxnoise.data.grouping import with_enough_groups
-from jaxnoise.data.loading import Source
+from jaxnoise.data.loading import Source, as_partly_checked
 from jaxnoise.deploy import files
 from jaxnoise.deploy.files import Cell, Coding, HeldOut, Record
 from jaxnoise.deploy.model import TableModel, publish
@@ -117,7 +117,7 @@ class Recipe:
     @classmethod
     def of(cls, spec: FitSpec) -> "Recipe":
         """Read the data, build the model, and refuse what cannot be fitted or saved."""
-        data = _with_enough_rows(as_dataset(spec.data, **spec.reading))
+        data = _with_enough_rows(as_partly_checked(spec.data, **spec.reading))
         usual = CHECKED if data.checked.any() else "logistic"
         model = _one_model(usual if spec.model is None else spec.model, spec)
         if _is_a(model, Relabelled) and not data.checked.any():

@@ -222,13 +222,15 @@ def looks_random(fit: NoisyFit, truth: np.ndarray, checked: np.ndarray) -> bool:
 
     People pick the rows whose label a model doubts or trusts, those of which it is unsure, or one
     class. So each test counts the checked rows in such a part of the table, which for a random
-    sample is hypergeometric. The last asks whether only corrections were written down.
+    sample is hypergeometric.
     """
     from scipy.stats import hypergeom
 
     rows, count = len(checked), int(checked.sum())
     if count in (0, rows):
         return count > 0
+    if not (fit.given & truth)[:, checked].any():  # only corrections were written down
+        return False
     logs, parts = fit.log_probabilities, list(fit.given)
     sizes = np.clip([count // 4, count, rows // 10, rows // 2], 1, rows // 2)
     for values in ((logs * fit.given).sum(0), logs.max(0)):
@@ -238,6 +240,4 @@ def looks_random(fit: NoisyFit, truth: np.ndarray, checked: np.ndarray) -> bool:
     members = np.array(parts)
     found, drawn = members[:, checked].sum(1), hypergeom(rows, members.sum(1), count)
     chances = [*drawn.sf(found - 1), *drawn.cdf(found)[: len(logs)]]
-    if not (fit.given & truth)[:, checked].any():
-        chances.append((1 - 1 / len(logs)) ** count)  # even if the labels were guesses
     return bool(min(chances) * len(chances) > FALSE_ALARMS)

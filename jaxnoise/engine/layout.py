@@ -1,7 +1,7 @@
 """How work is shaped for the machine: padded tables, and fits in a batch.
 
-Shapes depend on the tables and never on the values of rates, seeds or penalties, so that new ones
-reuse compiled code.
+Shapes depend on the tables and the amount of work, and not on the values of rates or seeds, so that
+new ones reuse compiled code.
 """
 
 import contextlib

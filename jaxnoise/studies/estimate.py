@@ -10,8 +10,8 @@ import pandas as pd
 from jaxnoise.core.compiling import compiled
 from jaxnoise.core.pytree import replace
 from jaxnoise.core.rows import Rows
-from jaxnoise.data import Dataset, ReadOptions, as_dataset, check_keywords
-from jaxnoise.data.loading import Source
+from jaxnoise.data import Dataset, ReadOptions, check_keywords
+from jaxnoise.data.loading import Source, as_partly_checked
 from jaxnoise.engine.sampler import labels_of
 from jaxnoise.linear.on_host import padded_rows
 from jaxnoise.linear.pilot import estimate_from_table
@@ -55,7 +55,7 @@ def estimate_noise(
         tells what was read and what was left out.
     """
     check_keywords(read_options, estimate_noise)
-    dataset = as_dataset(
+    dataset = as_partly_checked(
         data, label=label, positive=positive, clean_label=clean_label, **read_options
     )
     warn_of_leaks([dataset])

@@ -404,3 +404,16 @@ def test_predict_does_not_load_jax(tmp_path):
     )
     subprocess.run([sys.executable, "-c", script, *line], check=True)
     assert len(rows_of(tmp_path / "out.csv")) == len(rows_of(STORED / "new.csv"))
+
+
+@pytest.mark.parametrize("form", ["column", "array", "data set"])
+def test_unchecked_rows_are_kept_however_the_checked_ones_are_given(form):
+    table = TRAIN[[*FEATURES, "y"]].dropna()
+    truth = table["y"].astype(object).where(np.arange(len(table)) % 5 == 0)
+    given = {
+        "column": {"data": table.assign(truth=truth), "label": "y", "clean_label": "truth"},
+        "array": {"data": table, "label": "y", "clean_label": truth.to_numpy()},
+        "data set": {"data": jn.datasets.load(table, label="y"), "clean_label": truth.to_numpy()},
+    }
+    record = jn.fit_table(**given[form], model="logistic", alpha=1, missing="drop").record
+    assert (record["rows"], record["checked"]) == (len(table), truth.count())

@@ -39,6 +39,7 @@ def test_a_batch_of_surfaces_matches_risk(x64, loss, noises):
 
 def test_a_learned_parameter_can_be_an_axis_and_rows_can_come_in_blocks(x64, monkeypatch):
     monkeypatch.setattr(grid, "BLOCK", 2 * len(SECOND))
+    monkeypatch.setenv("JAXNOISE_NO_CACHE", "1")  # which would not see the patch
     found = jn.risk_surface(
         "case-2", FIRST, np.exp(SECOND), over=("b1", "lam"), loss="asym-laplace"
     )

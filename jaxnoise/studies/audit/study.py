@@ -9,18 +9,16 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from jaxnoise.data import Dataset, as_dataset, check_keywords
-from jaxnoise.data.arrays import is_array
+from jaxnoise.data import Dataset, check_keywords
 from jaxnoise.data.dataset import class_index
 from jaxnoise.data.grouping import with_enough_groups
-from jaxnoise.data.named import set_name
+from jaxnoise.data.loading import as_partly_checked
 from jaxnoise.data.probabilities import Predicted, with_probabilities
 from jaxnoise.data.sheet import sheet_path, with_checked_rows, without_clean_labels
 from jaxnoise.engine import splits
 from jaxnoise.engine.sampler import labels_of, true_labels
 from jaxnoise.engine.scaling import standardised
 from jaxnoise.runs.fit_warning import FitWarning
-from jaxnoise.spec.kinds import as_tuple
 from jaxnoise.spec.settings import keywords_of
 from jaxnoise.spec.studies import AuditSpec
 from jaxnoise.studies.audit import answer, files, noise_models, report
@@ -187,19 +185,13 @@ def _read(spec: AuditSpec) -> tuple[Dataset, Predicted | None]:
     options: Any = dict(spec.read_options)
     columns: dict[str, Any] = {"label": spec.label, "positive": spec.positive, "group": spec.group}
     supplied = None
-    if spec.probabilities is not None:
-        supplied = with_probabilities(source, spec.probabilities, **columns, options=options)
-        data = supplied.data
+    if spec.probabilities is None:
+        data = as_partly_checked(source, **columns, clean_label=clean, **options)
     else:
-        is_column = clean is not None and not is_array(clean) and not sheet_path(clean)
-        if is_column and not (isinstance(source, Dataset) or set_name(source)):
-            if options.get("missing") != "drop":
-                return as_dataset(source, **columns, clean_label=clean, **options), None
-            # Its gaps are rows that nobody checked, and no reason to drop them.
-            options["drop"] = [*as_tuple(options.get("drop") or ()), clean]
-        data = as_dataset(source, **columns, **options)
+        supplied = with_probabilities(source, spec.probabilities, **columns, options=options)
+        data = supplied.data if clean is None else with_checked_rows(supplied.data, clean)
     if clean is not None:
-        return with_checked_rows(data, clean), supplied
+        return data, supplied
     # A set that knows all its true labels is audited without them, to show how the audit does.
     return (without_clean_labels(data) if data.checked.all() else data), supplied
 
