@@ -70,23 +70,29 @@ def write_json(record: object, path: Path) -> None:
     path.write_text(json.dumps(record, indent=2) + "\n", encoding="utf-8")
 
 
-def publish(results: Path, out: Path, source: str, **question: object) -> str:
+def publish(results: Path, out: Path, source: str, **question: tuple[object, ...]) -> str:
     """Copy the files in `results` to `out`, remove those they outdate, and say what was done.
 
     `source` names the population, and `question` holds each thing that the files depend on.
     """
+    from jaxnoise.migrations.released import question_as_released
     from jaxnoise.runs.folder import OutputFolder
     from jaxnoise.runs.identity import digest
+    from jaxnoise.runs.ledger import Entry
 
     settings = {key: digest(value) for key, value in question.items()}
+
+    def asks_the_same(entry: Entry, key: str) -> bool:
+        as_known = question_as_released if entry.earlier_release else tuple
+        return key not in entry.settings or entry.settings[key] == digest(as_known(question[key]))
+
     new = sorted(file.name for file in results.glob("[!.]*"))  # a page brings its own ledger
     with OutputFolder.locked(out, inputs=[source]) as folder:
         # A verdict has no grid, so it may stand beside any surface of the same problem.
         outdated = [
             name
             for name, entry in folder.ledger.present("exact").items()
-            if name not in new
-            and any(entry.settings.get(key, value) != value for key, value in settings.items())
+            if name not in new and not all(asks_the_same(entry, key) for key in question)
         ]
         removed = ", ".join(filter(folder.is_replaceable, outdated))
         with folder.publishing("exact", settings=settings, outdated=outdated) as staged:

@@ -219,6 +219,14 @@ def as_released(thing: Any) -> Any:
     return thing if is_text else _same_class(thing, thing)
 
 
+def question_as_released(parts: tuple[Any, ...]) -> tuple[Any, ...]:
+    """That of a verdict or a surface, whose ledger knew a noise by its fields and not its text."""
+    return tuple(
+        _same_class(part, as_released(part)) if hasattr(part, "spec") else as_released(part)
+        for part in parts
+    )
+
+
 def _released_loss(loss: Any, state: State) -> Any:
     import numpy as np
 
