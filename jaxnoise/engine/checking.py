@@ -229,7 +229,8 @@ def looks_random(fit: NoisyFit, truth: np.ndarray, checked: np.ndarray) -> bool:
     rows, count = len(checked), int(checked.sum())
     if count in (0, rows):
         return count > 0
-    if not (fit.given & truth)[:, checked].any():  # only corrections were written down
+    # Only corrections were written down. One or two rows may well be wrong by chance.
+    if count > 2 and not (fit.given & truth)[:, checked].any():
         return False
     logs, parts = fit.log_probabilities, list(fit.given)
     sizes = np.clip([count // 4, count, rows // 10, rows // 2], 1, rows // 2)
