@@ -151,7 +151,7 @@ def tuned(
         plain, lanes = criterion.without_noise.choose(found, learner), len(choice.ranked)
         is_noisy = np.zeros((lanes, 1), bool)
         for rates in jax.tree.leaves(unmarked(split.errors)):
-            is_noisy |= np.atleast_2d(rates).any(-1, keepdims=True)[:lanes]
+            is_noisy |= np.atleast_2d(rates)[:lanes].any(-1, keepdims=True)
         choice = Choice(*(np.where(is_noisy, *pair) for pair in zip(choice, plain, strict=True)))
 
     # The next best stand by, in case all the training rows leave the best one with no minimum.
