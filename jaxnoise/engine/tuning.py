@@ -15,7 +15,7 @@ from jaxnoise.engine.scoring import NO_SCORE
 from jaxnoise.models.correction import source_of
 
 COLUMNS = ("tuning_score", "tuned_by", "one_class")
-LOPSIDED = 0.75  # the accuracy of a constant answer, above which the other classes count as rare
+LOPSIDED = 0.85  # the accuracy of a constant answer, above which the other classes count as rare
 MOST_CHOICES = 4  # of a grid's best points, that are tried until one has a minimum
 
 
