@@ -9,7 +9,7 @@ from jaxnoise.plot.dots import dots
 from jaxnoise.plot.estimates import Estimates, axis_sizes, check_axes, drawn_metric
 from jaxnoise.plot.printing import for_print
 from jaxnoise.plot.style import AxesGrid
-from jaxnoise.stats.costs import has_columns
+from jaxnoise.stats.costs import asks_for_ranking
 from jaxnoise.stats.results import Kind, Results
 
 if TYPE_CHECKING:
@@ -54,7 +54,7 @@ def sweep(
     elif forecast is not None:
         estimates = estimates.with_forecast(results, Results.of(forecast, Kind.FORECAST))
         estimates = estimates.with_notes("the points are simulated")
-    elif has_columns(results) and (x, lines, baseline) == (None, None, None):
+    elif asks_for_ranking(results) and (x, lines, baseline) == (None, None, None):
         estimates = estimates.of_columns()
     sizes = axis_sizes(estimates.rows)
     check_axes(sizes, x=x, lines=lines)

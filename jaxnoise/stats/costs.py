@@ -28,6 +28,12 @@ def has_columns(results: Results) -> bool:
     return results.kind is Kind.SWEEP and results.column(COLUMN)[is_noisy].nunique() > 1
 
 
+def asks_for_ranking(results: Results) -> bool:
+    """Whether its record says `each`. A grid of columns that the user listed is drawn as a grid."""
+    features = (results.record.get("noise_grid") or {}).get("features", ())
+    return "each" in np.atleast_1d(np.asarray(features, object)).tolist() and has_columns(results)
+
+
 def costs_of(results: Results, metric: str) -> pd.DataFrame:
     """What `column_costs` returns."""
     results.require(metric)
