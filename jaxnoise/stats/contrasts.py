@@ -108,7 +108,7 @@ def leaders(results: Results, metric: str, *, keeping: Collection[str] = ()) -> 
     count as settings, and not as part of a model's name.
     """
     scores, direction = results.scores(metric), KNOWN_METRICS[metric].direction
-    rows = settings.as_variants(_numbered(results), keeping=keeping)
+    rows = settings.as_variants(numbered(results), keeping=keeping)
     optional = settings.columns(rows, HYPERPARAMETER) + settings.model_options(rows)
     keys = settings.columns(rows, CONDITION) + optional
     rows = settings.broadcast(rows, optional)
@@ -130,7 +130,7 @@ def leaders(results: Results, metric: str, *, keeping: Collection[str] = ()) -> 
     )
 
 
-def _numbered(results: Results) -> pd.DataFrame:
+def numbered(results: Results) -> pd.DataFrame:
     """The cells, each with the position of its `row` in the table. They must be fit to pair."""
     if results.duplicates:
         raise ValueError(results.duplicates)
@@ -138,7 +138,7 @@ def _numbered(results: Results) -> pd.DataFrame:
 
 
 def _by_variant(results: Results) -> dict[str, pd.DataFrame]:
-    cells = _numbered(results)
+    cells = numbered(results)
     return dict(iter(cells.groupby(settings.variant_names(cells), sort=False)))
 
 

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from jaxnoise.stats import settings
+from jaxnoise.stats.contrasts import numbered
 from jaxnoise.stats.inference import t_test
 from jaxnoise.stats.metrics import KNOWN_METRICS
 from jaxnoise.stats.results import Kind, Results
@@ -39,10 +40,8 @@ def costs_of(results: Results, metric: str) -> pd.DataFrame:
     results.require(metric)
     if not has_columns(results):
         raise ValueError('Columns are ranked from a sweep with noise_grid={"features": "each"}.')
-    if results.duplicates:
-        raise ValueError(results.duplicates)
     scores, direction = results.scores(metric), KNOWN_METRICS[metric].direction
-    rows = results.cells.reset_index(names="row").dropna(subset=COLUMN)
+    rows = numbered(results).dropna(subset=COLUMN)
     keys, rates = results.setting_columns, settings.present(rows, RATES)
     is_clean = (rows[rates].fillna(0) == 0).all(axis=1)
     if is_clean.any():
@@ -65,9 +64,7 @@ def costs_of(results: Results, metric: str) -> pd.DataFrame:
         against=against,
         metric=metric,
     )
-    mean_cost = found.groupby(["data", COLUMN])["mean"].transform("mean")
-    order = np.lexsort((-mean_cost, pd.factorize(found["data"])[0]))
-    return found.iloc[order].rename(columns={"mean": "cost"}).reset_index(drop=True)
+    return _costliest_first(found.rename(columns={"mean": "cost"})).reset_index(drop=True)
 
 
 def at_highest_rate(costs: pd.DataFrame) -> pd.DataFrame:
@@ -76,5 +73,10 @@ def at_highest_rate(costs: pd.DataFrame) -> pd.DataFrame:
     kept = costs[
         total == total.groupby([costs["data"], costs["noise"], costs[COLUMN]]).transform("max")
     ]
-    mean_cost = kept.groupby(["data", COLUMN])["cost"].transform("mean")
-    return kept.iloc[np.lexsort((-mean_cost, pd.factorize(kept["data"])[0]))]
+    return _costliest_first(kept)
+
+
+def _costliest_first(costs: pd.DataFrame) -> pd.DataFrame:
+    """Within each data set, by a column's mean cost."""
+    mean_cost = costs.groupby(["data", COLUMN])["cost"].transform("mean")
+    return costs.iloc[np.lexsort((-mean_cost, pd.factorize(costs["data"])[0]))]
