@@ -352,7 +352,7 @@ def test_options_and_matrices_are_data_and_a_folder_grows(problem, table, tmp_pa
     grown = jn.sweep(**study | {"repeats": 4}, out=tmp_path)
     pd.testing.assert_frame_equal(grown.query("repeat < 3").reset_index(drop=True), first)
     milder = models((problem.transition + np.eye(problem.count)) / 2)
-    with pytest.raises(ValueError, match="models"):
+    with pytest.raises(ValueError, match="the model told changed"):
         jn.sweep(**study | {"models": milder, "repeats": 4}, out=tmp_path)
 
 

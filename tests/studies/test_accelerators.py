@@ -60,7 +60,7 @@ def lowered_programs(monkeypatch, run, platform):
     found, call = [], compiling._Program.__call__
 
     def lower(program, structure, arrays):
-        if program._build and not compiling._is_traced(arrays):
+        if program._build and not compiling.is_traced(arrays):
             traced = program._build().trace(structure, *arrays)
             found.append(traced.lower(lowering_platforms=(platform,)))
         return call(program, structure, arrays)
