@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from benchmarks.peers import as_dataset, parallel, standardised
-from jaxnoise.engine import splits
+from benchmarks.peers import as_dataset, parallel, splits, standardised
 
 # newton-cholesky takes four to ten times as long as these, on digits and on letter.
 SOLVERS = ("lbfgs", "newton-cg")
@@ -33,11 +32,11 @@ def _block(
 
     model, results = LogisticRegression(solver=solver, warm_start=True, max_iter=1000), []
     for turn, repeat in enumerate(repeats):
-        order = splits.stream(0, "split", repeat).permutation(len(y))
+        order = splits().stream(0, "split", repeat).permutation(len(y))
         train, test = np.split(order, [len(y) - int(np.ceil(len(y) / 5))])
         table = standardised(X, binary, train).astype(dtype)
         rows, held = table[train], table[test]
-        flip, where = splits.stream(0, "noise", repeat).random((len(y), 2), np.float32)[train].T
+        flip, where = splits().stream(0, "noise", repeat).random((len(y), 2), np.float32)[train].T
         other = (where * np.float32(y.max())).astype(int)
         other += other >= y[train]
         found = []

@@ -10,8 +10,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from benchmarks.peers import as_dataset, parallel, standardised
-from jaxnoise.engine import splits
+from benchmarks.peers import as_dataset, parallel, splits, standardised
 
 FITS, EPOCHS, BATCH, HIDDEN = 64, 50, 32, 64
 
@@ -26,8 +25,8 @@ def loop(name: str, fit: Fit) -> np.ndarray:
 
 
 def _repeat(fit: Fit, X: np.ndarray, y: np.ndarray, binary: np.ndarray, repeat: int) -> float:
-    rng, test_rows = splits.stream(0, "split", repeat), int(np.ceil(len(y) / 5))
-    train, test = splits.split(rng, y, test_rows, stratify=False)
+    rng, test_rows = splits().stream(0, "split", repeat), int(np.ceil(len(y) / 5))
+    train, test = splits().split(rng, y, test_rows, stratify=False)
     X = (standardised(X, binary, train) * (binary | (X[train].std(0) > 0))).astype(np.float32)
     return np.mean(fit(X[train], y[train], X[test], repeat) == y[test])
 

@@ -4,13 +4,13 @@ They run on every core, with warm starts and analytic gradients, on the same fol
 draws as jaxnoise. None imports JAX.
 """
 
+import importlib
 import warnings
 from collections.abc import Callable, Iterable
+from types import ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
-
-from jaxnoise.engine import splits
 
 GRID = 2.0 ** np.arange(15, -6, -2)
 FAMILIES = ("logistic", "probit", "gaussian", "laplace")
@@ -29,6 +29,11 @@ def as_dataset(name: str) -> Any:
     return load(name)
 
 
+def splits() -> ModuleType:
+    """jaxnoise's own. Imported late, since the release is timed from these files and lacks it."""
+    return importlib.import_module("jaxnoise.engine.splits")
+
+
 def parallel(function: Callable[..., Any], jobs: Iterable[tuple[Any, ...]]) -> np.ndarray:
     from joblib import Parallel, delayed
 
@@ -36,7 +41,9 @@ def parallel(function: Callable[..., Any], jobs: Iterable[tuple[Any, ...]]) -> n
 
 
 def test_masks(y: np.ndarray, repeats: int) -> list[np.ndarray]:
-    folds = (splits.stratified_folds(splits.stream(0, "folds", r), y, 10) for r in range(repeats))
+    folds = (
+        splits().stratified_folds(splits().stream(0, "folds", r), y, 10) for r in range(repeats)
+    )
     return [assigned == fold for assigned in folds for fold in range(10)]
 
 
@@ -218,12 +225,12 @@ def _figure_5_repeat(
     repeat: int, noise: str, lam: float, sizes: tuple[int, ...]
 ) -> list[tuple[float, float]]:
     def rows(purpose: str, count: int) -> tuple[np.ndarray, np.ndarray]:
-        X = splits.stream(0, purpose, repeat).uniform(-1, 1, (count, 2))
+        X = splits().stream(0, purpose, repeat).uniform(-1, 1, (count, 2))
         return np.column_stack([X, np.ones(count)]), np.sign(X[:, 0] + X[:, 1])
 
     (A, y), (test, truth) = rows("training rows", max(sizes)), rows("test rows", 10_000)
     u = np.abs(A[:, 0] + A[:, 1]) * np.where(y > 0, lam, 1)
-    draws = splits.stream(0, "noise", repeat).random(len(y), np.float32)
+    draws = splits().stream(0, "noise", repeat).random(len(y), np.float32)
     y = np.where(draws < np.exp(-(u * u if noise == "gaussian" else u)) / 2, -y, y)
     held, results = truth[:, None] * test, []
     for size in sizes:
@@ -259,12 +266,12 @@ def _sweep_block(
 ) -> list[np.ndarray]:
     results = []
     for repeat in repeats:
-        order = splits.stream(0, "split", repeat).permutation(len(y))
+        order = splits().stream(0, "split", repeat).permutation(len(y))
         train, test = np.split(order, [len(y) - int(np.ceil(len(y) / 5))])
         table = X if binary.all() else standardised(X, binary, train)
         held, truth = table[test], y[test]
         fitted = fits(
-            table[train], y[train], train, splits.stream(0, "noise", repeat), len(y), rates
+            table[train], y[train], train, splits().stream(0, "noise", repeat), len(y), rates
         )
         results.append(np.mean([((truth * (held @ w + b) > 0).mean(), f) for w, b, f in fitted], 0))
     return results

@@ -8,7 +8,7 @@ import sys
 import pytest
 
 import jaxnoise as jn
-from benchmarks import study_loop, whole_process
+from benchmarks import study_loop, timing, whole_process
 from benchmarks.timing import RELEASE, ROOT
 from benchmarks.whole_process import FIRST, LATER, OURS, PEER, WORKS, Run, Target, Work
 from benchmarks.workloads import WORKLOADS
@@ -42,6 +42,14 @@ def test_each_side_starts_from_an_empty_cache_of_its_own(tmp_path, monkeypatch):
     for side in (OURS, RELEASE):
         assert runs[side][FIRST].printed == f"{side} 1 None\n"
         assert runs[side][LATER].printed == f"{side} 2 None\n"
+
+
+def test_the_release_can_run_the_warm_workloads():
+    if subprocess.run(["git", "cat-file", "-e", timing.RELEASE_COMMIT], cwd=ROOT).returncode:
+        pytest.skip("needs the release's commit, which this copy lacks")
+    code = "import benchmarks.workloads, jaxnoise; print(jaxnoise.__file__)"
+    with timing.release_tree() as tree:
+        assert timing.python(tree, ["-c", code], {}).startswith(str(tree))
 
 
 def test_a_ratio_is_their_time_over_ours(capsys):
