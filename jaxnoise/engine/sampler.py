@@ -71,7 +71,7 @@ class Sampler:
     def classes(self) -> Labels:
         return labels_of(self.data).unnamed()
 
-    @property
+    @functools.cached_property
     def shape(self) -> Shape:
         """Of the padded table."""
         rows, features = map(max, self.data.X.shape, self.padded_to)

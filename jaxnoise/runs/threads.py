@@ -78,9 +78,19 @@ class _SingleThreadedBlas:
 _SINGLE_THREADED_BLAS = _SingleThreadedBlas()
 
 
+def _let_malloc_keep_freed_buffers() -> None:
+    """Programs hand each other tables of some megabytes, which are freed after every fit.
+
+    glibc returns those to the system, and paging them in again can take a seventh of the time.
+    It stops once it has seen a larger block freed, of up to 32 MiB. This one is never touched.
+    """
+    np.empty(31 * 2**20, np.uint8)
+
+
 @contextlib.contextmanager
 def threads(plan: Plan) -> Iterator[Workers]:
     """A thread for each core, or for each device if those are more."""
+    _let_malloc_keep_freed_buffers()
     count = max(core_count(), jax.local_device_count())
     pool = ThreadPoolExecutor(count, thread_name_prefix="jaxnoise")
     try:
