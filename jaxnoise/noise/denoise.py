@@ -18,7 +18,6 @@ from jaxnoise.noise.base import Noise
 from jaxnoise.noise.labels import LabelNoise
 from jaxnoise.noise.law import FeatureErrors
 
-LEAST_SIGNAL = 0.02  # the share of any direction's variance that is taken to be the clean rows'
 LEAST_GAIN = 1e-6  # below which a column's clean value leaves no trace
 _EXACT = 1e-5  # of the standardised error variance, below which a direction counts as clean
 
@@ -122,7 +121,9 @@ def _clean_covariance(observed: Array, error: Array, rows: Array) -> Array:
 
     The directions without error predict the others by ridge regression. What they leave is scaled
     so that its error is white, and its eigenvalues are pulled towards their mean by the share
-    2√g/(1 + 2√g), with g = directions/rows. That is about how far sampling spreads them.
+    2√g/(1 + 2√g), with g = directions/rows, since sampling spreads them by about 2√g. No direction
+    is taken to have less signal than that: it would be shrunk almost away, and the large
+    coefficient that a fit then gives it would misjudge clean rows.
     """
     sizes, axes = _eigh(error)
     noisy = sizes > _EXACT
@@ -138,7 +139,7 @@ def _clean_covariance(observed: Array, error: Array, rows: Array) -> Array:
     values, vectors = _eigh(jnp.where(noisy_pairs, (observed - explained) / units, 0))
     spread = 2 * jnp.sqrt(count / rows)
     values += (values.sum() / count - values) * spread / (1 + spread)
-    signal = jnp.maximum(values - 1, LEAST_SIGNAL / (1 - LEAST_SIGNAL))
+    signal = jnp.maximum(values - 1, spread)
     left = dot(vectors * signal[None, :], vectors.T) * units
     clean = jnp.where(noisy_pairs, explained + left, among_exact + across + across.T)
     return dot(axes, dot(clean, axes.T))
