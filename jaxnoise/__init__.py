@@ -32,7 +32,7 @@ if TYPE_CHECKING:
     from jaxnoise.studies.forecast import forecast
     from jaxnoise.studies.sweep import sweep, sweep_cell
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 answer_to_old_names()
 

@@ -75,7 +75,7 @@ def publish(results: Path, out: Path, source: str, **question: tuple[object, ...
 
     `source` names the population, and `question` holds each thing that the files depend on.
     """
-    from jaxnoise.migrations.released import question_as_released
+    from jaxnoise.migrations.folders import digest_as_written_by
     from jaxnoise.runs.folder import OutputFolder
     from jaxnoise.runs.identity import digest
     from jaxnoise.runs.ledger import Entry
@@ -83,8 +83,8 @@ def publish(results: Path, out: Path, source: str, **question: tuple[object, ...
     settings = {key: digest(value) for key, value in question.items()}
 
     def asks_the_same(entry: Entry, key: str) -> bool:
-        as_known = question_as_released if entry.earlier_release else tuple
-        return key not in entry.settings or entry.settings[key] == digest(as_known(question[key]))
+        asked = digest_as_written_by(entry, question[key])
+        return entry.settings.get(key, asked) == asked
 
     new = sorted(file.name for file in results.glob("[!.]*"))  # a page brings its own ledger
     with OutputFolder.locked(out, inputs=[source]) as folder:

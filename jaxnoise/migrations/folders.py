@@ -14,17 +14,22 @@ import hashlib
 import json
 import re
 import tempfile
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 import tomli_w
 
 from jaxnoise.data.writing import checksum, write_csv
+from jaxnoise.migrations.released import question_as_released, released_settings
 from jaxnoise.runs import archive
 from jaxnoise.runs.identity import digest
 from jaxnoise.runs.ledger import Entry, Ledger, has_checksum, is_inside
-from jaxnoise.runs.record import read_toml
+from jaxnoise.runs.record import plain_settings, read_toml
+
+if TYPE_CHECKING:
+    from jaxnoise.runs.manifest import Manifest
 
 _RELEASES = {1: "0.1", 2: "0.2"}
 _REPORT_CHECKSUMS, _SURFACE_CHECKSUMS = ".jaxnoise-reports", ".jaxnoise-written"
@@ -48,6 +53,24 @@ def remove_old_ledgers(folder: Path) -> None:
     for name in (_REPORT_CHECKSUMS, _SURFACE_CHECKSUMS):
         if _read_json(folder / name):
             (folder / name).unlink()
+
+
+def record_as_written_by(
+    other: "Manifest", record: "Manifest", settings: Mapping[str, object]
+) -> "Manifest":
+    """The record of a study with these settings, fit to be compared with a stored one.
+
+    The old formats knew the user's objects by their classes of that time.
+    """
+    if other["format"] not in _RELEASES:
+        return record
+    as_released = plain_settings(record["command"], released_settings(settings))
+    return record | {"settings": as_released, "traces": {}}
+
+
+def digest_as_written_by(entry: Entry, question: tuple[object, ...]) -> str:
+    """Of a part of a surface's or a verdict's question, fit to be compared with the entry's."""
+    return digest(question_as_released(question) if entry.earlier_release else question)
 
 
 def _surface_entries(folder: Path) -> dict[str, Entry]:

@@ -20,7 +20,7 @@ def upgraded_record(record: dict[str, Any]) -> dict[str, Any]:
     """
     if record.get("format") not in (1, 2):
         return record
-    upgraded: dict[str, Any] = {"traces": {}} | record  # format 1 has none
+    upgraded: dict[str, Any] = record | {"traces": {}}  # format 2's are of other programs
     if not isinstance(record.get("settings"), dict):
         return upgraded
     settings = upgraded["settings"] = _OLD_DEFAULTS | record["settings"]

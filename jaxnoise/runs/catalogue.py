@@ -2,10 +2,11 @@
 
 A cell is one repeat of one combination, such as of a data set, a noise, a rate and a model. A name
 alone does not say what was fitted, since a loss may be edited, so each name has a definition too.
+Each definition has its own key, so a folder can hold the cells from before and after an edit.
 """
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -16,7 +17,7 @@ from jaxnoise.core.user_function import functions_in, with_digests
 from jaxnoise.data import Dataset
 from jaxnoise.data.dataset import split_notes
 from jaxnoise.noise.base import Noise
-from jaxnoise.runs.identity import digest
+from jaxnoise.runs.identity import classifier_versions, digest
 from jaxnoise.runs.record import plain_text
 
 # Keys, each of them JSON. Those of data sets, noises and models have a definition.
@@ -29,6 +30,7 @@ class Definition(NamedTuple):
 
     kind: Kind
     name: str
+    full_name: str  # with its kind, its data and its options; a study gives each one meaning
     digest: str  # of its numbers and its code
     facts: Mapping[str, object]  # what else its cells depend on, for a message to quote
 
@@ -58,12 +60,22 @@ class Catalogue:
         name: str,
         where: Mapping[str, object],
         data: str,
-        code: Iterable[object],
+        code: Sequence[object],
         facts: Mapping[str, object],
     ) -> str:
         """With the `code` of each of its variants, as built for the data set with that key."""
         content = digest([digest(_traced(one)) for one in code])
-        return self._define("model", name, self._on(data, where), content, facts)
+        versions = {f"{k}'s version": v for k, v in classifier_versions(code).items()}
+        return self._define("model", name, self._on(data, where), content, {**facts, **versions})
+
+    def superseding(self, stored: Mapping[str, Definition]) -> dict[str, Definition]:
+        """The study's own definition for each stored key whose name now means something else."""
+        own = {one.full_name: one for one in self.definitions.values()}
+        return {
+            key: own[one.full_name]
+            for key, one in stored.items()
+            if own.get(one.full_name, one) != one
+        }
 
     def _on(self, data: str, where: Mapping[str, object]) -> dict[str, object]:
         """By the data's content, so that other data is not taken for other models and noises."""
@@ -77,9 +89,9 @@ class Catalogue:
         content: str,
         facts: Mapping[str, object],
     ) -> str:
-        key = key_of({kind: name, **scope})
-        as_stored = json.loads(json.dumps(facts))
-        self.definitions[key] = Definition(kind, plain_text(name), content, as_stored)
+        full_name, as_stored = key_of({kind: name, **scope}), json.loads(json.dumps(facts))
+        key = key_of({kind: name, **scope, "digest": content, "facts": facts})
+        self.definitions[key] = Definition(kind, plain_text(name), full_name, content, as_stored)
         return key
 
 

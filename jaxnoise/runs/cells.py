@@ -89,9 +89,8 @@ def _redefinitions(file: StoredCells, run: Manifest, catalogue: Catalogue) -> li
     """The names that now stand for something else."""
     found: list[str] = []
     names_by_change: dict[str, dict[str, None]] = {}
-    for key, now in catalogue.definitions.items():
-        if (was := file.definitions.get(key, now)) == now:
-            continue
+    for key, now in catalogue.superseding(file.definitions).items():
+        was = file.definitions[key]
         of_facts = changes(was.facts, now.facts, {**was.facts, **now.facts})
         for change in of_facts:
             names_by_change.setdefault(change, {})[now.name] = None
@@ -123,11 +122,8 @@ class HeldCells:
         numbers = {combination: k for k, combination in enumerate(catalogue.combinations)}
         definitions, parts = dict(catalogue.definitions), []
         for file in (file for file in files if not _shared_conflicts(file, run)):
-            redefined = {
-                key
-                for key, definition in file.definitions.items()
-                if definitions.setdefault(key, definition) != definition
-            }
+            redefined = set(catalogue.superseding(file.definitions))
+            definitions |= {k: one for k, one in file.definitions.items() if k not in redefined}
             renumbered = np.array(
                 [
                     numbers.setdefault(each, len(numbers)) if redefined.isdisjoint(each) else -1

@@ -21,7 +21,7 @@ import numpy as np
 from distributed.versions import VersionMismatchWarning
 
 from jaxnoise.core.storing import Storable
-from jaxnoise.runs.identity import traces
+from jaxnoise.runs.identity import classifier_versions, traces
 from jaxnoise.runs.plan import Part, Plan
 from jaxnoise.runs.threads import Task, Workers, run_chunk
 
@@ -56,6 +56,7 @@ class _Resident(distributed.WorkerPlugin):
     def __init__(self, plan: Plan) -> None:
         used = (name for name in _NUMERICAL if name in sys.modules)
         self.versions = {name: sys.modules[name].__version__ for name in used}
+        self.versions |= classifier_versions(jax.tree.leaves(plan.code))
         self.traces = traces(plan.code)
         try:
             self.pickled = _whole_pickle(plan)
@@ -69,7 +70,7 @@ class _Resident(distributed.WorkerPlugin):
     def plan(self) -> Plan:
         """Unpacked by the first task, where a failure reaches the user and spares the worker."""
         for name, ours in self.versions.items():
-            if (theirs := importlib.import_module(name).__version__) != ours:
+            if (theirs := str(importlib.import_module(name).__version__)) != ours:
                 raise ValueError(
                     f"A worker has {name} {theirs}, but this run uses {ours}. "
                     "Install the same version on every worker."

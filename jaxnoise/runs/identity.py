@@ -11,7 +11,7 @@ import inspect
 import sys
 import sysconfig
 import types
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -65,6 +65,19 @@ def traces(code: Mapping[str, Sequence[object]]) -> dict[str, list[str]]:
         for key, items in code.items()
     }
     return {key: digests for key, digests in found.items() if any(digests)}
+
+
+def classifier_versions(code: Iterable[Any]) -> dict[str, str]:
+    """Of the installed packages that these scikit-learn classifiers and their parts come from."""
+    wholes = [one for one in code if hasattr(one, "get_params")]
+    parts = [part for one in wholes for part in one.get_params().values()]
+    classes = (type(one) for one in wholes + parts if hasattr(one, "get_params"))
+    packages = {base.__module__.partition(".")[0] for cls in classes for base in cls.__mro__}
+    return {
+        name: str(version)
+        for name in sorted(filter(_is_library, packages))
+        if (version := getattr(sys.modules.get(name), "__version__", None))
+    }
 
 
 def _hash(content: bytes | memoryview) -> str:

@@ -82,6 +82,8 @@ def study_differences(old: Manifest, new: Manifest) -> list[str]:
     found = changes(
         was, now, [key for key in was | now if key not in _NOT_IDENTITY + _SHOWN_BY_CONTENT]
     )
+    if ("test" in was) != ("test" in now):  # the same data sets, but in other roles
+        return changes(was, now, ["test"]) + found
     names = [[entry.get("name") for entry in run["datasets"]] for run in (old, new)]
     if renamed := changes({"data": names[0]}, {"data": names[1]}, ["data"]):
         return renamed + found
@@ -124,8 +126,7 @@ def _settings(run: Manifest) -> dict[str, Any]:
 
 
 def _traces_compare(old: Manifest, new: Manifest) -> bool:
-    same_jax = not changes(old["versions"], new["versions"], ("jax", "jaxlib"))
-    return same_jax and old["format"] == FORMAT
+    return not changes(old["versions"], new["versions"], ("jax", "jaxlib"))
 
 
 def other_release(run: Manifest) -> str | None:

@@ -34,7 +34,7 @@ class Plan(Protocol):
 
     @property
     def code(self) -> Mapping[str, Sequence[object]]:
-        """For each setting that can hold the user's code, its items in the form that runs."""
+        """For each setting that can hold the user's code, its items in every form that runs."""
 
     @property
     def layout(self) -> Mapping[str, object]:

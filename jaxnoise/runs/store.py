@@ -13,8 +13,8 @@ import tomli_w
 
 import jaxnoise
 from jaxnoise.data.writing import write_csv
+from jaxnoise.migrations.folders import record_as_written_by
 from jaxnoise.migrations.records import upgraded_record
-from jaxnoise.migrations.released import released_settings
 from jaxnoise.runs import archive
 from jaxnoise.runs.cells import HeldCells, StoredCells, conflicts
 from jaxnoise.runs.folder import OutputFolder, WithReports
@@ -29,7 +29,7 @@ from jaxnoise.runs.manifest import (
     study_differences,
 )
 from jaxnoise.runs.plan import Part, Plan
-from jaxnoise.runs.record import FORMAT, SOURCES, check_format, plain_settings, read_toml
+from jaxnoise.runs.record import SOURCES, check_format, read_toml
 
 RECORD, RESULTS, TABLE, SUMMARY = "run.toml", "results.csv", "results.npz", "summary.csv"
 CELLS = "cells.npz"
@@ -78,7 +78,8 @@ class StoredRun:
 
     def _opens(self, finished: Manifest) -> bool:
         """Whether the folder's table is the answer, whatever versions made it."""
-        if not is_same_study(finished, self._as_written_by(finished)):
+        ours = record_as_written_by(finished, self.manifest, self._plan.settings)
+        if not is_same_study(finished, ours):
             return False
         if release := other_release(finished):
             if self.folder.overwrite:
@@ -95,9 +96,10 @@ class StoredRun:
         """Keep what can stand beside this study. To lose anything else takes `overwrite`."""
         path, ledger = self.folder.path, self.folder.ledger
         whole = StoredCells.load(path / CELLS)
-        chunks = filter(ledger.is_unchanged, sorted(ledger.present("chunk")))
-        files = list(filter(None, [whole, *(StoredCells.load(path / name) for name in chunks)]))
-        if earlier and whole is None:
+        names = filter(ledger.is_unchanged, sorted(ledger.present("chunk")))
+        chunks = [StoredCells.load(path / name) for name in names]
+        files = list(filter(None, [whole, *chunks]))
+        if earlier and whole is None and (self._holds_results or not all(chunks)):
             self._check_without_cells(earlier)
 
         catalogue = self._plan.catalogue()
@@ -112,24 +114,15 @@ class StoredRun:
             self.folder.check_overwrite(_obstacle("a different run", files[0].run, found), remedy)
 
     def _check_without_cells(self, earlier: Manifest) -> None:
-        """An earlier release's results have no cells to build on, nor do any that lost theirs."""
-        is_old = earlier["format"] != FORMAT
-        if not (self._holds_results or (is_old and self.folder.ledger.present("chunk"))):
-            return
-        if found := study_differences(earlier, self._as_written_by(earlier)):
-            cause = "" if is_old else f" without a sound {CELLS}"
+        """Results or chunks with no cells to build on give way only to `overwrite`."""
+        ours = record_as_written_by(earlier, self.manifest, self._plan.settings)
+        if found := study_differences(earlier, ours):
+            cause = "" if other_release(earlier) else f" without a sound {CELLS}"
             what = f"a different run, which cannot grow{cause}"
         else:
             found = code_differences(earlier, self.manifest) or [f"it has no sound {CELLS}"]
             what = "a run that cannot be continued"
         self.folder.check_overwrite(_obstacle(what, earlier, found))
-
-    def _as_written_by(self, other: Manifest) -> Manifest:
-        """This run's record, with its objects known as the release of the other knew them."""
-        if other["format"] == self.manifest["format"]:
-            return self.manifest
-        settings = plain_settings(self._plan.command, released_settings(self._plan.settings))
-        return self.manifest | {"settings": settings, "traces": {}}
 
     def store(self, part: Part) -> None:
         """The record comes with the first chunk, unless finished results still need their own."""

@@ -2,10 +2,11 @@
 
 import math
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+import jax
 import numpy as np
 import pandas as pd
 
@@ -85,8 +86,14 @@ def as_datasets(
 
 
 def code_of(learners: Learners) -> dict[str, list[object]]:
-    """Their share of a plan's `code`."""
-    return {"models": [learner.code for learner in next(iter(learners.values()))]}
+    """Their share of a plan's `code`: each model as it is built for each data set."""
+    by_model = zip(*learners.values(), strict=True)
+    return {"models": [distinct_forms(one.code for one in each) for each in by_model]}
+
+
+def distinct_forms(code: Iterable[object]) -> list[object]:
+    """One for each program, since a user's function may branch on a shape or an option."""
+    return list({jax.tree.structure(one): one for one in code}.values())
 
 
 def variants_of(learner: Learner) -> list[tuple[dict[str, Any], Learner]]:

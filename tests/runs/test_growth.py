@@ -10,8 +10,10 @@ import jax.numpy as jnp
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn
 from pandas.testing import assert_frame_equal
 from sklearn.dummy import DummyClassifier
+from sklearn.pipeline import make_pipeline
 from typer.testing import CliRunner
 
 import jaxnoise as jn
@@ -120,8 +122,9 @@ def test_a_larger_training_size_changes_no_cell_and_no_noise_of_ones_own(grows):
     grows(jn.sweep, study, {"train_size": [30, 70]})
 
 
-def test_a_fit_that_stops_short_is_kept_for_its_own_grid_of_alpha(tmp_path):
-    study = SMALL | {"models": "logistic", "max_steps": 2}
+@pytest.mark.parametrize("model", ["logistic", "denoised-logistic"])
+def test_a_fit_that_stops_short_is_kept_for_its_own_grid_of_alpha(tmp_path, model):
+    study = SMALL | {"models": model, "max_steps": 2}
     jn.sweep(**study, alpha=1, out=tmp_path)
     assert_frame_equal(
         jn.sweep(**study, alpha=[2, 1], out=tmp_path), jn.sweep(**study, alpha=[2, 1])
@@ -175,12 +178,30 @@ def test_an_edited_loss_is_named_and_alone_fitted_again(tmp_path, fitted):
     assert_frame_equal(table, run(2.0), check_exact=True)
 
 
-def test_an_edited_noise_is_named_and_alone_fitted_again(tmp_path, fitted):
+def test_an_edit_that_shows_only_on_a_later_data_set_is_seen(tmp_path, fitted):
+    def run(weight, **options):
+        def mine(scores, label):
+            return weight(len(scores)) * (scores**2).sum() - scores[label]
+
+        three = B.assign(y=np.digitize(B.age + B.income, [-0.6, 0.6]))
+        return jn.sweep(**SMALL | {"data": [A, three], "models": mine} | options)
+
+    run(lambda classes: 0.1, out=tmp_path)
+    with pytest.raises(ValueError, match=r"run: the model mine changed\."):
+        run(lambda classes: 0.1 / (classes - 1), out=tmp_path)
+    fitted()
+    table = run(lambda classes: 0.1 / (classes - 1), out=tmp_path, overwrite=True)
+    assert fitted() == 2
+    assert_frame_equal(table, run(lambda classes: 0.1 / (classes - 1)), check_exact=True)
+
+
+@pytest.mark.parametrize("sizes", [[40], [40, 60]])
+def test_an_edited_noise_is_named_and_alone_fitted_again(tmp_path, fitted, sizes):
     def run(edge, **options):
         def mine(key, X, y, rate):
             return jnp.minimum(X, edge) if len(X) < 50 else X, y
 
-        return jn.sweep(**SMALL, noise=[mine, "uniform"], train_size=40, **options)
+        return jn.sweep(**SMALL, noise=[mine, "uniform"], train_size=sizes, **options)
 
     run(1.0, out=tmp_path)
     with pytest.raises(ValueError, match=r"run: the noise mine changed\. .*only what changed"):
@@ -209,6 +230,30 @@ def test_a_real_conflict_is_named_and_the_growth_beside_it_is_not(tmp_path, chan
     with pytest.raises(ValueError, match=rf"a different run: {named}\. Choose"):
         jn.sweep(**SMALL | {"repeats": 3, "rates": [0.1, 0.2]} | change, out=tmp_path)
     assert contents(tmp_path) == before
+
+
+def test_a_test_set_is_not_taken_for_a_second_data_set(tmp_path):
+    train, test = tmp_path / "train.csv", tmp_path / "test.csv"
+    A.to_csv(train, index=False)
+    B.to_csv(test, index=False)
+    studies = [SMALL | {"data": [train, test]}, SMALL | {"data": train, "test": test}]
+    jn.sweep(**studies[1], out=tmp_path / "run")
+    for study in studies:
+        with pytest.raises(ValueError, match=r"in train\S*, test was"):
+            jn.sweep(**study, out=tmp_path / "run")
+        table = jn.sweep(**study, out=tmp_path / "run", overwrite=True)
+        assert_frame_equal(table, jn.sweep(**study))
+
+
+def test_an_upgraded_package_conflicts_for_its_classifiers_alone(tmp_path, monkeypatch, fitted):
+    study = SMALL | {"models": {"base": "squared", "theirs": make_pipeline(DummyClassifier())}}
+    jn.sweep(**study, out=tmp_path)
+    monkeypatch.setattr(sklearn, "__version__", "99")
+    with pytest.raises(ValueError, match=r"run: in theirs, sklearn's version was .* now '99'\. "):
+        jn.sweep(**study | {"repeats": 3}, out=tmp_path)
+    fitted()
+    jn.sweep(**study | {"repeats": 3}, out=tmp_path, overwrite=True)
+    assert fitted() == 1 + 3
 
 
 def test_cells_of_other_versions_can_be_read_but_not_added_to(tmp_path, monkeypatch, fitted):
@@ -258,6 +303,26 @@ def test_growth_and_an_edit_survive_a_kill_at_any_moment(tmp_path, fitted):
     aside = jn.sweep(**SMALL | {"models": {"base": "squared"}, "rates": [0.1, 0.2]}, out=out)
     assert fitted() == 0
     assert_frame_equal(aside, first[first.model == "base"].reset_index(drop=True))
+
+
+def test_a_study_without_the_edited_model_loses_neither_version_of_it(tmp_path, fitted):
+    study = SMALL | {"repeats": 6, "chunk_size": 2}
+
+    def run(strategy, **options):
+        models = {"base": "squared", "mine": DummyClassifier(strategy=strategy)}
+        return jn.sweep(**study | {"models": models}, **options, overwrite=True)
+
+    out = tmp_path / "run"
+    tables = {"prior": run("prior", out=out)}
+    states = states_at_a_kill(lambda: run("uniform", out=out), out)
+    tables["uniform"] = run("uniform")
+    killed = next(state for state in states if len(list(state.glob("chunks/*"))) == 2)
+    jn.sweep(**study | {"models": {"base": "squared"}}, out=killed)
+    for strategy, lacking in (("prior", 0), ("uniform", 2)):
+        fitted()
+        table = run(strategy, out=shutil.copytree(killed, tmp_path / strategy))
+        assert fitted() == lacking
+        assert_frame_equal(table, tables[strategy])
 
 
 @pytest.mark.parametrize(

@@ -98,6 +98,11 @@ class Learner:
         return False
 
     @property
+    def warm_starts(self) -> bool:
+        """Whether a fit starts from that at the next stronger α."""
+        return False
+
+    @property
     def code(self) -> PyTree:
         """All that it computes, with any code of the user's as it was fingerprinted."""
         return self.loss

@@ -35,7 +35,7 @@ class DenoisedLearner(Learner):
     inner: Learner
     columns: Columns
 
-    axes, grid, program = delegated("inner", "axes", "grid", "program")
+    axes, grid, program, warm_starts = delegated("inner", "axes", "grid", "program", "warm_starts")
     width, tolerates_float32 = delegated("inner", "width", "tolerates_float32")
 
     def __post_init__(self) -> None:

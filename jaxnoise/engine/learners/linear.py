@@ -120,6 +120,10 @@ class LinearLearner(LossLearner):
         return side_by_side(outcomes)
 
     @property
+    def warm_starts(self) -> bool:
+        return self.loss.convex
+
+    @property
     def code(self) -> PyTree:
         return self.loss if self.optimizer is None else (self.loss, self.optimizer)
 

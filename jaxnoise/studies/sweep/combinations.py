@@ -8,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxnoise.engine.learners.base import Learner
-from jaxnoise.engine.learners.linear import LinearLearner
 from jaxnoise.linear.solve import MAX_STEPS
 from jaxnoise.runs.catalogue import Catalogue, key_of
 from jaxnoise.runs.plan import Part
@@ -174,7 +173,7 @@ def _depends_on_start(learner: Learner) -> bool:
     stops_short = (
         settings.optimizer is not None or settings.tol is not None or settings.max_steps < MAX_STEPS
     )
-    return isinstance(learner, LinearLearner) and learner.loss.convex and stops_short
+    return learner.warm_starts and stops_short
 
 
 def _positions(values: np.ndarray, among: Sequence[float]) -> np.ndarray:

@@ -1,10 +1,9 @@
 """The plan of a sweep."""
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-import jax
 import numpy as np
 import pandas as pd
 from jax import Device
@@ -25,6 +24,7 @@ from jaxnoise.studies.planning import (
     Learners,
     as_sources,
     code_of,
+    distinct_forms,
     named_options,
     option_columns,
     positive_column,
@@ -98,11 +98,10 @@ class Sweep:
 
     @property
     def code(self) -> dict[str, list[object]]:
-        """A noise is listed once for each program, since it may branch on an option."""
-        forms: dict[str, dict[Hashable, Noise]] = {}
+        forms: dict[str, list[Noise]] = {}
         for one in self.series:
-            forms.setdefault(one.name, {})[jax.tree.structure(one.noise)] = one.noise
-        return code_of(self.by_data) | {"noise": [list(of.values()) for of in forms.values()]}
+            forms.setdefault(one.name, []).extend(map(one.noise_on, one.sizes))
+        return code_of(self.by_data) | {"noise": list(map(distinct_forms, forms.values()))}
 
     @property
     def chunks(self) -> int:
