@@ -31,7 +31,8 @@ def ranking(
     One that never gives the metric is left out. `datasets` counts those that the rest all met.
 
     With `overall`, there is one ranking for the whole table. On each data set the models are then
-    ordered by their mean rank over its settings, so the tests still count each data set once.
+    ordered by their mean rank over its settings, so the tests still count each data set once. A
+    pair's test takes its own mean difference on each data set, which no third model changes.
     """
     check_switches(overall=overall)
     results = Results.of(table)
@@ -46,7 +47,7 @@ def ranking(
     rankings = []
     for _, part in settings.grouped(rows, [] if overall else keys):
         merits = _merits(part, keys)
-        if min(merits.shape) > 1:
+        if merits.shape[1] > 1 and len(merits.index.unique("data")) > 1:
             shared = [name for name in keys if name not in settings.varying(part, keys)]
             rankings.append(_ranked(merits).assign(**part[shared].iloc[0]))
     if not rankings:
@@ -60,37 +61,47 @@ def ranking(
 
 
 def _merits(rows: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
-    """A row for each data set and a column for each model, in which more is better.
+    """A column for each model, and a row for each data set and setting that every model met.
 
-    Only settings that every model met count. Several are averaged by rank, not by score, so that a
-    missing mean costs a model its place in that setting alone.
+    More is better, and a missing mean is -inf.
     """
     rows = rows.assign(setting=settings.grouped(rows, keys).ngroup())
     merits = rows.pivot(index=["data", "setting"], columns="model", values="merit")
-    merits = merits[rows["model"].unique()].dropna()
-    if merits.index.get_level_values("data").is_unique:
-        return merits.droplevel("setting")
-    return merits.rank(axis=1).groupby(level="data", observed=True).mean().round(DECIMALS)
+    return merits[rows["model"].unique()].dropna()
 
 
 def _ranked(merits: pd.DataFrame) -> pd.DataFrame:
     """The mean ranks and the tests of one table of `_merits`."""
     from scipy import stats
 
-    ranks = merits.rank(axis=1, ascending=False)
+    # Settings are averaged by rank, so that a missing mean costs a model its place in one alone.
+    by_data = merits.rank(axis=1).groupby(level="data", observed=True).mean()
+    ranks = by_data.round(DECIMALS).rank(axis=1, ascending=False)
     friedman = np.nan
     if merits.shape[1] > 2:
         all_tied = (ranks.nunique(axis=1) == 1).all()
         friedman = 1.0 if all_tied else stats.friedmanchisquare(*ranks.T.to_numpy()).pvalue
-    pairs = {}
-    for first, second in itertools.combinations(merits, 2):
-        leads = (merits[first] - merits[second]).fillna(0)  # where both means are missing
-        pairs[first, second] = _wilcoxon(leads.round(DECIMALS).to_numpy())
-    result = pd.DataFrame({"mean_rank": ranks.mean(), "datasets": len(merits)})
+    pairs = {
+        (first, second): _wilcoxon(_mean_leads(merits[first] - merits[second]))
+        for first, second in itertools.combinations(merits, 2)
+    }
+    result = pd.DataFrame({"mean_rank": ranks.mean(), "datasets": len(ranks)})
     result["friedman_p"] = friedman
     for test, p in (("wilcoxon", pd.Series(pairs)), ("holm", holm(pd.Series(pairs)))):
         result = result.join(pd.concat([p, p.swaplevel()]).unstack().add_prefix(f"{test}_p_"))
     return result.sort_values("mean_rank", kind="stable").reset_index(names="model")
+
+
+def _mean_leads(leads: pd.Series) -> np.ndarray:
+    """A pair's mean difference on each data set, from those in each setting.
+
+    A missing mean loses by the widest gap that the pair has on that data set, or if it has none,
+    outright. Two missing means tie.
+    """
+    gaps = leads.abs().where(np.isfinite(leads) & (leads != 0))
+    widest = gaps.groupby(level="data", observed=True).transform("max").fillna(np.inf)
+    means = leads.fillna(0).clip(-widest, widest).groupby(level="data", observed=True).mean()
+    return means.fillna(0).round(DECIMALS).to_numpy()
 
 
 def _wilcoxon(leads: np.ndarray) -> float:

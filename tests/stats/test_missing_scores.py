@@ -63,6 +63,15 @@ def test_a_failure_in_one_setting_costs_only_that_setting_overall():
     assert jn.ranking(table).query("rate == 0.5").model.tolist() == ["logistic", "frail"]
 
 
+def test_overall_a_missing_mean_loses_by_the_pairs_widest_gap():
+    table = crossed(data=list("abcdef"), model=["logistic", "frail"], rate=[0.1, 0.2, 0.5])
+    table["accuracy"] = 0.5 + 0.25 * (table.model == "frail")
+    table.loc[(table.model == "frail") & (table.rate == 0.5), "status"] = "uncorrectable"
+    assert jn.ranking(table, overall=True).wilcoxon_p_logistic[0] == pytest.approx(2 / 2**6)
+    even = jn.ranking(table[table.rate > 0.1], overall=True)
+    assert even.wilcoxon_p_frail.max() == 1
+
+
 def test_an_infinite_log_loss_is_not_dropped():
     table = crossed(data=list("ab")).assign(
         log_loss=lambda t: np.where(t.model == "hinge", 0.1, 0.5)

@@ -252,6 +252,15 @@ def test_the_overall_ranking_counts_each_data_set_once():
     pd.testing.assert_frame_equal(jn.ranking(one, overall=True), jn.ranking(one))
 
 
+def test_overall_a_pairs_test_is_of_its_own_mean_differences():
+    table = crossed(data=list("abcdefgh"), model=["x", "y", "z", "w"], rate=[0.1, 0.2, 0.3])
+    table["accuracy"] += 0.005 * (table.model == "y")
+    means = table.pivot_table("accuracy", "data", "model")
+    for models in ("xy", "xyz", "xyzw"):
+        result = jn.ranking(table[table.model.isin([*models])], overall=True).set_index("model")
+        assert result.wilcoxon_p_y["x"] == pytest.approx(stats.wilcoxon(means.x, means.y).pvalue)
+
+
 def test_a_setting_may_hold_text():
     table = read_back(crossed(data=["a", "b"], noise_features=["age", "income"], rate=[0.1, 0.2]))
     assert len(jn.summarize(table)) == 16 and len(jn.contrast(table)) == len(jn.ranking(table)) == 8
