@@ -65,7 +65,9 @@ def perform(name: str, out: Path, *, quick: bool, pdf: bool) -> None:
 
 def scored(fits: "pd.DataFrame") -> "pd.DataFrame":
     """A study's table, without the scores that earlier releases stored for fits that failed."""
-    failed = ("unbounded", "uncorrectable", "diverged", "non-finite", "invalid-input")
+    from jaxnoise import Status
+
+    failed = [status.label for status in Status if not status.has_score]
     return fits.assign(accuracy=fits["accuracy"].mask(fits["status"].isin(failed)))
 
 

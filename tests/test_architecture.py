@@ -23,7 +23,7 @@ ALLOWED = {
     "runs": PURE | {"linear", "data", "spec", "migrations", "stats"},
     "migrations": {"core", "models", "data", "runs"},
     "engine": PURE | {"linear", "data", "networks"},
-    "stats": {"core", "data"},
+    "stats": {"core", "data", "migrations"},
     "studies": PURE | {"linear", "exact", "data", "engine", "runs", "spec", "stats"},
     "deploy": PURE | {"linear", "data", "engine", "runs", "spec", "stats", "studies"},
     "plot": PURE | {"linear", "exact", "data", "runs", "stats"},

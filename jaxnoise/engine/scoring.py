@@ -25,8 +25,7 @@ from jaxnoise.models.loss import Loss
 
 T = TypeVar("T")
 
-# A fit that ended so has no minimum to stand on, and so no score.
-NO_SCORE = (Status.UNBOUNDED, Status.NON_FINITE, Status.UNCORRECTABLE, Status.DIVERGED)
+NO_SCORE = tuple(status for status in Status if not status.has_score)
 
 
 class Fitted(NamedTuple):

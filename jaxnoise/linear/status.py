@@ -7,6 +7,8 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
+from jaxnoise.core.columns import UNSCORED
+
 
 class Status(enum.IntEnum):
     """`Status(fit.status)` names a fit's code. Tables hold the label, such as `step-limit`."""
@@ -27,6 +29,11 @@ class Status(enum.IntEnum):
     def label(self) -> str:
         """Its name in tables."""
         return self.name.lower().replace("_", "-")
+
+    @property
+    def has_score(self) -> bool:
+        """Whether a study scores a fit that ended so."""
+        return self.label not in UNSCORED
 
     @property
     def message(self) -> str:

@@ -4,24 +4,20 @@ import enum
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from jaxnoise.core.columns import METRICS, PENALTIES, fold_column
+from jaxnoise.core.columns import METRICS, PENALTIES, UNSCORED, fold_column
 from jaxnoise.core.names import unknown
 from jaxnoise.data.named.populations import population_name
 from jaxnoise.data.named.synthetic import SYNTHETIC
+from jaxnoise.migrations.tables import upgraded_table
 from jaxnoise.stats import settings
 from jaxnoise.stats.inference import Scores, binomial_variance
 from jaxnoise.stats.metrics import KNOWN_METRICS
-
-# A fit with one of these statuses has no score, although older tables may hold a number for it.
-UNSCORED = ("unbounded", "uncorrectable", "diverged", "non-finite", "invalid-input")
-_DEFAULT_TEST_SIZE = 0.2  # for a table of release 0.1, which has no `held_out`
 
 
 class Kind(enum.Enum):
@@ -79,6 +75,7 @@ class Results:
         record, splits = table.attrs.get("settings", {}), table.attrs.get("splits", {})
         table = table.reset_index(drop=True)
         table.attrs = {}  # which pandas would copy at every step
+        table = upgraded_table(table, record, settings.columns(table))
         scores = settings.present(table, KNOWN_METRICS)
         if kind is Kind.FORECAST:
             forecasts = [name for name in METRICS if f"forecast_{name}" in table]
@@ -145,10 +142,9 @@ class Results:
         options = [] if self.kind is Kind.COMPARISON else settings.model_options(cells)
         penalties = [name for name in self.tunable_columns if name not in options]
         # A penalty is a setting only for a model that has several values of it. A comparison does
-        # not say `tuned_by` for all that it chose, nor does release 0.1, whose sweeps also lack
-        # `flip_pos`. In those, the several values must occur within one repeat.
+        # not say `tuned_by` for all that it chose, so there they must occur within one repeat.
         scope = [name for name in cells if name not in penalties]
-        scope = ["model"] if "flip_pos" in self.table else scope
+        scope = scope if self.kind is Kind.COMPARISON else ["model"]
         points = cells.loc[~is_tuned, scope + penalties].drop_duplicates()
         with_grid = points.loc[points.duplicated(scope), "model"].unique()
         on_grid = ~is_tuned & cells["model"].isin(with_grid)
@@ -273,21 +269,15 @@ class Results:
         """Whether each row's repeats drew their own rows from a population."""
         data = self.column("data")
         is_named = data.isin([*SYNTHETIC, *filter(population_name, data.unique())])
-        not_split = self.column("protocol").isna() & self.column("held_out").isna()
-        if "held_out" not in self.table:  # release 0.1, where a file could have such a name
-            return not_split & is_named & (not Path(str(self.record.get("data"))).is_absolute())
+        not_split = self.column("protocol").isna() & self._split_overlap.isna()
         no_test_set = bool(self.record) and not self.given_test_set
         return not_split & self.column("test_rows").isna() & (is_named | no_test_set)
 
     @cached_property
     def _split_overlap(self) -> pd.Series:
         """A sweep's test rows / all the other rows, or NaN where no split made the test rows."""
-        if "held_out" in self.table or self.given_test_set:
-            others = self.column("train_size") + self.column("unused_rows").fillna(0)
-            return self.column("held_out") / others
-        size = self.record.get("test_size") or _DEFAULT_TEST_SIZE
-        overlap = size / (1 - size) if size < 1 else size / self.column("train_size")
-        return pd.Series(overlap, self.table.index).mask(self.fresh_rows)
+        others = self.column("train_size") + self.column("unused_rows").fillna(0)
+        return (self.column("held_out") / others).fillna(self.column("split_overlap"))
 
     def scores(self, metric: str) -> Scores:
         """The metric's value in each row, ready for `t_test`."""
