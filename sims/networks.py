@@ -5,12 +5,18 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from matplotlib.figure import Figure
 
 import jaxnoise as jn
 from sims import published
 from sims.common import main, mean, save_figure, save_table, sd
 
 LOSSES = ("logistic", "gce", "sigmoid", "nce-rce", "forward-logistic")
+CURVES = {
+    "accuracy": "Test accuracy",
+    "train_accuracy": "Accuracy on noisy\ntraining labels",
+    "memorized": "Flipped rows\nmemorized",
+}
 PATRINI_MAP = {2: 7, 3: 8, 5: 6, 6: 5, 7: 1}
 PATRINI_LOSSES = ("logistic", "unbiased-logistic", "forward-logistic")
 
@@ -24,11 +30,25 @@ def memorisation(out: Path, quick: bool) -> None:
         metrics="accuracy",
         history=True,
     )
-    means = table.groupby(["model", "epoch"], sort=False)[
-        ["accuracy", "train_accuracy", "memorized"]
-    ].agg(mean)
+    means = table.groupby(["model", "epoch"], sort=False)[list(CURVES)].agg(mean)
     save_table(means.reset_index(), out / "networks-memorisation.csv", decimals=4)
-    save_figure(jn.plot.history(table), out / "networks-memorisation.png")
+    redraw(out)
+
+
+def redraw(out: Path) -> None:
+    means = pd.read_csv(out / "networks-memorisation.csv")
+    figure = Figure(figsize=(6, 7), layout="constrained")
+    axes = figure.subplots(len(CURVES), sharex=True)
+    for ax, (metric, label) in zip(axes, CURVES.items(), strict=True):
+        for loss, curve in means.groupby("model", sort=False):
+            style = jn.plot.model_style(str(loss)) | {"markevery": (24, 25), "label": loss}
+            ax.plot(curve["epoch"], curve[metric], **style)
+        ax.set_ylabel(label)
+        ax.grid(alpha=0.3)
+    axes[-1].set_xlabel("Epoch")
+    figure.suptitle("Digits with 40% of the labels flipped: means over the repeats")
+    figure.legend(*axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=3)
+    save_figure(figure, out / "networks-memorisation.png")
 
 
 def patrini(repeats: int, epochs: int) -> pd.DataFrame:

@@ -99,8 +99,8 @@ def summary(name: str, rows: Rows) -> dict[str, object]:
     }
 
 
-def laplace(rows: Rows, at: np.ndarray) -> np.ndarray:
-    """Du and Cai's chance of a wrong label, at the scale that gives the set's share of flips.
+def laplace_scale(rows: Rows) -> float:
+    """The scale at which Du and Cai's chance of a wrong label gives the set's share of flips.
 
     Their labels follow the side of the boundary, so beyond it the chance is 1 - q and not q.
     """
@@ -108,27 +108,41 @@ def laplace(rows: Rows, at: np.ndarray) -> np.ndarray:
     def excess(scale: float) -> float:
         return stats.laplace.sf(scale * rows.margin).mean() - rows.flipped.mean()
 
-    scale = optimize.brentq(excess, 0, 1e3) if excess(0) > 0 else 0
-    return stats.laplace.sf(scale * at)
+    return optimize.brentq(excess, 0, 1e3) if excess(0) > 0 else 0
 
 
-def draw(sets: dict[str, Rows]) -> Figure:
+def binned(name: str, rows: Rows) -> pd.DataFrame:
+    """Each side has its own bins, so that none straddles the boundary."""
+    beyond, within = np.split(np.argsort(rows.margin), [np.count_nonzero(rows.margin < 0)])
+    bins = [*np.array_split(beyond, 3), *np.array_split(within, BINS - 3)]
+    return pd.DataFrame(
+        {
+            "data": name,
+            "margin": [np.median(rows.margin[one]) for one in bins],
+            "rows": [len(one) for one in bins],
+            "flips": [rows.flipped[one].sum() for one in bins],
+            "laplace_scale": laplace_scale(rows),
+        }
+    )
+
+
+def draw(table: pd.DataFrame) -> Figure:
+    sets = table.groupby("data", sort=False)
     columns = min(4, len(sets))
     lines = -(-len(sets) // columns)
     figure = Figure(figsize=(max(8, 3 * columns), 1 + 2.8 * lines), layout="constrained")
     axes = figure.subplots(lines, columns, sharey=True, squeeze=False)
-    for ax, (name, rows) in zip(axes.flat, sets.items(), strict=True):
-        # Each side has its own bins, so that none straddles the boundary.
-        order = np.argsort(rows.margin)
-        beyond, within = np.split(order, [np.count_nonzero(rows.margin < 0)])
-        bins = [*np.array_split(beyond, 3), *np.array_split(within, BINS - 3)]
-        x = np.array([np.median(rows.margin[one]) for one in bins])
-        tests = [stats.binomtest(int(rows.flipped[one].sum()), len(one)) for one in bins]
+    for ax, (name, bins) in zip(axes.flat, sets, strict=True):
+        x, tests = (
+            bins["margin"].to_numpy(),
+            list(map(stats.binomtest, bins["flips"], bins["rows"])),
+        )
         share = np.array([test.statistic for test in tests])
         ends = np.array([test.proportion_ci(method="wilson") for test in tests]).T
         ax.errorbar(x, share, np.abs(ends - share), color=BLUE, marker="o", ms=4, label="real")
         at = np.linspace(x[0], x[-1], 200)
-        ax.plot(at, laplace(rows, at), "--", color=RED, label="Du and Cai's laplace, same rate")
+        chance = stats.laplace.sf(bins["laplace_scale"].iloc[0] * at)
+        ax.plot(at, chance, "--", color=RED, label="Du and Cai's laplace, same rate")
         ax.axvline(0, color=GREY, linewidth=0.8)
         ax.set(title=name, ylim=(0, 1))
     figure.legend(*axes[0, 0].get_legend_handles_labels(), loc="outside upper center", ncols=2)
@@ -137,11 +151,17 @@ def draw(sets: dict[str, Rows]) -> Figure:
     return figure
 
 
+def redraw(out: Path) -> None:
+    save_figure(draw(pd.read_csv(out / "real-noise-flips-bins.csv")), out / "real-noise-flips.png")
+
+
 def run(out: Path, quick: bool) -> None:
     sets = {name: rows_of(name) for name in (["income94"] if quick else SETS)}
     table = pd.DataFrame(summary(name, rows) for name, rows in sets.items())
     save_table(table, out / "real-noise-flips.csv", decimals=4)
-    save_figure(draw(sets), out / "real-noise-flips.png")
+    bins = pd.concat(binned(name, rows) for name, rows in sets.items())
+    save_table(bins, out / "real-noise-flips-bins.csv", decimals=4)
+    redraw(out)
 
 
 if __name__ == "__main__":

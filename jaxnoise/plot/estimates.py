@@ -9,14 +9,7 @@ from typing import Self
 import pandas as pd
 
 from jaxnoise.core.names import unknown
-from jaxnoise.plot.style import (
-    MOST_DISTINCT,
-    THEORY_LINES,
-    Style,
-    distinct_styles,
-    literal,
-    model_style,
-)
+from jaxnoise.plot.style import THEORY_LINES, Style, literal, sized_styles
 from jaxnoise.stats import captions, settings
 from jaxnoise.stats.contrasts import differences
 from jaxnoise.stats.costs import at_highest_rate, costs_of
@@ -145,21 +138,9 @@ def _estimated(results: Results, metric: str, baseline: str | None) -> pd.DataFr
 
 
 def styles_of(results: Results, *, keeping: Sequence[str] = ()) -> dict[str, Style]:
-    """Each model's look, which is the same in all the figures of one study.
-
-    A model whose options in `keeping` are on an axis has its first variant's marker, unless the
-    variants are so many that it could then look like another model.
-    """
+    """Each model's look. The options in `keeping` are on an axis, and so not in its name."""
     entries = results.cells[~results.group.duplicated()]
-    shown = settings.variant_names(entries, without=keeping)
-    if len(results.variants) > MOST_DISTINCT:
-        return distinct_styles(shown.unique())
-    styles = distinct_styles(results.variants)
-    first = settings.variant_names(entries).groupby(shown, sort=False).first()
-    return {
-        model: styles[variant] | {"color": model_style(model)["color"]}
-        for model, variant in first.items()
-    }
+    return sized_styles(settings.variant_names(entries, without=keeping).unique())
 
 
 def result_notes(results: Results, metric: str) -> list[str]:

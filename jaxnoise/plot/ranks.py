@@ -10,7 +10,7 @@ from jaxnoise import stats
 from jaxnoise.plot import panels
 from jaxnoise.plot.estimates import drawn_metric, result_notes
 from jaxnoise.plot.printing import for_print
-from jaxnoise.plot.style import BLACK, AxesGrid, Style, distinct_styles, literal
+from jaxnoise.plot.style import BLACK, AxesGrid, Style, literal, sized_styles
 from jaxnoise.stats import captions, settings
 from jaxnoise.stats.inference import LEVEL
 from jaxnoise.stats.metrics import KNOWN_METRICS
@@ -37,12 +37,9 @@ def ranking(
     """
     if isinstance(table, pd.DataFrame) and "mean_rank" in table:
         ranks, caption = table, ["mean rank; 1 is best"]
-        # These columns keep the study's order of models, on which their markers depend.
-        tested = [name.removeprefix("holm_p_") for name in ranks.filter(regex="^holm_p_")]
-        models = list(dict.fromkeys([*tested, *ranks["model"]]))
     else:
         results = Results.of(table).after_last_epoch()
-        metric, models = drawn_metric(results, metric), results.variants
+        metric = drawn_metric(results, metric)
         overall = np.size(np.asarray(ax)) == 1
         ranks = stats.ranking(results.to_frame(), metric=metric, overall=overall)
         pooled = " over all settings" if overall and _has_several_settings(results) else ""
@@ -55,7 +52,8 @@ def ranking(
     if ranks["datasets"].max() < needed:
         caption.insert(2, f"among {count} models, no pair can differ on under {needed} data sets")
 
-    styles, names = distinct_styles(models), captions.readable_names(models)
+    models = list(ranks["model"].unique())
+    styles, names = sized_styles(models), captions.readable_names(models)
     margin = 0.6 + _LETTER * max(map(len, names.values()))
     width, height = 2 * margin + max(1.8, 0.3 * count), 1.1 + _LINE * count
     single_size = max(width, 5.2), height + 0.5

@@ -21,43 +21,45 @@ OLIVE, GREY, BLACK = "#999933", "#777777", "#000000"
 Style = dict[str, Any]  # keywords of a matplotlib call, most often `Axes.plot`
 AxesGrid: TypeAlias = "Axes | Sequence[AxesGrid] | np.ndarray"  # an Axes for each panel
 
-# Any two of these can be told apart in print. A tuple is a star: its points, 1, and its angle.
-_MARKERS = ("o", "s", "^", "D", "v", "P", "X", "*", "<", ">", "d", (4, 1, 0), (6, 1, 0))
-MOST_DISTINCT = len(_MARKERS)
-_SPARE_LINES = ((0, (5, 1, 1, 1, 1, 1)), (0, (8, 2)), (0, (2, 2)))
+# A model that is not built in has a half-filled marker, which none of the built-in ones has.
+_SPARE_MARKERS = ("o", "s", "^", "D", "v", "P", "X", "<", ">", "d", "p")
+_HALVES = ("left", "right", "top", "bottom")
+_SPARE_LINES = ((0, (5, 1, 1, 1, 1, 1)), (0, (8, 2)), (0, (2, 2)), (0, (8, 1.5, 3, 1.5)))
+_SOLID, _HOLLOW = "full", "none"
 
 # The colours of the models that are most often compared, from which a user's own keep away.
 _COMMON_COLOURS = (BLUE, ORANGE, GREEN, RED, PINK, INDIGO, SKY, OLIVE, WINE)
 
-# Each has its own colour, and its own marker so that print needs no colour.
-_STYLES: dict[str, tuple[str, str | tuple[int, int, int], str]] = {
-    "zero-one": (BLACK, (5, 1, 180), "-"),
-    "squared": (PINK, "s", "-"),
-    "corrected-squared": ("#7B3294", "P", "--"),
-    "logistic": (BLUE, "o", "-"),
-    "asym-logistic": ("#2F8FFF", "X", "--"),
-    "probit": (GREEN, "D", "-"),
-    "asym-probit": ("#00543C", "d", "--"),
-    "gaussian": (ORANGE, "^", "-"),
-    "asym-gaussian": ("#A67C00", "v", "--"),
-    "laplace": (RED, ">", "-"),
-    "asym-laplace": ("#A8001C", "<", "--"),
-    "hinge": (INDIGO, "p", "-."),
-    "squared-hinge": ("#9A8CF0", "h", ":"),
-    "barrier-hinge": ("#4D4DFF", "H", "--"),
-    "unhinged": (GREY, (4, 1, 45), "-."),
-    "sigmoid": (OLIVE, (4, 1, 0), "-."),
-    "gce": ("#E6243C", (6, 1, 0), ":"),
-    "sce": ("#FF9466", (7, 1, 180), ":"),
-    "nce-rce": ("#2C9A2C", (9, 1, 0), ":"),
-    "agce": ("#5C3A21", (7, 0, 0), "--"),
-    "ramp": ("#D4C400", (5, 0, 180), "-."),
-    "savage": ("#7FD34E", (6, 1, 30), "-."),
-    "unbiased-logistic": (SKY, (8, 1, 0), "-."),
-    "weighted-logistic": ("#00C2B8", "8", ":"),
-    "forward-logistic": (WINE, "*", "-."),
-    "flip-logistic": ("#F046C8", (7, 1, 0), ":"),
-    "auto-logistic": ("#9B30F0", (5, 1, 36), "--"),
+# Each has its own colour, and a marker that can be told from the others' in print without colour.
+# A tuple is a star: its points, 1, and its angle.
+_STYLES: dict[str, tuple[str, str | tuple[int, int, int], str, str]] = {
+    "zero-one": (BLACK, "*", _HOLLOW, "-"),
+    "squared": (PINK, "s", _SOLID, "-"),
+    "corrected-squared": ("#7B3294", "P", _SOLID, "--"),
+    "logistic": (BLUE, "o", _SOLID, "-"),
+    "asym-logistic": ("#2F8FFF", "X", _SOLID, "--"),
+    "probit": (GREEN, "D", _SOLID, "-"),
+    "asym-probit": ("#00543C", "d", _SOLID, "--"),
+    "gaussian": (ORANGE, "^", _SOLID, "-"),
+    "asym-gaussian": ("#A67C00", "v", _SOLID, "--"),
+    "laplace": (RED, ">", _SOLID, "-"),
+    "asym-laplace": ("#A8001C", "<", _SOLID, "--"),
+    "hinge": (INDIGO, "p", _SOLID, "-."),
+    "squared-hinge": ("#9A8CF0", "p", _HOLLOW, ":"),
+    "barrier-hinge": ("#4D4DFF", "d", _HOLLOW, "--"),
+    "unhinged": (GREY, (4, 1, 45), _HOLLOW, "-."),
+    "sigmoid": (OLIVE, (4, 1, 0), _SOLID, "-."),
+    "gce": ("#E6243C", "^", _HOLLOW, ":"),
+    "sce": ("#FF9466", "v", _HOLLOW, ":"),
+    "nce-rce": ("#2C9A2C", "s", _HOLLOW, ":"),
+    "agce": ("#5C3A21", "D", _HOLLOW, "--"),
+    "ramp": ("#D4C400", "<", _HOLLOW, "-."),
+    "savage": ("#7FD34E", ">", _HOLLOW, "-."),
+    "unbiased-logistic": (SKY, "o", _HOLLOW, "-."),
+    "weighted-logistic": ("#00C2B8", "P", _HOLLOW, ":"),
+    "forward-logistic": (WINE, "*", _SOLID, "-."),
+    "flip-logistic": ("#F046C8", "X", _HOLLOW, ":"),
+    "auto-logistic": ("#9B30F0", (6, 1, 0), _SOLID, "--"),
 }
 
 
@@ -73,17 +75,15 @@ THEORY_MARKS: dict[str, Style] = {
 
 
 def model_style(name: str) -> Style:
-    """A model's `color`, `marker` and `linestyle` for `Axes.plot`, the same in every process.
+    """A model's `color`, `marker`, `fillstyle` and `linestyle`, for `Axes.plot`.
 
-    The colour depends on the name alone, and so is the same in every figure. A figure may give
-    it another marker, so that no two look alike.
+    They depend on the name alone, and so are the same in every figure and every process.
     """
     style: tuple[object, ...] | None = _STYLES.get(name)
     if style is None:
-        code = _digest(str(name))
-        marker, line = _MARKERS[code[0] % len(_MARKERS)], _SPARE_LINES[code[1] % len(_SPARE_LINES)]
-        style = _colour_of(str(name)), marker, line
-    return dict(zip(("color", "marker", "linestyle"), style, strict=True))
+        spares = zip((_SPARE_MARKERS, _HALVES, _SPARE_LINES), _digest(str(name)), strict=False)
+        style = _colour_of(str(name)), *(each[byte % len(each)] for each, byte in spares)
+    return dict(zip(("color", "marker", "fillstyle", "linestyle"), style, strict=True))
 
 
 def _digest(text: str) -> bytes:
@@ -111,20 +111,12 @@ def _oklab(colour: str) -> np.ndarray:
     return to_lab @ np.cbrt(to_cones @ light)
 
 
-def distinct_styles(models: Iterable[str]) -> dict[str, Style]:
-    """Styles for one figure: each model's own colour, and for up to thirteen a different marker.
-
-    Each in turn keeps its own marker if that is free, and otherwise takes the first that is.
-    """
+def sized_styles(models: Iterable[str]) -> dict[str, Style]:
+    """Each model's style, with markers that look equally large."""
     styles = {model: model_style(model) for model in models}
-    free: list[object] = []
     for style in styles.values():
-        free = free or list(_MARKERS)
-        if style["marker"] not in free:
-            style["marker"] = free[0]
-        free.remove(style["marker"])
         is_star = isinstance(style["marker"], tuple) or style["marker"] == "*"
-        style |= {"markersize": 7.5 if is_star else 5.5, "markeredgewidth": 0.6}
+        style |= {"markersize": 7.5 if is_star else 5.5, "markeredgewidth": 0.9}
     return styles
 
 

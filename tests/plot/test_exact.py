@@ -24,7 +24,7 @@ def test_panels_share_a_scale_and_the_title_gives_the_verdict():
     figure = jn.plot.surface(GRID, GRID, *surfaces(), verdict=verdict)
     assert [ax.name for ax in figure.axes[:4]] == ["3d", "3d", "rectilinear", "rectilinear"]
     assert len({ax.collections[0].get_clim() for ax in figure.axes[:4]}) == 1
-    assert "not robust (excess 0.03)" in figure.get_suptitle()
+    assert "not robust (excess 0-1 risk of 0.03)" in figure.get_suptitle()
     figure.savefig(io.BytesIO(), dpi=30)
     assert plt.get_fignums() == before
 
@@ -57,7 +57,8 @@ def test_the_excess_map_puts_p1_across():
 
 def test_each_named_model_has_its_own_marker():
     names = ("zero-one", *jn.models.NAMES)
-    assert len({model_style(name)["marker"] for name in names}) == len(names)
+    markers = {(style["marker"], style["fillstyle"]) for style in map(model_style, names)}
+    assert len(markers) == len(names)
 
 
 @pytest.mark.parametrize(("seed", "ties"), [(0, "half"), (1, "wrong"), (2, "right")])

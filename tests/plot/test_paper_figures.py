@@ -1,6 +1,7 @@
 """Grids of panels, differences, diagrams of ranks, phase maps, and their fitness for print."""
 
 import io
+import itertools
 import pickle
 import warnings
 
@@ -10,11 +11,9 @@ import pandas as pd
 import pytest
 from matplotlib.colors import to_rgba
 from matplotlib.figure import Figure
-from matplotlib.markers import MarkerStyle
 
 import jaxnoise as jn
 from jaxnoise.plot.ranks import cliques
-from jaxnoise.plot.style import distinct_styles
 from tests.fixtures.tables import crossed, joined, read_back
 
 RATES = [0.0, 0.1, 0.2]
@@ -112,24 +111,19 @@ def test_the_diagram_is_one_overall_ranking_unless_panels_are_asked_for():
     assert all(ax.lines for ax in jn.plot.ranking(table, ax=Figure().subplots(3)).axes)
 
 
-def test_adding_a_model_changes_no_other_models_look():
+def test_a_model_keeps_its_look_wherever_another_is_added():
     def looks(models):
         handles = jn.plot.sweep(crossed(rate=RATES, model=models)).legends[0].legend_handles
-        return [(line.get_color(), line.get_marker()) for line in handles]
+        return {
+            model: (line.get_color(), line.get_marker(), line.get_fillstyle(), line.get_linestyle())
+            for model, line in zip(models, handles, strict=True)
+        }
 
-    models = [
-        "mine",
-        "gce",
-        "sigmoid",
-        "other",
-        "logistic",
-        "probit",
-        "gaussian",
-        "laplace",
-        "hinge",
-    ]
+    models = ["mine", "gce", "sigmoid", "other", "logistic", "probit", "sce", "yours", "hinge"]
     everyone = looks(models)
-    assert all(looks(models[:count]) == everyone[:count] for count in (2, 4, 6, 8))
+    assert len({look[0] for look in everyone.values()}) == len(models)
+    for fewer in (models[:3], models[3:], models[::-2]):
+        assert looks(fewer).items() < everyone.items()
 
 
 def test_a_model_has_one_colour_in_all_the_figures_of_a_study():
@@ -185,12 +179,13 @@ def test_axes_that_the_table_lacks_are_refused():
         jn.plot.sweep(crossed(rate=RATES), x="rate", lines="rate")
 
 
-def test_any_ten_models_differ_in_colour_and_in_a_filled_marker():
-    rng, names = np.random.default_rng(0), [*jn.models.NAMES, *(f"mine{i}" for i in range(20))]
-    for _ in range(200):
-        styles = distinct_styles(rng.choice(names, 10, replace=False)).values()
-        assert len({s["color"] for s in styles}) == len({s["marker"] for s in styles}) == 10
-        assert all(MarkerStyle(style["marker"]).is_filled() for style in styles)
+def test_models_of_ones_own_differ_in_more_than_colour():
+    def shape(name):
+        return tuple(jn.plot.model_style(name)[key] for key in ("marker", "fillstyle", "linestyle"))
+
+    own = [shape(f"mine{i}") for i in range(100)]
+    assert np.mean([a == b for a, b in itertools.combinations(own, 2)]) < 0.01
+    assert not {one[:2] for one in own} & {shape(name)[:2] for name in jn.models.NAMES}
 
 
 @pytest.mark.parametrize("own_axes", [False, True])

@@ -7,7 +7,6 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
 import jaxnoise as jn
-from tests.fixtures.tables import crossed
 
 GRID, NOISE = np.linspace(-5, 5, 201), "asy-in:p=0.12/0.23"
 
@@ -48,6 +47,27 @@ def test_each_plateau_carries_its_risk():
         assert float(text.get_text()) == pytest.approx(risk, abs=1e-6)
 
 
+def test_the_plateaus_that_decide_the_verdict_carry_their_risk_in_three_dimensions():
+    risks = [jn.risk_surface("case-2", GRID, GRID, noise=noise) for noise in (None, NOISE)]
+    clean = next(ax for ax in jn.plot.surface(GRID, GRID, *risks).axes if ax.name == "3d")
+    assert [text.get_text() for text in clean.texts] == ["0", "0.03"]
+    for text in clean.texts:
+        b1, c, height = text.get_position_3d()
+        assert float(jn.risk("case-2", [b1, 1], c)) == pytest.approx(height, abs=1e-6)
+
+
+def test_contour_labels_keep_clear_of_the_frame_and_the_markers():
+    u, v = np.meshgrid(GRID, GRID, indexing="ij")
+    bowls = [(u - x) ** 2 + (v - y) ** 2 for x, y in ((2.5, 2.5), (2, 1.5))]
+    figure = jn.plot.surface(GRID, GRID, *bowls)
+    FigureCanvasAgg(figure).draw()
+    for ax in (ax for ax in figure.axes if ax.name != "3d" and ax.lines):
+        markers = [line.get_window_extent() for line in ax.lines]
+        assert len(ax.texts) >= 7 and len(markers) == 2
+        for box in (text.get_window_extent() for text in ax.texts):
+            assert ax.bbox.count_contains(box.corners()) == 4 and not box.count_overlaps(markers)
+
+
 def test_near_plateaus_get_the_digits_that_tell_them_apart():
     ax = Figure().subplots()
     jn.plot.surface(GRID, GRID, 0.25 + 0.002 * np.tile(GRID > 0, (len(GRID), 1)), ax=ax)
@@ -63,7 +83,7 @@ def test_the_title_is_in_words_and_says_what_is_held_fixed():
     verdict = jn.robustness("case-2", NOISE)
     assert title(verdict=verdict, fixed={"b2": 1}) == [
         "Population “case-2” under Asy-In attribute noise with rates 0.12 and 0.23",
-        "0-1 loss: not robust (excess 0.03)",
+        "0-1 loss: not robust (excess 0-1 risk of 0.03)",
         "Held fixed: b2 = 1",
     ]
     assert title(verdict=verdict, over=("x1", "b2"))[-1] == "Held fixed: c"
@@ -71,15 +91,3 @@ def test_the_title_is_in_words_and_says_what_is_held_fixed():
     assert title(over=("b1", "b2"), fixed=many) == ["Held fixed: b3 to b16 = 1 and c = -0.5"]
     with pytest.raises(ValueError, match="c is on an axis"):
         title(fixed={"c": 0})
-
-
-def test_a_model_keeps_its_colour_wherever_another_is_inserted():
-    def colours(models):
-        handles = jn.plot.sweep(crossed(rate=[0, 0.1], model=models)).legends[0].legend_handles
-        return {model: line.get_color() for model, line in zip(models, handles, strict=True)}
-
-    models = ["logistic", "sigmoid", "mine"]
-    before = colours(models)
-    for place, added in enumerate(["asym-logistic", "gce", "yours", "hinge"]):
-        after = colours([*models[:place], added, *models[place:]])
-        assert before.items() < after.items() and len(set(after.values())) == 4

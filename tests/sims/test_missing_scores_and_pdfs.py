@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from sims import __main__ as everything
-from sims import corrected_squared, league, unknown_noise
+from sims import corrected_squared, index, league, unknown_noise
 from sims.common import FIGURES
 
 
@@ -15,6 +15,16 @@ def test_pdfs_are_drawn_from_the_saved_tables(tmp_path):
     everything.run(tmp_path, False, ["van_rooyen", "class_gaps"], pdf=True)
     assert b"/MediaBox [ 0 0 237.6 " in (tmp_path / "van-rooyen.pdf").read_bytes()
     assert (tmp_path / "van-rooyen.csv").read_bytes() == (FIGURES / "van-rooyen.csv").read_bytes()
+
+
+@pytest.mark.parametrize("script", ["networks", "real_noise_flips"])
+def test_a_slow_script_draws_its_pdf_with_no_study(script, tmp_path, monkeypatch):
+    for file in index.files_of(script, FIGURES):
+        shutil.copy(file, tmp_path)
+    monkeypatch.delattr(f"sims.{script}.run")
+    everything.run(tmp_path, False, [script], pdf=True)
+    (pdf,) = tmp_path.glob("*.pdf")
+    assert b"/FontFile2" in pdf.read_bytes()
 
 
 @pytest.mark.parametrize("stored", [np.nan, 0.5])

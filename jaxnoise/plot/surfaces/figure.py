@@ -24,6 +24,7 @@ COLOURS = "viridis"
 _COLUMNS = 5
 _MOST_RELIEFS = 10  # more risks than this get heat maps alone
 _BANDS, _BANDS_SIDE = 96, 201  # a slope's bands of colour, and the grid that they are traced on
+_LABEL_ROOM = 0.07  # of a map's side, between a contour's label and the frame or a marker
 _OUTLINES = {"clean": ("white", "-", 3.2), "noisy": (RED, "--", 1.8)}
 _MARKS: dict[str, Style] = {
     "clean": {"marker": "o", "ms": 10, "mfc": "white", "mec": "black", "ls": ""},
@@ -76,7 +77,7 @@ def surface(
     from matplotlib.colors import Normalize
 
     from jaxnoise.plot.surfaces.relief import relief
-    from jaxnoise.plot.surfaces.values import write_values
+    from jaxnoise.plot.surfaces.values import write_deciding_values, write_values
 
     panels = panels_of(
         first, second, clean, noisy, rates, verdict, title, shared_scale, over=over, fixed=fixed
@@ -97,8 +98,10 @@ def surface(
                 axes.set(xlabel=literal(over[0]), ylabel=literal(over[1]))
                 if panel.is_pointed:
                     axes.plot(*panel.minimiser, panel.lowest, zorder=3, **_MARKS[panel.side])
+                write_deciding_values(axes, panel, colours, marked=marked, view=view)
             else:
                 _heat_map(axes, panel, colours)
+                _contours(axes, panel, marked=[*marked, *panels.path])
                 write_values(axes, panel, colours, marked=marked, path=panels.path)
                 _path(axes, panels.path, labelled=panel is shown[0])
                 legend |= dict(_mark(axes, one) for one in marked)
@@ -171,10 +174,25 @@ def _heat_map(ax: "Axes", panel: Panel, colours: "ScalarMappable") -> None:
         ax.contourf(u, v, z.T, np.linspace(*panel.scale, _BANDS + 1), **fill).set(**seams)
     ax.set(xlim=panel.first[[0, -1]], ylim=panel.second[[0, -1]])
     ax.locator_params(nbins=5)
+
+
+def _contours(ax: "Axes", panel: Panel, *, marked: Sequence[Panel]) -> None:
+    """Each is labelled where it is farthest from the frame, the markers and the other labels."""
+    if not len(panel.contours):
+        return
     u, v, z = panel.thinned(panel.values, MAP_SIDE)
-    if len(panel.contours):
-        style: Style = {"colors": "white", "linewidths": 0.6, "linestyles": "-"}
-        ax.clabel(ax.contour(u, v, z.T, panel.contours, **style), fontsize=7, fmt="%g")
+    lines = ax.contour(u, v, z.T, panel.contours, colors="white", linewidths=0.6, linestyles="-")
+    to_shares = ax.transLimits.transform
+    taken, places = [to_shares(one.minimiser) for one in marked], []
+    for points in (np.asarray(path.vertices) for path in lines.get_paths() if len(path)):
+        shares = to_shares(points)
+        distances = [np.linalg.norm(shares - other, axis=1) for other in taken]
+        room = np.min([*shares.T, *(1 - shares.T), *distances], axis=0)
+        if room.max() >= _LABEL_ROOM:
+            taken.append(shares[room.argmax()])
+            places.append(points[room.argmax()])
+    if places:
+        ax.clabel(lines, manual=places, fontsize=7, fmt="%g")
 
 
 def _mark(ax: "Axes", panel: Panel) -> tuple[str, Style]:

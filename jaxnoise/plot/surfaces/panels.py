@@ -92,7 +92,7 @@ class Panel:
             where = ", ".join(f"{name} = {value:.4g}" for name, value in place)
             lines.append(f"at {where}{', on its edge' * on_edge}")
         if self.verdict is not None:
-            lines.append(self.verdict.summary)
+            lines.append(words.answer(self.verdict.summary))
             if self.misses(self.verdict.noisy_optimum):
                 lines.append(f"The grid misses the optimum, {self.verdict.noisy_optimum:.6g}.")
             if undercut(self.verdict, {self.side: self.values}):
@@ -208,7 +208,8 @@ def _title(verdict: "Verdict", panels: Sequence[Panel]) -> str:
         return f"{words.population(verdict.population)}, {loss}\n{verdict.units}".strip()
     optima = {"clean": verdict.clean_optimum, "noisy": verdict.noisy_optimum}
     missed = [f"{p.side} optimum, {optima[p.side]:.6g}" for p in panels if p.misses(optima[p.side])]
-    lines = [words.question(verdict.population, verdict.noise), f"{loss}: {verdict.summary}"]
+    lines = [words.question(verdict.population, verdict.noise)]
+    lines += [f"{loss}: {words.answer(verdict.summary)}"]
     lines += [f"The grid misses the {', and the '.join(missed)}." if missed else ""]
     if lower := undercut(verdict, {panel.side: panel.values for panel in panels}):
         lines += [lower, f"The verdict has radius {verdict.radius:g}." if verdict.radius else ""]

@@ -1,4 +1,4 @@
-"""Each plateau's risk, written on its heat map: two near colours cannot be told apart."""
+"""Each plateau's risk, written on it: two near colours cannot be told apart."""
 
 from collections.abc import Sequence
 
@@ -7,10 +7,12 @@ from matplotlib.axes import Axes
 from matplotlib.backend_bases import RendererBase
 from matplotlib.cm import ScalarMappable
 from matplotlib.text import Text
+from mpl_toolkits.mplot3d import Axes3D
 from scipy import ndimage
 
-from jaxnoise.plot.style import ink_on
+from jaxnoise.plot.style import Style, ink_on
 from jaxnoise.plot.surfaces.panels import MAP_SIDE, Panel
+from jaxnoise.plot.surfaces.view import View, visible_middle
 
 _MOST_VALUES, _MOST_DECIMALS = 40, 4
 _OVERHANG = 0.55  # as a last resort, only this share of a number's width need be on its plateau
@@ -32,17 +34,12 @@ def write_values(
         return
     first, second, _ = panel.thinned(panel.values, MAP_SIDE)
     regions = _regions(panel.terraces.levels.searchsorted(panel.plateaus, "right"))
-
-    def cell(one: Panel) -> tuple[int, int]:
-        x, y = one.minimiser
-        return int(np.abs(first - x).argmin()), int(np.abs(second - y).argmin())
-
-    deciding = {int(regions[cell(one)]) for one in marked}
+    deciding = {int(regions[_least_cell(one)]) for one in marked}
     largest = np.argsort(-np.bincount(regions.ravel()))[: min(_MOST_VALUES, regions.max())]
     numbers = sorted(deciding | set(largest.tolist()))
     free = regions.copy()
     for one in [*path, *(one for one in marked if one.is_pointed)]:
-        free[cell(one)] = 0
+        free[_least_cell(one)] = 0
     boxes = ndimage.find_objects(regions)
     risks = [panel.plateaus[regions == number][0] for number in numbers]
     for number, risk, text in zip(numbers, risks, _distinct_texts(risks), strict=True):
@@ -56,10 +53,34 @@ def write_values(
             plateau=(first[box[0]], second[box[1]], regions[box] == number),
             always=number in deciding,
         )
-        # Its own background keeps it legible where it crosses an outline or the path.
-        behind = colours.to_rgba(risk)
-        label.set(color=ink_on(behind), bbox={"boxstyle": "round,pad=0.03", "fc": behind, "lw": 0})
+        label.set(**_ink(colours, risk))
         ax.add_artist(label)
+
+
+def write_deciding_values(
+    ax: Axes3D, panel: Panel, colours: ScalarMappable, *, marked: Sequence[Panel], view: View
+) -> None:
+    """In three dimensions, only on the plateaus where one of the `marked` risks is least."""
+    if panel.plateaus is None or panel.terraces is None:
+        return
+    regions = _regions(panel.terraces.levels.searchsorted(panel.plateaus, "right"))
+    risks = {regions[cell]: panel.plateaus[cell] for cell in map(_least_cell, marked)}
+    for (number, risk), text in zip(risks.items(), _distinct_texts([*risks.values()]), strict=True):
+        if place := visible_middle(panel, regions == number, view):
+            ink = _ink(colours, risk)
+            ax.text(*place, risk, text, ha="center", va="center", fontsize=8, zorder=5, **ink)
+
+
+def _least_cell(panel: Panel) -> tuple[int, int]:
+    """Where its minimiser is on the thinned grid."""
+    (x, y), (first, second, _) = panel.minimiser, panel.thinned(panel.values, MAP_SIDE)
+    return int(np.abs(first - x).argmin()), int(np.abs(second - y).argmin())
+
+
+def _ink(colours: ScalarMappable, risk: np.ndarray) -> Style:
+    """Its own background keeps a number legible where it crosses an outline, a wall or the path."""
+    behind = colours.to_rgba(risk)
+    return {"color": ink_on(behind), "bbox": {"boxstyle": "round,pad=0.03", "fc": behind, "lw": 0}}
 
 
 def _regions(levels: np.ndarray) -> np.ndarray:

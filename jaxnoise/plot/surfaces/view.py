@@ -40,15 +40,26 @@ def best_view(panels: Sequence[Panel]) -> View:
     terrains = [_Terrain(panel) for panel in panels]
     for elevation in _ELEVATIONS:
         views = [View(elevation, azimuth) for azimuth in _AZIMUTHS]
-        shown = {view: min(one.visible(one.minimum, view) for one in terrains) for view in views}
+        shown = {view: min(one.shown(one.minimum, view) for one in terrains) for view in views}
         if good := [view for view in views if shown[view] >= _ENOUGH]:
             break
 
     def merit(view: View) -> float:
-        overall = np.mean([one.visible(one.everywhere, view) for one in terrains])
+        overall = np.mean([one.shown(one.everywhere, view) for one in terrains])
         return round(shown[view] + float(overall), 1)  # a near tie goes to the usual side
 
     return max(good, key=merit) if good else max(views, key=shown.__getitem__)
+
+
+def visible_middle(panel: Panel, region: np.ndarray, view: View) -> tuple[float, float] | None:
+    """A place in the middle of what shows of a region of the thinned grid. None if it is hidden."""
+    terrain = _Terrain(panel)
+    points = terrain.sample(region)
+    seen = points[terrain.is_visible(points, view), :2]
+    if not len(seen):
+        return None
+    x, y = seen[np.linalg.norm(seen - seen.mean(0), axis=1).argmin()]
+    return panel.first[0] + x * np.ptp(panel.first), panel.second[0] + y * np.ptp(panel.second)
 
 
 class _Terrain:
@@ -66,22 +77,25 @@ class _Terrain:
         if panel.is_pointed and panel.plateaus is None:
             i, j = np.argwhere(lowest)[0]
             lowest = np.hypot(self.x[:, None] - self.x[i], self.y - self.y[j]) <= _NEAR
-        self.minimum, self.everywhere = self._sample(lowest), self._sample(np.isfinite(values))
+        self.minimum, self.everywhere = self.sample(lowest), self.sample(np.isfinite(values))
 
-    def _sample(self, region: np.ndarray) -> np.ndarray:
+    def sample(self, region: np.ndarray) -> np.ndarray:
         """Points of the surface over a region of the grid: (count, 3)."""
         cells = np.argwhere(region)
         i, j = np.random.default_rng(0).choice(cells, min(_SAMPLES, len(cells)), replace=False).T
         return np.column_stack([self.x[i], self.y[j], self.heights[i, j]])
 
-    def visible(self, points: np.ndarray, view: View) -> float:
-        """The share of the points from which the line to the eye never passes under the surface."""
+    def shown(self, points: np.ndarray, view: View) -> float:
+        return float(self.is_visible(points, view).mean())
+
+    def is_visible(self, points: np.ndarray, view: View) -> np.ndarray:
+        """Whether the line from each point to the eye never passes under the surface."""
         direction = view.towards_eye
         reach = min(BOX_HEIGHT / direction[2], np.sqrt(2) / np.hypot(*direction[:2]))
         x, y, z = (points[:, None] + np.linspace(0, reach, _STEPS)[:, None] * direction).T
         inside = (x >= 0) & (x <= 1) & (y >= 0) & (y <= 1)
         ground = self.heights[_nearest(self.x, x), _nearest(self.y, y)]
-        return float(1 - (inside & (ground > z + _GRAZING)).any(axis=0).mean())
+        return ~(inside & (ground > z + _GRAZING)).any(axis=0)
 
 
 def _nearest(grid: np.ndarray, places: np.ndarray) -> np.ndarray:

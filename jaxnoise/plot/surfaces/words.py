@@ -44,6 +44,11 @@ def loss_phrase(loss: str, fit_intercept: bool) -> str:
     return f"{name} loss{bracket}{options}{'' if fit_intercept else ' through the origin'}"
 
 
+def answer(summary: str) -> str:
+    """A verdict's. Its excess is of 0-1 risk, whichever risk the figure shows."""
+    return summary.replace("(excess ", "(excess 0-1 risk of ")
+
+
 def parameter(name: str) -> str:
     """The label of an axis."""
     if re.fullmatch(r"b\d+", name):
