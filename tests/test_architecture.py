@@ -21,7 +21,7 @@ ALLOWED = {
     "exact": PURE | {"linear", "data"},
     "estimator": PURE | {"linear", "data", "engine"},
     "runs": PURE | {"linear", "data", "spec", "migrations", "stats"},
-    "migrations": {"core", "models", "data", "runs"},
+    "migrations": {"core", "models", "noise", "data", "runs"},
     "engine": PURE | {"linear", "data", "networks"},
     "stats": {"core", "data", "migrations"},
     "studies": PURE | {"linear", "exact", "data", "engine", "runs", "spec", "stats"},

@@ -79,6 +79,14 @@ def test_a_new_pickle_names_no_class_but_the_classifiers():
     }
 
 
+@pytest.mark.parametrize("name", sorted(set(jn.noise.NAMES) - {"transition"}))
+def test_every_named_noise_pickles_as_plain_state(name):
+    noise = jn.noise.get(name)
+    content = pickle.dumps(noise)
+    assert b"jaxnoise.noise" not in content
+    assert repr(pickle.loads(content)) == repr(noise)
+
+
 def test_a_batch_of_fits_pickles():
     def fit(rate):
         return jn.fit(jn.models.get("forward-logistic", pos=rate), cases.X, cases.Y)

@@ -9,15 +9,12 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, Literal
 
-from jaxnoise.core.names import parse_spec, unknown
+from jaxnoise.core.names import canonical, parse_spec, unknown
 from jaxnoise.spec.kinds import items
 
 Kind = Literal["model", "noise"]
 
-_REFERENCE = re.compile(
-    r"(?P<wrapper>unbiased-|weighted-|denoised-)?"
-    r"(?P<module>[^:=]+):(?P<name>[^\W\d][\w.]*)(?P<options>:.*)?"
-)
+_REFERENCE = r"(?P<module>[^:=]+):(?P<name>[^\W\d][\w.]*)(?P<options>:.*)?"
 
 
 def split_models(text: str) -> list[str]:
@@ -63,15 +60,17 @@ def short_name(spec: str, kind: Kind) -> str:
 
 
 def _reference(spec: str, kind: Kind) -> re.Match[str] | None:
-    if not (match := _REFERENCE.fullmatch(spec.strip())):
+    if not re.fullmatch(_REFERENCE, spec.strip()):  # which most are not, and need not wait for JAX
         return None
-    from jaxnoise.models.named import ARCHITECTURES
+    from jaxnoise.models.named import ARCHITECTURES, PREFIXES
     from jaxnoise.models.named import NAMES as MODELS
     from jaxnoise.noise.named import NAMES as NOISES
 
+    match = re.fullmatch(f"(?P<wrapper>{'|'.join(PREFIXES)})?{_REFERENCE}", spec.strip())
+    assert match
     # `gce:q` is an option that lacks its value, which the library will say.
     known = (*MODELS, *ARCHITECTURES) if kind == "model" else NOISES
-    is_named = match["module"].lower().replace("_", "-") in known
+    is_named = canonical(match["module"]) in known
     is_named |= f"{match['wrapper']}{match['module']}" in MODELS
     return None if is_named else match
 

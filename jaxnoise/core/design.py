@@ -175,18 +175,18 @@ def _gram(table: Array, rows: Array) -> Array:
 
 
 @pytree
-class Own(Scaled):
+class OwnTable(Scaled):
     """A table that no other fit shares, with a copy for `gram`s that are summed in float32."""
 
     coarse: Array
 
     @classmethod
-    def of(cls, X: Array) -> "Own":
+    def of(cls, X: Array) -> "OwnTable":
         # XLA vectorises the work that makes X through this gather, but not through a `vstack`.
         columns = np.arange(X.shape[1] + 1)
         table = jnp.where((columns == columns[-1])[:, None], 1, X.T[columns.clip(max=columns[-2])])
         zeros = jnp.zeros(len(table), X.dtype)
-        return Own(table, zeros, zeros + 1, table.astype(jnp.float32))
+        return OwnTable(table, zeros, zeros + 1, table.astype(jnp.float32))
 
     def _table_gram(self, rows: Array) -> Array:
         return _gram(self.coarse if rows.dtype == jnp.float32 else self.table, rows)

@@ -12,13 +12,25 @@ Options = dict[str, Option]
 COLUMNS_OPTION = "features"  # of a noise, which takes columns by name as well as by number
 
 
+def listing(values: Iterable[T], most: int = 8, shown: Callable[[T], str] = repr) -> str:
+    """The first few values, and a count of the rest."""
+    items = list(values)
+    more = f" and {len(items) - most:,} more" if len(items) > most else ""
+    return ", ".join(map(shown, items[:most])) + more
+
+
 def unknown(kind: str, name: object, known: Iterable[object]) -> ValueError:
     """The error for a name that is not among `known`, with the nearest one suggested."""
     choices = {str(choice).casefold(): str(choice) for choice in known}
     nearest = difflib.get_close_matches(str(name).casefold(), choices, n=1)
     hint = f" Did you mean {choices[nearest[0]]!r}?" if nearest else ""
-    listed = ", ".join(list(choices.values())[:30]) + (", ..." if len(choices) > 30 else "")
+    listed = listing(choices.values(), 30, str)
     return ValueError(f"Unknown {kind} {name!r}.{hint} Choices: {listed or 'none'}.")
+
+
+def canonical(name: str) -> str:
+    """As the registries spell it, so that `Asy_In` is `asy-in`."""
+    return name.strip().lower().replace("_", "-")
 
 
 def parse_spec(spec: str) -> tuple[str, Options]:
@@ -41,7 +53,7 @@ def parse_spec(spec: str) -> tuple[str, Options]:
                 f"Cannot read {item.strip()!r} in {spec!r}: write key=number, or key=a/b for lists."
             ) from None
         options[key] = values if len(values) > 1 else values[0]
-    return name.strip().lower().replace("_", "-"), options
+    return canonical(name), options
 
 
 def build(kind: str, spec: str, table: Mapping[str, Callable[..., T]], **given: Any) -> T:

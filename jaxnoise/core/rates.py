@@ -13,6 +13,7 @@ from jax.typing import ArrayLike
 
 from jaxnoise.core.checks import Requirement, array_module, concrete, within
 from jaxnoise.core.labels import Labels
+from jaxnoise.core.names import listing
 from jaxnoise.core.types import EitherArray
 
 ROW_SUM_TOLERANCE = 1e-4
@@ -176,4 +177,4 @@ def _loosely(name: object) -> str:
 
 
 def _listed(names: Sequence[object]) -> str:
-    return ", ".join(repr(str(name)) for name in names[:30]) + ", ..." * (len(names) > 30)
+    return listing(map(str, names), 30)

@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from jaxnoise.core import names
+
 MISSING = frozenset({"", "?", "na", "n/a", "n.a.", "nan", "null", "#n/a", "<na>", "\\n"})
 # Among words these are values like any other ("none", or "-" against "+").
 MISSING_NUMBER = MISSING | {"none", "-", "--", ".", "—"}
@@ -127,10 +129,8 @@ def quote(value: object) -> str:
 
 
 def listing(values: Iterable[object], most: int = 8, shown: Callable[[object], str] = quote) -> str:
-    """The first few values, and a count of the rest."""
-    items = list(values)
-    more = f" and {len(items) - most:,} more" if len(items) > most else ""
-    return ", ".join(map(shown, items[:most])) + more
+    """Of cells, which by default are quoted."""
+    return names.listing(values, most, shown)
 
 
 def count(amount: int, noun: str) -> str:

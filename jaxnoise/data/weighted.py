@@ -14,23 +14,23 @@ TYPICAL_ROWS = 1000  # in X, and so the default training size
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Weighted(Dataset):
-    """Rows that count by their mass. As a test set, it gives the distribution's exact scores."""
+    """Rows that count by their weights. As a test set, it gives the distribution's exact scores."""
 
-    mass: np.ndarray
+    weights: np.ndarray
 
     def fingerprint(self) -> str:
-        both = super().fingerprint().encode() + self.mass.astype("<f8").tobytes()
+        both = super().fingerprint().encode() + self.weights.astype("<f8").tobytes()
         return hashlib.sha256(both).hexdigest()
 
     def rows_at(self, quantiles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The rows at these places, from 0 to 1, in the cumulative mass."""
-        cumulative = self.mass.cumsum()
+        """The rows at these places, from 0 to 1, in the cumulative weight."""
+        cumulative = self.weights.cumsum()
         index = cumulative[:-1].searchsorted(quantiles * cumulative[-1], "right")
         return self.X[index], self.y[index]
 
     def drawn(self) -> "Drawn":
         X, y = self.rows_at((np.arange(TYPICAL_ROWS) + 0.5) / TYPICAL_ROWS)
-        fields = {name: value for name, value in vars(self).items() if name != "mass"}
+        fields = {name: value for name, value in vars(self).items() if name != "weights"}
         fields.update(X=X, y=y, rows=np.arange(len(y)), draw=partial(_draw, self))
         return Drawn(**fields, support=self)
 
@@ -49,7 +49,7 @@ class Drawn(Dataset):
         summary = (
             f"{self.name}: a population of {count(len(points.y), 'point')}, "
             f"{count(len(self.features), 'feature')}; "
-            f"the label +1 has mass {points.mass[points.y > 0].sum():.6g}"
+            f"the label +1 has mass {points.weights[points.y > 0].sum():.6g}"
         )
         return "\n  ".join([summary, *self.notes])
 

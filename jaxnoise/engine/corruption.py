@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxnoise.core.design import Own, Scaled, Signed
+from jaxnoise.core.design import OwnTable, Scaled, Signed
 from jaxnoise.core.pytree import cast, pytree, replace
 from jaxnoise.core.rates import NoiseRates, flip_rates
 from jaxnoise.core.rows import Rows
@@ -82,7 +82,7 @@ class Change(NamedTuple):
 
     labels: Array | None = None
     signs: Array | None = None
-    table: Own | None = None
+    table: OwnTable | None = None
     errors: FeatureErrors = FeatureErrors()
 
     def applied_to(self, rows: Rows) -> Rows:
@@ -91,7 +91,7 @@ class Change(NamedTuple):
         return replace(rows, design=self.table or design, labels=labels)
 
 
-class Drawn(NamedTuple):
+class NoiseDraw(NamedTuple):
     """One draw of the noise on a lane's training rows."""
 
     change: Change
@@ -109,10 +109,10 @@ class Corruption:
     noise: Noise
     misstate: Scalar = 1.0
 
-    def draw(self, lanes: Lane) -> Drawn:
+    def draw(self, lanes: Lane) -> NoiseDraw:
         return _corrupt(Shared(self), lanes._replace(test=None, test_draws=None))  # type: ignore[arg-type]
 
-    def split(self, lanes: Lane, drawn: Drawn, test_rates: list[PyTree]) -> Split:
+    def split(self, lanes: Lane, drawn: NoiseDraw, test_rates: list[PyTree]) -> Split:
         """The noisy rows. Any noise on the test rows comes at each of `test_rates`."""
         changes = [Change()]
         if lanes.test_draws is not None or self.noise.relabels:
@@ -137,7 +137,7 @@ class Corruption:
         noise = noise.standardised(Standardisation(centre, gain, lane.boundary))
         return noise.calibrated(written_out(train), rate)
 
-    def drawn(self, noise: Noise, lane: Lane) -> Drawn:
+    def drawn(self, noise: Noise, lane: Lane) -> NoiseDraw:
         """Of a calibrated noise."""
         rows = written_out(lane.train)
         change, realized = _change(noise, lane.draws, rows, self.misstate)
@@ -146,7 +146,7 @@ class Corruption:
         columns = {"expected_rate": noise.expected_rate(rows), "realized_rate": realized}
         if not rows.classes.score_shape:  # only two classes have these columns
             columns["flip_pos"], columns["flip_neg"] = flip_rates(rates.transition)
-        return Drawn(
+        return NoiseDraw(
             change=change,
             rates=cast(rates.times(self.misstate), rows.dtype),
             truth=noise.relabelled(rows).y if noise.relabels else None,
@@ -156,7 +156,7 @@ class Corruption:
 
 
 @lanewise
-def _corrupt(corruption: Corruption, lane: Lane) -> Drawn:
+def _corrupt(corruption: Corruption, lane: Lane) -> NoiseDraw:
     return corruption.drawn(corruption.calibrated(lane, lane.rate), lane)
 
 
@@ -183,7 +183,7 @@ def _change(noise: Noise, draws: Array, rows: Rows, misstate: Scalar) -> tuple[C
     change = Change(
         labels=None if keeps_labels else rows.with_labels(noisy.y).labels,
         signs=noise.row_signs(draws.T, rows).astype(jnp.int8) if noise.changes == "signs" else None,
-        table=Own.of(noisy.X.astype(rows.dtype)) if noise.changes == "table" else None,
+        table=OwnTable.of(noisy.X.astype(rows.dtype)) if noise.changes == "table" else None,
         errors=cast(noise.feature_errors(rows.shape[1]).times(misstate), rows.dtype),
     )
     return change, noisy.realized_rate

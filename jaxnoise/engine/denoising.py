@@ -122,8 +122,8 @@ class Denoiser(NamedTuple):
         """
         with jax.enable_x64(True):
             moments, pairs = CleanMoments(*self.moments), self._columns.one_hot_pairs
-            doubt = _doubt(moments, coef * self.spread, self._errors(noise), pairs)
-        return _PROBIT_SLOPE**2 * float(doubt)
+            score_variance = _doubt(moments, coef * self.spread, self._errors(noise), pairs)
+        return _PROBIT_SLOPE**2 * float(score_variance)
 
     def _signed(self, X: np.ndarray) -> np.ndarray:
         return (X - self.centre) / self.spread
@@ -176,4 +176,4 @@ def _denoised(moments: CleanMoments, X: Array, errors: FeatureErrors, one_hot: A
 
 @compiled
 def _doubt(moments: CleanMoments, coef: Array, errors: FeatureErrors, one_hot: Array) -> Array:
-    return moments.doubt(coef, errors, one_hot)
+    return moments.score_variance(coef, errors, one_hot)

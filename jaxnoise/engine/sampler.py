@@ -281,7 +281,7 @@ class Sampler:
         data, dtype, design = self.data, self.precision, self._table
         size, rows = design.table.shape
         weights = (
-            self.test.mass if isinstance(self.test, Weighted) else np.ones(self.padded_test_rows)
+            self.test.weights if isinstance(self.test, Weighted) else np.ones(self.padded_test_rows)
         )
         test: dict[str, Any] = {
             "design": self.test and self.scaler.design(self.test.X, dtype),

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import jax
 import numpy as np
 
-from jaxnoise.core.names import unknown
+from jaxnoise.core.names import canonical, unknown
 from jaxnoise.engine.corruption import Split
 from jaxnoise.engine.cross_validation import INNER_FOLDS
 from jaxnoise.engine.lanes import unmarked
@@ -101,7 +101,7 @@ CRITERIA = {
 
 def criteria(tune_by: str | None, learners: Sequence[Learner]) -> list[Criterion | None]:
     """Each learner's, or None where it has nothing to choose."""
-    name = None if tune_by is None else str(tune_by).strip().lower().replace("_", "-")
+    name = None if tune_by is None else canonical(str(tune_by))
     if name is not None and name not in CRITERIA:
         raise unknown("`tune_by`", tune_by, CRITERIA)
     return [_criterion(name, learner) if len(learner.grid) > 1 else None for learner in learners]

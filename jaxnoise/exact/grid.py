@@ -69,7 +69,7 @@ def surface(
     if isinstance(law, Moments):
         values = jax.vmap(lambda moments: _quadratic(moments, theta, axes, first, second))(law)
         return values if listed else values[0]
-    points, mass, spread = law
+    points, weights, spread = law
 
     def losses(loss: ExactLoss, point: Array, column: Array, spread: Array | None) -> list[Array]:
         """The losses at one point, over the rows `column` of the grid."""
@@ -86,7 +86,7 @@ def surface(
         return loss.by_label(jnp.broadcast_to(score, (len(column), len(second))), size, variance)
 
     def block(column: Array) -> Array:
-        def one(noise: Noise, mass: Array, spread: Array | None) -> Array:
+        def one(noise: Noise, weights: Array, spread: Array | None) -> Array:
             # Under `vmap` the losses are computed once, unless they depend on the rates.
             corrected = loss.with_rates_of(rows, noise)
 
@@ -95,15 +95,15 @@ def surface(
                 return total + atom[1][0] * negative + atom[1][1] * positive, None
 
             start = jnp.zeros((len(column), len(second)), theta.dtype)
-            return jax.lax.scan(add, start, (points, mass), unroll=fused or 4)[0]
+            return jax.lax.scan(add, start, (points, weights), unroll=fused or 4)[0]
 
-        return jax.vmap(one)(noises, mass, spread)
+        return jax.vmap(one)(noises, weights, spread)
 
     fused = len(points) <= FEW_POINTS and spread is None and isinstance(loss, ZeroOne)
     if fused:
         values = block(first)
     else:
-        cost = len(mass) * len(second) * (1 if spread is None else quadrature.SIZE)
+        cost = len(weights) * len(second) * (1 if spread is None else quadrature.SIZE)
         values = _by_blocks(block, first, max(1, BLOCK // cost))
     return values if listed else values[0]
 

@@ -13,13 +13,13 @@ from jaxnoise import models
 from jaxnoise.core.checks import all_hold, nan_unless
 from jaxnoise.core.design import dot
 from jaxnoise.core.labels import BINARY
-from jaxnoise.core.names import unknown
+from jaxnoise.core.names import canonical, unknown
 from jaxnoise.core.pytree import cast, pytree
 from jaxnoise.core.rows import Rows
 from jaxnoise.core.types import PyTree
 from jaxnoise.exact import quadrature
 from jaxnoise.exact.population import is_population
-from jaxnoise.linear.pilot import refuse_estimated_rates
+from jaxnoise.linear.rate_estimation import refuse_estimated_rates
 from jaxnoise.models.corrected_losses import CorrectedSquared
 from jaxnoise.models.correction import can_undo, with_rates
 from jaxnoise.models.loss import Loss, ModelLike, Params
@@ -35,7 +35,7 @@ def get_loss(loss: ModelLike, params: Params | None = None, tie: float = 0.5) ->
     """The loss that `zero-one`, or anything that `models.get` accepts, stands for."""
     name = None
     if isinstance(loss, str) and ":" not in loss:
-        name = loss.strip().lower().replace("_", "-")
+        name = canonical(loss)
         if name not in (ZERO_ONE, *models.NAMES) and not name.startswith(tuple(PREFIXES)):
             raise unknown("loss", loss, (ZERO_ONE, *models.NAMES))
     if name == ZERO_ONE:
@@ -93,11 +93,11 @@ class ExactLoss:
         ]
 
     def risk(self, law: PyTree, coef: Array, intercept: Array) -> Array:
-        points, mass, spread = law
+        points, weights, spread = law
         score = dot(points, coef) + intercept
         size = dot(jnp.abs(points), jnp.abs(coef)) + jnp.abs(intercept)
         variance = None if spread is None else jnp.sum((spread * coef) ** 2)
-        return jnp.sum(mass * jnp.stack(self.by_label(score, size, variance), axis=1))
+        return jnp.sum(weights * jnp.stack(self.by_label(score, size, variance), axis=1))
 
 
 @pytree

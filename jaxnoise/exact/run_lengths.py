@@ -24,11 +24,11 @@ _TO_ALIGNMENT = 48
 
 def suits(law: Distribution, theta: Array, grids: tuple[Array, Array]) -> bool:
     return (
-        not any(isinstance(leaf, jax.core.Tracer) for leaf in (law.mass, theta, *grids))
+        not any(isinstance(leaf, jax.core.Tracer) for leaf in (law.weights, theta, *grids))
         and law.spread is None
         and len(law.points) <= MAX_POINTS
-        and len(law.mass) * len(grids[0]) * len(grids[1]) >= MIN_VALUES
-        and all(device.platform == "cpu" for device in law.mass.devices())
+        and len(law.weights) * len(grids[0]) * len(grids[1]) >= MIN_VALUES
+        and all(device.platform == "cpu" for device in law.weights.devices())
     )
 
 
@@ -53,11 +53,11 @@ def surface(
     loss: ZeroOne,
     axes: tuple[int, ...],
     points: Array,
-    mass: Array,
+    weights: Array,
     theta: Array,
     grids: tuple[Array, Array],
 ) -> Array | None:
-    """The surface for each `mass`, (..., k, 2), or None if its rows are too broken to gain.
+    """The surface for each `weights`, (..., k, 2), or None if its rows are too broken to gain.
 
     `points` ends in a column of ones, and `theta` is 0 at both `axes`.
     """
@@ -68,9 +68,9 @@ def surface(
         return None
     distinct, region = np.unique(flat[starts], return_inverse=True)
     states = (distinct[:, None] >> 2 * np.arange(len(points))) & 3
-    losses = np.array([(0, 1), (loss.tie, loss.tie), (1, 0)], mass.dtype)[states]
-    values = np.einsum("...ky,dky->...d", np.asarray(mass), losses)[..., region]
+    losses = np.array([(0, 1), (loss.tie, loss.tie), (1, 0)], weights.dtype)[states]
+    values = np.einsum("...ky,dky->...d", np.asarray(weights), losses)[..., region]
     lengths = np.tile(np.diff(starts, append=flat.size), values.size // len(starts))
     spare = _TO_ALIGNMENT // values.itemsize
     written = np.repeat(np.insert(values, 0, 0), np.append(spare, lengths))[spare:]
-    return jax.device_put(written.reshape(*mass.shape[:-2], *codes.shape))
+    return jax.device_put(written.reshape(*weights.shape[:-2], *codes.shape))

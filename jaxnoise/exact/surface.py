@@ -84,15 +84,15 @@ def risk_surface(
         and run_lengths.suits(law, theta, grids)
     ):
         places = int(axes[0]), int(axes[1])
-        mass = law.mass if listed else law.mass[0]
-        written = run_lengths.surface(loss, places, law.points, mass, theta, grids)
+        weights = law.weights if listed else law.weights[0]
+        written = run_lengths.surface(loss, places, law.points, weights, theta, grids)
         if written is not None:
             return written
     return grid.surface(axes, listed, loss, rows, noises, law, theta, grids)
 
 
 def at_rates(population: Population, noise: NoiseLike, rates: Numbers) -> list[Noise]:
-    """The noise at each rate: the mass expected to change, in the noise's own proportions."""
+    """The noise at each rate: the weight expected to change, in the noise's own proportions."""
     rates, noise = as_floats(jnp.asarray(rates)), get(noise)
     if rates.ndim != 1 or not rates.size:
         raise ValueError(f"rates must list values; its shape is {rates.shape}.")

@@ -19,7 +19,7 @@ from jaxnoise.core.pytree import cast
 from jaxnoise.linear.factorisation import direct_solve
 from jaxnoise.linear.problem import MulticlassProblem, PenaltyHessian, Problem
 from jaxnoise.linear.schedule import Stage
-from jaxnoise.linear.systems import FLOAT32_ALPHA, Measurement, Solve, System
+from jaxnoise.linear.systems import Measurement, Solve, System, is_delicate
 
 SCORES_A_BLOCK = 2**15  # so that a lane's scores stay in the cache between its two products
 
@@ -39,13 +39,6 @@ def as_multiclass(problem: Problem) -> MulticlassProblem:
 def has_float32_route(problem: Problem) -> bool:
     """Compiling one beside float64's pays in a study, and not for one fit."""
     return problem.axis is not None and problem.dtype != jnp.float32
-
-
-def is_delicate(problem: Problem, stage: Stage) -> Array:
-    """Whether so little holds the fit that its curvature may be nearly singular."""
-    gain = problem.design.gain
-    weak = stage.alpha < FLOAT32_ALPHA * problem.total_weight
-    return weak | jnp.any((gain > 0) & (gain < 1e-12))
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from jaxnoise.models.correction import can_undo
 from jaxnoise.models.loss import Loss
 
 
-def trouble(problem: Problem) -> Array:
+def input_status(problem: Problem) -> Array:
     """The status of any fit, if the rows or the model's rates leave nothing to fit."""
     reasons = [
         (~problem.rows.have_two_classes(), Status.SINGLE_CLASS),
@@ -24,9 +24,10 @@ def trouble(problem: Problem) -> Array:
     return last_that_holds(jnp.int32(Status.CONVERGED), reasons)
 
 
-def overruled(status: Array, trouble: Array) -> Array:
-    bad_data = (status == Status.NON_FINITE) & (trouble == Status.SINGLE_CLASS)
-    return jnp.where((trouble == Status.CONVERGED) | bad_data, status, trouble)
+def overall_status(status: Array, of_input: Array) -> Array:
+    """What is wrong with the input comes first, unless numbers that are not finite explain it."""
+    bad_data = (status == Status.NON_FINITE) & (of_input == Status.SINGLE_CLASS)
+    return jnp.where((of_input == Status.CONVERGED) | bad_data, status, of_input)
 
 
 def diagnose(problem: Problem, solution: Solution, stage: Stage) -> Array:

@@ -24,8 +24,8 @@ from jaxnoise.linear.implicit import implicit_minimiser, with_derivative_of_valu
 from jaxnoise.linear.in_place import InPlace
 from jaxnoise.linear.limit import averaged
 from jaxnoise.linear.optimizers import fingerprinted_optimizer
-from jaxnoise.linear.pilot import with_estimated_rates
 from jaxnoise.linear.problem import Problem
+from jaxnoise.linear.rate_estimation import with_estimated_rates
 from jaxnoise.linear.schedule import Schedule, Stage, stages_for
 from jaxnoise.linear.solve import MAX_STEPS, OPTIMIZER_MAX_STEPS, Workload, solve, solver_for
 from jaxnoise.linear.status import Status, last_that_holds

@@ -74,10 +74,10 @@ class OptaxStepper:
         )
         solve = self.system.solver(problem, curvature, added, far)
         newton, _ = damped_step(solve, gradient, jnp.full_like(value, jnp.inf), turn.live, problem)
-        gain = -jnp.sum(gradient * newton) / 2
-        settled = ~stage.smooth & (state.idle >= PATIENCE) & (gain < NEAR * jnp.abs(value))
-        gain, newton = select(settled, (0 * gain, 0 * newton), (gain, newton))
-        return state._replace(progress=Progress(best, value, gain, newton, steps))
+        decrease = -jnp.sum(gradient * newton) / 2
+        settled = ~stage.smooth & (state.idle >= PATIENCE) & (decrease < NEAR * jnp.abs(value))
+        decrease, newton = select(settled, (0 * decrease, 0 * newton), (decrease, newton))
+        return state._replace(progress=Progress(best, value, decrease, newton, steps))
 
     def final(self, state: Descent, stage: Stage) -> Progress:
         return state.progress

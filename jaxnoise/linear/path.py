@@ -133,9 +133,9 @@ def ridge_fit(problem: Problem, system: System) -> Array:
     return system.solver(problem, curvature, ridge, jnp.zeros((), target.dtype))(target, 0.0)
 
 
-def is_negligible(gain: Array, value: Array, weight: Array, tol: ArrayLike) -> Array:
+def is_negligible(decrease: Array, value: Array, weight: Array, tol: ArrayLike) -> Array:
     """The floor lets a fit stop whose objective tends to 0."""
-    return jnp.abs(gain) <= tol * jnp.maximum(jnp.abs(value), 1e-4 * weight)
+    return jnp.abs(decrease) <= tol * jnp.maximum(jnp.abs(value), 1e-4 * weight)
 
 
 def status_of(problem: Problem, stage: Stage, progress: Progress) -> Array:
@@ -150,7 +150,7 @@ def status_of(problem: Problem, stage: Stage, progress: Progress) -> Array:
     unpenalised = (stage.alpha == 0) | (problem.inflation is not None)
     reasons = [
         (
-            is_negligible(progress.gain, progress.value, weight, stage.tol) & ~hidden,
+            is_negligible(progress.decrease, progress.value, weight, stage.tol) & ~hidden,
             Status.CONVERGED,
         ),
         ((stage.beta == 0) & runaway, Status.RUNAWAY_LAM),

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxnoise.core.pytree import pytree, select, static
-from jaxnoise.linear.class_blocks import Blocks, ClassBlocks, has_float32_route, is_delicate
+from jaxnoise.linear.class_blocks import Blocks, ClassBlocks, has_float32_route
 from jaxnoise.linear.path import status_of
 from jaxnoise.linear.problem import Problem
 from jaxnoise.linear.schedule import Stage
@@ -19,6 +19,7 @@ from jaxnoise.linear.steps import (
     penalised,
     penalty_and_prior_hessian,
 )
+from jaxnoise.linear.systems import is_delicate
 
 UPDATES_A_STEP = 5  # which do about as much as one step of Newton's
 MEMORY = 8
@@ -164,8 +165,8 @@ class QuasiNewton:
         best, value, gradient = select(
             accepted, (theta, value, gradient), (last.best, last.value, search.gradient)
         )
-        step, gain = self._direction(problem, stage, best, gradient, secants, inverses)
-        progress = Progress(best, value, gain, length * step, last.steps)
+        step, decrease = self._direction(problem, stage, best, gradient, secants, inverses)
+        progress = Progress(best, value, decrease, length * step, last.steps)
         return progress, Search(gradient, length, secants)
 
     def _direction(
@@ -204,4 +205,4 @@ class QuasiNewton:
 def _has_stalled(before: Progress, after: Progress) -> Array:
     """Whether float32's rounding hides any fall, in the value and in what is left to gain."""
     fell = before.value - after.value > 4 * _ROUGH_EPS * jnp.abs(after.value)
-    return ~fell & ~(after.gain < before.gain / 2)
+    return ~fell & ~(after.decrease < before.decrease / 2)

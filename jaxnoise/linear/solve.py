@@ -12,7 +12,7 @@ from jaxnoise.core.user_function import UserFunction
 from jaxnoise.linear.class_blocks import ClassBlocks, ClassDiagonal
 from jaxnoise.linear.conditioning import lost_in_scaling
 from jaxnoise.linear.conjugate_gradients import ConjugateGradients, SharedPreconditioner
-from jaxnoise.linear.diagnosis import diagnose, overruled, trouble
+from jaxnoise.linear.diagnosis import diagnose, input_status, overall_status
 from jaxnoise.linear.least_squares import NormalEquations
 from jaxnoise.linear.optimizers import OptaxStepper
 from jaxnoise.linear.path import Iterative, Solution
@@ -94,11 +94,11 @@ def _system_for(loss: Loss, work: Workload) -> System:
 
 class Solutions(NamedTuple):
     packed: Array  # a `Solution` for each point of the grid
-    trouble: Array  # the status of them all, if the rows or the rates leave nothing to fit
+    input_status: Array  # the status of them all, if the rows or the rates leave nothing to fit
 
     def at(self, point: Array | int) -> Solution:
         solution = Solution.unpack(_item(self.packed, point))
-        return solution._replace(status=overruled(solution.status, self.trouble))
+        return solution._replace(status=overall_status(solution.status, self.input_status))
 
 
 def solve(
@@ -120,7 +120,9 @@ def solve(
         status = last_that_holds(status, [(lost, Status.ILL_CONDITIONED)])
         return solution._replace(steps=steps, status=status).packed()
 
-    return Solutions(jax.lax.map(diagnosed, (jnp.asarray(schedule.ends), steps)), trouble(problem))
+    return Solutions(
+        jax.lax.map(diagnosed, (jnp.asarray(schedule.ends), steps)), input_status(problem)
+    )
 
 
 def _item(array: Array, index: Array | int) -> Array:

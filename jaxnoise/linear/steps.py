@@ -26,7 +26,7 @@ class Progress(NamedTuple):
 
     best: Array
     value: Array  # the objective at `best`
-    gain: Array  # how much further it is predicted to fall
+    decrease: Array  # how much further it is predicted to fall
     step: Array  # the step from `best` that is predicted to get there
     steps: Array
 
@@ -136,17 +136,17 @@ class TrustRegion:
         curvature = select(accepted & wanted, curvature, state.curvature)
         added = penalty_and_prior_hessian(problem, best, gradient, stage)
         added = added._replace(factors=jnp.vstack([added.factors, kinks]))
-        solve = self.system.solver(problem, curvature, added, last.gain / jnp.abs(value))
+        solve = self.system.solver(problem, curvature, added, last.decrease / jnp.abs(value))
         step, radius = damped_step(solve, gradient, radius, turn.live, problem)
-        gain = -jnp.sum(gradient * step) * length * (1 - length / 2)
-        progress = Progress(best, value, gain, length * step, last.steps + 1)
+        decrease = -jnp.sum(gradient * step) * length * (1 - length / 2)
+        progress = Progress(best, value, decrease, length * step, last.steps + 1)
         return Newton(progress, best + progress.step, gradient, curvature, kinks, length, radius)
 
     def final(self, state: Newton, stage: Stage) -> Progress:
         """So near a smooth minimum the next step is safe to take unchecked."""
         progress = state.progress
         safe = stage.smooth & (jnp.abs(progress.step).max() < 0.1)
-        onward = progress._replace(best=state.trial, value=progress.value - progress.gain)
+        onward = progress._replace(best=state.trial, value=progress.value - progress.decrease)
         return select(safe, onward, progress)
 
 

@@ -74,6 +74,16 @@ def bordered(block: Array, border: Array) -> Array:
     return jnp.vstack([jnp.hstack([block, border[:, : len(block)].T]), border])
 
 
+def is_delicate(problem: Problem, stage: Stage) -> Array:
+    """Whether float32 would not do for its curvature.
+
+    Under a weak penalty that may be nearly singular, and an extreme cell's square overflows.
+    """
+    gain = problem.design.gain
+    weak = stage.alpha < FLOAT32_ALPHA * problem.total_weight
+    return weak | jnp.any((gain > 0) & (gain < 1e-12))
+
+
 @dataclass(frozen=True)
 class Direct(System):
     """From all the rows, by matrix products."""
@@ -91,9 +101,7 @@ class Direct(System):
             """Curvature only steers the steps, so a penalised batch can find it in float32."""
             if problem.axis is None or theta.dtype == jnp.float32 or problem.size <= 16:
                 return curvature(theta.dtype)
-            gain = problem.design.gain
-            delicate = stage.sharp | (stage.alpha < FLOAT32_ALPHA * problem.total_weight)
-            delicate |= jnp.any((gain > 0) & (gain < 1e-12))  # an extreme cell's square overflows
+            delicate = stage.sharp | is_delicate(problem, stage)
             routes = (functools.partial(curvature, dtype) for dtype in (theta.dtype, jnp.float32))
             return jax.lax.cond(problem.anywhere(delicate), *routes)
 
@@ -123,7 +131,7 @@ class OnePass(System):
             value, slope, second = part.weighted(
                 lambda y: loss.terms(score, y, free, stage.smoothing)
             )
-            # For each entry of θ: which of (score, *raw) it moves, and how fast.
+            # For each entry of θ: which of (score, *free) it moves, and how fast.
             moves, rate = [0] * len(columns) + [*range(1, len(slope))], [*columns, *[1] * len(free)]
             rows = [value, *(slope[moves[i]] * rate[i] for i in range(size))]
             pairs = zip(*np.tril_indices(size), strict=True)

@@ -10,8 +10,9 @@ from typing import Any
 
 FORMAT = 3
 
-# Kinds whose state is their fields, and where each class is now. Losses and users' functions have
-# the states that `_state_of_loss` and `_state_of_function` give.
+# Kinds whose state is their fields, and where each class is now. The other noises are such kinds
+# too, under their registry's names. Losses and users' functions have the states that
+# `_state_of_loss` and `_state_of_function` give.
 RECORDS = {
     "fit": "linear.fitted:Fit",
     "trained": "networks.train:Trained",
@@ -33,17 +34,7 @@ RECORDS = {
     "search": "exact.verdicts.search:Search",
     "cell": "studies.sweep.inspection:Cell",
     "no noise": "noise.labels:NoNoise",
-    "uniform": "noise.labels:Uniform",
-    "class-conditional": "noise.labels:ClassConditional",
-    "pair-flip": "noise.transitions:PairFlip",
-    "instance": "noise.transitions:Instance",
-    "transition": "noise.transitions:Transition",
     "boundary": "noise.boundary:Boundary",
-    "sy-de": "noise.attributes:SyDe",
-    "asy-in": "noise.attributes:AsyIn",
-    "additive": "noise.attributes:Additive",
-    "categorical": "noise.attributes:Categorical",
-    "missing": "noise.attributes:Missing",
     "combined": "noise.combined:Combined",
     "noise from a function": "noise.user_noise:FromFunction",
     "noise from chances": "noise.user_noise:FromProbability",
@@ -55,18 +46,31 @@ def stored(thing: Any) -> tuple[str, dict[str, Any]] | None:
     """Its kind and its plain state, or None for what users are never given."""
     cls = type(thing)
     if kind := _KINDS.get(f"{cls.__module__}:{cls.__qualname__}"):
-        return kind, {field.name: getattr(thing, field.name) for field in dataclasses.fields(thing)}
+        return kind, _fields(thing)
     if cls.__module__.startswith("jaxnoise.data."):  # which must not wait for JAX to load
         return None
     from jaxnoise.core.user_function import UserFunction
     from jaxnoise.models.loss import Loss
     from jaxnoise.models.one_of import OneOf
+    from jaxnoise.noise.named import NOISES
 
+    if cls in NOISES.values():
+        return thing.name, _fields(thing)
     if isinstance(thing, UserFunction):
         return "function", _state_of_function(thing)
     if isinstance(thing, Loss) and cls.__module__.startswith("jaxnoise.") and cls is not OneOf:
         return "loss", _state_of_loss(thing)
     return None
+
+
+def _fields(thing: Any) -> dict[str, Any]:
+    return {field.name: getattr(thing, field.name) for field in dataclasses.fields(thing)}
+
+
+def _class_of(kind: str) -> Any:
+    if kind in RECORDS:
+        return pkgutil.resolve_name(f"jaxnoise.{RECORDS[kind]}")
+    return pkgutil.resolve_name("jaxnoise.noise.named:NOISES")[kind]
 
 
 def reduced(thing: object) -> Any:
@@ -81,7 +85,7 @@ def restore(format_: int, kind: str, state: dict[str, Any]) -> Any:
     if kind in ("loss", "function"):
         return (_loss if kind == "loss" else _function)(**state)
     # Without the constructor's checks, which a batch from `vmap` would not pass.
-    thing = object.__new__(pkgutil.resolve_name(f"jaxnoise.{RECORDS[kind]}"))
+    thing = object.__new__(_class_of(kind))
     vars(thing).update(state)
     return thing
 

@@ -28,7 +28,7 @@ _MOVED: dict[str, tuple[str, dict[str, str]]] = {
     "linear.result": ("linear.fitted", {"ManyClassFit": "Fit"}),
     "models.curved": ("models.architectures", {}),
 }
-_RENAMED_FIELDS = {"_coding": "_codebook"}
+_RENAMED_FIELDS = {"_coding": "_codebook", "mass": "weights"}
 
 
 def upgraded_fields(state: State) -> State:

@@ -9,7 +9,7 @@ import numpy as np
 from jaxnoise.core.checks import check, check_single
 from jaxnoise.core.flip_curves import FAMILIES
 from jaxnoise.core.labels import BINARY
-from jaxnoise.core.names import parse_spec, unknown
+from jaxnoise.core.names import canonical, parse_spec, unknown
 from jaxnoise.core.user_function import required_arguments
 from jaxnoise.models import margins, robust, user_loss
 from jaxnoise.models.corrected_losses import (
@@ -103,7 +103,7 @@ def is_architecture(model: object) -> bool:
 
 
 def _bare_name(model: str) -> str:
-    return model.partition(":")[0].strip().lower().replace("_", "-")
+    return canonical(model.partition(":")[0])
 
 
 def without_denoising(loss: Loss) -> Loss:

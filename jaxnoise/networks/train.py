@@ -14,7 +14,7 @@ from jaxnoise.core.pytree import cast, pytree, replace
 from jaxnoise.core.rows import Rows
 from jaxnoise.core.types import NetworkOptimizer
 from jaxnoise.linear.fitted import Classifier
-from jaxnoise.linear.pilot import with_estimated_rates
+from jaxnoise.linear.rate_estimation import with_estimated_rates
 from jaxnoise.linear.status import Status, last_that_holds
 from jaxnoise.models.architectures import Layers, Network, Weights, as_architecture, mlp
 from jaxnoise.models.correction import require_rates

@@ -30,7 +30,7 @@ from jaxnoise.core.rows import Rows
 from jaxnoise.noise.base import Noise, Standardisation, mean_if_known
 from jaxnoise.noise.calibrate import RATE_TOLERANCE, solve_scale, unreachable
 from jaxnoise.noise.columns import Columns
-from jaxnoise.noise.labels import LabelNoise, Scaled
+from jaxnoise.noise.labels import Calibrated, LabelNoise
 
 BOUNDARY_FAMILIES = (*FAMILIES, "far")
 
@@ -150,7 +150,7 @@ class Boundary(LabelNoise):
         target = jnp.asarray(wanted, rows.dtype)
         scale = _scale_for(self.family, self._distance(self.relabelled(rows)), rows.weights, target)
         # No finite scale gives rate 0.
-        return Scaled(replace(self, scale=scale, rate=None), target > 0)
+        return Calibrated(replace(self, scale=scale, rate=None), target > 0)
 
     def _scores(self, rows: Rows) -> Array:
         """(rows,), or (classes, rows)."""

@@ -8,7 +8,7 @@ from jax.typing import ArrayLike
 
 from jaxnoise.core.checks import concrete
 from jaxnoise.core.labels import BINARY, Labels
-from jaxnoise.core.names import unknown
+from jaxnoise.core.names import listing, unknown
 
 
 class Columns(NamedTuple):
@@ -71,5 +71,4 @@ class Columns(NamedTuple):
         return [column]
 
     def listed(self, chosen: Sequence[bool] | np.ndarray) -> str:
-        names = np.array(self.names)[np.asarray(chosen)].tolist()
-        return ", ".join(map(repr, names[:8])) + (", ..." if len(names) > 8 else "")
+        return listing(np.array(self.names)[np.asarray(chosen)].tolist())

@@ -84,7 +84,7 @@ class CleanMoments(NamedTuple):
             W - dot((W - self.mean[None, :]) / self.scale[None, :], removed) * self.scale[None, :]
         )
 
-    def doubt(self, coef: Array, errors: FeatureErrors, one_hot: Array) -> Array:
+    def score_variance(self, coef: Array, errors: FeatureErrors, one_hot: Array) -> Array:
         """The variance of the clean score x·coef given a noisy row: coefᵀ·S·(S + E)⁻¹·E·coef."""
         error = _error_covariance(self.mean, errors, one_hot) / jnp.outer(self.scale, self.scale)
         coef = coef * self.scale

@@ -75,7 +75,7 @@ class LabelNoise(ExactNoise):
         if rate is None:
             return self
         target = jnp.asarray(rate, rows.dtype)
-        return Scaled(self, _factor_for(self.flips(rows), rows.weights, target))
+        return Calibrated(self, _factor_for(self.flips(rows), rows.weights, target))
 
     def highest_rate(self, rows: Rows) -> float:
         likeliest = jnp.where(rows.weights > 0, self.flips(rows), 0).max()
@@ -100,7 +100,7 @@ def _factor_for(flips: Array, weights: Array, target: Array) -> Array:
 
 
 @pytree
-class Scaled(LabelNoise):
+class Calibrated(LabelNoise):
     """A calibrated label noise. Fixed on the training rows, it then holds for test rows too."""
 
     noise: LabelNoise

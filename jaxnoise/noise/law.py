@@ -1,7 +1,7 @@
 """The exact distribution of noisy rows, and the lattice on which variables change alone.
 
-A distribution is `points`, (k, n), with `mass`, (k, 2): the probability of each point with the
-label -1 and with the label +1. With K classes, `mass` has a column for each.
+A distribution is `points`, (k, n), with `weights`, (k, 2): the probability of each point with the
+label -1 and with the label +1. With K classes, `weights` has a column for each.
 """
 
 import math
@@ -28,7 +28,7 @@ class Moments(NamedTuple):
 
 class Distribution(NamedTuple):
     points: Array
-    mass: Array
+    weights: Array
     spread: Array | None = None  # (n,): the deviation of normal noise around every point
 
 
@@ -36,12 +36,12 @@ class Centres(NamedTuple):
     """A law to second order: points, and how the noisy rows scatter around them."""
 
     points: Array
-    mass: Array
-    scatter: Array | None = None  # (n, n): Σ mass·covariance
+    weights: Array
+    scatter: Array | None = None  # (n, n): Σ weight·covariance
 
     def moments(self) -> Moments:
         z = jnp.pad(self.points, ((0, 0), (0, 1)), constant_values=1)
-        negative, positive = self.mass.T
+        negative, positive = self.weights.T
         second = jnp.matmul(z.T, (negative + positive)[:, None] * z, precision="highest")
         if self.scatter is not None:
             second += jnp.pad(self.scatter, (0, 1))
@@ -93,24 +93,24 @@ class FeatureErrors(NamedTuple):
         if self.off is not None:
             clean = lattice(clean, self.off.astype(dtype), variables)
         spread = None if self.sd is None else self.sd.astype(dtype)
-        return Distribution(*self._negated(clean.points, clean.mass), spread)
+        return Distribution(*self._negated(clean.points, clean.weights), spread)
 
     def centres(self, clean: Distribution, variables: Variables) -> Centres:
         """Each row's mean and the scatter around it, without listing the lattice."""
         dtype, scatter = clean.points.dtype, None
-        points, mass, _ = clean
+        points, weights, _ = clean
         if self.off is not None:
-            points, mass, scatter = lattice_centres(clean, self.off.astype(dtype), variables)
+            points, weights, scatter = lattice_centres(clean, self.off.astype(dtype), variables)
         if self.sd is not None:
-            normal = clean.mass.sum() * jnp.diag(self.sd.astype(dtype) ** 2)
+            normal = clean.weights.sum() * jnp.diag(self.sd.astype(dtype) ** 2)
             scatter = normal if scatter is None else scatter + normal
-        return Centres(*self._negated(points, mass), scatter)
+        return Centres(*self._negated(points, weights), scatter)
 
-    def _negated(self, points: Array, mass: Array) -> tuple[Array, Array]:
+    def _negated(self, points: Array, weights: Array) -> tuple[Array, Array]:
         if self.negation is None:
-            return points, mass
-        p = jnp.asarray(self.negation, mass.dtype)
-        return jnp.vstack([points, -points]), jnp.vstack([(1 - p) * mass, p * mass])
+            return points, weights
+        p = jnp.asarray(self.negation, weights.dtype)
+        return jnp.vstack([points, -points]), jnp.vstack([(1 - p) * weights, p * weights])
 
 
 def lattice_size(rows: int, features: int, variables: Variables) -> int:
@@ -132,13 +132,13 @@ def check_size(rows: int, features: int, variables: Variables) -> None:
 def lattice(clean: Distribution, rates: Array, variables: Variables) -> Distribution:
     """The law when each variable moves to another of its levels at its columns' rate.
 
-    The mass lies on a lattice with an axis for each variable, and is mixed along each in turn. On
-    the cube that costs O(n·2ⁿ). Columns that never change add an axis over the rows.
+    The weights lie on a lattice with an axis for each variable, and are mixed along each in turn.
+    On the cube that costs O(n·2ⁿ). Columns that never change add an axis over the rows.
     """
     if not variables:
         return clean
-    points, mass, _ = clean
-    (rows, features), classes = points.shape, mass.shape[1]
+    points, weights, _ = clean
+    (rows, features), classes = points.shape, weights.shape[1]
     sizes = [max(2, len(columns)) for columns in variables]
     # Column j is +1 where (index // stride) % size == level.
     stride, size, level = np.ones((3, features), np.int32)
@@ -149,8 +149,8 @@ def lattice(clean: Distribution, rates: Array, variables: Variables) -> Distribu
             level[j] = position if len(columns) > 1 else 1
     cells, copies = math.prod(sizes), 1 if changes.all() else rows
     index = jnp.where(points > 0, (stride * level * changes)[None, :], 0).sum(1)
-    mixed = jnp.zeros((cells, copies, classes), mass.dtype)
-    mixed = mixed.at[index, np.arange(rows) % copies].add(mass)
+    mixed = jnp.zeros((cells, copies, classes), weights.dtype)
+    mixed = mixed.at[index, np.arange(rows) % copies].add(weights)
     for columns, levels in zip(variables, sizes, strict=True):
         p = rates[columns[0]]
         channel = jnp.where(np.eye(levels, dtype=bool), 1 - p, p / (levels - 1))
@@ -160,10 +160,10 @@ def lattice(clean: Distribution, rates: Array, variables: Variables) -> Distribu
     on = (jnp.arange(cells, dtype=jnp.int32)[:, None] // stride[None]) % size[None] == level[None]
     corners = jnp.where(on, 1, -1).astype(points.dtype)
     listed = jnp.where(changes[None, None], corners[None], points[:copies, None])
-    mass = mixed.reshape(copies, classes, cells).transpose(0, 2, 1).reshape(-1, classes)
+    weights = mixed.reshape(copies, classes, cells).transpose(0, 2, 1).reshape(-1, classes)
     # Traced rows cannot be refused, and one that is not ±1 has no place on the lattice.
     placed = jnp.all(jnp.abs(points[:, changes]) == 1) & one_hot(points, variables)
-    return Distribution(listed.reshape(-1, features), jnp.where(placed, mass, jnp.nan))
+    return Distribution(listed.reshape(-1, features), jnp.where(placed, weights, jnp.nan))
 
 
 def lattice_centres(clean: Distribution, rates: Array, variables: Variables) -> Centres:
@@ -179,10 +179,10 @@ def lattice_centres(clean: Distribution, rates: Array, variables: Variables) -> 
     together = (codes[:, None] == codes[None, :]) & (codes[:, None] >= 0)
     # A column is on with chance (1 + mean)/2, and no two of one variable are on at once.
     on = 1 + jnp.where(codes[None, :] >= 0, means, 0)
-    weighted = clean.mass.sum(1, keepdims=True) * on
+    weighted = clean.weights.sum(1, keepdims=True) * on
     scatter = 2 * jnp.diag(weighted.sum(0)) - jnp.matmul(on.T, weighted, precision="highest")
     scatter = jnp.where(together, scatter, 0)
-    return Centres(means, jnp.where(one_hot(points, variables), clean.mass, jnp.nan), scatter)
+    return Centres(means, jnp.where(one_hot(points, variables), clean.weights, jnp.nan), scatter)
 
 
 def one_hot(points: Array | np.ndarray, variables: Variables) -> Array | bool:

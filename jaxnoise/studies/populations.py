@@ -48,7 +48,7 @@ def exact_test_set(data: Drawn, test: object, test_size: float | None) -> Datase
 
 def _drawn_from(population: Population) -> Drawn:
     rows = population.rows(np.float64)
-    X, y, mass = (
+    X, y, weights = (
         np.asarray(part)[population.weights > 0] for part in (rows.X, rows.y, rows.weights)
     )
     binary = (np.abs(X) == 1).all(0)
@@ -61,5 +61,5 @@ def _drawn_from(population: Population) -> Drawn:
         rows=np.arange(len(y)),
         notes=population.notes,
         boundary=None if boundary is None else (np.array(boundary[:-1]), boundary[-1]),
-        mass=mass,
+        weights=weights,
     ).drawn()

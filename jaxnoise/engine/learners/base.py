@@ -149,7 +149,7 @@ def points_axis(outcome: Outcome) -> int:
 
 
 def side_by_side(outcomes: Sequence[Outcome]) -> Outcome:
-    """The outcomes of several stretches of a grid, as one."""
+    """The outcomes of several slices of a grid, as one."""
     axis = points_axis(outcomes[0])
     return {key: np.concatenate([one[key] for one in outcomes], axis) for key in outcomes[0]}
 

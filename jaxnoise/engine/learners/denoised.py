@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from jax import Array
 
-from jaxnoise.core.design import Own
+from jaxnoise.core.design import OwnTable
 from jaxnoise.core.pytree import delegated, replace
 from jaxnoise.core.rows import Rows
 from jaxnoise.core.types import PyTree
@@ -24,8 +24,8 @@ def _moments(train: Rows, errors: FeatureErrors, one_hot: Array) -> CleanMoments
 
 
 @lanewise
-def _denoised(moments: CleanMoments, rows: Rows, errors: FeatureErrors, one_hot: Array) -> Own:
-    return Own.of(moments.denoised(rows.X, errors, one_hot))
+def _denoised(moments: CleanMoments, rows: Rows, errors: FeatureErrors, one_hot: Array) -> OwnTable:
+    return OwnTable.of(moments.denoised(rows.X, errors, one_hot))
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -23,8 +23,8 @@ from jaxnoise.engine.learners.linear import LinearLearner, LinearPredictor
 from jaxnoise.engine.scoring import NO_SCORE, at_each_point
 from jaxnoise.linear import sandwich
 from jaxnoise.linear.limit import outcomes
-from jaxnoise.linear.pilot import refuse_estimated_rates
 from jaxnoise.linear.problem import Problem
+from jaxnoise.linear.rate_estimation import refuse_estimated_rates
 from jaxnoise.linear.schedule import Schedule, Stage
 from jaxnoise.linear.solve import Solutions
 from jaxnoise.linear.status import Status
@@ -138,18 +138,16 @@ class Forecaster(LinearLearner):
         for first in range(0, request.lanes, together):
             some = some_lanes(lanes, slice(first, first + together))
             given = listing, Shared(corruption), some, clean
-            limit, stretches = _limit(*given), []
+            limit, outcomes = _limit(*given), []
             split = Split(limit.in_place_of(some.train), (), limit.rates, some.truth)
-            for points in self.stretches:
+            for points in self.grid_slices:
                 schedules = self.schedules(
                     [points] * together, [False] * together, request.work.precision
                 )
                 fits = self.fitted(predictor, split, schedules)
                 each = _forecast(*given, Shared(predictor), schedules, fits, np.int32(len(points)))
-                stretches.append(
-                    {name: np.asarray(v)[:, : len(points)] for name, v in each.items()}
-                )
-            parts.append(side_by_side(stretches))
+                outcomes.append({name: np.asarray(v)[:, : len(points)] for name, v in each.items()})
+            parts.append(side_by_side(outcomes))
         found = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
         found |= dict(zip(SAMPLES, np.moveaxis(found.pop("sample"), -1, 0), strict=True))
         return {name: values[: request.lanes] for name, values in found.items()}
@@ -257,8 +255,10 @@ def _forecast(
     predictor = with_rates(predictor, training.rates)
     problem = predictor.problem(training.in_place_of(lane.train))
     # Through the origin one class is a sound problem, and the way that long-servedio is written.
-    sound = (fits.trouble == Status.SINGLE_CLASS) & ~predictor.fit_intercept
-    fits = fits._replace(trouble=jnp.where(sound, jnp.int32(Status.CONVERGED), fits.trouble))
+    sound = (fits.input_status == Status.SINGLE_CLASS) & ~predictor.fit_intercept
+    fits = fits._replace(
+        input_status=jnp.where(sound, jnp.int32(Status.CONVERGED), fits.input_status)
+    )
 
     def at(point: Array) -> dict[str, Array]:
         stage, theta = Stage.unpack(schedule.stages[schedule.ends[point]]), fits.at(point).theta

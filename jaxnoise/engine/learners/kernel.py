@@ -13,7 +13,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxnoise.core.design import Own, dot
+from jaxnoise.core.design import OwnTable, dot
 from jaxnoise.core.pytree import pytree, replace, static
 from jaxnoise.core.rows import Rows
 from jaxnoise.core.types import PyTree, Scalar
@@ -33,7 +33,9 @@ class KernelFits(NamedTuple):
 def on_random_features(rows: Rows, frequencies: Array, spread: Array) -> Rows:
     angles = dot(rows.X, frequencies)
     waves = jnp.hstack([jnp.cos(angles), jnp.sin(angles)]) / frequencies.shape[1] ** 0.5
-    return replace(rows, design=Own.of(jnp.hstack([waves, spread * rows.X])), smallest_scale=1.0)
+    return replace(
+        rows, design=OwnTable.of(jnp.hstack([waves, spread * rows.X])), smallest_scale=1.0
+    )
 
 
 @pytree

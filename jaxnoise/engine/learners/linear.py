@@ -21,7 +21,7 @@ from jaxnoise.engine.corruption import Split
 from jaxnoise.engine.lanes import LANES, Shared, lanewise
 from jaxnoise.engine.learners.base import Learner, Outcome, Request, side_by_side
 from jaxnoise.engine.scoring import Fitted, scored
-from jaxnoise.linear import pilot
+from jaxnoise.linear import rate_estimation
 from jaxnoise.linear.problem import Problem, linear_scores
 from jaxnoise.linear.schedule import Schedule, Stage, padded_list, stages_for
 from jaxnoise.linear.solve import Solutions, Solver, Workload, needs_factorising, solve, solver_for
@@ -80,7 +80,7 @@ _PROGRAMS = {sums: lanewise(fit, sums=sums) for sums in get_args(Sums)}
 
 @lanewise
 def _estimated_rates(train: Rows) -> NoiseRates:
-    return pilot.as_rates(pilot.estimate(train, LANES))
+    return rate_estimation.as_rates(rate_estimation.estimate(train, LANES))
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -88,16 +88,16 @@ class LossLearner(Learner):
     """It minimises a loss, whether a line, a kernel or a network gives the scores."""
 
     loss: Loss
-    fellows: tuple[Loss, ...] = ()  # the losses that the study fits in the same way
+    study_losses: tuple[Loss, ...] = ()  # the losses that the study fits in the same way
 
     @functools.cached_property
     def shared_loss(self) -> Loss:
         """Its loss as compiled code takes it."""
-        return among(self.loss, self.fellows)
+        return among(self.loss, self.study_losses)
 
     def with_its_rates(self, split: Split) -> Split:
         """A loss that estimates the flip rates is told its estimate, and not the true ones."""
-        if not pilot.estimates_its_rates(self.loss):
+        if not rate_estimation.estimates_its_rates(self.loss):
             return split
         return split._replace(rates=_estimated_rates(split.train))
 
@@ -110,8 +110,8 @@ class LinearLearner(LossLearner):
         split, predictor = self.with_its_rates(split), self.predictor(request.work)
         rough = np.broadcast_to(request.rough, len(split.train.label_weights)).tolist()
         outcomes = []
-        for stretch in self.stretches:
-            points = [stretch] * len(rough)
+        for grid_slice in self.grid_slices:
+            points = [grid_slice] * len(rough)
             if request.chosen is not None:
                 points = [range(point, point + 1) for point in request.chosen]
             schedules = self.schedules(points, rough, request.work.precision)
@@ -168,7 +168,7 @@ class LinearLearner(LossLearner):
         )
 
     @property
-    def stretches(self) -> list[range]:
+    def grid_slices(self) -> list[range]:
         """Unless it tunes, a few points at a time, so that no grid compiles anything new."""
         points = range(len(self.grid))
         return [points] if self.settings.tuning else runs_of(points, FEWEST_POINTS)
@@ -193,7 +193,7 @@ class LinearLearner(LossLearner):
             betas = len(self.grid) // len(self.settings.alpha) if self.settings.tuning else 1
             path = self.grid[points.start - points.start % betas : points.stop]
             stages, ends = self._stages(self.loss, path, rough, precision)
-            size = len(padded_list(list(self.stretches[0]), FEWEST_POINTS))
+            size = len(padded_list(list(self.grid_slices[0]), FEWEST_POINTS))
             self._known_schedules[key] = Schedule.of(
                 stages,
                 ends[-len(points) :],

@@ -93,17 +93,19 @@ def learners_for(
 ) -> list[Learner]:
     """For a data set with these columns and their classes."""
     classes, features = columns.classes, len(columns.names)
-    fellows: dict[type, list[Loss]] = {}
+    study_losses: dict[type, list[Loss]] = {}
     for first in (spec.variants[0] for spec in specs):
         if not _is_classifier(first):
-            fellows.setdefault(_kind(first), []).append(_plain_loss(first, columns))
+            study_losses.setdefault(_kind(first), []).append(_plain_loss(first, columns))
 
     def learner(name: str, described: Any) -> Learner:
         common: dict[str, Any] = {"name": name, "settings": settings, "classes": classes}
         if _is_classifier(described):
             return SklearnLearner(classifier=described, **common)
         common["loss"], kind = fingerprinted(_plain_loss(described, columns)), _kind(described)
-        built = _BUILDERS[kind](described, features, fellows=tuple(fellows[kind]), **common)
+        built = _BUILDERS[kind](
+            described, features, study_losses=tuple(study_losses[kind]), **common
+        )
         if isinstance(_loss_of(described), Denoised):
             return DenoisedLearner(inner=built, columns=columns, **common)
         return built

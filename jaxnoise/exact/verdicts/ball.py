@@ -51,21 +51,21 @@ def check_size(points: int) -> None:
         )
 
 
-def labelled_rows(points: np.ndarray, mass: np.ndarray, least: int) -> tuple[np.ndarray, ...]:
-    """X, y and weights, with a row for each point and label. `mass` may have batch axes.
+def labelled_rows(points: np.ndarray, weights: np.ndarray, least: int) -> tuple[np.ndarray, ...]:
+    """X, y and weights, with a row for each point and label. `weights` may have batch axes.
 
     Rows of weight 0 bring their number to a power of two, and to `least`.
     """
     count = len(points)
     rows = max(least, 1 << (2 * count - 1).bit_length())
-    weights = np.zeros((*mass.shape[:-2], rows))
-    weights[..., : 2 * count] = mass.reshape(*mass.shape[:-2], -1)
-    return points[np.arange(rows) // 2 % count], np.tile([-1.0, 1.0], rows // 2), weights
+    by_row = np.zeros((*weights.shape[:-2], rows))
+    by_row[..., : 2 * count] = weights.reshape(*weights.shape[:-2], -1)
+    return points[np.arange(rows) // 2 % count], np.tile([-1.0, 1.0], rows // 2), by_row
 
 
-def padded_rows(points: np.ndarray, mass: np.ndarray) -> tuple[np.ndarray, ...]:
+def padded_rows(points: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, ...]:
     padding = max(0, _PADDED_FEATURES - points.shape[1])
-    return labelled_rows(np.pad(points, ((0, 0), (0, padding))), mass, _PADDED_ROWS)
+    return labelled_rows(np.pad(points, ((0, 0), (0, padding))), weights, _PADDED_ROWS)
 
 
 def keeps_falling(model: Loss, dtype: DTypeLike) -> Array:

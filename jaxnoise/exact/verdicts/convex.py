@@ -8,7 +8,12 @@ from jax import Array
 
 from jaxnoise.core.compiling import compiled
 from jaxnoise.exact.verdicts import ball, flat
-from jaxnoise.exact.verdicts.minimisers import Minimisers, PointMasses, Question, without_dust
+from jaxnoise.exact.verdicts.minimisers import (
+    Minimisers,
+    Question,
+    WeightedPoints,
+    without_roundoff,
+)
 from jaxnoise.linear.status import Status
 from jaxnoise.models.loss import Loss
 from jaxnoise.noise.law import Moments
@@ -62,10 +67,12 @@ def by_moments(moments: Moments, question: Question) -> Minimisers:
     basis = np.linalg.qr(np.vstack([free, -mean @ free]))[0]
     optimum = 1 + theta @ (second @ theta - 2 * cross)
     found = Minimisers(optimum=max(optimum, 0.0) if bounded else optimum)
-    return _with_extremes(flat.Polyhedron(theta, basis), theta, found, question, anchored=False)
+    return _with_extremes(
+        flat.Polyhedron(theta, basis), theta, found, question, bounds_intercept=False
+    )
 
 
-def by_solver(model: Loss, train: PointMasses, question: Question) -> Minimisers:
+def by_solver(model: Loss, train: WeightedPoints, question: Question) -> Minimisers:
     """Minimise with `jn.fit`, and then explore the minimisers around its answer."""
     ball.check_size(len(train.points))
     features = train.points.shape[1]
@@ -79,9 +86,9 @@ def by_solver(model: Loss, train: PointMasses, question: Question) -> Minimisers
     found = Minimisers(optimum=float(solved.value))
 
     # Where the ball binds, it fixes what it bounds: a sphere holds no straight line.
-    anchored = not model.bounded_below
+    bounds_intercept = not model.bounded_below
     pinned = np.full(features + 1, solved.alpha > 0)
-    pinned[-1] = not question.fit_intercept or (pinned[-1] and anchored)
+    pinned[-1] = not question.fit_intercept or (pinned[-1] and bounds_intercept)
     rows = np.column_stack([X[:, :features], np.ones(len(X))])
     if not model.smooth and len(rows) > _MAX_FLAT_ROWS:
         note = "has too many points to check that its minimiser is unique."
@@ -108,11 +115,13 @@ def by_solver(model: Loss, train: PointMasses, question: Question) -> Minimisers
     found = dataclasses.replace(found, optimum=value(minimisers.origin))
     # Of many minimisers, one in round numbers makes the better witness.
     for rounded in (inner.round(digits) + 0.0 for digits in range(4)):
-        if value(rounded) <= found.optimum + 1e-15 and _in_ball(rounded, question.radius, anchored):
+        if value(rounded) <= found.optimum + 1e-15 and _in_ball(
+            rounded, question.radius, bounds_intercept
+        ):
             inner = rounded
             break
     question = question._replace(radius=np.inf) if solved.alpha > 0 else question
-    return _with_extremes(minimisers, inner, found, question, anchored)
+    return _with_extremes(minimisers, inner, found, question, bounds_intercept)
 
 
 @compiled
@@ -125,11 +134,11 @@ def _with_extremes(
     inner: np.ndarray,
     found: Minimisers,
     question: Question,
-    anchored: bool,
+    bounds_intercept: bool,
 ) -> Minimisers:
     """`found` with the members that do best and worst on the clean points.
 
-    `inner` is a member inside the ball. `anchored` says that the ball bounds the intercept too.
+    `inner` is a member inside the ball.
     """
     clean = question.clean
     members, unique, complete = flat.explore(minimisers, clean)
@@ -139,12 +148,12 @@ def _with_extremes(
     def risk(theta: np.ndarray) -> float:
         return round(question.clean_risk(theta), 13)
 
-    members = [without_dust(theta, sizes) for theta in members]
+    members = [without_roundoff(theta, sizes) for theta in members]
     span = min(map(risk, members)), max(map(risk, members))
     # The solver's own answer is the most natural witness, wherever it does as well as any.
-    members = [theta for theta in members if _in_ball(theta, question.radius, anchored)]
+    members = [theta for theta in members if _in_ball(theta, question.radius, bounds_intercept)]
     if not unique and (span[0] <= risk(inner) <= span[1] or not members):
-        members.insert(0, without_dust(inner, sizes))
+        members.insert(0, without_roundoff(inner, sizes))
     members = members or [inner]
     least, greatest = min(members, key=risk), max(members, key=risk)
     complete = complete and span == (risk(least), risk(greatest))
@@ -156,5 +165,5 @@ def _with_extremes(
     )
 
 
-def _in_ball(theta: np.ndarray, radius: float, anchored: bool) -> bool:
-    return bool(np.linalg.norm(theta if anchored else theta[:-1]) <= radius * (1 + 1e-6))
+def _in_ball(theta: np.ndarray, radius: float, bounds_intercept: bool) -> bool:
+    return bool(np.linalg.norm(theta if bounds_intercept else theta[:-1]) <= radius * (1 + 1e-6))

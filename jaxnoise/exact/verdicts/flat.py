@@ -12,7 +12,7 @@ import numpy as np
 from jax import Array
 
 from jaxnoise.core.compiling import compiled
-from jaxnoise.exact.verdicts.minimisers import PointMasses
+from jaxnoise.exact.verdicts.minimisers import WeightedPoints
 from jaxnoise.models.loss import Loss
 
 if TYPE_CHECKING:
@@ -166,7 +166,7 @@ class Exploration(NamedTuple):
     complete: bool
 
 
-def explore(flat: Polyhedron, clean: PointMasses) -> Exploration:
+def explore(flat: Polyhedron, clean: WeightedPoints) -> Exploration:
     """Members that include those of least and greatest clean risk, if the budget allows."""
     if not flat.basis.size:
         return Exploration([flat.origin], True, True)

@@ -15,7 +15,7 @@ from jaxnoise.exact.losses import ExactLoss, Surrogate, get_loss
 from jaxnoise.exact.population import TIES, Population
 from jaxnoise.exact.risk import get_noise
 from jaxnoise.exact.verdicts import ball, convex, nonconvex, symmetry, zero_one
-from jaxnoise.exact.verdicts.minimisers import Minimisers, PointMasses, Question
+from jaxnoise.exact.verdicts.minimisers import Minimisers, Question, WeightedPoints
 from jaxnoise.noise.base import Noise
 from jaxnoise.noise.combined import NoiseLike
 from jaxnoise.noise.labels import NoNoise
@@ -41,7 +41,7 @@ class Risk(NamedTuple):
     """What is minimised on one side."""
 
     loss: ExactLoss  # told the noise's rates
-    law: PointMasses | Moments
+    law: WeightedPoints | Moments
 
 
 def check_options(
@@ -80,7 +80,7 @@ class Judge:
         rows = self.population.rows(np.float64)
         labels: Any = np.asarray(self.noise.relabelled(rows).y)
         self.rows = rows.with_labels(labels)
-        clean = PointMasses.merged(rows.X, rows.weights[:, None] * (labels[:, None] == (-1, 1)))
+        clean = WeightedPoints.merged(rows.X, rows.weights[:, None] * (labels[:, None] == (-1, 1)))
         limits = float(radius or np.inf), float(time_limit), int(effort)
         self.question = Question(clean, TIES[self.ties], bool(fit_intercept), *limits)
 
@@ -96,8 +96,8 @@ class Judge:
             )
         # Merging millions of points takes long, so too many are refused first.
         method = ball if isinstance(corrected, Surrogate) else zero_one
-        method.check_size(int(np.asarray(law.mass).any(1).sum()))
-        return Risk(corrected, PointMasses.merged(law.points, law.mass))
+        method.check_size(int(np.asarray(law.weights).any(1).sum()))
+        return Risk(corrected, WeightedPoints.merged(law.points, law.weights))
 
     @functools.cached_property
     def _clean(self) -> Risk:
@@ -122,7 +122,7 @@ class Judge:
     def _value(self, risk: Risk, point: np.ndarray) -> float:
         """Of a loss that is symmetric or not convex, and so never squared loss."""
         loss, law = risk
-        assert isinstance(law, PointMasses)
+        assert isinstance(law, WeightedPoints)
         if isinstance(loss, Surrogate):
             return nonconvex.value_at(loss.model, law, self.question, point)
         return law.error(law.signs(point), self.question.tie)
@@ -168,7 +168,7 @@ class Judge:
         return Ruling(None if reason else robust, low, high, noisy, reason=reason)
 
     def _by_symmetry(self, risk: Risk) -> Ruling | None:
-        if not isinstance(risk.law, PointMasses):
+        if not isinstance(risk.law, WeightedPoints):
             return None
         symmetric, of_margin = map(bool, symmetry.shape_of(self._clean.loss, risk.loss))
         if not symmetric:

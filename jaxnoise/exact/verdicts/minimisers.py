@@ -12,20 +12,20 @@ RISK_TOLERANCE = 1e-12
 SCORE_TOLERANCE = 1e-7
 
 
-class PointMasses(NamedTuple):
+class WeightedPoints(NamedTuple):
     """Distinct points, and the probability of each with the label -1 and with +1."""
 
     points: np.ndarray
-    mass: np.ndarray
+    weights: np.ndarray
 
     @classmethod
-    def merged(cls, points: ArrayLike, mass: ArrayLike) -> "PointMasses":
-        points, mass = np.asarray(points) + 0.0, np.asarray(mass)
-        present = mass.any(1)
-        points, mass = np.ascontiguousarray(points[present]), mass[present]
+    def merged(cls, points: ArrayLike, weights: ArrayLike) -> "WeightedPoints":
+        points, weights = np.asarray(points) + 0.0, np.asarray(weights)
+        present = weights.any(1)
+        points, weights = np.ascontiguousarray(points[present]), weights[present]
         keys = points.view(np.dtype((np.void, points.itemsize * points.shape[1]))).ravel()
         _, first, inverse = np.unique(keys, return_index=True, return_inverse=True)
-        total = np.column_stack([np.bincount(inverse, column) for column in mass.T])
+        total = np.column_stack([np.bincount(inverse, column) for column in weights.T])
         return cls(points[first], total)
 
     @property
@@ -41,7 +41,7 @@ class PointMasses(NamedTuple):
 
     def error(self, signs: np.ndarray, tie: float) -> float:
         """The 0-1 risk of these signs."""
-        negative, positive = self.mass.T
+        negative, positive = self.weights.T
         cost = np.select([signs > 0, signs < 0], [negative, positive], tie * (negative + positive))
         return float(cost.sum())
 
@@ -49,7 +49,7 @@ class PointMasses(NamedTuple):
 class Question(NamedTuple):
     """Which classifiers are searched, how hard, and what judges them."""
 
-    clean: PointMasses
+    clean: WeightedPoints
     tie: float
     fit_intercept: bool
     radius: float  # infinite if there is no ball
@@ -82,7 +82,7 @@ class Minimisers:
     lowest: float = np.nan  # the risk there
 
 
-def without_dust(theta: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+def without_roundoff(theta: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     """θ with the terms that are rounding error set to 0. `sizes` is each column's largest size."""
     terms = np.abs(theta) * sizes
     return np.where(terms <= 1e-9 * max(terms.max(), 1e-3), 0.0, theta)

@@ -10,7 +10,12 @@ from jax import Array
 from jaxnoise.core.compiling import compiled
 from jaxnoise.exact.verdicts import ball
 from jaxnoise.exact.verdicts.descent import Ends, Landscape, descents
-from jaxnoise.exact.verdicts.minimisers import Minimisers, PointMasses, Question, without_dust
+from jaxnoise.exact.verdicts.minimisers import (
+    Minimisers,
+    Question,
+    WeightedPoints,
+    without_roundoff,
+)
 from jaxnoise.models.loss import Loss
 
 # Descents that end this close in risk have found equally good minima.
@@ -29,7 +34,7 @@ _RUNAWAY = 7.0  # of a free parameter, such as ln λ
 
 
 def minimisers(
-    model: Loss, train: PointMasses, question: Question, rival: np.ndarray | None
+    model: Loss, train: WeightedPoints, question: Question, rival: np.ndarray | None
 ) -> Minimisers:
     """The lowest minima found, of which one search starts from `rival`."""
     ball.check_size(len(train.points))
@@ -103,24 +108,24 @@ def _search(
     return ends._replace(settled=ends.settled | exhausted), small and exhausted
 
 
-def value_at(model: Loss, train: PointMasses, question: Question, point: np.ndarray) -> float:
+def value_at(model: Loss, train: WeightedPoints, question: Question, point: np.ndarray) -> float:
     return float(_value(_landscape(model, train, question), point))
 
 
 _value = compiled(Landscape.value)
 
 
-def _landscape(model: Loss, train: PointMasses, question: Question) -> Landscape:
-    X, y, weights = ball.labelled_rows(train.points, train.mass, least=8)
-    anchored = not model.bounded_below
+def _landscape(model: Loss, train: WeightedPoints, question: Question) -> Landscape:
+    X, y, weights = ball.labelled_rows(train.points, train.weights, least=8)
+    bounds_intercept = not model.bounded_below
     # Centring moves the intercept, which must then be free.
-    mean = weights @ X * (question.fit_intercept and not anchored)
+    mean = weights @ X * (question.fit_intercept and not bounds_intercept)
     deviation = np.sqrt(weights @ (X - mean) ** 2)
     gain = 1 / np.where(deviation > 1e-9 * np.abs(mean), deviation, np.maximum(np.abs(mean), 1))
     basis = np.diag(np.append(gain, 1.0))
     basis[-1, :-1] = -mean * gain
     rows = np.column_stack([X, np.full(len(X), float(question.fit_intercept))])
-    bounded = np.append(np.ones(len(gain)), anchored and question.fit_intercept)
+    bounded = np.append(np.ones(len(gain)), bounds_intercept and question.fit_intercept)
     return Landscape(model, *map(jnp.asarray, (rows, y, weights, question.radius, bounded, basis)))
 
 
@@ -219,7 +224,7 @@ def _far_out(landscape: Landscape, point: Array) -> tuple[Array, Array, Array]:
     )
 
 
-def _onto_ties(landscape: Landscape, point: np.ndarray, clean: PointMasses) -> np.ndarray:
+def _onto_ties(landscape: Landscape, point: np.ndarray, clean: WeightedPoints) -> np.ndarray:
     """θ, with scores that are 0 but for the descent's error made exactly 0."""
     width = len(landscape.basis)
     theta, rows = point[:width], clean.rows
@@ -231,4 +236,4 @@ def _onto_ties(landscape: Landscape, point: np.ndarray, clean: PointMasses) -> n
             float(_value(landscape, p)) for p in (point, np.append(tied, point[width:]))
         )
         theta = tied if after - before < SAME_MINIMUM else theta
-    return without_dust(theta, np.abs(clean.rows).max(0))
+    return without_roundoff(theta, np.abs(clean.rows).max(0))

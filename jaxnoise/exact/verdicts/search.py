@@ -67,12 +67,12 @@ class Search(Storable):
     Attributes:
         table: A row for each population: `robust` (missing if undecided), `clean_risk`,
             `excess_min` and `excess_max`.
-        mass: (samples, 2ⁿ, 2): each corner's probability with the label -1 and with +1.
+        weights: (samples, 2ⁿ, 2): each corner's probability with the label -1 and with +1.
         rates: (samples,) for Sy-De, or (samples, n) for Asy-In.
     """
 
     table: "pd.DataFrame"
-    mass: np.ndarray
+    weights: np.ndarray
     rates: np.ndarray
     _noise: str
     _options: Options
@@ -91,7 +91,7 @@ class Search(Storable):
 
     def problem(self, index: int) -> tuple[Population, Noise]:
         """The population and the noise behind one row of `table`."""
-        return _problem(self.mass[index], self._noise, self.rates[index])
+        return _problem(self.weights[index], self._noise, self.rates[index])
 
     def counterexample(self) -> Counterexample | None:
         """A population that is not robust, with few points and round numbers, if one is found.
@@ -101,16 +101,16 @@ class Search(Storable):
         """
         failed = np.flatnonzero(~self.table["robust"].fillna(True))[:_CANDIDATES]
         rates = np.clip(self.rates[failed].round(1), 0.1, 0.4)
-        pairs = self.mass[0].size
+        pairs = self.weights[0].size
         for size in range(2, min(pairs, 8) + 1) if len(failed) else ():
             for parts in (10, 20):
-                mass = np.array([_rounded(self.mass[i], size, parts) for i in failed])
+                weights = np.array([_rounded(self.weights[i], size, parts) for i in failed])
                 candidates = np.arange(len(failed))
                 if not _needs_search(get_loss(self._options["loss"])):  # a batch screens them
-                    _, low, high = _excesses(mass, rates, self._noise, self._options).T
+                    _, low, high = _excesses(weights, rates, self._noise, self._options).T
                     candidates = np.flatnonzero(low * high > 0)[:10]
                 for i in candidates:
-                    problem = _problem(mass[i], self._noise, rates[i])
+                    problem = _problem(weights[i], self._noise, rates[i])
                     verdict = robustness(*problem, **self._options)
                     tied = any(len(witness.tied_points) for witness in verdict.witnesses.values())
                     apart = verdict.excess_min * verdict.excess_max > 0
@@ -166,13 +166,13 @@ def robustness_search(
     check_options(radius, effort=effort)
 
     # A stream for each purpose, so that a larger search begins with a smaller one.
-    weights, coins, draws = np.random.default_rng([seed, features, LAWS.index(law)]).spawn(3)
+    simplex, coins, draws = np.random.default_rng([seed, features, LAWS.index(law)]).spawn(3)
     corners = 2**features
     if law == "joint":
-        mass = weights.dirichlet(np.ones(2 * corners), samples).reshape(samples, corners, 2)
+        weights = simplex.dirichlet(np.ones(2 * corners), samples).reshape(samples, corners, 2)
     else:
         labels = np.eye(2)[(coins.random((samples, corners)) < 0.5).astype(int)]
-        mass = weights.dirichlet(np.ones(corners), samples)[..., None] * labels
+        weights = simplex.dirichlet(np.ones(corners), samples)[..., None] * labels
     rates = draws.uniform(0, 0.5, (samples, features) if noise == "asy-in" else samples)
 
     options = Options(
@@ -182,29 +182,29 @@ def robustness_search(
         radius=radius,
         effort=effort,
     )
-    results = _excesses(mass, rates, noise, options)
+    results = _excesses(weights, rates, noise, options)
     table = pd.DataFrame(results, columns=["clean_risk", "excess_min", "excess_max"])
     robust = pd.arrays.BooleanArray(~results[:, 1:].any(1), mask=np.isnan(results[:, 1]))
     table.insert(0, "robust", robust)
-    return Search(table, mass, rates, noise, options)
+    return Search(table, weights, rates, noise, options)
 
 
-def _excesses(mass: np.ndarray, rates: np.ndarray, noise: str, options: Options) -> np.ndarray:
+def _excesses(weights: np.ndarray, rates: np.ndarray, noise: str, options: Options) -> np.ndarray:
     """The clean risk and the least and greatest excess of each population, as three columns.
 
     The excess is NaN where it is undecided.
     """
     loss = get_loss(options["loss"])
-    results = np.full((len(mass), 3), np.nan)
+    results = np.full((len(weights), 3), np.nan)
     with jax.enable_x64(True):
         symmetric = bool(symmetry.shape_of(loss, loss).symmetric)
-        alone = np.ones(len(mass), bool)
+        alone = np.ones(len(weights), bool)
         if not _needs_search(loss):
             batch = functools.partial(_batch, loss, NOISES[noise], options)
-            results = _in_chunks(batch, mass, rates)
+            results = _in_chunks(batch, weights, rates)
             alone = np.isnan(results[:, 1]) & symmetric
         for i in np.flatnonzero(alone):
-            judge = Judge(*_problem(mass[i], noise, rates[i]), **options, time_limit=TIME_LIMIT)
+            judge = Judge(*_problem(weights[i], noise, rates[i]), **options, time_limit=TIME_LIMIT)
             # Only symmetry can decide a population that has no clean minimiser.
             if judge.reference.least is not None or symmetric:
                 ruling = judge.rule(judge.noise)
@@ -228,14 +228,16 @@ def _batch(
 ) -> np.ndarray:
     features = clean.shape[1].bit_length() - 1
     points, fit_intercept = thresholds.corners(features), options["fit_intercept"]
-    noisy, told = _noisy_masses(kind, points, clean, rates)
+    noisy, noise_rates = _noisy_weights(kind, points, clean, rates)
     if not isinstance(loss, Surrogate):
         listed = thresholds.classifiers(features, fit_intercept)
         return _listed(listed.positive, clean, np.asarray(noisy))
     settings = fit_intercept, float(options["radius"] or np.inf), TIES[options["ties"]]
-    untold = told._replace(features=jnp.zeros_like(told.features))
-    before = _fitted_risks(loss.model, points, clean, clean, untold, *settings)
-    excess = _fitted_risks(loss.model, points, np.asarray(noisy), clean, told, *settings) - before
+    no_rates = noise_rates._replace(features=jnp.zeros_like(noise_rates.features))
+    before = _fitted_risks(loss.model, points, clean, clean, no_rates, *settings)
+    excess = (
+        _fitted_risks(loss.model, points, np.asarray(noisy), clean, noise_rates, *settings) - before
+    )
     return np.column_stack([before, excess, excess])
 
 
@@ -247,26 +249,28 @@ def _in_chunks(function: Callable[..., np.ndarray], *arrays: np.ndarray) -> np.n
 
 
 @functools.partial(compiled, static=["kind"])
-def _noisy_masses(
-    kind: Callable[..., Noise], points: Array, mass: Array, rates: Array
+def _noisy_weights(
+    kind: Callable[..., Noise], points: Array, weights: Array, rates: Array
 ) -> tuple[Array, NoiseRates]:
-    """Each population's noisy mass on the corners, and the rates that a model is told."""
+    """Each population's noisy weights on the corners, and the rates that a model is told."""
     X, y = points.repeat(2, axis=0), jnp.tile(jnp.array([-1.0, 1.0]), len(points))
 
-    def one(mass: Array, rate: Array) -> tuple[Array, NoiseRates]:
-        rows, noise = Rows.of(X, y, mass.ravel()), kind(rate).bind(Columns.of(points))
+    def one(weights: Array, rate: Array) -> tuple[Array, NoiseRates]:
+        rows, noise = Rows.of(X, y, weights.ravel()), kind(rate).bind(Columns.of(points))
         errors = noise.feature_errors(points.shape[1])
         law = errors.distribution(
-            Distribution(points, mass), exact(noise, "verdict").variables(points)
+            Distribution(points, weights), exact(noise, "verdict").variables(points)
         )
-        noisy = jnp.zeros_like(mass).at[thresholds.corner_index(law.points)].add(law.mass)
+        noisy = jnp.zeros_like(weights).at[thresholds.corner_index(law.points)].add(law.weights)
         return noisy, noise.rates(rows)
 
-    return jax.vmap(one)(mass, rates)
+    return jax.vmap(one)(weights, rates)
 
 
 def _listed(positive: np.ndarray, clean: np.ndarray, noisy: np.ndarray) -> np.ndarray:
-    clean_risks, noisy_risks = (zero_one.listed_risks(positive, mass) for mass in (clean, noisy))
+    clean_risks, noisy_risks = (
+        zero_one.listed_risks(positive, weights) for weights in (clean, noisy)
+    )
     best = noisy_risks <= noisy_risks.min(1, keepdims=True) + RISK_TOLERANCE
     optimum = clean_risks.min(1)
     low = clean_risks.min(1, where=best, initial=np.inf)
@@ -314,18 +318,18 @@ def _solve_all(
     return jax.vmap(one)(weights, rates)
 
 
-def _problem(mass: np.ndarray, noise: str, rates: np.ndarray) -> tuple[Population, Noise]:
-    corner, side = np.nonzero(mass)
-    points = thresholds.corners(len(mass).bit_length() - 1)[corner]
-    population = Population(points, 2.0 * side - 1, mass[corner, side], name="random population")
+def _problem(weights: np.ndarray, noise: str, rates: np.ndarray) -> tuple[Population, Noise]:
+    corner, side = np.nonzero(weights)
+    points = thresholds.corners(len(weights).bit_length() - 1)[corner]
+    population = Population(points, 2.0 * side - 1, weights[corner, side], name="random population")
     return population, NOISES[noise](rates.tolist())
 
 
-def _rounded(mass: np.ndarray, size: int, parts: int) -> np.ndarray:
+def _rounded(weights: np.ndarray, size: int, parts: int) -> np.ndarray:
     """The `size` heaviest pairs (x, y), with their weights in whole multiples of 1/parts."""
-    flat = mass.ravel()
+    flat = weights.ravel()
     kept = np.argsort(-flat)[:size]
     edges = np.round(np.cumsum(flat[kept]) / flat[kept].sum() * parts)
     rounded = np.zeros_like(flat)
     rounded[kept] = np.diff(edges, prepend=0) / parts
-    return rounded.reshape(mass.shape)
+    return rounded.reshape(weights.shape)

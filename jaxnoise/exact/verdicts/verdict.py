@@ -8,6 +8,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from jaxnoise.core.names import listing
 from jaxnoise.core.storing import Storable
 from jaxnoise.exact.losses import ZERO_ONE, Surrogate
 from jaxnoise.exact.population import Population
@@ -198,8 +199,8 @@ def _notes(judge: Judge, ruling: Ruling) -> tuple[str, ...]:
             "A mixed-integer program searched the classifiers with a relative margin of at least "
             f"{zero_one.MARGIN:g}."
         )
-    anchored = isinstance(loss, Surrogate) and not loss.model.bounded_below
-    if anchored and question.fit_intercept and math.isfinite(question.radius):
+    bounds_intercept = isinstance(loss, Surrogate) and not loss.model.bounded_below
+    if bounds_intercept and question.fit_intercept and math.isfinite(question.radius):
         notes.append("For this loss the ball bounds the intercept too.")
     if (judge.rows.y != judge.population.labels).any():
         notes.append("The clean labels are the sides of the noise's boundary, as relabel asks.")
@@ -210,9 +211,8 @@ def _span(low: float, high: float) -> str:
     return f"{low:.6g}" if abs(high - low) < 1e-12 else f"{low:.6g} to {high:.6g}"
 
 
-def _list(points: np.ndarray, most: int = 6) -> str:
-    shown = ", ".join("(" + ", ".join(f"{x:g}" for x in point) + ")" for point in points[:most])
-    return shown + (f" and {len(points) - most:,} more" if len(points) > most else "")
+def _list(points: np.ndarray) -> str:
+    return listing(points, 6, lambda point: "(" + ", ".join(f"{x:g}" for x in point) + ")")
 
 
 def _plain(value: object) -> object:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from jaxnoise.exact.verdicts import thresholds
-from jaxnoise.exact.verdicts.minimisers import RISK_TOLERANCE, Minimisers, PointMasses, Question
+from jaxnoise.exact.verdicts.minimisers import RISK_TOLERANCE, Minimisers, Question, WeightedPoints
 
 MAX_POINTS = 2**13
 # With features scaled to [-1, 1] and |θ_j| ≤ 1, the program keeps scores this far from 0.
@@ -13,7 +13,7 @@ _UNITS = 1e6
 _PROGRAM_TOLERANCE = 1e-10
 
 
-def can_list(table: PointMasses, fit_intercept: bool) -> bool:
+def can_list(table: WeightedPoints, fit_intercept: bool) -> bool:
     on_cube = bool((np.abs(table.points) == 1).all())
     return on_cube and thresholds.can_list(table.points.shape[1], fit_intercept)
 
@@ -26,7 +26,7 @@ def check_size(points: int) -> None:
         )
 
 
-def minimisers(train: PointMasses, question: Question) -> Minimisers:
+def minimisers(train: WeightedPoints, question: Question) -> Minimisers:
     """The minimisers of the risk on `train` that do best and worst on the clean points."""
     clean, fit_intercept = question.clean, question.fit_intercept
     if can_list(train, fit_intercept) and can_list(clean, fit_intercept):
@@ -35,18 +35,18 @@ def minimisers(train: PointMasses, question: Question) -> Minimisers:
     return _by_program(train, clean, fit_intercept, question.tie, question.time_limit)
 
 
-def listed_risks(positive: np.ndarray, mass: np.ndarray) -> np.ndarray:
-    """The risk of every listed classifier, for masses (..., 2ⁿ, 2) on the corners."""
-    return (mass[..., 0] - mass[..., 1]) @ positive.T + mass[..., 1].sum(-1, keepdims=True)
+def listed_risks(positive: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The risk of every listed classifier, for weights (..., 2ⁿ, 2) on the corners."""
+    return (weights[..., 0] - weights[..., 1]) @ positive.T + weights[..., 1].sum(-1, keepdims=True)
 
 
-def on_corners(table: PointMasses) -> np.ndarray:
-    mass = np.zeros((2 ** table.points.shape[1], 2))
-    mass[thresholds.corner_index(table.points)] = table.mass
-    return mass
+def on_corners(table: WeightedPoints) -> np.ndarray:
+    weights = np.zeros((2 ** table.points.shape[1], 2))
+    weights[thresholds.corner_index(table.points)] = table.weights
+    return weights
 
 
-def _by_listing(train: PointMasses, clean: PointMasses, fit_intercept: bool) -> Minimisers:
+def _by_listing(train: WeightedPoints, clean: WeightedPoints, fit_intercept: bool) -> Minimisers:
     theta, positive = thresholds.classifiers(train.points.shape[1], fit_intercept)
     risks = listed_risks(positive, on_corners(train))
     best = np.flatnonzero(risks <= risks.min() + RISK_TOLERANCE)
@@ -64,7 +64,7 @@ def _by_listing(train: PointMasses, clean: PointMasses, fit_intercept: bool) -> 
 
 
 def _by_program(
-    train: PointMasses, clean: PointMasses, fit_intercept: bool, tie: float, time_limit: float
+    train: WeightedPoints, clean: WeightedPoints, fit_intercept: bool, tie: float, time_limit: float
 ) -> Minimisers:
     """Minimise the risk; then, holding it there, minimise and maximise the clean risk."""
     program = _Program(train, clean, fit_intercept, time_limit)
@@ -97,19 +97,19 @@ class _Program:
     """A mixed-integer program over θ and, for each point, whether it is called +1."""
 
     def __init__(
-        self, train: PointMasses, clean: PointMasses, fit_intercept: bool, time_limit: float
+        self, train: WeightedPoints, clean: WeightedPoints, fit_intercept: bool, time_limit: float
     ) -> None:
         points = np.vstack([train.points, clean.points])
         own = np.arange(len(points)) < len(train.points)
         points, inverse = np.unique(points, axis=0, return_inverse=True)
-        mass = np.vstack([train.mass, clean.mass])
-        cost = mass[:, 0] - mass[:, 1]
+        weights = np.vstack([train.weights, clean.weights])
+        cost = weights[:, 0] - weights[:, 1]
         # With no intercept the origin is on every boundary, and no choice is made for it.
         free = points.any(1) | fit_intercept
         self.train_cost, self.clean_cost = (
             np.bincount(inverse.ravel(), cost * side)[free] for side in (own, ~own)
         )
-        self.table = PointMasses(points[free], np.zeros((free.sum(), 2)))
+        self.table = WeightedPoints(points[free], np.zeros((free.sum(), 2)))
         self.centre = (points.max(0) + points.min(0)) / 2 * fit_intercept
         extent = np.abs(points - self.centre).max(0)
         self.gain = 1 / np.where(extent > 0, extent, 1)

@@ -14,7 +14,7 @@ from jaxnoise.core.grids import runs_of
 from jaxnoise.core.pytree import replace
 from jaxnoise.core.rows import Rows
 from jaxnoise.engine import splits
-from jaxnoise.engine.corruption import Corruption, Drawn, Lane, Split, Test
+from jaxnoise.engine.corruption import Corruption, Lane, NoiseDraw, Split, Test
 from jaxnoise.engine.cross_validation import INNER_FOLDS, fold, labels_by_lane, no_noise
 from jaxnoise.engine.lanes import ByRate, unmarked
 from jaxnoise.engine.learners.base import BeforeNoise, FitSettings, Learner, Outcome, Request
@@ -194,7 +194,7 @@ class Cells:
         return theta.reshape(count, *sampler.classes.score_shape, -1)
 
     def _check_delivered(
-        self, repeats: np.ndarray, rates: np.ndarray, expected: np.ndarray, drawn: Drawn
+        self, repeats: np.ndarray, rates: np.ndarray, expected: np.ndarray, drawn: NoiseDraw
     ) -> None:
         """Refuse a rate that cannot be given or cannot be undone, and labels of no class."""
         noise, classes = self.series.noise, self.sampler.classes
@@ -209,9 +209,9 @@ class Cells:
                 f"The noise {noise.name} must return labels of {classes.codes_in_words}."
             )
         if (misstate := self.series.misstate) > 1:
-            told, chance = jax.device_get(drawn.rates), 1 - 1 / classes.count
-            flips = 1 - np.diagonal(told.transition, axis1=-2, axis2=-1).mean(-1)
-            if max(told.features.max(initial=0), flips.max()) >= chance - 1e-9:
+            given, chance = jax.device_get(drawn.rates), 1 - 1 / classes.count
+            flips = 1 - np.diagonal(given.transition, axis1=-2, axis2=-1).mean(-1)
+            if max(given.features.max(initial=0), flips.max()) >= chance - 1e-9:
                 raise ValueError(
                     f"With misstate={misstate:g} the models would be told of mean rates "
                     f"of {chance:.3g} or more, which cannot be undone. Lower it, or the rates."
