@@ -79,9 +79,10 @@ def test_a_new_pickle_names_no_class_but_the_classifiers():
     }
 
 
-@pytest.mark.parametrize("name", sorted(set(jn.noise.NAMES) - {"transition"}))
+@pytest.mark.parametrize("name", jn.noise.NAMES)
 def test_every_named_noise_pickles_as_plain_state(name):
-    noise = jn.noise.get(name)
+    needed = {"class-conditional": ":pos=0.3", "transition": ":matrix=0.9/0.1/0.3/0.7"}
+    noise = jn.noise.get(name + needed.get(name, ""))
     content = pickle.dumps(noise)
     assert b"jaxnoise.noise" not in content
     assert repr(pickle.loads(content)) == repr(noise)
