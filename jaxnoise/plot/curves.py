@@ -46,8 +46,10 @@ def curves(estimates: Estimates, x: str, lines: str | None, ax: "AxesGrid | None
             panel.ax.axhline(0, color="0.3", linewidth=0.8, zorder=1)
         _scale(panel.ax, x, ticks)
         panels.tidy(panel.ax, "both" if len(ticks) > 1 else "y")
-        # Panels share the label at the bottom only if their rates are of one kind.
-        if panel.lowest or rows["units"].nunique(dropna=False) > 1:
+        # A column of panels shares the label at the bottom only if its rates are of one kind.
+        left = panel.ax.get_position().x0
+        column = [one.rows["units"] for one in grid.panels if one.ax.get_position().x0 == left]
+        if panel.lowest or pd.concat(column).nunique(dropna=False) > 1:
             label, units = literal(settings.setting_of(x).axis), panel.rows["units"].iloc[0]
             has_units = x == "rate" and pd.notna(units)
             panel.ax.set_xlabel(f"{label}\n(additive: in {units})" if has_units else label)

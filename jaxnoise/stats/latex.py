@@ -21,6 +21,7 @@ _MODELS_IN_A_COLUMN = 3  # of a page with two; a table of more spans both
 _MOST_WAITING = 10  # floats that LaTeX can keep before it must place them
 _HEADING_WIDTH = 11  # letters
 _OPENING = r"""% \input this after \usepackage{booktabs,graphicx}, or compile it alone.
+% To refer to the table, put \def\jnlabel{tab:NAME} before the \input.
 \ifdefined\section\def\jnend{}\else
 \documentclass{article}\usepackage{booktabs,graphicx}\begin{document}\def\jnend{\end{document}}\fi
 % A letter that pdfLaTeX lacks shows as its code. XeLaTeX and LuaLaTeX take it from your font.
@@ -151,6 +152,7 @@ def _float(labels: pd.DataFrame, body: pd.DataFrame, caption: str) -> Iterator[s
     headings = [escape(settings.setting_of(name).heading) for name in labels]
     yield rf"\begin{{{environment}}}[htbp]"
     yield rf"\caption{{{caption}}}"
+    yield r"\ifdefined\jnlabel\label{\jnlabel}\global\let\jnlabel\jnundefined\fi"
     yield r"\medskip\footnotesize\setlength{\tabcolsep}{4pt}\medmuskip=0mu"
     yield r"\begin{lrbox}{\jnbox}"
     yield rf"\begin{{tabular}}{{@{{}}{'l' * labels.shape[1]}{'c' * body.shape[1]}}}"
@@ -191,6 +193,8 @@ def _caption(results: Results, metric: str, baseline: str | None) -> str:
             r"paired $t$-test at 5\%, with Holm's correction."
         )
     notes = captions.result_notes(results, [metric])
+    if units := captions.additive_units(results).dropna().unique().tolist():
+        notes.insert(0, f"additive noise's rate is a standard deviation, in {' or '.join(units)}")
     return " ".join([*sentences, *(escape(captions.sentence(note)) for note in notes)])
 
 

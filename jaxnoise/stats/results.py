@@ -241,11 +241,13 @@ class Results:
         """Whether each row lacks the metric through a failure of its model.
 
         It is no failure that the test rows lack a class, that no label was flipped to be memorized,
-        or that a model never gives the metric, as `hinge` gives no log loss.
+        or that a model never gives the metric, as `hinge` gives no log loss, and `gce` none on two
+        classes.
         """
         is_empty = self.table[metric].isna()
-        gives_metric = (~is_empty).groupby(self.table["model"], observed=True).transform("any")
-        ever_fitted = self._has_fit.groupby(self.table["model"], observed=True).transform("any")
+        forms = [self.table["model"], self.column("positive").isna()]  # of two classes, or of more
+        gives_metric = (~is_empty).groupby(forms, observed=True).transform("any")
+        ever_fitted = self._has_fit.groupby(forms, observed=True).transform("any")
         missing = is_empty & (gives_metric | ~ever_fitted)
         if metric == "memorized":
             return missing & ~self._has_fit

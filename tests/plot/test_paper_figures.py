@@ -43,6 +43,12 @@ def test_data_sets_are_rows_and_noises_are_columns_even_with_a_gap():
     assert len(places) == 5 and places["a, v noise"] == (0, 1) and places["b, w noise"] == (1, 2)
 
 
+def test_a_column_of_panels_names_its_rate_once():
+    figure = jn.plot.sweep(crossed(data=["a", "b"], noise=["uniform", "additive"], rate=RATES))
+    labels = [ax.get_xlabel() for ax in figure.axes]
+    assert labels[:3] == ["", "", "Noise rate"] and "SDs" in labels[3]
+
+
 def test_a_noise_with_one_rate_sets_its_models_side_by_side():
     table = joined(crossed(rate=RATES), crossed(noise=["cc"]).assign(accuracy=0.9))
     ax = jn.plot.sweep(table).axes[1]

@@ -89,3 +89,19 @@ def test_a_large_table_loses_no_cell(tmp_path):
     table = crossed(data=range(40), model=list("abcdefghi"), rate=np.arange(20) / 50, repeat=[0])
     (tmp_path / "table.tex").write_text(jn.latex_table(table.assign(accuracy=0.777)), "utf-8")
     assert compiled(tmp_path, "table").count("77.7") == len(table)
+
+
+def test_the_caption_gives_the_units_of_additive_noise():
+    assert "in SDs of each training column" in jn.latex_table(crossed(noise=["additive"]))
+    assert "SDs" not in jn.latex_table(crossed())
+
+
+def test_a_paper_labels_the_next_table_alone(tmp_path):
+    (tmp_path / "table.tex").write_text(jn.latex_table(crossed()))
+    (tmp_path / "paper.tex").write_text(
+        r"\documentclass{article}\usepackage{booktabs}\begin{document}"
+        r"\input{table}\def\jnlabel{tab:main}\input{table}\input{table}\end{document}"
+    )
+    compiled(tmp_path, "paper.tex")
+    labels = re.findall(r"\\newlabel\{(.*?)\}\{\{(\d)", (tmp_path / "paper.aux").read_text())
+    assert labels == [("tab:main", "2")]

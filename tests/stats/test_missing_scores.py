@@ -81,6 +81,14 @@ def test_an_infinite_log_loss_is_not_dropped():
     assert jn.win_tie_loss(table, metric="log_loss").wins.tolist() == [2, 0]
 
 
+def test_a_metric_that_a_model_gives_only_among_many_classes_is_not_missing_on_two():
+    table = crossed(data=["two", "many"], model=["logistic", "gce"])
+    table["positive"] = table.data.map({"two": "yes"})
+    table["log_loss"] = np.where((table.model == "gce") & (table.data == "two"), np.nan, 0.4)
+    assert "no score" not in jn.latex_table(table, metric="log_loss")
+    assert jn.win_tie_loss(table, metric="log_loss").wins.tolist() == [0, 0]
+
+
 def test_a_test_set_that_lacks_a_class_is_no_models_failure():
     table = crossed()
     table["auc"] = table["balanced_accuracy"] = table.accuracy.where(table.repeat > 0)

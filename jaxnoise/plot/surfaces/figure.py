@@ -101,7 +101,7 @@ def surface(
                 write_deciding_values(axes, panel, colours, marked=marked, view=view)
             else:
                 _heat_map(axes, panel, colours)
-                _contours(axes, panel, marked=[*marked, *panels.path])
+                _contours(axes, panel, colours, marked=[*marked, *panels.path])
                 write_values(axes, panel, colours, marked=marked, path=panels.path)
                 _path(axes, panels.path, labelled=panel is shown[0])
                 legend |= dict(_mark(axes, one) for one in marked)
@@ -176,8 +176,12 @@ def _heat_map(ax: "Axes", panel: Panel, colours: "ScalarMappable") -> None:
     ax.locator_params(nbins=5)
 
 
-def _contours(ax: "Axes", panel: Panel, *, marked: Sequence[Panel]) -> None:
+def _contours(
+    ax: "Axes", panel: Panel, colours: "ScalarMappable", *, marked: Sequence[Panel]
+) -> None:
     """Each is labelled where it is farthest from the frame, the markers and the other labels."""
+    from jaxnoise.plot.surfaces.values import legible_on
+
     if not len(panel.contours):
         return
     u, v, z = panel.thinned(panel.values, MAP_SIDE)
@@ -191,8 +195,10 @@ def _contours(ax: "Axes", panel: Panel, *, marked: Sequence[Panel]) -> None:
         if room.max() >= _LABEL_ROOM:
             taken.append(shares[room.argmax()])
             places.append(points[room.argmax()])
-    if places:
-        ax.clabel(lines, manual=places, fontsize=7, fmt="%g")
+    for label in (
+        ax.clabel(lines, manual=places, inline=False, fontsize=7, fmt="%g") if places else ()
+    ):
+        label.set(**legible_on(colours, float(label.get_text())))
 
 
 def _mark(ax: "Axes", panel: Panel) -> tuple[str, Style]:

@@ -53,7 +53,7 @@ def write_values(
             plateau=(first[box[0]], second[box[1]], regions[box] == number),
             always=number in deciding,
         )
-        label.set(**_ink(colours, risk))
+        label.set(**legible_on(colours, risk))
         ax.add_artist(label)
 
 
@@ -67,7 +67,7 @@ def write_deciding_values(
     risks = {regions[cell]: panel.plateaus[cell] for cell in map(_least_cell, marked)}
     for (number, risk), text in zip(risks.items(), _distinct_texts([*risks.values()]), strict=True):
         if place := visible_middle(panel, regions == number, view):
-            ink = _ink(colours, risk)
+            ink = legible_on(colours, risk)
             ax.text(*place, risk, text, ha="center", va="center", fontsize=8, zorder=5, **ink)
 
 
@@ -77,9 +77,9 @@ def _least_cell(panel: Panel) -> tuple[int, int]:
     return int(np.abs(first - x).argmin()), int(np.abs(second - y).argmin())
 
 
-def _ink(colours: ScalarMappable, risk: np.ndarray) -> Style:
-    """Its own background keeps a number legible where it crosses an outline, a wall or the path."""
-    behind = colours.to_rgba(risk)
+def legible_on(colours: ScalarMappable, risk: float) -> Style:
+    """Its own background keeps a number legible where it crosses a line or a wall."""
+    behind = colours.to_rgba(np.asarray(risk))
     return {"color": ink_on(behind), "bbox": {"boxstyle": "round,pad=0.03", "fc": behind, "lw": 0}}
 
 
