@@ -25,7 +25,7 @@ from jaxnoise.core.rows import SoftLabels
 from jaxnoise.data.cells import listing, quote
 from jaxnoise.data.limits import MAX_CLASSES
 from jaxnoise.data.strays import doubtful
-from jaxnoise.engine.checking import relabel_table
+from jaxnoise.engine import checking
 from jaxnoise.engine.denoising import Denoiser, column_names, levels_of, one_hot_coded
 from jaxnoise.linear.fitted import Fit
 from jaxnoise.linear.on_host import padded_fit, pointwise
@@ -361,26 +361,27 @@ def _relabelled_fit(loss: Loss, table: _Table, coding: Labels, **options: Any) -
     centre = np.where(two_valued, (low + high) / 2, X.mean(0))
     spread = np.where(two_valued, (high - low) / 2, X.std(0))
     spread[spread == 0] = 1
-    found = relabel_table(
+    noisy = checking.noisy_fit_of_table(
         (X - centre) / spread,
         y,
-        truth,
-        checked,
         classes=coding.unnamed(),
         weights=weights,
         groups=np.unique(X, axis=0, return_inverse=True)[1],
     )
-    if checked.any() and not found.is_random:
+    true = coding.one_hot(truth)
+    is_random = checking.looks_random(noisy, true, checked)
+    if checked.any() and not is_random:
         warnings.warn(
             "The rows with a clean_label do not look drawn at random, so they only replace their "
             "own labels. A random sample would also mend the others.",
             stacklevel=3,
         )
-    soft = SoftLabels(given=truth, chances=found.probabilities.T)
+    chances = checking.true_chances(noisy, true, checked) if is_random else 1.0 * true
+    soft, alpha = SoftLabels(given=truth, chances=chances), noisy.alpha_for(soft_labels=is_random)
     if options["alpha"] != 1:
         return padded_fit(loss, X, soft, weights, **options)
-    fitted = padded_fit(loss, X / spread, soft, weights, **options | {"alpha": found.alpha})
-    chosen: Any = {"alpha": np.array(found.alpha)}
+    fitted = padded_fit(loss, X / spread, soft, weights, **options | {"alpha": alpha})
+    chosen: Any = {"alpha": np.array(alpha)}
     return dataclasses.replace(fitted, coef=fitted.coef / spread, params=chosen)
 
 

@@ -94,7 +94,11 @@ def run(out: Path, quick: bool) -> None:
         trials += map(real, REAL)
     table = pd.DataFrame(trials)
     save_table(table.astype({"estimate": "Int64"}), out / "audit-count.csv")
-    save_figure(draw(table), out / "audit-count.png")
+    redraw(out)
+
+
+def redraw(out: Path) -> None:
+    save_figure(draw(pd.read_csv(out / "audit-count.csv")), out / "audit-count.png")
 
 
 if __name__ == "__main__":

@@ -119,10 +119,14 @@ def run(out: Path, quick: bool) -> None:
         injected(name, noise, seed) for name in sets for noise in noises for seed in range(seeds)
     )
     save_table(flips, out / "audit-ranking.csv", decimals=4)
-    # A quick trial downloads nothing.
-    reals = flips if quick else pd.DataFrame(map(real, REAL))
-    if not quick:
-        save_table(reals, out / "audit-ranking-real.csv", decimals=4)
+    if not quick:  # a quick trial downloads nothing
+        save_table(pd.DataFrame(map(real, REAL)), out / "audit-ranking-real.csv", decimals=4)
+    redraw(out)
+
+
+def redraw(out: Path) -> None:
+    flips, real_table = pd.read_csv(out / "audit-ranking.csv"), out / "audit-ranking-real.csv"
+    reals = pd.read_csv(real_table) if real_table.exists() else flips
     save_figure(draw(flips, reals), out / "audit-ranking.png")
 
 

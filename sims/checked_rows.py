@@ -2,6 +2,7 @@
 
 Every method meets the same ten splits and the same checked rows. The rivals are tried at several
 penalties, and each is shown at the one that does best on the set's test rows, which flatters them.
+So does showing biquality-learn at whichever of its methods does best on each set.
 biquality-learn is left out unless the extra `biquality` is installed.
 """
 
@@ -11,7 +12,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 from unittest import mock
 
 import numpy as np
@@ -20,6 +21,7 @@ from matplotlib.figure import Figure
 from scipy.optimize import minimize
 from scipy.special import softmax
 from sklearn.base import BaseEstimator
+from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.utils import validation
 
@@ -33,6 +35,7 @@ SETS, MEAN = (*FIVE, "politeness"), "mean of five"
 COUNTS, REPEATS, FLIPS = (50, 100), 10, 0.2
 OURS, REPLACED, ALONE = "checked-logistic", "labels replaced", "checked rows alone"
 GOLD, BIQUALITY = "gold loss correction", "biquality-learn"
+BEST_BIQUALITY = f"{BIQUALITY}, best on each set"
 REAL, UNIFORM, CLEAN = "real", "uniform flips", "clean"
 
 
@@ -96,6 +99,13 @@ def older_sklearn() -> Iterator[None]:
         yield
 
 
+class NonNegativeWeights(LogisticRegression):
+    """IRLNL gives some rows a negative weight, and the fit may then have no minimum."""
+
+    def fit(self, X: np.ndarray, y: np.ndarray, sample_weight: np.ndarray) -> Self:
+        return super().fit(X, y, np.maximum(sample_weight, 0))
+
+
 @older_sklearn()
 def biquality(rows: Training, alpha: float, X_test: np.ndarray) -> dict[str, np.ndarray]:
     from bqlearn.ea import EasyADAPT
@@ -107,6 +117,9 @@ def biquality(rows: Training, alpha: float, X_test: np.ndarray) -> dict[str, np.
     models = {
         "IRBL": IRBL(base, base),
         "IRLNL": IRLNL(base, base, transition_matrix="gold"),
+        "IRLNL clipped": IRLNL(
+            base, NonNegativeWeights(**base.get_params()), transition_matrix="gold"
+        ),
         "PluginCorrection": PluginCorrection(base, transition_matrix="gold"),
     }
     adapted = make_pipeline(EasyADAPT(), logistic(alpha, classes=3))  # L-BFGS, for the wide table
@@ -187,6 +200,9 @@ def standings(results: pd.DataFrame) -> pd.DataFrame:
     cost = 100 * (means[CLEAN] - means[REAL])
     table = table.reset_index().join(cost.rename("cost"), on="data")
     table["cost"] = table["cost"].where(table["labels"] == REAL)
+    theirs = table[table["model"].str.startswith(BIQUALITY)]
+    best = theirs.loc[theirs.groupby(["data", "checked"], sort=False)["gain"].idxmax()]
+    table = pd.concat([table, best.assign(model=BEST_BIQUALITY)])
     five = table[table["data"].isin(FIVE)].groupby(keys, sort=False).mean(numeric_only=True)
     table = pd.concat([five.reset_index().assign(data=MEAN), table])[table.columns]
     return table.assign(regained=table["gain"] / table["cost"])
@@ -194,12 +210,11 @@ def standings(results: pd.DataFrame) -> pd.DataFrame:
 
 def draw(table: pd.DataFrame) -> Figure:
     real = table[table["labels"] == REAL]
-    family = real["model"].mask(real["model"].str.startswith(BIQUALITY), f"{BIQUALITY}, its best")
-    gains = real.groupby(["data", family, "checked"], sort=False)["gain"].max()
+    gains = real.groupby(["data", "model", "checked"])["gain"].first()
     styles = {
         OURS: (RED, "o"),
         GOLD: (BLUE, "s"),
-        f"{BIQUALITY}, its best": ("#009E73", "D"),
+        BEST_BIQUALITY: ("#009E73", "D"),
         REPLACED: (BLACK, "v"),
         ALONE: (GREY, "x"),
     }
@@ -210,7 +225,7 @@ def draw(table: pd.DataFrame) -> Figure:
         cost = real.loc[real["data"] == name, "cost"].iloc[0]
         ax.axhline(cost, color=BLACK, linestyle=":", label="every label true")
         ax.axhline(0, color=GREY, linewidth=0.5)
-        for method in filter(set(family).__contains__, styles):
+        for method in filter(set(real["model"]).__contains__, styles):
             line, (color, marker) = gains[name][method].sort_index(), styles[method]
             line = line if method in (OURS, ALONE) else pd.concat([pd.Series({0: 0.0}), line])
             ax.plot(line.index, line, color=color, marker=marker, label=method)
@@ -219,7 +234,8 @@ def draw(table: pd.DataFrame) -> Figure:
     for ax in (*panels[len(names) :], spare):
         ax.axis("off")
     spare.legend(*panels[0].get_legend_handles_labels(), loc="center", frameon=False)
-    spare.text(0.5, 0.05, "The checked rows alone\nmay be below the scale.", ha="center", size=9)
+    note = "Each rival is at its best on the test rows.\nChecked rows alone may be off the scale."
+    spare.text(0.5, 0.02, note, ha="center", size=8)
     figure.supxlabel("Checked rows")
     figure.supylabel("Points of accuracy over the noisy labels alone")
     return figure

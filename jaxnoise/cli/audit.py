@@ -6,16 +6,10 @@ from typing import Annotated, Any
 import typer
 
 from jaxnoise.cli.messages import as_flags
-from jaxnoise.cli.options import flags_of, given, with_flags
-from jaxnoise.spec.settings import Section
+from jaxnoise.cli.options import by_section, flags_of, given, with_flags
 from jaxnoise.spec.studies import AuditSpec
 
-_SETTINGS = {
-    name: setting
-    for section in Section
-    for name, setting in AuditSpec.every_setting().items()
-    if setting.section is section and name != "data"
-}
+_SETTINGS = by_section(AuditSpec.every_setting())
 
 
 @with_flags(flags_of(_SETTINGS))

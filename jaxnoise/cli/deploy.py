@@ -8,17 +8,11 @@ import typer
 import jaxnoise
 from jaxnoise.cli import importing
 from jaxnoise.cli.messages import print_text
-from jaxnoise.cli.options import flags_of, given, with_flags
+from jaxnoise.cli.options import by_section, flags_of, given, with_flags
 from jaxnoise.spec.reading import CELL_OPTIONS
-from jaxnoise.spec.settings import Section
 from jaxnoise.spec.studies import FitSpec, SaveOptions
 
-_FITTING = {
-    name: setting
-    for section in Section
-    for name, setting in {**FitSpec.every_setting(), **SaveOptions.declared}.items()
-    if setting.section is section and name != "data"
-}
+_FITTING = by_section({**FitSpec.every_setting(), **SaveOptions.declared})
 
 
 @with_flags(flags_of(_FITTING))

@@ -1,13 +1,13 @@
 """A command's flags, from declared settings. Each is None unless given, so its default holds."""
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Annotated, Any, TypeVar
 
 import typer
 
 from jaxnoise.spec.reading import READ_OPTIONS
-from jaxnoise.spec.settings import Setting
+from jaxnoise.spec.settings import Section, Setting
 from jaxnoise.spec.studies import SweepSpec
 
 Command = TypeVar("Command", bound=Callable[..., None])
@@ -27,6 +27,18 @@ def flag(kind: type, metavar: str | None, text: str, panel: str | None, *names: 
         *names, metavar=metavar, help=text, rich_help_panel=panel, show_default=False
     )
     return Annotated[kind | None, option]
+
+
+def by_section(
+    settings: Mapping[str, Setting[Any]], without: Collection[str] = ()
+) -> dict[str, Setting[Any]]:
+    """Those that get a flag, in the order of the help. `data` is an argument instead."""
+    return {
+        name: setting
+        for section in Section
+        for name, setting in settings.items()
+        if setting.section is section and name not in ("data", *without)
+    }
 
 
 def flags_of(settings: Mapping[str, Setting[Any]]) -> dict[str, object]:

@@ -9,7 +9,7 @@ import typer
 
 import jaxnoise
 from jaxnoise.cli import importing
-from jaxnoise.cli.options import Flags, flag, flags_of, given, with_flags
+from jaxnoise.cli.options import Flags, by_section, flag, flags_of, given, with_flags
 from jaxnoise.spec.settings import Section, Setting
 from jaxnoise.spec.studies import SPECS, CompareSpec, RunOptions, SweepSpec
 
@@ -38,15 +38,8 @@ CompareData = Annotated[
 
 
 def _settings(command: str) -> dict[str, Setting[Any]]:
-    """Those that the command has flags for, section by section."""
     spec = SPECS[command]
-    settings = {**spec.every_setting(), **RunOptions.declared}
-    return {
-        name: setting
-        for section in Section
-        for name, setting in settings.items()
-        if setting.section is section and name not in ("data", *spec.without_flag)
-    }
+    return by_section({**spec.every_setting(), **RunOptions.declared}, without=spec.without_flag)
 
 
 @with_flags(flags_of(_settings("sweep")), _BASELINE, _SPEC)

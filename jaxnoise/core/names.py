@@ -2,7 +2,7 @@
 
 import difflib
 import inspect
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Hashable, Iterable, Mapping, Sequence
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -87,3 +87,10 @@ def distinct(name: str, taken: Sequence[str]) -> str:
     """`name`, numbered if it is taken."""
     candidates = (name, *(f"{name}-{number}" for number in range(2, len(taken) + 2)))
     return next(candidate for candidate in candidates if candidate not in taken)
+
+
+def unused(
+    name: T, taken: Container[Hashable], key: Callable[[Any], Hashable] = lambda name: name
+) -> T | str:
+    """A user's column name, with the suffix `_input` until its `key` is not `taken`."""
+    return unused(f"{name}_input", taken, key) if key(name) in taken else name

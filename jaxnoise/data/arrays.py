@@ -34,7 +34,7 @@ def from_arrays(
     labels = as_labels(y, len(matrix), "y")
     classes = Classes.of(labels, positive, "y", stated=stated, order=declared_order(y))
     levels = _two_valued(matrix)
-    columns = tuple(Column(f"x{j + 1}", levels.get(j, ())) for j in range(matrix.shape[1]))
+    columns = tuple(Column(f"x{j + 1}", levels.get(j, ()), unit="") for j in range(matrix.shape[1]))
     recoded = {j: pair for j, pair in levels.items() if pair != SIGNS}
     notes = []
     if recoded:

@@ -21,6 +21,8 @@ class Column(Storable):
     levels: tuple[Hashable, ...] = ()
     exact: bool = False  # whether letter case tells levels apart
     fill: Hashable = field(default=None, compare=False)  # what stands in for a missing cell
+    # The percent or currency sign that its numbers bore, or "". None where that is not known.
+    unit: str | None = field(default=None, compare=False)
 
     @property
     def is_text(self) -> bool:

@@ -95,7 +95,7 @@ def from_table(
     for j, values in features.items():
         if values.dtype.kind == "f":
             features[j] = without_rounding(values[:, None], values.dtype)[:, 0]
-    plans = {} if featureless else _plan(table, features)
+    plans = {} if featureless else _plan(table, features, rows)
     label_name, clean_name, group_name = (
         None if j is None else table.names[j] for j in (label_at, clean_at, group_at)
     )
@@ -126,6 +126,7 @@ def table_like(table: Table, labels: np.ndarray | None, codebook: Codebook) -> D
     plans = {_training_column(table, column.name): column for column in codebook.columns}
     text = {j: column.levels for j, column in plans.items() if column.is_text}
     columns = typed(table, plans, numeric=plans.keys() - text, text=text)
+    _check_units(table, plans, columns)
     not_imputed = {j: columns[j] for j, column in plans.items() if column.fill is None}
     rows = screening.usable_rows(table, not_imputed, labels, {})
     columns = {j: values[rows] for j, values in columns.items()}
@@ -159,6 +160,7 @@ def features_like(table: Table, coding: Sequence[Column]) -> np.ndarray:
     text = {j: column.levels for j, column in plans.items() if column.is_text}
     categorical = [j for j, column in plans.items() if column.levels]
     columns = typed(table, plans, lenient=categorical, numeric=plans.keys() - text, text=text)
+    _check_units(table, plans, columns)
     for j, new in _unseen(plans, columns).items():
         warnings.warn(
             f"{table.cell(new[0], j)} is not among the training data's "
@@ -182,6 +184,25 @@ def _with_unwritten_zeros(table: Table, coding: Sequence[Column]) -> Table:
         return table
     names = [*table.frame.columns, *absent_columns(table, coding)]
     return replace(table, frame=table.frame.reindex(columns=names, fill_value=0.0))
+
+
+def _unit(table: Table, j: int, row: int) -> str:
+    """The sign beside this number, which all the numbers of its column share."""
+    return cells.split_unit(cells.tidy(str(table.frame.iat[row, j])))[1]
+
+
+def _check_units(table: Table, plans: dict[int, Column], columns: Columns) -> None:
+    """Refuse 0.45 where training had 45%, or €5 for $5. A currency sign alone may come and go."""
+    for j, plan in plans.items():
+        if plan.unit is None or (gaps := pd.isna(columns[j])).all():
+            continue
+        units = {plan.unit, _unit(table, j, row := int(gaps.argmin()))}
+        if len(units) == 2 and ("%" in units or "" not in units):
+            written = f"with {quote(plan.unit)}" if plan.unit else "without '%'"
+            raise ValueError(
+                f"{table.cell(row, j)} may be on another scale than the training data, which "
+                f"wrote this column {written}. Write it in the same way."
+            )
 
 
 def _unseen(plans: dict[int, Column], columns: Columns) -> dict[int, np.ndarray]:
@@ -245,7 +266,7 @@ def _whole(labels: np.ndarray) -> np.ndarray:
     return labels
 
 
-def _plan(table: Table, columns: Columns) -> dict[int, Column]:
+def _plan(table: Table, columns: Columns, rows: np.ndarray) -> dict[int, Column]:
     """How to code each column that varies."""
     keep, categorical = table.listed("keep"), table.listed("categorical") | table.categorical
     impute = table.options.get("missing") != "drop"
@@ -269,7 +290,7 @@ def _plan(table: Table, columns: Columns) -> dict[int, Column]:
             column = replace(column, fill=column.levels[commonest])
         elif impute:
             column = replace(column, fill=float(np.median(present)))
-        plans[j] = column
+        plans[j] = column if words else replace(column, unit=_unit(table, j, rows[gaps.argmin()]))
 
     if constant:
         table.notes.append(f"Dropped as constant: {listing(constant)}.")

@@ -29,7 +29,7 @@ from jaxnoise.data.named import NAMES, load_named, set_name
 from jaxnoise.data.named.real_noise import REAL_NOISE
 from jaxnoise.data.named.synthetic import SYNTHETIC
 from jaxnoise.data.scale import refuse_codes
-from jaxnoise.data.sheet import sheet_path, with_answers, with_checked_rows, without_clean_labels
+from jaxnoise.data.sheet import sheet_path, with_answers, with_checked_rows
 from jaxnoise.spec.kinds import Groups, as_tuple
 from jaxnoise.spec.reading import ReadOptions, check_keywords, checked
 
@@ -231,10 +231,7 @@ def _regrouped(data: Dataset, group: Group) -> Dataset:
 
 
 def as_partly_checked(source: Source, *, clean_label: Any = None, **reading: Any) -> Dataset:
-    """`as_dataset`, where a gap in `clean_label` is a row that nobody checked, and never drops it.
-
-    A named set's own true labels are left out, since no user of its given labels would have them.
-    """
+    """`as_dataset`, where a gap in `clean_label` marks an unchecked row, and never drops it."""
     is_column = (
         clean_label is not None and not is_array(clean_label) and not sheet_path(clean_label)
     )
@@ -242,7 +239,4 @@ def as_partly_checked(source: Source, *, clean_label: Any = None, **reading: Any
         if reading.get("missing") != "drop":
             return as_dataset(source, clean_label=clean_label, **reading)
         reading["drop"] = [*as_tuple(reading.get("drop") or ()), clean_label]
-    data = as_dataset(source, **reading)
-    if clean_label is not None:
-        return with_checked_rows(data, clean_label)
-    return without_clean_labels(data) if set_name(source) else data
+    return with_checked_rows(as_dataset(source, **reading), clean_label)

@@ -16,6 +16,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from jaxnoise.core.names import unused
 from jaxnoise.data import cells
 from jaxnoise.data.arrays import labels_for
 from jaxnoise.data.cells import count, listing
@@ -66,7 +67,13 @@ def write_sheet(data: Dataset, chosen: np.ndarray, path: Path) -> None:
 
 
 def with_checked_rows(data: Dataset, clean_label: object) -> Dataset:
-    """`data`, read already, with only these true labels: a sheet, an array, or a column's name."""
+    """`data`, read already, with only these true labels: a sheet, an array, or a column's name.
+
+    Given none, a data set keeps its checked rows. One that knows all its true labels is a
+    benchmark, and loses them, since no user of its given labels would have them.
+    """
+    if clean_label is None:
+        return without_clean_labels(data) if data.checked.all() else data
     if path := sheet_path(clean_label):
         return with_answers(data, path)
     frame = pd.DataFrame(index=range(len(data.y))) if data.frame is None else data.frame
@@ -100,8 +107,8 @@ def with_answers(data: Dataset, path: Path) -> Dataset:
         raise errors[0]
 
     notes = [f"Read {count(len(answers), 'answer')} from {sheet.name}."]
-    if unused := len(answers.keys() - set(data.rows.tolist())):
-        notes.append(f"{unused:,} of them are of rows that are left out.")
+    if left_out := len(answers.keys() - set(data.rows.tolist())):
+        notes.append(f"{left_out:,} of them are of rows that are left out.")
     values = np.array([answers.get(row) for row in data.rows.tolist()], object)
     unchecked = replace(without_clean_labels(data), notes=(*data.notes, " ".join(notes)))
     data = with_clean_labels(unchecked, values)
@@ -128,8 +135,7 @@ def _shown_columns(data: Dataset) -> pd.DataFrame:
     ]
     shown, taken = {LABEL: labels}, {ROW, LABEL, ANSWER}
     for name, values in [*levels, *columns.items()]:
-        while cells.fold(name) in taken:
-            name += "_input"
+        name = unused(name, taken, key=cells.fold)
         taken.add(cells.fold(name))
         shown[name] = values
     return pd.DataFrame(shown)

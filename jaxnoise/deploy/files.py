@@ -27,6 +27,7 @@ class Coding(TypedDict):
     levels: list[Cell]
     exact: bool
     fill: Cell
+    unit: NotRequired[str | None]
 
 
 class HeldOut(TypedDict):

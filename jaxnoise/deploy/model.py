@@ -8,7 +8,7 @@ from typing import Any, cast
 import numpy as np
 import pandas as pd
 
-from jaxnoise.core.names import format_value, unknown
+from jaxnoise.core.names import format_value, unknown, unused
 from jaxnoise.core.storing import Storable
 from jaxnoise.data import cells, write_csv
 from jaxnoise.data.arrays import Matrix
@@ -103,7 +103,13 @@ class TableModel(Storable):
     @property
     def _coding(self) -> list[Column]:
         return [
-            Column(one["name"], tuple(one["levels"]), exact=one["exact"], fill=one["fill"])
+            Column(
+                one["name"],
+                tuple(one["levels"]),
+                exact=one["exact"],
+                fill=one["fill"],
+                unit=one.get("unit"),
+            )
             for one in self.record["columns"]
         ]
 
@@ -167,8 +173,7 @@ def _beside(table: Table, added: dict[str, np.ndarray]) -> pd.DataFrame:
     names, taken = list(table.frame.columns), {*table.frame.columns, *added}
     for j, name in enumerate(names):
         if name in added:
-            while names[j] in taken:
-                names[j] += "_input"
+            names[j] = unused(name, taken)
             taken.add(names[j])
             table.notes.append(f"The column {cells.quote(name)} is now {cells.quote(names[j])}.")
     frame = table.frame.set_axis(pd.Index(names, tupleize_cols=False), axis=1)

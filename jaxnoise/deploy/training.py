@@ -22,7 +22,7 @@ from jaxnoise.deploy.files import Cell, Coding, HeldOut, Record
 from jaxnoise.deploy.model import TableModel, publish
 from jaxnoise.deploy.scores import Activation, DenseScore, Link
 from jaxnoise.engine import layout, splits, tuning
-from jaxnoise.engine.checking import relabel
+from jaxnoise.engine.checking import looks_random, noisy_fit, one_hot_truth
 from jaxnoise.engine.corruption import Split
 from jaxnoise.engine.cross_validation import (
     INNER_FOLDS,
@@ -123,7 +123,8 @@ class Recipe:
         if _is_a(model, Relabelled) and not data.checked.any():
             raise ValueError(f"{CHECKED} learns from checked rows: give them in `clean_label`.")
         has_sample = data.checked.all() or (
-            data.checked.any() and relabel(data, spec.seed).is_random
+            data.checked.any()
+            and looks_random(noisy_fit(data, spec.seed), one_hot_truth(data), data.checked)
         )
         # Rows that were picked say nothing of the others, and with all checked there are no others.
         if _is_a(model, Relabelled) and (data.checked.all() or not has_sample):
@@ -355,7 +356,13 @@ def _codings(data: Dataset) -> list[Coding]:
         fill = _usual_value(column, features) if column.fill is None else column.fill
         levels = list(map(_plain, column.levels))
         codings.append(
-            Coding(name=column.name, levels=levels, exact=column.exact, fill=_plain(fill))
+            Coding(
+                name=column.name,
+                levels=levels,
+                exact=column.exact,
+                fill=_plain(fill),
+                unit=column.unit,
+            )
         )
     return codings
 

@@ -12,42 +12,24 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
-from jaxnoise import models
 from jaxnoise.core.compiling import compiled
 from jaxnoise.core.labels import Labels
 from jaxnoise.core.pytree import replace
 from jaxnoise.core.rows import Rows
 from jaxnoise.data import Dataset
-from jaxnoise.engine import splits, true_class
-from jaxnoise.engine.corruption import Split
-from jaxnoise.engine.cross_validation import INNER_FOLDS, labels_by_lane, no_noise
+from jaxnoise.engine import curved, splits, true_class
+from jaxnoise.engine.cross_validation import INNER_FOLDS, labels_by_lane
 from jaxnoise.engine.lanes import some_lanes, stack, unmarked
-from jaxnoise.engine.learners.base import FitSettings
-from jaxnoise.engine.learners.linear import LinearLearner
+from jaxnoise.engine.learners.linear import logistic_path
 from jaxnoise.engine.sampler import labels_of, true_labels
 from jaxnoise.engine.scaling import standardised, unscaled
 from jaxnoise.linear.on_host import padded_rows
-from jaxnoise.linear.path import Solution
-from jaxnoise.linear.solve import MAX_STEPS, Workload
+from jaxnoise.linear.solve import Workload
 
 ALPHAS = tuple(2.0**k for k in range(13, -4, -2))
 SOFT_ALPHA = 1 / 4  # of the α that suits the given labels: soft ones hold less noise to shrink away
 LEAST_PROBABILITY = 1e-4  # or one confident mistake of a fit would outweigh all its other rows
 FALSE_ALARMS = 0.002  # at most this share of random samples is taken for a chosen one
-
-
-class Relabelling(NamedTuple):
-    """The arrays are (rows, K), in the order of the data set's classes.
-
-    Without a random sample, labels are only replaced: `probabilities` is one-hot on every row,
-    and `held_out` is the given labels.
-    """
-
-    probabilities: np.ndarray  # of each row's true class; one-hot on the checked rows
-    held_out: np.ndarray  # the same, but each checked row is predicted without its clean label
-    noisy: np.ndarray  # out of fold, from the fit to the given labels
-    alpha: float  # for a logistic fit to `probabilities`, on standardised columns
-    is_random: bool  # whether some rows are checked, and they look drawn at random
 
 
 class NoisyFit(NamedTuple):
@@ -66,13 +48,11 @@ class NoisyFit(NamedTuple):
         return self.alpha * (SOFT_ALPHA if soft_labels else 1)
 
 
-def relabel(data: Dataset, seed: int = 0) -> Relabelling:
-    """The chances of each row's true class, from the rows that are `data.checked`."""
-    return relabel_table(
+def noisy_fit(data: Dataset, seed: int) -> NoisyFit:
+    """Step 1, for a whole data set."""
+    return noisy_fit_of_table(
         standardised(data.X, ~data.binary),
         data.y,
-        true_labels(data),
-        data.checked,
         classes=labels_of(data).unnamed(),
         weights=np.ones(len(data.y)),
         groups=data.group_ids,
@@ -80,17 +60,15 @@ def relabel(data: Dataset, seed: int = 0) -> Relabelling:
     )
 
 
-def relabel_table(
+def noisy_fit_of_table(
     X: np.ndarray,
     y: np.ndarray,
-    truth: np.ndarray,
-    checked: np.ndarray,
     *,
     classes: Labels,
     weights: np.ndarray,
     groups: np.ndarray | None,
     seed: int = 0,
-) -> Relabelling:
+) -> NoisyFit:
     """The same for standardised columns, labels as `classes` codes them, and weights above 0."""
     X, y, weights = padded_rows(X, y, weights)
     lane: dict[str, Any] = {
@@ -102,21 +80,12 @@ def relabel_table(
     }
     train = stack([Rows(classes=classes, seed=splits.fit_seed(seed, 0), **lane)])
     with jax.enable_x64(True):
-        (fit,) = noisy_fits(train, Workload(len(X), X.shape[1] + 1, "alone"), lanes=1)
-    true = classes.one_hot(truth)
-    is_random = looks_random(fit, true, checked)
-    chances, held_out = np.where(checked, 1.0 * true, fit.given), 1.0 * fit.given
-    if is_random:
-        chances = true_chances(fit, true, checked)
-        held_out = chances.copy()
-        held_out[:, checked] = true_class.held_out(_evidence_and_sample(fit, true, checked)[1])
-    return Relabelling(
-        probabilities=chances.T,
-        held_out=held_out.T,
-        noisy=np.exp(fit.log_probabilities).T,
-        alpha=fit.alpha_for(soft_labels=is_random),
-        is_random=is_random,
-    )
+        return next(noisy_fits(train, Workload(len(X), X.shape[1] + 1, "alone"), lanes=1))
+
+
+def one_hot_truth(data: Dataset) -> np.ndarray:
+    """(K, rows): the true class of each checked row, and the label of each other row."""
+    return labels_of(data).one_hot(true_labels(data))
 
 
 def noisy_fits(train: Rows, work: Workload, lanes: int) -> Iterator[NoisyFit]:
@@ -127,9 +96,10 @@ def noisy_fits(train: Rows, work: Workload, lanes: int) -> Iterator[NoisyFit]:
     if train.groups is not None:
         groups = np.broadcast_to(unmarked(train.groups), y.shape)
     folds = np.array(list(map(_folds, seeds, y, weights[:, 0] > 0, groups)))
+    without = (weights * (folds != fold)[:, None] for fold in range(INNER_FOLDS))
     paths = [
-        _path(replace(train, label_weights=weights * (folds != fold)[:, None]), work)
-        for fold in range(INNER_FOLDS)
+        logistic_path(replace(train, label_weights=kept), work, ALPHAS, rough=True)
+        for kept in without
     ]
     for lane in range(lanes):
         present = np.flatnonzero(weights[lane, 0] > 0)
@@ -158,22 +128,6 @@ def _folds(
     return splits.inner_folds(np.random.default_rng(seed), y, present, count, groups)
 
 
-def _path(train: Rows, work: Workload) -> np.ndarray:
-    """Logistic regression's (coef, intercept), as (lanes, alphas, scores a row, features + 1)."""
-    lanes, classes = len(train.label_weights), train.classes
-    logistic = LinearLearner(
-        name="noisy fit",
-        settings=FitSettings(alpha=ALPHAS, max_steps=MAX_STEPS, tuning=True),
-        classes=classes,
-        loss=models.get("logistic").for_classes(classes),
-    )
-    schedules = logistic.schedules([range(len(ALPHAS))] * lanes, [True] * lanes, work.precision)
-    split = Split(train, (), no_noise(train), truth=None)  # type: ignore[arg-type]
-    packed = jax.device_get(logistic.fitted(logistic.predictor(work), split, schedules).packed)
-    theta = Solution.unpack(packed[:, : len(ALPHAS)]).theta
-    return np.asarray(theta, float).reshape(lanes, len(ALPHAS), classes.score_count, -1)
-
-
 @compiled
 def _features(design: Any) -> jax.Array:
     return design.features()
@@ -197,24 +151,17 @@ def true_chances(fit: NoisyFit, truth: np.ndarray, checked: np.ndarray) -> np.nd
     """(K, rows), from a random sample. `truth` is one-hot, and is read only where `checked`."""
     if checked.all() or not checked.any():
         return np.where(checked, 1.0 * truth, fit.given)
-    return np.where(
-        checked, truth, true_class.probabilities(*_evidence_and_sample(fit, truth, checked))
-    )
-
-
-def _evidence_and_sample(
-    fit: NoisyFit, truth: np.ndarray, checked: np.ndarray
-) -> tuple[true_class.Evidence, true_class.Checked]:
-    """Whole groups are dealt into folds at random, so that no fold depends on a clean label."""
+    # Whole groups are dealt into folds at random, so that no fold depends on a clean label.
     evidence = true_class.Evidence.of(fit.X, fit.given, fit.log_probabilities)
     groups = np.flatnonzero(checked) if fit.groups is None else fit.groups[checked]
     names, group = np.unique(groups, return_inverse=True)
-    return evidence, true_class.Checked(
+    sample = true_class.Checked(
         evidence=evidence.pick(checked),
         truth=truth[:, checked],
         weights=fit.weights[checked] / fit.weights[checked].mean(),
         folds=np.random.default_rng(fit.seed).permutation(len(names))[group] % INNER_FOLDS,
     )
+    return np.where(checked, truth, true_class.probabilities(evidence, sample))
 
 
 def looks_random(fit: NoisyFit, truth: np.ndarray, checked: np.ndarray) -> bool:
@@ -222,7 +169,7 @@ def looks_random(fit: NoisyFit, truth: np.ndarray, checked: np.ndarray) -> bool:
 
     People pick the rows whose label a model doubts or trusts, those of which it is unsure, or one
     class. So each test counts the checked rows in such a part of the table, which for a random
-    sample is hypergeometric.
+    sample is hypergeometric. Their model may be a straight or a curved one, so both are tried.
     """
     from scipy.stats import hypergeom
 
@@ -232,13 +179,23 @@ def looks_random(fit: NoisyFit, truth: np.ndarray, checked: np.ndarray) -> bool:
     # Only corrections were written down. One or two rows may well be wrong by chance.
     if count > 2 and not (fit.given & truth)[:, checked].any():
         return False
-    logs, parts = fit.log_probabilities, list(fit.given)
+    parts = list(fit.given)
     sizes = np.clip([count // 4, count, rows // 10, rows // 2], 1, rows // 2)
-    for values in ((logs * fit.given).sum(0), logs.max(0)):
-        ordered = np.sort(values)
-        parts += [values <= ordered[size - 1] for size in sizes]
-        parts += [values >= ordered[-size] for size in sizes]
+    for scores in (fit.log_probabilities, _curved_scores(fit)):
+        for values in ((scores * fit.given).sum(0), scores.max(0)):
+            ordered = np.sort(values)
+            parts += [values <= ordered[size - 1] for size in sizes]
+            parts += [values >= ordered[-size] for size in sizes]
     members = np.array(parts)
     found, drawn = members[:, checked].sum(1), hypergeom(rows, members.sum(1), count)
-    chances = [*drawn.sf(found - 1), *drawn.cdf(found)[: len(logs)]]
+    chances = [*drawn.sf(found - 1), *drawn.cdf(found)[: len(fit.given)]]
     return bool(min(chances) * len(chances) > FALSE_ALARMS)
+
+
+def _curved_scores(fit: NoisyFit) -> np.ndarray:
+    """(K, rows). As in `_folds`, a single group must be divided."""
+    groups = np.arange(len(fit.X))
+    if fit.groups is not None and np.ptp(fit.groups):
+        groups = np.unique(fit.groups, return_inverse=True)[1]
+    X = fit.X[:, fit.X.any(0)]  # without the padding
+    return curved.predictions(X, 1.0 * fit.given.T, groups, np.random.default_rng(fit.seed)).T

@@ -79,16 +79,6 @@ def probabilities(rows: Evidence, checked: Checked) -> np.ndarray:
     return np.tensordot(shares, np.exp(log_softmax(_Softmax(rows, PRIORS).scores(theta[-1]))), 1)
 
 
-def held_out(checked: Checked) -> np.ndarray:
-    """The `probabilities` of each checked row, as if its fold were not checked."""
-    found = np.empty(checked.truth.shape)
-    for fold in np.unique(checked.folds):
-        held = checked.folds == fold
-        others = checked._replace(weights=checked.weights * ~held)
-        found[:, held] = probabilities(checked.evidence.pick(held), others)
-    return found
-
-
 def log_softmax(scores: np.ndarray) -> np.ndarray:
     """Over the classes, in (..., K, rows)."""
     shifted = scores - scores.max(-2, keepdims=True)

@@ -169,7 +169,9 @@ def tuned(
         usable.append(~np.isin(outcome["status"][:, 0, 0], NO_SCORE))
         if np.any(usable, 0).all():
             break
-    return at_points(side_by_side(tried), np.argmax(usable, 0))
+    # Only those that some lane takes are joined, since networks' layers may differ in shape.
+    needed, which = np.unique(np.argmax(usable, 0), return_inverse=True)
+    return at_points(side_by_side([tried[k] for k in needed]), which)
 
 
 def fits_a_cell(learners: Sequence[Learner], tuned: bool) -> int:

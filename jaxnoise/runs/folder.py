@@ -30,8 +30,6 @@ from jaxnoise.runs.ledger import Entry, Kind, Ledger, as_lines, from_lines, has_
 LOCK, STAGED, READY = ".lock", ".jaxnoise-staged", ".jaxnoise-ready"
 # What a publication holds: its files, their lines for the ledger, and the names that it outdates.
 _FILES, _ENTRIES, _OUTDATED = "new", "entries", "outdated"
-# Several processes may each write a file of their own to one folder, and take turns.
-_SINGLE_FILE_WAIT_SECONDS = 10
 
 
 @dataclass(frozen=True)
@@ -62,7 +60,6 @@ class OutputFolder:
         *,
         overwrite: bool = False,
         inputs: Iterable[str | os.PathLike[str]] = (),
-        wait_seconds: float = 0,
     ) -> Iterator[Self]:
         """The folder `out`, made if need be, writable, and held by this process alone."""
         if not isinstance(out, str | os.PathLike) or out == "":
@@ -72,17 +69,14 @@ class OutputFolder:
             try:
                 path.mkdir(parents=True, exist_ok=True)
                 # The system's own lock, which ends with the process that holds it.
-                held.enter_context(filelock.FileLock(path / LOCK, timeout=wait_seconds))
+                held.enter_context(filelock.FileLock(path / LOCK, timeout=0))
                 tempfile.TemporaryFile(dir=path).close()  # a trial, before any work is done
             except filelock.Timeout:
                 raise ValueError(
                     f"Another run is writing to {path}. Wait for it, or choose another `out`."
                 ) from None
             except OSError as error:
-                cause = "it is a file" if path.is_file() else error.strerror
-                raise ValueError(
-                    f"Cannot write to the folder {path}: {cause}. Choose another `out`."
-                ) from None
+                raise _unwritable(path, error) from None
             folder = cls(
                 path=path,
                 ledger=Ledger.read(path) or migrations.reconstructed_ledger(path),
@@ -194,8 +188,11 @@ class OutputFolder:
                 (self.path / subfolder).rmdir()
         self.ledger.update(entries, gone=outdated)
         shutil.rmtree(ready)
-        if notes:
-            warnings.warn(f"Set aside in {self.path}: {'; '.join(notes)}.", stacklevel=2)
+        self._warn_of(notes)
+
+    def _warn_of(self, set_aside: list[str]) -> None:
+        if set_aside:
+            warnings.warn(f"Set aside in {self.path}: {'; '.join(set_aside)}.", stacklevel=3)
 
     def _make_way(self, name: str, new: Path) -> list[str]:
         """Prepare for `new` to take this name. Returns a note of each thing that was set aside."""
@@ -232,15 +229,36 @@ class OutputFolder:
 def publishing_file(
     out: str | os.PathLike[str], *, inputs: Iterable[str | os.PathLike[str]] = ()
 ) -> Iterator[Path]:
-    """Yields where to write one file, which then arrives at `out` under its folder's rule."""
+    """Yields where to write one file, which then arrives at `out`.
+
+    Its folder is the user's, and gains no lock and no ledger. So any different file in the way
+    counts as the user's too.
+    """
     path = Path(out).expanduser().absolute()
     if path.is_dir():
         raise ValueError(f"out must be the path of a file, but {path} is a folder.")
-    wait = _SINGLE_FILE_WAIT_SECONDS
-    with OutputFolder.locked(path.parent, inputs=inputs, wait_seconds=wait) as folder:
-        folder.check_inputs_stay([path.name])
-        with folder.publishing("single") as staged:
-            yield staged / path.name
+    folder = OutputFolder(
+        path=path.parent,
+        ledger=Ledger(path.parent, {}),
+        overwrite=False,
+        inputs=frozenset(Path(file).expanduser().resolve() for file in inputs),
+    )
+    folder.check_inputs_stay([path.name])
+    try:
+        folder.path.mkdir(parents=True, exist_ok=True)
+        staging = tempfile.TemporaryDirectory(prefix=f"{STAGED}-", dir=folder.path)
+    except OSError as error:
+        raise _unwritable(folder.path, error) from None
+    with staging as staged, folder._explaining_failure():
+        yield (new := Path(staged, path.name))
+        notes = folder._make_way(path.name, new)
+        new.replace(path)
+    folder._warn_of(notes)
+
+
+def _unwritable(folder: Path, error: OSError) -> ValueError:
+    cause = "it is a file" if folder.is_file() else error.strerror
+    return ValueError(f"Cannot write to the folder {folder}: {cause}. Choose another `out`.")
 
 
 def _files_in(folder: Path) -> dict[str, Path]:

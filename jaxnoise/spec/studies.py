@@ -679,7 +679,7 @@ class AuditSpec(StudySpec):
     def __init__(self, **given: object) -> None:
         super().__init__(**given)
         if self.probabilities is not None and self.accounts is not None and len(self.accounts):
-            raise ValueError("With probabilities the audit fits no model, and so no accounts.")
+            raise ValueError("With probabilities the audit fits no noise model: omit `accounts`.")
 
 
 # By the name of the command, and of the function.

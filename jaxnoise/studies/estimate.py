@@ -50,9 +50,9 @@ def estimate_noise(
 
     Returns:
         A DataFrame labelled by class. Its `attrs` hold `low`, the rows of a matrix with a lower
-        limit for each flip rate, and its `level`; `high`, which is only what those limits leave,
-        since labels alone set no upper one; the `assumption`, in words; and `descriptions`, which
-        tells what was read and what was left out.
+        limit for each flip rate, and its `level`; `high`, which is None, since labels alone set no
+        upper limit; the `assumption`, in words; and `descriptions`, which tells what was read and
+        what was left out.
     """
     check_keywords(read_options, estimate_noise)
     dataset = as_partly_checked(
@@ -61,7 +61,7 @@ def estimate_noise(
     warn_of_leaks([dataset])
     opinion, flips = flips_shown(dataset)
     transition = flips.transition
-    if flips.answer == "noise" and not (opinion.bent or flips.is_partial):
+    if flips.answer == "noise" and not (opinion.is_nonlinear or flips.is_partial):
         transition = _from_straight_boundary(dataset)
     is_flip = ~np.eye(len(transition), dtype=bool)
     low = is_flip * np.minimum(flips.transition * flips.low / max(flips.estimate, 1), transition)
@@ -70,7 +70,7 @@ def estimate_noise(
     table = pd.DataFrame(transition, true, observed)
     table.attrs = {
         "low": low.tolist(),
-        "high": (1 - low.sum(1, keepdims=True) + low).tolist(),
+        "high": None,
         "level": LEVEL,
         "assumption": ASSUMPTION,
         "descriptions": [dataset.describe()],

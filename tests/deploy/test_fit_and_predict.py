@@ -20,6 +20,8 @@ from typer.testing import CliRunner
 
 import jaxnoise as jn
 from jaxnoise.cli import app
+from jaxnoise.engine.learners.network import NetworkLearner
+from jaxnoise.linear.status import Status
 
 STORED = Path(__file__).parents[1] / "fixtures" / "format-3"
 FEATURES = ["age", "income", "city", "member"]
@@ -140,6 +142,24 @@ def test_options_are_tuned_too():
     found = fitted("ring", model="rbf:features=64", model_grid={"width": [0.01, 1]})
     assert found.record["chosen"]["width"] == 1
     assert (found.predict(NEW).predicted == NEW.ring).mean() > 0.8
+
+
+@pytest.mark.slow
+def test_other_layers_stand_in_if_the_best_fail_on_the_whole_table(monkeypatch):
+    run_network, failed = NetworkLearner.run, []
+
+    def first_choice_diverges(self, split, request):
+        outcome = run_network(self, split, request)
+        if request.chosen is not None:
+            failed.append(len(failed) % 2 == 0)
+            if failed[-1]:
+                outcome["status"] = np.full_like(outcome["status"], Status.DIVERGED)
+        return outcome
+
+    monkeypatch.setattr(NetworkLearner, "run", first_choice_diverges)
+    found = fitted(model="mlp:epochs=30", alpha=1, model_grid={"hidden": [4, 8]})
+    assert failed[:2] == [True, False]
+    assert len(found.score.weights[0]) == int(found.record["chosen"]["hidden"])
 
 
 def test_a_model_without_probabilities_gives_only_labels():
@@ -338,12 +358,34 @@ def test_predict_never_replaces_what_it_reads(here, out):
     assert Path(out).read_bytes() == before
 
 
-def test_predict_replaces_only_its_own_unchanged_file(here):
+def test_predict_keeps_a_file_in_its_way_and_leaves_nothing_else(here):
     Path("out.csv").write_text("mine")
     for _ in range(2):
         run("predict model new.csv --out out.csv")
-    assert sorted(path.name for path in here.glob("out*")) == ["out.csv", "out.kept.csv"]
+    assert {path.name for path in here.iterdir()} == {"model", "new.csv", "out.csv", "out.kept.csv"}
     assert Path("out.kept.csv").read_text() == "mine"
+
+
+@pytest.mark.parametrize(
+    ("trained", "new", "agree"),
+    [("%", "%", True), ("$", "", True), ("%", "", False), ("", "%", False), ("$", "€", False)],
+)
+def test_numbers_in_another_unit_are_refused(trained, new, agree, model, tmp_path):
+    def written(table, unit):
+        return table.assign(age=table.age.astype(str) + unit)
+
+    fitted(table=written(TRAIN, trained), out=tmp_path)
+    loaded = jn.load_model(tmp_path)
+    if agree:
+        np.testing.assert_allclose(
+            chances(loaded.predict(written(NEW, new))), chances(model.predict(NEW))
+        )
+        return
+    with pytest.raises(ValueError, match=r"column 'age'.* another scale"):
+        loaded.predict(written(NEW, new))
+    tables = {"data": written(TRAIN, trained), "test": written(NEW, new)}
+    with pytest.raises(ValueError, match=r"column 'age'.* another scale"):
+        jn.sweep(**tables, label="y", drop=["grade", "ring"])
 
 
 def test_a_different_model_is_replaced_only_when_asked(here):
@@ -417,3 +459,11 @@ def test_unchecked_rows_are_kept_however_the_checked_ones_are_given(form):
     }
     record = jn.fit_table(**given[form], model="logistic", alpha=1, missing="drop").record
     assert (record["rows"], record["checked"]) == (len(table), truth.count())
+
+
+def test_a_benchmarks_true_labels_are_used_only_when_asked_for():
+    data = jn.datasets.load(
+        TRAIN[[*FEATURES, "y"]].assign(truth=TRAIN.y), label="y", clean_label="truth"
+    )
+    assert jn.fit_table(data, alpha=1).record["checked"] == 0
+    assert jn.fit_table(data, alpha=1, clean_label="truth").record["checked"] == len(TRAIN)

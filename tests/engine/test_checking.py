@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import jaxnoise as jn
-from jaxnoise.engine.checking import relabel
+from jaxnoise.engine.checking import looks_random, noisy_fit, one_hot_truth, true_chances
 
 ROWS = 500
 
@@ -26,32 +26,35 @@ def with_checked(X, y, truth, rows, **options):
     return jn.datasets.load(frame, label="y", clean_label="truth", **options)
 
 
+def relabelled(data):
+    return true_chances(noisy_fit(data, seed=0), one_hot_truth(data), data.checked).T
+
+
+def is_random(data):
+    return looks_random(noisy_fit(data, seed=0), one_hot_truth(data), data.checked)
+
+
+def out_of_fold(data):
+    return np.exp(noisy_fit(data, seed=0).log_probabilities).T
+
+
 @pytest.mark.parametrize("classes", [2, 3])
 def test_random_rows_mend_the_labels_of_the_others(classes):
     X, y, truth = biased_labels(classes)
-    found = relabel(with_checked(X, y, truth, range(80)))
-    assert found.is_random
-    assert np.array_equal(found.probabilities[:80], np.eye(classes)[truth[:80]])
-    assert np.array_equal(found.probabilities[80:], found.held_out[80:])
-    for chances in found[:3]:
-        np.testing.assert_allclose(chances.sum(1), 1)
+    data = with_checked(X, y, truth, range(80))
+    found = relabelled(data)
+    assert is_random(data)
+    assert np.array_equal(found[:80], np.eye(classes)[truth[:80]])
+    np.testing.assert_allclose(found.sum(1), 1)
     assert np.mean(y == truth) < 0.7
-    assert np.mean(found.held_out.argmax(1) == truth) > 0.85
-    assert np.mean(found.noisy.argmax(1) == y) > 0.9
-
-
-def test_a_held_out_row_is_predicted_without_its_clean_label():
-    X, y, truth = biased_labels(2)
-    other = np.where(np.arange(ROWS) == 7, 1 - truth, truth)
-    first, second = (relabel(with_checked(X, y, one, range(80))).held_out for one in (truth, other))
-    np.testing.assert_allclose(first[7], second[7], atol=1e-9)
-    assert np.abs(first - second).max() > 0.05
+    assert np.mean((found.argmax(1) == truth)[80:]) > 0.85
+    assert np.mean(out_of_fold(data).argmax(1) == y) > 0.9
 
 
 @pytest.mark.parametrize("picked", ["doubtful", "trusted", "unsure", "one class", "corrections"])
-def test_rows_that_were_picked_only_replace_their_labels(picked):
+def test_rows_that_were_picked_are_noticed(picked):
     X, y, truth = biased_labels(2)
-    noisy = relabel(with_checked(X, y, truth, [0])).noisy
+    noisy = out_of_fold(with_checked(X, y, truth, [0]))
     own = noisy[np.arange(ROWS), y]
     order = {
         "doubtful": own,
@@ -61,17 +64,14 @@ def test_rows_that_were_picked_only_replace_their_labels(picked):
         "corrections": y == truth,
     }
     rows = np.argsort(order[picked], kind="stable")[:30]
-    found = relabel(with_checked(X, y, truth, rows))
-    assert not found.is_random
-    replaced = np.where(np.isin(np.arange(ROWS), rows), truth, y)
-    assert np.array_equal(found.probabilities, np.eye(2)[replaced])
+    assert not is_random(with_checked(X, y, truth, rows))
 
 
 def test_random_samples_are_not_taken_for_picked_ones():
     X, y, truth = biased_labels(2)
     rng = np.random.default_rng(1)
     samples = (rng.choice(ROWS, count, replace=False) for count in (1, 2, 5, 20, 100, 499, 500) * 2)
-    assert all(relabel(with_checked(X, y, truth, rows)).is_random for rows in samples)
+    assert all(is_random(with_checked(X, y, truth, rows)) for rows in samples)
 
 
 def test_a_group_is_never_predicted_from_its_own_labels():
@@ -79,7 +79,7 @@ def test_a_group_is_never_predicted_from_its_own_labels():
     rng, group = np.random.default_rng(0), np.arange(ROWS) // 10
     X, y = rng.normal(size=(50, 16))[group], group % 2
     chances = [
-        relabel(with_checked(X, y, y, range(0, ROWS, 9), group=rule)).noisy[np.arange(ROWS), y]
+        out_of_fold(with_checked(X, y, y, range(0, ROWS, 9), group=rule))[np.arange(ROWS), y]
         for rule in (group, False)
     ]
     assert chances[0].mean() < 0.55 and chances[1].mean() > 0.6
@@ -88,6 +88,6 @@ def test_a_group_is_never_predicted_from_its_own_labels():
 def test_random_flips_leave_the_true_classes_to_the_fit():
     X, _, truth = biased_labels(2)
     y = np.where(np.random.default_rng(1).random(ROWS) < 0.2, 1 - truth, truth)
-    assert np.mean(relabel(with_checked(X, y, truth, range(50))).held_out.argmax(1) == truth) > 0.9
-    clean = relabel(with_checked(X, truth, truth, range(50)))
-    assert np.array_equal(clean.probabilities.argmax(1), truth)
+    found = relabelled(with_checked(X, y, truth, range(50)))
+    assert np.mean((found.argmax(1) == truth)[50:]) > 0.9
+    assert np.array_equal(relabelled(with_checked(X, truth, truth, range(50))).argmax(1), truth)

@@ -179,12 +179,12 @@ def test_a_damaged_ledger_loses_nothing(tmp_path, kept_bytes):
     assert files(tmp_path) == {"a": b"newer", "a.kept": b"old"}
 
 
-def test_a_page_replaces_only_a_page_that_nobody_changed(tmp_path):
+def test_a_page_replaces_only_the_same_page(tmp_path):
     pytest.importorskip("plotly")
     grid, page = np.linspace(0, 1, 3), tmp_path / "page.html"
-    for title in ("first", "second"):
-        jn.plot.interactive_surface(grid, grid, np.eye(3), title=title, out=page)
-    assert files(tmp_path).keys() == {"page.html"}
+    for _ in range(2):
+        jn.plot.interactive_surface(grid, grid, np.eye(3), title="first", out=page)
+    assert list(tmp_path.iterdir()) == [page]
     page.write_text("edited")
     with pytest.warns(UserWarning, match=r"page\.kept\.html"):
         jn.plot.interactive_surface(grid, grid, np.eye(3), title="third", out=page)

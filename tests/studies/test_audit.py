@@ -16,8 +16,8 @@ from typer.testing import CliRunner
 import jaxnoise as jn
 from jaxnoise.cli import app
 from jaxnoise.core.labels import BINARY
+from jaxnoise.engine.curved import left_out_ridge
 from jaxnoise.studies.audit import noise_models
-from jaxnoise.studies.audit.doubt import left_out_ridge
 from jaxnoise.studies.audit.fits import Fitter
 from sims.common import penalty
 
@@ -95,6 +95,19 @@ def test_held_out_likelihood_is_scikit_learns_at_the_best_penalty():
     assert ours.alpha == max(noise_models.ALPHAS, key=lambda alpha: theirs(alpha).sum())
 
 
+def test_a_fit_with_no_minimum_favours_no_class():
+    X, _, _ = noisy(lambda z: 0)
+    folds = np.arange(ROWS) % 5
+    y = np.where((folds == 0) & (X[:, 0] > 0), 1, -1)  # without fold 0 there is one class
+    fitted = noise_models.cross_validate(
+        ["class-conditional"], Fitter(X, y, BINARY, 5), folds[None]
+    )
+    [ours] = fitted.values()
+    assert ours.failed == 1 and (ours.probabilities[folds == 0] == 0.5).all()
+    np.testing.assert_allclose(ours.log_likelihood[0, folds == 0], np.log(0.5))
+    assert ours.probabilities[folds > 0, 0].mean() > 0.7
+
+
 def test_the_learned_rates_maximise_the_penalised_likelihood():
     X, y, _ = noisy(lambda z: np.where(z > 0, 0.3, 0.1))
     ours = by_name(jn.audit((X, y), **QUICK))["class-conditional"]
@@ -166,7 +179,7 @@ def test_standard_errors_take_the_groups_as_independent():
     groups = np.sort(rng.integers(0, 9, 80))
     gap = rng.normal(size=9)[groups] + rng.normal(size=80) - 5
     accounts = {
-        name: noise_models.CrossValidated(logs, logs, 1.0, {}, 0)
+        name: noise_models.CrossValidated(logs, logs, 1.0, np.full(2, np.nan), np.nan, 0)
         for name, logs in (("none", np.zeros((1, 80))), ("class-conditional", gap[None]))
     }
     for units in (groups, np.arange(80)):

@@ -74,6 +74,7 @@ def test_overlap_and_useless_features_cannot_tell(slope, offset):
     attrs = jn.audit((X, y), **QUICK).attrs
     assert attrs["conclusion"].startswith("These data cannot tell") and attrs["wrong"]["low"] == 0
     assert "fits best" not in attrs["conclusion"] and (slope or not attrs["suspects"])
+    assert not any(one["failed"] for one in attrs["accounts"])
 
 
 @pytest.mark.parametrize(("share", "apart"), [(0.05, 2), (0.05, 3), (0.1, 2), (0.1, 3)])
@@ -119,9 +120,9 @@ def test_an_account_whose_rates_are_nil_never_leads():
     logs = np.full((1, 100), -0.5)
     for rate, first in ((1e-54, "none"), (0.1, "class-conditional")):
         accounts = {
-            "none": noise_models.CrossValidated(logs, logs, 1, {}, 0),
+            "none": noise_models.CrossValidated(logs, logs, 1, np.full(2, np.nan), np.nan, 0),
             "class-conditional": noise_models.CrossValidated(
-                logs, logs + 0.01, 1, {"pos": rate, "neg": rate}, 0
+                logs, logs + 0.01, 1, np.full(2, rate), np.nan, 0
             ),
         }
         assert noise_models.compared(accounts, np.arange(100))[0]["account"] == first
@@ -195,7 +196,7 @@ def test_the_estimate_finds_only_the_flips_on_a_bent_boundary():
     flipped = np.random.default_rng(1).random(ROWS) < np.where(true, 0.25, 0.05)
     found = jn.estimate_noise((X, true ^ flipped))
     np.testing.assert_allclose(found, [[0.95, 0.05], [0.25, 0.75]], atol=0.06)
-    assert 0.1 < found.attrs["low"][1][0] < 0.25 and found.attrs["high"][1][0] == 1
+    assert 0.1 < found.attrs["low"][1][0] < 0.25 and found.attrs["high"] is None
 
 
 @pytest.mark.parametrize(
@@ -218,3 +219,22 @@ def test_a_good_model_still_finds_random_flips(model):
     P = cross_val_predict(model, images / 16, y, method="predict_proba")
     low = jn.audit(y, probabilities=P).attrs["wrong"]["low"]
     assert 0.6 * (y != true).sum() < low <= (y != true).sum()
+
+
+@pytest.mark.parametrize("votes", [15, 31])
+def test_a_vote_of_neighbours_finds_flips_between_two_classes(votes):
+    true, flipped = X.sum(1) > 0, np.random.default_rng(1).random(ROWS) < 0.1
+
+    def low(y):
+        P = cross_val_predict(KNeighborsClassifier(votes), X, y, method="predict_proba")
+        return jn.audit(y, probabilities=P).attrs["wrong"]["low"]
+
+    assert low(true) == 0 and 0.5 * flipped.sum() < low(true ^ flipped) <= flipped.sum()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", [0, 30, 36])
+def test_our_own_models_errors_on_exact_labels_are_not_flips(seed, data_dir):
+    """A simulation gave magic04 its labels. On 800 rows, a model errs on 4% of its surest."""
+    cell = jn.sweep_cell("magic04", noise="none", train_size=800, seed=seed)
+    assert jn.audit((cell.X_train, cell.y_train), seed=seed, **QUICK).attrs["wrong"]["low"] == 0

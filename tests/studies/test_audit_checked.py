@@ -106,6 +106,19 @@ def test_on_a_bent_boundary_the_ranking_stays_good_and_its_top_is_not_random():
     assert attrs["wrong"]["high"] is None
 
 
+@pytest.mark.slow
+def test_the_audit_and_the_fit_judge_a_sample_alike_on_a_bent_boundary():
+    true = X[:, 0] * X[:, 1] > 0
+    data = X, true ^ (np.random.default_rng(1).random(ROWS) < 0.08)
+    options = QUICK | {"label": None}
+    top = np.isin(np.arange(ROWS), jn.audit(data, **options)["row"][:120])
+    for checked in (RANDOM, top):
+        truth = np.where(checked, true, None)
+        audited = jn.audit(data, clean_label=truth, **options).attrs["checked"]["is_random"]
+        model = jn.fit_table(data, clean_label=truth, model="logistic", alpha=1)
+        assert audited == ("checked" in model.record["held_out"]) == (checked is RANDOM)
+
+
 def test_with_every_row_checked_the_count_is_exact(frame):
     wrong = jn.audit(frame.assign(truth=TRUE), clean_label="truth", **QUICK).attrs["wrong"]
     assert set(wrong.values()) == {WRONG.sum()}

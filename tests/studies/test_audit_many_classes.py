@@ -31,5 +31,5 @@ def test_flips_rank_first_with_their_true_labels(tmp_path):
 
 
 def test_boundary_accounts_are_for_two_classes():
-    with pytest.raises(ValueError, match=r"account boundary-laplace is for two .* `positive="):
+    with pytest.raises(ValueError, match=r"model boundary-laplace is for two .* `positive="):
         jn.audit("iris", accounts="boundary-laplace")

@@ -131,7 +131,7 @@ def test_named_columns_that_look_mixed_up_earn_a_warning():
 
 
 def test_accounts_need_the_audits_own_model():
-    with pytest.raises(ValueError, match="no accounts"):
+    with pytest.raises(ValueError, match="omit `accounts`"):
         jn.audit(LABELS, probabilities=P, accounts="boundary-laplace")
 
 

@@ -10,6 +10,7 @@ import jax
 import numpy as np
 from jax import Array
 
+from jaxnoise import models
 from jaxnoise.core.compiling import Sums
 from jaxnoise.core.grids import runs_of
 from jaxnoise.core.pytree import pytree, replace
@@ -18,13 +19,23 @@ from jaxnoise.core.rows import Rows
 from jaxnoise.core.types import PyTree
 from jaxnoise.core.user_function import UserFunction
 from jaxnoise.engine.corruption import Split
+from jaxnoise.engine.cross_validation import no_noise
 from jaxnoise.engine.lanes import LANES, Shared, lanewise
-from jaxnoise.engine.learners.base import Learner, Outcome, Request, side_by_side
+from jaxnoise.engine.learners.base import FitSettings, Learner, Outcome, Request, side_by_side
 from jaxnoise.engine.scoring import Fitted, scored
 from jaxnoise.linear import rate_estimation
+from jaxnoise.linear.path import Solution
 from jaxnoise.linear.problem import Problem, linear_scores
 from jaxnoise.linear.schedule import Schedule, Stage, padded_list, stages_for
-from jaxnoise.linear.solve import Solutions, Solver, Workload, needs_factorising, solve, solver_for
+from jaxnoise.linear.solve import (
+    MAX_STEPS,
+    Solutions,
+    Solver,
+    Workload,
+    needs_factorising,
+    solve,
+    solver_for,
+)
 from jaxnoise.linear.systems import FLOAT32_ALPHA
 from jaxnoise.models.corrected_losses import CorrectedSquared
 from jaxnoise.models.correction import with_rates
@@ -226,3 +237,21 @@ class LinearLearner(LossLearner):
             rounded=by_newton,
             rough=rough and by_newton and settings.tol is None,
         )
+
+
+def logistic_path(
+    train: Rows, work: Workload, alphas: tuple[float, ...], *, rough: bool = False
+) -> np.ndarray:
+    """Logistic regression's (coef, intercept), as (lanes, alphas, scores a row, features + 1)."""
+    lanes, classes = len(train.label_weights), train.classes
+    logistic = LinearLearner(
+        name="logistic",
+        settings=FitSettings(alpha=alphas, max_steps=MAX_STEPS, tuning=True),
+        classes=classes,
+        loss=models.get("logistic").for_classes(classes),
+    )
+    schedules = logistic.schedules([range(len(alphas))] * lanes, [rough] * lanes, work.precision)
+    split = Split(train, (), no_noise(train), truth=None)  # type: ignore[arg-type]
+    packed = jax.device_get(logistic.fitted(logistic.predictor(work), split, schedules).packed)
+    theta = np.asarray(Solution.unpack(packed[:, : len(alphas)]).theta)
+    return theta.reshape(lanes, len(alphas), classes.score_count, -1)

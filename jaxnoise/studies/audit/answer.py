@@ -12,11 +12,11 @@ _DOUBT = (
     "the truth, and only checked rows can show it. "
 )
 CAVEAT = _DOUBT + (
-    "Every account assumes one straight boundary, and a boundary account reads any overlap between "
-    "the classes as noise. 'none' is plain logistic regression, which has the same likelihood as "
-    "symmetric logistic boundary noise: no data can tell those two apart."
+    "Every noise model assumes one straight boundary, and those of boundary noise read any overlap "
+    "between the classes as noise. 'none' is plain logistic regression, which has the same "
+    "likelihood as symmetric logistic boundary noise: no data can tell those two apart."
 )
-CAVEAT_AMONG_CLASSES = _DOUBT + "Both accounts assume straight boundaries."
+CAVEAT_AMONG_CLASSES = _DOUBT + "Both noise models assume straight boundaries."
 CAVEAT_OF_PROBABILITIES = _DOUBT + (
     "The probabilities must be out of fold: a model that was trained on a row repeats its label. "
     "A region that the model gets wrong can pass for flips."
@@ -160,28 +160,28 @@ def _by_class(attrs: Attrs) -> str | None:
 
 def of_noise_models(attrs: Attrs) -> str:
     """Which noise model fits best, unless naming one would mislead."""
-    best, *others = accounts = attrs["accounts"]
+    best, *others = records = attrs["accounts"]
     if attrs["answer"] == "no sign":
-        return "No noise shows for an account to explain."
+        return "No noise shows for a noise model to explain."
     if attrs["bent"]:
-        return "The boundary seems to bend. The accounts take it as straight, so none applies."
+        return "The boundary seems to bend. The noise models take it as straight, so none applies."
     # Checked rows show that labels are wrong, but not that they were flipped as a model says.
     flips_seen = attrs["answer"] == "noise" and not attrs["checked"]
     if (
         not flips_seen
-        and not next(one for one in accounts if one["account"] == "none")["told_apart"]
+        and not next(one for one in records if one["account"] == "none")["told_apart"]
     ):
-        return "On the labels alone, no account of noise fits clearly better than 'none'."
+        return "On the labels alone, no noise model fits clearly better than 'none'."
     estimates = [f"{key} = {best[key]:.3g}" for key in ("pos", "neg", "lam") if best[key]]
     detail = f" ({', '.join(estimates)})" if estimates else ""
     level = [repr(other["account"]) for other in others if not other["told_apart"]]
     rivals = (
         f"but not clearly better than {_and(level)}"
         if level
-        else "and these data tell it from every other account tried"
+        else "and these data tell it from every other noise model tried"
     )
     hedge = "" if flips_seen else " Overlap, or a bend in the boundary, can look the same."
-    return f"The account {best['account']!r}{detail} fits best, {rivals}.{hedge}"
+    return f"The noise model {best['account']!r}{detail} fits best, {rivals}.{hedge}"
 
 
 def _and(items: Sequence[str]) -> str:

@@ -7,11 +7,10 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from jaxnoise.data import Dataset
-from jaxnoise.data.dataset import class_index
 from jaxnoise.engine import splits
-from jaxnoise.engine.checking import relabel
-from jaxnoise.engine.sampler import true_labels
+from jaxnoise.engine.checking import looks_random, noisy_fit, one_hot_truth, true_chances
 from jaxnoise.stats.shares import wilson
+from jaxnoise.studies.audit.doubt import Opinion
 
 NO_INTERVAL = {"estimate": None, "low": None, "high": None}
 LEAST_PROBABILITY = 1e-4  # of another model, whose logarithms stand in for features
@@ -39,30 +38,37 @@ class Checks(NamedTuple):
 
     is_checked: np.ndarray
     truth: np.ndarray  # the given label where a row is not checked
-    is_random: bool
-    probabilities: np.ndarray  # (rows, classes), of the true class, as the checked rows teach it
+    # (rows, classes), of the true class, as a random sample teaches it. Other rows teach nothing.
+    probabilities: np.ndarray | None
 
     @classmethod
-    def of(cls, data: Dataset, seed: int, probabilities: np.ndarray | None = None) -> Self:
-        """Another model's out-of-fold `probabilities`, if given, replace the features."""
-        if probabilities is not None:
-            logs = np.log(np.maximum(probabilities, LEAST_PROBABILITY))
-            data = replace(data, X=logs, binary=np.zeros(logs.shape[1], bool))
-        relabelling = relabel(data, seed)
-        return cls(
-            is_checked=data.checked,
-            truth=class_index(replace(data, y=true_labels(data))),
-            is_random=relabelling.is_random,
-            probabilities=relabelling.probabilities,
-        )
+    def of(cls, data: Dataset, opinion: Opinion, seed: int) -> Self:
+        if opinion.supplied_probabilities is not None:  # no feature was read
+            data = _with_features_from(opinion.supplied_probabilities, data)
+        fit, truth = noisy_fit(data, seed), one_hot_truth(data)
+        probabilities = None
+        if looks_random(fit, truth, data.checked):
+            if opinion.is_nonlinear:  # relabelling is linear in the features
+                fit = noisy_fit(_with_features_from(opinion.support, data), seed)
+            probabilities = true_chances(fit, truth, data.checked).T
+        return cls(is_checked=data.checked, truth=truth.argmax(0), probabilities=probabilities)
+
+    @property
+    def is_random(self) -> bool:
+        return self.probabilities is not None
 
     def wrong(self, y: np.ndarray) -> int:
         return int((self.truth != y).sum())
 
     def support(self, unaided: np.ndarray) -> np.ndarray:
         """Each row's support for each class, given the support that the labels alone lend it."""
-        learnt = self.probabilities if self.is_random else unaided
+        learnt = unaided if self.probabilities is None else self.probabilities
         return np.where(self.is_checked[:, None], np.eye(unaided.shape[1])[self.truth], learnt)
+
+
+def _with_features_from(probabilities: np.ndarray, data: Dataset) -> Dataset:
+    logs = np.log(np.maximum(probabilities, LEAST_PROBABILITY))
+    return replace(data, X=logs, binary=np.zeros(logs.shape[1], bool))
 
 
 def claims(

@@ -2,12 +2,13 @@
 
 import json
 import os
-from collections.abc import Callable, Collection, Hashable, Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from jaxnoise.core.names import unused
 from jaxnoise.data import Dataset
 from jaxnoise.data.sheet import SHEET, write_sheet
 from jaxnoise.data.writing import checksum, write_csv
@@ -18,15 +19,8 @@ from jaxnoise.runs.record import FORMAT
 from jaxnoise.studies.audit import report as audit_report
 from jaxnoise.studies.audit.noise_models import Comparison
 
-RECORD, ACCOUNTS, REPORT, FIGURE = "audit.json", "accounts.csv", "report.txt", "figure.png"
-FILES = (store.RESULTS, ACCOUNTS, REPORT, FIGURE, RECORD)
-
-
-def unused(name: Hashable, taken: Collection[Hashable]) -> Hashable:
-    """`name`, with the suffix `_input` as often as it takes to be new."""
-    while name in taken:
-        name = f"{name}_input"
-    return name
+RECORD, NOISE_MODELS, REPORT, FIGURE = "audit.json", "accounts.csv", "report.txt", "figure.png"
+FILES = (store.RESULTS, NOISE_MODELS, REPORT, FIGURE, RECORD)
 
 
 def keep(
@@ -75,8 +69,8 @@ def _obstacle(ledger: Ledger, settings: dict[str, object]) -> str | None:
 
 def _write(table: pd.DataFrame, staged: Path) -> None:
     write_csv(_with_index(table), staged / store.RESULTS)
-    accounts = pd.DataFrame(table.attrs["accounts"], columns=list(Comparison.__annotations__))
-    write_csv(accounts, staged / ACCOUNTS)
+    compared = pd.DataFrame(table.attrs["accounts"], columns=list(Comparison.__annotations__))
+    write_csv(compared, staged / NOISE_MODELS)
     record = {"format": FORMAT, **table.attrs, "results_sha256": checksum(staged / store.RESULTS)}
     texts = {REPORT: audit_report.report(table), RECORD: json.dumps(record, indent=1)}
     for name, text in texts.items():

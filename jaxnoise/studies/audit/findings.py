@@ -5,13 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from jaxnoise.core.names import unused
 from jaxnoise.data import Dataset
 from jaxnoise.data.dataset import class_index
 from jaxnoise.data.files.table import Table
 from jaxnoise.studies.audit import checked as checked_rows
 from jaxnoise.studies.audit.checked import NO_INTERVAL, Checks
 from jaxnoise.studies.audit.doubt import Opinion
-from jaxnoise.studies.audit.files import unused
 from jaxnoise.studies.audit.flips import Flips
 from jaxnoise.studies.audit.report import FIRST_COLUMNS, Records
 
@@ -66,7 +66,7 @@ def findings(
         "flips": found["flips"],
         "by_class": by_class,
         "rare_classes": [] if checks else _rare(by_class, flips),
-        "bent": opinion.bent or flips.is_gathered,
+        "bent": opinion.is_nonlinear or flips.is_gathered,
         "label_columns": [str(table.columns[len(FIRST_COLUMNS) + j]) for j in label_columns],
         "accuracy": found["accuracy"],
         "checked": found["checked"],

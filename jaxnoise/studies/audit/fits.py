@@ -22,10 +22,11 @@ from jaxnoise.core.types import Scalar
 from jaxnoise.engine import layout
 from jaxnoise.engine.lanes import LANES, Shared, lanewise
 from jaxnoise.engine.scaling import unscaled, with_pairs
-from jaxnoise.linear.path import Solution
+from jaxnoise.engine.scoring import NO_SCORE
 from jaxnoise.linear.problem import Problem
 from jaxnoise.linear.schedule import Schedule, stages_for
-from jaxnoise.linear.solve import MAX_STEPS, Solver, Workload, solver_for
+from jaxnoise.linear.solve import MAX_STEPS, Solver, Workload, solve, solver_for
+from jaxnoise.linear.status import Status
 from jaxnoise.models.correction import LearnedFlips
 from jaxnoise.models.likelihoods import Asymmetric, Stretch, Symmetric
 from jaxnoise.models.loss import Loss, Parameters, Terms
@@ -36,6 +37,7 @@ NARROW = 64  # features, up to which a table is fitted in its own columns
 FLOAT64_WORK = 1e6  # rows x features x scores, below which compiling takes longer than fitting
 ROUGH_TOL = 1e-5  # past that work. A stricter one moves the held-out likelihood by under 0.001.
 MOST_LANES, MOST_SCORES = 16, 2**21  # in a batch, to bound its memory
+NO_MINIMUM = (*NO_SCORE, Status.SINGLE_CLASS)
 
 A = TypeVar("A", Array, np.ndarray)
 
@@ -43,9 +45,10 @@ A = TypeVar("A", Array, np.ndarray)
 class Fits(NamedTuple, Generic[A]):
     """Each array has a leading axis over the fits."""
 
-    scores: A  # of every row, held out or not; with K classes, log-probabilities, (K, rows)
-    log_likelihood: A  # of its label
-    params: dict[str, A]
+    scores: A  # (rows, classes), held out or not; a logistic model's log-odds are their differences
+    log_likelihood: A  # of each row's label
+    flip_rates: A  # of each true class; NaN unless the noise model learns them
+    lam: A  # likewise
     status: A
     coefficients: A  # from before any learned parameter is set free
 
@@ -96,15 +99,30 @@ class _AnyNoiseModel(OneOf):
 
 def _fit(loss: Loss, solver: Solver, schedule: Schedule, rows: Rows, start: Array) -> Fits[Array]:
     problem = Problem.of(loss=loss, rows=rows, axis=LANES)
-    path = solver.path(problem, schedule, start)
-    first, last = Solution.unpack(path[0]), Solution.unpack(path[schedule.ends[0]])
+    solutions = solve(problem, schedule, solver, start)
+    first, last = solutions.at(0), solutions.at(1)
     coefficients, free = problem.split(last.theta)
     scores, params = problem.scores(coefficients), loss.parameters.constrain(free)
     if rows.classes == BINARY:
         losses = loss.select(lambda one: one.terms(scores, rows.y, free, 0.0).value)
+        scores = jnp.stack([jnp.zeros_like(scores), scores])
+        flip_rates, lam = jnp.stack([params["neg"], params["pos"]]), params["lam"]
     else:
-        losses, scores = loss.loss(scores, rows.y, params), loss.class_log_probabilities(scores)
-    return Fits(scores, -losses, params, last.status, problem.split(first.theta)[0])
+        losses = loss.loss(scores, rows.y, params)
+        flip_rates, lam = 1 - jnp.diagonal(params["transition"]), jnp.asarray(jnp.nan)
+
+    def if_solved(found: Array, otherwise: float) -> Array:
+        """A fit with no minimum favours no class, and learns nothing."""
+        return jnp.where(jnp.isin(last.status, np.array(NO_MINIMUM)), otherwise, found)
+
+    return Fits(
+        scores=if_solved(scores.T, 0),
+        log_likelihood=if_solved(-losses, -math.log(rows.classes.count)),
+        flip_rates=if_solved(flip_rates, math.nan),
+        lam=if_solved(lam, math.nan),
+        status=last.status,
+        coefficients=if_solved(problem.split(first.theta)[0], 0),
+    )
 
 
 _PROGRAMS = {"float64": lanewise(_fit), "float32": lanewise(_fit, sums="pairwise")}
@@ -163,16 +181,23 @@ class Fitter:
             with layout.running_on(self._device, "float64"):
                 batches.append(jax.device_get(_PROGRAMS[dtype](*given, rows, theta[members])))
         fits = jax.tree.map(lambda *parts: np.concatenate(parts)[:count], *batches)
+        learns_lam = loss.parameters.has_prior
+        learns_rates = loss.parameters.count > 0 and not learns_lam
         return fits._replace(
-            scores=fits.scores[..., :used], log_likelihood=fits.log_likelihood[:, :used]
+            scores=fits.scores[:, :used],
+            log_likelihood=fits.log_likelihood[:, :used],
+            flip_rates=np.where(learns_rates, fits.flip_rates, np.nan),
+            lam=np.where(learns_lam, fits.lam, np.nan),
         )
 
     def _schedule(self, loss: Loss, alpha: float) -> Schedule:
+        """Its two points are the ends of the first stage and of the last."""
         stages, ends = stages_for(loss, [(alpha, [1.0])], self._dtype, tol=self._tol)
         if not loss.parameters.count:
-            stages = [stage._replace(frozen=True) for stage in stages]
+            # With no β, the diagnosis would look for a runaway in the λ that is frozen.
+            stages = [stage._replace(frozen=True, beta=1.0) for stage in stages]
         limits: dict[str, Any] = {"from_zero": np.True_, "max_steps": np.int32(MAX_STEPS)}
-        return Schedule.of(stages, ends, self._dtype, **limits, padded_stages=MOST_STAGES)
+        return Schedule.of(stages, [0, *ends], self._dtype, **limits, padded_stages=MOST_STAGES)
 
 
 def _on_principal_axes(X: np.ndarray) -> np.ndarray:

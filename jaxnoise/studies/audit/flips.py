@@ -17,7 +17,8 @@ from typing import Literal, NamedTuple
 import numpy as np
 import pandas as pd
 
-from jaxnoise.studies.audit.doubt import Opinion, lead, standard_error
+from jaxnoise.engine.curved import standard_error
+from jaxnoise.studies.audit.doubt import Opinion, lead
 
 BINS = 25
 SCALES, SHAPES = np.geomspace(0.003, 30, 60), (0.75, 1, 2)
@@ -25,6 +26,9 @@ STARTS = (0.5, 0.65, 0.8)  # a toss between two classes; among more, it may be w
 # Twice the log of a likelihood ratio: for the lower limit or a hint of a floor, and to assert one.
 LIKELY, CLEAR = 3.84, 8.0
 MOST_EVIDENCE = 1000  # disagreements, past which the curve's error outweighs the sample's
+# A model's own errors reach its surest rows too, and the weaker it is the more of them do. This
+# share of all its disagreements may lie level without any flip.
+OWN_ERRORS = 1 / 6
 CLEAN_SHARE = 0.05  # the most disagreement that is no sign of noise
 SURE = 0.25  # the most disagreement among rows that count as sure
 FEWEST_FLIPS = 4  # fewer rows cannot show that they are spread at random
@@ -38,6 +42,7 @@ LEVEL, SLOPED = 0.04, 0.12
 BAND_SHARE, BAND_DEVIATIONS = 0.3, 2.6
 CERTAIN = 1 - 1e-5
 MOST_TIED, FEWEST_UNTIED = 0.05, 0.05  # shares of a class's rows, and of all the rows
+FEWEST_VOTES, MOST_VOTES = 10, 60  # behind probabilities that are shares of a vote
 LEAST_LEAD = 1.3  # times as common as any other label, for a class to be recognised among several
 
 Answer = Literal["noise", "no sign", "cannot tell"]
@@ -59,7 +64,7 @@ class Flips(NamedTuple):
 
 class _Floor(NamedTuple):
     rate: float
-    low: float
+    low: float  # of the share that is flipped, beyond the model's own errors
     evidence: float  # against a floor of 0
     curve: np.ndarray  # each row's chance of disagreeing
 
@@ -91,7 +96,7 @@ def count_flips(opinion: Opinion, X: np.ndarray, y: np.ndarray, groups: np.ndarr
         curve[judged] = floor.curve
         return floor._replace(curve=curve)
 
-    floor, counted = floor_of(against), against
+    floor = floor_of(against)
     on_floor = 2 * floor.rate > floor.curve
     sure = (sureness > 0.5) | (on_floor & (floor.evidence > LIKELY))
     sure |= leads.rank(method="max").to_numpy() == sizes[suggested]  # all may tie for surest
@@ -110,15 +115,13 @@ def count_flips(opinion: Opinion, X: np.ndarray, y: np.ndarray, groups: np.ndarr
     ):
         return nothing
 
-    # Our own model of two classes has a sure end for each, which the curve reaches. A class may
-    # lie between others and have none, and a user's model may be too weak to find it.
-    if classes > 2 or supplied is not None:
-        counted = _without_overlap(against, support if supplied is None else supplied, suggested, y)
-        if (counted != against).any():
-            floor = floor_of(counted)
+    # A class may lie between others and have no sure end, or the model may be too weak to find it.
+    counted = _without_overlap(against, support if supplied is None else supplied, suggested, y)
+    if (counted != against).any():
+        floor = floor_of(counted)
     on_floor = counted & (2 * floor.rate > floor.curve)
     fewest = FEWEST_FLIPS if supplied is None else FEWEST_FLIPS_BY_SUPPLIED
-    if floor.evidence <= CLEAR or on_floor.sum() < fewest:
+    if floor.evidence <= CLEAR or floor.low <= 0 or on_floor.sum() < fewest:
         return nothing
 
     low = max(1, math.floor(floor.low * judged.sum()))
@@ -213,12 +216,17 @@ def _hides_its_errors(chances: np.ndarray, suggested: np.ndarray, is_sure: np.nd
 
     A model that was fitted to flipped labels is never certain, so one that is, such as naive
     Bayes, is miscalibrated. One with few distinct outputs, such as a tree, cannot order its rows.
+    A vote of neighbours has few too, but they are well apart, and each row's is its own. A tree's
+    leaves give all their rows one value, and nearly the same one in each fold.
     """
     _, kind, counts = np.unique(chances, axis=0, return_inverse=True, return_counts=True)
     tied = counts[kind.ravel()]
     share_tied = np.mean(((tied - 1) / np.bincount(suggested)[suggested])[is_sure])
     is_coarse = share_tied > MOST_TIED and np.mean(tied == 1) < FEWEST_UNTIED
-    return bool(is_coarse or np.median(chances.max(1)[is_sure]) > CERTAIN)
+    steps = np.diff(np.unique(chances))
+    steps = steps[steps > 1e-6]  # the others are rounding errors
+    is_vote = len(steps) >= FEWEST_VOTES and steps.min() > 1 / MOST_VOTES
+    return bool((is_coarse and not is_vote) or np.median(chances.max(1)[is_sure]) > CERTAIN)
 
 
 def _is_recognised(counts: np.ndarray) -> np.ndarray:
@@ -254,9 +262,10 @@ def _floor(
     if residuals.any() and 0 < units.max() < len(units) - 1:
         alike = len(bins) * standard_error(residuals, units) ** 2 / residuals.var()
     deviance = 2 * (logs.max() - logs.max(1)) / max(1, alike, total / MOST_EVIDENCE)
+    flipped = (rates - OWN_ERRORS * disagrees.mean()) / (1 - OWN_ERRORS)
     return _Floor(
         rate=float(rates[best[0]]),
-        low=rates[deviance < LIKELY][0],
+        low=flipped[deviance < LIKELY][0],
         evidence=deviance[0],
         curve=curves[best][bins],
     )

@@ -1,7 +1,4 @@
-"""Models of how labels went wrong, each a likelihood that is scored on held-out rows.
-
-The keyword `accounts`, and an audit's outputs, call a noise model an account.
-"""
+"""Models of how labels went wrong, each a likelihood that is scored on held-out rows."""
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -11,11 +8,10 @@ import numpy as np
 
 from jaxnoise.core.names import unknown
 from jaxnoise.data import Dataset, require_two_classes
-from jaxnoise.data.cells import plain
+from jaxnoise.engine.curved import standard_error
 from jaxnoise.linear.status import Status
 from jaxnoise.runs.threads import core_count
 from jaxnoise.spec.kinds import as_tuple
-from jaxnoise.studies.audit.doubt import standard_error
 from jaxnoise.studies.audit.fits import Fits, Fitter
 
 # Each noise model, and the loss that is its likelihood. Symmetric logistic boundary noise is
@@ -42,7 +38,7 @@ STANDARD_ERRORS, LEAST_TOTAL_GAP = 2.0, 4.0
 class Comparison(TypedDict):
     """A noise model beside the best one: a row of accounts.csv."""
 
-    account: str
+    account: str  # the noise model's name
     model: str
     log_likelihood: float
     difference: float
@@ -56,28 +52,25 @@ class Comparison(TypedDict):
 
 
 class CrossValidated(NamedTuple):
-    """One noise model's out-of-fold results. Arrays have shape (repeats, rows)."""
+    """One noise model's out-of-fold results, and the parameters of its fit to all the rows."""
 
-    scores: np.ndarray  # with K classes, log-probabilities: (repeats, K, rows)
-    log_likelihood: np.ndarray  # of the observed label
+    scores: np.ndarray  # (repeats, rows, classes)
+    log_likelihood: np.ndarray  # (repeats, rows), of the observed label
     alpha: float
-    params: dict[str, np.ndarray]  # fitted to all the rows
+    flip_rates: np.ndarray  # of each true class; NaN unless it learns them
+    lam: float  # likewise
     failed: int  # fits that did not converge
 
     @property
     def probabilities(self) -> np.ndarray:
         """Of each true class, (rows, classes), where the scores are logistic."""
-        if self.scores.ndim == 3:
-            return np.exp(self.scores).mean(0).T
-        return (1 + np.tanh(self.scores / 2).mean(0)[:, None] * [-1, 1]) / 2
+        powers = np.exp(self.scores - self.scores.max(-1, keepdims=True))
+        return (powers / powers.sum(-1, keepdims=True)).mean(0)
 
     @property
     def flips_nothing(self) -> bool:
         """Whether it learns flip rates, and expects less than half a flip at them."""
-        matrix = self.params.get("transition", np.nan)
-        pair = np.array([self.params.get("pos", np.nan), self.params.get("neg", np.nan)])
-        rates = 1 - np.diagonal(matrix) if np.ndim(matrix) else pair
-        return bool(np.mean(rates) * self.scores.shape[-1] < 0.5)
+        return bool(self.flip_rates.mean() * self.log_likelihood.shape[1] < 0.5)
 
 
 def chosen_models(given: str | Sequence[str] | None, data: Dataset) -> list[str]:
@@ -87,9 +80,9 @@ def chosen_models(given: str | Sequence[str] | None, data: Dataset) -> list[str]
     names = [str(name).strip().lower().replace("_", "-") for name in as_tuple(given)]
     for name in names:
         if name not in (*NOISE_MODELS, "boundary-logistic"):  # that one is "none"
-            raise unknown("account", name, NOISE_MODELS)
+            raise unknown("noise model", name, NOISE_MODELS)
         if name in NOISE_MODELS and name not in ALWAYS_FITTED:
-            require_two_classes(data, f"The account {name}")
+            require_two_classes(data, f"The noise model {name}")
     return [name for name in NOISE_MODELS if name in (*ALWAYS_FITTED, *names)]
 
 
@@ -136,21 +129,17 @@ def _tuned(
             break
     rest = fit(model, alpha, kept[folds:], start[folds:])
     without, rows = assigned + folds * np.arange(len(assigned))[:, None], np.arange(kept.shape[1])
-    scores = np.concatenate([first.scores, rest.scores])[without, ..., rows]
+    scores = np.concatenate([first.scores, rest.scores])[without, rows]
     logs = np.concatenate([first.log_likelihood, rest.log_likelihood])[without, rows]
-    scores, logs = scores.astype(float), logs.astype(float)  # of fits that may be in float32
-    learned: tuple[str, ...] = (
-        ("lam",) if model.parameters.has_prior else ("pos", "neg", "transition")
+    return CrossValidated(
+        scores=scores.astype(float),  # of fits that may be in float32
+        log_likelihood=logs.astype(float),
+        alpha=alpha,
+        # A rate that tends to 0 stops wherever the solver does.
+        flip_rates=rest.flip_rates[-1].astype(float).round(8),
+        lam=round(float(rest.lam[-1]), 8),
+        failed=int((np.append(first.status, rest.status) != Status.CONVERGED).sum()),
     )
-    learned = learned if model.parameters.start else ()
-    # A rate that tends to 0 stops wherever the solver does.
-    params = {
-        key: values[-1].astype(float).round(8)
-        for key, values in rest.params.items()
-        if key in learned
-    }
-    failed = int((np.append(first.status, rest.status) != Status.CONVERGED).sum())
-    return CrossValidated(np.moveaxis(scores, 1, -1), logs, alpha, params, failed)
 
 
 def compared(fitted: dict[str, CrossValidated], groups: np.ndarray) -> list[Comparison]:
@@ -159,7 +148,7 @@ def compared(fitted: dict[str, CrossValidated], groups: np.ndarray) -> list[Comp
     Their standard error takes the groups, not the rows, as independent.
     """
     by_row = {name: one.log_likelihood.mean(0) for name, one in fitted.items()}
-    order = sorted(by_row, key=lambda name: -np.nan_to_num(by_row[name].mean(), nan=-np.inf))
+    order = sorted(by_row, key=lambda name: -by_row[name].mean())
     if order and fitted[order[0]].flips_nothing:  # it is then `none` under another name
         order.sort(key=lambda name: name != "none")
     records: list[Comparison] = []
@@ -167,6 +156,7 @@ def compared(fitted: dict[str, CrossValidated], groups: np.ndarray) -> list[Comp
         one, gap = fitted[name], by_row[name] - by_row[order[0]]
         error = standard_error(gap, groups)
         least = max(STANDARD_ERRORS * error, LEAST_TOTAL_GAP / len(gap))
+        neg, pos = one.flip_rates if len(one.flip_rates) == 2 else (np.nan, np.nan)
         records.append(
             {
                 "account": name,
@@ -175,14 +165,18 @@ def compared(fitted: dict[str, CrossValidated], groups: np.ndarray) -> list[Comp
                 "difference": float(gap.mean()),
                 "standard_error": error,
                 "told_apart": bool(-gap.mean() > least),
-                "pos": plain(one.params.get("pos")),
-                "neg": plain(one.params.get("neg")),
-                "lam": plain(one.params.get("lam")),
+                "pos": _if_learned(pos),
+                "neg": _if_learned(neg),
+                "lam": _if_learned(one.lam),
                 "alpha": one.alpha,
                 "failed": int(one.failed),
             }
         )
     return records
+
+
+def _if_learned(value: float) -> float | None:
+    return None if np.isnan(value) else float(value)
 
 
 def disagreement(

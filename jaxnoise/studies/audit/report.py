@@ -14,7 +14,7 @@ from jaxnoise.studies.audit import answer
 from jaxnoise.studies.audit.answer import Attrs
 
 _LEGEND = (
-    "pos and neg are the rates at which that account has {positive!r} and {negative!r} flip. lam "
+    "pos and neg are the rates at which a noise model has {positive!r} and {negative!r} flip. lam "
     "below 1 means that its noise reaches further from the boundary on the side of {positive!r}."
 )
 _WIDTH, _LONGEST_CELL = 100, 60
@@ -36,11 +36,14 @@ def dropped(attrs: Attrs) -> str | None:
     return told + remedy * bool(was_asked)
 
 
-def failures(accounts: Records) -> str | None:
-    counts = [f"{one['account']} {one['failed']}" for one in accounts if one["failed"]]
+def failures(noise_models: Records) -> str | None:
+    counts = [f"{one['account']} {one['failed']}" for one in noise_models if one["failed"]]
     if not counts:
         return None
-    return f"Some fits did not converge, and count as they stand: {', '.join(counts)}."
+    return (
+        f"Some fits did not converge: {', '.join(counts)}. One that stopped short of its minimum "
+        "is used as it is, and one that has no minimum favours no class."
+    )
 
 
 def screen(table: pd.DataFrame, width: int = _WIDTH, rows: int = 10, classes: int = 12) -> str:

@@ -131,11 +131,8 @@ class Audit:
     def _table(self, identity: dict[str, object]) -> pd.DataFrame:
         spec, data, supplied = self.spec, self.data, self.supplied
         judged, judgement, checks = data, self._judge(data), None
-        opinion = judgement.opinion
         if data.clean_y is not None:
-            # Relabelling is linear in the features, so a model that knows better replaces them.
-            better = opinion.support if opinion.bent else opinion.supplied_probabilities
-            checks = Checks.of(data, spec.seed, better)
+            checks = Checks.of(data, judgement.opinion, spec.seed)
             if not checks.is_random:  # a random sample stays out of the fits, to measure them
                 judged = replace(data, y=true_labels(data))
                 judgement = self._judge(judged)
@@ -184,16 +181,10 @@ def _read(spec: AuditSpec) -> tuple[Dataset, Predicted | None]:
     source, clean = spec.data, spec.clean_label
     options: Any = dict(spec.read_options)
     columns: dict[str, Any] = {"label": spec.label, "positive": spec.positive, "group": spec.group}
-    supplied = None
     if spec.probabilities is None:
-        data = as_partly_checked(source, **columns, clean_label=clean, **options)
-    else:
-        supplied = with_probabilities(source, spec.probabilities, **columns, options=options)
-        data = supplied.data if clean is None else with_checked_rows(supplied.data, clean)
-    if clean is not None:
-        return data, supplied
-    # A set that knows all its true labels is audited without them, to show how the audit does.
-    return (without_clean_labels(data) if data.checked.all() else data), supplied
+        return as_partly_checked(source, **columns, clean_label=clean, **options), None
+    supplied = with_probabilities(source, spec.probabilities, **columns, options=options)
+    return with_checked_rows(supplied.data, clean), supplied
 
 
 def _by_own_models(data: Dataset, names: list[str], spec: AuditSpec) -> _Judgement:
@@ -220,7 +211,7 @@ def _disagreement(
     if data.class_count:
         return []
     opinion, _, fitted = judgement
-    scores = opinion.support[:, 1] - opinion.support[:, 0]
-    if fitted and not opinion.bent:
+    scores = opinion.support
+    if fitted and not opinion.is_nonlinear:
         scores = fitted[records[0]["account"]].scores.mean(0)
-    return noise_models.disagreement(fitted, scores, data.y)
+    return noise_models.disagreement(fitted, scores[:, 1] - scores[:, 0], data.y)

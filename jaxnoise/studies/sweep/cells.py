@@ -9,19 +9,16 @@ import jax
 import numpy as np
 from jax import Array, Device
 
-from jaxnoise import models
 from jaxnoise.core.grids import runs_of
 from jaxnoise.core.pytree import replace
 from jaxnoise.core.rows import Rows
 from jaxnoise.engine import splits
 from jaxnoise.engine.corruption import Corruption, Lane, NoiseDraw, Split, Test
-from jaxnoise.engine.cross_validation import INNER_FOLDS, fold, labels_by_lane, no_noise
+from jaxnoise.engine.cross_validation import INNER_FOLDS, fold, labels_by_lane
 from jaxnoise.engine.lanes import ByRate, unmarked
-from jaxnoise.engine.learners.base import BeforeNoise, FitSettings, Learner, Outcome, Request
-from jaxnoise.engine.learners.linear import LinearLearner
+from jaxnoise.engine.learners.base import BeforeNoise, Learner, Outcome, Request
+from jaxnoise.engine.learners.linear import logistic_path
 from jaxnoise.engine.tuning import Criterion, tuned
-from jaxnoise.linear.path import Solution
-from jaxnoise.linear.solve import MAX_STEPS
 from jaxnoise.noise.calibrate import RATE_TOLERANCE, unreachable
 from jaxnoise.runs.plan import Part
 from jaxnoise.studies.sweep.chunks import Chunk
@@ -179,19 +176,10 @@ class Cells:
 
     def _default_boundaries(self) -> Array:
         """(coef, intercept) of logistic regression, with α = 1, on each lane's true labels."""
-        sampler, lanes, count = self.sampler, self.lanes, len(self.repeats)
-        logistic = LinearLearner(
-            name="boundary",
-            settings=FitSettings(max_steps=MAX_STEPS),
-            classes=sampler.classes,
-            loss=models.get("logistic").for_classes(sampler.classes),
-        )
-        train = _with_labels(lanes.train, lanes.truth)
-        predictor = logistic.predictor(sampler.workload(self.series.noise, self.size))
-        schedules = logistic.schedules([range(1)] * count, [False] * count, sampler.precision)
-        fits = logistic.fitted(predictor, Split(train, (), no_noise(train), lanes.truth), schedules)
-        theta = Solution.unpack(jax.device_get(fits.packed)[:, 0]).theta
-        return theta.reshape(count, *sampler.classes.score_shape, -1)
+        train = _with_labels(self.lanes.train, self.lanes.truth)
+        work = self.sampler.workload(self.series.noise, self.size)
+        theta: Any = logistic_path(train, work, alphas=(1.0,))
+        return theta.reshape(len(theta), *train.classes.score_shape, -1)
 
     def _check_delivered(
         self, repeats: np.ndarray, rates: np.ndarray, expected: np.ndarray, drawn: NoiseDraw
