@@ -81,10 +81,9 @@ def _ranked(merits: pd.DataFrame) -> pd.DataFrame:
     if merits.shape[1] > 2:
         all_tied = (ranks.nunique(axis=1) == 1).all()
         friedman = 1.0 if all_tied else stats.friedmanchisquare(*ranks.T.to_numpy()).pvalue
-    pairs = {
-        (first, second): _wilcoxon(_mean_leads(merits[first] - merits[second]))
-        for first, second in itertools.combinations(merits, 2)
-    }
+    leads = {(a, b): merits[a] - merits[b] for a, b in itertools.combinations(merits, 2)}
+    mean_leads = _mean_leads(pd.DataFrame(leads))
+    pairs = {pair: _wilcoxon(mean_leads[pair].to_numpy()) for pair in leads}
     result = pd.DataFrame({"mean_rank": ranks.mean(), "datasets": len(ranks)})
     result["friedman_p"] = friedman
     for test, p in (("wilcoxon", pd.Series(pairs)), ("holm", holm(pd.Series(pairs)))):
@@ -92,16 +91,17 @@ def _ranked(merits: pd.DataFrame) -> pd.DataFrame:
     return result.sort_values("mean_rank", kind="stable").reset_index(names="model")
 
 
-def _mean_leads(leads: pd.Series) -> np.ndarray:
-    """A pair's mean difference on each data set, from those in each setting.
+def _mean_leads(leads: pd.DataFrame) -> pd.DataFrame:
+    """Each pair's mean difference on each data set, from those in each setting.
 
     A missing mean loses by the widest gap that the pair has on that data set, or if it has none,
     outright. Two missing means tie.
     """
     gaps = leads.abs().where(np.isfinite(leads) & (leads != 0))
     widest = gaps.groupby(level="data", observed=True).transform("max").fillna(np.inf)
-    means = leads.fillna(0).clip(-widest, widest).groupby(level="data", observed=True).mean()
-    return means.fillna(0).round(DECIMALS).to_numpy()
+    clipped = leads.fillna(0).mask(leads.abs() > widest, np.sign(leads) * widest)
+    means = clipped.groupby(level="data", observed=True).mean()
+    return means.fillna(0).round(DECIMALS)
 
 
 def _wilcoxon(leads: np.ndarray) -> float:

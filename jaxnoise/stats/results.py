@@ -234,8 +234,9 @@ class Results:
     @cached_property
     def one_class_tests(self) -> pd.Series:
         """Whether each row lacks scores only because its test rows lacked a class."""
-        lacks_them = self.table[self.two_class_metrics].isna().all(axis=1)
-        return self._has_fit & lacks_them & bool(self.two_class_metrics)
+        empty = [self.table[name].isna().to_numpy() for name in self.two_class_metrics]
+        lacks_them = pd.Series(bool(empty) & np.all(empty, 0), self.table.index)
+        return lacks_them & self._has_fit if lacks_them.any() else lacks_them
 
     def missing(self, metric: str) -> pd.Series:
         """Whether each row lacks the metric through a failure of its model.
