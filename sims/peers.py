@@ -1,6 +1,5 @@
 """cleanlab as a model of a study, so that it meets the same splits and draws as ours."""
 
-import threading
 import warnings
 from typing import Self
 
@@ -9,9 +8,6 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.linear_model import LogisticRegression
 
 from sims.common import penalty
-
-# A study fits on several threads, and cleanlab keeps the rows that it is pruning in globals.
-_ONE_AT_A_TIME = threading.Lock()
 
 
 def logistic(alpha: float, classes: int = 2) -> LogisticRegression:
@@ -31,7 +27,7 @@ class Cleanlab(ClassifierMixin, BaseEstimator):
         self.classes_, index = np.unique(y, return_inverse=True)
         inner = logistic(self.strength, len(self.classes_))
         self.learner_ = CleanLearning(inner, find_label_issues_kwargs={"n_jobs": 1}, seed=1)
-        with _ONE_AT_A_TIME, warnings.catch_warnings():
+        with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # of classes with few rows, at every fit
             try:
                 self.learner_.fit(X, index)

@@ -19,7 +19,7 @@ ALLOWED = {
     "linear": PURE,
     "networks": PURE | {"linear"},
     "exact": PURE | {"linear", "data"},
-    "estimator": PURE | {"linear", "data", "engine"},
+    "estimator": PURE | {"linear", "data", "engine", "migrations"},
     "runs": PURE | {"linear", "data", "spec", "migrations", "stats"},
     "migrations": {"core", "models", "noise", "data", "runs"},
     "engine": PURE | {"linear", "data", "networks"},

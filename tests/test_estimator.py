@@ -120,6 +120,18 @@ def test_bad_input(rows, options, weights, message):
         jn.NoiseClassifier(**options).fit(*rows, weights)
 
 
+@pytest.mark.parametrize(
+    "options", [{}, {"model": "denoised-logistic", "noise": "additive:sd=0.1"}]
+)
+def test_a_code_among_amounts_is_refused(rows, options):
+    X, y = pd.DataFrame(rows[0].copy(), columns=list("uvw")), rows[1]
+    X.loc[5, "v"] = 999999
+    with pytest.raises(ValueError, match=r"row 5, column 'v', is 999999.*detect_codes=False"):
+        jn.NoiseClassifier(**options).fit(X, y, np.arange(200) != 0)
+    assert jn.NoiseClassifier(**options).fit(X, y, np.arange(200) != 5).coef_[0, 1] < -0.3
+    assert jn.NoiseClassifier(detect_codes=False, **options).fit(X, y).predict(X)[5] == y[5]
+
+
 @pytest.fixture(scope="module")
 def three(rows):
     scores = rows[0][:, :2] @ [[2, -1, 0], [0, 1, -2]] + [0, 0, 2]

@@ -1,5 +1,6 @@
 """What release 0.2 drew, fitted and pickled, and what today's pickles hold."""
 
+import dataclasses
 import pickle
 import pickletools
 import shutil
@@ -66,6 +67,14 @@ def test_other_pickled_objects_work(load):
         == jn.robustness("example-1", "sy-de:p=0.4", loss="squared").summary
     )
     assert objects["populations"][0].name == "case-2" and objects["cell"].X_train.shape == (72, 3)
+
+
+def test_old_pickles_are_given_what_their_classes_have_gained():
+    for classifier in stored("classifiers").values():
+        assert vars(classifier).keys() >= jn.NoiseClassifier().get_params().keys()
+    objects = stored("objects")
+    for thing in (*objects["datasets"], objects["cell"]):
+        assert vars(thing).keys() >= {field.name for field in dataclasses.fields(thing)}
 
 
 def test_a_new_pickle_names_no_class_but_the_classifiers():

@@ -1,5 +1,8 @@
 """Settings that could be taken for something else, and defaults that must not mislead."""
 
+import time
+from typing import ClassVar
+
 import jax
 import numpy as np
 import optax
@@ -8,6 +11,7 @@ import pytest
 from sklearn.datasets import make_blobs
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import balanced_accuracy_score
+from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import scale
 from sklearn.svm import SVC
 
@@ -135,6 +139,8 @@ def test_a_kernel_keeps_up_with_a_line_on_a_wide_table():
     "options",
     [
         {"models": "mlp:hidden=1000000/1000000"},
+        {"models": "mlp:hidden=" + "/".join(["4000"] * 10)},
+        {"models": "mlp:hidden=" + "/".join(["2"] * 5000)},
         {"models": "mlp:epochs=3000000000"},
         {"models": "mlp:epochs=100000", "history": True, "repeats": 1000},
     ],
@@ -142,6 +148,37 @@ def test_a_kernel_keeps_up_with_a_line_on_a_wide_table():
 def test_a_network_too_large_to_train_is_refused(options):
     with pytest.raises(ValueError, match=r"limit|at most|between|too large"):
         jn.sweep((X, Y), **options)
+
+
+def test_a_networks_size_goes_by_the_tables_own_width():
+    wide = jn.models.mlp(hidden=20_000)
+    with pytest.raises(ValueError, match="40,020,000 weights"):
+        jn.train(jax.random.key(0), wide, np.ones((4, 2000)), np.array([1, -1, 1, -1]))
+
+
+@pytest.mark.slow
+def test_naming_the_default_optimizer_changes_nothing():
+    models = ["mlp:epochs=2", "mlp:epochs=2,optimizer=adam"]
+    plain, named = jn.sweep((X, Y), models=models, rates=0, repeats=1).objective
+    assert named == pytest.approx(plain, rel=1e-5)
+
+
+class KeepsGlobalState(LogisticRegression):
+    fitting: ClassVar[list[object]] = []
+
+    def fit(self, X, y):
+        self.fitting.append(self)
+        time.sleep(0.02)
+        assert self.fitting == [self]
+        self.fitting.clear()
+        return super().fit(X, y)
+
+
+@pytest.mark.parametrize("model", [KeepsGlobalState(), make_pipeline(KeepsGlobalState())])
+def test_a_classifier_of_unknown_make_is_fitted_one_at_a_time(model):
+    study = {"data": (X, Y), "rates": 0, "repeats": 8, "chunk_size": 1}
+    own, plain = (jn.sweep(**study, models=[one]) for one in (model, LogisticRegression()))
+    assert own.accuracy.tolist() == plain.accuracy.tolist()
 
 
 @pytest.mark.slow

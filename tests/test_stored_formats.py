@@ -172,3 +172,41 @@ def test_an_old_record_keeps_the_experts_columns_of_cardiotocography(tmp_path):
     record = (FIXTURES / "format-2" / "sweep" / "run.toml").read_text()
     (tmp_path / "run.toml").write_text(record.replace("wdbc", "cardiotocography"))
     assert read_spec(tmp_path, "sweep")["data"] == "cardiotocography-paper"
+
+
+def test_a_saved_model_is_not_replaced_on_a_word(tmp_path):
+    model = jn.load_model(FIXTURES / "format-3" / "linear")
+    model.save(tmp_path)
+    with pytest.raises(ValueError, match="`overwrite` must be True or False"):
+        jn.load_model(FIXTURES / "format-3" / "kernel").save(tmp_path, overwrite="no")
+    assert jn.load_model(tmp_path).record == model.record
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:.*is of an earlier release")
+@pytest.mark.parametrize("name", ["some-columns", "network"])
+def test_an_old_record_is_translated_where_a_meaning_has_changed(name, tmp_path):
+    stored = FIXTURES / "format-2" / name / "sweep"
+    settings, expected = read_spec(stored, "sweep"), pd.read_csv(stored / "results.csv")
+    same = ["model", "alpha", "accuracy", "objective"]
+    pd.testing.assert_frame_equal(jn.sweep(**settings)[same], expected[same], rtol=1e-3)
+    with pytest.warns(UserWarning, match="was made by jaxnoise 0.2"):
+        assert_same(
+            jn.sweep(**settings, out=shutil.copytree(stored, tmp_path / "o")), stored, 1e-12
+        )
+
+
+@pytest.mark.parametrize(
+    ("models", "more", "named"),
+    [
+        ('"rbf"', 'noise = ["instance"]', "rbf now.*instance noise now"),
+        ('"squared"', 'noise = ["uniform", "asy-in:p=0.2/0"]', "rate of asy-in.*touches.$"),
+        ('"flip-logistic", "forward-logistic"', "tune = true", "flip-logistic is now tuned"),
+    ],
+)
+def test_what_cannot_be_translated_is_named(models, more, named, tmp_path):
+    record = f"format = 2\n[settings]\nrates = [0.1]\nmodels = [{models}]\n{more}"
+    (tmp_path / "run.toml").write_text(record)
+    with pytest.warns(UserWarning, match=f"results will differ.*{named}"):
+        settings = read_spec(tmp_path, "sweep")
+    assert settings["rates"] == [0.1] and "tune_by" not in settings

@@ -1,5 +1,7 @@
 """What the command line prints. It is all plain text, so that no user's text is read as markup."""
 
+import ast
+import contextlib
 import re
 import shlex
 import warnings
@@ -10,6 +12,7 @@ import typer
 from typer.core import TyperCommand, TyperGroup
 
 from jaxnoise.core.tables import aligned, printable
+from jaxnoise.spec.kinds import as_tuple
 
 BAD_INPUT, INTERRUPTED = 1, 130
 
@@ -22,6 +25,7 @@ def as_flags(text: str) -> str:
     """The library's text, with each keyword in backticks given as the running command's flag.
 
     `label=` becomes --label, `missing='impute'` --missing impute, and `header=False` --no-header.
+    A mapping becomes a list of KEY=VALUE.
     """
 
     def spelled(keyword: re.Match[str]) -> str:
@@ -34,6 +38,10 @@ def as_flags(text: str) -> str:
             return parameter.secondary_opts[0]
         if not value or value == "True":
             return parameter.opts[0]
+        with contextlib.suppress(ValueError, SyntaxError, TypeError):
+            if value[0] == "{" and isinstance(mapping := ast.literal_eval(value), dict):
+                pairs = (f"{key}={one}" for key in mapping for one in as_tuple(mapping[key]))
+                return f"{parameter.opts[0]} {shlex.quote(','.join(pairs))}"
         is_quoted = value[0] == value[-1] and value[0] in "'\""
         return f"{parameter.opts[0]} {shlex.quote(value[1:-1]) if is_quoted else value}"
 

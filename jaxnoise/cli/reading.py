@@ -54,7 +54,8 @@ def with_sweep_data(options: dict[str, Any]) -> dict[str, Any]:
             data.append(_read(source, spec))
     if spec.test is None or is_population(sources[0], spec.population, spec.weight):
         return options | {"data": data}
-    test = as_test_set(spec.test, as_dataset(data[0], **spec.reading))
+    train = as_dataset(data[0], **spec.reading)
+    test = as_test_set(spec.test, train, spec.reading.get("detect_codes"))
     return options | {"data": data, "test": _announced(test, spec.test, "Test set ")}
 
 

@@ -90,7 +90,7 @@ def _print_summary(results: Results, summary: pd.DataFrame, keys: list[str]) -> 
     typer.echo()
     print_rows(columns, len(summary), "summary.csv")
 
-    interval = " ± 95% interval" if captions.has_intervals(results) else ""
+    interval = " ± 95% interval" if captions.has_intervals(results, metrics) else ""
     estimate = f"mean{interval} {captions.over_repeats(results)}"
     notes = [", ".join([estimate, *captions.interval_notes(results, metrics)])]
     notes += [] if summary["failed"].any() else ["all fits converged"]

@@ -16,7 +16,7 @@ class Storable:
 
     def __setstate__(self, state: dict[str, object]) -> None:
         """Only a pickle that names the class itself comes here, as those of older releases do."""
-        vars(self).update(_migration("released").upgraded_fields(state))
+        vars(self).update(_migration("released").upgraded_fields(type(self), state))
 
 
 def _migration(name: str) -> ModuleType:

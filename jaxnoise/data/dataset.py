@@ -64,7 +64,6 @@ class Dataset(Storable):
     draw: Draw | None = None
     boundary: tuple[np.ndarray, np.ndarray | float] | None = None
     _codebook: Codebook | None = None
-    # A pickle from before these fields existed finds their defaults on the class.
     group_ids: np.ndarray | None = None
     leaks: tuple[str, ...] = ()
     _group_names: tuple[str, ...] = ()

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from jaxnoise.core.names import unknown
 from jaxnoise.data import cells, limits
 from jaxnoise.data.arrays import is_array, labels_for
 from jaxnoise.data.cells import count, listing, quote
@@ -25,6 +26,7 @@ from jaxnoise.data.files.table import ColumnName, Table
 from jaxnoise.data.grouping import with_given_groups
 from jaxnoise.data.labels import Classes, declared_order
 from jaxnoise.data.scale import without_rounding
+from jaxnoise.spec.reading import EVERY_COLUMN, missing_by_column
 
 _BLOCK_ROWS = 4096  # the matrix is filled in blocks that stay in the cache
 
@@ -46,6 +48,9 @@ def from_table(
     groups = labels_for(table.frame, group, "group") if is_array(group) else None
     _check_size(table)
     drop = table.listed("drop")
+    for name in missing_by_column(table.options):
+        if name != EVERY_COLUMN and not table.matches(name):
+            raise unknown("`missing_values` column", name, table.names)
     clean_at = _position(table, clean_label, "`clean_label`")
     group_at = _position(table, group, "`group`") if groups is None else None
     label_at = _position(table, label, "`label`")
@@ -249,7 +254,7 @@ def _training_column(table: Table, name: str) -> int:
 
 def _labels(table: Table, given: ArrayLike | None, j: int | None, columns: Columns) -> np.ndarray:
     if j is None:
-        return without_markers(np.asarray(given), table.options)
+        return without_markers(np.asarray(given), table.markers(None))
     column, values = table.frame.iloc[:, j], columns[j]
     if column.dtype == np.dtype(bool):
         return column.to_numpy()

@@ -19,15 +19,18 @@ from jaxnoise.data.files.screening import has_id_name, is_mostly_distinct
 from jaxnoise.data.files.table import Table
 
 _UNIT_NAME = re.compile(
-    r"(patient|subject|participant|person|individual|donor|speaker|writer|author|user|customer"
-    r"|client|student|employee|player|animal|specimen|device|site|hospital|clinic|cent(er|re)"
-    r"|school|session|recording|mrn|pid|uid|(?P<amount>household|family|group|case|sample|account))"
-    r"[\W_]*(?P<suffix>id|no|nr|num|number|code|key|name)?\.?",
+    r"((?P<person>patient|u?subj(ect)?|participant|person|individual|volunteer|respondent|donor"
+    r"|speaker|writer|animal)|author|user|customer|client|student|employee|player|specimen|device"
+    r"|site|hospital|clinic|cent(er|re)|school|session|recording|mrn|pid|uid"
+    r"|(?P<amount>household|family|group|case|sample|account))"
+    r"[\W_]*(?P<suffix>id|ident|idx|index|no|nr|nbr|num|number|ref|code|key|name|#)?\.?",
     re.IGNORECASE,
 )
 _SERIALS = re.compile(r"([A-Za-z]+[-_]?)\d{2,}( \1\d{2,})+")  # P01 P02 P03
 _LEAST_REPEATS = 0.02  # as a share of the rows
-_ENOUGH_GROUPS = 10  # a further sign is not followed if it would leave fewer
+FEWEST_GROUPS = 3  # one to test on, and two for the folds that tune
+_SURELY_IDS = 8  # with fewer values, a column named like a unit may be a category
+_MARKED = 0.2  # the share of a feature's variance that lies between people who differ markedly
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,7 +63,7 @@ def with_found_groups(data: Dataset, table: Table | None = None) -> Dataset:
     """`data` in the groups that its rows, and the `table` that they came from, show signs of."""
     data = replace(row_by_row(data), _groups_are_found=True)
     columns = {} if table is None else _other_columns(table, data)
-    for sign in (*_repeated_ids(table, columns), *_copies(data)):
+    for sign in (*_repeated_ids(table, columns, data.X), *_copies(data)):
         data = _following(data, sign)
     for name, values in columns.items():
         if (blocks := times.blocks(name, values, data)) is not None:
@@ -89,25 +92,22 @@ def row_by_row_as_asked(data: Dataset) -> Dataset:
     """The same, with a note if that parts rows which belong together."""
     if data.group_ids is None:
         return data
-    return _noted(
-        row_by_row(data), "Split row by row as asked, although some rows belong together."
+    return noted(row_by_row(data), "Split row by row as asked, although some rows belong together.")
+
+
+def fold_count(data: Dataset, folds: int) -> int:
+    """A group is never divided, so a few groups make fewer folds."""
+    return folds if data.group_ids is None else min(folds, _count(data.group_ids))
+
+
+def noted(data: Dataset, note: str, is_leak: bool = False) -> Dataset:
+    """`data` with one more remark on how it is split, for the record and the captions."""
+    return replace(
+        data,
+        notes=(*data.notes, note),
+        grouping=(*data.grouping, note),
+        leaks=(*data.leaks, note) if is_leak else data.leaks,
     )
-
-
-def with_enough_groups(data: Dataset, needed: int) -> Dataset:
-    """`data`, but row by row if fewer groups were found than a study's folds need.
-
-    The user did not ask for those groups, so they must not stop the study.
-    """
-    if not data._groups_are_found or data.group_ids is None:
-        return data
-    if (found := _count(data.group_ids)) >= needed:
-        return data
-    leak = (
-        f"Split row by row, since the rows that belong together make only {found} groups. These "
-        f"folds need {needed}: use fewer folds, or a sweep that does not tune."
-    )
-    return _noted(row_by_row(data), leak, is_leak=True)
 
 
 def shared_groups(test: Dataset, train: Dataset) -> list[str]:
@@ -145,11 +145,11 @@ def _other_columns(table: Table, data: Dataset) -> dict[str, pd.Series]:
     return columns
 
 
-def _repeated_ids(table: Table | None, columns: dict[str, pd.Series]) -> list[_Sign]:
+def _repeated_ids(table: Table | None, columns: dict[str, pd.Series], X: np.ndarray) -> list[_Sign]:
     """The columns of ids that repeat, from the one with most values to the one with fewest."""
     signs = []
     for name, values in columns.items():
-        if table is None or (least := _least_ids(name, values)) is None:
+        if table is None or (least := _least_ids(name, values, X)) is None:
             continue
         if (
             values.astype(str) if values.dtype == object else values
@@ -163,20 +163,24 @@ def _repeated_ids(table: Table | None, columns: dict[str, pd.Series]) -> list[_S
     return sorted(signs, key=lambda sign: -len(sign.names))
 
 
-def _least_ids(name: str, values: pd.Series) -> int | None:
+def _least_ids(name: str, values: pd.Series, X: np.ndarray) -> int | None:
     """How many distinct values make this column one of ids, if any number does."""
+    unit = _UNIT_NAME.fullmatch(name)
+    if unit and unit["person"] and unit["suffix"]:
+        return 2
     if has_id_name(name):
         return 3
-    unit = _UNIT_NAME.fullmatch(name)
     if unit is None and values.dtype.kind not in "OU":
         return None
     first = [cells.tidy(cells.show(value)) for value in values.iloc[:50].dropna()]
     numbers = [number for text in first if (number := cells.number(text)) is not None]
     if unit and not any(number % 1 for number in numbers):
-        if unit["suffix"]:
+        # A few words under "subject" may be people or school subjects. The features tell which.
+        is_numbered = any(map(str.isdigit, "".join(first)))
+        if unit["suffix"] or (unit["person"] and (is_numbered or _marks_features(values, X))):
             return 3
         # With few values "site" is more likely a category, and "family" a count of people.
-        return 20 if unit["amount"] and numbers else 8
+        return 20 if unit["amount"] and numbers else _SURELY_IDS
     if _SERIALS.fullmatch(" ".join(first)):
         return 20
     words = [text for text in first if text.casefold() not in cells.MISSING_NUMBER]
@@ -186,6 +190,14 @@ def _least_ids(name: str, values: pd.Series) -> int | None:
     parts = values.iloc[:: 1 + len(values) // 1000], values
     are_names = all(is_mostly_distinct(part.astype(str).nunique(), len(part)) for part in parts)
     return 20 if are_names else None
+
+
+def _marks_features(values: pd.Series, X: np.ndarray) -> bool:
+    """Whether half of the features differ markedly from one of these values to another."""
+    step = 1 + len(X) // 1000
+    features = pd.DataFrame(X[::step])
+    means = features.groupby(values.astype(str).to_numpy()[::step]).transform("mean")
+    return bool((means.var() / features.var()).median() > _MARKED)
 
 
 def _copies(data: Dataset) -> Iterator[_Sign]:
@@ -200,6 +212,9 @@ def _following(data: Dataset, sign: _Sign) -> Dataset:
     """`data` with the sign's rows together too, as far as that leaves a split possible."""
     y, before = class_index(data), data.group_ids
     cannot = f"{sign.rows} can fall on both sides of a split"
+    if before is None and (groups := _count(sign.ids)) < FEWEST_GROUPS:
+        leak = f"{cannot}, since they make only {count(groups, 'group')}."
+        return noted(data, leak, is_leak=True)
     if before is None:
         too_large = _too_large(sign.ids, y)
         ids = _with_singletons(np.where(too_large, -1, sign.ids))
@@ -207,13 +222,13 @@ def _following(data: Dataset, sign: _Sign) -> Dataset:
             data = _joined(data, sign, ids)
         if too_large.any():
             leak = f"{cannot} where they are most of the table, or a whole class."
-            data = _noted(data, leak, is_leak=True)
+            data = noted(data, leak, is_leak=True)
         return data
     ids = _components(before, sign.ids)
     if _count(ids) == _count(before):
         return data
-    if _count(ids) < _ENOUGH_GROUPS or (_too_large(ids, y) & ~_too_large(before, y)).any():
-        return _noted(data, f"{cannot}, or too few groups would remain.", is_leak=True)
+    if _count(ids) < FEWEST_GROUPS or (_too_large(ids, y) & ~_too_large(before, y)).any():
+        return noted(data, f"{cannot}, or too few groups would remain.", is_leak=True)
     return _joined(data, sign, ids)
 
 
@@ -241,16 +256,7 @@ def _joined(data: Dataset, sign: _Sign, ids: np.ndarray) -> Dataset:
         codebook = data._codebook and replace(data._codebook, group=sign.column)
         data = replace(data, _codebook=codebook, _group_names=sign.names)
     note = sign.remedy or f"{sign.rows} stay on one side of each split"
-    return _noted(replace(data, group_ids=ids), f"{note}.")
-
-
-def _noted(data: Dataset, note: str, is_leak: bool = False) -> Dataset:
-    return replace(
-        data,
-        notes=(*data.notes, note),
-        grouping=(*data.grouping, note),
-        leaks=(*data.leaks, note) if is_leak else data.leaks,
-    )
+    return noted(replace(data, group_ids=ids), f"{note}.")
 
 
 def _with_count(data: Dataset) -> Dataset:

@@ -17,15 +17,37 @@ from jaxnoise.data.grouping import row_by_row, shared_groups
 from jaxnoise.data.labels import Classes
 from jaxnoise.data.loading import Source, as_dataset, as_pair, read_source, stem
 from jaxnoise.data.named import set_name
+from jaxnoise.data.scale import refuse_codes
 
 
-def as_test_set(data: Source, like: Dataset) -> Dataset:
+def as_test_set(data: Source, like: Dataset, detect_codes: bool | None = None) -> Dataset:
     """A test set with the same label column, features, levels and classes as `like`.
 
     It may hold one class only. Missing cells follow `like`'s rule, with `like`'s medians.
     """
     test = _coded_like(data, like)
+    is_read_here = not (isinstance(data, Dataset) or set_name(data))
+    if is_read_here and False not in (detect_codes, codebook_of(like).options.get("detect_codes")):
+        _refuse_codes(test, like)
     return with_leaks(test, shared_groups(test, like) + leaks.shared_rows(test, like))
+
+
+def _refuse_codes(test: Dataset, train: Dataset) -> None:
+    """Below the training rows, since a test set may be too small to show a column's range."""
+
+    def place(row: int, j: int) -> str:
+        return (
+            f"The test set, data row {test.rows[row] + 1}, column {cells.quote(test.features[j])},"
+        )
+
+    refuse_codes(
+        np.vstack([train.X, test.X]),
+        test.features,
+        place,
+        options=codebook_of(train).options,
+        remedy="give both sets as DataFrames, with {}" if train.frame is None else "give {}",
+        trusted_rows=len(train.y),
+    )
 
 
 def _coded_like(data: Source, like: Dataset) -> Dataset:

@@ -1,6 +1,7 @@
 """Whatever a user passes as data becomes a `Dataset` here."""
 
 import os
+import re
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -38,6 +39,8 @@ Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame | Pair | Dataset
 Group: TypeAlias = ColumnName | ArrayLike | Literal[False] | None
 CleanLabel: TypeAlias = ColumnName | os.PathLike[str] | ArrayLike | None
 
+_PADDED_LEVEL = re.compile(r"=0\d+$")  # in a feature's name, as zip=01011
+
 
 def as_dataset(
     data: Source,
@@ -52,7 +55,7 @@ def as_dataset(
 
     Args:
         data: A name from `catalog()`, a path, a DataFrame, a pair (X, y) with any labels,
-            or a `Dataset`.
+            or a `Dataset`. That is read already, and refuses options other than it was read with.
         label: The label's column in a file or DataFrame.
         positive: The label that counts as +1; with more than two classes, against the rest.
             The default is a named set's own choice, otherwise the later of two labels, sorted or
@@ -78,6 +81,9 @@ def as_dataset(
         return with_answers(unchecked, sheet)
     assert not isinstance(clean_label, os.PathLike)
     if isinstance(data, Dataset):
+        if not isinstance(data, os.PathLike):  # which the command line read with these options
+            _check_read_alike(data, label, options)
+            data = data if clean_label is None else with_checked_rows(data, clean_label)
         return _regrouped(_with_positive(data, positive), group)
     if name := set_name(data):
         if clean_label is not None and name in REAL_NOISE:
@@ -113,8 +119,8 @@ def as_dataset(
         raise ValueError("With plain arrays, `group` must be an array with a value for each row.")
     arrays = from_arrays(X, y, positive, clean_label, stated)
     if options.get("detect_codes", True):
-        remedy = "If it means missing, pass a DataFrame with `missing_values={}`."
-        refuse_codes(arrays.X, lambda row, j: f"X[{row}, {j}]", remedy)
+        names, remedy = range(len(arrays.features)), "pass a DataFrame with {}"
+        refuse_codes(arrays.X, names, lambda row, j: f"X[{row}, {j}]", remedy=remedy)
     found = arrays if is_array(group) else grouping.with_found_groups(arrays)
     return _with_label_leaks(_regrouped(found, group))
 
@@ -141,10 +147,40 @@ def read_dataset(
         )
 
     if table.options.get("detect_codes", True):
-        refuse_codes(data.X, place, "If it means missing, give `missing_values={}`.")
+        refuse_codes(data.X, data.features, place, options=table.options)
     if given is None:
         data = _regrouped(grouping.with_found_groups(data, table), group)
     return _with_label_leaks(data)
+
+
+def _check_read_alike(data: Dataset, label: ColumnName | None, options: ReadOptions) -> None:
+    """Refuse options that would have given another data set."""
+    codebook = codebook_of(data)
+    usual = {"missing": "impute", "detect_codes": True, "classes": len(data.classes)}
+    read_with = usual | dict(codebook.options)
+    others = [key for key, value in options.items() if value != read_with.get(key)]
+    # A record of an earlier release has these two whether or not they make a difference.
+    idle = {
+        "missing": data._unchecked is None and "`missing=`" not in "".join(data.notes),
+        "detect_codes": not options.get("detect_codes")
+        and not any(map(_PADDED_LEVEL.search, data.features)),
+    }
+    others = [key for key in others if not idle.get(key)]
+    if label is not None and not _is_column(data, label, codebook.label, "`label`"):
+        others.append("label")
+    if others:
+        raise ValueError(
+            f"{data.name} is a Dataset already, and was not read with this `{others[0]}`. "
+            "Give it to `jn.datasets.load`, or pass the file or the DataFrame itself."
+        )
+
+
+def _is_column(data: Dataset, given: object, column: str | None, keyword: str) -> bool:
+    """Whether `given` names this column of the data set's source."""
+    if data.frame is None or column is None:
+        return False
+    table = Table(data.name, data.frame)
+    return table.names[table.find(given, keyword)] == column
 
 
 def _named(name: str, positive: Hashable) -> Dataset:
@@ -220,10 +256,8 @@ def _regrouped(data: Dataset, group: Group) -> Dataset:
         # `dataclasses.replace` may have cut the rows since their groups were found.
         is_stale = data.group_ids is not None and len(data.group_ids) != len(data.y)
         return grouping.with_found_groups(data) if is_stale and data._groups_are_found else data
-    if data.frame is not None and data._codebook and (column := data._codebook.group):
-        table = Table(data.name, data.frame)
-        if table.names[table.find(group, "`group`")] == column:
-            return data
+    if _is_column(data, group, data._codebook.group if data._codebook else None, "`group`"):
+        return data
     raise ValueError(
         f"{data.name} is encoded already, and not grouped by {cells.quote(group)}. "
         "Give `group` where a file is read, or as an array with a value for each row."

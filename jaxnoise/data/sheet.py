@@ -76,6 +76,8 @@ def with_checked_rows(data: Dataset, clean_label: object) -> Dataset:
         return without_clean_labels(data) if data.checked.all() else data
     if path := sheet_path(clean_label):
         return with_answers(data, path)
+    if data.draw is not None:
+        raise ValueError(f"{data.name} draws fresh rows, so it takes no `clean_label=`.")
     frame = pd.DataFrame(index=range(len(data.y))) if data.frame is None else data.frame
     if np.ndim(clean_label):  # type: ignore[arg-type]
         values = labels_for(frame, clean_label, "`clean_label`", complete=False)  # type: ignore[arg-type]
@@ -84,6 +86,11 @@ def with_checked_rows(data: Dataset, clean_label: object) -> Dataset:
     else:
         table = Table(data.name, frame, options=codebook_of(data).options)
         j = table.find(clean_label, "`clean_label`")
+        if table.names[j] in (column.name for column in codebook_of(data).columns):
+            raise ValueError(
+                f"{data.name} was read with {cells.quote(table.names[j])} as a feature. "
+                "Give `clean_label` where the table is read, so that no model sees the column."
+            )
         values = typed(table, [j], text={j: data.classes})[j]
     return with_clean_labels(without_clean_labels(data), values[data.rows])
 

@@ -14,6 +14,7 @@ from jaxnoise.data import cells
 from jaxnoise.data.dataset import Dataset, class_index
 
 BLOCKS = 12  # as few, and so as long, as ten folds allow with some to spare
+_PARTS = 3  # of a block that holds a whole class: one to test on, and two to tune on
 
 _NUMERIC_TIME = re.compile(
     r".*(time[\W_]?stamp|date[\W_]?time).*|(.*[\W_])?date([\W_].*)?"
@@ -55,6 +56,7 @@ def blocks(name: str, column: pd.Series, data: Dataset) -> np.ndarray | None:
         return None
     ids = BLOCKS + np.arange(len(times))
     starts = _starts(times[order], class_index(data)[order])
+    starts = _cutting_whole_classes(starts, times[order], class_index(data)[order])
     ids[order] = np.searchsorted(starts, np.arange(len(order)), side="right")
     return pd.factorize(ids)[0]
 
@@ -134,3 +136,13 @@ def _starts(times: np.ndarray, y: np.ndarray) -> np.ndarray:
         choices = near if len(near) else new_time
         starts.append(choices[np.abs(choices - even).argmin()])
     return np.unique(starts)
+
+
+def _cutting_whole_classes(starts: np.ndarray, times: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """With more starts in any block that holds all of a class, so that it can be on both sides."""
+    for label in np.unique(y):
+        rows = np.flatnonzero(y == label)
+        if np.ptp(starts.searchsorted(rows, side="right")) == 0:
+            cuts = times.searchsorted(times[rows[len(rows) * np.arange(1, _PARTS) // _PARTS]])
+            starts = np.union1d(starts, cuts[cuts > rows[0]])
+    return starts

@@ -17,7 +17,7 @@ from jaxnoise.data.codebook import Column
 from jaxnoise.data.encoding import absent_columns, features_like
 from jaxnoise.data.files.reading import read_file
 from jaxnoise.data.files.table import Table
-from jaxnoise.data.scale import codes_beyond
+from jaxnoise.data.scale import codes_beyond, missing_advice
 from jaxnoise.deploy import files
 from jaxnoise.deploy.files import Record
 from jaxnoise.deploy.scores import DenseScore
@@ -153,12 +153,12 @@ class TableModel(Storable):
         if table.options.get("detect_codes", True):
             for row, j in codes_beyond(X, *self.ranges):
                 name = [feature for column in coding for feature in column.features][j]
+                advice = missing_advice({name: [X[row, j]]}, table.options)
                 raise ValueError(
                     f"{table.name}, {table.place(row)}, column {cells.quote(name)}, is "
                     f"{cells.show(X[row, j])}, far from the training data's values "
                     f"({self.ranges[0, j]:.4g} to {self.ranges[1, j]:.4g}). If it means missing, "
-                    f"give `missing_values={cells.show(X[row, j])}`. If it is a true amount, give "
-                    "`detect_codes=False`."
+                    f"give {advice}. If it is a true amount, give `detect_codes=False`."
                 )
         with np.errstate(over="ignore", invalid="ignore"):
             scores = self.score(X)

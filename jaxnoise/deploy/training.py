@@ -15,7 +15,7 @@ from jaxnoise.core.names import format_value
 from jaxnoise.data import Dataset, cells
 from jaxnoise.data.codebook import Column
 from jaxnoise.data.dataset import class_index, codebook_of
-from jaxnoise.data.grouping import with_enough_groups
+from jaxnoise.data.grouping import FEWEST_GROUPS, fold_count
 from jaxnoise.data.loading import Source, as_partly_checked
 from jaxnoise.deploy import files
 from jaxnoise.deploy.files import Cell, Coding, HeldOut, Record
@@ -54,7 +54,7 @@ from jaxnoise.studies.planning import groups_of, warn_of_leaks
 
 OUTER_FOLDS = 5
 ENOUGH_SCORED_ROWS = 2000  # an accuracy on these many has a standard error of about a point
-FEWEST_ROWS, FEWEST_GROUPS = 10, 3
+FEWEST_ROWS = 10
 
 # The models that can be saved as plain data, and what stands between their layers.
 _ACTIVATIONS: dict[type, Activation | None] = {
@@ -171,9 +171,8 @@ class Recipe:
     def tuned(self, kept: np.ndarray) -> Tuned:
         """Tuned and fitted on the rows where `kept` holds: one lane, with no test rows."""
         data, learner, seed = self.data, self.learner, self.learner.settings.seed
-        count = min(INNER_FOLDS, len(np.unique(groups_of(data)[kept])))
         rng = splits.stream(seed, "inner folds")
-        inner = splits.inner_folds(rng, true_labels(data), kept, count, data.group_ids)
+        inner = splits.inner_folds(rng, true_labels(data), kept, INNER_FOLDS, data.group_ids)
         rows = layout.padded(len(kept))
         shape = FoldShape(
             rows=rows,
@@ -196,7 +195,7 @@ class Recipe:
         if self.criterion is None:
             outcome = learner.run(whole, request)
         else:
-            folds = (lane(inner == k) for k in range(count))
+            folds = (lane(inner == k) for k in range(inner.max() + 1))
             outcome = tuning.tuned(learner, self.criterion, folds, whole, request)
 
         fit = {name: values[0, 0, 0] for name, values in outcome.items()}
@@ -245,7 +244,6 @@ def _with_enough_rows(data: Dataset) -> Dataset:
             f"{data.name} has {cells.count(len(data.y), 'row')} with a label. To tune a model and "
             f"score it takes {FEWEST_ROWS}."
         )
-    data = with_enough_groups(data, OUTER_FOLDS)
     if (groups := len(np.unique(groups_of(data)))) < FEWEST_GROUPS:
         raise ValueError(
             f"{data.name} has {cells.count(groups, 'group')}. To tune a model and score it takes "
@@ -296,7 +294,7 @@ def _model(recipe: Recipe) -> TableModel:
 
 def _held_out(recipe: Recipe) -> tuple[dict[str, HeldOut], list[str]]:
     """Accuracies by nested cross-validation, and notes on them. A long table needs fewer folds."""
-    data, count = recipe.data, min(OUTER_FOLDS, len(np.unique(groups_of(recipe.data))))
+    data, count = recipe.data, fold_count(recipe.data, OUTER_FOLDS)
     rng = splits.stream(recipe.learner.settings.seed, "folds", 0)
     assigned = splits.stratified_folds(rng, data.y, count, data.group_ids)
     truth = class_index(replace(data, y=true_labels(data)))

@@ -95,7 +95,12 @@ def noisy_fits(train: Rows, work: Workload, lanes: int) -> Iterator[NoisyFit]:
     groups: Any = [None] * len(y)
     if train.groups is not None:
         groups = np.broadcast_to(unmarked(train.groups), y.shape)
-    folds = np.array(list(map(_folds, seeds, y, weights[:, 0] > 0, groups)))
+    folds = np.array(
+        [
+            splits.inner_folds(np.random.default_rng(seed), labels, present, INNER_FOLDS, own)
+            for seed, labels, present, own in zip(seeds, y, weights[:, 0] > 0, groups, strict=True)
+        ]
+    )
     without = (weights * (folds != fold)[:, None] for fold in range(INNER_FOLDS))
     paths = [
         logistic_path(replace(train, label_weights=kept), work, ALPHAS, rough=True)
@@ -117,15 +122,6 @@ def noisy_fits(train: Rows, work: Workload, lanes: int) -> Iterator[NoisyFit]:
             log_probabilities=logs[best],
             alpha=ALPHAS[best],
         )
-
-
-def _folds(
-    seed: np.ndarray, y: np.ndarray, present: np.ndarray, groups: np.ndarray | None
-) -> np.ndarray:
-    """Each row's. A few groups make fewer folds, and a single one must be divided."""
-    units = 1 if groups is None else len(np.unique(groups[present]))
-    count, groups = (min(units, INNER_FOLDS), groups) if units > 1 else (INNER_FOLDS, None)
-    return splits.inner_folds(np.random.default_rng(seed), y, present, count, groups)
 
 
 @compiled

@@ -106,12 +106,13 @@ class Sampler:
         return np.array([len(self.split(repeat, 0)[1]) for repeat in distinct], float)[position]
 
     def check_groups_leave(self, size: int) -> None:
-        for repeat in self.repeats if self.data.group_ids is not None else ():
-            if (found := len(self.split(repeat, size)[0])) < size:
-                raise ValueError(
-                    f"`train_size` is {size}, but whole groups leave repeat {repeat} only {found} "
-                    "rows to train on."
-                )
+        if self.data.group_ids is None:
+            return
+        if (fewest := min(len(self.split(repeat, size)[0]) for repeat in self.repeats)) < size:
+            raise ValueError(
+                f"`train_size` is {size}, but whole groups leave a repeat only {fewest} rows of "
+                f"{self.data.name} to train on. Lower it or `test_size`, or see `group=`."
+            )
 
     def can_share_table(self, noise: Noise) -> bool:
         return self.data.draw is None and noise.draws_by == "row" and noise.changes != "table"

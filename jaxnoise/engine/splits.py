@@ -41,15 +41,15 @@ def split(
     """Positions of the training rows and of the test rows, of which there may be none.
 
     The training rows are shuffled, so that their first n are a training set of any smaller size.
-    With groups, the two counts vary from draw to draw.
+    With groups, the two counts vary from draw to draw. Each class is on both sides if it can be.
     """
     if groups is None or not test_rows:
         order = shuffle(rng, y, stratify)
         return order[: len(y) - test_rows], order[len(y) - test_rows :]
     group, counts = _class_counts(rng, y, groups, 2, "a split into training and test rows")
-    if not stratify:
-        counts = counts.sum(1, keepdims=True)
-    held = _groups_adding_up(counts, counts.sum(0) * test_rows / len(y))[group]
+    sizes = counts if stratify else counts.sum(1, keepdims=True)
+    taken = _groups_adding_up(sizes, sizes.sum(0) * test_rows / len(y))
+    held = _with_every_class(taken, counts, test_rows / len(y))[group]
     train = np.flatnonzero(~held)
     return train[shuffle(rng, y[train], stratify)], np.flatnonzero(held)
 
@@ -78,20 +78,16 @@ def inner_folds(
     folds: int,
     groups: np.ndarray | None = None,
 ) -> np.ndarray:
-    """Stratified folds of the rows where `train` holds, and -1 elsewhere."""
+    """Stratified folds of the rows where `train` holds, and -1 elsewhere.
+
+    A few groups fill only the first folds. A single one must be divided.
+    """
     if groups is not None:
-        groups = groups[train]
-        _require_groups(len(np.unique(groups)), folds, f"{folds} inner folds of the training rows")
+        found = len(np.unique(groups[train]))
+        folds, groups = (min(folds, found), groups[train]) if found > 1 else (folds, None)
     assigned = np.full(len(y), -1, np.int32)
     assigned[train] = stratified_folds(rng, y[train], folds, groups)
     return assigned
-
-
-def _require_groups(found: int, least: int, purpose: str) -> None:
-    if found < least:
-        raise ValueError(
-            f"Too few groups for {purpose}: that takes {least}, and the rows are in {found}."
-        )
 
 
 def _class_counts(
@@ -99,7 +95,10 @@ def _class_counts(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each row's group, numbered in a random order, and the counts of rows, (groups, classes)."""
     names, group = np.unique(groups, return_inverse=True)
-    _require_groups(len(names), least, purpose)
+    if len(names) < least:
+        raise ValueError(
+            f"Too few groups for {purpose}: that takes {least}, and the rows are in {len(names)}."
+        )
     group = rng.permutation(len(names))[group]
     members = [np.bincount(group[y == label], minlength=len(names)) for label in np.unique(y)]
     return group, np.column_stack(members)
@@ -123,6 +122,22 @@ def _groups_adding_up(counts: np.ndarray, wanted: np.ndarray) -> np.ndarray:
     return taken
 
 
+def _with_every_class(taken: np.ndarray, counts: np.ndarray, share: float) -> np.ndarray:
+    """The test groups, after a group has moved to each side that lacks a class.
+
+    Training comes first. The test side claims only classes of which its `share` is a row or more.
+    """
+    held, has = taken.copy(), counts > 0
+    for members in has.T:
+        if held[members].all():
+            held[members.argmax()] = False
+    for members in has.T[counts.sum(0) * share >= 1]:
+        if not held[members].any():
+            last_of_a_class = has[:, has[~held].sum(0) == 1].any(1)
+            held[np.flatnonzero(members & ~last_of_a_class)[:1]] = True
+    return held if held.any() else taken
+
+
 def _packed(rng: np.random.Generator, counts: np.ndarray, folds: int) -> np.ndarray:
     """Each group's fold: the one that has least of what the group brings, in classes and rows."""
     sizes = counts.sum(1)
@@ -133,6 +148,11 @@ def _packed(rng: np.random.Generator, counts: np.ndarray, folds: int) -> np.ndar
     for group in np.argsort(-shares.max(1) * rng.uniform(0.25, 1, len(counts))):
         assigned[group] = fold = (filled @ shares[group]).argmin()
         filled[fold] += shares[group]
+    # A fold that held all of a class would be trained without it.
+    for members in (np.flatnonzero(column) for column in counts.T):
+        if len(members) > 1 and np.ptp(assigned[members]) == 0:
+            smallest = members[sizes[members].argmin()]
+            assigned[smallest] = (assigned[smallest] + 1) % folds
     return assigned
 
 

@@ -22,6 +22,7 @@ import pandas as pd
 import tomli_w
 
 from jaxnoise.data.writing import checksum, write_csv
+from jaxnoise.migrations.records import as_it_ran
 from jaxnoise.migrations.released import question_as_released, released_settings
 from jaxnoise.runs import archive
 from jaxnoise.runs.identity import digest
@@ -64,7 +65,10 @@ def record_as_written_by(
     """
     if other["format"] not in _RELEASES:
         return record
-    as_released = plain_settings(record["command"], released_settings(settings))
+    as_released: dict[str, Any] = plain_settings(record["command"], released_settings(settings))
+    for key, translated in as_it_ran(dict(other)).items():
+        if as_released.get(key) == translated:
+            as_released[key] = other["settings"].get(key)
     return record | {"settings": as_released, "traces": {}}
 
 

@@ -29,11 +29,34 @@ _MOVED: dict[str, tuple[str, dict[str, str]]] = {
     "models.curved": ("models.architectures", {}),
 }
 _RENAMED_FIELDS = {"_coding": "_codebook", "mass": "weights"}
+# What a class has gained since release 0.1, with the value for a pickle that lacks it.
+_ADDED_FIELDS: dict[str, State] = {
+    "Dataset": {
+        "group_ids": None,
+        "leaks": (),
+        "grouping": (),
+        "_group_names": (),
+        "_groups_are_found": False,
+        "_many_classes": (),
+        "_unchecked": None,
+    },
+    "Codebook": {"group": None, "clean_label": None},
+    "Cell": {"test_weights": None, "checked": None},
+    "NoiseClassifier": {"noise": None, "test_noise": None, "detect_codes": True},
+}
 
 
-def upgraded_fields(state: State) -> State:
+def upgraded_fields(cls: type, state: State) -> State:
     """Of an object whose class is still where it was."""
-    return {_RENAMED_FIELDS.get(name, name): value for name, value in state.items()}
+    upgraded: State = {}
+    for base in cls.__mro__:
+        upgraded |= _ADDED_FIELDS.get(base.__name__, {})
+    return upgraded | {_RENAMED_FIELDS.get(name, name): value for name, value in state.items()}
+
+
+def upgraded_classifier(cls: type, state: State) -> State:
+    """One that was fitted also has what its fit learned of denoising."""
+    return ({"denoising_": None} if "coef_" in state else {}) | upgraded_fields(cls, state)
 
 
 @dataclasses.dataclass

@@ -26,7 +26,7 @@ from jaxnoise.models.loss import Loss, ModelLike, Options
 Weights: TypeAlias = PyTree
 
 MAX_EPOCHS = 100_000
-MAX_LAYER_WEIGHTS = 2**24
+MAX_LAYERS, MAX_UNITS, MAX_WEIGHTS = 64, 2**16, 2**25  # of an mlp, in all
 
 
 class Layers(Protocol):
@@ -160,12 +160,19 @@ class Mlp(Network):
         super().__post_init__()
         sizes = self.hidden if isinstance(self.hidden, Sequence) else [self.hidden]
         vars(self)["hidden"] = tuple(whole("hidden", size, 1) for size in sizes)
-        for above, below in itertools.pairwise([1000, *self.hidden]):
-            if above * below > MAX_LAYER_WEIGHTS:
+        self.check_size(features=1, outputs=1)
+
+    def check_size(self, features: int, outputs: int) -> None:
+        """Refuse layers that are too large for a table with so many features and scores."""
+        shapes = itertools.pairwise([features, *self.hidden, outputs])
+        for what, size, limit in (
+            ("hidden layers", len(self.hidden), MAX_LAYERS),
+            ("hidden units", self.units, MAX_UNITS),
+            ("weights", sum(map(math.prod, shapes)), MAX_WEIGHTS),
+        ):
+            if size > limit:
                 raise ValueError(
-                    f"hidden={'/'.join(map(str, self.hidden))} is too large: a layer may have "
-                    f"{MAX_LAYER_WEIGHTS:,} weights, and the first "
-                    f"{MAX_LAYER_WEIGHTS // 1000:,} units."
+                    f"{self.name} is too large: it has {size:,} {what}, and the limit is {limit:,}."
                 )
 
     @property
@@ -210,8 +217,8 @@ def mlp(
         **options: `hidden` (64, or a size for each layer), `epochs` (50), `batch_size` (32),
             `learning_rate` (a number or a schedule), `early_stopping` (a share of the training
             rows, whose loss then chooses the epoch), and the loss's own. The learning rate is 0.001
-            by default. Under the default optimizer it rises in proportion below 640 training rows,
-            to at most 0.01, since their epochs have so few steps.
+            by default. That default rises in proportion below 640 training rows, to at most 0.01,
+            since their epochs have so few steps.
     """
     return Mlp(name="mlp", loss=named.get(loss), optimizer=optimizer).with_options(**options)
 

@@ -16,7 +16,7 @@ from jaxnoise.core.user_function import UserFunction
 from jaxnoise.linear.optimizers import as_optimizer, trial_step, update
 from jaxnoise.linear.problem import times_weights
 from jaxnoise.linear.status import Status, last_that_holds
-from jaxnoise.models.architectures import Layers, Network, UserLayers, Weights, trainable
+from jaxnoise.models.architectures import Layers, Mlp, Network, UserLayers, Weights, trainable
 from jaxnoise.models.correction import can_undo
 from jaxnoise.models.loss import Loss
 from jaxnoise.networks.optimizers import LEARNING_RATE, adam, of_learning_rate
@@ -103,6 +103,8 @@ class Trainer:
         """For this form of the network's loss, with the user's code as it now stands."""
         rate, layers = network.learning_rate, network.layers
         X = jax.ShapeDtypeStruct((2, features), jnp.float32)
+        if isinstance(network, Mlp):
+            network.check_size(features, loss.classes.score_count)
         if isinstance(layers, UserLayers):
             layers = _fingerprinted(layers, X, loss.classes)
         make = of_learning_rate(adam if network.optimizer is None else network.optimizer, rate)
@@ -117,7 +119,7 @@ class Trainer:
             layers=layers,
             optimizer=optimizer,
             learning_rate=LEARNING_RATE if rate is None or callable(rate) else rate,
-            speed_up=float(MOST_SPEED_UP if rate is None and network.optimizer is None else 1),
+            speed_up=float(MOST_SPEED_UP if rate is None else 1),
             held_share=network.early_stopping or None,
             batch_size=network.batch_size,
         )

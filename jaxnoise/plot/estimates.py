@@ -46,7 +46,7 @@ class Estimates:
 
         what = "mean" if baseline is None else "paired difference"
         caption = [f"{what} {captions.over_repeats(results)}"]
-        if intervals and captions.has_intervals(results):
+        if intervals and captions.has_intervals(results, [metric]):
             caption = [f"{what} and 95% interval {captions.over_repeats(results)}"]
             caption += captions.interval_notes(results, [metric])
         return cls(

@@ -23,6 +23,7 @@ from typing import Self
 import filelock
 import pandas as pd
 
+from jaxnoise.core.keywords import switch
 from jaxnoise.data.writing import checksum
 from jaxnoise.migrations import folders as migrations
 from jaxnoise.runs.ledger import Entry, Kind, Ledger, as_lines, from_lines, has_checksum
@@ -64,6 +65,7 @@ class OutputFolder:
         """The folder `out`, made if need be, writable, and held by this process alone."""
         if not isinstance(out, str | os.PathLike) or out == "":
             raise ValueError(f"out must be the path of a folder, not {out!r}.")
+        overwrite = switch("`overwrite`", overwrite)
         path = Path(out).expanduser().absolute()
         with contextlib.ExitStack() as held:
             try:

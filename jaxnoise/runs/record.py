@@ -78,6 +78,8 @@ def plain_settings(
                 return [part(one) for one in listed]
             case kinds.ColumnOrArray() if np.ndim(given):
                 return described(given)
+            case Cells() if isinstance(given, Mapping):
+                return {str(column): setting(kind, cells) for column, cells in given.items()}
             case Cells() | Columns() if pd.api.types.is_list_like(given):
                 return value(sorted(given, key=str) if isinstance(given, set) else list(given))
         return value(given)

@@ -2,6 +2,7 @@
 
 import os
 import re
+import warnings
 from collections.abc import Collection
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ import msgspec
 
 from jaxnoise.core.names import unknown
 from jaxnoise.data.named.populations import is_name
-from jaxnoise.migrations.records import upgraded_record
+from jaxnoise.migrations.records import as_it_ran, upgraded_record, what_differs
 from jaxnoise.models.named import NAMES as MODEL_NAMES
 from jaxnoise.noise.named import NAMES as NOISE_NAMES
 from jaxnoise.runs.record import DESCRIPTION, check_format, read_toml
@@ -45,7 +46,11 @@ def read_spec(
         sections = ("format", "settings", "versions", "layout", "datasets", "traces")
         for key in spec.keys() - sections:
             raise ValueError(f"In {path}, {key} belongs under [settings].")
-        spec = upgraded_record(spec)["settings"]
+        record = upgraded_record(spec | {"command": other})
+        spec = record["settings"] | _translated(record, supplied)
+        if differences := [how for key, how in what_differs(record) if key not in supplied]:
+            message = f"{path} is of an earlier release, and some of its results will differ"
+            warnings.warn(f"{message}: {'; '.join(differences)}.", stacklevel=2)
 
     declared = SPECS[command].every_setting()
     arguments = {}
@@ -70,6 +75,13 @@ def read_spec(
             value = _located(value, path.parent)
         arguments[key] = value
     return arguments
+
+
+def _translated(record: dict[str, Any], supplied: Collection[str]) -> dict[str, Any]:
+    """A translation holds only for the record's own models and noises."""
+    depends_on = {"rates": {"noise"}, "tune_by": {"models", "tune"}, "models": {"optimizer"}}
+    changed = as_it_ran(record).items()
+    return {key: value for key, value in changed if depends_on[key].isdisjoint(supplied)}
 
 
 def _refuse_code(path: Path, key: str, kind: kinds.Kind[Any], value: object) -> None:

@@ -1,6 +1,7 @@
 """The options for reading a table, which every function and command that takes data shares."""
 
 import inspect
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Annotated, Any, Literal, TypedDict, cast, get_type_hints
 
@@ -11,17 +12,30 @@ from jaxnoise.spec.settings import Section, Setting
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 
 
-class Cells(Kind[tuple[Any, ...]]):
-    """Contents of cells. Even an empty list says something: that there are none."""
+EVERY_COLUMN = "*"
+_OF_A_COLUMN = re.compile(r"([\w*][^=]*?) *= *(.+)")
 
-    toml_type = str | float | list[str | float]
-    toml_words, metavar = "text or a number or a list", "CELLS"
+CellsByColumn = Mapping[str, Sequence[str | float]]
 
-    def check(self, name: str, value: Any) -> tuple[Any, ...]:
+
+class Cells(Kind[tuple[Any, ...] | CellsByColumn]):
+    """Contents of cells, in every column or by column. An empty list says that there are none."""
+
+    toml_type = str | float | list[str | float] | dict[str, str | float | list[str | float]]
+    toml_words, metavar = "text or a number or a list, or a table of those by column", "CELLS"
+
+    def check(self, name: str, value: Any) -> tuple[Any, ...] | CellsByColumn:
+        if isinstance(value, Mapping):
+            return {str(column): as_tuple(cells) for column, cells in value.items()}
         return as_tuple(value)
 
-    def parse(self, name: str, given: str) -> list[str]:
-        return items(given)
+    def parse(self, name: str, given: str) -> list[str] | CellsByColumn:
+        found: dict[str, list[str]] = {}
+        for item in items(given):
+            named = _OF_A_COLUMN.fullmatch(item)
+            column, cell = named.groups() if named else (EVERY_COLUMN, item)
+            found.setdefault(column, []).append(cell)
+        return found if found.keys() - {EVERY_COLUMN} else found.get(EVERY_COLUMN, [])
 
 
 class Columns(Kind[tuple[Any, ...] | None]):
@@ -82,7 +96,12 @@ class ReadOptions(TypedDict, total=False):
     # Any value will do, since a sheet's name may be a number, such as a year.
     sheet: Annotated[str, _option(Kind(), "The sheet of a workbook.")]
     missing_values: Annotated[
-        Sequence[str | float], _option(Cells(), "What means missing, in place of NA, ? and so on.")
+        Sequence[str | float] | CellsByColumn,
+        _option(
+            Cells(),
+            "What means missing, in place of NA, ? and so on; or beside them in one column, "
+            "as age=99.",
+        ),
     ]
     classes: Annotated[
         int, _option(Count(least=2), "How many classes there are. It confirms rare ones.")
@@ -103,6 +122,12 @@ CELL_OPTIONS: Mapping[str, Setting[Any]] = {
     for name, option in READ_OPTIONS.items()
     if name not in ("missing", "drop", "keep", "categorical", "classes")
 }
+
+
+def missing_by_column(options: ReadOptions) -> CellsByColumn:
+    """`missing_values` as a mapping. Its entry for `EVERY_COLUMN` replaces NA, ? and so on."""
+    given = options.get("missing_values", {})
+    return given if isinstance(given, Mapping) else {EVERY_COLUMN: given}
 
 
 def check_keywords(given: Iterable[str], function: Callable[..., object]) -> None:

@@ -66,22 +66,24 @@ def over_repeats(results: Results) -> str:
     return f"over {most:,} repeats" if least == most else f"over {least:,} to {most:,} repeats"
 
 
-def has_intervals(results: Results) -> bool:
+def has_intervals(results: Results, metrics: Sequence[str]) -> bool:
     """A comparison has them from its folds, but a sweep needs a second repeat."""
-    return results.kind is Kind.COMPARISON or results.group.duplicated().any()
+    if results.kind is not Kind.COMPARISON and not results.group.duplicated().any():
+        return False
+    return any(np.isfinite(results.scores(metric).test_variance).any() for metric in metrics)
 
 
 def interval_notes(results: Results, metrics: Sequence[str]) -> list[str]:
     """How the intervals and tests of these metrics allow for the rows that repeats share."""
-    if not has_intervals(results):
+    if not has_intervals(results, metrics):
         return []
     scores = [results.scores(metric) for metric in metrics]
     notes = []
     if any((one.overlap > 0).any() for one in scores):
         notes.append("corrected for the rows that repeats share (Nadeau and Bengio)")
-    if any(one.test_variance.any() for one in scores):
+    if any((one.test_variance > 0).any() for one in scores):
         notes.append("accuracy allows for the size of the given test set")
-    if not all(one.covers_sample.all() for one in scores):
+    if not all(one.covers_sample[np.isfinite(one.test_variance)].all() for one in scores):
         which = "other metrics cover" if notes and len(metrics) > 1 else "this covers"
         notes.append(f"{which} the noise on the given test set, not another sample")
     return notes
@@ -99,6 +101,9 @@ def result_notes(results: Results, metrics: Sequence[str]) -> list[str]:
         )
     if set(metrics) & set(results.two_class_metrics) and results.one_class_tests.any():
         notes.append(one_class_note(results))
+    if untested := [metric for metric in metrics if _lacks_test_variance(results, metric)]:
+        names = ", ".join(untested).replace("_", " ")
+        notes.append(f"on a given test set there is no interval or test for {names}")
     if constant := results.column("one_class").eq(True).sum():
         notes.append(f"in {constant:,} of {total:,} results, the tuned fit predicts one class")
     if results.oracles:
@@ -108,6 +113,11 @@ def result_notes(results: Results, metrics: Sequence[str]) -> list[str]:
     if results.column("protocol").eq("best-of-grid").any():
         notes.append("best-of-grid is optimistic: it tunes on the folds that it scores")
     return notes + split_notes(results)
+
+
+def _lacks_test_variance(results: Results, metric: str) -> bool:
+    scores = results.scores(metric)
+    return bool((np.isnan(scores.test_variance) & np.isfinite(scores.values)).any())
 
 
 def split_notes(results: Results) -> list[str]:

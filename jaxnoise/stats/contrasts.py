@@ -24,7 +24,8 @@ def contrast(
 
     `low`, `high` and `p` are the paired t-test's 95% interval and two-sided p value. Where repeats
     share rows it is Nadeau and Bengio's corrected test, in which the mean has variance
-    (1/n + test rows/other rows)·s². `holm_p` is corrected for all the rows returned.
+    (1/n + test rows/other rows)·s². `holm_p` is corrected for all the rows returned. On a test
+    set of your own, only accuracy has an interval and a test.
 
     `pairs` counts the repeats in which both have a score, and `failed` the fits of either that did
     not converge. Where a fit of either has no score, the setting has no difference and no test.
@@ -71,7 +72,7 @@ def win_tie_loss(table: pd.DataFrame, *, metric: str = "accuracy") -> pd.DataFra
     optimism of `best-of-grid`, which favours the model with the larger grid.
 
     A model with a fit that has no score loses to one that has all its scores. A sweep of one
-    repeat allows no test, and so ties.
+    repeat allows no test, and so ties. Nor does a test set of your own, but for accuracy.
     """
     results = Results.of(table)
     results.require(metric)

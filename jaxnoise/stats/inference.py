@@ -22,7 +22,7 @@ class Scores:
     missing: np.ndarray  # whether the value is empty through the model's own failure
     overlap: np.ndarray  # Nadeau and Bengio's test rows / other rows; 0 for independent repeats
     held_out: np.ndarray  # how many test rows the value is a share of, or NaN
-    test_variance: np.ndarray  # of a test set that every repeat shares, and so no spread shows
+    test_variance: np.ndarray  # of a test set that all repeats share, or NaN if it is unknown
     covers_sample: np.ndarray  # whether the above account for another sample of rows
 
     def take(self, rows: ArrayLike) -> Self:
@@ -52,8 +52,9 @@ def t_test(scores: Scores, groups: ArrayLike) -> pd.DataFrame:
     """For each group of rows: `mean`, `n`, the 95% interval `low` to `high`, and two-sided `p`.
 
     Over n folds or repeats of variance s², the mean has variance (1/n + overlap)·s², after Nadeau
-    and Bengio (2003), plus that of a shared test set. A group with a missing score has no mean,
-    since the repeats that a model survived are no fair sample of them all.
+    and Bengio (2003), plus that of a shared test set; where that is unknown, there is no interval
+    and no test. A group with a missing score has no mean, since the repeats that a model survived
+    are no fair sample of them all.
 
     Scores with no spread do not have a variance of 0. Where the test rows are counted, s² is then
     that of a share of so many rows. Elsewhere `p` is the sign test's, over as many independent

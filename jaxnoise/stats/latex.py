@@ -180,14 +180,14 @@ def _heading(name: str) -> str:
 
 def _caption(results: Results, metric: str, baseline: str | None) -> str:
     unit = r" (\%)" if KNOWN_METRICS[metric].is_share else ""
-    interval = r" $\pm$ 95\% interval" if captions.has_intervals(results) else ""
+    interval = r" $\pm$ 95\% interval" if captions.has_intervals(results, [metric]) else ""
     estimate = [f"mean{interval} {captions.over_repeats(results)}"]
     estimate += captions.interval_notes(results, [metric])
     sentences = [
         f"{KNOWN_METRICS[metric].label}{unit}: {', '.join(estimate)}.",
         "The best mean of each row is bold.",
     ]
-    if baseline is not None:
+    if baseline is not None and interval:
         sentences.append(
             rf"$^{{+}}$ and $^{{-}}$: better and worse than {escape(baseline)} by the matching "
             r"paired $t$-test at 5\%, with Holm's correction."

@@ -296,6 +296,9 @@ class Results:
 
         overlap = np.where(is_comparison, fold_overlap, self._split_overlap.fillna(0))
         test_rows = self.column("test_rows").where(np.full(len(values), metric == "accuracy"))
+        # How far another test set would move a score is known only for an accuracy of counted rows.
+        is_given = self.column("test_rows").notna() | self.given_test_set
+        test_variance = binomial_variance(values, test_rows.to_numpy(float))
         covers_sample = self.fresh_rows | self._split_overlap.notna() | test_rows.notna()
         counts_rows = KNOWN_METRICS[metric].counts_test_rows
         return Scores(
@@ -304,6 +307,6 @@ class Results:
             missing=self.missing(metric).to_numpy(),
             overlap=overlap,
             held_out=np.where(counts_rows, self.column("held_out").to_numpy(float), np.nan),
-            test_variance=np.nan_to_num(binomial_variance(values, test_rows.to_numpy(float))),
+            test_variance=np.where(is_given, test_variance, 0),
             covers_sample=covers_sample.to_numpy() | is_comparison,
         )

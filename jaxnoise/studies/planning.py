@@ -14,8 +14,9 @@ from jaxnoise.core.columns import PENALTIES
 from jaxnoise.core.names import distinct, format_value
 from jaxnoise.data import Dataset, as_dataset
 from jaxnoise.data.dataset import class_index, require_all_checked
-from jaxnoise.data.grouping import with_enough_groups
+from jaxnoise.data.grouping import fold_count, noted
 from jaxnoise.data.loading import is_pair
+from jaxnoise.engine.cross_validation import INNER_FOLDS
 from jaxnoise.engine.learners.base import FitSettings, Learner
 from jaxnoise.engine.learners.named import ModelSpec, learners_for
 from jaxnoise.engine.learners.option_grid import OptionGrid
@@ -151,10 +152,11 @@ def groups_of(data: Dataset) -> np.ndarray:
 def ready_for_folds(data: Dataset, folds: int, inner_folds: int = 0) -> Dataset:
     """Refuse a class that is too small to be in every fold, and in every inner fold of each.
 
-    Groups that the user did not ask for stop no study: a class need not be in every fold of them.
+    Groups that the user did not ask for stop no study: a few make fewer folds, and a class need not
+    be in every fold of them.
     """
-    # Each other fold has a group at least. With few folds, the training rows need more than that.
-    data = with_enough_groups(data, folds if folds > inner_folds else 3 * inner_folds)
+    if data._groups_are_found and (fewer := fold_count(data, folds)) < folds:
+        data, folds = noted(data, f"There are {fewer} folds, one for each group."), fewer
     by_rows = data.group_ids is None or data._groups_are_found
     units, groups = ("rows", np.arange(len(data.y))) if by_rows else ("groups", groups_of(data))
     index = class_index(data)
@@ -165,7 +167,14 @@ def ready_for_folds(data: Dataset, folds: int, inner_folds: int = 0) -> Dataset:
             raise ValueError(f"{problem} {folds} stratified folds. Lower `folds`, or add {units}.")
         if count - math.ceil(count / folds) < inner_folds:
             raise ValueError(f"{problem} {inner_folds} inner folds in each of {folds} folds.")
-    return data
+    return with_tuning_noted(data, 1 / folds) if inner_folds else data
+
+
+def with_tuning_noted(data: Dataset, held_share: float) -> Dataset:
+    """With a note, if holding out this share may leave too few groups for all the inner folds."""
+    if data.group_ids is None or (data.group_ids.max() + 1) * (1 - held_share) >= INNER_FOLDS:
+        return data
+    return noted(data, f"Tuning has a fold for each training group, up to {INNER_FOLDS}.")
 
 
 def warn_of_leaks(datasets: Sequence[Dataset], stacklevel: int = 3) -> None:

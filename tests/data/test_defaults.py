@@ -1,12 +1,20 @@
 """Under default settings no row is lost, and no class, code or column is taken for another."""
 
+import ast
+import re
+import shlex
+
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.dummy import DummyClassifier
+from typer.testing import CliRunner
 
 import jaxnoise as jn
+from jaxnoise.cli import app
 from jaxnoise.datasets import load
+from jaxnoise.runs.spec import read_spec
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(300, 3))
@@ -64,6 +72,101 @@ def test_a_code_among_amounts_is_refused_by_name(code, rows):
             load(form)
         assert load(form, detect_codes=False).X[5, 1] == code
     assert abs(load(frame, missing_values=code).X[5, 1]) < 0.2
+
+
+SURVEY = FRAME.assign(
+    children=np.where(np.arange(300) < 3, 99, np.arange(300) // 75),
+    age=np.r_[RNG.integers(18, 95, 299), 99],
+    pulse=np.r_[RNG.integers(30, 50, 298), 99, 40],
+    region=np.array(["north", "south", "NA", "east"])[K],
+)
+
+
+def advised(call):
+    with pytest.raises(ValueError, match="far from") as error:
+        call()
+    return ast.literal_eval(re.search("`missing_values=(.*?)`", str(error.value))[1])
+
+
+def test_the_advice_on_a_code_spares_true_values_and_the_usual_gaps():
+    with pytest.raises(ValueError, match="also the extreme of 'age'"):
+        load(SURVEY)
+    advice = advised(lambda: load(SURVEY))
+    assert advice == {"children": 99, "pulse": 99}
+    assert advised(lambda: load(SURVEY, missing_values={"children": 99})) == advice
+    data = load(SURVEY, missing_values=advice)
+    assert data.X[:, 3:6].max(0).tolist() == [3, 99, 49] and "region=NA" not in data.features
+    assert advised(lambda: load(SURVEY, missing_values="?")) == {"*": "?"} | advice
+    assert "region=NA" in load(SURVEY, missing_values={"*": "?"} | advice).features
+    with pytest.raises(ValueError, match="Did you mean 'children'"):
+        load(SURVEY, missing_values={"childen": 99})
+
+
+def test_the_command_lines_advice_runs_and_is_recorded(save, tmp_path):
+    path, out = (
+        save(SURVEY.rename(columns={"pulse": "my pulse"}).to_csv(index=False)),
+        tmp_path / "o",
+    )
+    line = ["fit", str(path), "--model", "squared", "--alpha", "1", "--out", str(out)]
+    said = CliRunner().invoke(app, line).output
+    advice = shlex.split(re.search(r"give (--missing-values '.*?')", said)[1])
+    assert advice == ["--missing-values", "children=99,my pulse=99"]
+    assert CliRunner().invoke(app, line + advice).exit_code == 0
+    assert "'children', 'my pulse'" in str(jn.load_model(out).predict(path).attrs["notes"])
+    options = {"missing_values": {"children": {99}, "my pulse": 99}, "models": DummyClassifier()}
+    jn.sweep(path, rates=0, repeats=1, out=tmp_path / "run", **options)
+    recorded = read_spec(tmp_path / "run", "sweep", ["models"])["missing_values"]
+    assert recorded == {"children": [99], "my pulse": 99}
+
+
+@pytest.mark.parametrize("highest", [(5, 900, 990), (300, 400), (700, 800, 850)])
+def test_a_code_in_the_same_rows_of_several_columns(highest):
+    amounts = pd.DataFrame(RNG.uniform(0, highest, (300, len(highest)))).add_prefix("v")
+    amounts.iloc[10:14] = 999
+    assert advised(lambda: load(FRAME.join(amounts))) == dict.fromkeys(amounts, 999)
+
+
+@pytest.mark.parametrize("code", [999, 123456])
+def test_a_code_in_a_test_set_of_any_size(code, save):
+    test = FRAME.head(2).assign(b=[0.5, code])
+    for form in (test, save(test.to_csv(index=False))):
+        with pytest.raises(ValueError, match=f"test set, data row 2, column 'b', is {code}"):
+            jn.sweep_cell(FRAME, test=form, rate=0)
+    assert abs(jn.sweep_cell(FRAME, test=test, rate=0, missing_values={"b": code}).X_test).max() < 3
+    arrays = {"test": (test[list("abc")].to_numpy(), [0, 1]), "rate": 0}
+    with pytest.raises(ValueError, match="test set"):
+        jn.sweep_cell((X, K % 2), **arrays)
+    assert jn.sweep_cell((X, K % 2), detect_codes=False, **arrays).X_test.max() > 500
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"drop": "b"}, {"label": "c"}, {"missing": "drop"}, {"missing_values": 0}, {"classes": 3}],
+)
+def test_a_dataset_refuses_options_that_it_was_not_read_with(options):
+    data = load(FRAME.assign(a=FRAME.a.mask(K == 0)))
+    for call in (load, jn.sweep, jn.compare, jn.audit, jn.fit_table):
+        with pytest.raises(ValueError, match=f"Dataset already.*`{min(options)}`"):
+            call(data, **options)
+
+
+def test_a_dataset_takes_its_own_options_and_true_labels():
+    frame = FRAME.assign(truth=K // 2)
+    data = load(frame, drop="truth")
+    assert load(data, drop="truth", label="LABEL", missing="drop", detect_codes=False) is data
+    for clean_label in ("truth", K // 2):
+        assert_array_equal(load(data, clean_label=clean_label).clean_y > 0, K // 2)
+    for call in (load, jn.audit):
+        with pytest.raises(ValueError, match="'truth' as a feature"):
+            call(load(frame), clean_label="truth")
+
+
+def test_a_point_that_may_group_thousands_is_not_guessed(save):
+    path = save("n;label\n987;a\n1.234;b\n12;a\n")
+    with pytest.raises(ValueError, match=r"line 3.*`decimal="):
+        load(path)
+    assert load(path, decimal=",").X.ravel().tolist() == [987, 1234, 12]
+    assert load(save("n;m;label\n987;0.5;a\n1.234;1;b\n12;2;a\n")).X[1, 0] == 1.234
 
 
 def test_heavy_tails_are_no_codes():

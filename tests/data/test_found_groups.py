@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
+from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.dummy import DummyClassifier
 from typer.testing import CliRunner
 
@@ -35,6 +36,7 @@ def assert_groups(data, expected):
         (PLAIN.assign(patient_id=PATIENT), {}),
         (PLAIN.assign(patient_id=PATIENT), {"drop": "patient_id"}),
         (PLAIN.assign(Subject=PATIENT), {}),
+        (PLAIN.assign(patient_nbr=8222157 + 31 * PATIENT), {}),
         (PLAIN.assign(who=[f"P{k:03}" for k in PATIENT]), {}),
         (
             PLAIN.assign(who=[f"P{k:03}" for k in PATIENT]).convert_dtypes(dtype_backend="pyarrow"),
@@ -43,7 +45,7 @@ def assert_groups(data, expected):
         (PLAIN.assign(donor=pd.Categorical(PATIENT)), {}),
         (PLAIN.set_index(pd.Index(PATIENT, name="user")), {}),
     ],
-    ids=["id", "dropped", "unit", "serials", "arrow", "category", "index"],
+    ids=["id", "dropped", "unit", "number", "serials", "arrow", "category", "index"],
 )
 def test_an_id_that_repeats(frame, options):
     data, apart = load(frame, **options), load(frame, group=False, **options)
@@ -51,6 +53,25 @@ def test_an_id_that_repeats(frame, options):
     assert apart.group_ids is load(data, group=False).group_ids is load(apart).group_ids is None
     assert_array_equal(data.X, apart.X)
     assert data.leaks == apart.leaks == ()
+
+
+@pytest.mark.parametrize(
+    "people", [range(1, 7), [f"S{k}" for k in range(6)], ["Al", "Bo", "Cy", "Di", "Ed", "Flo"]]
+)
+def test_a_few_subjects_are_people(people):
+    person = np.arange(ROWS) % 6
+    habits = np.random.default_rng(1).normal(size=(6, 4))[person]
+    frame = (PLAIN[list("abcd")] + habits).assign(
+        subject=np.array(people)[person], label=PLAIN.label
+    )
+    assert_groups(load(frame), person)
+
+
+def test_two_patients_are_a_leak_that_cannot_be_mended():
+    frame = PLAIN.assign(patient_id=PATIENT % 2)
+    assert load(frame).group_ids is None
+    with pytest.warns(UserWarning, match="only 2 groups"):
+        assert "only 2 groups" in jn.sweep(frame, rates=0, **QUICK).attrs["splits"]["data"][0]
 
 
 def test_rows_without_an_id_are_kept_and_share_no_group(save):
@@ -89,6 +110,7 @@ def test_a_group_that_is_most_of_the_table_is_divided_and_reported():
     "frame",
     [
         PLAIN.assign(id=range(ROWS), site=list("abc") * 200, family=RNG.integers(1, 10, ROWS)),
+        PLAIN.assign(subject=["art", "maths", "music", "physics"] * 150, donor=PATIENT % 2),
         PLAIN.assign(time=MINUTES),
         PLAIN.assign(time=MINUTES, a=PLAIN.a + np.arange(ROWS) / 300),
         PLAIN.assign(date=DAYS[np.arange(ROWS) % 6]).sort_values(["label", "b"]),
@@ -100,7 +122,18 @@ def test_a_group_that_is_most_of_the_table_is_divided_and_reported():
             {"city": [f"city {k}" for k in PATIENT % 30], "area": np.sqrt(PATIENT % 30)}
         ).assign(smoker=PLAIN.b > 0, label=PLAIN.label),
     ],
-    ids=["ids", "times", "trend", "sorted", "tenure", "no time", "grid", "twin", "lookup"],
+    ids=[
+        "ids",
+        "school",
+        "times",
+        "trend",
+        "sorted",
+        "tenure",
+        "no time",
+        "grid",
+        "twin",
+        "lookup",
+    ],
 )
 def test_tables_without_a_sign_are_split_row_by_row(frame):
     data = load(frame)
@@ -164,12 +197,72 @@ def test_the_record_and_the_captions_say_what_was_done_and_what_leaks(tmp_path):
 
 
 def test_found_groups_stop_no_study():
-    few = PLAIN.assign(patient_id=PATIENT // 30)
-    assert (jn.sweep(few, rates=0, train_size=480, **QUICK).held_out == 150).all()
-    with pytest.warns(UserWarning, match="only 4 groups"):
-        assert jn.compare(few, **QUICK).accuracy.notna().all()
     blocks = jn.compare(DRIFTING.assign(time=MINUTES), metrics="accuracy", **QUICK)
     assert blocks.accuracy.notna().all() and "blocks of 'time'" in blocks.attrs["splits"]["data"][0]
+
+
+class Recaller(ClassifierMixin, BaseEstimator):
+    """Right on the people that it was not trained on. The first column tells them apart."""
+
+    def __init__(self, unused=1.0):
+        self.unused = unused
+
+    def fit(self, X, y):
+        self.classes_, self.people_ = np.unique(y), X[:, 0]
+        return self
+
+    def predict(self, X):
+        is_new = ~np.isclose(X[:, :1], self.people_).any(1)
+        return np.where(is_new, X[:, 1] > 0, X[:, 1] < 0).astype(int)
+
+
+def people(count):
+    person = np.arange(ROWS) % count
+    frame = pd.DataFrame({"height": person**1.5, "sign": PLAIN.label, "noise": PLAIN.b})
+    return frame.assign(subject_id=person, label=PLAIN.label)
+
+
+@pytest.mark.filterwarnings("ignore:Held-out.*'sign' alone")
+@pytest.mark.parametrize(("count", "folds"), [(4, 10), (8, 10), (12, 5)])
+def test_a_few_groups_make_fewer_folds(count, folds):
+    tuned = {"models": Recaller(), "model_grid": {"unused": [1, 2]}, "repeats": 2}
+    comparison = jn.compare(people(count), folds=folds, **tuned)
+    sweep = jn.sweep(people(count), rates=0, tune=True, **tuned)
+    for table in (comparison, sweep):
+        assert (table[["accuracy", "tuning_score"]] == 1).all(axis=None)
+    assert comparison.filter(regex="^fold_").count(axis=1).tolist() == [min(count, folds)] * 2
+    caption = " ".join(jn.latex_table(comparison).split())
+    assert (f"There are {count} folds" in caption) == (count < folds)
+    for table in (comparison, sweep):
+        assert ("Tuning has a fold" in str(table.attrs["splits"])) == (count == 4)
+
+
+@pytest.mark.slow
+def test_four_subjects_stay_whole_in_every_kind_of_study():
+    frame = PLAIN.assign(subject=np.arange(ROWS) % 4)
+    given = load(PLAIN.assign(subject=frame.subject), drop="subject", group="subject")
+    options = {"accounts": "none", "repeats": 1, "drop": "subject"}
+    doubt = jn.audit(frame, **options).doubt
+    assert_array_equal(doubt, jn.audit(frame, group="subject", folds=4, **options).doubt)
+    assert_array_equal(jn.estimate_noise(frame, drop="subject"), jn.estimate_noise(given))
+    assert jn.fit_table(frame).record["notes"] == []
+    tuned = jn.sweep(frame, models="logistic", rates=0, tune=True, repeats=2)
+    assert tuned.tuning_score.between(0.65, 0.85).all()
+
+
+def test_a_training_size_is_met_or_refused():
+    few = PLAIN.assign(patient_id=PATIENT // 30)
+    for study in (jn.sweep, jn.sweep_cell):
+        with pytest.raises(ValueError, match=r"is 480, but whole groups leave .* only 450 rows"):
+            study(few, train_size=480)
+    table = jn.sweep(few, rates=0, **QUICK)
+    assert set(table.train_rows) == {len(jn.sweep_cell(few, rate=0).y_train)} == {450}
+
+
+def test_a_class_within_one_block_is_cut_into_runs():
+    data = load(DRIFTING.assign(time=MINUTES, label=np.arange(ROWS) // 30 == 7, c=PLAIN.c.cumsum()))
+    assert data.leaks == () and (np.diff(data.group_ids) >= 0).all()
+    assert np.unique(data.group_ids[210:240], return_counts=True)[1].tolist() == [10, 10, 10]
 
 
 def test_the_flag_that_splits_row_by_row(save):

@@ -340,7 +340,7 @@ def test_a_spreadsheets_file_keeps_its_rows_and_cells(here, model, rows):
         ("30,2000,Oslo,no\n31,2100,Oslo,no", "has no header"),
         ("age,income,city,member,age\n30,1,Oslo,no,50", "2 columns named 'age'"),
         ("age,income,city,member\n30,2,Oslo,no\n30,2,Oslo,no\nold,2,Oslo,no", "line 4.*'old'"),
-        ("age,income,city,member\n999999,2000,Oslo,no", "line 2.*--missing-values 999999"),
+        ("age,income,city,member\n999999,2000,Oslo,no", "line 2.*--missing-values age=999999"),
     ],
 )
 def test_a_file_that_cannot_be_labelled_is_one_clear_error(here, text, message):

@@ -30,7 +30,8 @@ def test_without_groups_the_test_rows_end_the_shuffle(stratify, test_rows):
 @quick
 @given(st.integers(0, 999), st.integers(2, 60), st.floats(0.01, 0.99), st.booleans())
 def test_a_split_keeps_groups_whole_and_nears_the_wanted_count(seed, count, share, stratify):
-    y, groups = patients(seed, count)
+    _, groups = patients(seed, count)
+    y = np.ones(len(groups))  # one class, so that no group moves to give a side another
     wanted = int(np.clip(share * len(y), 1, len(y) - 1))
     train, test = splits.split(np.random.default_rng(seed), y, wanted, stratify, groups)
     assert sorted([*train, *test]) == list(range(len(y)))
@@ -39,6 +40,17 @@ def test_a_split_keeps_groups_whole_and_nears_the_wanted_count(seed, count, shar
     left = np.unique(groups[train], return_counts=True)[1]
     if not stratify and len(left) > 1:
         assert (abs(len(test) + left - wanted) >= abs(len(test) - wanted)).all()
+
+
+@quick
+@given(st.integers(0, 999), st.integers(4, 14), st.sampled_from([0.2, 0.5, 0.8]), st.booleans())
+def test_a_class_of_two_groups_is_on_both_sides(seed, count, share, stratify):
+    rng = np.random.default_rng(seed)
+    groups = np.repeat(np.arange(count), rng.integers(5, 60, count))
+    y = 1.0 * (groups < 2)
+    train, test = splits.split(rng, y, int(share * len(y)), stratify, groups)
+    assert set(y[train]) == set(y[test]) == {0, 1} and not set(groups[train]) & set(groups[test])
+    assert len(set(splits.stratified_folds(rng, y, 2 + seed % 3, groups)[y == 1])) == 2
 
 
 def test_a_stratified_split_of_groups_keeps_the_classes_shares():
@@ -86,8 +98,13 @@ def test_too_few_groups_are_refused():
         splits.split(rng, y, 3, False, 0 * groups)
     with pytest.raises(ValueError, match=r"groups for 5 folds.*in 4\."):
         splits.stratified_folds(rng, y, 5, groups)
-    with pytest.raises(ValueError, match=r"groups for 4 inner folds.*in 3\."):
-        splits.inner_folds(rng, y, groups > 0, 4, groups)
+
+
+def test_few_groups_make_fewer_inner_folds():
+    rng, y, groups = np.random.default_rng(0), np.resize([1.0, -1.0], 24), np.arange(24) // 6
+    inner = splits.inner_folds(rng, y, groups > 0, 5, groups)
+    assert set(inner) == {-1, 0, 1, 2} and len(set(zip(groups, inner, strict=True))) == 4
+    assert set(splits.inner_folds(rng, y, groups == 0, 5, groups)) == set(range(-1, 5))
 
 
 @settings(derandomize=True, deadline=None, max_examples=30)

@@ -120,6 +120,19 @@ def test_the_correction_follows_where_the_test_rows_came_from():
     assert older.covers == "splits and noise only" and np.isnan(older.corrected_p)
 
 
+@pytest.mark.parametrize("metric", ["auc", "log_loss", "balanced_accuracy"])
+def test_a_given_test_set_allows_no_test_of_other_metrics(metric):
+    table = crossed().assign(held_out=np.nan, test_rows=40)
+    table[metric] = table.accuracy / 100 + 0.5 + 0.02 * (table.model == "hinge")
+    row = jn.contrast(table, metric=metric).iloc[0]
+    assert row.difference > 0.01 and row[["low", "high", "p", "holm_p"]].isna().all()
+    assert not jn.win_tie_loss(table, metric=metric).wins.any()
+    summary = jn.summarize(table)
+    assert summary[f"{metric}_low"].isna().all() and summary.accuracy_low.notna().all()
+    text = jn.latex_table(table, baseline="logistic", metric=metric)
+    assert "no interval or test" in text and "^{" not in text and r"\pm" not in text
+
+
 def thresholds(source, train_size, samples=400, repeats=20):
     """A sweep of two equally good models on many samples of 200 rows, and their true accuracy.
 

@@ -146,11 +146,11 @@ def test_bias_is_beyond_any_number_of_rows_unless_the_model_corrects_it():
     ("data", "options", "flag", "empty"),
     [
         (DATA, {"models": "hinge"}, "kink", STAGES[2:]),
-        ((X, np.sign(X[:, :3].sum(1))), {"alpha": 0}, "clean-failed", []),
-        (DATA, {"models": "sigmoid"}, "non-convex", []),
+        ((X, np.sign(X[:, :3].sum(1))), {"alpha": 0}, "clean-failed", STAGES[:1]),
+        (DATA, {"models": "sigmoid"}, "non-convex", STAGES[2:]),
         (DATA, {"models": "unbiased-logistic"}, "unbounded-loss", STAGES[2:]),
         (DATA, {"train_size": 40}, "few-rows", STAGES[2:]),
-        (DATA, {"max_steps": 1}, "not-converged", STAGES[2:]),
+        (DATA, {"max_steps": 1}, "not-converged", STAGES[::2]),
         ((X[:, [0, 1, 2, 2]], Y), {"alpha": 0}, "singular", STAGES[2:]),
         (
             (X + RNG.normal(size=X.shape), Y),

@@ -10,7 +10,7 @@ import pandas as pd
 from jaxnoise.data import cells
 from jaxnoise.data.cells import listing
 from jaxnoise.data.files.table import Table
-from jaxnoise.spec.reading import ReadOptions
+from jaxnoise.spec.reading import EVERY_COLUMN, missing_by_column
 
 Columns = dict[int, np.ndarray]  # by position
 
@@ -77,7 +77,8 @@ def typed(
     then all of it is text. `numeric` and `text` columns have their type already decided, and
     `text` gives each one's known levels, which never mean missing.
     """
-    decimal, usual_gaps = table.options.get("decimal"), "missing_values" not in table.options
+    decimal = table.options.get("decimal")
+    usual_gaps = EVERY_COLUMN not in missing_by_column(table.options)
     text = text or {}
     done: Columns = {}
     simple: Columns = {}
@@ -90,7 +91,7 @@ def typed(
             native = isinstance(column.dtype, np.dtype)
             done[j] = column.to_numpy() if native else column.to_numpy(float, na_value=np.nan)
             continue
-        raw = without_markers(_strings(column), table.options, "")
+        raw = without_markers(_strings(column), table.markers(j), "")
         declared = j in table.categorical and j not in numeric
         if j in text:
             done[j] = _words(raw, usual_gaps and not declared, text[j])
@@ -124,6 +125,9 @@ def typed(
         if "," in marks:
             spelled.update({j: _Spelled.of(simple[j], usual_gaps) for j in unsure})
         elif unsure and not marks and table.separator == ";":
+            # Where every cell has the point, the two readings differ only by the column's unit.
+            mixed = [j for j in unsure if pointed[j].count(".") < np.isfinite(done[j]).sum()]
+            spelled.update({j: _Spelled.of(simple[j], usual_gaps) for j in mixed})
             table.notes.append(
                 "Read '.' as the decimal mark; if it groups thousands, `decimal=','`"
             )
@@ -144,12 +148,14 @@ def typed(
     for j, values in done.items():
         if values.dtype.kind == "f" and (infinite := np.isinf(values)).any():
             raise ValueError(f"{table.cell(int(infinite.argmax()), j)} is not a finite number.")
-    return {j: without_markers(done[j], table.options) for j in order}
+    return {j: without_markers(done[j], table.markers(j)) for j in order}
 
 
-def without_markers(values: np.ndarray, options: ReadOptions, gap: object = np.nan) -> np.ndarray:
-    """`values` with a gap wherever `missing_values` names the cell."""
-    if not (markers := {cells.key(marker) for marker in options.get("missing_values", ())}):
+def without_markers(
+    values: np.ndarray, markers: set[float | str], gap: object = np.nan
+) -> np.ndarray:
+    """`values` with a gap wherever a cell is one of the table's `markers`."""
+    if not markers:
         return values
     if values.dtype.kind in "iuf":
         marked = np.isin(values, [marker for marker in markers if not isinstance(marker, str)])

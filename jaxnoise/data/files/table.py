@@ -9,8 +9,8 @@ import pandas as pd
 from pandas.api.types import infer_dtype
 
 from jaxnoise.core.names import unknown
-from jaxnoise.data.cells import fold, quote, tidy
-from jaxnoise.spec.reading import ReadOptions
+from jaxnoise.data.cells import fold, key, quote, tidy
+from jaxnoise.spec.reading import EVERY_COLUMN, ReadOptions, missing_by_column
 
 ColumnName = str | int  # a DataFrame's columns may be named by numbers
 
@@ -60,6 +60,15 @@ class Table:
             for name in [item] if self.matches(item) else str(item).split(","):
                 found.update(self.matches(name) or [self.find(name, f"`{option}`")])
         return found
+
+    def markers(self, j: int | None) -> set[float | str]:
+        """What `missing_values` says means missing in this column; with None, in every column."""
+        return {
+            key(marker)
+            for name, markers in missing_by_column(self.options).items()
+            if name == EVERY_COLUMN or j in self.matches(name)
+            for marker in markers
+        }
 
     def note_leak(self, note: str) -> None:
         self.notes.append(note)

@@ -46,8 +46,12 @@ class Flag(enum.Enum):
     """What stands against a forecast, from the mildest reason to the gravest."""
 
     OK = "the normal approximation applies"
-    CLEAN_FAILED = "the clean fit did not converge, so there is no bias; see clean_status"
-    NON_CONVEX = "the loss is not known to be convex, so the forecast is of the minimum found"
+    CLEAN_FAILED = (
+        "the clean fit did not converge, so its score and the bias are empty; see clean_status"
+    )
+    NON_CONVEX = (
+        "the loss is not known to be convex, so a draw may find another minimum: no forecast"
+    )
     FEW_ROWS = (
         f"there are under {ROWS_A_PARAMETER} training rows a parameter, so there is no forecast"
     )
@@ -173,13 +177,12 @@ class Forecaster(LinearLearner):
 def _without_baseless(found: Outcome, flag: np.ndarray) -> Outcome:
     """With NaN for the numbers that have no footing."""
     no_limit = (flag == Flag.NO_LIMIT.code) | ~np.isfinite(found["objective"])
-    clean_metrics = tuple(f"clean_{name}" for name in FORECAST_METRICS)
+    of_clean_fit = ("clean_sample", *(f"clean_{name}" for name in FORECAST_METRICS))
     for prefixes, empty in (
-        (("forecast_", *SAMPLES), flag > Flag.NON_CONVEX.code),
+        (("forecast_", *SAMPLES), flag > Flag.CLEAN_FAILED.code),
         (("limit_",), np.isin(found["status"], NO_SCORE)),
         (("limit_", "param_", "lam", "objective", "coefficients"), no_limit),
-        (("clean_sample",), found["clean_status"] != Status.CONVERGED),
-        (clean_metrics, np.isin(found["clean_status"], NO_SCORE)),
+        (of_clean_fit, found["clean_status"] != Status.CONVERGED),
     ):
         names = [name for name in found if name.startswith(prefixes)]
         found |= {name: np.where(empty.T, np.nan, found[name].T).T for name in names}

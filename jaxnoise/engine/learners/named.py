@@ -152,7 +152,7 @@ def _linear(_: Loss, features: int, *, settings: FitSettings, loss: Loss, **comm
 def _kernel(
     kernel: Kernel, features: int, *, settings: FitSettings, loss: Loss, **common: Any
 ) -> Learner:
-    optimizer = _optimizer(settings, loss, kernel.features)
+    optimizer = _optimizer(settings, loss, kernel.features + features)
     return KernelLearner(kernel=kernel, settings=settings, loss=loss, optimizer=optimizer, **common)
 
 

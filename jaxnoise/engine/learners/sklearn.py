@@ -28,6 +28,9 @@ if TYPE_CHECKING:
     from sklearn.base import BaseEstimator
 
 LEAST_AGREEMENT = 0.9  # of the highest score with the prediction, for scores to be the classes' own
+# Any other classifier may keep global state, as cleanlab's does, and so waits for its turn.
+_THREAD_SAFE_PACKAGES = ("sklearn", "jaxnoise", "xgboost", "lightgbm", "numpy", "builtins")
+_ONE_AT_A_TIME = threading.Lock()
 
 
 @compiled
@@ -73,6 +76,21 @@ def _are_counts(values: Sequence[float], default: object) -> bool:
     return not is_share and all(float(value).is_integer() for value in values)
 
 
+def _is_thread_safe(classifier: "BaseEstimator") -> bool:
+    """Whether it, and each estimator and function within it, is known to be."""
+    parts = [classifier, *classifier.get_params().values()]
+    code = [part for part in parts if hasattr(part, "get_params") or callable(part)]
+    packages = {str(getattr(part, "__module__", None)).partition(".")[0] for part in code}
+    # liblinear, and libsvm for its probabilities, draw from one generator for the whole process.
+    shares_generator = any(
+        type(part).__name__ == "LinearSVC"
+        or getattr(part, "solver", None) == "liblinear"
+        or getattr(part, "probability", None) is True
+        for part in code
+    )
+    return packages.issubset(_THREAD_SAFE_PACKAGES) and not shares_generator
+
+
 class _Fitted(NamedTuple):
     classifier: Any
     names: np.ndarray  # what it was told to call each class
@@ -92,7 +110,8 @@ class SklearnLearner(Learner):
         return hasattr(self.classifier, "predict_proba")
 
     def run(self, split: Split, request: Request) -> Outcome:
-        each = [self._trial(on_host(split, lane), request) for lane in range(request.lanes)]
+        with contextlib.nullcontext() if _is_thread_safe(self.classifier) else _ONE_AT_A_TIME:
+            each = [self._trial(on_host(split, lane), request) for lane in range(request.lanes)]
         return {
             name: np.array([[[one[name]] for one in tests] for tests in each])
             for name in each[0][0]

@@ -11,7 +11,7 @@ import pandas as pd
 
 from jaxnoise.data import Dataset, check_keywords
 from jaxnoise.data.dataset import class_index
-from jaxnoise.data.grouping import with_enough_groups
+from jaxnoise.data.grouping import fold_count
 from jaxnoise.data.loading import as_partly_checked
 from jaxnoise.data.probabilities import Predicted, with_probabilities
 from jaxnoise.data.sheet import sheet_path, with_checked_rows, without_clean_labels
@@ -173,7 +173,7 @@ class Audit:
 def flips_shown(data: Dataset) -> tuple[Opinion, Flips]:
     """The flips that one round of an audit finds, with no ranking and no other noise model."""
     spec = AuditSpec(data=data, repeats=1)
-    judgement = _by_own_models(with_enough_groups(data, spec.folds), ["class-conditional"], spec)
+    judgement = _by_own_models(data, ["class-conditional"], spec)
     return judgement.opinion, judgement.flips
 
 
@@ -190,8 +190,9 @@ def _read(spec: AuditSpec) -> tuple[Dataset, Predicted | None]:
 def _by_own_models(data: Dataset, names: list[str], spec: AuditSpec) -> _Judgement:
     X, y, groups = standardised(data.X, ~data.binary), class_index(data), groups_of(data)
     streams = (splits.stream(spec.seed, "audit folds", repeat) for repeat in range(spec.repeats))
-    folds = [splits.stratified_folds(rng, data.y, spec.folds, data.group_ids) for rng in streams]
-    fitter = Fitter(X, data.y, labels_of(data), spec.folds)
+    count = fold_count(data, spec.folds)
+    folds = [splits.stratified_folds(rng, data.y, count, data.group_ids) for rng in streams]
+    fitter = Fitter(X, data.y, labels_of(data), count)
     fitted = noise_models.cross_validate(names, fitter, np.array(folds))
     straight = fitted["class-conditional"].probabilities
     opinion = own_opinion(X, y, groups, straight, splits.stream(spec.seed, "landmarks"))

@@ -14,6 +14,7 @@ from jaxnoise.core.columns import FOLD_METRICS, fold_column
 from jaxnoise.core.compiling import programs
 from jaxnoise.core.grids import runs_of
 from jaxnoise.data import Dataset
+from jaxnoise.data.grouping import fold_count
 from jaxnoise.engine import layout, splits, tuning
 from jaxnoise.engine.cross_validation import (
     INNER_FOLDS,
@@ -191,13 +192,15 @@ class Comparison:
         )
         with layout.running_on(device, work.shape.precision):
             outcome = cross_validate(learner, data, folds, work.shape, metrics, device)
-        shape = (len(repeats), self.spec.folds, -1, len(learner.grid))
+        count = fold_count(data, self.spec.folds)
+        shape = (len(repeats), count, -1, len(learner.grid))
         outcome = {
             name: values.reshape(shape) for name, values in outcome.items() if values.ndim == 3
         }
         part = _choose(outcome, learner, criterion, tuned)
         unasked = [name for name in FOLD_METRICS if name not in self.spec.metrics]
-        unasked += [fold_column(name, k) for name in unasked for k in range(self.spec.folds)]
+        unasked += [fold_column(name, k) for name in unasked for k in range(count)]
+        unasked += [fold_column(m, k) for m in FOLD_METRICS for k in range(count, self.spec.folds)]
         unasked += ["tuning_score", "one_class"] if len(learner.grid) == 1 else []
         bytes_each = np.dtype(work.shape.precision).itemsize  # since a part holds only numbers
         codes = {"combination": combination, "precision": bytes_each}
@@ -207,10 +210,10 @@ class Comparison:
 
     def _masks(self, data: Dataset, seed: int, repeat: int, tuned: bool) -> np.ndarray:
         """Training and test rows of each fold, each followed by its inner folds' if `tuned`."""
-        rng = splits.stream(seed, "folds", repeat)
-        assigned = splits.stratified_folds(rng, data.y, self.spec.folds, data.group_ids)
+        rng, count = splits.stream(seed, "folds", repeat), fold_count(data, self.spec.folds)
+        assigned = splits.stratified_folds(rng, data.y, count, data.group_ids)
         masks = []
-        for fold in range(self.spec.folds):
+        for fold in range(count):
             train = assigned != fold
             masks.append((train, ~train))
             if tuned:

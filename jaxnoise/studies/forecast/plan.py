@@ -46,7 +46,7 @@ class Forecast(Sweep):
             "clean_status": list(Status),
         }
         table = table.assign(
-            bias=(clean - limit).where(table["clean_status"] == Status.CONVERGED),
+            bias=clean - limit,
             variance=limit - forecast,
             rows_per_clean_row=_rows_per_clean_row(table),
             **{

@@ -192,8 +192,9 @@ class Sweep:
         }
         # The statistics need these to allow for another sample.
         columns["test_rows"] = np.take([one.sampler.test_rows for one in self.series], series)
-        in_use = columns["train_size"] + columns["held_out"]
-        columns["unused_rows"] = np.take([len(data.y) for data in datasets], series) - in_use
+        left = np.take([len(data.y) for data in datasets], series) - columns["held_out"]
+        columns["unused_rows"] = left - columns["train_size"]
+        columns["train_rows"] = np.fmin(left, columns["train_size"]).astype(np.int64)
         if self.criteria:
             columns["tuned_by"] = tuning.labels(self.criteria)[found["model"][order]]
             columns["one_class"] = columns.get("one_class", np.zeros(len(series))) == 1
@@ -215,6 +216,8 @@ class Sweep:
             yield "test_rows"
         elif self.spec.train_size is not None:
             yield "unused_rows"
+        elif any(data.group_ids is not None for data in self.datasets):
+            yield "train_rows"
         if self.spec.test_rates:
             yield "test_rate"
 

@@ -204,7 +204,9 @@ def sampler_of(data: Dataset, spec: SweepSpec, repeats: range) -> tuple[Sampler,
     if isinstance(data, Drawn):
         own_test = exact_test_set(data, test, test_size)
     else:
-        own_test = None if test is None else as_test_set(test, data)
+        own_test = (
+            None if test is None else as_test_set(test, data, spec.reading.get("detect_codes"))
+        )
     if own_test is not None:
         if test_size is not None:
             raise ValueError("Give a test set or a `test_size`, not both.")
@@ -243,4 +245,6 @@ def sampler_of(data: Dataset, spec: SweepSpec, repeats: range) -> tuple[Sampler,
         stratify=spec.stratify,
         corrupt_test=spec.corrupt_test or bool(spec.test_rates),
     )
+    if spec.train_size is not None:
+        sampler.check_groups_leave(max(sizes))
     return sampler, sizes

@@ -10,7 +10,6 @@ import jax
 import pandas as pd
 
 from jaxnoise.data import Dataset
-from jaxnoise.data.grouping import with_enough_groups
 from jaxnoise.data.loading import Source
 from jaxnoise.engine import layout, tuning
 from jaxnoise.engine.cross_validation import INNER_FOLDS
@@ -54,8 +53,6 @@ def plan_of(spec: SweepSpec, kind: type[SweepPlan]) -> SweepPlan:
     models = model_specs(spec.models, spec.model_grid)  # checked before any data is read
     reading = spec.reading | {"population": spec.population, "weight": spec.weight}
     datasets = planning.as_datasets(sources, reading, as_sweep_data)
-    if spec.tune:  # the folds need their groups after the test rows have taken theirs
-        datasets = [with_enough_groups(data, INNER_FOLDS + 3) for data in datasets]
     with jax.enable_x64(spec.precision == "float64"):  # in which the user's functions are traced
         by_data = kind.learners_from(planning.learners_of(models, spec, datasets), datasets)
         learners = by_data[datasets[0].name]
@@ -70,10 +67,6 @@ def plan_of(spec: SweepSpec, kind: type[SweepPlan]) -> SweepPlan:
     planning.check_size(
         cells * len(spec.test_rates or [0]) * (len(learners) if spec.tune else points)
     )
-    if spec.train_size is not None:
-        for one in series:
-            if not one.sampler.data._groups_are_found:
-                one.sampler.check_groups_leave(max(spec.train_size))
     if all(learner.ignores_padding for learner in learners):
         series = sharing_code(series, cells * fits // len(sources))
 
@@ -89,9 +82,11 @@ def _series_on(data: Dataset, spec: SweepSpec, fits_a_cell: int) -> list[Series]
     sampler, sizes = sampler_of(data, spec, range(spec.repeats))
     if spec.tune and min(sizes) < INNER_FOLDS:
         raise ValueError(f"Tuning needs at least {INNER_FOLDS} training rows, not {min(sizes)}.")
+    if spec.tune:
+        data = planning.with_tuning_noted(data, 1 - min(sizes) / len(data.y))
     fits = fits_a_cell * spec.repeats * len(spec.rates or DEFAULT_RATES)
     compact = layout.compact_rows(sizes, sampler.shape, fits)
-    return series_of(dataclasses.replace(sampler, compact_rows=compact), sizes, spec)
+    return series_of(dataclasses.replace(sampler, data=data, compact_rows=compact), sizes, spec)
 
 
 def _uncorrected(learners: Sequence[Learner], series: Sequence[Series]) -> str:

@@ -1,11 +1,10 @@
 """Any linear model as a scikit-learn classifier."""
 
-import dataclasses
 import warnings
-from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeAlias
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 import numpy as np
-import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.sparse import issparse, sparray, spmatrix
 from sklearn.base import BaseEstimator, ClassifierMixin
@@ -21,15 +20,15 @@ from jaxnoise.core.keywords import check_switches
 from jaxnoise.core.labels import Labels
 from jaxnoise.core.names import unknown
 from jaxnoise.core.pytree import replace
-from jaxnoise.core.rows import SoftLabels
-from jaxnoise.data.cells import listing, quote
+from jaxnoise.data.cells import quote
 from jaxnoise.data.limits import MAX_CLASSES
+from jaxnoise.data.scale import refuse_codes
 from jaxnoise.data.strays import doubtful
-from jaxnoise.engine import checking
-from jaxnoise.engine.denoising import Denoiser, column_names, levels_of, one_hot_coded
-from jaxnoise.linear.fitted import Fit
+from jaxnoise.estimator.denoising import Denoiser, column_names, levels_of, one_hot_coded
+from jaxnoise.estimator.relabelling import CheckedRows, checked_codes, relabelled_fit
 from jaxnoise.linear.on_host import padded_fit, pointwise
 from jaxnoise.linear.status import Status
+from jaxnoise.migrations.released import upgraded_classifier
 from jaxnoise.models.architectures import Relabelled, as_architecture
 from jaxnoise.models.correction import Stated, source_of
 from jaxnoise.models.loss import Loss
@@ -92,6 +91,8 @@ class NoiseClassifier(ClassifierMixin, BaseEstimator):
         test_noise: that of the rows to predict, which are otherwise taken to be clean. Give it for
             cross-validation, whose held-out rows are as noisy as the rest. It may be set after
             `fit`.
+        detect_codes: whether `fit` refuses a value such as 999999 that lies far from the rest of
+            its column, as a study does. False takes it for an amount.
 
     The other parameters are those of `jn.fit`.
 
@@ -108,11 +109,6 @@ class NoiseClassifier(ClassifierMixin, BaseEstimator):
         objective_, n_iter_, status_: the fit's objective, its steps, and how it ended.
     """
 
-    # What a pickle that lacks them has.
-    noise: NoiseLike | None = None
-    test_noise: NoiseLike | None = None
-    denoising_: dict[str, Any] | None = None
-
     def __init__(
         self,
         model: Any = "logistic",
@@ -127,6 +123,7 @@ class NoiseClassifier(ClassifierMixin, BaseEstimator):
         tol: float | None = None,
         noise: NoiseLike | None = None,
         test_noise: NoiseLike | None = None,
+        detect_codes: bool = True,
     ) -> None:
         self.model = model
         self.alpha = alpha
@@ -139,6 +136,10 @@ class NoiseClassifier(ClassifierMixin, BaseEstimator):
         self.tol = tol
         self.noise = noise
         self.test_noise = test_noise
+        self.detect_codes = detect_codes
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(upgraded_classifier(type(self), state))
 
     def fit(
         self,
@@ -154,7 +155,11 @@ class NoiseClassifier(ClassifierMixin, BaseEstimator):
         Those replace their rows' labels. If the rows look drawn at random, `checked-logistic` also
         learns from them what the other labels are worth; otherwise it warns.
         """
-        check_switches(fit_intercept=self.fit_intercept, penalize_intercept=self.penalize_intercept)
+        check_switches(
+            fit_intercept=self.fit_intercept,
+            penalize_intercept=self.penalize_intercept,
+            detect_codes=self.detect_codes,
+        )
         named = _loss_of(self.model)
         model = without_denoising(named)
         if model is named and (self.noise is not None or self.test_noise is not None):
@@ -164,12 +169,17 @@ class NoiseClassifier(ClassifierMixin, BaseEstimator):
                 raise ValueError(f"{name} must be one number; GridSearchCV tries several.")
         if model is named:
             rows, given = validate_data(self, X, y, accept_sparse="csr", dtype=np.float64)
-            weights, self.denoising_ = _weights(sample_weight, len(given)), None
+            rows = rows.toarray() if issparse(rows) else rows
+            weights = _weights(sample_weight, len(given))
+            self._refuse_codes(
+                rows, weights, getattr(self, "feature_names_in_", column_names(rows))
+            )
+            self.denoising_: dict[str, Any] | None = None
         else:
             rows, given, weights = self._denoised_training(X, y, sample_weight)
         check_classification_targets(given)
         classes, codes = np.unique(given, return_inverse=True)
-        true_codes, checked = _true_codes(clean_label, classes, codes)
+        true_codes, checked = checked_codes(clean_label, classes, codes)
         if len(np.unique(true_codes[weights > 0])) < 2:
             raise ValueError("The rows with any weight hold only one class; two are needed.")
         count, positive, names = None, None, classes.tolist()
@@ -184,13 +194,13 @@ class NoiseClassifier(ClassifierMixin, BaseEstimator):
         coded = 1.0 * coding.codes[[names.index(name) for name in classes.tolist()]]
 
         options = self.get_params(deep=False)
-        del options["model"], options["positive"], options["noise"], options["test_noise"]
-        dense = rows.toarray() if issparse(rows) else rows
+        for name in ("model", "positive", "noise", "test_noise", "detect_codes"):
+            del options[name]
         if _relabels(self.model):
-            table = _Table(dense, coded[codes], coded[true_codes], checked, weights)
-            fitted = _relabelled_fit(model, table, coding, classes=count, **options)
+            table = CheckedRows(rows, coded[codes], coded[true_codes], checked, weights)
+            fitted = relabelled_fit(model, table, coding, classes=count, **options)
         else:
-            fitted = padded_fit(model, dense, coded[true_codes], weights, classes=count, **options)
+            fitted = padded_fit(model, rows, coded[true_codes], weights, classes=count, **options)
 
         self.classes_, self.positive_, self.model_ = classes, positive, model
         self.coef_ = self._orientation * np.atleast_2d(fitted.coef)
@@ -210,6 +220,14 @@ class NoiseClassifier(ClassifierMixin, BaseEstimator):
             warnings.warn(warning, stacklevel=2)
         return self
 
+    def _refuse_codes(self, X: np.ndarray, weights: np.ndarray, names: Sequence[str]) -> None:
+        def place(row: int, j: int) -> str:
+            return f"X, row {np.flatnonzero(weights)[row]}, column {quote(names[j])},"
+
+        if self.detect_codes:
+            counted = X if weights.all() else X[weights > 0]
+            refuse_codes(counted, names, place, remedy="impute it first, as SimpleImputer does")
+
     def _denoised_training(
         self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -219,6 +237,7 @@ class NoiseClassifier(ClassifierMixin, BaseEstimator):
         coded = one_hot_coded(X, levels)
         rows, given = check_X_y(coded, y, dtype=np.float64, estimator=self)
         weights = _weights(sample_weight, len(given))
+        self._refuse_codes(rows, weights, list(coded))
         denoiser = Denoiser.of(rows, weights, column_names(X), list(coded), levels, self.noise)
         self.denoising_ = {"levels": levels, "denoiser": denoiser._asdict()}
         return denoiser.denoised(rows, self.noise), given, weights
@@ -319,70 +338,6 @@ class NoiseClassifier(ClassifierMixin, BaseEstimator):
         tags.classifier_tags.multi_class = self.positive is None and _serves_many(self.model)
         tags.input_tags.sparse = True
         return tags
-
-
-def _true_codes(
-    clean_label: ArrayLike | None, classes: np.ndarray, codes: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's position among the classes, from its clean label if it has one; and which do."""
-    values = np.full(len(codes), None) if clean_label is None else np.asarray(clean_label, object)
-    if values.shape not in ((len(codes),), (len(codes), 1)):
-        raise ValueError(
-            f"X has {len(codes)} rows, but clean_label has shape {values.shape}. It needs an entry "
-            "for each row, which is None or NaN where the row was not checked."
-        )
-    checked = ~pd.isna(values.ravel())
-    known = values.ravel()[checked]
-    found = pd.Index(classes, dtype=object).get_indexer(known)
-    if (found < 0).any():
-        raise ValueError(
-            f"clean_label holds {quote(known[found.argmin()])}, but y's classes are "
-            f"{listing(classes.tolist())}. A row that was not checked has None or NaN."
-        )
-    true_codes = codes.copy()
-    true_codes[checked] = found
-    return true_codes, checked
-
-
-class _Table(NamedTuple):
-    X: np.ndarray
-    y: np.ndarray
-    truth: np.ndarray  # the same as y, but on the checked rows
-    checked: np.ndarray
-    weights: np.ndarray
-
-
-def _relabelled_fit(loss: Loss, table: _Table, coding: Labels, **options: Any) -> Fit:
-    """The fit to soft labels. Copies of a row stay in one fold."""
-    X, y, truth, checked, weights = (part[table.weights > 0] for part in table)
-    # As in a study, a column of two values becomes ±1 and any other is standardised.
-    low, high = X.min(0), X.max(0)
-    two_valued = ((low == X) | (high == X)).all(0)
-    centre = np.where(two_valued, (low + high) / 2, X.mean(0))
-    spread = np.where(two_valued, (high - low) / 2, X.std(0))
-    spread[spread == 0] = 1
-    noisy = checking.noisy_fit_of_table(
-        (X - centre) / spread,
-        y,
-        classes=coding.unnamed(),
-        weights=weights,
-        groups=np.unique(X, axis=0, return_inverse=True)[1],
-    )
-    true = coding.one_hot(truth)
-    is_random = checking.looks_random(noisy, true, checked)
-    if checked.any() and not is_random:
-        warnings.warn(
-            "The rows with a clean_label do not look drawn at random, so they only replace their "
-            "own labels. A random sample would also mend the others.",
-            stacklevel=3,
-        )
-    chances = checking.true_chances(noisy, true, checked) if is_random else 1.0 * true
-    soft, alpha = SoftLabels(given=truth, chances=chances), noisy.alpha_for(soft_labels=is_random)
-    if options["alpha"] != 1:
-        return padded_fit(loss, X, soft, weights, **options)
-    fitted = padded_fit(loss, X / spread, soft, weights, **options | {"alpha": alpha})
-    chosen: Any = {"alpha": np.array(alpha)}
-    return dataclasses.replace(fitted, coef=fitted.coef / spread, params=chosen)
 
 
 def _with_matrix_named(loss: Loss, classes: list[object]) -> Loss:
