@@ -21,6 +21,7 @@ class Scores:
     folds: np.ndarray  # (rows, folds): the scores that each value is the mean of; a sweep has one
     missing: np.ndarray  # whether the value is empty through the model's own failure
     overlap: np.ndarray  # Nadeau and Bengio's test rows / other rows; 0 for independent repeats
+    groups: np.ndarray  # how many groups of rows were split, or NaN
     held_out: np.ndarray  # how many test rows the value is a share of, or NaN
     test_variance: np.ndarray  # of a test set that all repeats share, or NaN if it is unknown
     covers_sample: np.ndarray  # whether the above account for another sample of rows
@@ -54,7 +55,8 @@ def t_test(scores: Scores, groups: ArrayLike) -> pd.DataFrame:
     Over n folds or repeats of variance s², the mean has variance (1/n + overlap)·s², after Nadeau
     and Bengio (2003), plus that of a shared test set; where that is unknown, there is no interval
     and no test. A group with a missing score has no mean, since the repeats that a model survived
-    are no fair sample of them all.
+    are no fair sample of them all. Where whole groups of rows are split, n scores have no more
+    degrees of freedom than the groups do.
 
     Scores with no spread do not have a variance of 0. Where the test rows are counted, s² is then
     that of a share of so many rows. Elsewhere `p` is the sign test's, over as many independent
@@ -79,7 +81,9 @@ def t_test(scores: Scores, groups: ArrayLike) -> pd.DataFrame:
     resampling = variance / effective_repeats
     total = resampling + average["test_variance"]
     # Satterthwaite's degrees of freedom: only the resampling's part is estimated from the spread.
-    freedom = (count - 1) * ((total / resampling) ** 2).fillna(1).clip(upper=1e6)
+    freedom = (np.fmin(count, average["groups"]) - 1) * ((total / resampling) ** 2).fillna(1).clip(
+        upper=1e6
+    )
 
     error = np.sqrt(total)
     half = stdtrit(freedom, 1 - LEVEL / 2) * error

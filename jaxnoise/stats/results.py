@@ -306,6 +306,7 @@ class Results:
             folds=folds,
             missing=self.missing(metric).to_numpy(),
             overlap=overlap,
+            groups=np.where(overlap > 0, self.column("groups").to_numpy(float), np.nan),
             held_out=np.where(counts_rows, self.column("held_out").to_numpy(float), np.nan),
             test_variance=np.where(is_given, test_variance, 0),
             covers_sample=covers_sample.to_numpy() | is_comparison,

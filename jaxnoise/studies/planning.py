@@ -149,6 +149,12 @@ def groups_of(data: Dataset) -> np.ndarray:
     return np.arange(len(data.y)) if data.group_ids is None else data.group_ids
 
 
+def groups_column(datasets: Sequence[Dataset]) -> np.ndarray | None:
+    """How many groups each has, or NaN. None if none has any."""
+    counts = [np.nan if one.group_ids is None else one.group_ids.max() + 1 for one in datasets]
+    return None if np.isnan(counts).all() else np.array(counts, float)
+
+
 def ready_for_folds(data: Dataset, folds: int, inner_folds: int = 0) -> Dataset:
     """Refuse a class that is too small to be in every fold, and in every inner fold of each.
 

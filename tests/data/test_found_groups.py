@@ -7,8 +7,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
+from scipy import stats
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.dummy import DummyClassifier
+from sklearn.model_selection import LeaveOneGroupOut, cross_val_score
+from sklearn.naive_bayes import GaussianNB
 from typer.testing import CliRunner
 
 import jaxnoise as jn
@@ -271,3 +274,16 @@ def test_the_flag_that_splits_row_by_row(save):
     assert "row by row as asked" in CliRunner().invoke(app, [*line, "--no-group"]).output
     both = CliRunner().invoke(app, [*line, "--no-group", "--group", "a"])
     assert both.exit_code and "not both" in both.output + str(both.exception)
+
+
+@pytest.mark.parametrize("study", [jn.sweep, jn.compare])
+def test_many_repeats_of_a_few_groups_are_worth_only_those_groups(study):
+    options = {"rates": 0, "repeats": 200} if study is jn.sweep else {"repeats": 20}
+    frame = PLAIN.assign(subject=np.arange(ROWS) % 5)
+    table = study(frame, models=GaussianNB(), **options)
+    each = cross_val_score(
+        GaussianNB(), load(frame).X, load(frame).y, groups=frame.subject, cv=LeaveOneGroupOut()
+    )
+    (row,) = jn.summarize(table).itertuples()
+    low, high = stats.ttest_1samp(each, 0).confidence_interval()
+    assert row.accuracy_high - row.accuracy_low == pytest.approx(high - low, rel=0.1)

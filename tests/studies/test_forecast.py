@@ -147,7 +147,7 @@ def test_bias_is_beyond_any_number_of_rows_unless_the_model_corrects_it():
     [
         (DATA, {"models": "hinge"}, "kink", STAGES[2:]),
         ((X, np.sign(X[:, :3].sum(1))), {"alpha": 0}, "clean-failed", STAGES[:1]),
-        (DATA, {"models": "sigmoid"}, "non-convex", STAGES[2:]),
+        (DATA, {"models": "sigmoid"}, "non-convex", []),
         (DATA, {"models": "unbiased-logistic"}, "unbounded-loss", STAGES[2:]),
         (DATA, {"train_size": 40}, "few-rows", STAGES[2:]),
         (DATA, {"max_steps": 1}, "not-converged", STAGES[::2]),

@@ -49,9 +49,7 @@ class Flag(enum.Enum):
     CLEAN_FAILED = (
         "the clean fit did not converge, so its score and the bias are empty; see clean_status"
     )
-    NON_CONVEX = (
-        "the loss is not known to be convex, so a draw may find another minimum: no forecast"
-    )
+    NON_CONVEX = "the loss is not known to be convex, so the forecast is of the minimum found"
     FEW_ROWS = (
         f"there are under {ROWS_A_PARAMETER} training rows a parameter, so there is no forecast"
     )
@@ -124,7 +122,7 @@ class Forecaster(LinearLearner):
         found |= {"clean_status": clean["status"], "clean_sample": clean[SAMPLES[0]]}
         rows = np.asarray(lanes.train.label_weights)[0].sum()
         flag = self._flags(found, listing, rows, X.shape[1])
-        return {name: values[:, None] for name, values in _without_baseless(found, flag).items()}
+        return {name: values[:, None] for name, values in _without_unreliable(found, flag).items()}
 
     def _limits(self, listing: Listing, request: Request, clean: bool) -> Outcome:
         """Of the limit under the noise, or with `clean` of the fit to the true labels.
@@ -174,12 +172,12 @@ class Forecaster(LinearLearner):
         return functools.reduce(np.maximum, (flag.code * where for flag, where in holds.items()))
 
 
-def _without_baseless(found: Outcome, flag: np.ndarray) -> Outcome:
+def _without_unreliable(found: Outcome, flag: np.ndarray) -> Outcome:
     """With NaN for the numbers that have no footing."""
     no_limit = (flag == Flag.NO_LIMIT.code) | ~np.isfinite(found["objective"])
     of_clean_fit = ("clean_sample", *(f"clean_{name}" for name in FORECAST_METRICS))
     for prefixes, empty in (
-        (("forecast_", *SAMPLES), flag > Flag.CLEAN_FAILED.code),
+        (("forecast_", *SAMPLES), flag > Flag.NON_CONVEX.code),
         (("limit_",), np.isin(found["status"], NO_SCORE)),
         (("limit_", "param_", "lam", "objective", "coefficients"), no_limit),
         (of_clean_fit, found["clean_status"] != Status.CONVERGED),

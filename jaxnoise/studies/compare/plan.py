@@ -34,6 +34,7 @@ from jaxnoise.studies.planning import (
     as_sources,
     code_of,
     define_tuned,
+    groups_column,
     named_options,
     option_columns,
     positive_column,
@@ -248,6 +249,8 @@ class Comparison:
         )
         order = (*COLUMNS, *accuracies, *option_columns(self.learners), *tuning.COLUMNS)
         order += tuple(itertools.chain(*others))
+        if (groups := groups_column(self.datasets)) is not None:
+            columns["groups"], order = groups[data], (*order, "groups")
         return pd.DataFrame({name: columns[name] for name in order})
 
 

@@ -30,7 +30,7 @@ def forecast(data: Source | Sequence[Source], **settings: Any) -> pd.DataFrame:
     - `forecast_accuracy`: expected of a fit to one draw, taken as normal around that limit.
     - `bias`, clean less limit, which no amount of data repairs; `variance`, limit less forecast.
     - `rows_per_clean_row`: how many noisy rows are worth one clean row; inf if no number is.
-    - `flag`: `ok`, or why some of these are empty.
+    - `flag`: `ok`, or why some of these are empty or hold for one minimum.
 
     Balanced accuracy has its three columns too, whatever `metrics` says. It needs two classes,
     linear models and a noise whose law is known, and it does not tune.

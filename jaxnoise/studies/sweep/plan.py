@@ -25,6 +25,7 @@ from jaxnoise.studies.planning import (
     as_sources,
     code_of,
     distinct_forms,
+    groups_column,
     named_options,
     option_columns,
     positive_column,
@@ -195,6 +196,8 @@ class Sweep:
         left = np.take([len(data.y) for data in datasets], series) - columns["held_out"]
         columns["unused_rows"] = left - columns["train_size"]
         columns["train_rows"] = np.fmin(left, columns["train_size"]).astype(np.int64)
+        if (groups := groups_column(datasets)) is not None:
+            columns["groups"] = groups[series]
         if self.criteria:
             columns["tuned_by"] = tuning.labels(self.criteria)[found["model"][order]]
             columns["one_class"] = columns.get("one_class", np.zeros(len(series))) == 1
@@ -220,6 +223,8 @@ class Sweep:
             yield "train_rows"
         if self.spec.test_rates:
             yield "test_rate"
+        if groups_column(self.datasets) is not None:
+            yield "groups"
 
     @property
     def _noise_settings(self) -> dict[str, list[Any]]:
