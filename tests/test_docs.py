@@ -1,4 +1,8 @@
+"""The manual's links lead somewhere, and each of its examples runs."""
+
+import os
 import re
+import subprocess
 import sys
 import types
 from pathlib import Path
@@ -7,33 +11,44 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "figures" / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-RUNNABLE = [
-    "README.md",
-    *(
-        f"docs/{page}.md"
-        for page in (
-            "jax",
-            "extending",
-            "networks",
-            "sweeps",
-            "surfaces-and-verdicts",
-            "noisy-features",
-        )
-    ),
-]
+BLOCK = re.compile(r"^```(\w*)\n(.*?)^```", re.DOTALL | re.MULTILINE)
+RUN, SHOWN = ("python", "sh"), ("text", "toml", "latex", "csv")
+SAVED_AS = re.compile(r"[#%] ([\w-]+\.\w+)\n")  # as a block's first line
+GENERATED = ("api.md", "commands.md")  # whose blocks are signatures
+NEED_PUBLIC_DATA = ("data.md", "your-own-code.md")
+
+
+def blocks_of(page):
+    return [] if page.name in GENERATED else BLOCK.findall(page.read_text(encoding="utf-8"))
+
+
+def run_commands(commands):
+    """`make` would install the package and start these tests again, so it only plans its work."""
+    commands = re.sub(r"^make ", f"make --dry-run -C '{ROOT}' ", commands, flags=re.MULTILINE)
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    environment = os.environ | {"PATH": path, "PYTHONPATH": str(ROOT)}
+    done = subprocess.run(["bash", "-ec", commands], env=environment, capture_output=True)
+    assert done.returncode == 0, f"{commands}\n{done.stderr.decode()}"
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("page", RUNNABLE)
-def test_python_blocks_run(page, tmp_path, monkeypatch):
-    blocks = re.findall(
-        r"```python\n(.*?)```", (ROOT / page).read_text(encoding="utf-8"), re.DOTALL
-    )
-    assert blocks
+@pytest.mark.parametrize(
+    "page", filter(blocks_of, PAGES), ids=lambda page: str(page.relative_to(ROOT))
+)
+def test_every_example_runs(page, tmp_path, monkeypatch, request):
+    """In order, in one folder, as a reader would."""
+    if page.name in NEED_PUBLIC_DATA:
+        request.getfixturevalue("data_dir")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setitem(sys.modules, "page", types.ModuleType("page"))
-    for block in blocks:
-        exec(compile(block, page, "exec"), vars(sys.modules["page"]))
+    for language, block in blocks_of(page):
+        assert language in (*RUN, *SHOWN), block
+        if saved := SAVED_AS.match(block):
+            Path(saved[1]).write_text(block, encoding="utf-8")
+        if language == "python":
+            exec(compile(block, page.name, "exec"), vars(sys.modules["page"]))
+        elif language == "sh":
+            run_commands(block)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
