@@ -7,6 +7,9 @@
 
 Reading an old folder changes nothing in it. It gains its ledger when something is first published
 there. The names below are those of the old formats, and must not follow later changes.
+
+Those releases kept no checksum of summary.csv, figure.png, figure.pdf, 0.1's wins.csv, or an
+audit's files other than results.csv. So these are set aside even with `overwrite`.
 """
 
 import contextlib

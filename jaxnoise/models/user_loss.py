@@ -216,6 +216,10 @@ def from_margin(
     Its numeric keyword defaults are its options. If it requires the keywords `pos` and `neg`, it
     is told the flip rates.
 
+    Each call sees the present values of the globals, attributes and helpers that the function
+    reads, and compiles it again only if it computes something new. A function under your own
+    `jax.jit` keeps what it read when it was first traced.
+
     Args:
         name: what tables and figures call it; by default the function's name.
         convex: lets fits start from each other along a grid of α, and verdicts call a minimum
@@ -240,7 +244,11 @@ def from_loss(
 
     It is elementwise, for labels ±1; or it makes one number of a row's K scores and its label, and
     then serves any number of classes. `params` maps the name of each learned number to its start.
-    They range over all the reals. The other options are those of `from_margin`.
+    They range over all the reals, and carry no penalty. The other options are those of
+    `from_margin`.
+
+    An object with such a method `loss` is a model too, and its optional attributes `params`,
+    `name`, `convex` and `smooth` mean the same as these arguments.
     """
     takes_params = bool(params) or required_arguments(loss) == 3
     function = UserFunction.of(loss, arguments=3 if takes_params else 2)

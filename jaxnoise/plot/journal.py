@@ -39,6 +39,11 @@ def for_journal(
 ) -> "Figure":
     """A copy of a figure at its printed size, with type of 7 to 9 points, to save as a vector PDF.
 
+    Titles are wrapped, and a figure's one legend moves below its panels. Surfaces, heat maps and
+    colour bars become vector shapes, but an image stays one if it is in RGB or has over 10,000
+    cells. `savefig` embeds TrueType fonts; for `PdfPages`, set `rcParams["pdf.fonttype"] = 42`.
+    A name in another alphabet takes its letters from any font that matplotlib knows.
+
     Args:
         figure: any of `jn.plot`'s, or a matplotlib figure of your own.
         width: in inches. By default a column's 3.3 if the figure fits one, and otherwise 6.9 for

@@ -46,7 +46,8 @@ def phase(
     """The model with the best mean at each pair of two settings' values, with that mean.
 
     A cell is pale unless its winner leads every other model at 5%, by the test of
-    `jn.contrast`. Other settings make the panels, as in `sweep`.
+    `jn.contrast`, with no correction for the number of cells. An exact tie is grey. Cells are of
+    one size, however the values are spaced. Other settings make the panels, as in `sweep`.
 
     Args:
         x, y: the settings' columns, such as `noise_pos` and `noise_neg`; by default the two that

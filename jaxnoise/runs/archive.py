@@ -1,4 +1,9 @@
-"""Columns on disk: an .npz of plain arrays, with a JSON header. Nothing is pickled."""
+"""Columns on disk: an .npz of plain arrays, with a JSON header. Nothing is pickled.
+
+The arrays are named `0`, `1` and so on, and the `header` lists their names in `columns`. In a
+table, the header's `text` gives each text column's `dtype` and distinct `values`, and that column's
+array holds positions among them, with -1 for missing.
+"""
 
 import json
 import zipfile

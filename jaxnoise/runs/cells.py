@@ -25,7 +25,11 @@ _SUBJECTS = {"data": "the data in", "noise": "the noise", "model": "the model"}
 
 @dataclass(frozen=True, kw_only=True)
 class StoredCells:
-    """Some cells' rows, with all that is needed to tell what they are."""
+    """Some cells' rows, with all that is needed to tell what they are.
+
+    In the file's header, each of `combinations` lists positions in `keys`, which name a data set, a
+    noise, a rate, a model and so on. `definitions` has a digest of what each name stood for.
+    """
 
     run: Manifest  # of the last study that had them, for the settings that all its cells share
     combinations: Sequence[Combination]

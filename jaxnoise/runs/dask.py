@@ -51,6 +51,7 @@ class _Resident(distributed.WorkerPlugin):
     """A plan that stays on each worker for the run, so that a task only names its cells.
 
     Unlike scattered data, a plugin reaches workers that join later and cannot be lost with one.
+    If the user's process is killed outright, it stays in memory until the scheduler is restarted.
     """
 
     def __init__(self, plan: Plan) -> None:

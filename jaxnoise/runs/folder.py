@@ -5,7 +5,7 @@ Anything else in the way is renamed, as `summary.csv` to `summary.kept.csv`, wit
 
 New files are written in full to a hidden folder, and renaming that folder commits them. Before
 it, a failure leaves the old results untouched. After it, only moves remain, which whoever locks
-the folder next completes if this process dies.
+the folder next completes if this process dies. So replacing results takes room for both.
 """
 
 import contextlib

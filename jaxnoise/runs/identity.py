@@ -1,7 +1,8 @@
 """Digests of code and of objects in memory, the same in every process.
 
 A trace is the surer one, but holds for one version of JAX only. `digest` serves across versions,
-for a record without traces, and for whatever cannot be traced.
+for a record without traces, and for whatever cannot be traced. A new minor version of Python
+changes a digest, and it can miss an edit in another module.
 """
 
 import contextlib

@@ -16,7 +16,20 @@ from jaxnoise.spec.studies import SPECS
 
 
 class Manifest(TypedDict):
-    """The sections of run.toml."""
+    """The sections of run.toml.
+
+    Attributes:
+        format: the version of the folder's format.
+        command: `sweep`, `forecast` or `compare`.
+        settings: the keyword arguments. One that is absent has its default.
+        versions: of jaxnoise, Python and the numerical libraries.
+        layout: how the study was cut into chunks. Its keys may change.
+        datasets: each one's `name`, `positive` class, `fingerprint` (SHA-256 of its numbers),
+            `schema` (a digest of its features' names and kinds, and of any generator), and any
+            notes on its `splits`.
+        traces: for `models`, with any optimizer, and `noise`, if they hold the user's code: a
+            digest of each item's traced programs, or empty text.
+    """
 
     format: int
     command: str

@@ -1,4 +1,27 @@
-"""What a sweep, forecast or comparison keeps in its folder: a record, its cells, and its table."""
+"""What a sweep, forecast or comparison keeps in its folder: a record, its cells, and its table.
+
+This is format 3. A finished folder depends neither on the chunk layout nor on library versions.
+
+| file | content |
+|---|---|
+| run.toml | the record, a `Manifest`; written again if it no longer describes the table |
+| results.csv | the table; written again if it is missing |
+| results.npz | the table with exact values and types, as in `archive`; marks the run as finished |
+| cells.npz | `StoredCells`: every cell that was fitted and not replaced |
+| chunks/chunk-NNNNNN.npz | `StoredCells` of one chunk; removed once they are in cells.npz |
+
+Each .npz has a copy of the record in its header's `run`. Only the release that wrote cells.npz and
+the chunks reads them.
+
+A study that grew has a fresh run's splits and draws, and whatever its table derives from several
+cells is derived again. Only the arithmetic of a fit can differ:
+
+- By rounding, since the study's size sets the width of a batch, the padding of tables and the
+  losses that are compiled together. A network trains in float32, and can magnify that.
+- Within the solver's tolerance, and in `steps`, where the solver starts or works otherwise: a
+  convex fit starts from that of the next stronger α, a small `train_size` may be copied out of the
+  table, and a comparison's repeats may share a batch and its preconditioner.
+"""
 
 import contextlib
 import itertools

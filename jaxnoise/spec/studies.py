@@ -485,7 +485,8 @@ class CompareSpec(StudySpec):
     precision: Setting[Any] = SweepSpec.precision.but(
         default=None,
         doc="by default float32 where the weakest α is at least 10⁻⁶ a row and the loss has no "
-        "sharp corner, and float64 otherwise.",
+        "sharp corner, and float64 otherwise. A linear fit by an `optimizer` or to a `tol` below "
+        "10⁻⁷, `corrected-squared` and scikit-learn's classifiers also take float64.",
     )
     chunk_size = SweepSpec.chunk_size.but(
         doc="about how many folds are fitted and stored together."

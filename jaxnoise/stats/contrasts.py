@@ -32,6 +32,11 @@ def contrast(
 
     A baseline with a grid of options is named with one point, such as `gce:q=0.5`. Penalties are
     matched, and a model that lacks one meets the other at each of its values.
+
+    `covers` says what the test allows for: `samples and noise`, or `splits and noise only`. The
+    `corrected_` columns are copies of the test's, which are empty in the second case. A results.csv
+    that lacks the column `test_rows` does not show that it had a test set of your own; add that
+    column to allow for it.
     """
     return differences(Results.of(table), baseline, metric)
 
@@ -72,7 +77,8 @@ def win_tie_loss(table: pd.DataFrame, *, metric: str = "accuracy") -> pd.DataFra
     optimism of `best-of-grid`, which favours the model with the larger grid.
 
     A model with a fit that has no score loses to one that has all its scores. A sweep of one
-    repeat allows no test, and so ties. Nor does a test set of your own, but for accuracy.
+    repeat allows no test, and so ties. Nor does a test set of your own, but for accuracy. The
+    `corrected_` columns are copies, which are empty unless the tests allow for another sample.
     """
     results = Results.of(table)
     results.require(metric)

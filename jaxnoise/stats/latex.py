@@ -65,6 +65,13 @@ def latex_table(
     + and - mark what `contrast` finds better or worse after Holm's correction. The text compiles
     alone, or as the argument of `\\input`. Up to twelve models stay in one table, which shrinks or
     turns to fit the page. A long table continues over several floats.
+
+    Cells are in percent, but for log loss. A table of more than three models spans both columns of
+    a page, and more than twelve are split, with the baseline in each part. To refer to the table,
+    put `\\def\\jnlabel{tab:main}` before its `\\input`.
+
+    Names are escaped. Under pdfLaTeX, a letter that is neither lower-case Greek nor Latin with a
+    common accent shows as its code, such as [U+5B57]. XeLaTeX and LuaLaTeX take it from your font.
     """
     results = Results.of(table)
     results.require(metric)

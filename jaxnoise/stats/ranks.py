@@ -24,7 +24,8 @@ def ranking(
     model with a fit that has no score comes last. `friedman_p` tests whether three or more models
     differ at all. For each other model, `wilcoxon_p_NAME` is the signed-rank test of the pair, and
     `holm_p_NAME` is that corrected for all the setting's pairs. With fewer than six data sets, no
-    pair can differ at 5%.
+    pair can differ at 5%. Friedman's χ² approximation is rough on few data sets, and Wilcoxon's
+    test ignores those on which the pair ties.
 
     Each setting is ranked alone, since two noises on one data set are not independent. `rate` and
     `train_size` are empty where each data set has its own. Each point of a `model_grid` is a model.

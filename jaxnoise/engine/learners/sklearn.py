@@ -1,4 +1,8 @@
-"""A scikit-learn classifier, cloned and fitted on each lane's rows in turn."""
+"""A scikit-learn classifier, cloned and fitted on each lane's rows in turn.
+
+It is told neither α nor the noise rates. So a correction belongs in a study under its own name,
+and not inside a `NoiseClassifier`.
+"""
 
 import contextlib
 import functools

@@ -25,6 +25,21 @@ MANY_CLASS_MODELS = ("squared", "logistic")
 def compare(data: Source | Sequence[Source], **settings: Any) -> pd.DataFrame:
     """Tune by repeated stratified cross-validation. Returns a row a model and repeat.
 
+    The columns are `data`, `model`, `repeat`, `protocol`, `precision` and `positive`, and these:
+
+    - `accuracy`, `balanced_accuracy`, `log_loss`, `objective`: means over the folds, at the chosen
+      points. `lam` is a median.
+    - `fold_0`, `fold_1` and so on: each fold's accuracy, which is empty past the last fold of a
+      table with few groups. The other metrics have `balanced_accuracy_fold0` and `log_loss_fold0`.
+    - `alpha`, `beta`, `model_KEY`: the chosen point; under `nested`, the commonest choice. A point
+      with no minimum is never chosen over one that has one.
+    - `tuned_by`, `tuning_score`, `one_class`: the criterion, its mean, and whether the chosen fit
+      predicts one class in most folds. With `clean_label`, `best-of-grid` chooses on the true
+      labels, and is marked as an oracle.
+    - `fits`, `failed`, `steps`: totals over the whole grid, inner folds included.
+
+    The protocol never changes the objective. For Du and Cai's, add `penalize_intercept=True`.
+
     Args:
         {settings}
 

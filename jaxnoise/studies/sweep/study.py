@@ -35,6 +35,29 @@ def sweep(data: Source | Sequence[Source], **settings: Any) -> pd.DataFrame:
     Each repeat splits the rows, standardises the continuous columns on the training rows, and
     corrupts those. Splits and draws are paired across models and nested across rates and sizes.
 
+    Boundary noise goes by the known boundary of synthetic data. On real data it goes by its own
+    `coef` and `intercept`, in the data's units, or else by logistic regression with α = 1 on the
+    clean training rows. Given no rate, it runs at its `scale`, by default 1, and the column `rate`
+    holds the first repeat's.
+
+    The table has a column for each setting and metric, and these:
+
+    - `realized_rate`: the share that the noise changed in the training rows.
+    - `flip_pos`, `flip_neg`: the flip rates in force for the true labels +1 and -1. Under a noise
+      function that can only be sampled, they are the shares that flipped in that draw.
+    - `status`, `steps`, `objective`, `lam`, `param_NAME`: how the fit ended, and what it learned.
+    - `positive`: the label counted as +1.
+    - `held_out`: how many of the data set's rows were split off to test on.
+    - `test_rows`: with `test`, how many rows it has.
+    - `unused_rows`: with `train_size`, how many rows neither trained nor tested.
+    - `groups`, `train_rows`: with groups, how many there are, and how many rows the repeat trained
+      on. `train_size` is then nominal, unless it was given: that one is met, or else refused.
+    - `tuned_by`, `tuning_score`, `one_class`: with `tune`, the criterion, its best value, and
+      whether the chosen fit predicts one class on all its test rows.
+
+    Its `attrs` hold the `command`, its `settings`, the `layout` of its chunks, and notes on what
+    was read (`descriptions`) and how it was split (`splits`).
+
     Args:
         {settings}
 
