@@ -39,6 +39,7 @@ class Dataset(Storable):
         frame: The source's table with all its data rows, cells as written. None for arrays.
         clean_y: The true labels, coded as `y` is, where `clean_label` gave them. A row that is
             not `checked` has its label from `y`.
+        checked: For each row, whether its true label is known.
         notes: What was dropped, imputed or encoded.
         draw: For synthetic data, `draw(rng, n)` gives n fresh rows, (X, y).
         boundary: For synthetic data, the (coef, intercept) that gives the true labels. With K

@@ -53,6 +53,11 @@ def as_dataset(
 ) -> Dataset:
     """Read data for a classification study.
 
+    Columns' names match in any letter case. An ordered `category` of labels keeps its order. The
+    default label of an ARFF file is KEEL's `@outputs`, or `class`, or else the last attribute, and
+    its rows' weights count only in a population. A Parquet file's named index is a feature only if
+    `keep` names it. A workbook's formula gives its saved value, and durations become seconds.
+
     Args:
         data: A name from `catalog()`, a path, a DataFrame, a pair (X, y) with any labels,
             or a `Dataset`. That is read already, and refuses options other than it was read with.

@@ -102,6 +102,12 @@ class Population(Storable):
         whose margin is 1/24 unless it is given, as in `long-servedio:g=1/2`.
         A file has a row for each point: its coordinates, its `label` and its `weight`. One with
         no weights is a data set, and is read by `from_data`.
+
+        By default the label is the only column named `y`, `label`, `labels`, `class`, `target` or
+        `outcome`. The weight is a column named `count`; or one named `weight`, `weights`, `mass`,
+        `probability`, `prob`, `p` or `w` that sums to 1, holds fractions such as 1/3, or stands
+        beside ±1 columns alone. Any other `weight`, `weights` or `mass` might be a feature, and
+        must be named in `weight` or `keep`. A file of ±1 alone is taken as written too.
         """
         if isinstance(source, Population):
             return source

@@ -51,6 +51,8 @@ def risk(
             rates and was not given them is told the true ones.
         params: what the model learns beside the coefficients, such as `{"lam": 0.3}`.
         noise: anything that `jn.noise.get` accepts except a function; None for the clean risk.
+            `asy-in` needs features that are written as ±1. On a data set, boundary noise without
+            `coef` takes a sweep's default boundary, found on all the rows.
         ties: what a score of 0 counts as in 0-1 loss: `half` an error, `wrong` or `right`. The
             default is the population's own rule, which is `half` for all but `example-2`. A
             score is 0 if it is within 1e-9 (2e-6 in float32) of Σ|coef_j·x_j| + |intercept|.

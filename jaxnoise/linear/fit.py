@@ -83,6 +83,10 @@ def fit(
     A fit that fails says so in `status`, and does not affect the rest of its batch. So does one
     whose traced arguments would have been refused.
 
+    A convex model starts from 0. With two classes the others start from least squares, since 0 may
+    be a stationary point. They end at a local minimum: under a weak penalty on nearly separable
+    rows there are many, and another solver may find a higher or a lower one.
+
     Args:
         model: a name in `jn.models.NAMES`, or anything else that `jn.models.get` accepts.
         X: (rows, features).
@@ -91,18 +95,26 @@ def fit(
         alpha: the ridge penalty, as in `LogisticRegression`: its alpha, or 1/C. With β, 0 gives
             maximum likelihood.
         beta: the strength of the prior that holds an asymmetric model's λ near 1.
-        weights: (rows,), not normalised.
+        weights: (rows,), not normalised. A row of weight 0 plays no part, whatever it holds, but
+            on a tall table it must be finite.
         noise: minimise the objective's mean over this noise instead, exactly. That is the limit of
             fits to ever more noisy copies of the rows. A model that needs the noise rates and was
-            not given them is told the true ones.
+            not given them is told the true ones. Squared loss takes any noise whose probabilities
+            are known. Other losses refuse `additive` noise, and more than 2²² outcomes. The noise
+            acts on X as given, and boundary noise needs its `coef`. With K classes every row
+            carries all K labels, which costs up to K times as much.
         fit_intercept: False puts the boundary through the origin.
         penalize_intercept: add (α/2)·intercept², as LIBLINEAR and Du and Cai do.
         optimizer: an optax optimizer, run on (coef, intercept, ln λ) in place of Newton's method;
-            or its name and options, such as `adam:learning_rate=0.05`.
+            or its name and options, such as `adam:learning_rate=0.05`. It steps on all the rows,
+            and the best point that it visits is returned. It must work on plain parameters, from
+            `grad`, `value` and `value_fn` alone, which `optax.lookahead` does not.
         init: a `Fit`, a pair (coef, intercept) or a coef to start from. Without it, an
             asymmetric model starts from its own symmetric fit.
-        max_steps: for each of those stages; 200 by default, or 5,000 with `optimizer`.
-        tol: stop when the objective is predicted to fall by less than this share of itself.
+        max_steps: for each of those stages; 200 by default, or 5,000 with `optimizer`. With K
+            classes, five updates of L-BFGS count as one step.
+        tol: stop when the objective is predicted to fall by less than this share of itself. By
+            default 1e-10 in float64 and 1e-6 in float32, or 1e-6 and 1e-5 for a loss with a kink.
     """
     check_single(alpha=alpha, beta=beta, tol=tol, max_steps=max_steps)
     check_switches(fit_intercept=fit_intercept, penalize_intercept=penalize_intercept)

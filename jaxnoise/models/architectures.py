@@ -210,6 +210,11 @@ def mlp(
 ) -> Network:
     """A network of dense ReLU layers, for a study or for `jn.train`.
 
+    It may have 64 layers, 65,536 units and 2²⁵ weights in all, and train for 100,000 epochs.
+    Another `hidden` or `batch_size` compiles again, but another learning rate, penalty or count of
+    epochs does not. Early stopping holds out whole groups, and `steps` then counts to the epoch
+    that it keeps. A history shows the best epoch so far.
+
     Args:
         loss: anything that `jn.models.get` accepts.
         optimizer: an optax optimizer; or, so that `learning_rate` stays an option, a function from
@@ -234,6 +239,9 @@ def network(
 ) -> Network:
     """A network of your own, from two pure functions. The rest is as in `mlp`.
 
+    An optimizer's masks and labels have the structure of the weights or, if the loss learns
+    parameters, of a named pair (`weights`, `free`).
+
     Args:
         init: `init(key, features, outputs)`, or as in Flax `init(key, X)`, gives a pytree of
             arrays. α penalises those with two or more axes. Of a Flax module's collections, only
@@ -253,7 +261,9 @@ def rbf(*, loss: ModelLike = "logistic", **options: Any) -> Kernel:
 
     The kernel is exp(-‖x - x'‖² / (width²·v)), where v is the total variance of the training rows,
     plus its linear term 2·x·x' / (width²·v), which random features give poorly on wide tables.
-    `options` are `features` (256), `width` (1) and the loss's own.
+    `options` are `features` (256), `width` (1) and the loss's own. `features` is made even, and is
+    at most 4,096. The frequencies follow from the seed and the repeat, and noise strikes the
+    table's own columns before they are made.
     """
     return Kernel(name="rbf", loss=named.get(loss)).with_options(**options)
 

@@ -83,6 +83,9 @@ class Transition(LabelNoise):
     The classes are in the order of `Dataset.classes`, which for ±1 labels is (-1, +1). If `labels`
     or a DataFrame's columns name them, a study matches them to its data in any order. A study's
     rate scales all that is off the diagonal by one factor.
+
+    Each row must sum to 1 within 0.0001. A study also takes the path of a CSV file as its noise.
+    Its record keeps the numbers, and so runs again without the file.
     """
 
     matrix: Any = None

@@ -144,6 +144,11 @@ def robustness_search(
         law: `labelled` gives each corner one label by a fair coin, and the corners flat Dirichlet
             weights. `joint` is a flat Dirichlet over all pairs (x, y).
         loss, fit_intercept, ties, radius, effort: as in `jn.robustness`.
+
+    Returns:
+        `shares` has each outcome's `count` and `share`, with a 95% Wilson interval from `low` to
+        `high`. `table` has each population's `robust`, `clean_risk`, `excess_min` and `excess_max`.
+        `counterexample()` gives a small population, its noise and its verdict, or None.
     """
     import pandas as pd
 

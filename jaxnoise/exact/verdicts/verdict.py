@@ -130,15 +130,29 @@ def robustness(
     searched from many starts, and is undecided where that search is too narrow to refute it. A
     symmetric loss under uniform noise is robust by algebra.
 
+    The program takes only classifiers with a relative margin of at least 1e-4. If the clean
+    minimisers differ in clean risk, the excess ranges over all pairs, and the verdict is undecided
+    unless that range excludes 0. It is also undecided if the risk keeps falling as the classifier
+    grows, if λ runs to 0 or infinity, or if equally low minima disagree on the excess.
+
     Args:
         population: a `Population`, or what `Population.load` reads.
         noise: anything that `jn.noise.get` accepts except a function.
         loss: `zero-one`, or anything that `jn.models.get` accepts.
         fit_intercept: False puts the boundary through the origin.
         ties: as in `jn.risk`.
-        radius: minimise inside the ball ‖coef‖ ≤ radius. Scale means nothing to 0-1 loss.
+        radius: minimise inside the ball ‖coef‖ ≤ radius. Scale means nothing to 0-1 loss. The
+            intercept is free, except for `unhinged` and the `unbiased-` losses.
         time_limit: seconds for each of at most four mixed-integer programs.
         effort: multiplies the starts from which a loss that is not convex is minimised.
+
+    Returns:
+        A verdict, with `robust`, `summary`, `notes`, `excess_min`, `excess_max`, `clean_risk`,
+        `clean_optimum`, `noisy_optimum`, `proven` and `unique`. Each of its `witnesses` has `coef`,
+        `intercept`, `params`, `clean_risk`, the `tied_points` that the tie rule decides, and
+        `formula(features)`, its score as text. `population`, `features`, `noise`, `loss`,
+        `fit_intercept`, `ties` and `radius` record the question, and `units` says what `additive`
+        noise is measured in. `to_dict()` has all but `summary`, with None for NaN and a `format`.
     """
     with jax.enable_x64(True):
         judge = Judge(population, noise, loss, fit_intercept, ties, radius, time_limit, effort)

@@ -34,6 +34,14 @@ def forecast(data: Source | Sequence[Source], **settings: Any) -> pd.DataFrame:
 
     Balanced accuracy has its three columns too, whatever `metrics` says. It needs two classes,
     linear models and a noise whose law is known, and it does not tune.
+
+    With θ the limit, H the Hessian there and M the covariance of the gradient over draws of the
+    noise, a fit has the covariance V = H⁻¹MH⁻¹. It gets a test row right with the chance
+    Φ(y·x·θ / √(xᵀVx)), and the forecast is the mean of that. For `rows_per_clean_row`, M covers
+    drawing the rows too, α grows with the rows, and the value is solved on the mean of a setting's
+    repeats. `status`, `lam`, `objective` and any coefficients are the limit's. `clean_status` is
+    the clean fit's, which with `clean_label` is to the true labels. A setting in which some repeat
+    has no forecast has no mean forecast in a summary or a figure.
     """
     check_keywords(settings, forecast)
     spec, running = ForecastSpec(data=data, **settings), RunOptions(**settings)
