@@ -149,10 +149,10 @@ def test_refusals(table, noise, message):
 
 
 @pytest.mark.slow
-def test_the_documented_recipe_finds_a_harmful_noise(data_dir):
-    page = (Path(__file__).parents[2] / "docs" / "forecasts.md").read_text(encoding="utf-8")
+def test_the_documented_recipe_finds_a_harmful_noise():
+    page = (Path(__file__).parents[2] / "docs" / "exact-risk.md").read_text(encoding="utf-8")
     found = {}
     exec(page.rpartition("```python")[2].partition("```")[0], found)
     clean, worst = found["errors"]
-    assert clean == pytest.approx(0.217, abs=0.002) and worst > 0.315
+    assert clean == pytest.approx(0.012, abs=0.002) and worst > 0.085
     assert 0 <= found["worst"].min() <= found["worst"].max() <= 1 and found["worst"].mean() <= 0.1
