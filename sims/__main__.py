@@ -1,6 +1,10 @@
 """Run every script, or those named. One that fails is reported, and the others still run.
 
 After a stop or a failure, the same command passes over the scripts that finished.
+
+A script whose data cannot be had is named at the end, and the exit status is then 1. For PDFs, a
+script with a `redraw` function draws from the tables that the folder already has, and the others
+run again. A setting in which any fit has no score has no mean.
 """
 
 import sys

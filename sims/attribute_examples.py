@@ -1,4 +1,18 @@
-"""Examples 1 to 3 of Petety et al., and the rates at which Theorem 2 fails."""
+"""Examples 1 to 3 of Petety et al., and the rates at which Theorem 2 fails.
+
+Example 1 holds: under Sy-De noise the 0-1 minimiser is the constant -1, with clean risk 1/4 against
+0. Theorem 1 holds on it too, since the noisy least-squares coefficients are 1 - 2p times the clean
+ones. With an intercept, which the theorem excludes, the excess is 1/4. Robust need not mean
+accurate. Through the origin, Sy-De noise is uniform label noise for every loss of the margin, and
+on `long-servedio`, which is separable, squared loss is robust to it with an error of ½.
+
+In Example 2, two of the three points lie on the boundary of the clean fit. Its risk is the paper's
+1/2 only if a tie is an error. It is 1/4 if a tie counts half, and 0 under the paper's own
+definition of 0-1 loss, against the noisy fit's 1/4. The conclusion, that squared loss need not be
+robust to Asy-In noise, needs no tie: `REWEIGHTED` has risks of 0.2 and 0.3.
+
+Example 3 is robust at the paper's rates, but at (0.4, 0.4) its excess is 1/3.
+"""
 
 from pathlib import Path
 from typing import Any

@@ -1,4 +1,18 @@
-"""Petety et al.'s open questions: how often each loss is robust, for n = 1 to 5."""
+"""Petety et al.'s open questions: how often each loss is robust, for n = 1 to 5.
+
+The `joint` law draws a population from a flat Dirichlet over all pairs (x, y), and the `labelled`
+law gives each corner of the cube one label. The rates are uniform on [0, ½]. Losses are minimised
+with no bound, except unhinged loss. The table has the shares, their Wilson intervals and quantiles
+of the excess. The shares in the manual are for the `joint` law, with an intercept.
+
+With an intercept, the only loss shown to be always robust is corrected squared loss under Asy-In
+noise, since it recovers the clean moments. Through the origin, 0-1, squared and unhinged loss are
+robust to Sy-De noise, and logistic loss is not. For 0-1 loss, two points make a counterexample.
+
+A low share of failures can hide a high undecided one. Without a bound, sigmoid loss has no
+minimiser here, nor has logistic loss on a separable population. Most of the asymmetric models'
+populations are undecided, because λ runs away.
+"""
 
 import itertools
 from pathlib import Path

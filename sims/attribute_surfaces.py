@@ -1,4 +1,13 @@
-"""Figures 2 to 10 of Petety et al.: 0-1 risk over (b1, c) for Theorem 2's cases and Example 3."""
+"""Figures 2 to 10 of Petety et al.: 0-1 risk over (b1, c) for Theorem 2's cases and Example 3.
+
+The proof compares these plots for four labellings, at weights (0.25, 0.33, 0.39, 0.03) and rates
+(0.12, 0.23). Only Case 2 fails at those rates, and its step from 0.03 to 0 is easy to miss on a 3-D
+plot. The plots also fix x2's coefficient at 1, which reaches only 9 of the 14 linear classifiers on
+the square.
+
+`breaking_rate` is the mean of the two rates at which robustness is first lost, with the two kept in
+the paper's proportion. Every population but Case 4 has one below ½.
+"""
 
 from pathlib import Path
 

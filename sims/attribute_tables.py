@@ -1,4 +1,13 @@
-"""Figure 1 and Tables 1 to 3 of Petety et al.: least squares under Sy-De noise on three sets."""
+"""Figure 1 and Tables 1 to 3 of Petety et al.: least squares under Sy-De noise on three sets.
+
+Fits go through the origin with no penalty, on random 80/20 splits with clean test rows. Table 2 is
+of accuracy, and Table 3 of balanced accuracy. Both also hold our first 15 trials, as many as the
+paper ran.
+
+The paper's claim that squared loss withstands low and moderate rates holds on vote and kr-vs-kp.
+spect loses accuracy from the lowest rate, and always answering +1 scores .794 there, above every
+fit's mean. Table 1 agrees, except that kr-vs-kp has 1669 positives and the paper prints 1569.
+"""
 
 from pathlib import Path
 

@@ -1,4 +1,9 @@
-"""What checked rows buy an audit of real wrong labels: its intervals' coverage, and its ranking."""
+"""What checked rows buy an audit of real wrong labels: its intervals' coverage, and its ranking.
+
+Coverage is over 10,000 random samples of each size. The interval for a model's accuracy covers in
+at least 94% of them, as the count's does. The count itself and the average precisions are from one
+sample of 100 rows for each set, and the precisions are over the rows that were not checked.
+"""
 
 from collections.abc import Iterator
 from pathlib import Path

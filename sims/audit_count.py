@@ -1,4 +1,15 @@
-"""The audit's lower limit on the wrong labels, against the true count and cleanlab's."""
+"""The audit's lower limit on the wrong labels, against the true count and cleanlab's.
+
+No row is checked. Flips are injected into 800 rows of each set, and the sets with real wrong labels
+are taken whole. cleanlab's count is that of `find_label_issues`, on a tuned logistic regression's
+out-of-fold probabilities. With nothing injected, its median is 3% of the rows.
+
+Where the audit answers `noise`, its median limit is about two thirds of the true count. Of the rows
+that it then calls worth checking, 88% are wrong, and they hold 86% of the wrong labels. Its
+allowance for a model's own errors was chosen on samples of these sets, and takes most of the limit
+where few labels are flipped and the model is weak. A false claim of noise is still possible, mostly
+from a supplied model that does not suit the data.
+"""
 
 import warnings
 from pathlib import Path

@@ -1,4 +1,16 @@
-"""How well the audit ranks wrong labels, injected and real, against cleanlab's quality scores."""
+"""How well the audit ranks wrong labels, injected and real, against cleanlab's quality scores.
+
+The eight variants are of `get_label_quality_scores`, on a tuned logistic regression's out-of-fold
+probabilities from three rounds of five folds. "adjusted" sets `adjust_pred_probs`, "kernel" gives
+the regression the audit's kind of RBF features, and "margin" takes the normalised margin, which
+differs only with more than two classes. Injected flips have three seeds, and each real set one
+audit.
+
+On injected flips, the audit's lead is largest where the classes flip at different rates. Against
+the variant that turns out best for each set it is only 0.008, and the audit is behind on four of
+the eight sets. Given cleanlab's plain probabilities, it scores 0.625. Its doubt was designed on
+these sets, with other flips, and on the real ones.
+"""
 
 from pathlib import Path
 from typing import Any

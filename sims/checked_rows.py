@@ -4,6 +4,16 @@ Every method meets the same ten splits and the same checked rows. The rivals are
 penalties, and each is shown at the one that does best on the set's test rows, which flatters them.
 So does showing biquality-learn at whichever of its methods does best on each set.
 biquality-learn is left out unless the extra `biquality` is installed.
+
+The priors and the penalty of `checked-logistic` were settled on other splits of these sets, and on
+five UCI sets. Further results, in points with 50 / 100 checked rows:
+
+- With the five sets' true labels under 20% of uniform flips, it gains 0.9 / 1.4 on the mean. On
+  their clean labels it loses 0.0 / 0.2, and its largest loss on any set is 0.7.
+- No single method of biquality-learn 0.1.0 gains more than 2.0 / 4.0 on the mean.
+- Its IRLNL gives some rows a negative weight and loses heavily, so it is also run with the weights
+  clipped at 0. `older_sklearn` is not the cause: under scikit-learn 1.3.2, unadapted, IRLNL made
+  the same predictions on six splits.
 """
 
 import contextlib

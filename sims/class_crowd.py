@@ -1,4 +1,9 @@
-"""Figure 1 of Du and Cai: crowd workers err most on headlines near the boundary."""
+"""Figure 1 of Du and Cai: crowd workers err most on headlines near the boundary.
+
+Much of the paper's noise is ratings of 0, which is how it passes the ½ that its models allow. The
+peak at the boundary stands without them: 43% of the other ratings disagree in the nearest band, and
+7% in the farthest.
+"""
 
 from pathlib import Path
 

@@ -1,4 +1,8 @@
-"""Figures 3 and 4 of Du and Cai: each model's flip probability and class probability."""
+"""Figures 3 and 4 of Du and Cai: each model's flip probability and class probability.
+
+The curves follow by algebra, and show that logistic and probit regression are themselves models of
+boundary noise.
+"""
 
 from pathlib import Path
 

@@ -1,4 +1,14 @@
-"""Figure 5 of Du and Cai: eight likelihoods under four boundary noises, on the square."""
+"""Figure 5 of Du and Cai: eight likelihoods under four boundary noises, on the square.
+
+x is uniform on [-1, 1]², z = x1 + x2, λ is 1 or 0.3, and α = β = 0. The paper does not give the
+scale of z. Each of 200 seeds has 10,000 test rows with true labels, and all models see the same
+rows. The figure's lower panels show the matching model's lead over the other three of its kind.
+
+Within each family, the symmetric model wins under symmetric noise and the asymmetric one under
+asymmetric noise. The matching model's ties are under Gaussian noise, or at 1,000 rows or fewer. At
+3,000 rows its median λ is the true one. A λ that is not needed costs 2 to 7 points at 200 rows. In
+under 1% of the fits λ runs away, mostly at 200 rows, and their scores count like the others.
+"""
 
 import warnings
 from collections.abc import Sequence

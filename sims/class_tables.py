@@ -1,4 +1,22 @@
-"""Du and Cai's Tables 3 and 4: eight models on 22 data sets, under both protocols."""
+"""Du and Cai's Tables 3 and 4: eight models on 22 data sets, under both protocols.
+
+Features are z-scored, the intercept is penalised, and α and β each range over 2⁻⁵, 2⁻³, .., 2¹⁵. As
+in the paper, copies of a row can fall on both sides of a fold, and the data include
+`cardiotocography-paper`.
+
+Under `best-of-grid`, the paper's protocol, each of ten repeats reports its best 10-fold accuracy on
+that grid. Wins, ties and losses are by the paper's paired t-test over the repeats, which covers
+only the choice of folds. In a simulation of two equally good models it named a winner 92% of the
+time, and the corrected test 3%. Neither test removes the optimism of `best-of-grid`.
+
+Under `nested`, five inner folds of the training rows choose the penalties, in each of five repeats.
+Its test is the corrected one over the 50 folds, so it calls more ties. There `asym-laplace` owes
+its mean to wine-red and transfusion, where it gains about 2 points, and `asym-gaussian` is
+significantly behind logistic regression over the sets.
+
+Under 0.3% of the fits do not converge, mostly those of asymmetric models on ionosphere. Their
+scores count like the others.
+"""
 
 import itertools
 from pathlib import Path

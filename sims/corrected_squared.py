@@ -1,4 +1,13 @@
-"""Least squares under Asy-In noise, with and without the correction of its moments."""
+"""Least squares under Asy-In noise, with and without the correction of its moments.
+
+Fits go through the origin, on random 80/20 splits with clean test rows. The tuned α is chosen on
+the noisy rows, among those that bound the fit.
+
+On a population the correction undoes the noise exactly, but on these samples it mostly does not
+pay. Without a penalty, the corrected moment matrix is nearly always indefinite from rate 0.1, so
+there is no minimiser. With a tuned penalty it is level with `squared`, or a little behind, on the
+two small sets. It gains only on kr-vs-kp, by up to 2.3 points, and not at every rate.
+"""
 
 import warnings
 from pathlib import Path

@@ -3,6 +3,9 @@
 Both models are tuned, train on the same noisy rows, and are scored on clean ones. Additive noise
 strikes the continuous columns. For flips, those are first cut at their means. For categorical
 noise, they are cut into thirds, and a cell that is struck takes another level at random.
+
+There are 32 splits of 200 training rows, and 8 of 2,000. The model's shrinkage and its tuning by
+log loss were chosen on other splits of eight of these sets.
 """
 
 import itertools

@@ -1,4 +1,11 @@
-"""Do finite samples explain Tables 2 and 3 of Petety et al.? Limit, forecast and simulation."""
+"""Do finite samples explain Tables 2 and 3 of Petety et al.? Limit, forecast and simulation.
+
+They do: the limit equals the clean accuracy at every rate, so the whole fall is variance. On vote
+and kr-vs-kp the forecast is within a point of the simulated mean over the same 192 splits, and the
+paper's means are within 2.3 of their own standard errors of it. At rate 0.2 a clean row is worth 5
+to 7 noisy ones there, and at 0.4 it is worth 60 to 90. spect has under ten training rows a
+parameter, so it has a limit but no forecast.
+"""
 
 from pathlib import Path
 from typing import Any

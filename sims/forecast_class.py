@@ -1,4 +1,15 @@
-"""Which of the gaps in Figure 5 of Du and Cai are bias, and which are variance."""
+"""Which of the gaps in Figure 5 of Du and Cai are bias, and which are variance.
+
+Limits and forecasts are means over 32 samples, and simulations over 200, with α = β = 0.
+
+Under asymmetric noise the gaps are bias, which is as large at 3,000 rows as at 200. Even an
+asymmetric model of the wrong family errs on 2% to 16% of the rows in the limit. The matching model
+has no bias and pays in variance: at 200 rows under asymmetric Gaussian noise, its lead on
+`logistic` is 20 points in the limit and 3 in simulation.
+
+Under symmetric noise the errors are variance. At 3,000 rows no limit errs on more than 0.6% of the
+rows, and the asymmetric models trail because they learn λ too.
+"""
 
 import warnings
 from collections.abc import Sequence

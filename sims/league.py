@@ -1,4 +1,30 @@
-"""The two-class models under nine noises on five sets, at two sizes, beside cleanlab."""
+"""The two-class models under nine noises on five sets, at two sizes, beside cleanlab.
+
+Each set gives a pool of 2,500 rows, which is standardised and corrupted once by each noise, and 500
+clean test rows. Eight repeats draw 200 of the pool's first 600 rows, and two draw 2,000 of them
+all. The three boundary noises flip 20% of the labels about the clean logistic fit. For Asy-In noise
+the columns are first cut in two at their means.
+
+Five folds of the noisy rows choose α and β, by each model's default criterion, and other options
+keep their defaults. The corrections in `TOLD` are given the rates at which the pool's labels really
+flipped. cleanlab is `CleanLearning` around logistic regression, at the α that `logistic` chose on
+the same rows. The ceiling is `logistic`, tuned and trained on those rows before the noise.
+
+Further results:
+
+- More rows repair most of what uniform and symmetric boundary noise cost, and no model wins much of
+  it back.
+- One-sided boundary noise acts much like class-conditional noise. `forward-logistic` gains more
+  under it than the `asym-` models that were built for it.
+- `squared` is within a point of `logistic` under Sy-De noise. It is robust only without an
+  intercept, and these fits have one.
+- `auto-logistic` is for noisy labels, not noisy features. Under Asy-In noise at 200 rows it loses
+  nearly 8 points on kr-vs-kp, and about none on the other sets.
+- `gaussian`, `barrier-hinge` and `unhinged` lose under nearly every noise. A flip far from the
+  boundary costs `gaussian` most, and `unhinged` is only a signed sum of the rows, whatever α is.
+- `unbiased-logistic` is given rates of 0 under attribute noise, so its gain there comes from its
+  penalised intercept.
+"""
 
 import itertools
 import warnings

@@ -1,6 +1,33 @@
 """The models, and cleanlab, trained on real noisy labels and tested on the true ones.
 
 Du and Cai's models are for two classes, so they meet the other sets one class against the rest.
+
+Each score is from nested cross-validation with five folds, the same for every model, in which rows
+with equal features share a fold. Five inner folds of the noisy labels choose α and β by each
+model's default criterion, and cleanlab's α in the same way. Other options keep their defaults. The
+oracles are given the whole set's real confusion rates, or for cleanlab the α that scores best on
+the true test labels. The ceiling is `logistic`, trained and tuned on the true labels, on folds of
+its own.
+
+Intervals are Nadeau and Bengio's, paired by fold. The mean leaves out the `-single` sets. Its
+interval adds the sets' as independent, so it covers these five sets and no others. `tuning_score`
+is the winning score of the inner folds: for `logistic`, a slightly optimistic agreement with
+held-out noisy labels. Uniform flips would put it below the accuracy on the true labels, but on four
+of the five sets it is above, and on youtube level.
+
+Further results:
+
+- `forward-logistic` with the real rates is ahead on every set, and still far below the ceiling.
+  `unbiased-logistic` has the largest single gain, but loses 16 points on leaves6.
+- `auto-logistic` and cleanlab each gain about a point on noisyag-news, the largest set.
+- A vote is worth less than its count of errors suggests. On income94 it has 12 points fewer wrong
+  labels than one worker's answer, and trains a model that is 1.5 points better.
+- `unhinged` predicts only one class on both forms of income94.
+- With one class against the rest, every class takes its turn, so no row is chosen by its true
+  label. None of those 60 comparisons is a significant gain. `logistic` is itself a model of flips
+  that gather at the boundary, and Du and Cai's other likelihoods change only the curve's shape. All
+  put the boundary where the noisy labels are evenly split, so none can undo a bias that moves that
+  place.
 """
 
 import warnings

@@ -1,6 +1,16 @@
 """Whether real flips gather at the boundary, as Du and Cai assume.
 
 The boundary is that of logistic regression on the true labels of the other folds.
+
+A row's margin is its true class's score less the best other's, and its distance is the margin's
+size. The margin is an estimate, which blurs any pattern. The concordance's 95% interval is a
+bootstrap over the rows, with the margins held fixed. Its p is from 1,999 shuffles of the flips
+within each class, so 0.0005 is the least that it can be.
+
+The flips gather on every set but leaves6, yet Du and Cai's curve fits only in part. It falls to 0
+far from the boundary, and the flips of youtube, leaves6 and hausa do not. It is also at most ½ on
+the true class's side, while some classes of leaves6 and hausa have two labels in three wrong. Half
+of all hausa's labels are wrong, so its fitted curve is flat.
 """
 
 from pathlib import Path

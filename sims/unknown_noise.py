@@ -2,6 +2,20 @@
 
 The estimator was designed on some sets, and checked on others. Six problems were posed only once it
 was final. The three parts are reported apart.
+
+The held-out sets shaped no rule, but their results were known when one constant was set. The unseen
+problems divide the classes of a many-class set in halves, or set one against the rest, so their
+rows are not new.
+
+A set is first cut to 2,500 rows, or to 800 for 200 training rows of many classes. At 200 rows there
+are 16 repeats, tested on a fifth of the set. At 2,000 there are six, or three with more than two
+classes, tested on 200 rows. Five folds of the noisy rows choose α. cleanlab is `CleanLearning`
+around logistic regression, at the α that `logistic` chose. Its "one α" is the best for each size
+over all the sets, as a good default would be. That and each set's "best α" are judged on the clean
+test rows, which no user has.
+
+At 200 rows, most of the lead on cleanlab comes from pair flips, and with two classes the two are
+about level. Under uniform noise `auto-logistic` gains 0.7 points on the mean.
 """
 
 import warnings

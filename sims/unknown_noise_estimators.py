@@ -1,4 +1,11 @@
-"""Four estimators of two flip rates, each followed by the same correction, on the design sets."""
+"""Four estimators of two flip rates, each followed by the same correction, on the design sets.
+
+The correction is a moved threshold on logistic regression with α = 8. Anchor points, confident
+learning and the labels of the top and bottom fifths gain about as much as `auto-logistic`'s
+estimator when the classes flip unevenly. But they lose 2 to 3 points under even flips or none,
+where it loses 0.1, and they fail badly on a rare class or a weak signal: their worst settings lose
+17 to 26 points, and its worst 3.
+"""
 
 import itertools
 import warnings

@@ -1,4 +1,19 @@
-"""Table 1 of van Rooyen, Menon and Williamson, at its own g and at those of Long and Servedio."""
+"""Table 1 of van Rooyen, Menon and Williamson, at its own g and at those of Long and Servedio.
+
+They train on 800 noisy rows at g = 1/2, with no intercept or penalty. Ours are mean clean errors
+over 1,000 trials, each scored exactly on the population.
+
+Long and Servedio's argument needs g below 1/6. Hinge loss fails by settling on the classifier that
+gives (1, 0) and (g, 5g) a margin of 1. That leaves (g, -g), which has half the mass, a margin of
+(6g - 1)/5. At g = 1/2 nothing drives it wrong, and every error is the luck of 800 rows.
+
+The published row for unhinged loss fits a small g. At g = 1/24 it is within about one standard
+error of 125 trials at every rate, and at g = 1/2 and rate 0.4 it is nearly five away. None of the
+five values of g gives the published row for hinge loss. The minimiser's error jumps within one or
+two steps of the rate, while the published one rises gradually. A solver that stops short on the
+hinge's kink might do that, but we do not have the authors' code. Ours is tested against a linear
+program on the same rows.
+"""
 
 from pathlib import Path
 

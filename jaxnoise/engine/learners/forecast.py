@@ -50,9 +50,13 @@ class Flag(enum.Enum):
         "the clean fit did not converge, so its score and the bias are empty; see clean_status"
     )
     NON_CONVEX = "the loss is not known to be convex, so the forecast is of the minimum found"
+    # In 195 such settings of `sims.forecast_error`, the formula missed the simulated accuracy by a
+    # median of 0.012, and by up to 0.19.
     FEW_ROWS = (
         f"there are under {ROWS_A_PARAMETER} training rows a parameter, so there is no forecast"
     )
+    # In 78 settings of `unbiased-logistic` it missed by a median of 0.05, and by up to 0.40. Nearly
+    # separable rows leave the limit little curvature, and a real fit meets far more as it moves.
     UNBOUNDED_LOSS = (
         "the loss has no floor, so its fits are far from normal and there is no forecast"
     )
