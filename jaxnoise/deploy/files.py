@@ -1,4 +1,8 @@
-"""A saved model's two files. They hold plain data, so opening a stranger's runs no code."""
+"""A saved model's two files. They hold plain data, so opening a stranger's runs no code.
+
+model.json holds the fields of `Saved`. weights.npz holds the `centre`, the `gain` and the training
+`ranges` of each feature, and `weights_0`, `bias_0` and so on for each layer of a `DenseScore`.
+"""
 
 import json
 import os

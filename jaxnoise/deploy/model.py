@@ -50,9 +50,13 @@ class TableModel(Storable):
     ) -> pd.DataFrame:
         """Every row of a file or a DataFrame as it is written, then `predicted` and any `p_CLASS`.
 
-        Columns are found by name; an array will do if the model was fitted to one. `out` is a CSV
-        file to write, and `attrs["notes"]` tells what was skipped or imputed. The other keywords
-        say how to read the file, as in `jn.datasets.load`.
+        Columns are found by name, or by position if neither table has names. A column that has
+        the name of an added one gains the suffix `_input`. Missing cells are imputed even if the
+        fit dropped such rows, and `attrs["notes"]` tells what was skipped or imputed.
+
+        `out` is a UTF-8 CSV file to write, in which text that a spreadsheet would run as a formula
+        gains a leading apostrophe. The other keywords say how to read the file, as in
+        `jn.datasets.load`.
         """
         for key in read_options.keys() - CELL_OPTIONS.keys():
             raise unknown("option", key, ["out", *CELL_OPTIONS])

@@ -39,7 +39,8 @@ class DenseScore(Storable):
     """Dense layers on (x - centre)·gain, with the activation between them.
 
     A linear model is one layer, a kernel two, and a network any number. Two classes have one
-    score, which favours the second, and K classes have K.
+    score, which favours the second, and K classes have K. A network has ReLU between its layers. A
+    kernel with m frequencies has their cosines and then their sines, over √m, and then the inputs.
     """
 
     centre: np.ndarray  # (features,)

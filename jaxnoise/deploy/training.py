@@ -72,7 +72,13 @@ def fit_table(data: Source, **settings: Any) -> TableModel:
     """Tune one model, fit it to all of a table, and return it ready to `predict` new rows.
 
     Five folds choose the penalty. The held-out accuracy comes from outer folds, in each of which
-    the tuning and the fit are done again.
+    the tuning and the fit are done again. They stop early once 2,000 rows are scored, and as many
+    checked rows if there is a random sample of them.
+
+    The accuracy against such a sample has Wilson's 95% interval. Checked rows that do not look
+    drawn at random give no accuracy and only replace their labels, and `logistic` then stands in
+    for `checked-logistic`, as it does if every row is checked. A named set's true labels are used
+    only if `clean_label` names them.
 
     Args:
         {settings}

@@ -3,6 +3,11 @@
 1. Logistic regression is fitted to the given labels, with α chosen by held-out log loss.
 2. The checked rows show how the true class follows from a row's given label, its out-of-fold
    probabilities and its features (`true_class.py`).
+3. The caller fits all the rows to those chances, and the checked rows to their true labels, with
+   a weaker penalty than that of step 1.
+
+The most doubtful rows would teach step 2 that most labels are wrong. So outside a sweep, which
+draws its own samples, the checked rows must first pass `looks_random`.
 """
 
 import math
@@ -166,6 +171,7 @@ def looks_random(fit: NoisyFit, truth: np.ndarray, checked: np.ndarray) -> bool:
     People pick the rows whose label a model doubts or trusts, those of which it is unsure, or one
     class. So each test counts the checked rows in such a part of the table, which for a random
     sample is hypergeometric. Their model may be a straight or a curved one, so both are tried.
+    A choice that has nothing to do with the labels or a model, such as by date, can pass.
     """
     from scipy.stats import hypergeom
 

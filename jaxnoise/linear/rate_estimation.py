@@ -1,4 +1,13 @@
-"""Out-of-fold logistic regression, and the flip rates that its scores suggest."""
+"""Out-of-fold logistic regression, and the flip rates that its scores suggest.
+
+This is the estimate of `auto-logistic`. It assumes that a flip depends on the true class alone,
+that its chance is below a half for any one destination, and that a straight boundary finds some
+rows of each class that are certain to be of it. The boundary is straight even for a network.
+
+The folds follow from the rows' values, so no seed matters. Tuning estimates afresh in each of its
+own folds. Weights are shares of the rows and not copies of them, so their scale adds no evidence.
+The same holds for the mean labels of `fit(noise=)`. Under `jax.grad` the estimate is a constant.
+"""
 
 import jax
 import jax.numpy as jnp

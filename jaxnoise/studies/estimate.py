@@ -41,7 +41,8 @@ def estimate_noise(
     It shows only flips that neither overlap between the classes nor a bend in their boundary can
     explain, as `audit` judges that. So read each flip rate as "at least", and the identity as "no
     flips shown". Where flips do show and the boundary is straight, it is the estimate that
-    `auto-logistic` corrects for.
+    `auto-logistic` corrects for. If the boundary bends, or some of the classes overlap, it is the
+    audit's estimate, which leaves the overlapping pairs out.
 
     Args:
         data: a name, a path, a DataFrame with `label`, or a pair (X, y).
@@ -52,7 +53,7 @@ def estimate_noise(
         A DataFrame labelled by class. Its `attrs` hold `low`, the rows of a matrix with a lower
         limit for each flip rate, and its `level`; `high`, which is None, since labels alone set no
         upper limit; the `assumption`, in words; and `descriptions`, which tells what was read and
-        what was left out.
+        what was left out. `low` spreads the audit's lower limit for the count over the flips.
     """
     check_keywords(read_options, estimate_noise)
     dataset = as_partly_checked(

@@ -2,6 +2,8 @@
 
 That share is neg + (1 - pos - neg)·σ(slope·z + offset), for the standardised score z. A grid over
 all four numbers gives their posterior, which says how little a short or shallow curve can show.
+The estimate is the value nearest 0 in the posterior's middle fifth, so it stays at 0 until the
+evidence moves it. A weak score gives equal rates, which leave the boundary where it was.
 """
 
 import jax

@@ -1,4 +1,8 @@
-"""Rows that someone checks: drawing them, and what their true labels say of the whole table."""
+"""Rows that someone checks: drawing them, and what their true labels say of the whole table.
+
+The sample takes no account of doubt, and its sheet shows no suggestion, which would sway the person
+who checks it.
+"""
 
 import math
 from dataclasses import replace

@@ -22,7 +22,8 @@ def own_opinion(
 
     `straight`, (rows, classes), is the out-of-fold probabilities of a linear model that allows for
     flips. The other is a curved regression, which spares a row that only a straight boundary gets
-    wrong, and which speaks alone where it is clearly the better. Labels are 0..K-1.
+    wrong, and which speaks alone where it is clearly the better. The choices among fits, such as
+    of a penalty, do use all the labels. Labels are 0..K-1.
     """
     own = np.eye(straight.shape[1])[y]
     curved = predictions(X, own, groups, rng)

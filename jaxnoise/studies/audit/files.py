@@ -1,4 +1,9 @@
-"""What an audit keeps in its folder: the ranking, the report, a record and any sheet."""
+"""What an audit keeps in its folder.
+
+results.csv is the ranking, accounts.csv compares the noise models, and report.txt is what the
+screen shows, with up to 100 rows. audit.json holds the table's `attrs`, the `format` and the
+ranking's checksum. Only the command draws figure.png. A sample adds the sheet, to-check.csv.
+"""
 
 import json
 import os

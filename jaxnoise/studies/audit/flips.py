@@ -8,6 +8,13 @@ the truth, and so there is no upper one.
 
 The share that disagrees is fitted as floor + (start - floor)·exp(-(z/scale)^shape), where z is the
 row's depth in the class that the model gives it. Depth comes from ranks, which need no calibration.
+The lower limit is the floor's 95% profile-likelihood limit, less an allowance for the model's own
+errors. Nothing is claimed if the floor's rows gather in one region, and pairs of classes that
+overlap are left out, as neighbouring grades do.
+
+This assumes that some rows of each class are beyond doubt. A cause that the table lacks, and that
+changes the class of rows anywhere, cannot be told from flips. A small region that follows no column
+can pass for them too.
 """
 
 import math

@@ -1,4 +1,8 @@
-"""Models of how labels went wrong, each a likelihood that is scored on held-out rows."""
+"""Models of how labels went wrong, each a likelihood that is scored on held-out rows.
+
+Each has a straight boundary. Those of boundary noise read any overlap between the classes as noise,
+so the best one describes the labels best, and does not prove that any was flipped.
+"""
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -32,6 +36,7 @@ ALPHAS = tuple(2.0**k for k in range(-6, 15))
 FIRST_ALPHA = 4.0
 MAX_BINS = 12
 # A gap counts if it passes both: near-equal likelihoods have misleadingly small standard errors.
+# The rule ignores the overlap between training folds, and the choice among noise models.
 STANDARD_ERRORS, LEAST_TOTAL_GAP = 2.0, 4.0
 
 

@@ -39,6 +39,16 @@ def audit(data: Any, **settings: Any) -> pd.DataFrame:
     `sample`, have someone check them, and give the answers as `clean_label`. Doubt is a reason to
     look, never a finding: a correct label on an unusual row earns it too.
 
+    A random sample gives Wilson's 95% intervals, with the finite-population correction for counts.
+    The accuracy is that of out-of-fold logistic regression on the given labels, or of your own
+    `probabilities`. A checked row has a doubt of 1 or 0, and any other row has the chance that its
+    label is wrong, as the sample teaches it. A named set's true labels are used only if
+    `clean_label` names them.
+
+    Each row of `probabilities` must sum to 1, give or take rounding to two decimals. A class that
+    labels no row may have a named column too. If another order of the columns fits the labels
+    clearly better, unnamed columns are refused, and named ones earn a warning.
+
     Args:
         {settings}
 
@@ -51,15 +61,35 @@ def audit(data: Any, **settings: Any) -> pd.DataFrame:
         the data that bears one of these names gains the suffix `_input`, but beside one called
         `suggested`, ours is `suggested_label`.
 
-        `attrs` holds plain values. `conclusion` is the finding in words, and `answer` is "noise",
-        "no sign" or "cannot tell". `wrong`, the count of wrong labels, and `accuracy`, the model's
-        on true labels, each have an `estimate`, a `low` and a `high`. Without a random sample of
-        checked rows, `accuracy` and the count's `high` are None, and its `estimate` is of random
-        flips only. `suspects` counts the rows worth checking, from the top. `transition` is the
-        chance of each label, a column, for each true class, a row, in the order of `classes`. The
-        rest are `flips`, `checked`, `sample`, `by_class`, `rare_classes`, `bent`, `accounts`,
-        `caveat`, `disagreement`, `dropped_rows`, `positive`, `negative`, `label_columns`,
-        `descriptions` and `settings`.
+    The table's `attrs` hold plain values.
+
+    Attributes:
+        conclusion, caveat: the finding and its limits, in words.
+        answer: "noise", "no sign" or "cannot tell". With a random sample it is "noise" if a checked
+            label was wrong, and otherwise "no sign".
+        wrong: the `estimate`, `low` and `high` of the count of wrong labels. Without a random
+            sample `high` is None, and `estimate` counts only random flips or is None. If the
+            checked rows are not random, `low` adds the wrong labels found to the limit of the rest.
+        accuracy: the same three for the model's accuracy on true labels. Each is None without a
+            random sample.
+        suspects: how many rows are worth checking, from the top.
+        flips: for each pair of classes, the `label`, the `suggested` class and an estimate of the
+            `rows`, largest first. A random sample adds `low` and `high`.
+        transition, classes: the chance of each label, a column, for each true class, a row, in the
+            order of `classes`. It is the identity where no flips show.
+        checked: None, or the number of checked `rows`, how many were `wrong`, and `is_random`.
+        sample: None, or its number of `rows`, and the widest `margin` that it can give a share.
+        by_class: each class's rows, disagreements and suspects.
+        rare_classes: small classes that fill the top of the ranking with no flips to explain it.
+        bent: whether a straight boundary seems not to fit.
+        accounts: the noise models, best first. Each has its mean held-out `log_likelihood`, and
+            the `difference` from the best with its `standard_error`. `told_apart` is a rule of
+            thumb: the difference passes two standard errors, and 4 in total over the rows. `pos`,
+            `neg` and `lam` are fitted to all the rows, at the penalty `alpha`. `failed` counts the
+            fits that did not converge.
+        dropped_rows: the rows that are not ranked, such as those without a label.
+        disagreement: with two classes, the bins that `jn.plot.audit` draws.
+        positive, negative, label_columns, descriptions, settings: what was read, and how.
     """
     check_keywords(settings, audit)
     return Audit.of(AuditSpec(data=data, **settings)).run()
