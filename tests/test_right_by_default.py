@@ -206,6 +206,31 @@ def test_a_scikit_learn_classifier_gets_the_users_own_labels():
     assert table["balanced_accuracy"].item() == pytest.approx(expected)
 
 
+@pytest.mark.slow
+def test_our_classifier_in_a_study_takes_the_studys_positive_class():
+    model = "forward-logistic:pos=0.4,neg=0"
+    models = {"own": model, "wrapped": make_pipeline(jn.NoiseClassifier(model))}
+    data = X, np.where(Y > 0, "sick", "well")
+    table = jn.sweep(data, positive="sick", models=models, rates=0, repeats=2)
+    own, wrapped = (rows.balanced_accuracy for _, rows in table.groupby("model"))
+    assert wrapped.tolist() == pytest.approx(own.tolist())
+
+
+@pytest.mark.slow
+def test_a_mask_names_the_weights_and_the_losses_own_parameters():
+    def only_weights(pair):
+        return pair._replace(weights="train", raw="freeze")
+
+    rules = {"train": optax.adam(0.01), "freeze": optax.set_to_zero()}
+    frozen = optax.multi_transform(rules, only_weights)
+    model = jn.models.mlp(hidden=4, loss="asym-logistic", epochs=3)
+    lam = [
+        jn.train(jax.random.key(0), model, X, 2 * Y - 1, optimizer=optimizer).params["lam"]
+        for optimizer in (frozen, rules["train"])
+    ]
+    assert lam[0] == 1 != lam[1]
+
+
 def test_scores_of_pairs_of_classes_are_not_taken_for_those_of_classes():
     table = jn.sweep("iris", models=[SVC(decision_function_shape="ovo")], rates=0, repeats=2)
     assert not table["auc"].mean() < 0.9

@@ -13,6 +13,7 @@ from jaxnoise.core.compiling import compiled
 from jaxnoise.core.design import Design, Scaled, dot
 from jaxnoise.core.keywords import check_switches
 from jaxnoise.core.labels import Labels
+from jaxnoise.core.optimizers import fingerprinted_optimizer
 from jaxnoise.core.pytree import cast, pytree, replace, static
 from jaxnoise.core.rows import Rows
 from jaxnoise.core.types import OptimizerLike
@@ -23,7 +24,6 @@ from jaxnoise.linear.fitted import Fit
 from jaxnoise.linear.implicit import implicit_minimiser, with_derivative_of_value
 from jaxnoise.linear.in_place import InPlace
 from jaxnoise.linear.limit import averaged
-from jaxnoise.linear.optimizers import fingerprinted_optimizer
 from jaxnoise.linear.problem import Problem
 from jaxnoise.linear.rate_estimation import with_estimated_rates
 from jaxnoise.linear.schedule import Schedule, Stage, stages_for

@@ -14,7 +14,7 @@ from jaxnoise.linear.conditioning import lost_in_scaling
 from jaxnoise.linear.conjugate_gradients import ConjugateGradients, SharedPreconditioner
 from jaxnoise.linear.diagnosis import diagnose, input_status, overall_status
 from jaxnoise.linear.least_squares import NormalEquations
-from jaxnoise.linear.optimizers import OptaxStepper
+from jaxnoise.linear.optax_stepper import OptaxStepper
 from jaxnoise.linear.path import Iterative, Solution
 from jaxnoise.linear.problem import Problem
 from jaxnoise.linear.quasi_newton import QuasiNewton

@@ -9,19 +9,19 @@ from jax import Array
 from jax.typing import ArrayLike, DTypeLike
 
 from jaxnoise.core.labels import Labels
+from jaxnoise.core.optimizers import adam, as_optimizer, of_learning_rate, trial_step, update
 from jaxnoise.core.pytree import cast, pytree, replace, select, static
 from jaxnoise.core.rows import Rows
 from jaxnoise.core.types import Optimizer, PyTree
 from jaxnoise.core.user_function import UserFunction
-from jaxnoise.linear.optimizers import as_optimizer, trial_step, update
 from jaxnoise.linear.problem import times_weights
 from jaxnoise.linear.status import Status, last_that_holds
 from jaxnoise.models.architectures import Layers, Mlp, Network, UserLayers, Weights, trainable
 from jaxnoise.models.correction import can_undo
 from jaxnoise.models.loss import Loss
-from jaxnoise.networks.optimizers import LEARNING_RATE, adam, of_learning_rate
 from jaxnoise.networks.order import BatchOrder, held_out
 
+LEARNING_RATE = 0.001
 _FAR = 1e6  # weights this many times as large show whether the objective has a floor
 # Below this many rows an epoch has so few steps that the default learning rate rises in proportion.
 FEW_ROWS, MOST_SPEED_UP = 640, 10
@@ -31,15 +31,15 @@ class Point(NamedTuple):
     """All that is learned."""
 
     weights: Weights
-    free: Array  # the loss's own parameters, unconstrained
+    raw: Array  # the loss's own parameters, unconstrained. Users' masks go by these two names.
 
     @property
     def moving(self) -> PyTree:
         """What the optimizer sees: if possible the weights alone, which a user's mask matches."""
-        return self if self.free.size else self.weights
+        return self if self.raw.size else self.weights
 
     def moved_to(self, moving: PyTree) -> "Point":
-        return moving if self.free.size else self._replace(weights=moving)
+        return moving if self.raw.size else self._replace(weights=moving)
 
 
 class Best(NamedTuple):
@@ -137,12 +137,12 @@ class Trainer:
 
     def data_loss(self, point: Point, rows: Rows, data: TrainingData) -> Array:
         scores = self._scores(point.weights, rows.X, data)
-        return self.loss.select(lambda loss: _total(loss, rows, scores, point.free))
+        return self.loss.select(lambda loss: _total(loss, rows, scores, point.raw))
 
     def penalty(self, point: Point) -> Array:
         matrices = [leaf for leaf in jax.tree.leaves(point.weights) if leaf.ndim > 1]
         squares = sum(jnp.sum(matrix**2) for matrix in matrices)
-        return self.alpha * squares / 2 + self.beta * self.loss.parameters.prior(point.free)
+        return self.alpha * squares / 2 + self.beta * self.loss.parameters.prior(point.raw)
 
     def objective(self, point: Point, data: TrainingData) -> Array:
         return self.data_loss(point, _only(data.rows, ~data.held), data) + self.penalty(point)
@@ -161,7 +161,7 @@ class Trainer:
 
         # Differentiating through the choice of loss would take twice as long to compile.
         (scores, free, penalty), pull_back = jax.vjp(
-            lambda at: (self._scores(at.weights, batch.X, data), at.free, self.penalty(at)), point
+            lambda at: (self._scores(at.weights, batch.X, data), at.raw, self.penalty(at)), point
         )
         loss, slopes = self.loss.select(
             lambda loss: jax.value_and_grad(_total, (2, 3))(loss, batch, scores, free)
@@ -244,7 +244,7 @@ class Trainer:
             weights={**end.point.weights, **data.untrained}
             if data.untrained
             else end.point.weights,
-            params=self.loss.parameters.constrain(end.point.free),
+            params=self.loss.parameters.constrain(end.point.raw),
             objective=last,
             steps=end.steps,
             status=last_that_holds(jnp.int32(Status.CONVERGED), reasons),

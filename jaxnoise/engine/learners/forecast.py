@@ -71,7 +71,7 @@ class Flag(enum.Enum):
         return list(Flag).index(self)
 
 
-class Listing(NamedTuple):
+class OutcomeForm(NamedTuple):
     """How a loss meets a noise's outcomes: each as a row, by their centres, or not at all."""
 
     form: Literal["listed", "centres", "out of reach"]
@@ -79,7 +79,7 @@ class Listing(NamedTuple):
     copies: float = 1  # of each clean row
 
     @classmethod
-    def of(cls, noise: ExactNoise, loss: Loss, X: Any, rows: int) -> "Listing":
+    def of(cls, noise: ExactNoise, loss: Loss, X: Any, rows: int) -> "OutcomeForm":
         if noise.changes != "table":
             return cls("listed", copies=1 if noise.changes == "labels" else 2)
         variables, features = noise.variables(X), X.shape[1]
@@ -112,7 +112,9 @@ class Forecaster(LinearLearner):
     def run(self, split: Split, request: Request) -> Outcome:
         assert request.before_noise is not None
         corruption, lanes, X, memory = request.before_noise
-        listing = Listing.of(exact(corruption.noise, "forecast"), self.loss, X, lanes.train.count)
+        listing = OutcomeForm.of(
+            exact(corruption.noise, "forecast"), self.loss, X, lanes.train.count
+        )
         # The fit to the true labels scores the same at every rate, unless the test rows are noisy.
         if self not in memory or lanes.test_draws is not None:
             memory[self] = self._limits(listing, request, clean=True)
@@ -124,7 +126,7 @@ class Forecaster(LinearLearner):
         flag = self._flags(found, listing, rows, X.shape[1])
         return {name: values[:, None] for name, values in _without_unreliable(found, flag).items()}
 
-    def _limits(self, listing: Listing, request: Request, clean: bool) -> Outcome:
+    def _limits(self, listing: OutcomeForm, request: Request, clean: bool) -> Outcome:
         """Of the limit under the noise, or with `clean` of the fit to the true labels.
 
         It takes a few lanes at a time, since each holds a gradient for every outcome.
@@ -154,7 +156,7 @@ class Forecaster(LinearLearner):
         found |= dict(zip(SAMPLES, np.moveaxis(found.pop("sample"), -1, 0), strict=True))
         return {name: values[: request.lanes] for name, values in found.items()}
 
-    def _flags(self, found: Outcome, listing: Listing, rows: int, features: int) -> np.ndarray:
+    def _flags(self, found: Outcome, listing: OutcomeForm, rows: int, features: int) -> np.ndarray:
         """The code of each fit's gravest flag."""
         loss = self.loss
         parameters = features + self.settings.fit_intercept + loss.parameters.count
@@ -213,7 +215,7 @@ def _calibrated(corruption: Corruption, lane: Lane) -> ExactNoise:
     return exact(corruption.calibrated(lane, lane.rate), "forecast")
 
 
-def limit(listing: Listing, corruption: Corruption, lane: Lane, clean: Array) -> _Limit:
+def limit(listing: OutcomeForm, corruption: Corruption, lane: Lane, clean: Array) -> _Limit:
     """A forecast's first program, in the place of one draw of the noise."""
     noise, rows = _calibrated(corruption, lane), written_out(lane.train)
     rates = corruption.drawn(noise, lane).rates.times(~clean)
@@ -225,7 +227,7 @@ _limit = lanewise(limit, static=["listing"])
 
 @functools.partial(lanewise, static=["listing"])
 def _forecast(
-    listing: Listing,
+    listing: OutcomeForm,
     corruption: Corruption,
     lane: Lane,
     clean: Array,
@@ -269,7 +271,7 @@ def _forecast(
 
 
 def _training_rows(
-    listing: Listing, noise: ExactNoise, rows: Rows, truth: Array, clean: Array
+    listing: OutcomeForm, noise: ExactNoise, rows: Rows, truth: Array, clean: Array
 ) -> Rows:
     """The noisy outcomes or the clean rows, in one shape so that one program fits both."""
     plain = outcomes(NoNoise(), noise.relabelled(rows.with_labels(truth)), (), quadratic=False)

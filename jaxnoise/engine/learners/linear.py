@@ -144,7 +144,8 @@ class LinearLearner(LossLearner):
 
     @property
     def ignores_padding(self) -> bool:
-        return not isinstance(self.loss, CorrectedSquared) and self.optimizer is None
+        plain = not isinstance(self.loss, CorrectedSquared) and self.optimizer is None
+        return plain and self.classes.score_count == 1
 
     @property
     def takes_several_rates(self) -> bool:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from jaxnoise import models
 from jaxnoise.core import grids
 from jaxnoise.core.names import distinct
+from jaxnoise.core.optimizers import as_optimizer, fingerprinted_optimizer
 from jaxnoise.data.limits import MAX_ROWS
 from jaxnoise.engine.learners.base import FitSettings, Learner
 from jaxnoise.engine.learners.checked import CheckedLearner
@@ -16,7 +17,6 @@ from jaxnoise.engine.learners.linear import LinearLearner
 from jaxnoise.engine.learners.network import NetworkLearner
 from jaxnoise.engine.learners.option_grid import OptionGrid
 from jaxnoise.engine.learners.sklearn import SklearnLearner, configured
-from jaxnoise.linear.optimizers import as_optimizer, fingerprinted_optimizer
 from jaxnoise.models.architectures import Kernel, Network, Relabelled, as_architecture
 from jaxnoise.models.corrected_losses import CorrectedSquared, Denoised
 from jaxnoise.models.loss import Loss

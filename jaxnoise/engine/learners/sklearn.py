@@ -159,6 +159,9 @@ class SklearnLearner(Learner):
                 classifier.set_params(**{name: self.settings.seed % 2**32})
             if name.endswith("decision_function_shape"):  # which changes no prediction
                 classifier.set_params(**{name: "ovr"})
+            # Our own classifier's rates and λ refer to the study's positive class, unless told.
+            if name.rpartition("__")[2] == "positive" and value is None and len(names) == 2:
+                classifier.set_params(**{name: names.tolist()[1]})
         with _convergence.heard() as complaints:
             classifier.fit(rows.X, names[self.classes.index(rows.y)])
         statuses = (getattr(complaint, "status", Status.STEP_LIMIT) for complaint in complaints)

@@ -106,18 +106,17 @@ class Comparison:
             for data, form in zip(self.datasets, forms, strict=True)
         ]
         tables = [data.X.shape for data in self.datasets]
-        if learner.ignores_padding:
-            kinds = {
-                index: (precisions[index], form.solver(workload_of_folds(data, precisions[index])))
-                for index, (data, form) in enumerate(zip(self.datasets, forms, strict=True))
-                if form.classes.score_count == 1
-            }
-            for kind in set(kinds.values()):
-                alike = [index for index, other in kinds.items() if other == kind]
-                fits = len(self.repeats) * each_repeat * len(learner.grid)
-                padded = layout.shared_shapes([tables[index] for index in alike], fits)
-                for index, table in zip(alike, padded, strict=True):
-                    tables[index] = table
+        kinds = {
+            index: (precisions[index], form.solver(workload_of_folds(data, precisions[index])))
+            for index, (data, form) in enumerate(zip(self.datasets, forms, strict=True))
+            if form.ignores_padding
+        }
+        for kind in set(kinds.values()):
+            alike = [index for index, other in kinds.items() if other == kind]
+            fits = len(self.repeats) * each_repeat * len(learner.grid)
+            padded = layout.shared_shapes([tables[index] for index in alike], fits)
+            for index, table in zip(alike, padded, strict=True):
+                tables[index] = table
 
         def shape(data: Dataset, form: Learner, table: layout.Shape, precision: str) -> FoldShape:
             held = rows = table[0]

@@ -84,7 +84,7 @@ def _blocks(
     """Some repeats, some rates, and the lanes that they run in."""
     sampler = series.sampler
     lanes = layout.lane_count(
-        fits=len(sampler.repeats) * series.settings,
+        fits=len(sampler.repeats) * series.rate_count,
         rows=sampler.lane_rows(series.noise, size),
         size=sampler.shape[1] + 1,
         test_rows=sampler.padded_test_rows,
@@ -97,11 +97,11 @@ def _blocks(
     work = layout.fit_work(sampler.lane_rows(series.noise, size), sampler.shape[1] + width)
     work *= fits * sampler.classes.score_count
     lanes = min(lanes, chunk_size or lanes)
-    lanes = layout.without_idle_lanes(lanes, len(sampler.repeats), series.settings, work)
+    lanes = layout.without_idle_lanes(lanes, len(sampler.repeats), series.rate_count, work)
     # One batch of networks or kernels is work enough for a core.
     cells = chunk_size or lanes * (1 if width else BATCHES)
     # A batch is one rate of many repeats where it can be, since those end together.
-    together = min(len(sampler.repeats), max(1, cells // lanes // series.settings) * lanes)
+    together = min(len(sampler.repeats), max(1, cells // lanes // series.rate_count) * lanes)
     for repeats in runs_of(sampler.repeats, together):
-        for rates in runs_of(range(series.settings), max(1, cells // together)):
+        for rates in runs_of(range(series.rate_count), max(1, cells // together)):
             yield repeats, rates, lanes

@@ -48,7 +48,7 @@ class Combinations:
         for index, one in enumerate(series):
             for size in one.sizes:
                 self._first_condition[index, size] = len(self._series_of_condition)
-                self._series_of_condition += [index] * one.settings
+                self._series_of_condition += [index] * one.rate_count
         self._shape = len(self._series_of_condition), len(self._fits), test_rates
 
     def fits_of(self, chunk: Chunk) -> np.ndarray:

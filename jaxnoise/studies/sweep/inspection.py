@@ -57,7 +57,7 @@ def sweep_cell(data: Source, **settings: Any) -> Cell:
     sampler, (size, *other_sizes) = sampler_of(dataset, spec, repeats)
     with jax.enable_x64(True):
         series, *other_series = series_of(sampler, [size], spec)
-    if other_sizes or other_series or series.settings > 1:
+    if other_sizes or other_series or series.rate_count > 1:
         raise ValueError(
             "A cell has one noise, rate and train_size: give one of each, such as rate=0.2."
         )

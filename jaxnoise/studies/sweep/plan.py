@@ -159,7 +159,7 @@ class Sweep:
     @property
     def rows(self) -> int:
         fits = sum(1 if self.criteria else len(learner.grid) for learner in self.learners)
-        cells = (one.settings * len(one.sizes) * len(one.sampler.repeats) for one in self.series)
+        cells = (one.rate_count * len(one.sizes) * len(one.sampler.repeats) for one in self.series)
         return sum(cells) * fits * len(self.spec.test_rates or [0])
 
     def table(self, parts: Sequence[Part]) -> pd.DataFrame:

@@ -4,7 +4,7 @@ import functools
 import itertools
 import math
 import operator
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -50,7 +50,7 @@ class Series(NamedTuple):
     checked: int | None = None  # how many training rows have their true label revealed
 
     @property
-    def settings(self) -> int:
+    def rate_count(self) -> int:
         return len(self.rates) if self.rates else 1
 
     @property
@@ -175,8 +175,8 @@ def recorded_noise(given: Noises | None, series: Sequence[Series]) -> Noises | N
     return dict(zip(dict.fromkeys(one.name for one in series), recorded, strict=True))
 
 
-def sharing_code(series: Sequence[Series], fits: int) -> list[Series]:
-    """With small data sets padded to one shape, where `fits` on each cost less than compiling."""
+def sharing_code(series: Sequence[Series], fits: int, paddable: Collection[str]) -> list[Series]:
+    """With `paddable` data sets in one shape, where `fits` on each cost less than compiling."""
     by_data = [list(group) for _, group in itertools.groupby(series, lambda one: id(one.sampler))]
     alike = [
         group[0].sampler
@@ -184,7 +184,7 @@ def sharing_code(series: Sequence[Series], fits: int) -> list[Series]:
         if all(
             one.noise.ignores_features and one.sampler.can_share_table(one.noise) for one in group
         )
-        and group[0].sampler.classes.score_count == 1
+        and group[0].sampler.data.name in paddable
         and not group[0].sampler.compact_rows
     ]
     shapes = layout.shared_shapes([sampler.data.X.shape for sampler in alike], fits)

@@ -62,13 +62,13 @@ def plan_of(spec: SweepSpec, kind: type[SweepPlan]) -> SweepPlan:
         learner.check_noise(one.noise)
     if spec.history and not any("epoch" in learner.axes for learner in learners):
         raise ValueError("No model here has epochs for a history: add mlp, or give an `optimizer`.")
-    cells = sum(one.settings * len(one.sizes) for one in series) * spec.repeats
+    cells = sum(one.rate_count * len(one.sizes) for one in series) * spec.repeats
     points = sum(len(learner.grid) for learner in learners)
     planning.check_size(
         cells * len(spec.test_rates or [0]) * (len(learners) if spec.tune else points)
     )
-    if all(learner.ignores_padding for learner in learners):
-        series = sharing_code(series, cells * fits // len(sources))
+    paddable = [name for name, each in by_data.items() if all(one.ignores_padding for one in each)]
+    series = sharing_code(series, cells * fits // len(sources), paddable)
 
     criteria = tuning.criteria(spec.tune_by, learners) if spec.tune else None
     plan = kind(spec=spec, series=series, by_data=by_data, criteria=criteria)

@@ -1,86 +1,28 @@
-"""An optax optimizer as the way to move θ."""
+"""optax optimizers, from the forms in which users give them."""
 
 import functools
 import inspect
 from collections.abc import Callable
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import jax
 import jax.numpy as jnp
 from jax import Array
 
 from jaxnoise.core.names import build
-from jaxnoise.core.pytree import pytree, select, static
-from jaxnoise.core.types import Optimizer, OptimizerLike, PyTree, Scalar
+from jaxnoise.core.types import (
+    LearningRate,
+    NetworkOptimizer,
+    Optimizer,
+    OptimizerLike,
+    OptimizerOfRate,
+    PyTree,
+    Scalar,
+)
 from jaxnoise.core.user_function import UserFunction
-from jaxnoise.linear.problem import Problem
-from jaxnoise.linear.schedule import Stage
-from jaxnoise.linear.steps import Progress, Turn, damped_step, penalised, penalty_and_prior_hessian
-from jaxnoise.linear.systems import System
 
 if TYPE_CHECKING:
     from optax import GradientTransformationExtraArgs
-
-STEPS_PER_CHECK = 10
-PATIENCE = 100
-NEAR = 1e-3
-
-
-class Descent(NamedTuple):
-    progress: Progress
-    trial: Array
-    inner: PyTree  # the optimizer's own state
-    idle: Array  # steps since the best value last fell
-
-
-@pytree
-class OptaxStepper:
-    """Takes the optimizer's steps unchanged, keeps the best point, and judges it by the curvature.
-
-    At a kink the gradient never vanishes, so there a point that is near a minimum and has not
-    been bettered in `PATIENCE` steps has nothing left to gain.
-    """
-
-    optimizer: UserFunction  # of no arguments, which gives the optimizer
-    system: System = static()
-
-    def start(
-        self, problem: Problem, theta: Array, stage: Stage, last: Descent | None = None
-    ) -> Descent:
-        inner = self.optimizer().init(theta)
-        return Descent(Progress.none_yet(theta), theta, inner, jnp.int32(0))
-
-    def advance(self, problem: Problem, stage: Stage, state: Descent, turn: Turn) -> Descent:
-        def value_of(theta: Array) -> Array:
-            return problem.value(theta, stage.alpha, stage.beta)
-
-        def step(count: Array, state: Descent) -> Descent:
-            last, theta = state.progress, state.trial
-            value, gradient = jax.value_and_grad(value_of)(theta)
-            gradient = jnp.where(stage.frozen & problem.is_learned(), 0, gradient)
-            updates, inner = update(self.optimizer(), gradient, state.inner, theta, value, value_of)
-            progress = select(value <= last.value, last._replace(best=theta, value=value), last)
-            idle = jnp.where(value < last.value, 0, state.idle + 1)
-            stepped = Descent(progress._replace(steps=last.steps + 1), theta + updates, inner, idle)
-            return select(count < turn.steps_left, stepped, state)
-
-        state = jax.lax.fori_loop(0, STEPS_PER_CHECK, step, state)
-        best, value, last_gain, _, steps = state.progress
-        loss, gradient, curvature = self.system.measure(problem, best, stage)
-        _, gradient = penalised(problem, best, stage, loss, gradient)
-        added, far = (
-            penalty_and_prior_hessian(problem, best, gradient, stage),
-            last_gain / jnp.abs(value),
-        )
-        solve = self.system.solver(problem, curvature, added, far)
-        newton, _ = damped_step(solve, gradient, jnp.full_like(value, jnp.inf), turn.live, problem)
-        decrease = -jnp.sum(gradient * newton) / 2
-        settled = ~stage.smooth & (state.idle >= PATIENCE) & (decrease < NEAR * jnp.abs(value))
-        decrease, newton = select(settled, (0 * decrease, 0 * newton), (decrease, newton))
-        return state._replace(progress=Progress(best, value, decrease, newton, steps))
-
-    def final(self, state: Descent, stage: Stage) -> Progress:
-        return state.progress
 
 
 def update(
@@ -162,3 +104,35 @@ def _named() -> dict[str, Callable[..., Optimizer]]:
         if inspect.isfunction(function := getattr(make, "func", make))  # nadam is a partial
         and function.__module__ == optax.adam.__module__
     }
+
+
+def adam(learning_rate: LearningRate) -> Optimizer:
+    import optax
+
+    return optax.adam(learning_rate)
+
+
+def of_learning_rate(optimizer: NetworkOptimizer, rate: LearningRate | None) -> OptimizerOfRate:
+    """A network's optimizer as a function of its learning rate, which is then data.
+
+    A schedule is built into it.
+    """
+    if isinstance(optimizer, str):
+        is_whole = "learning_rate" in optimizer
+        optimizer = (
+            named_optimizer(optimizer) if is_whole else functools.partial(_at_rate, optimizer)
+        )
+    if hasattr(optimizer, "update"):
+        if rate is not None:
+            raise ValueError(
+                "This optimizer has its learning rate already. To set or vary learning_rate, give "
+                "the network a function of it, as in mlp(optimizer=optax.sgd) or mlp:optimizer=sgd."
+            )
+        return lambda _: optimizer
+    if not callable(optimizer):
+        raise ValueError(f"optimizer must be one of optax's, such as optax.sgd, not {optimizer!r}.")
+    return (lambda _: optimizer(rate)) if callable(rate) else optimizer
+
+
+def _at_rate(name: str, learning_rate: LearningRate) -> Optimizer:
+    return named_optimizer(name, learning_rate=learning_rate)
