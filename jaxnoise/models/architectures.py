@@ -240,7 +240,7 @@ def network(
     """A network of your own, from two pure functions. The rest is as in `mlp`.
 
     An optimizer's masks and labels have the structure of the weights or, if the loss learns
-    parameters, of a named pair (`weights`, `free`).
+    parameters, of a named pair (`weights`, `raw`).
 
     Args:
         init: `init(key, features, outputs)`, or as in Flax `init(key, X)`, gives a pytree of
