@@ -32,8 +32,7 @@ def ranking(
     One that never gives the metric is left out. `datasets` counts those that the rest all met.
 
     With `overall`, there is one ranking for the whole table. On each data set the models are then
-    ordered by their mean rank over its settings, so the tests still count each data set once. A
-    pair's test takes its own mean difference on each data set, which no third model changes.
+    ranked and tested by their mean score over its settings, so each data set still counts once.
     """
     check_switches(overall=overall)
     results = Results.of(table)
@@ -75,16 +74,16 @@ def _ranked(merits: pd.DataFrame) -> pd.DataFrame:
     """The mean ranks and the tests of one table of `_merits`."""
     from scipy import stats
 
-    # Settings are averaged by rank, so that a missing mean costs a model its place in one alone.
-    by_data = merits.rank(axis=1).groupby(level="data", observed=True).mean()
-    ranks = by_data.round(DECIMALS).rank(axis=1, ascending=False)
+    by_data = _without_gaps(merits).groupby(level="data", observed=True).mean().round(DECIMALS)
+    ranks = by_data.rank(axis=1, ascending=False)
     friedman = np.nan
     if merits.shape[1] > 2:
         all_tied = (ranks.nunique(axis=1) == 1).all()
         friedman = 1.0 if all_tied else stats.friedmanchisquare(*ranks.T.to_numpy()).pvalue
-    leads = {(a, b): merits[a] - merits[b] for a, b in itertools.combinations(merits, 2)}
-    mean_leads = _mean_leads(pd.DataFrame(leads))
-    pairs = {pair: _wilcoxon(mean_leads[pair].to_numpy()) for pair in leads}
+    pairs = {
+        (first, second): _wilcoxon((by_data[first] - by_data[second]).round(DECIMALS).to_numpy())
+        for first, second in itertools.combinations(merits, 2)
+    }
     result = pd.DataFrame({"mean_rank": ranks.mean(), "datasets": len(ranks)})
     result["friedman_p"] = friedman
     for test, p in (("wilcoxon", pd.Series(pairs)), ("holm", holm(pd.Series(pairs)))):
@@ -92,17 +91,15 @@ def _ranked(merits: pd.DataFrame) -> pd.DataFrame:
     return result.sort_values("mean_rank", kind="stable").reset_index(names="model")
 
 
-def _mean_leads(leads: pd.DataFrame) -> pd.DataFrame:
-    """Each pair's mean difference on each data set, from those in each setting.
+def _without_gaps(merits: pd.DataFrame) -> pd.DataFrame:
+    """A missing mean trails its setting's worst by the widest gap in any setting of that data set.
 
-    A missing mean loses by the widest gap that the pair has on that data set, or if it has none,
-    outright. Two missing means tie.
+    So a model that fails in one setting is last there, but not in all the others too.
     """
-    gaps = leads.abs().where(np.isfinite(leads) & (leads != 0))
-    widest = gaps.groupby(level="data", observed=True).transform("max").fillna(np.inf)
-    clipped = leads.fillna(0).mask(leads.abs() > widest, np.sign(leads) * widest)
-    means = clipped.groupby(level="data", observed=True).mean()
-    return means.fillna(0).round(DECIMALS)
+    scored = merits.where(np.isfinite(merits))
+    worst = scored.min(axis=1)
+    widest = (scored.max(axis=1) - worst).groupby(level="data", observed=True).transform("max")
+    return scored.T.fillna(worst.fillna(0) - widest.where(widest > 0, 1)).T
 
 
 def _wilcoxon(leads: np.ndarray) -> float:

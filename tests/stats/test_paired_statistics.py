@@ -256,7 +256,7 @@ def test_the_overall_ranking_counts_each_data_set_once():
     table = crossed(data=list("abcdefgh"), model=["x", "y", "z"], noise=["u", "v"], rate=[0.1, 0.3])
     table["accuracy"] += 0.01 * (table.model == "z")
     means = table.pivot_table("accuracy", ["data", "noise", "rate"], "model")
-    each = means.rank(axis=1, ascending=False).groupby("data").mean()
+    each = -means.groupby("data").mean()
     result = jn.ranking(table, overall=True).set_index("model").loc[list("xyz")]
     assert (result.datasets == 8).all() and not {"noise", "rate"} & set(result)
     np.testing.assert_allclose(result.mean_rank, stats.rankdata(each, axis=1).mean(0))
@@ -272,6 +272,15 @@ def test_overall_a_pairs_test_is_of_its_own_mean_differences():
     for models in ("xy", "xyz", "xyzw"):
         result = jn.ranking(table[table.model.isin([*models])], overall=True).set_index("model")
         assert result.wilcoxon_p_y["x"] == pytest.approx(stats.wilcoxon(means.x, means.y).pvalue)
+
+
+def test_the_overall_order_agrees_with_its_test():
+    """A robust loss is typically a little behind at low rates, and far ahead at a high one."""
+    table = crossed(data=list("abcdefgh"), model=["logistic", "gce"], rate=[0.0, 0.1, 0.4])
+    leads = table.rate.map({0.0: -0.003, 0.1: -0.002, 0.4: 0.1})
+    table["accuracy"] = 0.8 + leads * (table.model == "gce")
+    best = jn.ranking(table, overall=True).iloc[0]
+    assert (best.model, best.mean_rank) == ("gce", 1) and best.holm_p_logistic < 0.05
 
 
 def test_a_setting_may_hold_text():
