@@ -5,6 +5,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.linalg import hadamard
 from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
@@ -47,6 +48,16 @@ def with_colour(rows):
     y = rng.random(rows) < 1 / (1 + np.exp(-np.array([0, 0.8, -0.8])[level] - 0.5 * size))
     told = (level + (rng.random(rows) < 0.3) * rng.integers(1, 3, rows)) % 3
     return pd.DataFrame({"colour": np.array(["a", "b", "c"])[told], "size": size}), y
+
+
+@pytest.mark.slow
+def test_few_rows_never_credit_a_flipped_column_with_more_variance_than_it_can_have():
+    """Independent even bits have E[clean | noisy] = (1 - 2p)·noisy, however few the rows."""
+    X, noise = hadamard(32)[:, 1:9], AsyIn(0.4)
+    model = jn.NoiseClassifier("denoised-squared", noise=noise).fit(X, X[:, 0] + X[:, 1] >= 0)
+    of_clean = model.decision_function(X) - model.intercept_
+    of_noisy = model.set_params(test_noise=noise).decision_function(X) - model.intercept_
+    np.testing.assert_allclose(of_noisy, 0.2 * of_clean, atol=1e-4)
 
 
 def test_denoised_coefficients_are_within_15_percent_of_the_truth():

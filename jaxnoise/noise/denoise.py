@@ -73,7 +73,10 @@ class CleanMoments(NamedTuple):
         scale = jnp.sqrt(jnp.where(variances > 0, variances, 1))
         units = jnp.outer(scale, scale)
         rows = weights.sum() ** 2 / jnp.sum(weights**2)
-        return CleanMoments(mean, scale, _clean_covariance(observed / units, error / units, rows))
+        # A clean column varies no more than its noisy one, and one that flips lies within ±1.
+        most = jnp.where(False if errors.off is None else errors.off > 0, 1 / scale**2, 1)
+        covariance = _clean_covariance(observed / units, error / units, rows, most)
+        return CleanMoments(mean, scale, covariance)
 
     def denoised(self, X: Array, errors: FeatureErrors, one_hot: Array) -> Array:
         """Rows with these errors, which need not be those that the moments came from."""
@@ -116,14 +119,15 @@ def _error_covariance(mean: Array, errors: FeatureErrors, one_hot: Array) -> Arr
     )
 
 
-def _clean_covariance(observed: Array, error: Array, rows: Array) -> Array:
+def _clean_covariance(observed: Array, error: Array, rows: Array, most: Array) -> Array:
     """`observed` less `error`, but positive definite, and steadied where the rows are few.
 
     The directions without error predict the others by ridge regression. What they leave is scaled
     so that its error is white, and its eigenvalues are pulled towards their mean by the share
     2√g/(1 + 2√g), with g = directions/rows, since sampling spreads them by about 2√g. No direction
     is taken to have less signal than that: it would be shrunk almost away, and the large
-    coefficient that a fit then gives it would misjudge clean rows.
+    coefficient that a fit then gives it would misjudge clean rows. That floor stays within the
+    `most` variance that each column can have.
     """
     sizes, axes = _eigh(error)
     noisy = sizes > _EXACT
@@ -139,7 +143,8 @@ def _clean_covariance(observed: Array, error: Array, rows: Array) -> Array:
     values, vectors = _eigh(jnp.where(noisy_pairs, (observed - explained) / units, 0))
     spread = 2 * jnp.sqrt(count / rows)
     values += (values.sum() / count - values) * spread / (1 + spread)
-    signal = jnp.maximum(values - 1, spread)
+    directions = dot(axes, vectors / deviations[:, None])
+    signal = jnp.maximum(values - 1, jnp.minimum(spread, dot(most, directions**2)))
     left = dot(vectors * signal[None, :], vectors.T) * units
     clean = jnp.where(noisy_pairs, explained + left, among_exact + across + across.T)
     return dot(axes, dot(clean, axes.T))
