@@ -221,6 +221,14 @@ def test_a_good_model_still_finds_random_flips(model):
     assert 0.6 * (y != true).sum() < low <= (y != true).sum()
 
 
+def test_a_vote_that_is_often_unanimous_still_finds_a_few_flips():
+    images, true = load_digits(return_X_y=True)
+    rng = np.random.default_rng(0)
+    y = (true + (rng.random(len(true)) < 0.03) * rng.integers(1, 10, len(true))) % 10
+    P = cross_val_predict(KNeighborsClassifier(15), images, y, method="predict_proba")
+    assert 0 < jn.audit(y, probabilities=P).attrs["wrong"]["low"] <= (y != true).sum()
+
+
 @pytest.mark.parametrize("votes", [15, 31])
 def test_a_vote_of_neighbours_finds_flips_between_two_classes(votes):
     true, flipped = X.sum(1) > 0, np.random.default_rng(1).random(ROWS) < 0.1

@@ -158,9 +158,11 @@ def _without_overlap(
     the pairs of classes whose disagreements crowd at their boundary are left out, and the rest
     counts only if it is clearly level.
     """
-    by_class = pd.DataFrame(-scores).groupby(suggested)
+    # Ties, of which a vote has many, are broken at random: a flip could lie anywhere among them.
+    order = np.random.default_rng(0).permutation(len(y))
+    ranks = pd.DataFrame(-scores).iloc[order].groupby(suggested[order]).rank(method="first")
     own_label, size = (np.arange(len(y)), y), np.bincount(suggested)[suggested]
-    distance = (by_class.rank().to_numpy()[own_label] - 0.5) / size
+    distance = (ranks.sort_index().to_numpy()[own_label] - 0.5) / size
 
     is_far, position = distance > NEAR, (distance - NEAR) / (1 - NEAR)
 
@@ -223,8 +225,8 @@ def _hides_its_errors(chances: np.ndarray, suggested: np.ndarray, is_sure: np.nd
 
     A model that was fitted to flipped labels is never certain, so one that is, such as naive
     Bayes, is miscalibrated. One with few distinct outputs, such as a tree, cannot order its rows.
-    A vote of neighbours has few too, but they are well apart, and each row's is its own. A tree's
-    leaves give all their rows one value, and nearly the same one in each fold.
+    A vote of neighbours has few too, and is often unanimous, but each row's is its own, and they
+    are well apart. A tree's leaves give all their rows one value, and nearly the same in each fold.
     """
     _, kind, counts = np.unique(chances, axis=0, return_inverse=True, return_counts=True)
     tied = counts[kind.ravel()]
@@ -233,7 +235,7 @@ def _hides_its_errors(chances: np.ndarray, suggested: np.ndarray, is_sure: np.nd
     steps = np.diff(np.unique(chances))
     steps = steps[steps > 1e-6]  # the others are rounding errors
     is_vote = len(steps) >= FEWEST_VOTES and steps.min() > 1 / MOST_VOTES
-    return bool((is_coarse and not is_vote) or np.median(chances.max(1)[is_sure]) > CERTAIN)
+    return not is_vote and bool(is_coarse or np.median(chances.max(1)[is_sure]) > CERTAIN)
 
 
 def _is_recognised(counts: np.ndarray) -> np.ndarray:
