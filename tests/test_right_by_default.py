@@ -217,6 +217,13 @@ def test_our_classifier_in_a_study_takes_the_studys_positive_class():
 
 
 @pytest.mark.slow
+def test_our_classifier_in_a_study_leaves_codes_to_the_study():
+    wide = np.column_stack([X, np.where(np.arange(len(X)) % 50, X[:, 0], 50_000)])
+    table = jn.sweep((wide, Y), models=jn.NoiseClassifier(), rates=0, repeats=1, detect_codes=False)
+    assert table.accuracy.notna().all()
+
+
+@pytest.mark.slow
 def test_a_mask_names_the_weights_and_the_losses_own_parameters():
     def only_weights(pair):
         return pair._replace(weights="train", raw="freeze")

@@ -19,9 +19,9 @@ from jaxnoise.data.files.screening import has_id_name, is_mostly_distinct
 from jaxnoise.data.files.table import Table
 
 _UNIT_NAME = re.compile(
-    r"((?P<person>patient|u?subj(ect)?|participant|person|individual|volunteer|respondent|donor"
-    r"|speaker|writer|animal)|author|user|customer|client|student|employee|player|specimen|device"
-    r"|site|hospital|clinic|cent(er|re)|school|session|recording|mrn|pid|uid"
+    r"((?P<person>patient|u?subj(ect)?|participant|person|individual|donor"
+    r"|speaker|writer|animal)|volunteer|respondent|author|user|customer|client|student|employee|player"
+    r"|specimen|device|site|hospital|clinic|cent(er|re)|school|session|recording|mrn|pid|uid"
     r"|(?P<amount>household|family|group|case|sample|account))"
     r"[\W_]*(?P<suffix>id|ident|idx|index|no|nr|nbr|num|number|ref|code|key|name|#)?\.?",
     re.IGNORECASE,
@@ -166,6 +166,8 @@ def _repeated_ids(table: Table | None, columns: dict[str, pd.Series], X: np.ndar
 def _least_ids(name: str, values: pd.Series, X: np.ndarray) -> int | None:
     """How many distinct values make this column one of ids, if any number does."""
     unit = _UNIT_NAME.fullmatch(name)
+    if unit and not unit["person"] and name.lower().endswith("index"):
+        return None  # a site index, for one, is a measurement
     if unit and unit["person"] and unit["suffix"]:
         return 2
     if has_id_name(name):
@@ -197,7 +199,8 @@ def _marks_features(values: pd.Series, X: np.ndarray) -> bool:
     step = 1 + len(X) // 1000
     features = pd.DataFrame(X[::step])
     means = features.groupby(values.astype(str).to_numpy()[::step]).transform("mean")
-    return bool((means.var() / features.var()).median() > _MARKED)
+    explained = means.var() / features.var()
+    return bool(explained[explained < 1 - 1e-9].median() > _MARKED)  # less the column's own levels
 
 
 def _copies(data: Dataset) -> Iterator[_Sign]:

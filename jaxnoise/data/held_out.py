@@ -42,7 +42,7 @@ def _refuse_codes(test: Dataset, train: Dataset) -> None:
 
     refuse_codes(
         np.vstack([train.X, test.X]),
-        test.features,
+        range(len(test.features)) if train.frame is None else test.features,
         place,
         options=codebook_of(train).options,
         remedy="give both sets as DataFrames, with {}" if train.frame is None else "give {}",

@@ -140,7 +140,8 @@ def _codes_in_one_row(X: np.ndarray, extremes: dict[tuple[int, float], float]) -
     for value in dict.fromkeys(value for _, value in extremes):
         for least, gap in _COLUMNS_AND_GAPS:
             apart = [j for (j, one), own in extremes.items() if one == value and own > gap]
-            if (X[:, apart] == value).sum(1).max() >= least:
+            could_be_a_mark = value == 99 and gap < 1  # out of 100, in every subject
+            if not could_be_a_mark and (X[:, apart] == value).sum(1).max() >= least:
                 return {j: [value] for j in apart}
     return {}
 

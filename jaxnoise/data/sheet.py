@@ -186,7 +186,27 @@ def _answers(sheet: Table, shown: pd.DataFrame, data: Dataset) -> dict[int, Hash
             )
         if answers.setdefault(row, answer) != answer:
             raise ValueError(f"{where} contradicts an earlier answer for row {row}.")
+    if sheet.matches(LABEL):
+        drawn = [_class_meant(text, classes) for text in np.array(_texts(sheet, LABEL))[lines]]
+        _check_not_corrected(sheet, [answers[row] for row in rows], drawn, labels, data.name)
     return answers
+
+
+def _check_not_corrected(
+    sheet: Table, answers: list[Hashable], drawn: list[Hashable], labels: list[Hashable], name: str
+) -> None:
+    """Once its rows are corrected in the table, a sample no longer shows how the others err."""
+    corrected = sum(
+        then is not None and cells.key(then) != cells.key(now) and now == answer
+        for answer, then, now in zip(answers, drawn, labels, strict=True)
+    )
+    if corrected:
+        raise ValueError(
+            f"{name} has had {count(corrected, 'label')} corrected since {sheet.name} was drawn, "
+            "so the sample no longer shows how often the other labels are wrong. Give those rows "
+            f"their earlier labels again, which the sheet has under {LABEL!r}. Its answers replace "
+            "them in any model."
+        )
 
 
 def _text(cell: object) -> str:
@@ -280,7 +300,7 @@ def _check_same_table(
         return
     columns = {column: _Comparable(shown[column]) for column in shared}
     texts = {column: _texts(sheet, column) for column in shared}
-    # Labels may have been corrected since, so they place a line only if nothing else can.
+    # Either side's labels may have been edited, so they place a line only if nothing else can.
     telling = np.array([column != LABEL or len(shared) == 1 for column in shared])
     remedy = "Give the table as it was when the sheet was drawn, with its rows in the same order."
     compared = list(zip(lines, rows, strict=True))[:: 1 + len(lines) // _MOST_COMPARED_LINES]

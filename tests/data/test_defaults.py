@@ -126,6 +126,12 @@ def test_a_code_in_the_same_rows_of_several_columns(highest):
     assert advised(lambda: load(FRAME.join(amounts))) == dict.fromkeys(amounts, 999)
 
 
+def test_a_pupil_may_have_99_in_every_subject():
+    marks = pd.DataFrame(np.random.default_rng(0).uniform(45, 85, (300, 3)).round()).add_prefix("v")
+    marks.iloc[7] = 99
+    assert load(FRAME.join(marks)).X.max() == 99
+
+
 @pytest.mark.parametrize("code", [999, 123456])
 def test_a_code_in_a_test_set_of_any_size(code, save):
     test = FRAME.head(2).assign(b=[0.5, code])
@@ -134,7 +140,7 @@ def test_a_code_in_a_test_set_of_any_size(code, save):
             jn.sweep_cell(FRAME, test=form, rate=0)
     assert abs(jn.sweep_cell(FRAME, test=test, rate=0, missing_values={"b": code}).X_test).max() < 3
     arrays = {"test": (test[list("abc")].to_numpy(), [0, 1]), "rate": 0}
-    with pytest.raises(ValueError, match="test set"):
+    with pytest.raises(ValueError, match=f"test set.*missing_values={{'1': {code}}}"):
         jn.sweep_cell((X, K % 2), **arrays)
     assert jn.sweep_cell((X, K % 2), detect_codes=False, **arrays).X_test.max() > 500
 

@@ -253,6 +253,26 @@ def test_four_subjects_stay_whole_in_every_kind_of_study():
     assert tuned.tuning_score.between(0.65, 0.85).all()
 
 
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("subject", ["art", "maths", "music"]),
+        ("volunteer", [1, 2, 3]),
+        ("site_index", [50, 60, 70]),
+    ],
+)
+def test_a_category_with_a_units_name_is_no_group(name, values):
+    column = np.random.default_rng(0).choice(values, ROWS)
+    assert load(PLAIN[["a", "b", "label"]].assign(**{name: column})).group_ids is None
+
+
+def test_a_classifier_is_tuned_on_fewer_groups_than_folds():
+    frame, grid = PLAIN.assign(patient_id=np.arange(ROWS) % 5), {"var_smoothing": [1e-9, 1]}
+    study = {"models": GaussianNB(), "model_grid": grid, "repeats": 2}
+    for table in (jn.sweep(frame, rates=0, tune=True, **study), jn.compare(frame, **study)):
+        assert table.tuning_score.between(0.6, 0.9).all()
+
+
 def test_a_training_size_is_met_or_refused():
     few = PLAIN.assign(patient_id=PATIENT // 30)
     for study in (jn.sweep, jn.sweep_cell):

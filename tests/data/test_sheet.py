@@ -58,6 +58,18 @@ def test_any_spelling_separator_and_encoding(tmp_path, classes, typed, saved):
     assert answers(table, str(tmp_path / "s.csv")) == expected(sheet)
 
 
+def test_a_sample_that_was_corrected_in_the_table_is_refused(tmp_path):
+    table, sheet = table_and_sheet()
+    sheet.to_csv(tmp_path / "s.csv", index=False)
+    others = table.assign(
+        kind=table["kind"].where(table.index.isin(CHOSEN), table["kind"].values[::-1])
+    )
+    assert answers(others, tmp_path / "s.csv") == expected(sheet)
+    table.loc[CHOSEN, "kind"] = sheet["clean_label"]
+    with pytest.raises(ValueError, match=f"{(GIVEN != TRUE)[CHOSEN].sum()} labels corrected since"):
+        answers(table, tmp_path / "s.csv")
+
+
 def test_a_workbook_with_blanks_and_a_column_of_remarks(tmp_path):
     table, sheet = table_and_sheet()
     table.to_csv(tmp_path / "t.csv", index=False)

@@ -132,7 +132,8 @@ def test_failed_fits_give_one_warning_with_counts_and_remedies():
 def test_scores_that_a_test_set_cannot_give_are_counted_in_the_same_warning():
     scores = {"accuracy": [1, 0.9, nan, 0.8], "auc": [nan, nan, nan, 0.7], "log_loss": nan}
     status = ["converged", "step-limit", "non-finite", "converged"]
-    [message] = warnings_for(status=status, balanced_accuracy=scores["auc"], **scores)
+    scores |= {"balanced_accuracy": scores["auc"], "held_out": 2, "train_size": 8}
+    [message] = warnings_for(status=status, **scores)
     assert message.startswith("2 of 4 fits") and "`stratify=True`" in message
     assert "2 of 4 results have no balanced_accuracy or auc" in message
     [message] = warnings_for({"metrics": ["auc"]}, status="converged", accuracy=[nan], auc=[nan])

@@ -130,6 +130,11 @@ class SklearnLearner(Learner):
                     self._predicted(fitted, split.train, split), split.truth
                 )
             for test in split.tests:
+                if not test.rows.count:  # a fold for which no group was left
+                    outcomes.append(
+                        found | dict.fromkeys(set(wanted) & {*metrics.MEANS, "auc"}, np.nan)
+                    )
+                    continue
                 of = self._predicted(fitted, test.rows, split)
                 means = {name: metrics.MEANS[name](of) for name in wanted if name in metrics.MEANS}
                 if "auc" in wanted:
@@ -163,6 +168,8 @@ class SklearnLearner(Learner):
                 classifier.set_params(**{name: self.settings.seed % 2**32})
             if name.endswith("decision_function_shape"):  # which changes no prediction
                 classifier.set_params(**{name: "ovr"})
+            if name.endswith("detect_codes"):  # the study has done so, before it standardised
+                classifier.set_params(**{name: False})
             # Our own classifier's rates and λ refer to the study's positive class, unless told.
             if name.rpartition("__")[2] == "positive" and value is None and len(names) == 2:
                 classifier.set_params(**{name: names.tolist()[1]})
