@@ -60,6 +60,7 @@ def test_the_core_does_no_input_or_output(part):
     assert not libraries & {"pandas", "matplotlib", "sklearn", "os", "pathlib", "warnings"}
 
 
+@pytest.mark.slow
 def test_importing_leaves_jax_alone():
     script = """
 import sys, jaxnoise as jn

@@ -73,6 +73,7 @@ def run(tmp_path):
     return run
 
 
+@pytest.mark.slow
 def test_a_later_process_compiles_nothing_and_gets_the_same_results(run):
     first, later = run(SWEEP), run(SWEEP)
     assert first["compiled"]

@@ -41,6 +41,7 @@ def test_padding_leaves_an_unpenalised_fit_alone(rows):
     np.testing.assert_allclose(ours.coef_, theirs.coef_, atol=1e-7)
 
 
+@pytest.mark.slow
 def test_positive_picks_the_side_that_lam_stretches(rows):
     X, y = rows
     default = jn.NoiseClassifier("asym-laplace").fit(X, y)
@@ -72,6 +73,7 @@ def test_a_rate_for_each_feature(rows):
     np.testing.assert_allclose(ours.fit(X, y).coef_[0], np.linalg.solve(moments, y @ X / factor))
 
 
+@pytest.mark.slow
 def test_an_optax_optimizer(rows):
     ours = jn.NoiseClassifier(optimizer=optax.lbfgs()).fit(*rows)
     np.testing.assert_allclose(ours.coef_, reference().fit(*rows).coef_, atol=1e-3)

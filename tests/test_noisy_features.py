@@ -60,6 +60,7 @@ def test_few_rows_never_credit_a_flipped_column_with_more_variance_than_it_can_h
     np.testing.assert_allclose(of_noisy, 0.2 * of_clean, atol=1e-4)
 
 
+@pytest.mark.slow
 def test_denoised_coefficients_are_within_15_percent_of_the_truth():
     _, noisy, y = patients(40_000)
     truth = np.array(list(COEF.values()))
@@ -81,6 +82,7 @@ def test_a_categorical_column_is_denoised_as_one(coding):
         model.predict(X.assign(colour="d"))
 
 
+@pytest.mark.slow
 def test_any_two_values_can_flip():
     _, noisy, y = patients(2000)
     model = jn.NoiseClassifier("denoised-logistic", noise=NOISE, alpha=1e-6)
@@ -95,6 +97,7 @@ def test_any_two_values_can_flip():
     np.testing.assert_array_equal(copy.decision_function(noisy), expected)
 
 
+@pytest.mark.slow
 def test_noisy_rows_are_predicted_at_their_own_rate():
     """Denoising is linear, so on rows as noisy as the training rows it is the plain fit."""
     _, noisy, y = patients(2000)
@@ -107,6 +110,7 @@ def test_noisy_rows_are_predicted_at_their_own_rate():
     )
 
 
+@pytest.mark.slow
 def test_without_noise_it_is_the_plain_model():
     clean, _, y = patients(300)
     plain = jn.NoiseClassifier().fit(clean, y)
@@ -147,6 +151,7 @@ def test_denoising_is_refused_where_no_noise_is_known():
         jn.NoiseClassifier("hinge", noise=NOISE).fit(clean, y)
 
 
+@pytest.mark.slow
 def test_a_sweep_denoises_as_the_estimator_does():
     clean, _, y = patients(600)
     noise = Additive(1.0, features=["pressure", "pulse"])
@@ -172,6 +177,7 @@ def test_any_model_can_be_denoised_with_several_classes(plain):
     assert objectives[models[0]] != pytest.approx(objectives[models[1]], rel=1e-3)
 
 
+@pytest.mark.slow
 def test_test_rates_cross_the_training_rates():
     clean, _, y = patients(1500)
     table = jn.sweep(
@@ -209,6 +215,7 @@ def test_a_mapping_gives_each_column_its_rate_or_its_own_units():
     np.testing.assert_allclose(deviations, [15, 10], rtol=0.05)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rates", [[0, 2], [2]])
 def test_columns_are_ranked_by_what_they_cost(rates):
     rng = np.random.default_rng(0)

@@ -71,6 +71,7 @@ def test_fits_that_are_not_convex_end_no_higher_on_the_mean():
     assert (found / expected).max() < 1 + 1e-5, found / expected
 
 
+@pytest.mark.slow
 def test_pickled_classifiers_load_predict_and_fit_again():
     classifiers = pickle.loads((RELEASE / "classifiers.pickle").read_bytes())
     answers = np.load(RELEASE / "classifiers.npz")
@@ -98,6 +99,7 @@ def test_other_pickled_results_load():
     assert stored["verdict"].summary == again.summary == "not robust (excess 0.03)"
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.version_info[:2] != (3, 11), reason="format 1 digests Python's bytecode")
 def test_a_folder_of_own_code_matches_by_its_old_digest(tmp_path):
     out = shutil.copytree(RELEASE / "own-code", tmp_path / "run")

@@ -40,6 +40,7 @@ def test_pickled_classifiers_give_the_same_answers(load):
             np.testing.assert_allclose(found, expected, rtol=1e-9, atol=1e-12, err_msg=key)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["wrapped/2", "told/2", "matrix/2", "backward/3", "own/3"])
 def test_a_pickled_classifier_fits_again_as_it_did(name):
     classifier = stored_again("classifiers")[name]
@@ -48,6 +49,7 @@ def test_a_pickled_classifier_fits_again_as_it_did(name):
     np.testing.assert_allclose(classifier.coef_, before, atol=1e-5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("load", [stored, stored_again])
 def test_other_pickled_objects_work(load):
     objects, answers = load("objects"), np.load(RELEASE / "objects.npz")
@@ -97,6 +99,7 @@ def test_every_named_noise_pickles_as_plain_state(name):
     assert repr(pickle.loads(content)) == repr(noise)
 
 
+@pytest.mark.slow
 def test_a_batch_of_fits_pickles():
     def fit(rate):
         return jn.fit(jn.models.get("forward-logistic", pos=rate), cases.X, cases.Y)

@@ -64,6 +64,7 @@ def test_an_old_run_does_not_grow_by_new_rows(stored, tmp_path):
     assert contents(out) == contents(stored)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("version", ["format-1", "format-2"])
 @pytest.mark.parametrize("edited", [None, "results.csv", "run.toml"])
 def test_overwrite_computes_an_old_run_again_and_keeps_its_edits(tmp_path, version, edited):
@@ -81,6 +82,7 @@ def test_overwrite_computes_an_old_run_again_and_keeps_its_edits(tmp_path, versi
     assert kept.items() <= now.items() and b"format = 3" in now["run.toml"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("overwrite", [False, True])
 def test_old_reports_go_only_on_request_and_with_a_checksum(tmp_path, overwrite):
     stored = FIXTURES / "format-2" / "with-reports" / "sweep"

@@ -113,6 +113,7 @@ def objective_on(cell, model, alpha, **options):
 # One fit
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "options",
     [{"model": "logistic", "alpha": alpha} for alpha in (0.01, 1.0, 100.0)]
@@ -259,6 +260,7 @@ def slow(*case):
     return pytest.param(*case, marks=pytest.mark.slow)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("data", "noise", "fit_intercept", "options"),
     [
@@ -321,6 +323,7 @@ def test_each_loss_ends_at_a_minimum_of_its_own_formula(problem, table, name):
         assert np.isnan(row.log_loss) == has_none
 
 
+@pytest.mark.slow
 def test_float32_only_leads_the_way(problem):
     """The objective is float64's wherever a fit stops, and a tighter `tol` is still met."""
     options = problem.noisy_study | SWEEP | {"models": ["squared", "logistic"]}
@@ -414,6 +417,7 @@ def test_tuning_sees_only_the_noisy_training_rows(problem):
         assert row.accuracy == pytest.approx(search.score(cell.X_test, cell.y_test))
 
 
+@pytest.mark.slow
 def test_a_nested_comparison_tunes_and_scales_on_the_training_folds_alone(problem):
     X = problem.X * np.geomspace(0.01, 100, problem.X.shape[1]) + 3
     y, log_losses = problem.coded(problem.true), []
@@ -441,6 +445,7 @@ def test_a_model_for_two_classes_points_to_positive(study):
 # Networks and the estimator
 
 
+@pytest.mark.slow
 def test_a_network_under_a_schedule_equals_a_plain_loop(problem, x64):
     def loss(outputs, y):
         scores = outputs if problem.classes else jnp.hstack([-outputs, outputs]) / 2
@@ -459,6 +464,7 @@ def test_a_network_under_a_schedule_equals_a_plain_loop(problem, x64):
 NAMES = np.array(["eel", "cat", "dog"])
 
 
+@pytest.mark.slow
 def test_the_estimator_is_scikit_learns_in_float64_and_pickles(problem):
     X = np.random.default_rng(0).normal(size=(200, 3)) + np.array([0, 1, -2])
     scores = X[:, :2] @ [[2, -1, 0], [0, 1, -2]] + [0, 0, 2]

@@ -96,6 +96,7 @@ def test_the_demonstration_tells_its_models_apart(no_figures):
     assert last.accuracy_low["forward-logistic"] > last.accuracy_high["logistic"] + 0.1
 
 
+@pytest.mark.slow
 def test_flags_give_the_librarys_table_from_one_reading(no_figures, monkeypatch):
     reads, read_file = [], loading.read_file
     monkeypatch.setattr(loading, "read_file", lambda *a: reads.append(a) or read_file(*a))
@@ -235,6 +236,7 @@ def test_users_text_is_not_markup(frame):
     assert "'[red]:smile:'" in printed and "'[/b]'" in printed
 
 
+@pytest.mark.slow
 def test_failed_fits_are_counted_and_warned_of_in_one_line():
     result = run(f"sweep {SMALL} --rates 0 --models logistic --max-steps 1")
     (warning,) = result.stderr.splitlines()
@@ -242,6 +244,7 @@ def test_failed_fits_are_counted_and_warned_of_in_one_line():
     assert "3 of 3 fits did not converge" in result.stdout
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("data", "units"), [(SMALL, "SDs of each training column"), ("square", "raw units")]
 )
@@ -250,6 +253,7 @@ def test_additive_noise_has_its_units(data, units):
     assert f"standard deviation, in {units}." in printed
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("study", [jn.sweep, jn.compare])
 def test_a_report_shows_the_metrics_asked_for_and_counts_empty_ones(study, capsys):
     options = {"rates": 0} if study is jn.sweep else {"folds": 2, "alpha": 1}

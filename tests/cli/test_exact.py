@@ -31,6 +31,7 @@ def test_verdict_as_json():
     assert record["breaking_rate"] == 0
 
 
+@pytest.mark.slow
 def test_verdict_reads_a_file_and_writes_an_excess_map(tmp_path):
     path = tmp_path / "and.csv"
     path.write_text("a,b,y,share\n1,1,1,1\n1,-1,-1,1\n-1,1,-1,1\n-1,-1,-1,1\n")
@@ -68,6 +69,7 @@ def test_an_additive_surface_says_its_units(tmp_path, loss):
     assert "own units" in result.stdout and "own units" in (tmp_path / "surface.svg").read_text()
 
 
+@pytest.mark.slow
 def test_surface_writes_figures_and_numbers(tmp_path):
     result = run(
         "surface", "case-2", *NOISE, "--grid-size", 11, "--format", "pdf,svg", "--out", tmp_path

@@ -64,6 +64,7 @@ def test_the_files_are_what_the_functions_make_of_results_csv():
     assert held() == PLAIN
 
 
+@pytest.mark.slow
 def test_another_baseline_fits_nothing_and_leaves_nothing_stale(monkeypatch):
     run(f"{ONE} --baseline squared")
     forbid_fits(monkeypatch)
@@ -82,6 +83,7 @@ def test_the_library_keeps_the_reports_until_it_changes_the_results():
     assert held() == RUN
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("again", ["", "--repeats 4", "--seed 1 --overwrite"])
 def test_no_file_that_the_user_wrote_or_edited_is_lost(again):
     Path("o/contrasts.png").mkdir(parents=True)
@@ -105,6 +107,7 @@ def test_no_file_that_the_user_wrote_or_edited_is_lost(again):
     assert set(pd.read_csv("o/contrasts.csv").baseline) == {"GaussianNB"}
 
 
+@pytest.mark.slow
 def test_an_audit_that_replaces_a_sweep_removes_its_reports():
     run(f"{ONE} --baseline squared")
     run("audit a.csv --label y --accounts none --repeats 1 --out o --overwrite")

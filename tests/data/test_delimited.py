@@ -204,6 +204,7 @@ def tables(draw):
     return [draw(st.lists(kind, min_size=rows, max_size=rows)) for kind in kinds]
 
 
+@pytest.mark.slow
 @settings(
     derandomize=True,
     deadline=None,

@@ -65,6 +65,7 @@ def test_youtube_keeps_the_comments_that_a_rule_covers(folder):
     assert_array_equal(datasets.load("youtube", positive="ham").clean_y, -data.clean_y)
 
 
+@pytest.mark.slow
 def test_the_news_topics(folder):
     rows = table(folder / "noisyag-news/samples10000valMed.csv", ",")
     topics = {"0": "World", "1": "Sports", "2": "Business", "3": "Sci/Tech"}

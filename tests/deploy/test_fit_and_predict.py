@@ -90,6 +90,7 @@ def here(model, tmp_path, monkeypatch):
     return tmp_path
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("label", ["y", "grade"])
 def test_the_saved_model_is_scikit_learns_logistic_regression(label, tmp_path):
     first = fitted(label, out=tmp_path)
@@ -168,6 +169,7 @@ def test_a_model_without_probabilities_gives_only_labels():
     assert (found.predicted == NEW.y).mean() > 0.8
 
 
+@pytest.mark.slow
 def test_the_score_is_of_held_out_rows(model):
     true = (model.predict(NEW).predicted == NEW.y).mean()
     assert model.record["held_out"] == {
@@ -227,6 +229,7 @@ def test_a_checked_row_is_scored_without_its_true_label():
     assert model.record["held_out"]["checked"]["accuracy"] < 0.65
 
 
+@pytest.mark.slow
 def test_rows_that_were_picked_are_only_replaced():
     table = misled("y", ["leave", "stay"])[:200]
     table["truth"] = table.truth.where(table.truth != table.given)

@@ -67,6 +67,7 @@ def test_rows_that_were_picked_are_noticed(picked):
     assert not is_random(with_checked(X, y, truth, rows))
 
 
+@pytest.mark.slow
 def test_random_samples_are_not_taken_for_picked_ones():
     X, y, truth = biased_labels(2)
     rng = np.random.default_rng(1)

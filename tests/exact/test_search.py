@@ -24,6 +24,7 @@ def test_the_batch_agrees_with_single_verdicts(loss, noise, law):
     assert search.shares["count"].sum() == 12
 
 
+@pytest.mark.slow
 def test_corrected_squared_is_always_robust_to_asy_in():
     search = jn.robustness_search(3, "asy-in", loss="corrected-squared", law="joint", samples=100)
     assert search.shares.loc["robust", "share"] == 1

@@ -13,6 +13,7 @@ def pointwise(function):
     return jax.jit(jax.vmap(jax.vmap(function, (None, 0)), (0, None)))(FIRST, SECOND)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("loss", "noises"),
     [

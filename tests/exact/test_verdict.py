@@ -61,6 +61,7 @@ def test_an_unproven_optimum_leaves_it_undecided():
     assert "0.01 s" in verdict.notes[0]
 
 
+@pytest.mark.slow
 def test_a_separable_population_needs_the_ball():
     free = jn.robustness("case-2", RATES, loss="logistic")
     assert free.robust is None
@@ -71,6 +72,7 @@ def test_a_separable_population_needs_the_ball():
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("loss", "function", "radius"),
     [
@@ -151,6 +153,7 @@ def test_a_users_loss_is_local_unless_declared_convex():
     )
 
 
+@pytest.mark.slow
 def test_one_class_through_the_origin_can_have_a_minimiser():
     population = jn.Population([1, -1], [1, 1], [0.75, 0.25])
     verdict = jn.robustness(population, "sy-de:p=0.1", loss="logistic", fit_intercept=False)

@@ -29,6 +29,7 @@ every_family = pytest.mark.parametrize(
 )
 
 
+@pytest.mark.slow
 @every_family
 @pytest.mark.parametrize("prefix", ["", "asym-"])
 def test_likelihoods_match_scipy(prefix, family):
@@ -155,6 +156,7 @@ def test_a_warm_start_is_used():
     assert warm.objective <= cold.objective * (1 + 1e-12)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_awkward_columns_give_the_right_predictions(dtype):
     awkward = np.column_stack(

@@ -68,6 +68,7 @@ def test_the_limit_minimises_the_mean_over_every_outcome(loss, noise, outcomes):
     assert_same(jn.fit(loss, X, Y, weights=WEIGHTS, noise=noise), brute_force(loss, outcomes))
 
 
+@pytest.mark.slow
 def test_least_squares_under_additive_noise_is_ridge_regression():
     table = 3 * X + 100 + RNG.normal(size=X.shape)
     fit = jn.fit("squared", table, Y, noise="additive:sd=0.7")

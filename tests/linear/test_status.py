@@ -53,6 +53,7 @@ def test_the_step_limit_is_named():
     assert status("logistic", X, Y, max_steps=2) == Status.STEP_LIMIT
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["unhinged", "unbiased-logistic:pos=0.3,neg=0.3"])
 def test_an_objective_with_no_floor_is_named(name):
     assert status(name, X, Y, alpha=0.0) == Status.UNBOUNDED

@@ -37,6 +37,7 @@ def test_the_margin_losses_match_their_formulas():
         np.testing.assert_allclose(rounded, values, atol=1e-8, err_msg=name)
 
 
+@pytest.mark.slow
 def test_barrier_hinge_reaches_the_linear_programs_minimum():
     X, y = reference.cancer()
     signed, b, r = y[:, None] * np.column_stack([X, np.ones(len(X))]), 5, 1

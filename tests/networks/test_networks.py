@@ -63,6 +63,7 @@ def test_a_studys_groups_reach_early_stopping():
     assert jn.sweep(**STUDY | study, models=model).steps.tolist() == [4, 4]
 
 
+@pytest.mark.slow
 def test_an_objective_that_runs_away_below_zero_is_unbounded():
     def status(epochs, loss, hidden):
         model = jn.models.mlp(loss=loss, hidden=hidden, epochs=epochs, learning_rate=0.03)

@@ -213,6 +213,7 @@ def test_the_limit_weighs_each_label_by_the_law_and_is_told_the_true_rates(case)
         assert loss == pytest.approx(np.sum(expected * losses(POINTS)) / len(X), abs=1e-7)
 
 
+@pytest.mark.slow
 def test_flips_of_labels_and_of_features_have_an_exact_law_for_each_class():
     """Least squares needs only E[z·zᵀ] and E[z·targets], where z = (x, 1)."""
     case, weights = CASES[3, "pair-flip"], COUNTS / len(X)

@@ -29,6 +29,7 @@ def page():
         browser.close()
 
 
+@pytest.mark.slow
 def test_the_page_turns_and_slides_offline(page, tmp_path):
     grid, rates, path = np.linspace(-5, 5, 101), [0.1, 0.5], tmp_path / "surface.html"
     clean = (grid[:, None] + grid > 1) * 1.0

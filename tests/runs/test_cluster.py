@@ -41,6 +41,7 @@ def residents(client):
     return [name for names in found.values() for name in names if name.startswith("jaxnoise")]
 
 
+@pytest.mark.slow
 def test_the_plan_goes_to_each_worker_once_and_is_then_removed(client, tmp_path):
     folder = str(tmp_path)
 
@@ -65,6 +66,7 @@ def test_the_plan_goes_to_each_worker_once_and_is_then_removed(client, tmp_path)
     assert not residents(client)
 
 
+@pytest.mark.slow
 def test_a_sweep_by_address_equals_a_local_one(client, tmp_path):
     X = np.random.default_rng(0).normal(size=(40, 2))
     study = {"models": "squared", "rates": [0.2], "repeats": 4, "chunk_size": 2}
@@ -166,6 +168,7 @@ def test_a_worker_with_another_version_of_a_function_is_refused(client, tmp_path
     assert_frame_equal(jn.sweep(**study, client=client), jn.sweep(**study), check_exact=True)
 
 
+@pytest.mark.slow
 def test_a_run_survives_a_worker_killed_midway(client, tmp_path):
     killed, joined = tmp_path / "killed", tmp_path / "joined"
     first = set(client.run(os.getpid).values())

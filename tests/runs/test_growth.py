@@ -131,12 +131,14 @@ def test_a_fit_that_stops_short_is_kept_for_its_own_grid_of_alpha(tmp_path, mode
     )
 
 
+@pytest.mark.slow
 def test_a_forecast_grows_and_its_worth_of_a_row_takes_every_repeat(grows):
     study = SMALL | {"data": frame(300, 2), "noise": "class-conditional:pos=0.2,neg=0.19"}
     _, table = grows(jn.forecast, study, {"repeats": 4}, {"rates": [0.1, 0.2], "alpha": [9, 1]})
     assert np.isfinite(table.rows_per_clean_row).any()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("protocol", ["nested", "best-of-grid"])
 def test_a_comparison_grows(grows, protocol):
     study = {"data": [A], "label": "y", "models": ["squared"], "folds": 3, "repeats": 2}
@@ -162,6 +164,7 @@ def own_loss(scale):
     return lambda margin: scale * (1 - margin) ** 2
 
 
+@pytest.mark.slow
 def test_an_edited_loss_is_named_and_alone_fitted_again(tmp_path, fitted):
     def run(scale, **options):
         models = {"base": "squared", "mine": own_loss(scale)}
@@ -178,6 +181,7 @@ def test_an_edited_loss_is_named_and_alone_fitted_again(tmp_path, fitted):
     assert_frame_equal(table, run(2.0), check_exact=True)
 
 
+@pytest.mark.slow
 def test_an_edit_that_shows_only_on_a_later_data_set_is_seen(tmp_path, fitted):
     def run(weight, **options):
         def mine(scores, label):
@@ -195,6 +199,7 @@ def test_an_edit_that_shows_only_on_a_later_data_set_is_seen(tmp_path, fitted):
     assert_frame_equal(table, run(lambda classes: 0.1 / (classes - 1)), check_exact=True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("sizes", [[40], [40, 60]])
 def test_an_edited_noise_is_named_and_alone_fitted_again(tmp_path, fitted, sizes):
     def run(edge, **options):
@@ -232,6 +237,7 @@ def test_a_real_conflict_is_named_and_the_growth_beside_it_is_not(tmp_path, chan
     assert contents(tmp_path) == before
 
 
+@pytest.mark.slow
 def test_a_test_set_is_not_taken_for_a_second_data_set(tmp_path):
     train, test = tmp_path / "train.csv", tmp_path / "test.csv"
     A.to_csv(train, index=False)
@@ -275,6 +281,7 @@ def test_results_that_lost_their_cells_open_but_do_not_give_way(tmp_path):
         jn.sweep(**SMALL | {"repeats": 1}, out=tmp_path)
 
 
+@pytest.mark.slow
 def test_an_unfinished_run_grows_in_chunks_of_another_size(tmp_path, fitted):
     study = SMALL | {"repeats": 12, "chunk_size": 2}
     (out := tmp_path / "run").mkdir()
@@ -287,6 +294,7 @@ def test_an_unfinished_run_grows_in_chunks_of_another_size(tmp_path, fitted):
     assert_as_fresh(table, jn.sweep(**study))
 
 
+@pytest.mark.slow
 def test_growth_and_an_edit_survive_a_kill_at_any_moment(tmp_path, fitted):
     def run(out, strategy, **options):
         models = {"mine": DummyClassifier(strategy=strategy), "base": "squared"}
@@ -325,6 +333,7 @@ def test_a_study_without_the_edited_model_loses_neither_version_of_it(tmp_path, 
         assert_frame_equal(table, tables[strategy])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("first", "more"),
     [

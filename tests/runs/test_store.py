@@ -349,6 +349,7 @@ def test_a_run_that_fails_at_once_does_not_block_its_correction(out):
     assert resume(out) == list(range(6))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("command", "plan", "options"),
     [

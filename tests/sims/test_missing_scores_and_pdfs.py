@@ -9,6 +9,7 @@ from sims import corrected_squared, index, league, unknown_noise
 from sims.common import FIGURES
 
 
+@pytest.mark.slow
 def test_pdfs_are_drawn_from_the_saved_tables(tmp_path):
     for file in FIGURES.glob("van-rooyen.*"):
         shutil.copy(file, tmp_path)
@@ -17,6 +18,7 @@ def test_pdfs_are_drawn_from_the_saved_tables(tmp_path):
     assert (tmp_path / "van-rooyen.csv").read_bytes() == (FIGURES / "van-rooyen.csv").read_bytes()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("script", ["networks", "real_noise_flips"])
 def test_a_slow_script_draws_its_pdf_with_no_study(script, tmp_path, monkeypatch):
     for file in index.files_of(script, FIGURES):

@@ -22,6 +22,7 @@ SY_DE = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", SY_DE)
 def test_sy_de_accuracies(name, data_dir):
     splits, expected = SY_DE[name]

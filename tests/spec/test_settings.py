@@ -75,6 +75,7 @@ def test_a_switch_in_a_name_or_for_a_file_refuses_it_too(command):
         jn.datasets.load("my.csv", header="no")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("number", "meant"), [("1", True), ("0.5", True), ("0.0", False)])
 def test_an_old_record_with_a_number_for_a_switch_runs_as_it_did(command, number, meant):
     Path("run.toml").write_text(
@@ -127,6 +128,7 @@ def test_a_switchs_value_picks_its_flag(command):
     assert "with --header or --no-header." in command("sweep unsure.csv").stderr
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "line",
     [

@@ -122,6 +122,7 @@ def expected(t, p):
     return f"{wins}/{len(t) - wins - losses}/{losses}"
 
 
+@pytest.mark.slow
 @quick
 @given(st.integers(0, 10**6), st.integers(2, 6), st.integers(2, 5))
 def test_the_test_over_folds_agrees_with_scipy(seed, repeats, folds):

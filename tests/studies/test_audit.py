@@ -154,6 +154,7 @@ def visits():
     return pd.DataFrame(X).add_prefix("x").assign(y=patient % 2, patient=patient)
 
 
+@pytest.mark.slow
 def test_a_patients_rows_do_not_vouch_for_each_other(visits, tmp_path):
     options = {"label": "y", "out": tmp_path, **QUICK}
     leaky = jn.audit(visits, drop="patient", group=False, **options)
@@ -226,6 +227,7 @@ def test_doubt_ignores_units_and_the_choice_of_accounts(frame):
     assert set(by_name(second)) == {"none", "class-conditional", "boundary-laplace"}
 
 
+@pytest.mark.slow
 def test_other_results_are_replaced_only_on_request(frame, tmp_path):
     def run(**options):
         return jn.audit(frame, label="kind", out=tmp_path, **QUICK, **options)

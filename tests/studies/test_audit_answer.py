@@ -39,6 +39,7 @@ def test_exact_labels_on_a_bent_boundary_are_not_called_flips(shape):
         assert attrs["conclusion"].startswith("No sign of noise") and attrs["suspects"] == 0
 
 
+@pytest.mark.slow
 def test_a_stripe_that_the_model_misses_is_not_called_flips():
     y = (X[:, 0] > 0) ^ (np.abs(X[:, 1]) < 0.1)
     assert jn.audit((X, y), **QUICK).attrs["wrong"]["low"] == 0
@@ -211,6 +212,7 @@ def test_a_weak_models_own_errors_are_not_noise(model, folds):
         assert attrs["answer"] != "noise" and attrs["wrong"]["low"] == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", [KNeighborsClassifier(15), LogisticRegression(max_iter=300)])
 def test_a_good_model_still_finds_random_flips(model):
     images, true = load_digits(return_X_y=True)

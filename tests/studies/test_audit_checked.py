@@ -39,6 +39,7 @@ def with_truth(frame, checked):
     return frame.assign(truth=np.where(checked, TRUE, None))
 
 
+@pytest.mark.slow
 def test_checked_rows_count_what_the_labels_alone_cannot(frame):
     alone = jn.audit(frame, **QUICK)
     assert alone.attrs["wrong"] == {"estimate": None, "low": 0, "high": None}
@@ -64,6 +65,7 @@ def test_checked_rows_count_what_the_labels_alone_cannot(frame):
     assert ours > unaided + 0.3
 
 
+@pytest.mark.slow
 def test_every_form_of_the_answers_gives_the_same_count(frame):
     marked = with_truth(frame, RANDOM)
     expected = jn.audit(marked, clean_label="truth", **QUICK).attrs["wrong"]
@@ -81,6 +83,7 @@ def test_every_form_of_the_answers_gives_the_same_count(frame):
     assert attrs["accuracy"]["estimate"] == ((SCORE > 0) == (TRUE == "ill"))[RANDOM].mean()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("chosen", ["most doubtful", "one class", "only corrections"])
 def test_rows_that_are_not_random_give_no_interval(frame, chosen):
     checked = {
@@ -95,6 +98,7 @@ def test_rows_that_are_not_random_give_no_interval(frame, chosen):
     assert (table.sort_index()["suggested"] == TRUE)[checked].all()
 
 
+@pytest.mark.slow
 def test_on_a_bent_boundary_the_ranking_stays_good_and_its_top_is_not_random():
     true = X[:, 0] * X[:, 1] > 0
     flipped = np.random.default_rng(1).random(ROWS) < 0.08
@@ -163,6 +167,7 @@ def fill_in(path, rows=None):
     return sheet
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("folder", [None, "out"])
 def test_the_path_from_the_command_line(frame, tmp_path, monkeypatch, folder):
     monkeypatch.chdir(tmp_path)

@@ -30,6 +30,7 @@ def sweep(classes=2, **settings):
     return jn.sweep((X, y), clean_label=truth, **{"repeats": 4, "models": BOTH} | settings)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("classes", [2, pytest.param(3, marks=pytest.mark.slow)])
 def test_checked_rows_regain_what_real_noise_costs(classes):
     table = sweep(classes, checked=[0, 60, TRAINING])
@@ -59,6 +60,7 @@ def test_samples_are_nested_and_the_same_at_every_rate():
     assert (more.y_train != noisy.y_train).any()
 
 
+@pytest.mark.slow
 def test_a_correction_is_told_the_rates_that_are_left():
     X, _, truth = biased(2)
     settings = {"noise": "class-conditional:pos=0.4,neg=0.1", "repeats": 4}
@@ -97,6 +99,7 @@ def test_a_folder_grows_by_a_count(tmp_path):
     pd.testing.assert_frame_equal(grown, fresh)
 
 
+@pytest.mark.slow
 def test_the_command_records_a_study_that_runs_again(tmp_path):
     X, y, truth = biased(2)
     pd.DataFrame(X).add_prefix("x").assign(y=y, truth=truth).to_csv(tmp_path / "t.csv", index=False)
@@ -134,6 +137,7 @@ def some(truth, rows):
     return np.where(np.isin(np.arange(len(truth)), rows), truth.astype(object), None)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("classes", "positive"), [(2, None), (2, "a"), (3, None)])
 def test_the_estimator_learns_from_checked_rows_in_any_units(classes, positive):
     X, *labels = biased(classes)

@@ -185,6 +185,7 @@ def test_refusals(data, options, message):
         jn.forecast(data, **options)
 
 
+@pytest.mark.slow
 def test_the_command_prints_stores_grows_and_replays(tmp_path):
     pd.DataFrame(X).add_prefix("x").assign(label=Y).to_csv(tmp_path / "d.csv", index=False)
     flags = [str(tmp_path / "d.csv"), "--noise", CLASSES, "--models", "logistic,hinge"]

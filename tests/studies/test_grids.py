@@ -62,6 +62,7 @@ def test_a_noise_grid_and_misstate_cross_and_rows_give_the_rates_in_force():
     assert share * scaled.flip_pos + (1 - share) * scaled.flip_neg == pytest.approx(0.3)
 
 
+@pytest.mark.slow
 def test_grids_reach_a_users_noise_and_a_scikit_learn_classifier():
     def beyond(X, y, rate, *, edge=0.0):
         return jnp.where(X[:, 0] > edge, rate, 0)
@@ -240,6 +241,7 @@ class Counting(DummyClassifier):
         return super().fit(X, y)
 
 
+@pytest.mark.slow
 def test_a_finished_run_grows_by_its_new_repeats_alone(tmp_path, monkeypatch):
     log = tmp_path / "fits"
     study = {"data": DATA, "noise": UNEVEN, "noise_grid": {"neg": [0.1, 0]}}

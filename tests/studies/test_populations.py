@@ -66,6 +66,7 @@ def test_hinge_on_long_servedio_errs_as_a_linear_program_does(g):
         assert row.accuracy == (cell.X_test @ coef > 0) @ cell.test_weights
 
 
+@pytest.mark.slow
 def test_a_forecast_weighs_the_points_and_takes_one_class_through_the_origin():
     name = "long-servedio:g=1/2"
     options = {"models": "squared", "train_size": 200, "repeats": 4, "fit_intercept": False}

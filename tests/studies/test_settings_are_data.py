@@ -137,6 +137,7 @@ def test_a_loss_runs_as_it_stands_at_each_call():
         assert float(fit.objective) == pytest.approx(20 * scale, rel=1e-4)
 
 
+@pytest.mark.slow
 def test_a_noise_runs_as_it_stands_at_each_call():
     flipped = {}
 
@@ -151,6 +152,7 @@ def test_a_noise_runs_as_it_stands_at_each_call():
         assert jn.risk("case-4", [0, 0], -1, noise=chances) == (label == -1)
 
 
+@pytest.mark.slow
 def test_a_new_function_that_computes_the_same_compiles_nothing():
     def run():
         return jn.sweep(DATA, models=lambda margin: 2.0 * (1 - margin) ** 2, **SMALL)
@@ -181,6 +183,7 @@ ruled.defjvps(lambda tangent, _, m: {rule} * (m - 1) * tangent)
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("edit", [{"plain": 2.0}, {"method": 2.0}, {"rule": 2.5}])
 def test_a_folder_notices_an_edit_wherever_it_is(edit, tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(tmp_path)
@@ -203,6 +206,7 @@ def test_a_folder_notices_an_edit_wherever_it_is(edit, tmp_path, monkeypatch):
         run(**edit)
 
 
+@pytest.mark.slow
 def test_a_folder_knows_a_rewritten_loss_that_computes_the_same(tmp_path):
     def shortfall(m):
         return 1 - m

@@ -73,6 +73,7 @@ def test_a_cell_is_the_same_alone_in_a_grid_and_at_any_chunk_size():
     assert alone.objective[0] == pytest.approx(expected, rel=1e-3)
 
 
+@pytest.mark.slow
 def test_a_second_sweep_compiles_nothing():
     jn.sweep(DATA, noise="sy-de", rates=[0.1], repeats=3)
     with reference.compilations() as compiled:
@@ -108,6 +109,7 @@ def test_without_a_grid_a_noise_stands_as_written():
     assert (table.rate[0], table.realized_rate.mean()) == pytest.approx((expected,) * 2, abs=0.008)
 
 
+@pytest.mark.slow
 def test_the_default_boundary_is_logistic_regression_on_the_clean_training_rows():
     cell = jn.sweep_cell(DATA, noise="boundary-laplace:relabel=true", rate=0)
     peer = logistic().fit(cell.X_train, Y[cell.train_index])
@@ -244,6 +246,7 @@ def test_training_sizes_share_compiled_code_and_match_scikit_learn():
         assert row.objective == pytest.approx(losses.sum() + np.sum(peer.coef_**2) / 2, rel=1e-9)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("repeats", "rates", "chunk_size"), [(1, 70, None), (37, 3, None), (5, 9, 7)]
 )

@@ -134,6 +134,7 @@ def test_two_classes_have_one_estimate_however_they_are_numbered():
     assert fit.converged
 
 
+@pytest.mark.slow
 def test_the_fit_is_the_forward_likelihoods_at_the_estimate():
     X, y, _ = blobs(two(0.35, 0.1))
     auto = jn.NoiseClassifier("auto-logistic").fit(X, y)
