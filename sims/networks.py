@@ -5,13 +5,13 @@ rows, and every loss peaks between about 10 and 20 epochs.
 
 Table 2 of Patrini et al. (2017) turns five digits into similar ones at rate 0.6. It is run here on
 the small digits, for 40 epochs and 16 repeats, where clean labels give .981. Beside their
-accuracies on MNIST, `logistic` scores .66 (.53), `forward-logistic` .83 (.97) and
-`unbiased-logistic`, their backward loss, .63 (.93). That loss peaks near .89 in the third epoch,
-and all its fits end with the status `unbounded`.
+accuracies on MNIST, `logistic` scores .66 (.53) and `forward-logistic` .83 (.97). Their backward
+loss, `unbiased-logistic` (.93), has no score here: after the first epoch some of its fits have the
+status `unbounded`, and in the end all do.
 
 Natarajan et al. (2013) are followed on pima by `rbf` with 256 features, over 32 repeats. One
-repeat's deviation is about .04, so their means of nine agree with ours within two standard errors.
-The correction pays only where the two flip rates differ, and there by 3 points.
+repeat's deviation is about .04, so their means of nine are within 2.2 standard errors of ours.
+The correction pays most where the two flip rates differ, and there by 3 points.
 """
 
 import warnings
