@@ -158,25 +158,29 @@ def _without_overlap(
     the pairs of classes whose disagreements crowd at their boundary are left out, and the rest
     counts only if it is clearly level.
     """
-    # Ties, of which a vote has many, are broken at random: a flip could lie anywhere among them.
-    order = np.random.default_rng(0).permutation(len(y))
-    ranks = pd.DataFrame(-scores).iloc[order].groupby(suggested[order]).rank(method="first")
+    by_class = pd.DataFrame(-scores).groupby(suggested)
     own_label, size = (np.arange(len(y)), y), np.bincount(suggested)[suggested]
-    distance = (ranks.sort_index().to_numpy()[own_label] - 0.5) / size
+    first, last = (
+        (by_class.rank(end).to_numpy()[own_label] - 0.5) / size for end in ("min", "max")
+    )
 
-    is_far, position = distance > NEAR, (distance - NEAR) / (1 - NEAR)
+    # A row could lie anywhere among its ties, of which a vote has many. So it may be partly far.
+    far = np.clip((last - NEAR) / np.maximum(last - first, 1e-12), 0, 1)
+    position = ((np.maximum(first, NEAR) + last) / 2 - NEAR) / (1 - NEAR)
 
     def shortfall(counted: np.ndarray) -> tuple[float, float]:
         """Of the mean position of those that are far, and twice its standard error under flips."""
-        found = position[counted & is_far]
-        return (0.5 - found.mean(), (3 * len(found)) ** -0.5) if len(found) else (math.inf, 0.0)
+        found = far[counted].sum()
+        if not found:
+            return math.inf, 0.0
+        return 0.5 - (far * position)[counted].sum() / found, (3 * found) ** -0.5
 
     short, margin = shortfall(against)
     allowed = LEVEL if scores.shape[1] > 2 else 2 * LEVEL  # the curve itself fits one overlap
     if short < max(allowed, margin):
         return against
     pair = np.minimum(suggested, y) * scores.shape[1] + np.maximum(suggested, y)
-    near, total = (np.bincount(pair, rows) for rows in (against & ~is_far, against))
+    near, total = (np.bincount(pair, rows) for rows in (against * (1 - far), against))
     overlaps = near > NEAR * total + 2 * np.sqrt(NEAR * (1 - NEAR) * total)
     short, margin = shortfall(rest := against & ~overlaps[pair])
     return rest & (short < LEVEL and max(short, 0) + margin < SLOPED)
