@@ -195,7 +195,7 @@ def looks_random(fit: NoisyFit, truth: np.ndarray, checked: np.ndarray) -> bool:
 
 
 def _curved_scores(fit: NoisyFit) -> np.ndarray:
-    """(K, rows). As in `_folds`, a single group must be divided."""
+    """(K, rows). As in `splits.inner_folds`, a single group must be divided."""
     groups = np.arange(len(fit.X))
     if fit.groups is not None and np.ptp(fit.groups):
         groups = np.unique(fit.groups, return_inverse=True)[1]

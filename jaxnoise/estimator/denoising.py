@@ -122,7 +122,9 @@ class Denoiser(NamedTuple):
         """
         with jax.enable_x64(True):
             moments, pairs = CleanMoments(*self.moments), self._columns.one_hot_pairs
-            score_variance = _doubt(moments, coef * self.spread, self._errors(noise), pairs)
+            score_variance = _score_variance(
+                moments, coef * self.spread, self._errors(noise), pairs
+            )
         return _PROBIT_SLOPE**2 * float(score_variance)
 
     def _signed(self, X: np.ndarray) -> np.ndarray:
@@ -175,5 +177,7 @@ def _denoised(moments: CleanMoments, X: Array, errors: FeatureErrors, one_hot: A
 
 
 @compiled
-def _doubt(moments: CleanMoments, coef: Array, errors: FeatureErrors, one_hot: Array) -> Array:
+def _score_variance(
+    moments: CleanMoments, coef: Array, errors: FeatureErrors, one_hot: Array
+) -> Array:
     return moments.score_variance(coef, errors, one_hot)

@@ -1,6 +1,6 @@
 """An optax optimizer as the way to move θ."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -14,9 +14,6 @@ from jaxnoise.linear.problem import Problem
 from jaxnoise.linear.schedule import Stage
 from jaxnoise.linear.steps import Progress, Turn, damped_step, penalised, penalty_and_prior_hessian
 from jaxnoise.linear.systems import System
-
-if TYPE_CHECKING:
-    pass
 
 STEPS_PER_CHECK = 10
 PATIENCE = 100
@@ -62,12 +59,12 @@ class OptaxStepper:
             return select(count < turn.steps_left, stepped, state)
 
         state = jax.lax.fori_loop(0, STEPS_PER_CHECK, step, state)
-        best, value, last_gain, _, steps = state.progress
+        best, value, last_decrease, _, steps = state.progress
         loss, gradient, curvature = self.system.measure(problem, best, stage)
         _, gradient = penalised(problem, best, stage, loss, gradient)
         added, far = (
             penalty_and_prior_hessian(problem, best, gradient, stage),
-            last_gain / jnp.abs(value),
+            last_decrease / jnp.abs(value),
         )
         solve = self.system.solver(problem, curvature, added, far)
         newton, _ = damped_step(solve, gradient, jnp.full_like(value, jnp.inf), turn.live, problem)

@@ -81,9 +81,8 @@ def t_test(scores: Scores, groups: ArrayLike) -> pd.DataFrame:
     resampling = variance / effective_repeats
     total = resampling + average["test_variance"]
     # Satterthwaite's degrees of freedom: only the resampling's part is estimated from the spread.
-    freedom = (np.fmin(count, average["groups"]) - 1) * ((total / resampling) ** 2).fillna(1).clip(
-        upper=1e6
-    )
+    independent = np.fmin(count, average["groups"])
+    freedom = (independent - 1) * ((total / resampling) ** 2).fillna(1).clip(upper=1e6)
 
     error = np.sqrt(total)
     half = stdtrit(freedom, 1 - LEVEL / 2) * error

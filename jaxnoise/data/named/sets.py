@@ -10,6 +10,7 @@ from functools import lru_cache
 import numpy as np
 import pandas as pd
 
+from jaxnoise.core.names import canonical
 from jaxnoise.data.dataset import Dataset, with_leaks
 from jaxnoise.data.encoding import from_table
 from jaxnoise.data.files.table import Table
@@ -27,7 +28,7 @@ NAMES = ("square", *RECIPES, "mixture", *REAL_NOISE)
 
 def set_name(data: object) -> str | None:
     """The named set that `data` stands for, however it is spelt, or None."""
-    name = data.strip().lower().replace("_", "-") if isinstance(data, str) else None
+    name = canonical(data) if isinstance(data, str) else None
     return name if name in NAMES else None
 
 

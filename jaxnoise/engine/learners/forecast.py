@@ -146,7 +146,7 @@ class Forecaster(LinearLearner):
         for first in range(0, request.lanes, together):
             some = some_lanes(lanes, slice(first, first + together))
             given = listing, Shared(corruption), some, clean
-            limit, outcomes = _limit(*given), []
+            limit, by_slice = _limit(*given), []
             split = Split(limit.in_place_of(some.train), (), limit.rates, some.truth)
             for points in self.grid_slices:
                 schedules = self.schedules(
@@ -154,8 +154,8 @@ class Forecaster(LinearLearner):
                 )
                 fits = self.fitted(predictor, split, schedules)
                 each = _forecast(*given, Shared(predictor), schedules, fits, np.int32(len(points)))
-                outcomes.append({name: np.asarray(v)[:, : len(points)] for name, v in each.items()})
-            parts.append(side_by_side(outcomes))
+                by_slice.append({name: np.asarray(v)[:, : len(points)] for name, v in each.items()})
+            parts.append(side_by_side(by_slice))
         found = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
         found |= dict(zip(SAMPLES, np.moveaxis(found.pop("sample"), -1, 0), strict=True))
         return {name: values[: request.lanes] for name, values in found.items()}

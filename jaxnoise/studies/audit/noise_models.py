@@ -10,7 +10,7 @@ from typing import NamedTuple, TypedDict
 
 import numpy as np
 
-from jaxnoise.core.names import unknown
+from jaxnoise.core.names import canonical, unknown
 from jaxnoise.data import Dataset, require_two_classes
 from jaxnoise.engine.curved import standard_error
 from jaxnoise.linear.status import Status
@@ -82,7 +82,7 @@ def chosen_models(given: str | Sequence[str] | None, data: Dataset) -> list[str]
     """Those that `accounts` names, or else all that suit the data; and the two that always run."""
     if given is None:
         return list(ALWAYS_FITTED if data.class_count else NOISE_MODELS)
-    names = [str(name).strip().lower().replace("_", "-") for name in as_tuple(given)]
+    names = [canonical(str(name)) for name in as_tuple(given)]
     for name in names:
         if name not in (*NOISE_MODELS, "boundary-logistic"):  # that one is "none"
             raise unknown("noise model", name, NOISE_MODELS)

@@ -215,15 +215,16 @@ class Sweep:
         yield from (*self._noise_settings, *option_columns(self.learners))
         yield from (name for name in OF_TRAINING if name in self.metrics)
         yield from tuning.COLUMNS if self.criteria else ()
+        has_groups = any(data.group_ids is not None for data in self.datasets)
         if self.spec.test is not None:
             yield "test_rows"
         elif self.spec.train_size is not None:
             yield "unused_rows"
-        elif any(data.group_ids is not None for data in self.datasets):
+        elif has_groups:
             yield "train_rows"
         if self.spec.test_rates:
             yield "test_rate"
-        if groups_column(self.datasets) is not None:
+        if has_groups:
             yield "groups"
 
     @property
