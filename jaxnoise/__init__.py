@@ -3,9 +3,12 @@
 Names load on first use, so that the command line can answer without importing JAX.
 """
 
+import contextlib
 import importlib
+import sys
 from typing import TYPE_CHECKING, Any
 
+from jaxnoise.core import collector as _collector
 from jaxnoise.core import source as _source  # noqa: F401 - first, so that any later edit is seen
 from jaxnoise.migrations.released import answer_to_old_names
 
@@ -102,11 +105,12 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
-    if name in _HOMES:
-        return getattr(importlib.import_module(f"jaxnoise.{_HOMES[name]}"), name)
-    if name in __all__:
-        return importlib.import_module(f"jaxnoise.{name}")
-    raise AttributeError(f"module 'jaxnoise' has no attribute {name!r}")
+    if name not in __all__:
+        raise AttributeError(f"module 'jaxnoise' has no attribute {name!r}")
+    path = f"jaxnoise.{_HOMES.get(name, name)}"
+    with contextlib.nullcontext() if path in sys.modules else _collector.paused():
+        module = importlib.import_module(path)
+    return getattr(module, name) if name in _HOMES else module
 
 
 def __dir__() -> list[str]:

@@ -111,3 +111,17 @@ def test_only_the_command_line_names_flags():
         if isinstance(node, ast.Constant) and re.search(r"(?<![\w-])--[a-z]{2}", str(node.value))
     ]
     assert found == []
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("setting", ["", "gc.disable()", "gc.freeze()"])
+def test_a_study_leaves_the_garbage_collector_as_it_found_it(setting):
+    script = f"""
+import gc, jaxnoise as jn
+{setting}
+before = gc.isenabled(), gc.get_threshold()
+jn.sweep("square", rates=0.1, repeats=1, models="squared", train_size=20)
+assert (gc.isenabled(), gc.get_threshold()) == before
+assert (gc.get_freeze_count() > 5000) == {"freeze" in setting}
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)

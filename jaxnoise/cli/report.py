@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import importlib
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,6 +14,7 @@ import jaxnoise
 from jaxnoise import plot, stats
 from jaxnoise.cli import terminal
 from jaxnoise.cli.messages import as_flags
+from jaxnoise.core import idle
 from jaxnoise.data import write_csv
 from jaxnoise.plot.phases import has_phases
 from jaxnoise.runs.folder import WithReports
@@ -33,6 +35,8 @@ def run(study: Callable[..., pd.DataFrame], options: dict[str, Any]) -> None:
     out, baseline = options.get("out"), options.pop("baseline", None)
     if baseline is not None:
         _check_baseline(study, options, baseline)
+    if out is not None:
+        idle.defer(_import_matplotlib)
     write = functools.partial(_write_reports, baseline=baseline)
     results = Results.of(study(**options | {"out": out and WithReports(out, write)}))
     terminal.print_results(results)
@@ -73,7 +77,13 @@ def _check_baseline(
         raise ValueError(f"--baseline needs another model to compare with {baseline}.")
 
 
+def _import_matplotlib() -> None:
+    for name in ("figure", "backends.backend_agg", "backends.backend_pdf"):
+        importlib.import_module(f"matplotlib.{name}")
+
+
 def _write_reports(table: pd.DataFrame, staged: Path, baseline: str | None) -> None:
+    idle.catch_up()
     draw = functools.partial(save_for_print, staged)
     results = Results.of(table)
     is_comparison, metric = results.kind is Kind.COMPARISON, results.main_metric

@@ -11,9 +11,10 @@ from typing import Any, Literal, TypeVar
 
 import jax
 import numpy as np
-from jax.stages import Lowered
+from jax.stages import Compiled, Lowered
 from jax.tree_util import PyTreeDef
 
+from jaxnoise.core import collector, idle
 from jaxnoise.core.checks import is_traced
 from jaxnoise.core.executables import executable
 from jaxnoise.core.types import PyTree
@@ -75,7 +76,8 @@ class _Program:
     def __call__(self, structure: PyTreeDef, arrays: list[Any]) -> PyTree:
         with self._building:
             if self._build is not None:
-                run = self._build()
+                with collector.paused():
+                    run = self._build()
                 result = run(structure, *arrays)  # under `jit` it is this that compiles
                 self._run, self._build = run, None
                 return result
@@ -125,8 +127,9 @@ def compiled(
         arrays, structure = jax.tree.flatten(arguments)
         # Only the outermost program may have options.
         nested = not outermost and _may_be_traced(arrays, arguments)
-        device = None if nested else _sole_cpu(arrays)
-        types, configuration = tuple(map(_type_of, arrays)), _configuration()
+        settings = jax.config.values
+        device = None if nested else _sole_cpu(arrays, settings)
+        types, configuration = tuple(map(_type_of, arrays)), _affecting_programs(settings)
 
         def build() -> _Run:
             def run(structure: PyTreeDef, *arrays: object) -> R:
@@ -147,7 +150,7 @@ def compiled(
                 call=(function, tuple(fixed.values()), structure),
                 settings=(sums, types, configuration),
                 lower=lower,
-                compile_=lambda lowered: lowered.compile(_options(sums) or None),
+                compile_=functools.partial(_compile, sums=sums),
                 device=device,
             )
             return lambda _, *arrays: program(*arrays)
@@ -159,17 +162,21 @@ def compiled(
     return call
 
 
+def _compile(lowered: Lowered, sums: Sums) -> Compiled:
+    with idle.while_compiling():
+        return lowered.compile(_options(sums) or None)
+
+
 def _may_be_traced(arrays: list[object], arguments: PyTree) -> bool:
     """Whether a JAX transformation is at work. Under `jit` even placing a constant is traced."""
     unknown_code = any(function.code.may_read_tracers for function in functions_in(arguments))
     return unknown_code or is_traced((arrays, jax.device_put(0)))
 
 
-def _sole_cpu(arrays: list[object]) -> jax.Device | None:
+def _sole_cpu(arrays: list[object], settings: dict[str, Any]) -> jax.Device | None:
     """The default device, if it is a CPU that holds all the arrays. `jit` serves other calls."""
-    options = jax.config.values
-    device = options["jax_default_device"] or jax.local_devices()[0]
-    if getattr(device, "platform", None) != "cpu" or any(options[name] for name in _DEBUGGING):
+    device = settings["jax_default_device"] or jax.local_devices()[0]
+    if getattr(device, "platform", None) != "cpu" or any(settings[name] for name in _DEBUGGING):
         return None
     placed = all(array.devices() == {device} for array in arrays if isinstance(array, jax.Array))
     return device if placed and jax.sharding.get_abstract_mesh().empty else None
@@ -188,12 +195,8 @@ def _blank(array: object) -> jax.ShapeDtypeStruct:
     return jax.ShapeDtypeStruct(found.shape, found.dtype, weak_type=found.weak_type)
 
 
-def _configuration() -> tuple[object, ...]:
-    """Those of JAX's settings that may change a program, such as `jax_enable_x64`."""
-    return _SETTINGS_OF(jax.config.values)
-
-
 _DEBUGGING = ("jax_disable_jit", "jax_debug_nans", "jax_debug_infs")  # which only `jit` heeds
-_SETTINGS_OF = operator.itemgetter(
+# Picks those of JAX's settings that may change a program, such as `jax_enable_x64`.
+_affecting_programs = operator.itemgetter(
     *(name for name in sorted(jax.config.values) if not re.search("cache|_log|default_dev", name))
 )

@@ -66,7 +66,7 @@ def lowered_programs(monkeypatch, run, platform):
         return call(program, structure, arrays)
 
     with monkeypatch.context() as patch:
-        patch.setattr(compiling, "_sole_cpu", lambda _: None)
+        patch.setattr(compiling, "_sole_cpu", lambda *_: None)
         patch.setattr(compiling, "programs", compiling._RecentPrograms(9))
         patch.setattr(compiling._Program, "__call__", lower)
         run()
