@@ -11,6 +11,7 @@ import numpy as np
 from jax import Array
 from jax.typing import DTypeLike
 
+from jaxnoise.core import aligned
 from jaxnoise.core.pytree import pytree
 
 BLOCK_CELLS = 2**22
@@ -178,7 +179,7 @@ def _gram(table: Array, rows: Array) -> Array:
 class OwnTable(Scaled):
     """A table that no other fit shares, with a copy for `gram`s that are summed in float32."""
 
-    coarse: Array
+    coarse: Array | None  # None where the table itself is in float32
 
     @classmethod
     def of(cls, X: Array) -> "OwnTable":
@@ -186,10 +187,13 @@ class OwnTable(Scaled):
         columns = np.arange(X.shape[1] + 1)
         table = jnp.where((columns == columns[-1])[:, None], 1, X.T[columns.clip(max=columns[-2])])
         zeros = jnp.zeros(len(table), X.dtype)
-        return OwnTable(table, zeros, zeros + 1, table.astype(jnp.float32))
+        coarse = None if X.dtype == jnp.float32 else table.astype(jnp.float32)
+        return OwnTable(table=table, centre=zeros, gain=zeros + 1, coarse=coarse)
 
     def _table_gram(self, rows: Array) -> Array:
-        return _gram(self.coarse if rows.dtype == jnp.float32 else self.table, rows)
+        if self.coarse is not None and rows.dtype == jnp.float32:
+            return _gram(self.coarse, rows)
+        return _gram(self.table, rows)
 
 
 @pytree
@@ -210,11 +214,16 @@ class Paired(Scaled):
 
 
 def pair_products(table: np.ndarray) -> dict[str, Any]:
-    pairs = np.concatenate([table[: i + 1] * table[i] for i in range(len(table))])
+    """For `Paired`: in the table's precision and in float32."""
+    size, rows = table.shape
+    pairs = aligned.empty((size * (size + 1) // 2, rows), table.dtype)
+    for i, with_column in enumerate(np.split(pairs, np.cumsum(np.arange(1, size)))):
+        np.multiply(table[: i + 1], table[i], out=with_column)
+    if table.dtype == np.float32:
+        return {"float32": pairs}
+    coarse = aligned.empty(pairs.shape, np.float32)
     largest = np.finfo(np.float32).max  # an infinity would spoil even the fits that omit its row
-    coarse = pairs.clip(
-        -largest, largest, out=np.empty_like(pairs, np.float32), casting="same_kind"
-    )
+    pairs.clip(-largest, largest, out=coarse, casting="same_kind")
     return {"float32": coarse, pairs.dtype.name: pairs}
 
 

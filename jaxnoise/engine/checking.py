@@ -24,7 +24,7 @@ from jaxnoise.core.rows import Rows
 from jaxnoise.data import Dataset
 from jaxnoise.engine import curved, splits, true_class
 from jaxnoise.engine.cross_validation import INNER_FOLDS, labels_by_lane
-from jaxnoise.engine.lanes import some_lanes, stack, unmarked
+from jaxnoise.engine.lanes import some_lanes, unmarked
 from jaxnoise.engine.learners.linear import logistic_path
 from jaxnoise.engine.sampler import labels_of, true_labels
 from jaxnoise.engine.scaling import standardised, unscaled
@@ -83,7 +83,8 @@ def noisy_fit_of_table(
         "groups": None if groups is None else np.resize(groups, len(X)),
         "smallest_scale": np.ones(()),
     }
-    train = stack([Rows(classes=classes, seed=splits.fit_seed(seed, 0), **lane)])
+    rows = Rows(classes=classes, seed=splits.fit_seed(seed, 0), **lane)
+    train = jax.tree.map(lambda array: array[None], rows)
     with jax.enable_x64(True):
         return next(noisy_fits(train, Workload(len(X), X.shape[1] + 1, "alone"), lanes=1))
 

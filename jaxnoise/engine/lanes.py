@@ -4,7 +4,7 @@ Every array of a batch has a leading axis over its lanes, unless it is a scalar 
 """
 
 import functools
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection
 from typing import Any, TypeVar
 
 import jax
@@ -42,17 +42,12 @@ def _is_shared(part: object) -> bool:
     return isinstance(part, Shared) or not (isinstance(part, ByRate) or np.ndim(part))  # type: ignore[arg-type]
 
 
-def _each_part(function: Callable[..., object], *trees: PyTree) -> PyTree:
-    return jax.tree.map(function, *trees, is_leaf=_is_marked)
+def _each_part(function: Callable[..., object], tree: PyTree) -> PyTree:
+    return jax.tree.map(function, tree, is_leaf=_is_marked)
 
 
 def unmarked(lanes: T) -> T:
     return _each_part(lambda part: part.value if _is_marked(part) else part, lanes)
-
-
-def stack(lanes: Sequence[T]) -> T:
-    """Pytrees of one structure as one, with a leading axis on all that they do not share."""
-    return _each_part(lambda *parts: parts[0] if _is_marked(parts[0]) else np.stack(parts), *lanes)
 
 
 def some_lanes(lanes: T, which: int | slice) -> T:

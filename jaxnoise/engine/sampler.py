@@ -4,12 +4,13 @@ import functools
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple, TypeVar, cast
 
 import jax
 import numpy as np
 from jax import Array
 
+from jaxnoise.core import aligned
 from jaxnoise.core.design import Scaled, Subset
 from jaxnoise.core.labels import Labels
 from jaxnoise.core.pytree import replace
@@ -19,13 +20,15 @@ from jaxnoise.data import Dataset
 from jaxnoise.data.weighted import Weighted
 from jaxnoise.engine import splits
 from jaxnoise.engine.corruption import Lane
-from jaxnoise.engine.lanes import Shared, stack
+from jaxnoise.engine.lanes import Shared
 from jaxnoise.engine.layout import Shape, on_device, padded
 from jaxnoise.engine.scaling import Scaler, shared, unscaled, with_pairs
 from jaxnoise.linear.solve import Workload
 from jaxnoise.linear.systems import OnePass
 from jaxnoise.noise.base import Noise
 from jaxnoise.noise.columns import Columns
+
+T = TypeVar("T")
 
 KEPT_TEST_BATCHES = 8
 _PLACING = threading.Lock()
@@ -81,7 +84,7 @@ class Sampler:
         """Positions of the training and test rows. Smaller training sets nest in larger ones."""
         if self.data.draw is not None:
             return np.arange(size), np.arange(self.test_rows)
-        rng, own_test = splits.stream(self.seed, "split", repeat), self.test is not None
+        rng, own_test = self._stream("split", repeat), self.test is not None
         wanted = 0 if own_test else self.test_rows
         train, test = splits.split(rng, self.data.y, wanted, self.stratify, self.data.group_ids)
         return train[:size], np.arange(self.test_rows) if own_test else test
@@ -161,105 +164,133 @@ class Sampler:
         Those with the lowest draws are taken, so a sample holds every smaller one.
         """
         index = self.training_rows(noise, size, repeat)
-        draws = splits.stream(self.seed, "checked", repeat).random(index.max() + 1)[index]
+        draws = self._stream("checked", repeat).random(index.max() + 1)[index]
         chosen, mask = draws.argsort()[:count], np.zeros(self.lane_rows(noise, size), bool)
         mask[index[chosen] if self.shares_table(noise, size) else chosen] = True
         return mask
 
     def lanes(self, noise: Noise, size: int, repeats: Sequence[int], device: jax.Device) -> Lane:
-        """A lane for each of these repeats, stacked, standardised and on the device."""
-        common = self._common(device, self.shares_table(noise, size))
-        each = {repeat: self._lane(noise, size, repeat, common) for repeat in set(repeats)}
-        lanes = jax.device_put(stack([each[repeat] for repeat in repeats]))
+        """A lane for each of these repeats, standardised and on the device."""
+        shares = self.shares_table(noise, size)
+        common = self._common(device, shares)
+        train_index, test_index = zip(*_each(repeats, self.split, size=size), strict=True)
+        if shares:
+            design, labels, truth = common.design, common.labels, common.truth
+        else:
+            train_index = tuple(self._in_lane_order(noise, index) for index in train_index)
+            rows = self.lane_rows(noise, size)
+            design, labels, truth = self._own_rows("training rows", repeats, train_index, rows)
+        groups = _each(repeats, self.groups, noise=noise, size=size)
+        train = Rows(
+            design=design,
+            labels=labels,
+            label_weights=self._training_weights(noise, size, train_index),
+            classes=self.classes,
+            used=cast(Array, Shared(np.int32(self.shape[0] if shares else size))),
+            groups=None if self.data.group_ids is None else np.array(groups),
+            seed=np.array(_each(repeats, splits.fit_seed, seed=self.seed)),
+        )
+        test_draws = None
+        if self.corrupt_test:
+            test_draws = self._draws(noise, "test noise", repeats, self.padded_test_rows)
+        lanes = jax.device_put(
+            Lane(
+                train=train,
+                test=self._test_rows(repeats, test_index, common, device),
+                truth=truth,
+                draws=self._training_draws(noise, size, repeats, train_index),
+                test_draws=test_draws,
+                boundary=common.boundary,
+            )
+        )
         train, test = self.scaler.standardised(lanes.train), lanes.test
-        if self.data.draw is not None and self.test is None:
-            design, labels = self._fresh_test_rows(tuple(repeats), device)
-            test = replace(test, design=design, labels=labels)
         assert isinstance(train.design, Scaled)
         test = replace(test, design=test.design.scaled(train.design.centre, train.design.gain))
         return lanes._replace(train=train, test=test)
+
+    def _training_weights(self, noise: Noise, size: int, index: Sequence[np.ndarray]) -> Any:
+        """(lanes, 1, rows). A lane's own table begins with its training rows."""
+        weights = np.zeros((len(index), 1, self.lane_rows(noise, size)), self.precision)
+        shares = self.shares_table(noise, size)
+        for lane, positions in enumerate(index):
+            weights[lane, 0][positions if shares else slice(len(positions))] = 1
+        return weights
+
+    def _training_draws(
+        self, noise: Noise, size: int, repeats: Sequence[int], index: Sequence[np.ndarray]
+    ) -> Any:
+        """They go by the data set's rows or by the training rows, whatever the layout."""
+        rows = self.lane_rows(noise, size)
+        by_row = noise.draws_by == "row" and self.data.draw is None
+        draws = self._draws(noise, "noise", repeats, self.shape[0] if by_row else rows)
+        if not by_row or self.shares_table(noise, size):
+            return draws
+        return aligned.stack(
+            [lane[..., np.resize(at, rows)] for lane, at in zip(draws, index, strict=True)]
+        )
+
+    def _test_rows(
+        self,
+        repeats: Sequence[int],
+        index: Sequence[np.ndarray],
+        common: _Common,
+        device: jax.Device,
+    ) -> Rows:
+        rows, size = common.test, self.padded_test_rows
+        if self.test is not None:
+            return rows
+        if self.data.draw is not None:
+            design, labels = self._fresh_test_rows(tuple(repeats), device)
+            return replace(rows, design=design, labels=labels)
+        if self.data.group_ids is not None or any(self.padded_to):
+            real = np.arange(size) < np.array([len(at) for at in index])[:, None, None]
+            rows = replace(rows, label_weights=real.astype(self.precision))
+            index = [np.resize(at, size) for at in index]
+        positions = np.array(index, np.int32)
+        labels = self._test_labels(self.data)[0, positions[:, None]]
+        return replace(rows, design=Subset(common.design, positions), labels=labels)
 
     @functools.cached_property
     def _fresh_test_rows(self) -> Callable[[tuple[int, ...], jax.Device], tuple[Scaled, Array]]:
         """Synthetic test rows are many, and the same for every noise and training size."""
 
         @functools.lru_cache(KEPT_TEST_BATCHES)
-        def stacked(repeats: tuple[int, ...], device: jax.Device) -> PyTree:
-            rows = np.arange(self.test_rows)
-            each = {at: self._own_rows("test rows", at, rows, len(rows))[:2] for at in set(repeats)}
-            return jax.device_put(stack([each[repeat] for repeat in repeats]))
+        def drawn(repeats: tuple[int, ...], device: jax.Device) -> PyTree:
+            return jax.device_put(self._own_rows("test rows", repeats, (), self.test_rows)[:2])
 
-        return stacked
-
-    def _lane(self, noise: Noise, size: int, repeat: int, common: _Common) -> Lane:
-        train_index, test_index = self.split(repeat, size)
-        rows, shares = self.lane_rows(noise, size), self.shares_table(noise, size)
-        weights: Any = np.zeros((1, rows), self.precision)
-        if shares:
-            weights[0, train_index] = 1
-            design, labels, truth = common.design, common.labels, common.truth
-        else:
-            weights[0, : len(train_index)] = 1
-            train_index = self._in_lane_order(noise, train_index)
-            design, labels, truth = self._own_rows("training rows", repeat, train_index, rows)
-        # A noise's draws go by the data set's rows or by the training rows, whatever the layout.
-        by_row = noise.draws_by == "row" and self.data.draw is None
-        draws = self._draws(noise, "noise", repeat, self.shape[0] if by_row else rows)
-        if by_row and not shares:
-            draws = draws[..., np.resize(train_index, rows)]
-        train = Rows(
-            design=design,
-            labels=labels,
-            label_weights=weights,
-            classes=self.classes,
-            used=cast(Array, Shared(np.int32(rows if shares else size))),
-            groups=self.groups(noise, size, repeat),
-            seed=splits.fit_seed(self.seed, repeat),
-        )
-        test_draws = None
-        if self.corrupt_test:
-            test_draws = self._draws(noise, "test noise", repeat, self.padded_test_rows)
-        test = self._test_rows(test_index, common)
-        return Lane(
-            train=train,
-            test=test,
-            truth=truth,
-            draws=draws,
-            test_draws=test_draws,
-            boundary=common.boundary,
-        )
-
-    def _test_rows(self, index: np.ndarray, common: _Common) -> Rows:
-        rows, size = common.test, self.padded_test_rows
-        if self.test is not None or self.data.draw is not None:
-            return rows
-        if self.data.group_ids is not None or any(self.padded_to):
-            weights = (np.arange(size) < len(index))[None, :].astype(self.precision)
-            rows, index = replace(rows, label_weights=weights), np.resize(index, size)
-        design = Subset(common.design, index.astype(np.int32))
-        return replace(rows, design=design, labels=self._test_labels(self.data)[:, index])
+        return drawn
 
     def _test_labels(self, data: Dataset) -> Any:
         """Noise on the test rows starts from their given labels."""
         y = data.y if self.corrupt_test else true_labels(data)
         return y[None, :].astype(self.precision, copy=False)
 
-    def _own_rows(self, purpose: str, repeat: int, index: np.ndarray, rows: int) -> tuple[Any, ...]:
-        """A table for this lane alone, its labels and their truth. Any spare rows are filled."""
-        if self.data.draw is not None:
-            X, y = self.data.draw(splits.stream(self.seed, purpose, repeat), rows)
-            table, truth = np.vstack([X.T, np.ones(rows)], dtype=self.precision), y
+    def _own_rows(
+        self, purpose: str, repeats: Sequence[int], index: Sequence[np.ndarray], rows: int
+    ) -> tuple[Any, ...]:
+        """A table for each lane, its labels and their truth. Any spare rows are filled."""
+        tables = aligned.empty((len(repeats), self.shape[1] + 1, rows), self.precision)
+        if (draw := self.data.draw) is not None:
+            drawn = _each(repeats, lambda repeat: draw(self._stream(purpose, repeat), rows))
+            for table, (X, _) in zip(tables, drawn, strict=True):
+                table[:-1], table[-1] = X.T, 1
+            y = truth = np.array([labels for _, labels in drawn])
         else:
-            index = np.resize(index, rows)
-            table = np.take(self._table.table, index, axis=1)
-            y, truth = self.data.y[index], true_labels(self.data)[index]
-        design = unscaled(table)
-        design = design.scaled(Shared(design.centre), Shared(design.gain))  # type: ignore[arg-type]
-        return design, y[None, :].astype(self.precision), truth.astype(self.precision)
+            filled = np.array([np.resize(at, rows) for at in index])
+            for table, at in zip(tables, filled, strict=True):
+                np.take(self._table.table, at, axis=1, out=table, mode="clip")
+            y, truth = self.data.y[filled], true_labels(self.data)[filled]
+        design = replace(shared(unscaled(tables[0])), table=tables)
+        return design, y[:, None].astype(self.precision), truth.astype(self.precision)
 
-    def _draws(self, noise: Noise, purpose: str, repeat: int, rows: int) -> Any:
+    def _draws(self, noise: Noise, purpose: str, repeats: Sequence[int], rows: int) -> Any:
         shape = noise.draw_shape(rows, len(self.data.features), self.classes)
-        return splits.stream(self.seed, purpose, repeat).random(shape, np.float32).T
+        return aligned.stack(
+            _each(repeats, lambda repeat: self._stream(purpose, repeat).random(shape, np.float32).T)
+        )
+
+    def _stream(self, purpose: str, repeat: int) -> np.random.Generator:
+        return splits.stream(self.seed, purpose, repeat)
 
     @functools.cached_property
     def _table(self) -> Scaled:
@@ -304,6 +335,12 @@ class Sampler:
             return np.zeros((*self.classes.score_shape, size), self.precision)
         coef, intercept = self.data.boundary
         return np.concatenate([coef, np.expand_dims(intercept, -1)], -1, dtype=self.precision)
+
+
+def _each(repeats: Sequence[int], function: Callable[..., T], **fixed: object) -> list[T]:
+    """Its result for each lane's repeat. Several lanes may hold the same one."""
+    found = {repeat: function(repeat=repeat, **fixed) for repeat in set(repeats)}
+    return [found[repeat] for repeat in repeats]
 
 
 def columns_of(data: Dataset) -> Columns:

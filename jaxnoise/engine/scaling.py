@@ -1,7 +1,6 @@
 """A data set's table as its fits share it, and each fit's standardisation of it."""
 
 import dataclasses
-import math
 from typing import Any
 
 import jax
@@ -10,6 +9,7 @@ import numpy as np
 from jax import Array
 from jax.typing import DTypeLike
 
+from jaxnoise.core import aligned
 from jaxnoise.core.design import Paired, Scaled, dot, pair_products, summed_squares
 from jaxnoise.core.pytree import pytree, replace, static
 from jaxnoise.core.rows import Rows
@@ -18,7 +18,6 @@ from jaxnoise.linear.conditioning import SAMPLE, bulk
 
 PAIRS_BYTES = 256e6
 BLOCK_ROWS = 256
-ALIGNMENT = 64  # in bytes
 
 
 @pytree
@@ -49,7 +48,8 @@ class Scaler:
     def design(self, X: np.ndarray, dtype: DTypeLike, rows: int = 0) -> Scaled:
         """X in the table's units. Zeros pad it to more rows and features."""
         count, features = X.shape
-        table = _aligned_zeros((len(self.unit) + 1, max(rows, count)), dtype)
+        table = aligned.empty((len(self.unit) + 1, max(rows, count)), dtype)
+        table[features:] = table[:, count:] = 0
         for block in _blocks(X):
             table[:features, block] = ((X[block] - self.origin[:features]) * self.unit[:features]).T
         table[-1, :count] = 1
@@ -82,14 +82,6 @@ class Scaler:
 def _blocks(X: np.ndarray) -> list[slice]:
     """Some rows at a time, so that working on a large table takes no copy of it."""
     return [slice(first, min(first + BLOCK_ROWS, len(X))) for first in range(0, len(X), BLOCK_ROWS)]
-
-
-def _aligned_zeros(shape: tuple[int, int], dtype: DTypeLike) -> np.ndarray:
-    """JAX reads an aligned array where it lies, and copies any other."""
-    size = math.prod(shape) * np.dtype(dtype).itemsize
-    memory = np.zeros(size + ALIGNMENT, np.uint8)
-    first = -memory.ctypes.data % ALIGNMENT
-    return memory[first : first + size].view(dtype).reshape(shape)
 
 
 @lanewise
