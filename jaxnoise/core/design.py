@@ -11,7 +11,7 @@ import numpy as np
 from jax import Array
 from jax.typing import DTypeLike
 
-from jaxnoise.core import aligned
+from jaxnoise.core import buffers
 from jaxnoise.core.pytree import pytree
 
 BLOCK_CELLS = 2**22
@@ -216,12 +216,12 @@ class Paired(Scaled):
 def pair_products(table: np.ndarray) -> dict[str, Any]:
     """For `Paired`: in the table's precision and in float32."""
     size, rows = table.shape
-    pairs = aligned.empty((size * (size + 1) // 2, rows), table.dtype)
+    pairs = buffers.aligned((size * (size + 1) // 2, rows), table.dtype)
     for i, with_column in enumerate(np.split(pairs, np.cumsum(np.arange(1, size)))):
         np.multiply(table[: i + 1], table[i], out=with_column)
     if table.dtype == np.float32:
         return {"float32": pairs}
-    coarse = aligned.empty(pairs.shape, np.float32)
+    coarse = buffers.aligned(pairs.shape, np.float32)
     largest = np.finfo(np.float32).max  # an infinity would spoil even the fits that omit its row
     pairs.clip(-largest, largest, out=coarse, casting="same_kind")
     return {"float32": coarse, pairs.dtype.name: pairs}

@@ -10,7 +10,7 @@ import jax
 import numpy as np
 from jax import Array
 
-from jaxnoise.core import aligned
+from jaxnoise.core import buffers
 from jaxnoise.core.design import Scaled, Subset
 from jaxnoise.core.labels import Labels
 from jaxnoise.core.pytree import replace
@@ -225,7 +225,7 @@ class Sampler:
         draws = self._draws(noise, "noise", repeats, self.shape[0] if by_row else rows)
         if not by_row or self.shares_table(noise, size):
             return draws
-        return aligned.stack(
+        return buffers.stack(
             [lane[..., np.resize(at, rows)] for lane, at in zip(draws, index, strict=True)]
         )
 
@@ -269,7 +269,7 @@ class Sampler:
         self, purpose: str, repeats: Sequence[int], index: Sequence[np.ndarray], rows: int
     ) -> tuple[Any, ...]:
         """A table for each lane, its labels and their truth. Any spare rows are filled."""
-        tables = aligned.empty((len(repeats), self.shape[1] + 1, rows), self.precision)
+        tables = buffers.aligned((len(repeats), self.shape[1] + 1, rows), self.precision)
         if (draw := self.data.draw) is not None:
             drawn = _each(repeats, lambda repeat: draw(self._stream(purpose, repeat), rows))
             for table, (X, _) in zip(tables, drawn, strict=True):
@@ -285,7 +285,7 @@ class Sampler:
 
     def _draws(self, noise: Noise, purpose: str, repeats: Sequence[int], rows: int) -> Any:
         shape = noise.draw_shape(rows, len(self.data.features), self.classes)
-        return aligned.stack(
+        return buffers.stack(
             _each(repeats, lambda repeat: self._stream(purpose, repeat).random(shape, np.float32).T)
         )
 

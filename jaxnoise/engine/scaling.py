@@ -9,7 +9,7 @@ import numpy as np
 from jax import Array
 from jax.typing import DTypeLike
 
-from jaxnoise.core import aligned
+from jaxnoise.core import buffers
 from jaxnoise.core.design import Paired, Scaled, dot, pair_products, summed_squares
 from jaxnoise.core.pytree import pytree, replace, static
 from jaxnoise.core.rows import Rows
@@ -48,7 +48,7 @@ class Scaler:
     def design(self, X: np.ndarray, dtype: DTypeLike, rows: int = 0) -> Scaled:
         """X in the table's units. Zeros pad it to more rows and features."""
         count, features = X.shape
-        table = aligned.empty((len(self.unit) + 1, max(rows, count)), dtype)
+        table = buffers.aligned((len(self.unit) + 1, max(rows, count)), dtype)
         table[features:] = table[:, count:] = 0
         for block in _blocks(X):
             table[:features, block] = ((X[block] - self.origin[:features]) * self.unit[:features]).T

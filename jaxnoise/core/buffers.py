@@ -8,7 +8,8 @@ from jax.typing import DTypeLike
 ALIGNMENT = 64  # in bytes
 
 
-def empty(shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
+def aligned(shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
+    """Like `np.empty`."""
     size = math.prod(shape) * np.dtype(dtype).itemsize
     memory = np.empty(size + ALIGNMENT, np.uint8)
     first = -memory.ctypes.data % ALIGNMENT
@@ -16,7 +17,7 @@ def empty(shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
 
 
 def stack(arrays: list[np.ndarray]) -> np.ndarray:
-    stacked = empty((len(arrays), *np.shape(arrays[0])), np.result_type(arrays[0]))
+    stacked = aligned((len(arrays), *np.shape(arrays[0])), np.result_type(arrays[0]))
     for position, array in enumerate(arrays):
         stacked[position] = array
     return stacked
