@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import jax.numpy as jnp
 import numpy as np
@@ -62,6 +62,15 @@ class Labels:
         """What follows a coefficient's name in a table, for each of a row's scores."""
         raise NotImplementedError
 
+    @property
+    def sides(self) -> dict[str, str]:
+        """The names of the `positive` and the `negative` class, where there are such."""
+        return {}
+
+    def named_rates(self, transition: EitherArray) -> dict[str, Any]:
+        """Those of a transition matrix's entries that have names of their own."""
+        return {}
+
     def are_codes(self, y: EitherArray) -> EitherArray:
         raise NotImplementedError
 
@@ -75,6 +84,10 @@ class Labels:
 
     def predict(self, scores: Array) -> Array:
         """The label that scores of shape (*score_shape, rows) give each row."""
+        raise NotImplementedError
+
+    def logits(self, scores: np.ndarray) -> np.ndarray:
+        """(..., classes, rows), from a logistic model's scores of (..., score_count, rows)."""
         raise NotImplementedError
 
     def margins(self, scores: Array, y: Array) -> tuple[Array, Array]:
@@ -107,12 +120,23 @@ class Binary(Labels):
     def score_names(self) -> list[str]:
         return [""]
 
+    @property
+    def sides(self) -> dict[str, str]:
+        return {"positive": str(self.names[1]), "negative": str(self.names[0])}
+
+    def named_rates(self, transition: EitherArray) -> dict[str, Any]:
+        """The rates `pos`, at which +1 flips, and `neg`, at which -1 does."""
+        return {"pos": transition[..., 1, 0], "neg": transition[..., 0, 1]}
+
     def are_codes(self, y: EitherArray) -> EitherArray:
         return (y == 1) | (y == -1)
 
     def predict(self, scores: Array) -> Array:
         """A score of exactly 0 gives +1."""
         return jnp.where(scores >= 0, 1, -1).astype(scores.dtype)
+
+    def logits(self, scores: np.ndarray) -> np.ndarray:
+        return np.concatenate([np.zeros_like(scores), scores], axis=-2)
 
     def margins(self, scores: Array, y: Array) -> tuple[Array, Array]:
         return y * scores, y * scores
@@ -154,6 +178,9 @@ class Multiclass(Labels):
         """A tie goes to the first class."""
         return scores.argmax(0)
 
+    def logits(self, scores: np.ndarray) -> np.ndarray:
+        return scores
+
     def margins(self, scores: Array, y: Array) -> tuple[Array, Array]:
         own = self.one_hot(y)
         leads = jnp.where(own, scores, 0).sum(0, keepdims=True) - scores
@@ -167,10 +194,3 @@ class Multiclass(Labels):
 
 
 BINARY = Binary()
-
-
-def two_classes_only(what: str, classes: Labels, remedy: str) -> ValueError:
-    return ValueError(
-        f"{what} is for two classes, not {classes.count}. {remedy}, or set one class against the "
-        "rest with `positive=`."
-    )

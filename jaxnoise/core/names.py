@@ -19,6 +19,19 @@ def listing(values: Iterable[T], most: int = 8, shown: Callable[[T], str] = repr
     return ", ".join(map(shown, items[:most])) + more
 
 
+def with_and(items: Sequence[str]) -> str:
+    """As in "a, b and c"."""
+    return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))
+
+
+def two_classes_only(what: str, found: int | str, remedy: str) -> ValueError:
+    """The error for `what`, which starts the sentence, where it has `found` more classes."""
+    return ValueError(
+        f"{what} is for two classes, not {found}. {remedy}, or set one class against the rest "
+        "with `positive=`."
+    )
+
+
 def unknown(kind: str, name: object, known: Iterable[object]) -> ValueError:
     """The error for a name that is not among `known`, with the nearest one suggested."""
     choices = {str(choice).casefold(): str(choice) for choice in known}

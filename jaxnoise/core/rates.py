@@ -12,7 +12,7 @@ from jax.custom_batching import sequential_vmap
 from jax.typing import ArrayLike
 
 from jaxnoise.core.checks import Requirement, array_module, concrete, within
-from jaxnoise.core.labels import Labels
+from jaxnoise.core.labels import BINARY, Labels
 from jaxnoise.core.names import listing
 from jaxnoise.core.types import EitherArray
 
@@ -38,7 +38,8 @@ class NoiseRates(NamedTuple):
 
 def flip_rates(transition: EitherArray) -> tuple[Any, Any]:
     """Of two classes: the rates `pos`, at which +1 flips, and `neg`, at which -1 does."""
-    return transition[..., 1, 0], transition[..., 0, 1]
+    rates = BINARY.named_rates(transition)
+    return rates["pos"], rates["neg"]
 
 
 def two_class_transition(pos: ArrayLike, neg: ArrayLike) -> Any:

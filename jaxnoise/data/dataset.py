@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from jaxnoise.core.names import two_classes_only
 from jaxnoise.core.storing import Storable
 from jaxnoise.data.cells import count, listing, quote
 from jaxnoise.data.codebook import SIGNS, Codebook, Column
-from jaxnoise.data.labels import Classes, two_classes_only
+from jaxnoise.data.labels import Classes
 
 Draw = Callable[[np.random.Generator, int], tuple[np.ndarray, np.ndarray]]
 
@@ -150,7 +151,7 @@ def class_index(data: Dataset) -> np.ndarray:
 def require_two_classes(data: Dataset, what: str) -> None:
     """Refuse many classes for `what`, which starts the sentence."""
     if data.class_count:
-        raise two_classes_only(what, data.name, data.class_count)
+        raise two_classes_only(what, f"the {data.class_count} of {data.name}", "Use other data")
 
 
 def require_all_checked(data: Dataset) -> None:

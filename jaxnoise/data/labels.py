@@ -119,10 +119,3 @@ def find_label(wanted: Hashable, labels: tuple[Hashable, ...], where: str) -> Ha
         f"`positive={quote(wanted)}` is not a class of {where.rstrip(',')}. "
         f"Classes: {listing(labels, 12)}."
     )
-
-
-def two_classes_only(what: str, name: str, classes: int) -> ValueError:
-    return ValueError(
-        f"{what} is for two classes, but {name} has {classes} classes. "
-        "Use `positive=` to set one against the rest."
-    )

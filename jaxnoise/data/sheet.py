@@ -196,6 +196,7 @@ def _check_not_corrected(
     sheet: Table, answers: list[Hashable], drawn: list[Hashable], labels: list[Hashable], name: str
 ) -> None:
     """Once its rows are corrected in the table, a sample no longer shows how the others err."""
+    # By their keys, since a spreadsheet may have turned the sheet's 0215 into 215.
     corrected = sum(
         then is not None and cells.key(then) != cells.key(now) and now == answer
         for answer, then, now in zip(answers, drawn, labels, strict=True)

@@ -139,13 +139,12 @@ def _out_of_fold(
     X: np.ndarray, paths: Sequence[np.ndarray], folds: np.ndarray, classes: Labels
 ) -> np.ndarray:
     """Log-probabilities, (alphas, K, rows), from the path of the fold that left each row out."""
-    scores = np.zeros((len(paths[0]), classes.count, len(X)))
+    scores = np.zeros((len(paths[0]), classes.score_count, len(X)))
     for fold, theta in enumerate(paths):
         held = folds == fold
-        # The one score of two classes is the second's, against 0 for the first.
-        scores[:, -classes.score_count :, held] = theta[..., :-1] @ X[held].T + theta[..., -1:]
+        scores[..., held] = theta[..., :-1] @ X[held].T + theta[..., -1:]
     # A fold that leaves nothing to fit, as with one class, says nothing of its rows.
-    logs = true_class.log_softmax(np.where(np.isfinite(scores), scores, 0))
+    logs = true_class.log_softmax(classes.logits(np.where(np.isfinite(scores), scores, 0)))
     return true_class.log_softmax(np.maximum(logs, math.log(LEAST_PROBABILITY)))
 
 

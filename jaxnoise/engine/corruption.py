@@ -9,7 +9,7 @@ from jax import Array
 
 from jaxnoise.core.design import OwnTable, Scaled, Signed
 from jaxnoise.core.pytree import cast, pytree, replace
-from jaxnoise.core.rates import NoiseRates, flip_rates
+from jaxnoise.core.rates import NoiseRates
 from jaxnoise.core.rows import Rows
 from jaxnoise.core.types import PyTree, Scalar
 from jaxnoise.engine.lanes import Shared, lanewise
@@ -144,8 +144,7 @@ class Corruption:
         noisy = rows if change.labels is None else replace(rows, labels=change.labels)
         rates = noise.rates(rows, truth=lane.truth, observed=noisy.y)
         columns = {"expected_rate": noise.expected_rate(rows), "realized_rate": realized}
-        if not rows.classes.score_shape:  # only two classes have these columns
-            columns["flip_pos"], columns["flip_neg"] = flip_rates(rates.transition)
+        columns |= {f"flip_{k}": v for k, v in rows.classes.named_rates(rates.transition).items()}
         return NoiseDraw(
             change=change,
             rates=cast(rates.times(self.misstate), rows.dtype),

@@ -103,6 +103,13 @@ def standardised(X: np.ndarray, continuous: np.ndarray) -> np.ndarray:
     return np.where(continuous, (table - table.mean(0)) / np.where(spread > 0, spread, 1), table)
 
 
+def two_valued(X: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Which columns hold two values; and the centre and spread that make those ±1, else 0 and 1."""
+    low, high = X.min(0), X.max(0)
+    binary = ((low == X) | (high == X)).all(0) & (low < high)
+    return binary, np.where(binary, (low + high) / 2, 0), np.where(binary, (high - low) / 2, 1)
+
+
 def unscaled(table: Any) -> Scaled:
     zeros: Any = np.zeros(len(table), table.dtype)
     return Scaled(table, zeros, zeros + 1)

@@ -61,9 +61,9 @@ def _has_probability(classifier: "NoiseClassifier") -> bool:
 def _serves_many(model: Any) -> bool:
     try:
         found = _loss_of(model)
-        return found.classes.count > 2 or bool(found.for_classes(Labels.of(3)))
     except ValueError:
         return False
+    return found.classes.count > 2 or found.serves(Labels.of(3))
 
 
 class NoiseClassifier(ClassifierMixin, BaseEstimator):

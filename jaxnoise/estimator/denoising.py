@@ -12,6 +12,7 @@ from jax import Array
 from jaxnoise.core.checks import check
 from jaxnoise.core.compiling import compiled
 from jaxnoise.core.pytree import replace
+from jaxnoise.engine.scaling import two_valued
 from jaxnoise.noise.attributes import Additive, Categorical
 from jaxnoise.noise.base import Noise
 from jaxnoise.noise.columns import Columns
@@ -91,8 +92,7 @@ class Denoiser(NamedTuple):
         noise: NoiseLike | None,
     ) -> "Denoiser":
         """X has been `one_hot_coded`, from the columns `sources` to the features `names`."""
-        low, high = X[weights > 0].min(0), X[weights > 0].max(0)
-        binary = ((low == X) | (high == X))[weights > 0].all(0) & (low < high)
+        binary, centre, spread = two_valued(X[weights > 0])
         counts = [len(levels.get(j, ())) for j in range(len(sources))]
         source = np.arange(len(counts)).repeat([count if count > 2 else 1 for count in counts])
         stated = [part.groups for part in _categorical_parts(noise)]
@@ -100,8 +100,8 @@ class Denoiser(NamedTuple):
             sources=tuple(sources),
             names=tuple(names),
             groups=next(filter(None, stated), tuple(np.where(binary, source, -1))),
-            centre=np.where(binary, (low + high) / 2, 0),
-            spread=np.where(binary, (high - low) / 2, 1),
+            centre=centre,
+            spread=spread,
         )
         with jax.enable_x64(True):
             signs, pairs = denoiser._signed(X), denoiser._columns.one_hot_pairs

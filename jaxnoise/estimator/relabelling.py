@@ -12,6 +12,7 @@ from jaxnoise.core.labels import Labels
 from jaxnoise.core.rows import SoftLabels
 from jaxnoise.data.cells import listing, quote
 from jaxnoise.engine import checking
+from jaxnoise.engine.scaling import two_valued
 from jaxnoise.linear.fitted import Fit
 from jaxnoise.linear.on_host import padded_fit
 from jaxnoise.models.loss import Loss
@@ -54,11 +55,9 @@ def relabelled_fit(loss: Loss, table: CheckedRows, coding: Labels, **options: An
     """The fit to soft labels. Copies of a row stay in one fold."""
     X, y, truth, checked, weights = (part[table.weights > 0] for part in table)
     # As in a study, a column of two values becomes ±1 and any other is standardised.
-    low, high = X.min(0), X.max(0)
-    two_valued = ((low == X) | (high == X)).all(0)
-    centre = np.where(two_valued, (low + high) / 2, X.mean(0))
-    spread = np.where(two_valued, (high - low) / 2, X.std(0))
-    spread[spread == 0] = 1
+    binary, centre, spread = two_valued(X)
+    centre = np.where(binary, centre, X.mean(0))
+    spread = np.where(binary | (np.ptp(X, axis=0) == 0), spread, X.std(0))
     noisy = checking.noisy_fit_of_table(
         (X - centre) / spread,
         y,

@@ -90,8 +90,7 @@ class Problem:
             inverse = jnp.append(1 / loss.attenuation(len(design.gain) - 1), 1).astype(dtype)
             design, inflation = design.rescaled(inverse), 2 * rows.weights.sum() * (inverse**2 - 1)
             coordinates = coordinates._replace(intercept=coordinates.intercept * inverse)
-        needs_penalty = jnp.logical_or(penalize_intercept, not loss.bounded_below)
-        penalised = jnp.logical_and(fit_intercept, needs_penalty)
+        penalised = jnp.logical_and(fit_intercept, loss.penalizes_intercept(penalize_intercept))
         return (Problem if loss.classes == BINARY else MulticlassProblem)(
             loss=loss,
             rows=replace(rows, design=design),

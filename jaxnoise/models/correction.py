@@ -9,7 +9,8 @@ import numpy as np
 from jax import Array
 
 from jaxnoise.core.checks import Requirement, array_module, check_range, is_traced, within
-from jaxnoise.core.labels import BINARY, Labels, two_classes_only
+from jaxnoise.core.labels import BINARY, Labels
+from jaxnoise.core.names import two_classes_only
 from jaxnoise.core.pytree import map_nodes, pytree, replace, static
 from jaxnoise.core.rates import (
     SINGULAR,
@@ -130,7 +131,9 @@ class Stated(RateSource):
 
     def check_size(self, classes: Labels) -> None:
         if len(self.transition) == 2 < classes.count:
-            raise two_classes_only("A model with pos and neg", classes, "Give a transition matrix")
+            raise two_classes_only(
+                "A model with pos and neg", classes.count, "Give a transition matrix"
+            )
 
 
 @pytree
@@ -144,13 +147,11 @@ class Estimated(RateSource):
     classes: Labels = static()
 
     def matrix(self, params: Params | None) -> EitherArray:
-        return _matrix_in(params) if params else self.transition
+        return transition_in(params) if params else self.transition
 
     def constrain(self, free: Array) -> dict[str, Array]:
         matrix = jnp.asarray(self.transition)
-        if self.classes == BINARY:
-            return dict(zip(("pos", "neg"), flip_rates(matrix), strict=True))
-        return {"transition": matrix}
+        return self.classes.named_rates(matrix) or {"transition": matrix}
 
     def with_rates(self, rates: NoiseRates) -> Self:
         return replace(self, transition=rates.transition)
@@ -161,7 +162,7 @@ class Estimated(RateSource):
         return Estimated(np.eye(classes.count), classes.unnamed())
 
 
-def _matrix_in(params: Params) -> EitherArray:
+def transition_in(params: Params) -> EitherArray:
     if "transition" in params:
         return jnp.asarray(params["transition"])
     return two_class_transition(params["pos"], params["neg"])
@@ -175,7 +176,7 @@ class LearnedFlips(RateSource):
     start = (math.log(FIRST_RATE / (1 - 2 * FIRST_RATE)),) * 2
 
     def matrix(self, params: Params | None) -> EitherArray:
-        return _matrix_in(dict.fromkeys(("pos", "neg"), self.FIRST_RATE) | dict(params or {}))
+        return transition_in(dict.fromkeys(("pos", "neg"), self.FIRST_RATE) | dict(params or {}))
 
     def constrain(self, free: Array) -> dict[str, Array]:
         shares = jnp.exp(free) / (1 + jnp.exp(free).sum(-1, keepdims=True))
@@ -209,7 +210,7 @@ class LearnedTransition(RateSource):
         return (math.sqrt(odds),) * (self.size * others)
 
     def matrix(self, params: Params | None) -> EitherArray:
-        return _matrix_in(params or self.constrain(jnp.array(self.start)))
+        return transition_in(params or self.constrain(jnp.array(self.start)))
 
     def constrain(self, free: Array) -> dict[str, Array]:
         # Row by row, the entries between two on the diagonal come in runs of K.

@@ -9,7 +9,8 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from jaxnoise.core.checks import Requirement
-from jaxnoise.core.labels import BINARY, Labels, Multiclass, two_classes_only
+from jaxnoise.core.labels import BINARY, Labels, Multiclass
+from jaxnoise.core.names import two_classes_only
 from jaxnoise.core.pytree import numeric_fields, replace
 from jaxnoise.core.storing import Storable
 from jaxnoise.core.types import Scalar
@@ -80,7 +81,7 @@ class Loss(Storable):
     convex = False  # in the score, with the learned parameters held at their start
     smooth = True  # the slope is continuous, so a fit can be differentiated
     decreasing = False  # known never to rise with the margin
-    bounded_below = True  # a loss that is not needs its intercept penalised
+    bounded_below = True
     quadratic = False  # in the score, so that its mean over a noise follows from two moments
     gives_probabilities = False
     # A kinked loss may list the widths, wide to narrow, over which `terms` rounds its corner.
@@ -130,6 +131,10 @@ class Loss(Storable):
         """Whether adding one number to all of a row's scores leaves its loss as it was."""
         return False
 
+    def penalizes_intercept(self, asked: Any) -> Any:
+        """A loss that is not bounded below would have no minimum without that penalty."""
+        return asked | (not self.bounded_below)
+
     @property
     def options(self) -> Options:
         """What a name or a grid may set, with the present values."""
@@ -153,9 +158,17 @@ class Loss(Storable):
             f"This {self.name} model is for {self.classes.count} classes, not {classes.count}."
         )
 
+    def serves(self, classes: Labels) -> bool:
+        """Whether it has a form for these classes."""
+        try:
+            self.for_classes(classes)
+        except ValueError:
+            return False
+        return True
+
     def multiclass(self, classes: Labels) -> "Loss":
         """The form for K scores, of a loss of one score that has such a form."""
-        raise two_classes_only(f"The model {self.name}", classes, "Choose another model")
+        raise two_classes_only(f"The model {self.name}", classes.count, "Choose another model")
 
     def select(self, function: Callable[["Loss"], T]) -> T:
         """`function` of the loss in force. Only a `OneOf` has a choice to make."""

@@ -11,8 +11,8 @@ from jax import Array
 
 from jaxnoise.core.checks import concrete
 from jaxnoise.core.keywords import switch
-from jaxnoise.core.labels import BINARY, Labels, two_classes_only
-from jaxnoise.core.names import name_of
+from jaxnoise.core.labels import BINARY, Labels
+from jaxnoise.core.names import name_of, two_classes_only
 from jaxnoise.core.pytree import map_nodes, pytree, replace, static
 from jaxnoise.core.types import PyTree, Scalar
 from jaxnoise.core.user_function import UserFunction, required_arguments
@@ -82,7 +82,7 @@ class UserLoss(Loss):
     def multiclass(self, classes: Labels) -> Loss:
         if self.function.arguments == 1:
             what = f"The loss {self.name} takes a margin, not (scores, label), and so"
-            raise two_classes_only(what, classes, "Choose another model")
+            raise two_classes_only(what, classes.count, "Choose another model")
         return MulticlassUserLoss(**vars(self), classes=classes)
 
     def _takes_class_scores(self) -> bool:
@@ -137,7 +137,7 @@ class MulticlassUserLoss(MulticlassLoss, UserLoss):
                 f"The loss {self.name} gives shape {losses.shape[1:]} for one row's scores and its "
                 "label, not one number, and so"
             )
-            raise two_classes_only(what, self.classes, "Change it")
+            raise two_classes_only(what, self.classes.count, "Change it")
         return losses.astype(at.scores.dtype)
 
     def ignores_shifts(self) -> Array:

@@ -23,8 +23,8 @@ from jaxnoise.core.checks import (
 )
 from jaxnoise.core.flip_curves import FAMILIES, flip_curve, stretch
 from jaxnoise.core.keywords import switch
-from jaxnoise.core.labels import BINARY, two_classes_only
-from jaxnoise.core.names import unknown
+from jaxnoise.core.labels import BINARY
+from jaxnoise.core.names import two_classes_only, unknown
 from jaxnoise.core.pytree import pytree, replace, static
 from jaxnoise.core.rows import Rows
 from jaxnoise.noise.base import Noise, Standardisation, mean_if_known
@@ -123,7 +123,7 @@ class Boundary(LabelNoise):
     def bind(self, columns: Columns) -> Noise:
         classes, features = columns.classes, len(columns.names)
         if classes != BINARY and (lam := concrete(self.lam)) is not None and lam != 1:
-            raise two_classes_only(f"The option lam of {self.name}", classes, "Leave it out")
+            raise two_classes_only(f"The option lam of {self.name}", classes.count, "Leave it out")
         if self.coef is None:
             return self
         shape = (*classes.score_shape, features)

@@ -10,7 +10,8 @@ import numpy as np
 from jax import Array
 
 from jaxnoise.core.checks import Requirement, check_single, within
-from jaxnoise.core.labels import BINARY, Labels, two_classes_only
+from jaxnoise.core.labels import BINARY, Labels
+from jaxnoise.core.names import two_classes_only
 from jaxnoise.core.pytree import delegated, pytree, replace
 from jaxnoise.core.rows import Rows
 from jaxnoise.noise.base import Corrupted, ExactNoise, Noise, SingleRate
@@ -172,7 +173,7 @@ class ClassConditional(LabelNoise):
 
     def bind(self, columns: Columns) -> Noise:
         if columns.classes.count > 2:
-            raise two_classes_only(self.name, columns.classes, "Give a transition matrix")
+            raise two_classes_only(self.name, columns.classes.count, "Give a transition matrix")
         return self
 
     def flip_probability(self, rows: Rows) -> Array:

@@ -20,7 +20,7 @@ from jaxnoise.engine.cross_validation import INNER_FOLDS
 from jaxnoise.engine.learners.base import FitSettings, Learner
 from jaxnoise.engine.learners.named import ModelSpec, learners_for
 from jaxnoise.engine.learners.option_grid import OptionGrid
-from jaxnoise.engine.sampler import columns_of
+from jaxnoise.engine.sampler import columns_of, labels_of
 from jaxnoise.linear.solve import MAX_STEPS, OPTIMIZER_MAX_STEPS
 from jaxnoise.models.architectures import Relabelled
 from jaxnoise.runs.catalogue import Catalogue
@@ -133,7 +133,7 @@ def named_options(
 
 def positive_column(datasets: Sequence[Dataset]) -> list[str | float]:
     """Each one's label for +1, or NaN if it has more than two classes."""
-    return [np.nan if data.class_count else str(data.positive) for data in datasets]
+    return [labels_of(data).sides.get("positive", np.nan) for data in datasets]
 
 
 def check_size(rows: int) -> None:

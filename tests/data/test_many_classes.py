@@ -163,5 +163,5 @@ def test_the_mixture():
 
 
 def test_a_population_has_two_classes():
-    with pytest.raises(ValueError, match=r"two classes, but iris has 3 classes.*`positive="):
+    with pytest.raises(ValueError, match=r"two classes, not the 3 of iris.*`positive="):
         jn.Population.load("iris")

@@ -180,7 +180,7 @@ def test_standard_errors_take_the_groups_as_independent():
     groups = np.sort(rng.integers(0, 9, 80))
     gap = rng.normal(size=9)[groups] + rng.normal(size=80) - 5
     accounts = {
-        name: noise_models.CrossValidated(logs, logs, 1.0, np.full(2, np.nan), np.nan, 0)
+        name: noise_models.CrossValidated(logs, logs, 1.0, {}, 0)
         for name, logs in (("none", np.zeros((1, 80))), ("class-conditional", gap[None]))
     }
     for units in (groups, np.arange(80)):

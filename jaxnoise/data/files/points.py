@@ -8,10 +8,11 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from jaxnoise.core.names import two_classes_only
 from jaxnoise.data.files.reading import read_file, typed_frame
 from jaxnoise.data.files.screening import LABEL_NAMES, guess_label
 from jaxnoise.data.files.table import Table
-from jaxnoise.data.labels import Classes, two_classes_only
+from jaxnoise.data.labels import Classes
 from jaxnoise.spec.reading import ReadOptions, checked
 
 _LABEL_NAMES = ("y", "labels", *LABEL_NAMES)
@@ -67,7 +68,8 @@ def read_points(
         where = f"{path.name}, column {chosen!r},"
         classes = Classes.of(labels, positive, where)
         if classes.many:
-            raise two_classes_only("A population", path.name, len(classes.labels))
+            found = f"the {len(classes.labels)} of {path.name}"
+            raise two_classes_only("A population", found, "Use other data")
         labels = classes.coded(labels, where)
         notes.append(f"The positive class is {classes.names[0]!r}.")
     weights = source.weights if weight is None else _numbers(frame[weight], path)

@@ -169,7 +169,7 @@ class LinearLearner(LossLearner):
             solver=solver_for(self.loss, work, self.optimizer),
             fit_intercept=np.bool_(self.settings.fit_intercept),
             penalize_intercept=np.bool_(
-                self.settings.penalize_intercept or not self.loss.bounded_below
+                self.loss.penalizes_intercept(self.settings.penalize_intercept)
             ),
         )
 

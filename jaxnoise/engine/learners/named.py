@@ -138,7 +138,7 @@ def _linear(_: Loss, features: int, *, settings: FitSettings, loss: Loss, **comm
     if not settings.history or settings.optimizer is None or isinstance(loss, CorrectedSquared):
         optimizer = _optimizer(settings, loss, features)
         return LinearLearner(settings=settings, loss=loss, optimizer=optimizer, **common)
-    line = Line(settings.fit_intercept, settings.penalize_intercept or not loss.bounded_below)
+    line = Line(settings.fit_intercept, loss.penalizes_intercept(settings.penalize_intercept))
     steps = Network(
         name=common["name"],
         loss=loss,

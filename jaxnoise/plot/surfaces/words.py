@@ -4,6 +4,7 @@ import itertools
 import re
 from collections.abc import Mapping, Sequence
 
+from jaxnoise.core.names import with_and
 from jaxnoise.stats.captions import readable
 
 _NOISES = {
@@ -99,4 +100,4 @@ def _rounded(value: str) -> str:
 def _listed(items: Sequence[str]) -> str:
     if len(items) > _MOST_LISTED:
         items = [*items[: _MOST_LISTED - 1], f"{len(items) - _MOST_LISTED + 1} more"]
-    return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))
+    return with_and(items)

@@ -1,8 +1,9 @@
 """An audit's findings in plain words, from its `attrs`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
+from jaxnoise.core.names import with_and
 from jaxnoise.data.cells import count, listing, quote
 from jaxnoise.studies.audit.checked import margin
 
@@ -16,7 +17,7 @@ CAVEAT = _DOUBT + (
     "between the classes as noise. 'none' is plain logistic regression, which has the same "
     "likelihood as symmetric logistic boundary noise: no data can tell those two apart."
 )
-CAVEAT_AMONG_CLASSES = _DOUBT + "Both noise models assume straight boundaries."
+CAVEAT_OF_TWO_MODELS = _DOUBT + "Both noise models assume straight boundaries."
 CAVEAT_OF_PROBABILITIES = _DOUBT + (
     "The probabilities must be out of fold: a model that was trained on a row repeats its label. "
     "A region that the model gets wrong can pass for flips."
@@ -51,7 +52,7 @@ def _from_labels_alone(attrs: Attrs) -> str:
             f"{quote(one['label'])} in place of {quote(one['suggested'])}"
             for one in attrs["flips"][:_SHOWN_FLIPS]
         ]
-        commonest = f" The commonest {'is' if len(pairs) == 1 else 'are'} {_and(pairs)}."
+        commonest = f" The commonest {'is' if len(pairs) == 1 else 'are'} {with_and(pairs)}."
         return (
             f"{_at_least(low, rows)} ({low / rows:.1%}), if the model is right where it is surest: "
             f"they disagree with it even there, as random flips do.{commonest if pairs else ''} "
@@ -176,13 +177,9 @@ def of_noise_models(attrs: Attrs) -> str:
     detail = f" ({', '.join(estimates)})" if estimates else ""
     level = [repr(other["account"]) for other in others if not other["told_apart"]]
     rivals = (
-        f"but not clearly better than {_and(level)}"
+        f"but not clearly better than {with_and(level)}"
         if level
         else "and these data tell it from every other noise model tried"
     )
     hedge = "" if flips_seen else " Overlap, or a bend in the boundary, can look the same."
     return f"The noise model {best['account']!r}{detail} fits best, {rivals}.{hedge}"
-
-
-def _and(items: Sequence[str]) -> str:
-    return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))

@@ -4,6 +4,7 @@ A user waits longer for these to compile than to run. So the nine likelihoods ar
 share one program, which is the solver alone: no noise is drawn, and no metric is found.
 """
 
+import functools
 import math
 from typing import Any, Generic, NamedTuple, TypeVar
 
@@ -11,14 +12,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
-from jax.typing import ArrayLike
 
 from jaxnoise import models
-from jaxnoise.core.flip_curves import FAMILIES
-from jaxnoise.core.labels import BINARY, Labels
-from jaxnoise.core.pytree import pytree
+from jaxnoise.core.labels import Labels
 from jaxnoise.core.rows import Rows
-from jaxnoise.core.types import Scalar
 from jaxnoise.engine import layout
 from jaxnoise.engine.lanes import LANES, Shared, lanewise
 from jaxnoise.engine.scaling import unscaled, with_pairs
@@ -27,10 +24,8 @@ from jaxnoise.linear.problem import Problem
 from jaxnoise.linear.schedule import Schedule, stages_for
 from jaxnoise.linear.solve import MAX_STEPS, Solver, Workload, solve, solver_for
 from jaxnoise.linear.status import Status
-from jaxnoise.models.correction import LearnedFlips
-from jaxnoise.models.likelihoods import Asymmetric, Stretch, Symmetric
-from jaxnoise.models.loss import Loss, Parameters, Terms
-from jaxnoise.models.one_of import OneOf
+from jaxnoise.models.any_likelihood import AnyLikelihood
+from jaxnoise.models.loss import Loss, Parameters
 
 MOST_STAGES = 4  # an asymmetric likelihood's
 NARROW = 64  # features, up to which a table is fitted in its own columns
@@ -45,56 +40,11 @@ A = TypeVar("A", Array, np.ndarray)
 class Fits(NamedTuple, Generic[A]):
     """Each array has a leading axis over the fits."""
 
-    scores: A  # (rows, classes), held out or not; a logistic model's log-odds are their differences
+    scores: A  # (scores a row, rows), held out or not
     log_likelihood: A  # of each row's label
-    flip_rates: A  # of each true class; NaN unless the noise model learns them
-    lam: A  # likewise
+    params: dict[str, A]  # what the loss learns beside its coefficients
     status: A
     coefficients: A  # from before any learned parameter is set free
-
-
-@pytree
-class _AnyFamily(Asymmetric):
-    """Its family is data. It has a second parameter, as `flip-logistic` does, but ignores it."""
-
-    index: ArrayLike = 0
-
-    def of_margin(self, margin: Array) -> tuple[Array, Array, Array]:
-        return jax.lax.switch(self.index, [Symmetric(f).of_margin for f in FAMILIES], margin)
-
-    def terms(self, score: Array, y: Array, free: Array, smoothing: Scalar) -> Terms:
-        value, slope, curvature = super().terms(score, y, free, smoothing)
-        zero = jnp.zeros_like(value)
-        return Terms(value, (*slope, zero), (*curvature, (zero, zero, zero)))
-
-
-@pytree
-class _RatesOrStretch(Parameters):
-    is_stretch: ArrayLike
-
-    start = LearnedFlips.start
-    has_prior = True
-
-    def constrain(self, free: Array) -> dict[str, Array]:
-        return LearnedFlips().constrain(free) | Stretch().constrain(free)
-
-    def prior(self, free: Array) -> Array:
-        return jnp.where(self.is_stretch, Stretch().prior(free) + free[1] ** 2, 0)
-
-
-@pytree
-class _AnyNoiseModel(OneOf):
-    """`flip-logistic`, or a boundary likelihood, which is symmetric while λ is frozen at 1."""
-
-    @classmethod
-    def of(cls, loss: Loss) -> "_AnyNoiseModel":
-        family = list(FAMILIES).index(getattr(loss, "family", "logistic"))
-        members = models.get("flip-logistic"), _AnyFamily("any", np.int32(family))
-        return cls(members, np.int32(isinstance(loss, Symmetric)))
-
-    @property
-    def parameters(self) -> Parameters:  # type: ignore[override]
-        return _RatesOrStretch(self.index)
 
 
 def _fit(loss: Loss, solver: Solver, schedule: Schedule, rows: Rows, start: Array) -> Fits[Array]:
@@ -103,23 +53,16 @@ def _fit(loss: Loss, solver: Solver, schedule: Schedule, rows: Rows, start: Arra
     first, last = solutions.at(0), solutions.at(1)
     coefficients, free = problem.split(last.theta)
     scores, params = problem.scores(coefficients), loss.parameters.constrain(free)
-    if rows.classes == BINARY:
-        losses = loss.select(lambda one: one.terms(scores, rows.y, free, 0.0).value)
-        scores = jnp.stack([jnp.zeros_like(scores), scores])
-        flip_rates, lam = jnp.stack([params["neg"], params["pos"]]), params["lam"]
-    else:
-        losses = loss.loss(scores, rows.y, params)
-        flip_rates, lam = 1 - jnp.diagonal(params["transition"]), jnp.asarray(jnp.nan)
+    losses = loss.select(lambda one: one.loss(scores, rows.y, params))
 
     def if_solved(found: Array, otherwise: float) -> Array:
         """A fit with no minimum favours no class, and learns nothing."""
         return jnp.where(jnp.isin(last.status, np.array(NO_MINIMUM)), otherwise, found)
 
     return Fits(
-        scores=if_solved(scores.T, 0),
+        scores=if_solved(jnp.atleast_2d(scores), 0),
         log_likelihood=if_solved(-losses, -math.log(rows.classes.count)),
-        flip_rates=if_solved(flip_rates, math.nan),
-        lam=if_solved(lam, math.nan),
+        params={name: if_solved(value, math.nan) for name, value in params.items()},
         status=last.status,
         coefficients=if_solved(problem.split(first.theta)[0], 0),
     )
@@ -146,7 +89,7 @@ class Fitter:
         X = _on_principal_axes(X) if self.wide else X
         self.features = X.shape[1]
         work = Workload(rows, self.features + 1, "uncorrelated" if self.wide else "folds")
-        self._solver = solver_for(self._shared(self.loss("logistic")), work)
+        self._solver = solver_for(self._shared("logistic"), work)
         table = np.zeros((self.features + 1, rows), self._dtype)
         table[:-1, : len(X)], table[-1, : len(X)] = X.T, 1
         design = with_pairs(unscaled(table)) if self._solver.system.uses_pairs else unscaled(table)
@@ -154,18 +97,15 @@ class Fitter:
         with layout.running_on(self._device, "float64"):
             self._design = layout.on_device(design, self._device)
 
-    def loss(self, name: str) -> Loss:
-        return models.get(name).for_classes(self.classes)
-
-    def _shared(self, loss: Loss) -> Loss:
-        """The loss that runs. Logistic regression is `flip-logistic` with its rates held at 0."""
-        return _AnyNoiseModel.of(loss) if self.classes == BINARY else self.loss("flip-logistic")
+    def _shared(self, name: str) -> Loss:
+        return AnyLikelihood.of(models.get(name)).for_classes(self.classes)
 
     def __call__(
-        self, loss: Loss, alpha: float, kept: np.ndarray, start: np.ndarray | None = None
+        self, name: str, alpha: float, kept: np.ndarray, start: np.ndarray | None = None
     ) -> Fits[np.ndarray]:
-        """A fit to each mask in `kept`, from the coefficients in `start` or else from zero."""
-        (count, used), shared, dtype = kept.shape, self._shared(loss), self._dtype
+        """A loss's fit to each mask in `kept`, from the coefficients in `start` or else zero."""
+        loss, shared = models.get(name).for_classes(self.classes), self._shared(name)
+        (count, used), dtype = kept.shape, self._dtype
         if start is None:
             start = np.zeros((count, self.classes.score_count * (self.features + 1)))
         free = np.zeros((count, shared.parameters.count))
@@ -181,13 +121,10 @@ class Fitter:
             with layout.running_on(self._device, "float64"):
                 batches.append(jax.device_get(_PROGRAMS[dtype](*given, rows, theta[members])))
         fits = jax.tree.map(lambda *parts: np.concatenate(parts)[:count], *batches)
-        learns_lam = loss.parameters.has_prior
-        learns_rates = loss.parameters.count > 0 and not learns_lam
         return fits._replace(
-            scores=fits.scores[:, :used],
+            scores=fits.scores[..., :used],
             log_likelihood=fits.log_likelihood[:, :used],
-            flip_rates=np.where(learns_rates, fits.flip_rates, np.nan),
-            lam=np.where(learns_lam, fits.lam, np.nan),
+            params={key: fits.params[key] for key in _names_in(loss.parameters)},
         )
 
     def _schedule(self, loss: Loss, alpha: float) -> Schedule:
@@ -198,6 +135,11 @@ class Fitter:
             stages = [stage._replace(frozen=True, beta=1.0) for stage in stages]
         limits: dict[str, Any] = {"from_zero": np.True_, "max_steps": np.int32(MAX_STEPS)}
         return Schedule.of(stages, [0, *ends], self._dtype, **limits, padded_stages=MOST_STAGES)
+
+
+@functools.cache
+def _names_in(parameters: Parameters) -> list[str]:
+    return list(jax.eval_shape(parameters.constrain, np.zeros(parameters.count, np.float32)))
 
 
 def _on_principal_axes(X: np.ndarray) -> np.ndarray:

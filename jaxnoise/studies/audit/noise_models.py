@@ -6,14 +6,17 @@ so the best one describes the labels best, and does not prove that any was flipp
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import NamedTuple, TypedDict
+from typing import Any, NamedTuple, TypedDict
 
 import numpy as np
 
-from jaxnoise.core.names import canonical, unknown
-from jaxnoise.data import Dataset, require_two_classes
+from jaxnoise import models
+from jaxnoise.core.labels import Labels
+from jaxnoise.core.names import canonical, two_classes_only, unknown
 from jaxnoise.engine.curved import standard_error
+from jaxnoise.engine.true_class import log_softmax
 from jaxnoise.linear.status import Status
+from jaxnoise.models.correction import transition_in
 from jaxnoise.runs.threads import core_count
 from jaxnoise.spec.kinds import as_tuple
 from jaxnoise.studies.audit.fits import Fits, Fitter
@@ -59,35 +62,41 @@ class Comparison(TypedDict):
 class CrossValidated(NamedTuple):
     """One noise model's out-of-fold results, and the parameters of its fit to all the rows."""
 
-    scores: np.ndarray  # (repeats, rows, classes)
+    logits: np.ndarray  # (repeats, classes, rows)
     log_likelihood: np.ndarray  # (repeats, rows), of the observed label
     alpha: float
-    flip_rates: np.ndarray  # of each true class; NaN unless it learns them
-    lam: float  # likewise
+    params: dict[str, Any]  # what it learns: λ, or the flip rates
     failed: int  # fits that did not converge
 
     @property
     def probabilities(self) -> np.ndarray:
-        """Of each true class, (rows, classes), where the scores are logistic."""
-        powers = np.exp(self.scores - self.scores.max(-1, keepdims=True))
-        return (powers / powers.sum(-1, keepdims=True)).mean(0)
+        """Of each true class, (rows, classes), where the model is logistic."""
+        return np.exp(log_softmax(self.logits)).mean(0).T
 
     @property
     def flips_nothing(self) -> bool:
         """Whether it learns flip rates, and expects less than half a flip at them."""
-        return bool(self.flip_rates.mean() * self.log_likelihood.shape[1] < 0.5)
+        if not self.params.keys() - {"lam"}:
+            return False
+        flip_rates = 1 - np.diagonal(transition_in(self.params))
+        return bool(flip_rates.mean() * self.log_likelihood.shape[1] < 0.5)
+
+    def learned(self, name: str) -> float | None:
+        value = self.params.get(name, np.nan)
+        return None if np.isnan(value) else float(value)
 
 
-def chosen_models(given: str | Sequence[str] | None, data: Dataset) -> list[str]:
-    """Those that `accounts` names, or else all that suit the data; and the two that always run."""
+def chosen_models(given: str | Sequence[str] | None, classes: Labels) -> list[str]:
+    """Those that `accounts` names, or else all that suit the classes; and two that always run."""
+    suited = [name for name, loss in NOISE_MODELS.items() if models.get(loss).serves(classes)]
     if given is None:
-        return list(ALWAYS_FITTED if data.class_count else NOISE_MODELS)
+        return suited
     names = [canonical(str(name)) for name in as_tuple(given)]
     for name in names:
         if name not in (*NOISE_MODELS, "boundary-logistic"):  # that one is "none"
             raise unknown("noise model", name, NOISE_MODELS)
-        if name in NOISE_MODELS and name not in ALWAYS_FITTED:
-            require_two_classes(data, f"The noise model {name}")
+        if name in NOISE_MODELS and name not in suited:
+            raise two_classes_only(f"The noise model {name}", classes.count, "Leave it out")
     return [name for name in NOISE_MODELS if name in (*ALWAYS_FITTED, *names)]
 
 
@@ -101,7 +110,7 @@ def cross_validate(
     strong = min(ALPHAS, key=lambda alpha: abs(alpha - fit.features / 5))
     guess = max(FIRST_ALPHA, strong) if fit.wide else FIRST_ALPHA
     # Zero is a stationary point of some likelihoods, so all start from the logistic fit.
-    start = fit(fit.loss("logistic"), guess, kept).coefficients
+    start = fit("logistic", guess, kept).coefficients
 
     def tuned(name: str, alpha: float) -> CrossValidated:
         return _tuned(NOISE_MODELS[name], fit, assigned, kept, start, alpha)
@@ -115,10 +124,10 @@ def cross_validate(
 
 
 def _tuned(
-    name: str, fit: Fitter, assigned: np.ndarray, kept: np.ndarray, start: np.ndarray, guess: float
+    model: str, fit: Fitter, assigned: np.ndarray, kept: np.ndarray, start: np.ndarray, guess: float
 ) -> CrossValidated:
     """α is doubled or halved for as long as the first repeat's held-out likelihood improves."""
-    model, folds = fit.loss(name), int(assigned.max()) + 1
+    folds = int(assigned.max()) + 1
 
     def held_out(fits: Fits[np.ndarray]) -> float:
         return fits.log_likelihood[~kept[:folds]].sum(dtype=float)
@@ -134,15 +143,14 @@ def _tuned(
             break
     rest = fit(model, alpha, kept[folds:], start[folds:])
     without, rows = assigned + folds * np.arange(len(assigned))[:, None], np.arange(kept.shape[1])
-    scores = np.concatenate([first.scores, rest.scores])[without, rows]
+    scores = np.concatenate([first.scores, rest.scores])[without, :, rows].swapaxes(1, 2)
     logs = np.concatenate([first.log_likelihood, rest.log_likelihood])[without, rows]
     return CrossValidated(
-        scores=scores.astype(float),  # of fits that may be in float32
+        logits=fit.classes.logits(scores.astype(float)),  # of fits that may be in float32
         log_likelihood=logs.astype(float),
         alpha=alpha,
         # A rate that tends to 0 stops wherever the solver does.
-        flip_rates=rest.flip_rates[-1].astype(float).round(8),
-        lam=round(float(rest.lam[-1]), 8),
+        params={name: each[-1].astype(float).round(8) for name, each in rest.params.items()},
         failed=int((np.append(first.status, rest.status) != Status.CONVERGED).sum()),
     )
 
@@ -161,7 +169,6 @@ def compared(fitted: dict[str, CrossValidated], groups: np.ndarray) -> list[Comp
         one, gap = fitted[name], by_row[name] - by_row[order[0]]
         error = standard_error(gap, groups)
         least = max(STANDARD_ERRORS * error, LEAST_TOTAL_GAP / len(gap))
-        neg, pos = one.flip_rates if len(one.flip_rates) == 2 else (np.nan, np.nan)
         records.append(
             {
                 "account": name,
@@ -170,18 +177,14 @@ def compared(fitted: dict[str, CrossValidated], groups: np.ndarray) -> list[Comp
                 "difference": float(gap.mean()),
                 "standard_error": error,
                 "told_apart": bool(-gap.mean() > least),
-                "pos": _if_learned(pos),
-                "neg": _if_learned(neg),
-                "lam": _if_learned(one.lam),
+                "pos": one.learned("pos"),
+                "neg": one.learned("neg"),
+                "lam": one.learned("lam"),
                 "alpha": one.alpha,
                 "failed": int(one.failed),
             }
         )
     return records
-
-
-def _if_learned(value: float) -> float | None:
-    return None if np.isnan(value) else float(value)
 
 
 def disagreement(

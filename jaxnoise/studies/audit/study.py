@@ -118,7 +118,7 @@ class Audit:
         data, supplied = _read(spec)
         names = []
         if supplied is None:
-            names = noise_models.chosen_models(spec.accounts, data)
+            names = noise_models.chosen_models(spec.accounts, labels_of(data))
             data = ready_for_folds(data, spec.folds)
             warn_of_leaks([data], stacklevel=4)
         to_check = None if spec.sample is None else draw_sample(data, spec.sample, spec.seed)
@@ -168,7 +168,8 @@ class Audit:
                 judgement = self._judge(judged)
         if supplied is None:
             probabilities = judgement.fitted["none"].probabilities
-            caveat = answer.CAVEAT_AMONG_CLASSES if data.class_count else answer.CAVEAT
+            has_boundary_noise = len(self.noise_models) > len(noise_models.ALWAYS_FITTED)
+            caveat = answer.CAVEAT if has_boundary_noise else answer.CAVEAT_OF_TWO_MODELS
         else:
             probabilities, caveat = supplied.chances, answer.CAVEAT_OF_PROBABILITIES
 
@@ -183,15 +184,16 @@ class Audit:
         )
         records = noise_models.compared(judgement.fitted, groups_of(data))
         source_rows = np.arange(0 if data.frame is None else len(data.frame))
+        sides = labels_of(data).sides
         attrs = {
             "command": "audit",
             "accounts": records,
             "conclusion": "",
             "caveat": caveat,
-            "disagreement": _disagreement(judged, judgement, records),
+            "disagreement": _disagreement(judged, judgement, records) if sides else [],
             "dropped_rows": np.setdiff1d(source_rows, data.rows).tolist(),
-            "positive": None if data.class_count else str(data.positive),
-            "negative": None if data.class_count else str(data.negative),
+            "positive": sides.get("positive"),
+            "negative": sides.get("negative"),
             "descriptions": [data.describe()],
             "settings": identity,
         } | found
@@ -239,10 +241,8 @@ def _disagreement(
     data: Dataset, judgement: _Judgement, records: Sequence[noise_models.Comparison]
 ) -> list[dict[str, object]]:
     """The figure's bins, along the best noise model's score if its straight boundary fits."""
-    if data.class_count:
-        return []
     opinion, _, fitted = judgement
     scores = opinion.support
     if fitted and not opinion.is_nonlinear:
-        scores = fitted[records[0]["account"]].scores.mean(0)
+        scores = fitted[records[0]["account"]].logits.mean(0).T
     return noise_models.disagreement(fitted, scores[:, 1] - scores[:, 0], data.y)

@@ -6,19 +6,20 @@ from typing import Any
 import jax
 import pandas as pd
 
+from jaxnoise.data import Dataset
 from jaxnoise.data.loading import Source
 from jaxnoise.engine import tuning
 from jaxnoise.engine.cross_validation import INNER_FOLDS
 from jaxnoise.engine.learners.named import model_specs
+from jaxnoise.engine.sampler import labels_of
+from jaxnoise.models import named
 from jaxnoise.models.correction import require_rates
 from jaxnoise.runs.runner import execute
 from jaxnoise.spec.reading import check_keywords
 from jaxnoise.spec.settings import keywords_of
-from jaxnoise.spec.studies import CompareSpec, RunOptions
+from jaxnoise.spec.studies import CompareSpec, RunOptions, SweepSpec
 from jaxnoise.studies import planning
 from jaxnoise.studies.compare.plan import Comparison
-
-MANY_CLASS_MODELS = ("squared", "logistic")
 
 
 @keywords_of(CompareSpec, RunOptions)
@@ -54,8 +55,8 @@ def plan_of(spec: CompareSpec) -> Comparison:
     """Read the data, build the models, and refuse what they cannot do together."""
     models = model_specs(spec.models, spec.model_grid)  # checked before any data is read
     datasets = planning.as_datasets(planning.as_sources(spec.data), spec.reading)
-    if spec.models is CompareSpec.models.default and any(d.class_count for d in datasets):
-        spec = spec.but(models=MANY_CLASS_MODELS)
+    if spec.models is CompareSpec.models.default and not _all_serve(spec.models, datasets):
+        spec = spec.but(models=SweepSpec.models.default)
         models = model_specs(spec.models, spec.model_grid)
     with jax.enable_x64(spec.precision != "float32"):  # in which the user's functions are traced
         by_data = planning.learners_of(models, spec, datasets)
@@ -72,3 +73,7 @@ def plan_of(spec: CompareSpec) -> Comparison:
         raise ValueError("A comparison adds no noise, so clean-accuracy needs `clean_label=`.")
     planning.warn_of_leaks(datasets, stacklevel=4)
     return Comparison(spec=spec, datasets=datasets, by_data=by_data, criteria=criteria)
+
+
+def _all_serve(names: Sequence[str], datasets: Sequence[Dataset]) -> bool:
+    return all(named.get(name).serves(labels_of(data)) for name in names for data in datasets)
