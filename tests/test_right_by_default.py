@@ -10,9 +10,9 @@ import pandas as pd
 import pytest
 from sklearn.datasets import make_blobs
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import balanced_accuracy_score
+from sklearn.metrics import balanced_accuracy_score, log_loss
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import scale
+from sklearn.preprocessing import StandardScaler, scale
 from sklearn.svm import SVC
 
 import jaxnoise as jn
@@ -268,3 +268,42 @@ def test_a_loss_of_k_scores_serves_two_classes_and_each_model_has_its_grid():
     table = jn.sweep((X, Y), models=models, model_grid=grid, alpha=1e-6, rates=0.1, repeats=1)
     assert table["objective"][0] == pytest.approx(table["objective"][1], rel=1e-5)
     assert table["model_q"].tolist()[2:] == [0.3, 0.7, 2.0]
+
+
+def test_a_function_that_flips_labels_does_so_beside_another_noise():
+    def flip_positives(key, X, y, rate):
+        return X, -abs(y)
+
+    flips, y = jn.noise.from_function(flip_positives, rate=0.1), SIGNS[:, 0]
+    noisy = jn.corrupt(jax.random.key(0), SIGNS, y, flips + jn.noise.SyDe(1.0))
+    np.testing.assert_array_equal(noisy.X, -SIGNS)
+    np.testing.assert_array_equal(noisy.y, -1)
+
+
+def test_log_loss_is_that_of_scikit_learn_however_wrong_a_row_is():
+    test = (
+        np.vstack([X[:20] + 1, 1e4 * (X[Y == 1].mean(0) - X[Y == 0].mean(0))]),
+        np.append(Y[:20], 0),
+    )
+    models = {"ours": "logistic", "theirs": LogisticRegression(tol=1e-10)}
+    table = jn.sweep((X, Y), test=test, rates=0, repeats=1, models=models, detect_codes=False)
+    fitted = make_pipeline(StandardScaler(), models["theirs"]).fit(X, Y)
+    expected = log_loss(test[1], fitted.predict_proba(test[0]))
+    np.testing.assert_allclose(table["log_loss"], expected, rtol=1e-4)
+
+
+def test_rates_given_in_two_ways_are_refused():
+    with pytest.raises(ValueError, match="either pos and neg, or a transition"):
+        jn.models.get("forward-logistic", transition=[[0.9, 0.1], [0.2, 0.8]], pos=0.4)
+
+
+def test_a_population_takes_the_label_that_its_file_declares(tmp_path):
+    header = "@relation r\n@attribute x numeric\n@attribute y numeric\n@attribute z {-1,1}\n@data\n"
+    (tmp_path / "p.arff").write_text(header + "1,1,-1,{0.5}\n1,-1,1,{0.2}\n-1,1,1,{0.3}\n")
+    assert jn.Population.load(tmp_path / "p.arff").features == ("x", "y")
+
+
+def test_a_population_passes_over_ids_as_a_data_set_does(tmp_path):
+    table = pd.DataFrame({"id": [*range(39), "A7"], "a": X[:40, 0], "y": Y[:40]})
+    table.to_csv(tmp_path / "t.csv", index=False)
+    assert jn.Population.load(tmp_path / "t.csv").features == ("a",)

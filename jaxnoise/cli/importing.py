@@ -7,14 +7,11 @@ import re
 import sys
 from pathlib import Path
 from types import ModuleType
-from typing import Any, Literal
+from typing import Any
 
-from jaxnoise.core.names import canonical, parse_spec, unknown
+from jaxnoise.core.names import parse_spec, unknown
+from jaxnoise.runs.references import Kind, loss_reference, reference
 from jaxnoise.spec.kinds import items
-
-Kind = Literal["model", "noise"]
-
-_REFERENCE = r"(?P<module>[^:=]+):(?P<name>[^\W\d][\w.]*)(?P<options>:.*)?"
 
 
 def split_models(text: str) -> list[str]:
@@ -30,7 +27,7 @@ def split_models(text: str) -> list[str]:
 
 def resolve(specs: list[str], kind: Kind) -> list[str] | dict[str, object]:
     """The library's `models=` or `noise=`. An imported object goes by the name that was typed."""
-    references = {spec: _reference(spec, kind) for spec in specs}
+    references = {spec: reference(spec, kind) for spec in specs}
     names = [short_name(spec, kind) for spec in references]
     loaded = {
         spec: _load(match, kind) if match else _with_own_loss(spec)
@@ -48,31 +45,14 @@ def _with_own_loss(spec: str) -> object:
     """A network or a kernel whose loss is to be imported. Any other name stays as it is."""
     from jaxnoise.models.architectures import as_architecture
 
-    loss = re.search(r"[:,]\s*loss\s*=([^,]*)", spec)
-    match = loss and _reference(loss[1], "model")
+    match = loss_reference(spec)
     return (match and as_architecture(spec, loss=_load(match, "model"))) or spec
 
 
 def short_name(spec: str, kind: Kind) -> str:
     """Without the module, if it names one."""
-    match = _reference(spec, kind)
+    match = reference(spec, kind)
     return match.expand(r"\g<wrapper>\g<name>\g<options>") if match else spec
-
-
-def _reference(spec: str, kind: Kind) -> re.Match[str] | None:
-    if not re.fullmatch(_REFERENCE, spec.strip()):  # which most are not, and need not wait for JAX
-        return None
-    from jaxnoise.models.named import ARCHITECTURES, PREFIXES
-    from jaxnoise.models.named import NAMES as MODELS
-    from jaxnoise.noise.named import NAMES as NOISES
-
-    match = re.fullmatch(f"(?P<wrapper>{'|'.join(PREFIXES)})?{_REFERENCE}", spec.strip())
-    assert match
-    # `gce:q` is an option that lacks its value, which the library will say.
-    known = (*MODELS, *ARCHITECTURES) if kind == "model" else NOISES
-    is_named = canonical(match["module"]) in known
-    is_named |= f"{match['wrapper']}{match['module']}" in MODELS
-    return None if is_named else match
 
 
 def _load(match: re.Match[str], kind: Kind) -> object:

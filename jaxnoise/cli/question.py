@@ -86,7 +86,7 @@ def publish(results: Path, out: Path, source: str, **question: tuple[object, ...
         asked = digest_as_written_by(entry, question[key])
         return entry.settings.get(key, asked) == asked
 
-    new = sorted(file.name for file in results.glob("[!.]*"))  # a page brings its own ledger
+    new = sorted(file.name for file in results.iterdir())
     with OutputFolder.locked(out, inputs=[source]) as folder:
         # A verdict has no grid, so it may stand beside any surface of the same problem.
         outdated = [

@@ -44,7 +44,8 @@ def run(study: Callable[..., pd.DataFrame], options: dict[str, Any]) -> None:
         table, metric = results.after_last_epoch().to_frame(), results.main_metric
         terminal.print_contrasts(stats.contrast(table, baseline=baseline, metric=metric))
     if has_columns(results):
-        terminal.print_costs(at_highest_rate(costs_of(results, results.main_metric)))
+        with or_without("costs of columns"):
+            terminal.print_costs(at_highest_rate(costs_of(results, results.main_metric)))
     print_saved(out)
 
 
@@ -114,7 +115,8 @@ def _write_reports(table: pd.DataFrame, staged: Path, baseline: str | None) -> N
             write_csv(overall, staged / "ranking-overall.csv")
             draw(plot.ranking(table), "ranking")
     if has_columns(results):
-        write_csv(costs_of(results, metric), staged / "column-costs.csv")
+        with or_without("column-costs.csv"):
+            write_csv(costs_of(results, metric), staged / "column-costs.csv")
     if has_phases(results):
         with or_without("phase map"):
             draw(plot.phase(table), "phase")

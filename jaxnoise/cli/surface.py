@@ -114,24 +114,26 @@ def surface(
     if "html" in kinds:
         require_plotly()
     loaded, options = read(population, loss, fit_intercept, flags)
-    law = jn.noise.get(noise)
+    corruption = jn.noise.get(noise)
     names = items(over or ("b1,c" if fit_intercept else "b1,b2"))
     if not fit_intercept and {"c", "intercept"} & set(names):
         raise ValueError("--no-intercept leaves no c to vary. Use --over b1,b2.")
     grid = np.linspace(ends[0], ends[1], grid_size), np.linspace(ends[-2], ends[-1], grid_size)
     fixed = _numbers("--coef", coef) if coef else None
-    drawing = Drawing.of(loaded, law, each_rate, grid, names, fixed, options)
+    drawing = Drawing.of(loaded, corruption, each_rate, grid, names, fixed, options)
     verdicts, lines = _judged(drawing) if verdict else ([None] * len(drawing.noises), [])
-    lines += [law.units] if law.units else []
+    lines += [corruption.units] if corruption.units else []
 
     risks = *grid, drawing.clean, drawing.noisy if each_rate else drawing.noisy[0]
     look: dict[str, Any] = {"over": names, "rates": each_rate, "shared_scale": shared_scale}
     look["fixed"] = drawing.fixed()
     look["verdict"] = verdicts if each_rate else verdicts[0]
     if each_rate or verdicts[0] is None:
-        asked = words.question(loaded.name, law.spec)
-        asked += ", scaled to each panel's rate" if each_rate and law.has_rate else ""
-        look["title"] = f"{asked}\n{words.loss_phrase(loss, fit_intercept)}\n{law.units}".strip()
+        asked = words.question(loaded.name, corruption.spec)
+        asked += ", scaled to each panel's rate" if each_rate and corruption.has_rate else ""
+        look["title"] = (
+            f"{asked}\n{words.loss_phrase(loss, fit_intercept)}\n{corruption.units}".strip()
+        )
     with tempfile.TemporaryDirectory() as temporary:
         staged = Path(temporary)
         if stills := [staged / f"surface.{k}" for k in dict.fromkeys(kinds) if k != "html"]:
@@ -145,7 +147,7 @@ def surface(
             write_json(verdicts[0].to_dict(), staged / "verdict.json")
             lines = [str(verdicts[0])]
         shared = {"over": names, "coef": fixed, **{k: options.get(k) for k in ("loss", "ties")}}
-        problem = (loaded, law, options, *([each_rate] if each_rate else []))
+        problem = (loaded, corruption, options, *([each_rate] if each_rate else []))
         lines.append(publish(staged, out, population, problem=problem, grid=(grid, shared)))
     print_text("\n".join(lines))
 

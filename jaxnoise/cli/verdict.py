@@ -54,14 +54,14 @@ def verdict(
     """Decide exactly whether a loss is robust to a noise on a population."""
     check_folder(out)
     loaded, options = read(population, loss, fit_intercept, flags)
-    law = jn.noise.get(noise)
-    found = jn.robustness(loaded, law, **options)
+    corruption = jn.noise.get(noise)
+    found = jn.robustness(loaded, corruption, **options)
     record, lines = found.to_dict(), [str(found)]
 
     small = len(loaded.points) <= _SMALL and len(loaded.features) <= 5
     if breaking_rate or (breaking_rate is None and small):
         try:
-            rate = jn.breaking_rate(loaded, law, **options)
+            rate = jn.breaking_rate(loaded, corruption, **options)
         except ValueError:
             # Unless it was asked for, a noise that has no scale of rates is no error.
             if breaking_rate:
@@ -74,9 +74,9 @@ def verdict(
         with tempfile.TemporaryDirectory() as temporary:
             staged = Path(temporary)
             write_json(record, staged / "verdict.json")
-            if isinstance(law, jn.noise.AsyIn) and _is_on_square(loaded):
+            if isinstance(corruption, jn.noise.AsyIn) and _is_on_square(loaded):
                 _write_excess_map(loaded, options, staged)
-            lines.append(publish(staged, out, population, problem=(loaded, law, options)))
+            lines.append(publish(staged, out, population, problem=(loaded, corruption, options)))
     print_text(json.dumps(record, indent=2) if as_json else "\n".join(lines))
 
 

@@ -75,7 +75,7 @@ class Design:
         """The same table under another centre and gain."""
         return dataclasses.replace(self, centre=centre, gain=gain)  # type: ignore[type-var]
 
-    def rough(self) -> "Design":
+    def in_float32(self) -> "Design":
         """A quicker copy, if there is one, for products that only steer a step."""
         return self
 

@@ -2,6 +2,7 @@
 
 import difflib
 import inspect
+import re
 from collections.abc import Callable, Container, Hashable, Iterable, Mapping, Sequence
 from typing import Any, TypeVar
 
@@ -9,6 +10,7 @@ T = TypeVar("T")
 Option = float | bool | tuple[Any, ...]
 Options = dict[str, Option]
 
+PLUS = re.compile(r"\+(?=\s*[A-Za-z])")  # between the names of two noises, and not in 1e+3
 COLUMNS_OPTION = "features"  # of a noise, which takes columns by name as well as by number
 
 

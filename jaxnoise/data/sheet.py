@@ -101,18 +101,8 @@ def without_clean_labels(data: Dataset) -> Dataset:
 
 def with_answers(data: Dataset, path: Path) -> Dataset:
     """`data` with the true labels that a filled-in sheet gives. Its other rows are not checked."""
-    shown = _shown_columns(data)
-    errors = []
-    for encoding in (None, codebook_of(data).options.get("encoding"), *_LEGACY_ENCODINGS):
-        try:
-            sheet = read_file(path, checked({"header": True, "encoding": encoding}))
-            answers = _answers(sheet, shown, data)
-            break
-        except ValueError as error:
-            errors.append(error)
-    else:
-        raise errors[0]
-
+    sheet = _read_sheet(path, data)
+    answers = _answers(sheet, _shown_columns(data), data)
     notes = [f"Read {count(len(answers), 'answer')} from {sheet.name}."]
     if left_out := len(answers.keys() - set(data.rows.tolist())):
         notes.append(f"{left_out:,} of them are of rows that are left out.")
@@ -120,6 +110,27 @@ def with_answers(data: Dataset, path: Path) -> Dataset:
     unchecked = replace(without_clean_labels(data), notes=(*data.notes, " ".join(notes)))
     data = with_clean_labels(unchecked, values)
     return replace(data, notes=tuple(dict.fromkeys(data.notes)))
+
+
+def _read_sheet(path: Path, data: Dataset) -> Table:
+    """In the first of the encodings in which the fewest of its labels and answers are no class."""
+    readings, errors = [], []
+    for encoding in (None, codebook_of(data).options.get("encoding"), *_LEGACY_ENCODINGS):
+        try:
+            sheet = read_file(path, checked({"header": True, "encoding": encoding}))
+        except ValueError as error:
+            errors.append(error)
+            continue
+        texts = {
+            text for name in (LABEL, ANSWER) if sheet.matches(name) for text in _texts(sheet, name)
+        }
+        strange = sum(_class_meant(text, data.classes) is None for text in texts - {""})
+        if not strange:
+            return sheet
+        readings.append((strange, sheet))
+    if not readings:
+        raise errors[0]
+    return min(readings, key=lambda reading: reading[0])[1]
 
 
 def _shown_columns(data: Dataset) -> pd.DataFrame:

@@ -49,7 +49,7 @@ class Drawn(Dataset):
         summary = (
             f"{self.name}: a population of {count(len(points.y), 'point')}, "
             f"{count(len(self.features), 'feature')}; "
-            f"the label +1 has mass {points.weights[points.y > 0].sum():.6g}"
+            f"the label +1 has probability {points.weights[points.y > 0].sum():.6g}"
         )
         return "\n  ".join([summary, *self.notes])
 

@@ -23,6 +23,7 @@ from jaxnoise.deploy.model import TableModel, publish
 from jaxnoise.deploy.scores import Activation, DenseScore, Link
 from jaxnoise.engine import layout, splits, tuning
 from jaxnoise.engine.checking import looks_random, noisy_fit, one_hot_truth
+from jaxnoise.engine.coding import columns_of, true_labels
 from jaxnoise.engine.corruption import Split
 from jaxnoise.engine.cross_validation import (
     INNER_FOLDS,
@@ -33,7 +34,6 @@ from jaxnoise.engine.cross_validation import (
 )
 from jaxnoise.engine.learners.base import FitSettings, Learner, Request
 from jaxnoise.engine.learners.named import ModelSpec, learners_for, model_specs
-from jaxnoise.engine.sampler import columns_of, true_labels
 from jaxnoise.engine.scoring import NO_SCORE
 from jaxnoise.linear.solve import MAX_STEPS
 from jaxnoise.linear.status import Status
@@ -87,7 +87,7 @@ def fit_table(data: Source, **settings: Any) -> TableModel:
     """
     check_keywords(settings, fit_table)
     spec, saving = FitSpec(data=data, **settings), SaveOptions(**settings)
-    recipe = Recipe.of(spec)
+    recipe = Training.of(spec)
     warn_of_leaks([recipe.data])
     with contextlib.ExitStack() as held:
         folder = None
@@ -110,7 +110,7 @@ class Tuned(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Recipe:
+class Training:
     """How to get from any of a table's rows to a fitted score."""
 
     data: Dataset
@@ -121,7 +121,7 @@ class Recipe:
     fingerprint: str
 
     @classmethod
-    def of(cls, spec: FitSpec) -> "Recipe":
+    def of(cls, spec: FitSpec) -> "Training":
         """Read the data, build the model, and refuse what cannot be fitted or saved."""
         data = _with_enough_rows(as_partly_checked(spec.data, **spec.reading))
         usual = CHECKED if data.checked.any() else "logistic"
@@ -258,7 +258,7 @@ def _with_enough_rows(data: Dataset) -> Dataset:
     return data
 
 
-def _model(recipe: Recipe) -> TableModel:
+def _model(recipe: Training) -> TableModel:
     data, learner, codebook = recipe.data, recipe.learner, codebook_of(recipe.data)
     final = recipe.tuned(np.ones(len(data.y), bool))
     if final.status in NO_SCORE:
@@ -298,7 +298,7 @@ def _model(recipe: Recipe) -> TableModel:
     )
 
 
-def _held_out(recipe: Recipe) -> tuple[dict[str, HeldOut], list[str]]:
+def _held_out(recipe: Training) -> tuple[dict[str, HeldOut], list[str]]:
     """Accuracies by nested cross-validation, and notes on them. A long table needs fewer folds."""
     data, count = recipe.data, fold_count(recipe.data, OUTER_FOLDS)
     rng = splits.stream(recipe.learner.settings.seed, "folds", 0)

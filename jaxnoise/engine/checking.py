@@ -23,11 +23,11 @@ from jaxnoise.core.pytree import replace
 from jaxnoise.core.rows import Rows
 from jaxnoise.data import Dataset
 from jaxnoise.engine import curved, splits, true_class
+from jaxnoise.engine.coding import labels_of, true_labels
 from jaxnoise.engine.cross_validation import INNER_FOLDS, labels_by_lane
 from jaxnoise.engine.lanes import some_lanes, unmarked
 from jaxnoise.engine.learners.linear import logistic_path
-from jaxnoise.engine.sampler import labels_of, true_labels
-from jaxnoise.engine.scaling import standardised, unscaled
+from jaxnoise.engine.scaling import design_of, standardised
 from jaxnoise.linear.on_host import padded_rows
 from jaxnoise.linear.solve import Workload
 
@@ -77,7 +77,7 @@ def noisy_fit_of_table(
     """The same for standardised columns, labels as `classes` codes them, and weights above 0."""
     X, y, weights = padded_rows(X, y, weights)
     lane: dict[str, Any] = {
-        "design": unscaled(np.vstack([X.T, np.ones(len(X))])),
+        "design": design_of(X, float),
         "labels": y[None, :].astype(float),
         "label_weights": weights[None, :],
         "groups": None if groups is None else np.resize(groups, len(X)),

@@ -7,16 +7,16 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from jaxnoise.core.compiling import compiled
 from jaxnoise.core.design import OwnTable, Scaled, Signed
 from jaxnoise.core.pytree import cast, pytree, replace
 from jaxnoise.core.rates import NoiseRates
 from jaxnoise.core.rows import Rows
 from jaxnoise.core.types import PyTree, Scalar
-from jaxnoise.engine.lanes import Shared, lanewise
+from jaxnoise.engine.lanes import Shared, lanewise, some_lanes, unmarked
 from jaxnoise.engine.scaling import Scaler
-from jaxnoise.noise.attributes import FeatureNoise
 from jaxnoise.noise.base import Noise, Standardisation
-from jaxnoise.noise.law import FeatureErrors
+from jaxnoise.noise.distribution import FeatureErrors
 
 
 class Lane(NamedTuple):
@@ -38,7 +38,7 @@ class Test(NamedTuple):
     errors: FeatureErrors = FeatureErrors()
 
 
-class Checks(NamedTuple):
+class Revealed(NamedTuple):
     """The training rows whose true label was revealed."""
 
     rows: np.ndarray  # whether each is one of them
@@ -53,7 +53,7 @@ class Split(NamedTuple):
     rates: NoiseRates  # what a model that corrects for the noise is told
     truth: Array  # the training rows' true labels
     errors: FeatureErrors = FeatureErrors()  # of the training rows
-    checks: Checks | None = None
+    checks: Revealed | None = None
 
     def with_checked(self, rows: np.ndarray) -> "Split":
         """With true labels on these training rows, (lanes, rows), and rates that allow for it."""
@@ -61,7 +61,7 @@ class Split(NamedTuple):
         return self._replace(
             train=replace(self.train, labels=labels),
             rates=rates,
-            checks=Checks(rows=rows, given=self.train.labels),
+            checks=Revealed(rows=rows, given=self.train.labels),
         )
 
 
@@ -175,12 +175,33 @@ def written_out(rows: Rows) -> Rows:
     return rows.with_features(rows.X)
 
 
+@compiled
+def _written_out(split: Split) -> Split:
+    tests = tuple(test._replace(rows=written_out(test.rows)) for test in split.tests)
+    return split._replace(train=written_out(split.train), tests=tests)
+
+
+def lane_in_numpy(lanes: Split, index: int) -> Split:
+    """One lane in NumPy, with only the rows that have weight."""
+    split = jax.device_get(_written_out(unmarked(some_lanes(lanes, index))))
+
+    def present(rows: Rows) -> Rows:
+        return rows.pick(lambda array, axis: array.compress(rows.weights > 0, axis))
+
+    kept = split.train.weights > 0
+    return split._replace(
+        train=replace(present(split.train), groups=None),
+        tests=tuple(test._replace(rows=present(test.rows)) for test in split.tests),
+        truth=split.truth[kept],
+        checks=jax.tree.map(lambda array: array[..., kept], split.checks),
+    )
+
+
 def _change(noise: Noise, draws: Array, rows: Rows, misstate: Scalar) -> tuple[Change, Array]:
     """With the realized rate."""
     noisy = noise.apply(draws.T, noise.relabelled(rows))
-    keeps_labels = all(isinstance(part, FeatureNoise) for part in noise.parts)
     change = Change(
-        labels=None if keeps_labels else rows.with_labels(noisy.y).labels,
+        labels=rows.with_labels(noisy.y).labels if noise.changes_labels else None,
         signs=noise.row_signs(draws.T, rows).astype(jnp.int8) if noise.changes == "signs" else None,
         table=OwnTable.of(noisy.X.astype(rows.dtype)) if noise.changes == "table" else None,
         errors=cast(noise.feature_errors(rows.shape[1]).times(misstate), rows.dtype),

@@ -1,6 +1,5 @@
 """Cross-validation. A fold is a lane whose held-out rows have no weight, and are scored."""
 
-import math
 from collections.abc import Callable
 from operator import itemgetter
 from typing import Any, NamedTuple
@@ -15,10 +14,10 @@ from jaxnoise.core.rates import NoiseRates
 from jaxnoise.core.rows import Rows
 from jaxnoise.data import Dataset
 from jaxnoise.engine import layout, splits
+from jaxnoise.engine.coding import labels_of, true_labels
 from jaxnoise.engine.corruption import Split, Test
 from jaxnoise.engine.lanes import Shared
 from jaxnoise.engine.learners.base import Learner, Outcome, Request
-from jaxnoise.engine.sampler import labels_of, true_labels
 from jaxnoise.engine.scaling import Scaler, shared, with_pairs
 from jaxnoise.linear.solve import Workload
 
@@ -101,9 +100,7 @@ class FoldShape(NamedTuple):
         )
         # Folds are alike, and so wait less for each other than a sweep's fits do.
         lanes = min(lanes * (1 if layout.accelerator_memory() else 2), most_lanes or folds)
-        return cls(
-            rows, features, held_rows, math.ceil(folds / math.ceil(folds / lanes)), precision
-        )
+        return cls(rows, features, held_rows, layout.even_lanes(folds, lanes), precision)
 
 
 def workload_of_folds(data: Dataset, precision: str) -> Workload:

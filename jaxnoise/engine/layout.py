@@ -120,6 +120,11 @@ def lane_count(
     return 2 ** int(math.log2(max(1, min(wanted, budget / (np.dtype(dtype).itemsize * numbers)))))
 
 
+def even_lanes(fits: int, most: int) -> int:
+    """The narrowest batch that takes the fits in as few turns as one of the `most` lanes would."""
+    return math.ceil(fits / math.ceil(fits / most))
+
+
 def without_idle_lanes(lanes: int, repeats: int, rates: int, work: float) -> int:
     """Up to `lanes`, the width that fits a grid of repeats and rates, each costing `work`.
 

@@ -19,6 +19,7 @@ from jaxnoise.core.types import PyTree
 from jaxnoise.data import Dataset
 from jaxnoise.data.weighted import Weighted
 from jaxnoise.engine import splits
+from jaxnoise.engine.coding import labels_of, true_labels
 from jaxnoise.engine.corruption import Lane
 from jaxnoise.engine.lanes import Shared
 from jaxnoise.engine.layout import Shape, on_device, padded
@@ -26,7 +27,6 @@ from jaxnoise.engine.scaling import Scaler, shared, unscaled, with_pairs
 from jaxnoise.linear.solve import Workload
 from jaxnoise.linear.systems import OnePass
 from jaxnoise.noise.base import Noise
-from jaxnoise.noise.columns import Columns
 
 T = TypeVar("T")
 
@@ -341,17 +341,3 @@ def _each(repeats: Sequence[int], function: Callable[..., T], **fixed: object) -
     """Its result for each lane's repeat. Several lanes may hold the same one."""
     found = {repeat: function(repeat=repeat, **fixed) for repeat in set(repeats)}
     return [found[repeat] for repeat in repeats]
-
-
-def columns_of(data: Dataset) -> Columns:
-    return Columns(
-        data.features, tuple(data.binary.tolist()), data.groups, labels_of(data), in_study=True
-    )
-
-
-def labels_of(data: Dataset) -> Labels:
-    return Labels.of(data.class_count, data.classes)
-
-
-def true_labels(data: Dataset) -> np.ndarray:
-    return data.y if data.clean_y is None else data.clean_y

@@ -110,6 +110,11 @@ def two_valued(X: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return binary, np.where(binary, (low + high) / 2, 0), np.where(binary, (high - low) / 2, 1)
 
 
+def design_of(X: np.ndarray, dtype: DTypeLike, rows: int = 0) -> Scaled:
+    """X as it stands, padded with zeros to this many rows."""
+    return Scaler.of(X, np.zeros(X.shape[1], bool)).design(X, dtype, rows)
+
+
 def unscaled(table: Any) -> Scaled:
     zeros: Any = np.zeros(len(table), table.dtype)
     return Scaled(table, zeros, zeros + 1)

@@ -25,6 +25,16 @@ class Choice(NamedTuple):
     ranked: np.ndarray  # the points, best first
     scores: np.ndarray  # of each point
 
+    @property
+    def candidates(self) -> np.ndarray:
+        """The next best stand by, in case all the training rows leave the best with no minimum."""
+        return self.ranked[..., :MOST_CHOICES]
+
+    def first_with_minimum(self, status: np.ndarray) -> np.ndarray:
+        """Of the candidates, given how each point's fit to all the training rows ended."""
+        usable = ~np.isin(np.take_along_axis(status, self.candidates, -1), NO_SCORE)
+        return np.take_along_axis(self.candidates, usable.argmax(-1, keepdims=True), -1)[..., 0]
+
 
 class Criterion(NamedTuple):
     name: str
@@ -154,9 +164,8 @@ def tuned(
             is_noisy |= np.atleast_2d(rates)[:lanes].any(-1, keepdims=True)
         choice = Choice(*(np.where(is_noisy, *pair) for pair in zip(choice, plain, strict=True)))
 
-    # The next best stand by, in case all the training rows leave the best one with no minimum.
     tried, usable = [], []
-    for points in choice.ranked.T[:MOST_CHOICES]:
+    for points in choice.candidates.T:
         chosen = np.resize(points, len(split.train.label_weights))
         outcome = learner.run(
             split, request._replace(metrics=(*request.metrics, "one_class"), chosen=chosen)

@@ -38,7 +38,7 @@ from jaxnoise.noise.combined import NoiseLike
 if TYPE_CHECKING:
     from optax import GradientTransformation
 
-Rows: TypeAlias = ArrayLike | sparray | spmatrix
+Features: TypeAlias = ArrayLike | sparray | spmatrix
 
 
 def _relabels(model: Any) -> bool:
@@ -143,7 +143,7 @@ class NoiseClassifier(ClassifierMixin, BaseEstimator):
 
     def fit(
         self,
-        X: Rows,
+        X: Features,
         y: ArrayLike,
         sample_weight: ArrayLike | None = None,
         *,
@@ -243,8 +243,8 @@ class NoiseClassifier(ClassifierMixin, BaseEstimator):
         return denoiser.denoised(rows, self.noise), given, weights
 
     def _flattening(self, noise: NoiseLike | None) -> float:
-        """See `Denoiser.flattening`, which holds for logistic regression of two classes."""
-        if noise is None or self.denoising_ is None or self._many or self.model_.name != "logistic":
+        """See `Denoiser.flattening`, which holds for the log-odds of two classes."""
+        if noise is None or self.denoising_ is None or not self.model_.gives_log_odds:
             return 0.0
         return Denoiser(**self.denoising_["denoiser"]).flattening(self.coef_[0], noise)
 
@@ -298,7 +298,7 @@ class NoiseClassifier(ClassifierMixin, BaseEstimator):
         """What turns scikit-learn's score into the model's, and back."""
         return 1.0 if self._many or self.positive_ == self.classes_[1] else -1.0
 
-    def decision_function(self, X: Rows) -> np.ndarray:
+    def decision_function(self, X: Features) -> np.ndarray:
         """x·coef + intercept for each row; above 0 means `classes_[1]`. Or one for each class."""
         check_is_fitted(self, "coef_")
         rows = self._rows_to_predict(X)
@@ -307,7 +307,7 @@ class NoiseClassifier(ClassifierMixin, BaseEstimator):
         scores = rows @ self.coef_[0] + self.intercept_[0]
         return scores / (1 + self._flattening(self.test_noise)) ** 0.5
 
-    def predict(self, X: Rows) -> np.ndarray:
+    def predict(self, X: Features) -> np.ndarray:
         """Each row's label. A score of exactly 0 gives `positive_`, as in `jn.fit`."""
         scores = self.decision_function(X)
         if self._many:
@@ -316,19 +316,19 @@ class NoiseClassifier(ClassifierMixin, BaseEstimator):
         return self.classes_[later.astype(int)]
 
     @available_if(_has_probability)
-    def predict_log_proba(self, X: Rows) -> np.ndarray:
+    def predict_log_proba(self, X: Features) -> np.ndarray:
         """The logarithm of `predict_proba`, accurate in the tails."""
         scores = self.decision_function(X) * self._orientation
         logs = pointwise(self.model_, "class_log_probabilities", self.params_, scores.T).T
         return logs[:, :: int(self._orientation)]
 
     @available_if(_has_probability)
-    def predict_proba(self, X: Rows) -> np.ndarray:
+    def predict_proba(self, X: Features) -> np.ndarray:
         """A column for each of `classes_`. Models that correct flips give the true label's."""
         return np.exp(self.predict_log_proba(X))
 
     @available_if(_has_probability)
-    def flip_probability(self, X: Rows) -> np.ndarray:
+    def flip_probability(self, X: Features) -> np.ndarray:
         """The model's probability that a label observed at each row is not the true one."""
         scores = self.decision_function(X) * self._orientation
         return pointwise(self.model_, "flip_probability", self.params_, scores.T)

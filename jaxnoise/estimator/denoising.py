@@ -18,7 +18,7 @@ from jaxnoise.noise.base import Noise
 from jaxnoise.noise.columns import Columns
 from jaxnoise.noise.combined import Combined, NoiseLike, get
 from jaxnoise.noise.denoise import CleanMoments, check_gains, check_undoable
-from jaxnoise.noise.law import FeatureErrors
+from jaxnoise.noise.distribution import FeatureErrors
 
 _PROBIT_SLOPE = 16 * 3**0.5 / (15 * np.pi)  # at which the normal distribution is nearest a sigmoid
 

@@ -1,4 +1,4 @@
-"""The compiled work of a risk surface: each noise's law, then its risk at every grid point."""
+"""The compiled work of a risk surface: each noise's distribution, and its risk on the grid."""
 
 import functools
 from collections.abc import Callable
@@ -14,7 +14,7 @@ from jaxnoise.core.rows import Rows
 from jaxnoise.exact import quadrature
 from jaxnoise.exact.losses import ExactLoss, ZeroOne
 from jaxnoise.noise.base import Noise
-from jaxnoise.noise.law import Distribution, Moments, Variables
+from jaxnoise.noise.distribution import Distribution, Moments, Variables
 
 # Beside its result, a surface holds about this many losses at a time.
 BLOCK = 2**18
@@ -45,13 +45,15 @@ def prepare(
     first, second = (grid.astype(dtype) for grid in grids)
     rows = rows.with_weights(nan_unless(are_finite(given, first, second), rows.weights))
 
-    def law_of(noise: Noise) -> Distribution | Moments:
-        return loss.with_rates_of(rows, noise).law(rows, noise, variables)
+    def distribution_of(noise: Noise) -> Distribution | Moments:
+        return loss.with_rates_of(rows, noise).distribution(rows, noise, variables)
 
-    law = jax.vmap(law_of, axis_size=count)(noises)
-    if isinstance(law, Distribution):
-        law = law._replace(points=jnp.pad(law.points[0], ((0, 0), (0, 1)), constant_values=1))
-    return law, theta, (first, second)
+    distribution = jax.vmap(distribution_of, axis_size=count)(noises)
+    if isinstance(distribution, Distribution):
+        distribution = distribution._replace(
+            points=jnp.pad(distribution.points[0], ((0, 0), (0, 1)), constant_values=1)
+        )
+    return distribution, theta, (first, second)
 
 
 @functools.partial(compiled, static=["axes", "listed"])
@@ -61,15 +63,17 @@ def surface(
     loss: ExactLoss,
     rows: Rows,
     noises: Noise,
-    law: Distribution | Moments,
+    distribution: Distribution | Moments,
     theta: Array,
     grids: Grids,
 ) -> Array:
     first, second = grids
-    if isinstance(law, Moments):
-        values = jax.vmap(lambda moments: _quadratic(moments, theta, axes, first, second))(law)
+    if isinstance(distribution, Moments):
+        values = jax.vmap(lambda moments: _quadratic(moments, theta, axes, first, second))(
+            distribution
+        )
         return values if listed else values[0]
-    points, weights, spread = law
+    points, weights, spread = distribution
 
     def losses(loss: ExactLoss, point: Array, column: Array, spread: Array | None) -> list[Array]:
         """The losses at one point, over the rows `column` of the grid."""

@@ -18,15 +18,14 @@ from jaxnoise.core.pytree import cast, pytree
 from jaxnoise.core.rows import Rows
 from jaxnoise.core.types import PyTree
 from jaxnoise.exact import quadrature
-from jaxnoise.exact.population import is_population
+from jaxnoise.exact.population import is_valid
 from jaxnoise.linear.rate_estimation import refuse_estimated_rates
-from jaxnoise.models.corrected_losses import CorrectedSquared
 from jaxnoise.models.correction import can_undo, with_rates
 from jaxnoise.models.loss import Loss, ModelLike, Params
 from jaxnoise.models.named import PREFIXES
 from jaxnoise.models.user_loss import fingerprinted
 from jaxnoise.noise.base import ExactNoise, Noise, exact
-from jaxnoise.noise.law import Moments, Variables, check_size
+from jaxnoise.noise.distribution import Moments, Variables, check_size
 
 ZERO_ONE = "zero-one"
 
@@ -73,12 +72,12 @@ class ExactLoss:
         return self
 
     def variables(self, points: Array, *noises: Noise) -> Variables:
-        """The variables that any of these noises changes. Refuses a law too large to list."""
+        """The variables that any of these noises changes. Refuses too many outcomes to list."""
         variables = _changed_by(noises, points)
         check_size(len(points), points.shape[1], variables)
         return variables
 
-    def law(self, rows: Rows, noise: Noise, variables: Variables) -> PyTree:
+    def distribution(self, rows: Rows, noise: Noise, variables: Variables) -> PyTree:
         """What `risk` needs to know of the noisy rows."""
         return _calibrated(noise, rows).distribution(_unless_refused(rows, noise), variables)
 
@@ -92,8 +91,8 @@ class ExactLoss:
             for y in (-1, 1)
         ]
 
-    def risk(self, law: PyTree, coef: Array, intercept: Array) -> Array:
-        points, weights, spread = law
+    def risk(self, distribution: PyTree, coef: Array, intercept: Array) -> Array:
+        points, weights, spread = distribution
         score = dot(points, coef) + intercept
         size = dot(jnp.abs(points), jnp.abs(coef)) + jnp.abs(intercept)
         variance = None if spread is None else jnp.sum((spread * coef) ** 2)
@@ -162,19 +161,19 @@ class Quadratic(Surrogate):
     def variables(self, points: Array, *noises: Noise) -> Variables:
         return _changed_by(noises, points)
 
-    def law(self, rows: Rows, noise: Noise, variables: Variables) -> Moments:
+    def distribution(self, rows: Rows, noise: Noise, variables: Variables) -> Moments:
         """Moments in which the risk is 1 - 2·θ·cross + θ·second·θ, for θ = (coef, intercept)."""
         second, cross = (
             _calibrated(noise, rows).centres(_unless_refused(rows, noise), variables).moments()
         )
-        if not isinstance(self.model, CorrectedSquared):
+        if not self.model.corrects_moments:
             return Moments(second, cross)
         gain = jnp.append(1 / self.model.attenuation(len(cross) - 1), 1).astype(cross.dtype)
         return Moments(second * jnp.outer(gain, gain) - jnp.diag(gain**2 - 1), cross * gain)
 
-    def risk(self, law: Moments, coef: Array, intercept: Array) -> Array:
+    def risk(self, distribution: Moments, coef: Array, intercept: Array) -> Array:
         theta = jnp.append(coef, intercept)
-        return 1 + dot(theta, dot(law.second, theta) - 2 * law.cross)
+        return 1 + dot(theta, dot(distribution.second, theta) - 2 * distribution.cross)
 
 
 def tie_tolerance(dtype: DTypeLike) -> float:
@@ -200,5 +199,5 @@ def _calibrated(noise: Noise, rows: Rows) -> ExactNoise:
 
 def _unless_refused(rows: Rows, noise: Noise) -> Rows:
     """The weights are NaN if the rows or the noise would be refused."""
-    valid = is_population(rows.X, rows.y, rows.weights) & all_hold(noise.requirements(rows))
+    valid = is_valid(rows.X, rows.y, rows.weights) & all_hold(noise.requirements(rows))
     return rows.with_weights(nan_unless(valid, rows.weights))

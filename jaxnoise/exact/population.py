@@ -83,7 +83,7 @@ class Population(Storable):
             raise ValueError(f"There are {len(features)} names for {width} features.")
         self.tie_rule(None)
         if not all(isinstance(part, np.ndarray) for part in (points, labels, weights)):
-            weights = nan_unless(is_population(points, labels, weights), jnp.asarray(weights))
+            weights = nan_unless(is_valid(points, labels, weights), jnp.asarray(weights))
         weights = weights / weights.sum()
         vars(self).update(points=points, labels=labels, weights=weights, features=features)
 
@@ -147,7 +147,7 @@ class Sample(Population):
     boundary: tuple[float, ...] | None = static(None)  # synthetic data's own (*coef, intercept)
 
 
-def is_population(points: ArrayLike, labels: ArrayLike, weights: ArrayLike) -> Array:
+def is_valid(points: ArrayLike, labels: ArrayLike, weights: ArrayLike) -> Array:
     """False for the values that `Population` would refuse if they were not traced."""
     in_range = all_hold([within("points", points, -np.inf), within("weights", weights)])
     return in_range & jnp.all(jnp.abs(labels) == 1) & jnp.any(weights)

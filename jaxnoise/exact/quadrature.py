@@ -9,10 +9,10 @@ import numpy as np
 from jax import Array
 
 _DEVIATIONS = 9.0
-_BENDS = (-16.0, -4.0, -1.0, 0.0, 1.0, 4.0, 16.0)
+_BREAKPOINTS = (-16.0, -4.0, -1.0, 0.0, 1.0, 4.0, 16.0)
 _NODES = 16
 _EVEN_PANELS = 6  # each bend cuts one of them in two
-SIZE = _NODES * (len(_BENDS) + _EVEN_PANELS)
+SIZE = _NODES * (len(_BREAKPOINTS) + _EVEN_PANELS)
 
 
 def normal_mean(function: Callable[[Array], Array], centre: Array, spread: Array) -> Array:
@@ -27,7 +27,7 @@ def normal_mean(function: Callable[[Array], Array], centre: Array, spread: Array
             jnp.asarray(values, centre.dtype), (*centre.shape[:-1], len(values))
         )
 
-    bends = jnp.clip((row(_BENDS) - centre) / spread, -_DEVIATIONS, _DEVIATIONS)
+    bends = jnp.clip((row(_BREAKPOINTS) - centre) / spread, -_DEVIATIONS, _DEVIATIONS)
     even = row(np.linspace(-_DEVIATIONS, _DEVIATIONS, _EVEN_PANELS + 1))
     edges = jnp.sort(jax.lax.stop_gradient(jnp.concatenate([bends, even], axis=-1)), axis=-1)
     nodes, weights = np.polynomial.legendre.leggauss(_NODES)

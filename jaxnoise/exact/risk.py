@@ -20,8 +20,8 @@ from jaxnoise.models.loss import Params
 from jaxnoise.noise.base import Noise, as_written, exact
 from jaxnoise.noise.columns import Columns
 from jaxnoise.noise.combined import NoiseLike, get
+from jaxnoise.noise.distribution import Variables
 from jaxnoise.noise.labels import NoNoise
-from jaxnoise.noise.law import Variables
 from jaxnoise.noise.user_noise import fingerprinted
 
 Numbers = ArrayLike | Sequence[ArrayLike]
@@ -100,5 +100,5 @@ def _risk(
 ) -> Array:
     coef, intercept = coef.astype(rows.X.dtype), intercept.astype(rows.X.dtype)
     corrected = loss.with_rates_of(rows, noise)
-    value = corrected.risk(corrected.law(rows, noise, variables), coef, intercept)
+    value = corrected.risk(corrected.distribution(rows, noise, variables), coef, intercept)
     return nan_unless(are_finite(coef, intercept), value)

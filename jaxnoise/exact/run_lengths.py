@@ -13,7 +13,7 @@ import numpy as np
 from jax import Array
 
 from jaxnoise.exact.losses import ZeroOne, tie_tolerance
-from jaxnoise.noise.law import Distribution
+from jaxnoise.noise.distribution import Distribution
 
 MAX_POINTS = 16  # two bits each in a 32-bit code
 MIN_VALUES = 2**22
@@ -22,13 +22,13 @@ MIN_VALUES = 2**22
 _TO_ALIGNMENT = 48
 
 
-def suits(law: Distribution, theta: Array, grids: tuple[Array, Array]) -> bool:
+def suits(distribution: Distribution, theta: Array, grids: tuple[Array, Array]) -> bool:
     return (
-        not any(isinstance(leaf, jax.core.Tracer) for leaf in (law.weights, theta, *grids))
-        and law.spread is None
-        and len(law.points) <= MAX_POINTS
-        and len(law.weights) * len(grids[0]) * len(grids[1]) >= MIN_VALUES
-        and all(device.platform == "cpu" for device in law.weights.devices())
+        not any(isinstance(leaf, jax.core.Tracer) for leaf in (distribution.weights, theta, *grids))
+        and distribution.spread is None
+        and len(distribution.points) <= MAX_POINTS
+        and len(distribution.weights) * len(grids[0]) * len(grids[1]) >= MIN_VALUES
+        and all(device.platform == "cpu" for device in distribution.weights.devices())
     )
 
 

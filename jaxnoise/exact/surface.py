@@ -21,7 +21,7 @@ from jaxnoise.models.loss import Params
 from jaxnoise.noise.base import Noise, exact
 from jaxnoise.noise.calibrate import RATE_TOLERANCE, unreachable
 from jaxnoise.noise.combined import NoiseLike, as_list, get
-from jaxnoise.noise.law import Distribution
+from jaxnoise.noise.distribution import Distribution
 
 
 def risk_surface(
@@ -75,20 +75,20 @@ def risk_surface(
     grids = as_floats(first), as_floats(second)
     rows = population.rows(jnp.result_type(population.points, coef, *grids))
     noises = jax.tree.map(_stack, *batch)
-    law, theta, grids = grid.prepare(
+    distribution, theta, grids = grid.prepare(
         axes, variables, len(batch), loss, rows, noises, grids, coef, intercept
     )
     if (
         isinstance(loss, ZeroOne)
-        and isinstance(law, Distribution)
-        and run_lengths.suits(law, theta, grids)
+        and isinstance(distribution, Distribution)
+        and run_lengths.suits(distribution, theta, grids)
     ):
         places = int(axes[0]), int(axes[1])
-        weights = law.weights if listed else law.weights[0]
-        written = run_lengths.surface(loss, places, law.points, weights, theta, grids)
+        weights = distribution.weights if listed else distribution.weights[0]
+        written = run_lengths.surface(loss, places, distribution.points, weights, theta, grids)
         if written is not None:
             return written
-    return grid.surface(axes, listed, loss, rows, noises, law, theta, grids)
+    return grid.surface(axes, listed, loss, rows, noises, distribution, theta, grids)
 
 
 def at_rates(population: Population, noise: NoiseLike, rates: Numbers) -> list[Noise]:

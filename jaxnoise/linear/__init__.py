@@ -1,1 +1,1 @@
-"""One fit, as optax steps."""
+"""One linear model's fit: its problem, its solvers, and how it ended."""

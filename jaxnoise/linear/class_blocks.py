@@ -19,7 +19,7 @@ from jaxnoise.core.pytree import cast
 from jaxnoise.linear.factorisation import direct_solve
 from jaxnoise.linear.problem import MulticlassProblem, PenaltyHessian, Problem
 from jaxnoise.linear.schedule import Stage
-from jaxnoise.linear.systems import Measurement, Solve, System, is_delicate
+from jaxnoise.linear.systems import Measurement, Solve, System, needs_float64
 
 SCORES_A_BLOCK = 2**15  # so that a lane's scores stay in the cache between its two products
 
@@ -72,8 +72,8 @@ class ClassBlocks(System):
     def _inverse(self, block: Array, added: PenaltyHessian) -> Array:
         matrix = block + added.matrix()
         inverse = direct_solve(matrix, jnp.eye(len(matrix), dtype=matrix.dtype))
-        rough = jnp.diag(_reciprocal(jnp.diagonal(matrix)))  # if rounding left it indefinite
-        return jnp.where(jnp.isnan(inverse[0, 0]), rough, inverse)
+        diagonal = jnp.diag(_reciprocal(jnp.diagonal(matrix)))  # if rounding left it indefinite
+        return jnp.where(jnp.isnan(inverse[0, 0]), diagonal, inverse)
 
     def _times(self, inverse: Array, vectors: Array) -> Array:
         return dot(vectors, inverse)
@@ -94,7 +94,7 @@ class ClassBlocks(System):
         if pooled or not has_float32_route(problem):
             return summed_in(theta.dtype)
         routes = (functools.partial(summed_in, dtype) for dtype in (theta.dtype, jnp.float32))
-        return jax.lax.cond(problem.anywhere(is_delicate(problem, stage)), *routes)
+        return jax.lax.cond(problem.anywhere(needs_float64(problem, stage)), *routes)
 
     def inverses(self, problem: Problem, curvature: Blocks, added: PenaltyHessian) -> Blocks:
         size, count = len(problem.design.gain), problem.rows.classes.count
@@ -123,9 +123,9 @@ class ClassBlocks(System):
         return jnp.hstack([coefficients, free * _reciprocal(learned)[None, :]])
 
     def loss_and_gradient(
-        self, problem: Problem, theta: Array, rough: Array | None = None
+        self, problem: Problem, theta: Array, in_float32: Array | None = None
     ) -> tuple[Array, Array]:
-        """If `rough`, which is the same in all lanes, each block of rows is taken in float32."""
+        """`in_float32` is the same in all lanes, and says how each block of rows is taken."""
 
         def found_in(dtype: DTypeLike) -> tuple[Array, Array]:
             def sums(part: MulticlassProblem) -> tuple[Array, Array]:
@@ -133,9 +133,11 @@ class ClassBlocks(System):
 
             return as_multiclass(problem).summed(sums, self.block(problem))
 
-        if rough is None or not has_float32_route(problem):
+        if in_float32 is None or not has_float32_route(problem):
             return found_in(theta.dtype)
-        return jax.lax.cond(rough, lambda: found_in(jnp.float32), lambda: found_in(theta.dtype))
+        return jax.lax.cond(
+            in_float32, lambda: found_in(jnp.float32), lambda: found_in(theta.dtype)
+        )
 
     def measure(self, problem: Problem, theta: Array, stage: Stage) -> Measurement:
         curvature = self.curvature(problem, theta, stage), theta

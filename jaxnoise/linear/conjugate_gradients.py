@@ -82,7 +82,7 @@ class ConjugateGradients(System):
         """Written out because the stop must be on the preconditioned residual, which is free of
         the columns' scales; `jax.scipy.sparse.linalg.cg` stops on the plain one.
         """
-        design, (rows, border) = problem.design.rough(), curvature
+        design, (rows, border) = problem.design.in_float32(), curvature
 
         def times(vector: Array) -> Array:
             head, tail = problem.split(vector)
@@ -149,5 +149,5 @@ class SharedPreconditioner(ConjugateGradients):
 
 def _diagonal(problem: Problem, curvature: RowCurvature) -> Array:
     """The size of each entry on the diagonal."""
-    head = problem.design.rough().gram_diagonal(jnp.abs(curvature.rows))
+    head = problem.design.in_float32().gram_diagonal(jnp.abs(curvature.rows))
     return jnp.hstack([head, jnp.abs(jnp.diagonal(curvature.border, len(head)))])

@@ -27,10 +27,15 @@ from jaxnoise.linear.limit import averaged
 from jaxnoise.linear.problem import Problem
 from jaxnoise.linear.rate_estimation import with_estimated_rates
 from jaxnoise.linear.schedule import Schedule, Stage, stages_for
-from jaxnoise.linear.solve import MAX_STEPS, OPTIMIZER_MAX_STEPS, Workload, solve, solver_for
+from jaxnoise.linear.solve import (
+    Workload,
+    parameter_count,
+    solve,
+    solver_for,
+    usual_steps,
+)
 from jaxnoise.linear.status import Status, last_that_holds
 from jaxnoise.linear.systems import Sampled
-from jaxnoise.models.corrected_losses import CorrectedSquared
 from jaxnoise.models.correction import require_rates, with_rates
 from jaxnoise.models.loss import Loss, ModelLike, Params
 from jaxnoise.models.user_loss import fingerprinted
@@ -121,12 +126,11 @@ def fit(
     rows = Rows.checked(X, y, weights, Labels.of(classes))
     loss, features = models.get(model).for_classes(rows.classes), rows.X.shape[1]
     shape = (*rows.classes.score_shape, features)
-    size = rows.classes.score_count * (features + 1) + loss.parameters.count
-    usual_steps = MAX_STEPS if optimizer is None else OPTIMIZER_MAX_STEPS
+    size = parameter_count(loss, features)
     settings = _Settings(
         alpha=alpha,
         beta=beta,
-        max_steps=usual_steps if max_steps is None else max_steps,
+        max_steps=usual_steps(optimizer) if max_steps is None else max_steps,
         tol=tol,
         optimizer=None if optimizer is None else fingerprinted_optimizer(optimizer, size),
         start=None if init is None else _as_start(init, shape),
@@ -137,8 +141,7 @@ def fit(
     alpha, beta = (as_floats(value).astype(rows.dtype).reshape(()) for value in (alpha, beta))
     if noise is None:
         require_rates(loss, ", or give the `noise`")
-        if isinstance(loss, CorrectedSquared):
-            check(loss.requirements_on(X, 1.0 if weights is None else weights))
+        check(loss.requirements_on(X, 1.0 if weights is None else weights))
     else:
         columns = Columns.of(X, getattr(X, "columns", None), classes=rows.classes)
         rates, rows = averaged(noise, rows, columns, loss.quadratic)

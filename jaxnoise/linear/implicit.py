@@ -43,7 +43,7 @@ def _implicit_minimiser_jvp(primals: PyTree, tangents: PyTree) -> tuple[Array, A
 def with_derivative_of_value(
     value: Array, theta: Array, problem: Problem, alpha: Array, beta: Array
 ) -> Array:
-    """Return `value`, which is `objective.value(theta, alpha, beta)` found in a cheaper way."""
+    """Return `value`, which is `problem.value(theta, alpha, beta)` found in a cheaper way."""
     return value
 
 

@@ -64,5 +64,5 @@ class Copied(InPlace):
         sums = dot(rows.astype(self.squares.dtype), self.squares).astype(rows.dtype)
         return jnp.append(sums, rows.sum() * self.gain[-1])
 
-    def rough(self) -> "Copied":
+    def in_float32(self) -> "Copied":
         return dataclasses.replace(self, X=self.coarse, gain=jnp.sign(self.gain))

@@ -14,7 +14,7 @@ from jaxnoise.core.rows import Rows
 from jaxnoise.noise.base import ExactNoise, as_written, exact
 from jaxnoise.noise.columns import Columns
 from jaxnoise.noise.combined import NoiseLike, get
-from jaxnoise.noise.law import Variables, check_size
+from jaxnoise.noise.distribution import Variables, check_size
 from jaxnoise.noise.user_noise import fingerprinted
 
 

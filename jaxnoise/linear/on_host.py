@@ -11,7 +11,7 @@ from jax import Array
 from jaxnoise.core.compiling import compiled
 from jaxnoise.linear.fit import fit
 from jaxnoise.linear.fitted import Fit
-from jaxnoise.models.corrected_losses import CorrectedSquared
+from jaxnoise.linear.solve import ignores_padding
 from jaxnoise.models.loss import Loss, Params
 from jaxnoise.models.user_loss import fingerprinted
 
@@ -42,7 +42,7 @@ def padded_rows(
 def padded_fit(model: Loss, X: np.ndarray, y: Any, weights: np.ndarray, **options: Any) -> Fit:
     """`fit`, giving NumPy arrays. `y` is an array, or `SoftLabels`."""
     features = X.shape[1]
-    widen = not isinstance(model, CorrectedSquared) and options.get("optimizer") is None
+    widen = ignores_padding(model, options.get("optimizer"))
     X, y, weights = padded_rows(X, y, weights, widen)
     with jax.enable_x64(True):
         fitted = jax.device_get(fit(model, X, y, weights=weights, **options))

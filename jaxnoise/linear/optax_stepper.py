@@ -12,7 +12,13 @@ from jaxnoise.core.types import PyTree
 from jaxnoise.core.user_function import UserFunction
 from jaxnoise.linear.problem import Problem
 from jaxnoise.linear.schedule import Stage
-from jaxnoise.linear.steps import Progress, Turn, damped_step, penalised, penalty_and_prior_hessian
+from jaxnoise.linear.steps import (
+    Iteration,
+    Progress,
+    damped_step,
+    penalised,
+    penalty_and_prior_hessian,
+)
 from jaxnoise.linear.systems import System
 
 STEPS_PER_CHECK = 10
@@ -44,7 +50,9 @@ class OptaxStepper:
         inner = self.optimizer().init(theta)
         return Descent(Progress.none_yet(theta), theta, inner, jnp.int32(0))
 
-    def advance(self, problem: Problem, stage: Stage, state: Descent, turn: Turn) -> Descent:
+    def advance(
+        self, problem: Problem, stage: Stage, state: Descent, iteration: Iteration
+    ) -> Descent:
         def value_of(theta: Array) -> Array:
             return problem.value(theta, stage.alpha, stage.beta)
 
@@ -56,7 +64,7 @@ class OptaxStepper:
             progress = select(value <= last.value, last._replace(best=theta, value=value), last)
             idle = jnp.where(value < last.value, 0, state.idle + 1)
             stepped = Descent(progress._replace(steps=last.steps + 1), theta + updates, inner, idle)
-            return select(count < turn.steps_left, stepped, state)
+            return select(count < iteration.steps_left, stepped, state)
 
         state = jax.lax.fori_loop(0, STEPS_PER_CHECK, step, state)
         best, value, last_decrease, _, steps = state.progress
@@ -67,7 +75,9 @@ class OptaxStepper:
             last_decrease / jnp.abs(value),
         )
         solve = self.system.solver(problem, curvature, added, far)
-        newton, _ = damped_step(solve, gradient, jnp.full_like(value, jnp.inf), turn.live, problem)
+        newton, _ = damped_step(
+            solve, gradient, jnp.full_like(value, jnp.inf), iteration.live, problem
+        )
         decrease = -jnp.sum(gradient * newton) / 2
         settled = ~stage.smooth & (state.idle >= PATIENCE) & (decrease < NEAR * jnp.abs(value))
         decrease, newton = select(settled, (0 * decrease, 0 * newton), (decrease, newton))

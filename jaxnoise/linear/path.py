@@ -12,7 +12,7 @@ from jaxnoise.core.types import PyTree
 from jaxnoise.linear.problem import PenaltyHessian, Problem
 from jaxnoise.linear.schedule import Schedule, Stage
 from jaxnoise.linear.status import Status, last_that_holds
-from jaxnoise.linear.steps import Progress, Stepper, Turn
+from jaxnoise.linear.steps import Iteration, Progress, Stepper
 from jaxnoise.linear.systems import System
 
 RUNAWAY = 1e4  # a parameter whose prior has no weight has run away past this, or its inverse
@@ -38,7 +38,7 @@ class Solution(NamedTuple):
         return cls(packed[..., :size], packed[..., size:-3], packed[..., -3], steps, status)
 
 
-class _Walk(NamedTuple):
+class _PathState(NamedTuple):
     at: Array  # the number of the present stage
     stage: Array  # its packed row
     stepper: PyTree  # the stepper's state
@@ -64,11 +64,11 @@ class Iterative:
         stepper, count = self.stepper, schedule.length
         start = starting_point(problem, self.system, schedule) if start is None else start
 
-        def advance(walk: _Walk) -> _Walk:
+        def advance(walk: _PathState) -> _PathState:
             stage, live = Stage.unpack(walk.stage), walk.at < count
             steps_left = schedule.max_steps - walk.stepper.progress.steps
             state = stepper.advance(
-                problem, stage, walk.stepper, Turn(walk.clock, steps_left, live)
+                problem, stage, walk.stepper, Iteration(walk.clock, steps_left, live)
             )
             status = status_of(problem, stage, state.progress)
             done = (status != Status.STEP_LIMIT) | (state.progress.steps >= schedule.max_steps)
@@ -80,7 +80,7 @@ class Iterative:
             slots = walk.slots.at[walk.at + 1].set(ended, mode="promise_in_bounds")
             return follow(walk._replace(stepper=state, slots=slots), stage, done & live)
 
-        def follow(walk: _Walk, stage: Stage, done: Array) -> _Walk:
+        def follow(walk: _PathState, stage: Stage, done: Array) -> _PathState:
             """Where a stage is done, start the next. Where it began badly, start it again."""
             progress, retreat = walk.stepper.progress, jnp.asarray(False)
             if problem.loss.parameters.start:
@@ -97,14 +97,14 @@ class Iterative:
             steps = jnp.where(retreat, progress.steps, 0)
             fresh = fresh._replace(progress=fresh.progress._replace(steps=steps))
             state = select((done | retreat) & (index < count), fresh, walk.stepper)
-            return _Walk(
+            return _PathState(
                 index, row, state, walk.slots, walk.clock + 1, problem.anywhere(index < count)
             )
 
         slots = jnp.tile(jnp.pad(start, (0, len(start) + 3)), (len(schedule.stages) + 2, 1))
         state = stepper.start(problem, start, Stage.unpack(schedule.stages[0]))
         own = problem.in_each_lane((jnp.int32(0), schedule.stages[0], state, slots))
-        first = _Walk(*own, clock=jnp.int32(0), running=jnp.asarray(True))
+        first = _PathState(*own, clock=jnp.int32(0), running=jnp.asarray(True))
         final = jax.lax.while_loop(lambda walk: walk.running, advance, first)
         return final.slots[1:-1]
 

@@ -18,7 +18,6 @@ from jaxnoise.core.labels import BINARY
 from jaxnoise.core.pytree import cast, pytree, replace, select, static
 from jaxnoise.core.rows import Rows
 from jaxnoise.core.types import Scalar
-from jaxnoise.models.corrected_losses import CorrectedSquared
 from jaxnoise.models.loss import Loss, Terms
 from jaxnoise.models.multiclass import MulticlassLoss, Softmax
 
@@ -86,7 +85,7 @@ class Problem:
         if fit_intercept is not True:
             design = design.rescaled(jnp.where(design.is_intercept, fit_intercept, 1).astype(dtype))
         coordinates = coordinates or Coordinates.as_given(design)
-        if isinstance(loss, CorrectedSquared):
+        if loss.corrects_moments:
             inverse = jnp.append(1 / loss.attenuation(len(design.gain) - 1), 1).astype(dtype)
             design, inflation = design.rescaled(inverse), 2 * rows.weights.sum() * (inverse**2 - 1)
             coordinates = coordinates._replace(intercept=coordinates.intercept * inverse)

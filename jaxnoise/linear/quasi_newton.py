@@ -13,18 +13,18 @@ from jaxnoise.linear.problem import Problem
 from jaxnoise.linear.schedule import Stage
 from jaxnoise.linear.status import Status
 from jaxnoise.linear.steps import (
+    Iteration,
     Progress,
-    Turn,
     backtracking_factor,
     penalised,
     penalty_and_prior_hessian,
 )
-from jaxnoise.linear.systems import is_delicate
+from jaxnoise.linear.systems import needs_float64
 
 UPDATES_A_STEP = 5  # which do about as much as one step of Newton's
 MEMORY = 8
 FIRST_LENGTH = 0.6  # the full step from 0 drives some rows so far out that their curvature is lost
-_ROUGH_EPS = 2.0**-23  # float32's
+_FLOAT32_EPS = 2.0**-23  # float32's
 
 
 class Search(NamedTuple):
@@ -41,7 +41,7 @@ class Descent(NamedTuple):
     search: Search
     inverses: Blocks
     age: Array  # steps since θ = 0, or as good as; it says when the inverses are due
-    rough: Array  # its gradients are still found in float32
+    in_float32: Array  # its gradients are still found in float32
 
 
 class _Updating(NamedTuple):
@@ -80,22 +80,26 @@ class QuasiNewton:
         search = Search(0 * theta, length, jnp.zeros((MEMORY, 2, len(theta)), theta.dtype))
         inverses = self.system.blank(problem) if last is None else last.inverses
         age = jnp.where(cold, 0, self._period(problem) // 2).astype(jnp.int32)
-        rough = has_float32_route(problem) & ~is_delicate(problem, stage)
-        return Descent(Progress.none_yet(theta), search, inverses, age, rough)
+        in_float32 = has_float32_route(problem) & ~needs_float64(problem, stage)
+        return Descent(Progress.none_yet(theta), search, inverses, age, in_float32)
 
-    def advance(self, problem: Problem, stage: Stage, state: Descent, turn: Turn) -> Descent:
+    def advance(
+        self, problem: Problem, stage: Stage, state: Descent, iteration: Iteration
+    ) -> Descent:
         def unfinished(progress: Progress) -> Array:
             return status_of(problem, stage, progress) == Status.STEP_LIMIT
 
         going = (state.progress.steps == 0) | unfinished(state.progress)
-        going &= turn.live & (turn.steps_left > 0)
-        may_be_rough = state.rough & (turn.steps_left > 1)
-        rough = problem.anywhere(going & may_be_rough)
-        going &= may_be_rough == rough  # a lane that is ready for float64 waits for the others
+        going &= iteration.live & (iteration.steps_left > 0)
+        may_use_float32 = state.in_float32 & (iteration.steps_left > 1)
+        in_float32 = problem.anywhere(going & may_use_float32)
+        going &= (
+            may_use_float32 == in_float32
+        )  # a lane that is ready for float64 waits for the others
         inverses = self._kept_fresh(problem, stage, state, going)
 
         def update(loop: _Updating) -> _Updating:
-            moved = self._update(problem, stage, loop.progress, loop.search, inverses, rough)
+            moved = self._update(problem, stage, loop.progress, loop.search, inverses, in_float32)
             progress, search = select(loop.going, moved, (loop.progress, loop.search))
             going = loop.going & unfinished(progress)
             return _Updating(progress, search, loop.updates + 1, going, problem.anywhere(going))
@@ -105,17 +109,17 @@ class QuasiNewton:
             lambda loop: loop.any_going & (loop.updates < UPDATES_A_STEP), update, first
         )
         progress = progress._replace(steps=progress.steps + going)
-        moved = Descent(progress, search, inverses, state.age + going, state.rough)
+        moved = Descent(progress, search, inverses, state.age + going, state.in_float32)
         spent = ~unfinished(progress) | _has_stalled(state.progress, progress)
-        spent |= turn.steps_left <= 2
-        return select(rough & going & spent, self._for_float64(problem, moved), moved)
+        spent |= iteration.steps_left <= 2
+        return select(in_float32 & going & spent, self._for_float64(problem, moved), moved)
 
     def _for_float64(self, problem: Problem, state: Descent) -> Descent:
         """Its next update measures the best point again, with the inverses that it has."""
         best, steps = state.progress.best, state.progress.steps
         unknown = Progress.none_yet(best)._replace(value=jnp.finfo(best.dtype).max / 2, steps=steps)
         age = jnp.int32(self._period(problem) // 2 + 1)
-        return state._replace(progress=unknown, age=age, rough=jnp.asarray(False))
+        return state._replace(progress=unknown, age=age, in_float32=jnp.asarray(False))
 
     def _kept_fresh(self, problem: Problem, stage: Stage, state: Descent, going: Array) -> Blocks:
         def renewed(old: Blocks, due: Array, pooled: bool) -> Blocks:
@@ -129,7 +133,7 @@ class QuasiNewton:
         age, period = state.age, self._period(problem)
         # Where little holds the fit its curvature can fall without limit, and an old one would
         # hide how much is left to gain.
-        due = (age % period == period // 2) | is_delicate(problem, stage)
+        due = (age % period == period // 2) | needs_float64(problem, stage)
         inverses = renewed(state.inverses, going & (age == 0), pooled=True)
         return renewed(inverses, going & (age > 0) & due, pooled=False)
 
@@ -140,13 +144,13 @@ class QuasiNewton:
         last: Progress,
         search: Search,
         inverses: Blocks,
-        rough: Array,
+        in_float32: Array,
     ) -> tuple[Progress, Search]:
         theta = last.best + last.step
-        loss, gradient = self.system.loss_and_gradient(problem, theta, rough)
+        loss, gradient = self.system.loss_and_gradient(problem, theta, in_float32)
         value, gradient = penalised(problem, theta, stage, loss, gradient)
 
-        eps = jnp.where(rough, _ROUGH_EPS, jnp.finfo(value.dtype).eps)
+        eps = jnp.where(in_float32, _FLOAT32_EPS, jnp.finfo(value.dtype).eps)
         accepted = value <= last.value + 4 * eps * jnp.abs(last.value)
         predicted_fall, change = -jnp.sum(search.gradient * last.step), gradient - search.gradient
         curvature = jnp.sum(change * last.step)
@@ -204,5 +208,5 @@ class QuasiNewton:
 
 def _has_stalled(before: Progress, after: Progress) -> Array:
     """Whether float32's rounding hides any fall, in the value and in what is left to gain."""
-    fell = before.value - after.value > 4 * _ROUGH_EPS * jnp.abs(after.value)
+    fell = before.value - after.value > 4 * _FLOAT32_EPS * jnp.abs(after.value)
     return ~fell & ~(after.decrease < before.decrease / 2)

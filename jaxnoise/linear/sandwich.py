@@ -20,14 +20,14 @@ from jaxnoise.linear.systems import bordered
 from jaxnoise.models.loss import Loss, Terms
 
 
-class Spread(NamedTuple):
+class GradientCovariance(NamedTuple):
     """M, of shape (len(θ), len(θ))."""
 
     noise: Array  # when the noise is drawn again on the same rows
     total: Array  # when the rows are drawn again too
 
     @classmethod
-    def of(cls, noise: Array, means: Array, weights: Array) -> "Spread":
+    def of(cls, noise: Array, means: Array, weights: Array) -> "GradientCovariance":
         """`means`, (len(θ), rows), is each clean row's gradient averaged over the noise."""
         centred = means - dot(means, weights)[:, None] / weights.sum()
         return cls(noise, noise + _outer(centred, centred, weights))
@@ -72,7 +72,7 @@ def hessian(problem: Problem, terms: Terms, theta: Array, alpha: Scalar, beta: S
 
 def listed_spread(
     problem: Problem, terms: Terms, weights: Array, shared_out: Callable[[Array], Array]
-) -> Spread:
+) -> GradientCovariance:
     """Where every outcome is a row. `shared_out` shares the clean rows' weights among them."""
     in_score, *in_free = terms.slope
     columns = problem.design.columns()[:, None, :]
@@ -84,10 +84,12 @@ def listed_spread(
     noise = squares - _outer(means, means, weights)
     # Rounding must not leave a variance where each row has only one outcome.
     certain = jnp.trace(noise) < DAMPING[noise.dtype.name] * jnp.trace(squares)
-    return Spread.of(jnp.where(certain, 0, noise), means, weights)
+    return GradientCovariance.of(jnp.where(certain, 0, noise), means, weights)
 
 
-def least_squares_spread(problem: Problem, theta: Array, two_valued: np.ndarray) -> Spread:
+def least_squares_spread(
+    problem: Problem, theta: Array, two_valued: np.ndarray
+) -> GradientCovariance:
     """Where a row is the mean z of noisy ones z + ε, whose columns are independent.
 
     The gradient is 2·(z·θ + ε·θ - y)·(z + ε), so its covariance needs four cumulants of each ε.
@@ -102,30 +104,33 @@ def least_squares_spread(problem: Problem, theta: Array, two_valued: np.ndarray)
 
     label = problem.weighted(lambda y: y) / jnp.where(weights > 0, weights, 1)
     residual, w = dot(theta, z) - label, theta[:, None]
-    doubt = 1 - label**2 + dot(theta**2, variance)  # the variance of the residual
+    residual_variance = 1 - label**2 + dot(theta**2, variance)  # the variance of the residual
     covariance = w * variance  # its covariance with ε
     cross = _outer(z, residual[None, :] * covariance + w**2 * third, weights)
     own = (
-        (residual**2 + doubt)[None, :] * variance
+        (residual**2 + residual_variance)[None, :] * variance
         + 2 * residual[None, :] * w * third
         + w**2 * fourth
     )
     noise = (
-        _outer(z, z, weights * doubt) + _outer(covariance, covariance, weights) + cross + cross.T
+        _outer(z, z, weights * residual_variance)
+        + _outer(covariance, covariance, weights)
+        + cross
+        + cross.T
     )
     noise += jnp.diag(dot(own, weights))
-    return Spread.of(4 * noise, 2 * (residual[None, :] * z + covariance), weights)
+    return GradientCovariance.of(4 * noise, 2 * (residual[None, :] * z + covariance), weights)
 
 
 class Deviations(NamedTuple):
-    """The standard deviation of each of some rows' scores, from either kind of `Spread`."""
+    """The standard deviation of each of some rows' scores: from the noise, and in all."""
 
     noise: Array
     total: Array
     singular: Array  # the Hessian has a flat direction, or is not that of a minimum
 
 
-def deviations(curvature: Array, spread: Spread, columns: Array) -> Deviations:
+def deviations(curvature: Array, spread: GradientCovariance, columns: Array) -> Deviations:
     """`columns`, (len(θ), rows), holds the gradient of each row's score."""
     inverse = direct_solve(curvature, jnp.eye(len(curvature), dtype=curvature.dtype))
     moved = dot(inverse, columns)

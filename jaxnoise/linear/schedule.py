@@ -142,7 +142,9 @@ def stages_for(
     for index, (alpha, betas) in enumerate(grid):
         first = 0
         if symmetric_first or not learns:
-            onward = _onward([alpha for alpha, _ in grid[: index + 1]]) if loss.convex else 0.0
+            onward = (
+                _extrapolation([alpha for alpha, _ in grid[: index + 1]]) if loss.convex else 0.0
+            )
             first = add(
                 alpha,
                 previous if loss.convex else 0,
@@ -175,7 +177,7 @@ def has_sharp_corner(loss: Loss) -> bool:
     return bool(loss.smoothings) and not loss.parameters.start
 
 
-def _onward(alphas: Sequence[Scalar]) -> float:
+def _extrapolation(alphas: Sequence[Scalar]) -> float:
     """How far to extend the last move along the path, which is nearly straight in ln α."""
     if len(alphas) < 3 or alphas[-1] == 0:
         return 0.0

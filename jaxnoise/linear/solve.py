@@ -22,7 +22,6 @@ from jaxnoise.linear.schedule import Schedule, Stage, has_sharp_corner
 from jaxnoise.linear.status import Status, last_that_holds
 from jaxnoise.linear.steps import ContinuingTrustRegion, TrustRegion
 from jaxnoise.linear.systems import Direct, OnePass, Sampled, System
-from jaxnoise.models.corrected_losses import CorrectedSquared
 from jaxnoise.models.loss import Loss
 
 Solver = Iterative | NormalEquations
@@ -50,9 +49,23 @@ class Workload:
         return self.columns <= widest and self.rows * self.columns**2 <= DIRECT_WORK
 
 
+def usual_steps(optimizer: object) -> int:
+    return MAX_STEPS if optimizer is None else OPTIMIZER_MAX_STEPS
+
+
+def parameter_count(loss: Loss, features: int) -> int:
+    """The coefficients and intercept of each score, and what the loss learns beside them."""
+    return loss.classes.score_count * (features + 1) + loss.parameters.count
+
+
+def ignores_padding(loss: Loss, optimizer: object) -> bool:
+    """Whether columns of zeros leave a fit as it is."""
+    return not loss.corrects_moments and optimizer is None
+
+
 def needs_factorising(loss: Loss) -> bool:
     """Whether its curvature is too uneven, or may be negative, for an iterative solve."""
-    return has_sharp_corner(loss) or isinstance(loss, CorrectedSquared)
+    return has_sharp_corner(loss) or loss.corrects_moments
 
 
 def solver_for(loss: Loss, work: Workload, optimizer: UserFunction | None = None) -> Solver:
@@ -63,9 +76,9 @@ def solver_for(loss: Loss, work: Workload, optimizer: UserFunction | None = None
         return Iterative(QuasiNewton(system))
     # In float32 the normal equations would lose half of too few digits.
     in_closed_form = system.exact and work.precision == "float64" and work.table != "alone"
-    if isinstance(loss, CorrectedSquared) or (loss.quadratic and in_closed_form):
+    if loss.corrects_moments or (loss.quadratic and in_closed_form):
         return NormalEquations()
-    continues = work.along_beta and loss.parameters.has_prior and system.curvature_is_dear
+    continues = work.along_beta and loss.parameters.has_prior and system.hessian_is_costly
     return Iterative(ContinuingTrustRegion(system) if continues else TrustRegion(system))
 
 

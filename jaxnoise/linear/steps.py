@@ -36,7 +36,7 @@ class Progress(NamedTuple):
         return cls(theta, never, never, jnp.zeros_like(theta), jnp.int32(0))
 
 
-class Turn(NamedTuple):
+class Iteration(NamedTuple):
     """Where a step stands in its path."""
 
     clock: Array  # steps since the path began, the same in all lanes
@@ -53,7 +53,9 @@ class Stepper(Protocol):
     def start(self, problem: Problem, theta: Array, stage: Stage, last: PyTree = None) -> PyTree:
         """The state at the start of a stage, after the `last` one if there was any."""
 
-    def advance(self, problem: Problem, stage: Stage, state: PyTree, turn: Turn) -> PyTree:
+    def advance(
+        self, problem: Problem, stage: Stage, state: PyTree, iteration: Iteration
+    ) -> PyTree:
         """The state a step or a few later."""
 
     def final(self, state: PyTree, stage: Stage) -> Progress:
@@ -105,9 +107,12 @@ class TrustRegion:
             radius=jnp.asarray(stage.radius),
         )
 
-    def advance(self, problem: Problem, stage: Stage, state: Newton, turn: Turn) -> Newton:
-        last, theta, wanted = state.progress, state.trial, self.wants_curvature(state, turn.clock)
-        loss, gradient, curvature = self.measure(problem, theta, stage, turn.live & wanted)
+    def advance(
+        self, problem: Problem, stage: Stage, state: Newton, iteration: Iteration
+    ) -> Newton:
+        last, theta = state.progress, state.trial
+        wanted = self.wants_curvature(state, iteration.clock)
+        loss, gradient, curvature = self.measure(problem, theta, stage, iteration.live & wanted)
         value, gradient = penalised(problem, theta, stage, loss, gradient)
 
         rounding = 4 * jnp.finfo(value.dtype).eps * jnp.abs(last.value)
@@ -137,7 +142,7 @@ class TrustRegion:
         added = penalty_and_prior_hessian(problem, best, gradient, stage)
         added = added._replace(factors=jnp.vstack([added.factors, kinks]))
         solve = self.system.solver(problem, curvature, added, last.decrease / jnp.abs(value))
-        step, radius = damped_step(solve, gradient, radius, turn.live, problem)
+        step, radius = damped_step(solve, gradient, radius, iteration.live, problem)
         decrease = -jnp.sum(gradient * step) * length * (1 - length / 2)
         progress = Progress(best, value, decrease, length * step, last.steps + 1)
         return Newton(progress, best + progress.step, gradient, curvature, kinks, length, radius)

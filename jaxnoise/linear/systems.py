@@ -39,7 +39,7 @@ class System:
     """How the rows' curvature is found, and how a step is solved from it."""
 
     sums: Sums = "running"
-    curvature_is_dear = False  # it costs several gradients, and so is worth keeping
+    hessian_is_costly = False  # it costs several gradients, and so is worth keeping
     uses_pairs = True  # it gains from a `Paired` design
     exact = False  # it forms the whole curvature, from every row
     kinks = 8  # the most overshoots that a step remembers
@@ -74,7 +74,7 @@ def bordered(block: Array, border: Array) -> Array:
     return jnp.vstack([jnp.hstack([block, border[:, : len(block)].T]), border])
 
 
-def is_delicate(problem: Problem, stage: Stage) -> Array:
+def needs_float64(problem: Problem, stage: Stage) -> Array:
     """Whether float32 would not do for its curvature.
 
     Under a weak penalty that may be nearly singular, and an extreme cell's square overflows.
@@ -88,7 +88,7 @@ def is_delicate(problem: Problem, stage: Stage) -> Array:
 class Direct(System):
     """From all the rows, by matrix products."""
 
-    curvature_is_dear = exact = True
+    hessian_is_costly = exact = True
 
     def measure(self, problem: Problem, theta: Array, stage: Stage) -> Measurement:
         terms = problem.terms(theta, stage.smoothing)
@@ -101,7 +101,7 @@ class Direct(System):
             """Curvature only steers the steps, so a penalised batch can find it in float32."""
             if problem.axis is None or theta.dtype == jnp.float32 or problem.size <= 16:
                 return curvature(theta.dtype)
-            delicate = stage.sharp | is_delicate(problem, stage)
+            delicate = stage.sharp | needs_float64(problem, stage)
             routes = (functools.partial(curvature, dtype) for dtype in (theta.dtype, jnp.float32))
             return jax.lax.cond(problem.anywhere(delicate), *routes)
 

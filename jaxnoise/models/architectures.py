@@ -20,7 +20,7 @@ from jaxnoise.core.storing import Storable
 from jaxnoise.core.types import LearningRate, NetworkOptimizer, PyTree
 from jaxnoise.core.user_function import UserFunction, required_arguments
 from jaxnoise.models import named
-from jaxnoise.models.corrected_losses import CorrectedSquared, Denoised
+from jaxnoise.models.corrected_losses import Denoised
 from jaxnoise.models.loss import Loss, ModelLike, Options
 
 Weights: TypeAlias = PyTree
@@ -101,7 +101,7 @@ class Architecture(Storable):
     own_options: ClassVar[tuple[str, ...]]
 
     def __post_init__(self) -> None:
-        if isinstance(self.loss, CorrectedSquared):
+        if self.loss.corrects_moments:
             raise ValueError(f"{self.loss.name} corrects a linear score, and cannot be curved.")
 
     @property
@@ -287,6 +287,8 @@ def as_architecture(model: object, **given: Any) -> Architecture | None:
     if isinstance(model, str) and named.is_architecture(model):
         name, numbers = parse_spec(_WORD.sub("", model))
         options: dict[str, Any] = numbers | dict(_WORD.findall(model)) | given
+        if name == Denoised.prefix + named.CHECKED:
+            raise ValueError(f"{named.CHECKED} cannot be denoised. Use one or the other.")
         if name.startswith(Denoised.prefix):
             options["loss"] = Denoised(named.get(options.get("loss", "logistic")))
         return _NAMED[name.removeprefix(Denoised.prefix)](**options)

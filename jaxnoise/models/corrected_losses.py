@@ -39,7 +39,7 @@ class _OfLogistic(LabelCorrection):
 
     source: RateSource = dataclasses.field(default_factory=Stated.none_given)
 
-    decreasing = gives_probabilities = True
+    decreasing = gives_probabilities = gives_log_odds = True
 
     @property
     def parameters(self) -> Parameters:  # type: ignore[override]
@@ -322,6 +322,7 @@ class CorrectedSquared(Correction, Squared):
 
     name = "corrected-squared"
     undoes = "features"
+    corrects_moments = True
     multiclass = Loss.multiclass
 
     @property
@@ -340,7 +341,6 @@ class CorrectedSquared(Correction, Squared):
         return Requirement((abs(1 - 2 * p) > ROUNDING).all(), message)
 
     def attenuation(self, features: int) -> Array:
-        """E[noisy x_j] / x_j for each feature."""
         factors = 1 - 2 * as_floats(0.0 if self.p is None else self.p)
         if factors.size not in (1, features):
             raise ValueError(f"The model has {factors.size} rates for {features} features.")

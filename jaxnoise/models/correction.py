@@ -272,6 +272,8 @@ class LabelCorrection(Correction):
 
     def with_options(self, **values: Any) -> Loss:
         if values.get("transition") is not None:
+            if any(values.get(rate) is not None for rate in ("pos", "neg")):
+                raise ValueError(f"Give {self.name} either pos and neg, or a transition matrix.")
             matrix, names = NamedMatrix.of(values["transition"])
             form = Loss.for_classes(self, Labels.of(len(matrix))) if len(matrix) > 2 else self
             source = Stated.of(matrix, names=names or ())

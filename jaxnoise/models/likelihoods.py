@@ -80,6 +80,10 @@ class Symmetric(Loss):
     def convex(self) -> bool:  # type: ignore[override]
         return self.family != "gaussian"
 
+    @property
+    def gives_log_odds(self) -> bool:  # type: ignore[override]
+        return self.name == "logistic"
+
     def lam(self, params: Params | None) -> Scalar:
         return 1.0
 
@@ -103,7 +107,7 @@ class Symmetric(Loss):
         return Terms.chain(value, y * slope, second)
 
     def multiclass(self, classes: Labels) -> Loss:
-        if self.name == "logistic":
+        if self.gives_log_odds:
             return CrossEntropy(classes=classes)
         return super().multiclass(classes)
 

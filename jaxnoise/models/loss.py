@@ -84,6 +84,8 @@ class Loss(Storable):
     bounded_below = True
     quadratic = False  # in the score, so that its mean over a noise follows from two moments
     gives_probabilities = False
+    gives_log_odds = False  # its score is the log-odds of the true class
+    corrects_moments = False  # it undoes noise on the features, and so needs a linear score
     # A kinked loss may list the widths, wide to narrow, over which `terms` rounds its corner.
     smoothings: tuple[float, ...] = ()
 
@@ -147,6 +149,14 @@ class Loss(Storable):
     def requirements(self) -> Iterable[Requirement]:
         """On its options."""
         return ()
+
+    def requirements_on(self, X: ArrayLike, weights: ArrayLike) -> Iterable[Requirement]:
+        """On the rows that it is fitted to."""
+        return ()
+
+    def attenuation(self, features: int) -> Array:
+        """E[noisy x_j] / x_j for each feature, where it `corrects_moments`."""
+        return jnp.ones(features)
 
     def for_classes(self, classes: Labels) -> "Loss":
         """Its form for these classes."""

@@ -24,9 +24,17 @@ from jaxnoise.core.keywords import switch
 from jaxnoise.core.labels import Labels
 from jaxnoise.core.pytree import pytree, replace, static
 from jaxnoise.core.rows import Rows
-from jaxnoise.noise.base import Corrupted, ExactNoise, Noise, OwnRate, SingleRate, Standardisation
+from jaxnoise.noise.base import (
+    Corrupted,
+    ExactNoise,
+    Noise,
+    Order,
+    OwnRate,
+    SingleRate,
+    Standardisation,
+)
 from jaxnoise.noise.columns import Columns
-from jaxnoise.noise.law import FeatureErrors, Variables, one_hot
+from jaxnoise.noise.distribution import FeatureErrors, Variables, one_hot
 
 _SMALL_CUBE = 2**10
 
@@ -35,6 +43,7 @@ class FeatureNoise(Noise):
     """A noise that leaves the labels alone."""
 
     rowwise = True
+    changes_labels = False
     known_rates = frozenset[str]()
 
     def label_chances(self, rows: Rows) -> Array:
@@ -50,6 +59,7 @@ class SyDe(SingleRate, FeatureNoise, ExactNoise):
     name = "sy-de"
     ignores_features = True
     changes = "signs"
+    order = Order.SIGNS
     draws_by = "row"
 
     def row_signs(self, draws: Array, rows: Rows) -> Array:
@@ -249,6 +259,8 @@ class AsyIn(ColumnNoise, ExactNoise):
     p: Any = None
 
     name = "asy-in"
+    order = Order.LEVELS
+    can_be_denoised = True
     suits = "binary"
     known_rates = frozenset({"features"})
 
@@ -303,6 +315,8 @@ class Additive(ColumnNoise, ExactNoise):
     own_units: bool = static(False)
 
     name = "additive"
+    order = Order.AMOUNTS
+    can_be_denoised = True
     suits = "continuous"
     rate_field = "sd"
     most = math.inf
@@ -403,6 +417,8 @@ class Categorical(_VariableNoise, ExactNoise):
     """
 
     name = "categorical"
+    order = Order.LEVELS
+    can_be_denoised = True
     suits = "categorical"
 
     def can_strike(self, columns: Columns) -> np.ndarray:
@@ -465,6 +481,7 @@ class Missing(_VariableNoise):
     fill: Array | None = dataclasses.field(default=None, init=False, repr=False)
 
     name = "missing"
+    order = Order.GAPS
 
     def bind(self, columns: Columns) -> Self:
         return replace(super().bind(columns), binary=columns.binary)

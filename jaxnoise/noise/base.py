@@ -1,6 +1,7 @@
 """What a noise is: a way to sample corrupted rows, and for an exact one, their distribution."""
 
 import dataclasses
+import enum
 import importlib
 from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple, cast
@@ -19,12 +20,23 @@ from jaxnoise.core.rates import NoiseRates, mean_transition
 from jaxnoise.core.rows import Rows
 from jaxnoise.core.storing import Storable
 from jaxnoise.noise.columns import Columns
-from jaxnoise.noise.law import Centres, Distribution, FeatureErrors, Variables
+from jaxnoise.noise.distribution import Centres, Distribution, FeatureErrors, Variables
 
 # What a noise changes. The first two leave the table shared between the fits of a batch.
 Changes = Literal["labels", "signs", "table"]
 # Whose draws are the i-th in a study: the data set's i-th row's, or the i-th training row's.
 DrawsBy = Literal["row", "position"]
+
+
+class Order(enum.IntEnum):
+    """In which combined noises strike. A column flips while it is still ±1, and is lost last."""
+
+    LABELS = enum.auto()
+    LEVELS = enum.auto()
+    SIGNS = enum.auto()
+    AMOUNTS = enum.auto()
+    GAPS = enum.auto()
+    ANYTHING = enum.auto()
 
 
 class Corrupted(NamedTuple):
@@ -54,6 +66,10 @@ class Noise(Storable):
 
     name: str
     changes: Changes = "table"
+    changes_labels = True
+    order = Order.ANYTHING
+    can_be_denoised = False  # its `feature_errors` are such as `CleanMoments` undoes
+    set_by_rate: tuple[str, ...] = ()  # the options that a study's rate replaces
     draws_by: DrawsBy = "position"
     rowwise = False  # what happens to a row does not depend on which other rows are present
     ignores_features = False  # its draws and its effect hold for any number of columns
@@ -245,6 +261,10 @@ class OwnRate(Noise):
         return getattr(self, self.rate_field)
 
     @property
+    def set_by_rate(self) -> tuple[str, ...]:  # type: ignore[override]
+        return (self.rate_field,)
+
+    @property
     def has_rate(self) -> bool:
         return self.own_rate is not None
 
@@ -279,5 +299,4 @@ def mean_if_known(value: ArrayLike | None) -> float | None:
 
 
 def _combined(*parts: Any) -> Noise:
-
     return importlib.import_module("jaxnoise.noise").Combined(*parts)

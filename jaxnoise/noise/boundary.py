@@ -57,6 +57,8 @@ class Boundary(LabelNoise):
     rate: float | Array | None = None
     relabel: bool = static(False)
 
+    set_by_rate = ("scale", "rate")
+
     def __post_init__(self) -> None:
         if self.family not in BOUNDARY_FAMILIES:
             raise unknown("boundary family", self.family, BOUNDARY_FAMILIES)

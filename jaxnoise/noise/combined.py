@@ -3,7 +3,6 @@
 import functools
 import inspect
 import math
-import re
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, cast
 
@@ -13,20 +12,16 @@ from jax import Array
 
 from jaxnoise.core.checks import Requirement
 from jaxnoise.core.labels import Labels
-from jaxnoise.core.names import build, format_spec, parse_spec
+from jaxnoise.core.names import PLUS, build, format_spec, parse_spec
 from jaxnoise.core.pytree import pytree, replace
 from jaxnoise.core.rows import Rows
-from jaxnoise.noise.attributes import Additive, AsyIn, Categorical, ColumnNoise, Missing, SyDe
+from jaxnoise.noise.attributes import AsyIn, ColumnNoise
 from jaxnoise.noise.base import Changes, Corrupted, DrawsBy, ExactNoise, Noise, Standardisation
 from jaxnoise.noise.columns import Columns
+from jaxnoise.noise.distribution import FeatureErrors, Variables
 from jaxnoise.noise.labels import LabelNoise
-from jaxnoise.noise.law import FeatureErrors, Variables
 from jaxnoise.noise.named import NOISES
 from jaxnoise.noise.user_noise import NoiseFunction, from_function
-
-PLUS = re.compile(r"\+(?=\s*[A-Za-z])")  # between two names, and not in 1e+3
-# The order in which the kinds strike. A column flips while it is still ±1, and is lost last.
-_ORDER = (LabelNoise, AsyIn | Categorical, SyDe, Additive, Missing, Noise)
 
 NoiseLike = Noise | str | NoiseFunction
 
@@ -64,10 +59,6 @@ def as_list(given: object) -> list[Any]:
     return list(given) if isinstance(given, list | tuple) else [given]
 
 
-def _kind(noise: Noise) -> int:
-    return next(place for place, kind in enumerate(_ORDER) if isinstance(noise, kind))
-
-
 @pytree
 class Combined(ExactNoise):
     """Any number of noises, each with draws of its own; `a + b` makes one too.
@@ -80,7 +71,7 @@ class Combined(ExactNoise):
 
     def __init__(self, labels: NoiseLike, attributes: NoiseLike, *others: NoiseLike) -> None:
         parts = (part for noise in (labels, attributes, *others) for part in get(noise).parts)
-        vars(self)["members"] = tuple(sorted(parts, key=_kind))
+        vars(self)["members"] = tuple(sorted(parts, key=lambda part: part.order))
         if not self.has_rate and any(part.stated_rate is not None for part in self.parts):
             raise ValueError("Give a rate to every part of a combined noise, or to none.")
 
@@ -118,6 +109,14 @@ class Combined(ExactNoise):
     @property
     def relabels(self) -> bool:  # type: ignore[override]
         return any(part.relabels for part in self.parts)
+
+    @property
+    def changes_labels(self) -> bool:  # type: ignore[override]
+        return any(part.changes_labels for part in self.parts)
+
+    @property
+    def set_by_rate(self) -> tuple[str, ...]:  # type: ignore[override]
+        return tuple(option for part in self.parts for option in part.set_by_rate)
 
     @property
     def known_rates(self) -> frozenset[str]:  # type: ignore[override]
@@ -212,9 +211,10 @@ class Combined(ExactNoise):
             if isinstance(part, LabelNoise):
                 drawn = part.apply(own, noisy)
                 noisy = noisy.with_labels(drawn.y)
-            else:  # it sees the true labels, and only its features count
+            else:  # it sees the true labels, and a user's function may change some of them too
                 drawn = part.apply(own, noisy.with_labels(rows.y))
-                noisy = noisy.with_features(drawn.X)
+                y = jnp.where(drawn.y != rows.y, drawn.y, noisy.y)
+                noisy = noisy.with_features(drawn.X).with_labels(y)
                 struck |= drawn.flipped.reshape(rows.count, -1).any(1)
             rates.append(drawn.realized_rate)
         return Corrupted(noisy.X, noisy.y, struck | (noisy.y != rows.y), jnp.mean(jnp.array(rates)))
@@ -224,11 +224,9 @@ class Combined(ExactNoise):
         return functools.reduce(jnp.multiply, signs)
 
     def label_chances(self, rows: Rows) -> Array:
-        if any(type(part).label_chances is Noise.label_chances for part in self.parts):
+        first, *later = [part for part in self.parts if part.changes_labels] or self.parts[:1]
+        if not all(isinstance(part, ExactNoise) for part in later):
             return cast(Array, None)
-        first, *later = [part for part in self.parts if isinstance(part, LabelNoise)] or self.parts[
-            :1
-        ]
         chances = first.label_chances(rows)
         for part in later:
             each = (rows.with_labels(jnp.full(rows.count, code)) for code in rows.classes.codes)

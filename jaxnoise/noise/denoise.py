@@ -13,10 +13,8 @@ from jax import Array
 from jax.custom_batching import sequential_vmap
 
 from jaxnoise.core.design import dot
-from jaxnoise.noise.attributes import Additive, AsyIn, Categorical
 from jaxnoise.noise.base import Noise
-from jaxnoise.noise.labels import LabelNoise
-from jaxnoise.noise.law import FeatureErrors
+from jaxnoise.noise.distribution import FeatureErrors
 
 LEAST_GAIN = 1e-6  # below which a column's clean value leaves no trace
 _EXACT = 1e-5  # of the standardised error variance, below which a direction counts as clean
@@ -29,8 +27,8 @@ _solve = sequential_vmap(jnp.linalg.solve)
 def check_undoable(model: str, noise: Noise, *, of_labels: bool = True) -> None:
     """A study may add noise `of_labels` too, which is left to the loss."""
     for part in noise.parts:
-        is_passed_on = of_labels and isinstance(part, LabelNoise)
-        if not (is_passed_on or isinstance(part, Additive | AsyIn | Categorical)):
+        is_passed_on = of_labels and part.changes == "labels"
+        if not (is_passed_on or part.can_be_denoised):
             raise ValueError(
                 f"{model} cannot undo the noise {part.name}. It undoes additive, asy-in and "
                 "categorical noise, and their combinations."

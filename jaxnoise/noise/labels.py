@@ -14,7 +14,7 @@ from jaxnoise.core.labels import BINARY, Labels
 from jaxnoise.core.names import two_classes_only
 from jaxnoise.core.pytree import delegated, pytree, replace
 from jaxnoise.core.rows import Rows
-from jaxnoise.noise.base import Corrupted, ExactNoise, Noise, SingleRate
+from jaxnoise.noise.base import Corrupted, ExactNoise, Noise, Order, SingleRate
 from jaxnoise.noise.calibrate import solve_scale
 from jaxnoise.noise.columns import Columns
 
@@ -26,6 +26,7 @@ class LabelNoise(ExactNoise):
     """
 
     changes = "labels"
+    order = Order.LABELS
     draws_by = "row"
     rowwise = True
 

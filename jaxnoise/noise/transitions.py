@@ -37,7 +37,7 @@ class Instance(Uniform):
     """Xia et al.'s noise: a flipped label follows softmax(x·W_y) over the other classes.
 
     Each W_y is standard normal. It depends on `seed`, and in a study on the repeat too. They draw a
-    row's chance of a flip around `p` whatever its features, which is the same law as a flip with
+    row's chance of a flip around `p` whatever its features, which is the same as a flip with
     the mean chance.
     """
 

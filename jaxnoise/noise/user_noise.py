@@ -48,9 +48,9 @@ def from_probability(
     Among K classes a flipped label goes to each other class equally often, unless the function
     returns (rows, K): each row's chance of every observed label.
 
-    Its law is known, so it has an exact risk, verdicts, a limit and a forecast, and they can be
-    differentiated in `rate` and in whatever the function closes over. A function that ignores
-    `rate` needs none; a study then scales its chances to each rate.
+    Its distribution is known, so it has an exact risk, verdicts, a limit and a forecast, and they
+    can be differentiated in `rate` and in whatever the function closes over. A function that
+    ignores `rate` needs none; a study then scales its chances to each rate.
     """
     if not callable(function):
         raise ValueError(f"from_probability takes a function of (X, y, rate), not {function!r}.")

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, TypeAlias
 import numpy as np
 import pandas as pd
 
+from jaxnoise.core.extras import require
 from jaxnoise.data.dataset import split_notes
 from jaxnoise.runs.fit_warning import warn_of_fits
 from jaxnoise.runs.plan import Part, Plan
@@ -91,10 +92,9 @@ def _tasks(plan: Plan, missing: np.ndarray) -> Iterator[Task]:
 def _workers(plan: Plan, client: Cluster) -> AbstractContextManager[Workers]:
     if client is None:
         return threads(plan)
-    try:
-        from jaxnoise.runs.dask import workers
-    except ImportError as error:
-        raise ValueError("A cluster needs Dask: pip install 'jaxnoise[cluster]'.") from error
+    require("dask.distributed", "cluster", "A cluster")
+    from jaxnoise.runs.dask import workers
+
     return workers(plan, client)
 
 

@@ -1,7 +1,6 @@
 """A TOML file as a study's keyword arguments. A spec is data: nothing in it is imported or run."""
 
 import os
-import re
 import warnings
 from collections.abc import Collection
 from pathlib import Path
@@ -12,13 +11,10 @@ import msgspec
 from jaxnoise.core.names import unknown
 from jaxnoise.data.named.populations import is_name
 from jaxnoise.migrations.records import as_it_ran, upgraded_record, what_differs
-from jaxnoise.models.named import NAMES as MODEL_NAMES
-from jaxnoise.noise.named import NAMES as NOISE_NAMES
 from jaxnoise.runs.record import DESCRIPTION, check_format, read_toml
+from jaxnoise.runs.references import Kind, loss_reference, reference
 from jaxnoise.spec import kinds
 from jaxnoise.spec.studies import SPECS, RunOptions
-
-_IMPORT = re.compile(r"(.+):\s*[A-Za-z_][\w.]*(:.*)?")
 
 
 def read_spec(
@@ -87,10 +83,9 @@ def _translated(record: dict[str, Any], supplied: Collection[str]) -> dict[str, 
 def _refuse_code(path: Path, key: str, kind: kinds.Kind[Any], value: object) -> None:
     listed = list(value.values()) if isinstance(value, dict) else value
     items = listed if isinstance(listed, list) else [listed]
-    known = MODEL_NAMES if isinstance(kind, kinds.Models) else NOISE_NAMES
+    part: Kind = "model" if isinstance(kind, kinds.Models) else "noise"
     for text in (item for item in items if isinstance(item, str)):
-        imported = _IMPORT.fullmatch(text.strip())
-        is_import = imported and imported[1].lower().replace("_", "-") not in known
+        is_import = reference(text, part) or loss_reference(text)
         if isinstance(kind, kinds.Parts) and (is_import or DESCRIPTION.fullmatch(text)):
             raise ValueError(
                 f"In {path}, {key} holds code ({text}), which a spec never imports. "

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from jaxnoise.core.names import PLUS
 from jaxnoise.stats import settings
 from jaxnoise.stats.results import Kind, Results
 
@@ -28,7 +29,7 @@ def readable(spec: object, *, noun: str = "", modules: bool = False) -> str:
         key, _, value = option.partition("=")
         return f"{plain(value)} loss" if key == "loss" else f"{key} = {value}"
 
-    parts = re.split(r"\+(?=[a-z])", str(spec)) if noun else [str(spec)]
+    parts = PLUS.split(str(spec)) if noun else [str(spec)]
     names = []
     for part in parts:
         ending = f" {noun}" if noun else ""

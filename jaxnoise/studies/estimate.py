@@ -12,7 +12,7 @@ from jaxnoise.core.pytree import replace
 from jaxnoise.core.rows import Rows
 from jaxnoise.data import Dataset, ReadOptions, check_keywords
 from jaxnoise.data.loading import Source, as_partly_checked
-from jaxnoise.engine.sampler import labels_of
+from jaxnoise.engine.coding import labels_of
 from jaxnoise.linear.on_host import padded_rows
 from jaxnoise.linear.rate_estimation import estimate_from_table
 from jaxnoise.studies.audit.study import flips_shown

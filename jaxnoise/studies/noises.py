@@ -8,7 +8,7 @@ from pathlib import Path
 
 from jaxnoise.data import Dataset
 from jaxnoise.data.files.transitions import read_transition
-from jaxnoise.engine.sampler import columns_of
+from jaxnoise.engine.coding import columns_of
 from jaxnoise.noise.base import Noise
 from jaxnoise.noise.combined import PLUS, Combined, NoiseLike, get
 from jaxnoise.noise.transitions import Transition

@@ -16,12 +16,12 @@ from jaxnoise.data import Dataset, as_dataset
 from jaxnoise.data.dataset import class_index, require_all_checked
 from jaxnoise.data.grouping import fold_count, noted
 from jaxnoise.data.loading import is_pair
+from jaxnoise.engine.coding import columns_of, labels_of
 from jaxnoise.engine.cross_validation import INNER_FOLDS
 from jaxnoise.engine.learners.base import FitSettings, Learner
 from jaxnoise.engine.learners.named import ModelSpec, learners_for
 from jaxnoise.engine.learners.option_grid import OptionGrid
-from jaxnoise.engine.sampler import columns_of, labels_of
-from jaxnoise.linear.solve import MAX_STEPS, OPTIMIZER_MAX_STEPS
+from jaxnoise.linear.solve import usual_steps
 from jaxnoise.models.architectures import Relabelled
 from jaxnoise.runs.catalogue import Catalogue
 from jaxnoise.spec.studies import CompareSpec, SweepSpec
@@ -35,14 +35,13 @@ MAX_RESULT_ROWS = 20_000_000
 def fit_settings(spec: SweepSpec | CompareSpec) -> FitSettings:
     """The settings that all of the study's fits share. A comparison always tunes."""
     tuning, history = (spec.tune, spec.history) if isinstance(spec, SweepSpec) else (True, False)
-    usual_steps = MAX_STEPS if spec.optimizer is None or history else OPTIMIZER_MAX_STEPS
     return FitSettings(
         alpha=spec.alpha,
         alpha_is_given=not isinstance(spec, SweepSpec) or spec.alpha_is_given,
         beta=spec.beta,
         fit_intercept=spec.fit_intercept,
         penalize_intercept=spec.penalize_intercept,
-        max_steps=spec.max_steps or usual_steps,
+        max_steps=spec.max_steps or usual_steps(None if history else spec.optimizer),
         tol=spec.tol,
         seed=spec.seed,
         optimizer=spec.optimizer,

@@ -133,3 +133,10 @@ def test_a_baseline_without_the_metric_does_not_cost_the_results():
     models = "--models sklearn.linear_model:RidgeClassifier,sklearn.dummy:DummyClassifier"
     result = run(f"{ONE} {models} --metrics log_loss --baseline RidgeClassifier", 1)
     assert "has no log_loss" in result.stderr and held() >= RUN
+
+
+def test_columns_that_cannot_be_ranked_do_not_cost_the_results():
+    each = "--noise additive:sd=1 --noise-grid features=each"
+    line = f"sweep a.csv --label y {each} --models hinge --metrics log_loss --repeats 2 --out o"
+    assert "No column-costs.csv" in run(line).output
+    assert "results.csv" in held()

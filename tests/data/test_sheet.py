@@ -155,3 +155,15 @@ def test_a_faulty_sheet_names_the_cause(tmp_path, change, message):
 def test_a_sheet_that_is_not_there():
     with pytest.raises(ValueError, match=r"Cannot read absent\.csv"):
         answers(table_and_sheet()[0], "absent.csv")
+
+
+@pytest.mark.parametrize(
+    ("other", "encoding"), [("défaut", "utf-8"), ("défaut", "cp1252"), ("брак", "cp1251")]
+)
+def test_a_corrected_sample_is_refused_in_any_encoding(tmp_path, other, encoding):
+    table, sheet = table_and_sheet(("ok", other))
+    sheet = sheet.loc[sheet["clean_label"] == "ok", ["row", "label", "clean_label", "size"]]
+    sheet.to_csv(tmp_path / "s.csv", index=False, encoding=encoding)
+    table.loc[sheet["row"], "kind"] = "ok"
+    with pytest.raises(ValueError, match="corrected since"):
+        answers(table, tmp_path / "s.csv")

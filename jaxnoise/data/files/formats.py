@@ -6,9 +6,10 @@ import re
 import numpy as np
 import pandas as pd
 
+from jaxnoise.core.extras import require
 from jaxnoise.data import limits
 from jaxnoise.data.cells import quote, tidy
-from jaxnoise.data.files.libraries import reading_as, require
+from jaxnoise.data.files.libraries import reading_as
 from jaxnoise.data.files.table import Table
 
 _QUOTED = r""" '(?:\\.|[^'\\])*' | "(?:\\.|[^"\\])*" """

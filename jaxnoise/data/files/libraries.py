@@ -1,21 +1,9 @@
 """Calling the libraries that read particular formats."""
 
-import importlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from types import ModuleType
 
 from jaxnoise.data.cells import tidy
-
-
-def require(module: str, extra: str) -> ModuleType:
-    """Import a module, or say which extra installs it."""
-    try:
-        return importlib.import_module(module)
-    except ImportError:
-        raise ValueError(
-            f"Reading this file needs {module.partition('.')[0]}: pip install 'jaxnoise[{extra}]'"
-        ) from None
 
 
 @contextmanager

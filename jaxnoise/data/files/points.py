@@ -41,6 +41,8 @@ def read_points(
     source = read_file(path, checked(options), label)
     frame = typed_frame(source)
     table, notes = Table(path.name, frame), source.notes
+    if source.label is not None:  # which the file declares
+        table.label = next(iter(table.matches(source.names[source.label])), None)
     if weight is not None:
         weight = table.names[table.find(weight, "`weight`")]
     elif source.weights is not None:

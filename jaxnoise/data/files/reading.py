@@ -15,6 +15,7 @@ from jaxnoise.data import limits
 from jaxnoise.data.cells import fold
 from jaxnoise.data.files import delimited, formats, workbooks
 from jaxnoise.data.files.columns import typed
+from jaxnoise.data.files.screening import has_id_name
 from jaxnoise.data.files.table import Table
 from jaxnoise.spec.reading import ReadOptions, checked
 
@@ -35,7 +36,8 @@ def read_table(path: str | os.PathLike[str], **read_options: Unpack[ReadOptions]
 def typed_frame(table: Table) -> pd.DataFrame:
     unused = table.listed("drop") | (table.index - table.listed("keep"))
     wanted = [j for j in range(len(table.names)) if j not in unused]
-    columns = typed(table, wanted, lenient=table.listed("categorical"))
+    ids = {j for j in wanted if has_id_name(table.names[j])}
+    columns = typed(table, wanted, lenient=table.listed("categorical") | ids)
     frame = pd.DataFrame(
         {
             table.names[j]: v if v.dtype == object else v.astype(np.float64)

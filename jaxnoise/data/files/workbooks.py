@@ -11,10 +11,11 @@ from typing import IO, TYPE_CHECKING
 
 import pandas as pd
 
+from jaxnoise.core.extras import require
 from jaxnoise.core.names import unknown
 from jaxnoise.data import cells, limits
 from jaxnoise.data.files import layout
-from jaxnoise.data.files.libraries import reading_as, require
+from jaxnoise.data.files.libraries import reading_as
 from jaxnoise.data.files.table import Table
 from jaxnoise.spec.reading import ReadOptions
 

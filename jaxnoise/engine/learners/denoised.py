@@ -15,7 +15,7 @@ from jaxnoise.engine.learners.base import Learner, Outcome, Request
 from jaxnoise.noise.base import Noise
 from jaxnoise.noise.columns import Columns
 from jaxnoise.noise.denoise import CleanMoments, check_gains, check_undoable
-from jaxnoise.noise.law import FeatureErrors
+from jaxnoise.noise.distribution import FeatureErrors
 
 
 @lanewise

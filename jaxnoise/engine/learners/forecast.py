@@ -31,8 +31,8 @@ from jaxnoise.linear.status import Status
 from jaxnoise.models.correction import source_of, with_rates
 from jaxnoise.models.loss import Loss, Terms
 from jaxnoise.noise.base import ExactNoise, exact
+from jaxnoise.noise.distribution import Variables, lattice_size
 from jaxnoise.noise.labels import NoNoise
-from jaxnoise.noise.law import Variables, lattice_size
 
 FORECAST_METRICS = ("accuracy", "balanced_accuracy")
 MULTIPLES = 2.0 ** np.arange(11)  # of the training rows, at which accuracy is forecast too
@@ -253,7 +253,7 @@ def _forecast(
             listing, noise, rows.with_weights(weights), lane.truth, clean
         ).label_weights
 
-    def spread(problem: Problem, terms: Terms, theta: Array) -> sandwich.Spread:
+    def spread(problem: Problem, terms: Terms, theta: Array) -> sandwich.GradientCovariance:
         if listing.form != "centres":
             return sandwich.listed_spread(problem, terms, rows.weights, shared_out)
         two_valued = np.isin(np.arange(len(theta)), sum(listing.variables, ()))
@@ -300,7 +300,7 @@ def _accuracies(
     problem: Problem,
     theta: Array,
     stage: Stage,
-    spread: Callable[[Problem, Terms, Array], sandwich.Spread],
+    spread: Callable[[Problem, Terms, Array], sandwich.GradientCovariance],
     test: Rows,
 ) -> dict[str, Array]:
     terms = sandwich.exact_terms(problem, theta, stage.smoothing)

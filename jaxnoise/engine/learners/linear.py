@@ -32,12 +32,12 @@ from jaxnoise.linear.solve import (
     Solutions,
     Solver,
     Workload,
+    ignores_padding,
     needs_factorising,
     solve,
     solver_for,
 )
 from jaxnoise.linear.systems import FLOAT32_ALPHA
-from jaxnoise.models.corrected_losses import CorrectedSquared
 from jaxnoise.models.correction import with_rates
 from jaxnoise.models.loss import Loss
 from jaxnoise.models.one_of import OneOf, among
@@ -144,8 +144,7 @@ class LinearLearner(LossLearner):
 
     @property
     def ignores_padding(self) -> bool:
-        plain = not isinstance(self.loss, CorrectedSquared) and self.optimizer is None
-        return plain and self.classes.score_count == 1
+        return ignores_padding(self.loss, self.optimizer) and self.classes.score_count == 1
 
     @property
     def takes_several_rates(self) -> bool:

@@ -17,8 +17,9 @@ from jaxnoise.engine.learners.linear import LinearLearner
 from jaxnoise.engine.learners.network import NetworkLearner
 from jaxnoise.engine.learners.option_grid import OptionGrid
 from jaxnoise.engine.learners.sklearn import SklearnLearner, configured
+from jaxnoise.linear.solve import parameter_count
 from jaxnoise.models.architectures import Kernel, Network, Relabelled, as_architecture
-from jaxnoise.models.corrected_losses import CorrectedSquared, Denoised
+from jaxnoise.models.corrected_losses import Denoised
 from jaxnoise.models.loss import Loss
 from jaxnoise.models.named import without_denoising
 from jaxnoise.models.user_loss import fingerprinted
@@ -130,12 +131,12 @@ def _kind(described: Any) -> type:
 
 
 def _optimizer(settings: FitSettings, loss: Loss, columns: int) -> Any:
-    size = loss.classes.score_count * (columns + 1) + loss.parameters.count
+    size = parameter_count(loss, columns)
     return None if settings.optimizer is None else fingerprinted_optimizer(settings.optimizer, size)
 
 
 def _linear(_: Loss, features: int, *, settings: FitSettings, loss: Loss, **common: Any) -> Learner:
-    if not settings.history or settings.optimizer is None or isinstance(loss, CorrectedSquared):
+    if not settings.history or settings.optimizer is None or loss.corrects_moments:
         optimizer = _optimizer(settings, loss, features)
         return LinearLearner(settings=settings, loss=loss, optimizer=optimizer, **common)
     line = Line(settings.fit_intercept, loss.penalizes_intercept(settings.penalize_intercept))

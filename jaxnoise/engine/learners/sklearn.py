@@ -12,18 +12,14 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-import jax
 import numpy as np
 from jax.typing import ArrayLike
 
-from jaxnoise.core.compiling import compiled
 from jaxnoise.core.grids import Grid
-from jaxnoise.core.pytree import replace
 from jaxnoise.core.rows import Rows
 from jaxnoise.core.types import PyTree
 from jaxnoise.engine import metrics
-from jaxnoise.engine.corruption import Split, written_out
-from jaxnoise.engine.lanes import some_lanes, unmarked
+from jaxnoise.engine.corruption import Split, lane_in_numpy
 from jaxnoise.engine.learners.base import Learner, Outcome, Request
 from jaxnoise.engine.metrics import Prediction
 from jaxnoise.linear.status import Status
@@ -35,28 +31,6 @@ LEAST_AGREEMENT = 0.9  # of the highest score with the prediction, for scores to
 # Any other classifier may keep global state, as cleanlab's does, and so waits for its turn.
 _THREAD_SAFE_PACKAGES = ("sklearn", "jaxnoise", "xgboost", "lightgbm", "numpy", "builtins")
 _ONE_AT_A_TIME = threading.Lock()
-
-
-@compiled
-def _written_out(split: Split) -> Split:
-    tests = tuple(test._replace(rows=written_out(test.rows)) for test in split.tests)
-    return split._replace(train=written_out(split.train), tests=tests)
-
-
-def on_host(lanes: Split, index: int) -> Split:
-    """One lane in NumPy, with only the rows that have weight."""
-    split = jax.device_get(_written_out(unmarked(some_lanes(lanes, index))))
-
-    def present(rows: Rows) -> Rows:
-        return rows.pick(lambda array, axis: array.compress(rows.weights > 0, axis))
-
-    kept = split.train.weights > 0
-    return split._replace(
-        train=replace(present(split.train), groups=None),
-        tests=tuple(test._replace(rows=present(test.rows)) for test in split.tests),
-        truth=split.truth[kept],
-        checks=jax.tree.map(lambda array: array[..., kept], split.checks),
-    )
 
 
 def configured(classifier: "BaseEstimator", values: dict[str, Any], grid: Grid) -> "BaseEstimator":
@@ -115,7 +89,9 @@ class SklearnLearner(Learner):
 
     def run(self, split: Split, request: Request) -> Outcome:
         with contextlib.nullcontext() if _is_thread_safe(self.classifier) else _ONE_AT_A_TIME:
-            each = [self._trial(on_host(split, lane), request) for lane in range(request.lanes)]
+            each = [
+                self._trial(lane_in_numpy(split, lane), request) for lane in range(request.lanes)
+            ]
         return {
             name: np.array([[[one[name]] for one in tests] for tests in each])
             for name in each[0][0]
@@ -208,7 +184,7 @@ class SklearnLearner(Learner):
             weights=rows.weights,
             predicted=classes.codes[called],
             ranking=scores[-classes.score_count :].reshape(*classes.score_shape, count),
-            log_probability=np.log(np.maximum(chance, np.finfo(float).eps)),
+            log_probability=np.log(chance, out=np.full(count, -np.inf), where=chance != 0),
             loss=np.full(count, np.nan),
             transition=split.rates.transition,
         )

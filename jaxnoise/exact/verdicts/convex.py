@@ -16,7 +16,7 @@ from jaxnoise.exact.verdicts.minimisers import (
 )
 from jaxnoise.linear.status import Status
 from jaxnoise.models.loss import Loss
-from jaxnoise.noise.law import Moments
+from jaxnoise.noise.distribution import Moments
 
 _MAX_FLAT_ROWS = 2**12
 

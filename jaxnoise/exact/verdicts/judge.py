@@ -18,8 +18,8 @@ from jaxnoise.exact.verdicts import ball, convex, nonconvex, symmetry, zero_one
 from jaxnoise.exact.verdicts.minimisers import Minimisers, Question, WeightedPoints
 from jaxnoise.noise.base import Noise
 from jaxnoise.noise.combined import NoiseLike
+from jaxnoise.noise.distribution import Distribution, Moments, Variables
 from jaxnoise.noise.labels import NoNoise
-from jaxnoise.noise.law import Distribution, Moments, Variables
 
 T = TypeVar("T")
 
@@ -41,7 +41,7 @@ class Risk(NamedTuple):
     """What is minimised on one side."""
 
     loss: ExactLoss  # told the noise's rates
-    law: WeightedPoints | Moments
+    distribution: WeightedPoints | Moments
 
 
 def check_options(
@@ -86,23 +86,27 @@ class Judge:
 
     def _risk(self, noise: Noise) -> Risk:
         variables = self.loss.variables(self.rows.X, noise)
-        corrected, law = _corrected_and_law(self.loss, self.rows, noise, variables)
-        if isinstance(law, Moments):
-            return Risk(corrected, law)
-        if law.spread is not None:
+        corrected, distribution = _corrected_and_distribution(
+            self.loss, self.rows, noise, variables
+        )
+        if isinstance(distribution, Moments):
+            return Risk(corrected, distribution)
+        if distribution.spread is not None:
             raise ValueError(
                 "Additive noise leaves no finite population, so its verdict is exact only for "
                 "squared loss. For other losses use a risk surface or a sweep."
             )
         # Merging millions of points takes long, so too many are refused first.
         method = ball if isinstance(corrected, Surrogate) else zero_one
-        method.check_size(int(np.asarray(law.weights).any(1).sum()))
-        return Risk(corrected, WeightedPoints.merged(law.points, law.weights))
+        method.check_size(int(np.asarray(distribution.weights).any(1).sum()))
+        return Risk(corrected, WeightedPoints.merged(distribution.points, distribution.weights))
 
     @functools.cached_property
     def _clean(self) -> Risk:
-        loss, law = _corrected_and_law(self.loss, self.rows, NoNoise(), ())
-        return Risk(loss, law if isinstance(law, Moments) else self.question.clean)
+        loss, distribution = _corrected_and_distribution(self.loss, self.rows, NoNoise(), ())
+        return Risk(
+            loss, distribution if isinstance(distribution, Moments) else self.question.clean
+        )
 
     @functools.cached_property
     def reference(self) -> Minimisers:
@@ -110,22 +114,22 @@ class Judge:
         return self._minimisers(self._clean, None)
 
     def _minimisers(self, risk: Risk, rival: np.ndarray | None) -> Minimisers:
-        loss, law = risk
-        if isinstance(law, Moments):
-            return convex.by_moments(law, self.question)
+        loss, distribution = risk
+        if isinstance(distribution, Moments):
+            return convex.by_moments(distribution, self.question)
         if not isinstance(loss, Surrogate):
-            return zero_one.minimisers(law, self.question)
+            return zero_one.minimisers(distribution, self.question)
         if loss.convex:
-            return convex.by_solver(loss.model, law, self.question)
-        return nonconvex.minimisers(loss.model, law, self.question, rival)
+            return convex.by_solver(loss.model, distribution, self.question)
+        return nonconvex.minimisers(loss.model, distribution, self.question, rival)
 
     def _value(self, risk: Risk, point: np.ndarray) -> float:
         """Of a loss that is symmetric or not convex, and so never squared loss."""
-        loss, law = risk
-        assert isinstance(law, WeightedPoints)
+        loss, distribution = risk
+        assert isinstance(distribution, WeightedPoints)
         if isinstance(loss, Surrogate):
-            return nonconvex.value_at(loss.model, law, self.question, point)
-        return law.error(law.signs(point), self.question.tie)
+            return nonconvex.value_at(loss.model, distribution, self.question, point)
+        return distribution.error(distribution.signs(point), self.question.tie)
 
     def rule(self, noise: Noise) -> Ruling:
         """The range of the excess over every pair of a clean and a noisy minimiser."""
@@ -168,13 +172,13 @@ class Judge:
         return Ruling(None if reason else robust, low, high, noisy, reason=reason)
 
     def _by_symmetry(self, risk: Risk) -> Ruling | None:
-        if not isinstance(risk.law, WeightedPoints):
+        if not isinstance(risk.distribution, WeightedPoints):
             return None
         symmetric, of_margin = map(bool, symmetry.shape_of(self._clean.loss, risk.loss))
         if not symmetric:
             return None
         mirrored = of_margin and not self.question.fit_intercept
-        factor = symmetry.net_factor(self.question.clean, risk.law, mirrored)
+        factor = symmetry.net_factor(self.question.clean, risk.distribution, mirrored)
         if not factor > EXCESS_TOLERANCE:
             return None
         clean = self.reference
@@ -205,8 +209,8 @@ class Judge:
 
 
 @functools.partial(compiled, static=["variables"])
-def _corrected_and_law(
+def _corrected_and_distribution(
     loss: ExactLoss, rows: Rows, noise: Noise, variables: Variables
 ) -> tuple[ExactLoss, Distribution | Moments]:
     corrected = loss.with_rates_of(rows, noise)
-    return corrected, corrected.law(rows, noise, variables)
+    return corrected, corrected.distribution(rows, noise, variables)

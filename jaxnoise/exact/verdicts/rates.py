@@ -12,6 +12,7 @@ from jax.typing import ArrayLike
 
 from jaxnoise import noise as noises
 from jaxnoise.core.checks import check_range
+from jaxnoise.core.keywords import whole
 from jaxnoise.exact.losses import ZERO_ONE
 from jaxnoise.exact.population import Population
 from jaxnoise.exact.risk import columns_of
@@ -48,7 +49,7 @@ def breaking_rate(
     reaches ½, and the first loss is narrowed to 1e-7 by bisection. A loss that heals again within
     one step can be missed. The other options are those of `jn.robustness`.
     """
-    check_range("grid_size", grid_size, 1)
+    grid_size = whole("grid_size", grid_size, 1)
     population, noise = Population.load(population), noises.get(noise)
     with jax.enable_x64(True):
         rows = population.rows(np.float64)
@@ -64,7 +65,7 @@ def breaking_rate(
             raise ValueError("Additive noise has no greatest rate to search up to.")
         if not top > 0:
             raise ValueError(f"The {noise.name} noise has only rates of 0, so no proportions.")
-        steps = np.linspace(0, top * (1 - 1e-4), int(grid_size) + 1)
+        steps = np.linspace(0, top * (1 - 1e-4), grid_size + 1)
         rate = judge.consistently(lambda: _first_loss(lambda p: judge.rule(at(p)).robust, steps))
         if not math.isfinite(rate):
             return rate

@@ -29,7 +29,7 @@ from jaxnoise.models.loss import Loss
 from jaxnoise.noise import AsyIn, SyDe
 from jaxnoise.noise.base import Noise, exact
 from jaxnoise.noise.columns import Columns
-from jaxnoise.noise.law import Distribution
+from jaxnoise.noise.distribution import Distribution
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -263,10 +263,12 @@ def _noisy_weights(
     def one(weights: Array, rate: Array) -> tuple[Array, NoiseRates]:
         rows, noise = Rows.of(X, y, weights.ravel()), kind(rate).bind(Columns.of(points))
         errors = noise.feature_errors(points.shape[1])
-        law = errors.distribution(
+        flipped = errors.distribution(
             Distribution(points, weights), exact(noise, "verdict").variables(points)
         )
-        noisy = jnp.zeros_like(weights).at[thresholds.corner_index(law.points)].add(law.weights)
+        noisy = (
+            jnp.zeros_like(weights).at[thresholds.corner_index(flipped.points)].add(flipped.weights)
+        )
         return noisy, noise.rates(rows)
 
     return jax.vmap(one)(weights, rates)

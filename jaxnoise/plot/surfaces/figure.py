@@ -10,7 +10,14 @@ from numpy.typing import ArrayLike
 from jaxnoise.plot.printing import for_print
 from jaxnoise.plot.style import RED, AxesGrid, Style, figure_and_grid, literal
 from jaxnoise.plot.surfaces import words
-from jaxnoise.plot.surfaces.panels import AMBER, MAP_SIDE, MESH_SIDE, Panel, panels_of, stations
+from jaxnoise.plot.surfaces.panels import (
+    AMBER,
+    MAP_SIDE,
+    MESH_SIDE,
+    Panel,
+    distinct_minimisers,
+    panels_of,
+)
 from jaxnoise.plot.surfaces.view import best_view
 
 if TYPE_CHECKING:
@@ -221,7 +228,7 @@ def _path(ax: "Axes", path: Sequence[Panel], labelled: bool) -> None:
     ax.plot(*np.transpose([panel.minimiser for panel in path]), zorder=5, **_PATH)
     size = np.array([np.ptp(path[0].first), np.ptp(path[0].second)])
     taken: list[np.ndarray] = []  # labels that would overlap are left out
-    for panel, rates in stations(path) if labelled else ():
+    for panel, rates in distinct_minimisers(path) if labelled else ():
         place = panel.minimiser / size
         if all((np.abs(place - other) > (0.25, 0.06)).any() for other in taken):
             ax.annotate(f"rate {rates}", panel.minimiser, (9, 0), zorder=6, **_LABEL)

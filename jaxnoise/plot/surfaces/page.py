@@ -8,9 +8,17 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from jaxnoise.core.extras import require
 from jaxnoise.plot.style import RED
 from jaxnoise.plot.surfaces import words
-from jaxnoise.plot.surfaces.panels import AMBER, MESH_SIDE, Panel, Panels, panels_of, stations
+from jaxnoise.plot.surfaces.panels import (
+    AMBER,
+    MESH_SIDE,
+    Panel,
+    Panels,
+    distinct_minimisers,
+    panels_of,
+)
 from jaxnoise.plot.surfaces.view import BOX_HEIGHT, best_view
 
 if TYPE_CHECKING:
@@ -100,10 +108,7 @@ def interactive_surface(
 
 
 def require_plotly() -> None:
-    try:
-        import plotly  # noqa: F401
-    except ImportError:
-        raise ValueError("A page needs plotly: pip install 'jaxnoise[html]'.") from None
+    require("plotly", "html", "A page")
 
 
 def _write(figure: "Figure", title: str, out: str | os.PathLike[str]) -> None:
@@ -240,7 +245,7 @@ def _path(panel: Panel, path: Sequence[Panel]) -> list[Spec]:
     """Each rate's minimiser, at the height of its risk in this panel, and a line through them."""
     if not path:
         return []
-    stops = stations(path)
+    stops = distinct_minimisers(path)
     corners = np.array([one.best for one, _ in stops])
     # The line is laid over the surface, since a straight one would run through it.
     along = np.linspace(0, len(stops) - 1, MESH_SIDE * (len(stops) - 1) + 1)

@@ -216,7 +216,7 @@ def _title(verdict: "Verdict", panels: Sequence[Panel]) -> str:
     return "\n".join(filter(None, [*lines, verdict.units]))
 
 
-def stations(path: Sequence[Panel]) -> list[tuple[Panel, str]]:
+def distinct_minimisers(path: Sequence[Panel]) -> list[tuple[Panel, str]]:
     """Each place at which the minimiser rests, with the rates at which it is there."""
     runs = [list(run) for _, run in itertools.groupby(path, lambda panel: panel.best)]
     return [(run[0], f"{run[0].rate:g}" + f" to {run[-1].rate:g}" * (len(run) > 1)) for run in runs]

@@ -4,7 +4,7 @@ import itertools
 import re
 from collections.abc import Mapping, Sequence
 
-from jaxnoise.core.names import with_and
+from jaxnoise.core.names import PLUS, with_and
 from jaxnoise.stats.captions import readable
 
 _NOISES = {
@@ -72,7 +72,7 @@ def held_fixed(fixed: Mapping[str, float | None]) -> str:
 
 def _noises(spec: str) -> str:
     spec, _, rate = spec.partition(" at rate ")
-    phrase = " and ".join(map(_noise, re.split(r"\+(?=[a-z])", spec)))
+    phrase = " and ".join(map(_noise, PLUS.split(spec)))
     return f"{phrase}, scaled to rate {rate}" if rate else phrase
 
 

@@ -22,7 +22,7 @@ from jaxnoise.runs.folder import OutputFolder, WithReports
 from jaxnoise.runs.ledger import Ledger
 from jaxnoise.runs.record import FORMAT
 from jaxnoise.studies.audit import report as audit_report
-from jaxnoise.studies.audit.noise_models import Comparison
+from jaxnoise.studies.audit.noise_models import NoiseModelRecord
 
 RECORD, NOISE_MODELS, REPORT, FIGURE = "audit.json", "accounts.csv", "report.txt", "figure.png"
 FILES = (store.RESULTS, NOISE_MODELS, REPORT, FIGURE, RECORD)
@@ -74,7 +74,7 @@ def _obstacle(ledger: Ledger, settings: dict[str, object]) -> str | None:
 
 def _write(table: pd.DataFrame, staged: Path) -> None:
     write_csv(_with_index(table), staged / store.RESULTS)
-    compared = pd.DataFrame(table.attrs["accounts"], columns=list(Comparison.__annotations__))
+    compared = pd.DataFrame(table.attrs["accounts"], columns=list(NoiseModelRecord.__annotations__))
     write_csv(compared, staged / NOISE_MODELS)
     record = {"format": FORMAT, **table.attrs, "results_sha256": checksum(staged / store.RESULTS)}
     texts = {REPORT: audit_report.report(table), RECORD: json.dumps(record, indent=1)}

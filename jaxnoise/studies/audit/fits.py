@@ -18,7 +18,7 @@ from jaxnoise.core.labels import Labels
 from jaxnoise.core.rows import Rows
 from jaxnoise.engine import layout
 from jaxnoise.engine.lanes import LANES, Shared, lanewise
-from jaxnoise.engine.scaling import unscaled, with_pairs
+from jaxnoise.engine.scaling import design_of, with_pairs
 from jaxnoise.engine.scoring import NO_SCORE
 from jaxnoise.linear.problem import Problem
 from jaxnoise.linear.schedule import Schedule, stages_for
@@ -30,7 +30,7 @@ from jaxnoise.models.loss import Loss, Parameters
 MOST_STAGES = 4  # an asymmetric likelihood's
 NARROW = 64  # features, up to which a table is fitted in its own columns
 FLOAT64_WORK = 1e6  # rows x features x scores, below which compiling takes longer than fitting
-ROUGH_TOL = 1e-5  # past that work. A stricter one moves the held-out likelihood by under 0.001.
+FLOAT32_TOL = 1e-5  # past that work. A stricter one moves the held-out likelihood by under 0.001.
 MOST_LANES, MOST_SCORES = 16, 2**21  # in a batch, to bound its memory
 NO_MINIMUM = (*NO_SCORE, Status.SINGLE_CLASS)
 
@@ -80,19 +80,18 @@ class Fitter:
     def __init__(self, X: np.ndarray, y: np.ndarray, classes: Labels, folds: int) -> None:
         self.classes, self.wide = classes.unnamed(), X.shape[1] > NARROW
         self._device, rows = jax.local_devices()[0], layout.padded(len(X))
-        rough = X.size * classes.score_count > FLOAT64_WORK
-        self._dtype = "float32" if rough else "float64"
-        self._tol = ROUGH_TOL if rough else None
+        is_large = X.size * classes.score_count > FLOAT64_WORK
+        self._dtype = "float32" if is_large else "float64"
+        self._tol = FLOAT32_TOL if is_large else None
         most_lanes = np.clip(MOST_SCORES // (rows * classes.score_count), 1, MOST_LANES)
-        self._lanes = math.ceil(folds / math.ceil(folds / most_lanes))
+        self._lanes = layout.even_lanes(folds, most_lanes)
 
         X = _on_principal_axes(X) if self.wide else X
         self.features = X.shape[1]
         work = Workload(rows, self.features + 1, "uncorrelated" if self.wide else "folds")
         self._solver = solver_for(self._shared("logistic"), work)
-        table = np.zeros((self.features + 1, rows), self._dtype)
-        table[:-1, : len(X)], table[-1, : len(X)] = X.T, 1
-        design = with_pairs(unscaled(table)) if self._solver.system.uses_pairs else unscaled(table)
+        design = design_of(X, self._dtype, rows)
+        design = with_pairs(design) if self._solver.system.uses_pairs else design
         self._labels = np.resize(y, (1, rows)).astype(self._dtype)
         with layout.running_on(self._device, "float64"):
             self._design = layout.on_device(design, self._device)

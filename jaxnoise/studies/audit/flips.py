@@ -82,30 +82,34 @@ def count_flips(opinion: Opinion, X: np.ndarray, y: np.ndarray, groups: np.ndarr
     (rows, classes), suggested = support.shape, support.argmax(1)
     sizes, disagrees = np.bincount(suggested, minlength=classes), suggested != y
     leads = pd.Series(lead(support).max(1)).groupby(suggested)
-    sureness = (leads.rank().to_numpy() - 0.5) / sizes[suggested]
+    confidence_rank = (leads.rank().to_numpy() - 0.5) / sizes[suggested]
 
     def table(weights: np.ndarray) -> np.ndarray:
         cells = np.bincount(suggested * classes + y, weights, classes**2)
         return cells.reshape(classes, classes)
 
     # Else a class that the features say nothing of would pass for a floor under the others.
-    known = _is_recognised(table(1.0 * (sureness > 0.5))) | _is_recognised(table(np.ones(rows)))
+    known = _is_recognised(table(1.0 * (confidence_rank > 0.5))) | _is_recognised(
+        table(np.ones(rows))
+    )
     unrecognised, counts = np.flatnonzero(~known).tolist(), np.zeros((classes, classes))
     nothing = Flips("cannot tell", 0, 0, 0, counts, np.eye(classes), unrecognised)
     if known.sum() < 2:
         return nothing
     judged = known[y] & known[suggested]
-    against, depth = disagrees & judged, _depth(sureness, sizes[suggested], classes)
+    against, depth = disagrees & judged, _depth(confidence_rank, sizes[suggested], classes)
 
     def floor_of(counted: np.ndarray) -> _Floor:
-        floor = _floor(sureness[judged], depth[judged], counted[judged], groups[judged], classes)
+        floor = _floor(
+            confidence_rank[judged], depth[judged], counted[judged], groups[judged], classes
+        )
         curve = np.ones(rows)
         curve[judged] = floor.curve
         return floor._replace(curve=curve)
 
     floor = floor_of(against)
     on_floor = 2 * floor.rate > floor.curve
-    sure = (sureness > 0.5) | (on_floor & (floor.evidence > LIKELY))
+    sure = (confidence_rank > 0.5) | (on_floor & (floor.evidence > LIKELY))
     sure |= leads.rank(method="max").to_numpy() == sizes[suggested]  # all may tie for surest
     suspects = int((against & sure & (floor.curve < SURE)).sum())
     if floor.evidence < LIKELY and known.all() and disagrees.sum() + 3 <= CLEAN_SHARE * rows:
@@ -118,7 +122,7 @@ def count_flips(opinion: Opinion, X: np.ndarray, y: np.ndarray, groups: np.ndarr
 
     supplied = opinion.supplied_probabilities
     if supplied is not None and (
-        floor.evidence <= CLEAR or _hides_its_errors(supplied, suggested, sureness >= 0.5)
+        floor.evidence <= CLEAR or _hides_its_errors(supplied, suggested, confidence_rank >= 0.5)
     ):
         return nothing
 
@@ -186,15 +190,15 @@ def _without_overlap(
     return rest & (short < LEVEL and max(short, 0) + margin < SLOPED)
 
 
-def _depth(sureness: np.ndarray, class_size: np.ndarray, classes: int) -> np.ndarray:
+def _depth(confidence_rank: np.ndarray, class_size: np.ndarray, classes: int) -> np.ndarray:
     """How far each row would lie from the boundary, were the scores normal.
 
     A rare rival puts the boundary in their tail, so that overlap reaches further down the ranks.
     """
-    rival = np.maximum(len(sureness) - class_size, 1) / (classes - 1)
+    rival = np.maximum(len(confidence_rank) - class_size, 1) / (classes - 1)
     beyond = rival / (rival + class_size)
     quantile = np.vectorize(NormalDist().inv_cdf)
-    return quantile(beyond + (1 - beyond) * sureness) - quantile(beyond)
+    return quantile(beyond + (1 - beyond) * confidence_rank) - quantile(beyond)
 
 
 def _lie_far_out(X: np.ndarray, suggested: np.ndarray, disagrees: np.ndarray) -> bool:
@@ -251,12 +255,16 @@ def _is_recognised(counts: np.ndarray) -> np.ndarray:
 
 
 def _floor(
-    sureness: np.ndarray, depth: np.ndarray, disagrees: np.ndarray, groups: np.ndarray, classes: int
+    confidence_rank: np.ndarray,
+    depth: np.ndarray,
+    disagrees: np.ndarray,
+    groups: np.ndarray,
+    classes: int,
 ) -> _Floor:
     """The floor's profile likelihood, on a grid."""
     # The bins are finest at the boundary, where the curve is steepest. They go by rank, so that
     # each holds the classes in the same shares, and has the same floor.
-    bins = np.unique((np.sqrt(sureness) * BINS).astype(int), return_inverse=True)[1]
+    bins = np.unique((np.sqrt(confidence_rank) * BINS).astype(int), return_inverse=True)[1]
     sizes, against, total = np.bincount(bins), np.bincount(bins, disagrees), disagrees.sum()
     z = np.bincount(bins, depth) / sizes
     fades = np.exp(-np.vstack([(z / SCALES[:, None]) ** shape for shape in SHAPES]))

@@ -43,7 +43,7 @@ MAX_BINS = 12
 STANDARD_ERRORS, LEAST_TOTAL_GAP = 2.0, 4.0
 
 
-class Comparison(TypedDict):
+class NoiseModelRecord(TypedDict):
     """A noise model beside the best one: a row of accounts.csv."""
 
     account: str  # the noise model's name
@@ -155,7 +155,7 @@ def _tuned(
     )
 
 
-def compared(fitted: dict[str, CrossValidated], groups: np.ndarray) -> list[Comparison]:
+def compared(fitted: dict[str, CrossValidated], groups: np.ndarray) -> list[NoiseModelRecord]:
     """A record for each noise model, best first. Differences from the best are paired by row.
 
     Their standard error takes the groups, not the rows, as independent.
@@ -164,7 +164,7 @@ def compared(fitted: dict[str, CrossValidated], groups: np.ndarray) -> list[Comp
     order = sorted(by_row, key=lambda name: -by_row[name].mean())
     if order and fitted[order[0]].flips_nothing:  # it is then `none` under another name
         order.sort(key=lambda name: name != "none")
-    records: list[Comparison] = []
+    records: list[NoiseModelRecord] = []
     for name in order:
         one, gap = fitted[name], by_row[name] - by_row[order[0]]
         error = standard_error(gap, groups)

@@ -16,7 +16,7 @@ from jaxnoise.data.loading import as_partly_checked
 from jaxnoise.data.probabilities import Predicted, with_probabilities
 from jaxnoise.data.sheet import sheet_path, with_checked_rows, without_clean_labels
 from jaxnoise.engine import splits
-from jaxnoise.engine.sampler import labels_of, true_labels
+from jaxnoise.engine.coding import labels_of, true_labels
 from jaxnoise.engine.scaling import standardised
 from jaxnoise.runs.fit_warning import FitWarning
 from jaxnoise.spec.settings import keywords_of
@@ -238,7 +238,7 @@ def _by_supplied_model(data: Dataset, probabilities: np.ndarray) -> _Judgement:
 
 
 def _disagreement(
-    data: Dataset, judgement: _Judgement, records: Sequence[noise_models.Comparison]
+    data: Dataset, judgement: _Judgement, records: Sequence[noise_models.NoiseModelRecord]
 ) -> list[dict[str, object]]:
     """The figure's bins, along the best noise model's score if its straight boundary fits."""
     opinion, _, fitted = judgement

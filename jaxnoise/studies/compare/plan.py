@@ -265,7 +265,8 @@ def _choose(outcome: Outcome, learner: Learner, criterion: Criterion, tuned: boo
             {name: np.moveaxis(v, 1, 0) for name, v in outcome.items()}, learner
         )
     scores = np.broadcast_to(choice.scores, (repeats, folds, len(learner.grid)))
-    chosen = np.broadcast_to(choice.ranked[..., 0], (repeats, folds))
+    best = choice.first_with_minimum(outcome["status"][:, :, 0]) if tuned else choice.ranked[..., 0]
+    chosen = np.broadcast_to(best, (repeats, folds))
     at = {
         name: np.take_along_axis(values[:, :, 0], chosen[..., None], 2)[..., 0].astype(float)
         for name, values in outcome.items()

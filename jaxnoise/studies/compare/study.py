@@ -9,9 +9,9 @@ import pandas as pd
 from jaxnoise.data import Dataset
 from jaxnoise.data.loading import Source
 from jaxnoise.engine import tuning
+from jaxnoise.engine.coding import labels_of
 from jaxnoise.engine.cross_validation import INNER_FOLDS
 from jaxnoise.engine.learners.named import model_specs
-from jaxnoise.engine.sampler import labels_of
 from jaxnoise.models import named
 from jaxnoise.models.correction import require_rates
 from jaxnoise.runs.runner import execute

@@ -1,4 +1,4 @@
-"""Forecasts: a sweep's `plan`, whose `cells` are worked out instead of drawn."""
+"""Forecasts: a sweep whose results are worked out instead of drawn."""
 
 from jaxnoise.studies.forecast.study import forecast
 

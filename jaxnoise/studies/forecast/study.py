@@ -7,7 +7,6 @@ import pandas as pd
 
 from jaxnoise.data.loading import Source
 from jaxnoise.engine.learners.forecast import Flag
-from jaxnoise.noise.attributes import FeatureNoise
 from jaxnoise.noise.base import exact
 from jaxnoise.runs.runner import execute
 from jaxnoise.spec.reading import check_keywords
@@ -33,7 +32,7 @@ def forecast(data: Source | Sequence[Source], **settings: Any) -> pd.DataFrame:
     - `flag`: `ok`, or why some of these are empty or hold for one minimum.
 
     Balanced accuracy has its three columns too, whatever `metrics` says. It needs two classes,
-    linear models and a noise whose law is known, and it does not tune.
+    linear models and a noise whose distribution is known, and it does not tune.
 
     With θ the limit, H the Hessian there and M the covariance of the gradient over draws of the
     noise, a fit has the covariance V = H⁻¹MH⁻¹. It gets a test row right with the chance
@@ -47,10 +46,7 @@ def forecast(data: Source | Sequence[Source], **settings: Any) -> pd.DataFrame:
     spec, running = ForecastSpec(data=data, **settings), RunOptions(**settings)
     plan = plan_of(spec, Forecast)
     for series in plan.series:
-        if (
-            sum(isinstance(part, FeatureNoise) for part in exact(series.noise, "forecast").parts)
-            > 1
-        ):
+        if sum(not part.changes_labels for part in exact(series.noise, "forecast").parts) > 1:
             raise ValueError(
                 f"A forecast takes one noise on the features; sweep {series.name} instead."
             )

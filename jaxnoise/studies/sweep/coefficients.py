@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 import numpy as np
 
 from jaxnoise.data import Dataset
-from jaxnoise.engine.sampler import labels_of
+from jaxnoise.engine.coding import labels_of
 from jaxnoise.runs.plan import Part
 
 

@@ -16,7 +16,7 @@ from jaxnoise.studies.sweep.chunks import Chunk, blocks_of
 from jaxnoise.studies.sweep.series import Series
 
 
-class Fit(NamedTuple):
+class GridFit(NamedTuple):
     """A variant of a model at one α and β; or if the sweep tunes, a model with its whole grid."""
 
     model: int
@@ -24,7 +24,7 @@ class Fit(NamedTuple):
     points: range  # in the models' grids, end to end. A history has one for each epoch
 
 
-class Share(NamedTuple):
+class PartialGrid(NamedTuple):
     """Some of a model's fits, as a learner of their own."""
 
     model: int
@@ -60,12 +60,12 @@ class Combinations:
         each = np.ix_(conditions, self.fits_of(chunk), np.arange(self._shape[2]))
         return np.ravel_multi_index(each, self._shape).swapaxes(0, 1)
 
-    def shares(self, data: str, fits: Sequence[int]) -> Iterator[Share]:
+    def shares(self, data: str, fits: Sequence[int]) -> Iterator[PartialGrid]:
         """Learners that make just these fits, on the data set of that name."""
         for model, group in itertools.groupby(fits, lambda fit: self._fits[fit].model):
             learner, own = self._by_data[data][model], np.flatnonzero(self._model_of_fit == model)
             if len(wanted := list(group)) == len(own):
-                yield Share(model, learner, self._points_of(own))
+                yield PartialGrid(model, learner, self._points_of(own))
                 continue
             for number, (_, variant) in enumerate(variants_of(learner)):
                 its = np.array([fit for fit in own if self._fits[fit].variant == number])
@@ -73,9 +73,9 @@ class Combinations:
 
     def _of_variant(
         self, model: int, variant: Learner, fits: np.ndarray, wanted: np.ndarray
-    ) -> Iterator[Share]:
+    ) -> Iterator[PartialGrid]:
         if wanted.all():
-            yield Share(model, variant, self._points_of(fits))
+            yield PartialGrid(model, variant, self._points_of(fits))
         if wanted.all() or not wanted.any():
             return
         settings, shape = variant.settings, (len(variant.settings.alpha), -1)
@@ -86,12 +86,12 @@ class Combinations:
                 beta=tuple(settings.beta[k] for k in betas),
             )
             points = self._points_of(fits.reshape(shape)[np.ix_(alphas, betas)].ravel())
-            yield Share(model, replace(variant, settings=fewer), points)
+            yield PartialGrid(model, replace(variant, settings=fewer), points)
 
     def _points_of(self, fits: np.ndarray) -> np.ndarray:
         return np.array([point for fit in fits for point in self._fits[fit].points])
 
-    def numbered(self, chunk: Chunk, share: Share, part: Part) -> Part:
+    def numbered(self, chunk: Chunk, share: PartialGrid, part: Part) -> Part:
         """The rows with their `combination`, and with `point` counted from their fit's first."""
         series, points = self._series[chunk.series], share.points[part["point"]]
         fit = self._first_point.searchsorted(points, "right") - 1
@@ -123,7 +123,9 @@ class Combinations:
             fits = list(self._fit_keys(catalogue, data, self._by_data[name]))
             for one in each:
                 tests = [key_of({"test_rate": rate}) for rate in one.test_rates or [None]]
-                rates = [key_of({"rate": rate, **one.dimensions}) for rate in one.rates or [None]]
+                rates = [
+                    key_of({"rate": rate, **one.other_settings}) for rate in one.rates or [None]
+                ]
                 for size in one.sizes:
                     where = {"train_size": size, "options": one.options}
                     noise = catalogue.noise(one.name, where, data, one.noise_on(size))
@@ -148,14 +150,14 @@ class Combinations:
                     yield model, key_of({"alpha": alpha, "beta": beta, **path})
 
 
-def _fits_of(learners: Sequence[Learner], tuned: bool) -> Iterator[Fit]:
+def _fits_of(learners: Sequence[Learner], tuned: bool) -> Iterator[GridFit]:
     first = 0
     for model, learner in enumerate(learners):
         whole = [learner] if tuned else [variant for _, variant in variants_of(learner)]
         for number, variant in enumerate(whole):
             length = len(variant.grid) if tuned else _epochs(variant)
             for _ in range(len(variant.grid) // length):
-                yield Fit(model, number, range(first, first + length))
+                yield GridFit(model, number, range(first, first + length))
                 first += length
 
 

@@ -10,7 +10,7 @@ from jaxnoise.core.storing import Storable
 from jaxnoise.data.dataset import require_all_checked
 from jaxnoise.data.loading import Source
 from jaxnoise.engine import layout
-from jaxnoise.engine.learners.sklearn import on_host
+from jaxnoise.engine.corruption import lane_in_numpy
 from jaxnoise.spec.reading import check_keywords
 from jaxnoise.spec.settings import keywords_of
 from jaxnoise.spec.studies import CellSpec
@@ -64,7 +64,7 @@ def sweep_cell(data: Source, **settings: Any) -> Cell:
     with layout.running_on(device, "float64"):
         one_lane = Chunk(0, size, repeats, range(1), (), lanes=1)
         round_ = Cells(series, one_lane, repeats, device).round(range(1))
-        noisy = on_host(round_.split, 0)
+        noisy = lane_in_numpy(round_.split, 0)
     train_index, test_index = sampler.split(repeat, size)
     X, y, test = np.asarray(noisy.train.X), np.asarray(noisy.train.y), noisy.tests[0].rows
     order = np.arange(len(y))

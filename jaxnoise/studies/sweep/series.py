@@ -19,7 +19,8 @@ from jaxnoise.data.dataset import class_index
 from jaxnoise.data.limits import MAX_ROWS
 from jaxnoise.data.weighted import Drawn, Weighted
 from jaxnoise.engine import layout
-from jaxnoise.engine.sampler import Sampler, columns_of
+from jaxnoise.engine.coding import columns_of
+from jaxnoise.engine.sampler import Sampler
 from jaxnoise.noise.attributes import ColumnNoise
 from jaxnoise.noise.base import Noise
 from jaxnoise.noise.columns import Columns
@@ -54,7 +55,7 @@ class Series(NamedTuple):
         return len(self.rates) if self.rates else 1
 
     @property
-    def dimensions(self) -> dict[str, object]:
+    def other_settings(self) -> dict[str, object]:
         """What tells it from the other series of its noise and options, such as `misstate`."""
         others = ("sampler", "sizes", "name", "noise", "untraced", "rates", "options", "test_rates")
         own = {name: value for name, value in self._asdict().items() if name not in others}
@@ -83,7 +84,7 @@ def series_of(sampler: Sampler, sizes: Sequence[int], spec: SweepSpec) -> list[S
     )
     for name, noise, options in _noises(given, grid, columns):
         wanted = rates
-        if wanted and (overridden := options.keys() & _set_by_rates(noise)):
+        if wanted and (overridden := options.keys() & noise.set_by_rate):
             raise ValueError(
                 f"`rates` would override `noise_grid`'s {min(overridden)}: give one of them."
             )
@@ -108,12 +109,6 @@ def series_of(sampler: Sampler, sizes: Sequence[int], spec: SweepSpec) -> list[S
             for factor in spec.misstate
         ]
     return series
-
-
-def _set_by_rates(noise: Noise) -> set[str]:
-    """Its fields that a rate replaces. The options of a user's function are no fields."""
-    fields = {key for part in noise.parts for key in vars(part)}
-    return fields & {"p", "sd", "scale", "rate"}
 
 
 def _noises(

@@ -20,7 +20,7 @@ Variables = tuple[tuple[int, ...], ...]
 
 
 class Moments(NamedTuple):
-    """Of z = (x, 1): all that squared loss needs of a law."""
+    """Of z = (x, 1): all that squared loss needs of a distribution."""
 
     second: Array  # E[z·zᵀ]
     cross: Array  # E[y·z]
@@ -33,7 +33,7 @@ class Distribution(NamedTuple):
 
 
 class Centres(NamedTuple):
-    """A law to second order: points, and how the noisy rows scatter around them."""
+    """A distribution to second order: points, and how the noisy rows scatter around them."""
 
     points: Array
     weights: Array
@@ -130,7 +130,7 @@ def check_size(rows: int, features: int, variables: Variables) -> None:
 
 
 def lattice(clean: Distribution, rates: Array, variables: Variables) -> Distribution:
-    """The law when each variable moves to another of its levels at its columns' rate.
+    """The distribution when each variable moves to another of its levels at its columns' rate.
 
     The weights lie on a lattice with an axis for each variable, and are mixed along each in turn.
     On the cube that costs O(n·2ⁿ). Columns that never change add an axis over the rows.
