@@ -40,3 +40,18 @@ def x64():
 
     with jax.enable_x64(True):
         yield
+
+
+@pytest.fixture
+def no_data(tmp_path, monkeypatch):
+    """A new, empty data folder, from which this process has read no named set."""
+    (tmp_path / "no-data").mkdir()
+    monkeypatch.setenv("JAXNOISE_DATA", str(tmp_path / "no-data"))
+
+
+@pytest.fixture
+def no_figures(monkeypatch):
+    """Rendering is the slowest part of a small run, so each figure's file gets random bytes."""
+    monkeypatch.setattr(
+        "matplotlib.figure.Figure.savefig", lambda _, path, **__: path.write_bytes(os.urandom(8))
+    )
