@@ -3,8 +3,6 @@ from types import SimpleNamespace
 
 import pytest
 
-from jaxnoise.data.named import download, sets
-
 
 @pytest.fixture(autouse=True)
 def cache(tmp_path, monkeypatch):
@@ -17,9 +15,8 @@ def cache(tmp_path, monkeypatch):
 
     monkeypatch.setattr(socket, "getaddrinfo", loopback_only)
     monkeypatch.setenv("no_proxy", "*")
-    monkeypatch.setattr(download, "cache_folder", lambda: tmp_path / "cache")
+    monkeypatch.setattr("platformdirs.user_cache_path", lambda _: tmp_path / "cache")
     monkeypatch.setattr("pooch.core.time", SimpleNamespace(sleep=lambda seconds: None))
-    sets._prepared.cache_clear()
     return tmp_path / "cache"
 
 

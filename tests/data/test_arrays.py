@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from numpy.testing import assert_array_equal
 
-from jaxnoise.data import as_test_set
 from jaxnoise.datasets import load
+from tests.data.held_out import coded
 
 X = np.array([[0, 5, 1.5, 1], [1, 5, 2.5, 2], [0, 5, 4.0, 3]])
 
@@ -26,10 +26,10 @@ def test_columns_stay_in_place_and_the_input_is_untouched():
 @given(arrays(float, (6, 4), elements=st.sampled_from([-1.0, 0.0, 1.0, 2.5])))
 def test_two_valued_columns_match_brute_force(matrix):
     data = load((matrix, [0, 1] * 3))
-    for column, coded, binary in zip(matrix.T, data.X.T, data.binary, strict=True):
+    for column, found, binary in zip(matrix.T, data.X.T, data.binary, strict=True):
         two = len(set(column)) == 2
-        assert_array_equal(coded, np.where(column == column.max(), 1, -1) if two else column)
-        assert binary == (set(coded) <= {-1, 1})
+        assert_array_equal(found, np.where(column == column.max(), 1, -1) if two else column)
+        assert binary == (set(found) <= {-1, 1})
 
 
 def test_a_value_in_the_last_row_of_a_long_array_counts():
@@ -75,13 +75,13 @@ def test_refusals(data, message):
 def test_a_test_set_is_coded_by_the_training_set_not_by_itself():
     train = load((X, [0, 1, 1]), positive=0)
     for form in ((X[:2], [0, 1]), load((X[:2], [0, 1]))):
-        test = as_test_set(form, train)
-        assert_array_equal(test.X, train.X[:2])
-        assert_array_equal(test.y, [1, -1])
-    assert_array_equal(as_test_set((X[1:2], [1]), train).y, [-1])
+        test_X, test_y = coded(form, train)
+        assert_array_equal(test_X, train.X[:2])
+        assert_array_equal(test_y, [1, -1])
+    assert_array_equal(coded((X[1:2], [1]), train)[1], [-1])
     for form, message in [((X[:, :2], [0, 1, 1]), "2 features"), ((X + 1, [0, 1, 1]), "2 in 'x1'")]:
         with pytest.raises(ValueError, match=message):
-            as_test_set(form, train)
+            coded(form, train)
 
 
 def test_the_fingerprint_follows_the_numbers_alone():

@@ -8,8 +8,8 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import jaxnoise as jn
-from jaxnoise.data import as_test_set
 from jaxnoise.datasets import load
+from tests.data.held_out import coded
 
 FRAME = pd.DataFrame({"dose": [1.5, 2.5, 7.5, 4.5], "label": [0, 1, 1, 0]})
 HEAD = (
@@ -61,7 +61,7 @@ def test_declared_levels_stay_apart_in_the_test_set_too(levels, save):
     data = load(frame)
     assert data.features[1:] == tuple(f"v={level}" for level in levels)
     assert_array_equal(data.X[:, 1:] > 0, pd.get_dummies(frame.v))
-    assert_array_equal(as_test_set(save(frame.to_csv(index=False)), data).X, data.X)
+    assert_array_equal(coded(save(frame.to_csv(index=False)), data)[0], data.X)
 
 
 @pytest.mark.parametrize("classes", [["A", "a"], ["1.1", "1.10"], ["EU", "NA"]])
@@ -69,7 +69,7 @@ def test_declared_classes_stay_apart(classes, save):
     frame = FRAME.assign(label=pd.Categorical.from_codes(FRAME.label, classes))
     data = load(frame, positive=classes[0])
     assert_array_equal(data.y, [1, -1, -1, 1])
-    assert_array_equal(as_test_set(save(frame.to_csv(index=False)), data).y, data.y)
+    assert_array_equal(coded(save(frame.to_csv(index=False)), data)[1], data.y)
 
 
 def test_a_parquet_index_is_a_feature_only_on_request(tmp_path):
@@ -136,7 +136,7 @@ def test_the_user_says_which_cells_mean_missing(save):
     assert "Took 'NA' as missing" in load(save(text), **amounts).describe()
     data = load(save(text), missing_values=["<none>", -999], missing="drop")
     assert_array_equal(np.c_[data.X, data.y], [[1, 1, -1], [2, -1, 1], [9, 1, 1]])
-    assert_array_equal(as_test_set(save(text), data).rows, [0, 1, 5])
+    assert_array_equal(np.column_stack(coded(save(text), data)), np.c_[data.X, data.y])
     frame = pd.read_csv(save(text), keep_default_na=False)
     pair = frame.drop(columns="label"), frame.label
     pair = load(pair, missing_values=["<none>", "-999"], missing="drop")

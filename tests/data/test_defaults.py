@@ -14,7 +14,7 @@ from typer.testing import CliRunner
 import jaxnoise as jn
 from jaxnoise.cli import app
 from jaxnoise.datasets import load
-from jaxnoise.runs.spec import read_spec
+from tests.records import run, settings_of
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(300, 3))
@@ -115,8 +115,9 @@ def test_the_command_lines_advice_runs_and_is_recorded(save, tmp_path):
     assert "'children', 'my pulse'" in str(jn.load_model(out).predict(path).attrs["notes"])
     options = {"missing_values": {"children": {99}, "my pulse": 99}, "models": DummyClassifier()}
     jn.sweep(path, rates=0, repeats=1, out=tmp_path / "run", **options)
-    recorded = read_spec(tmp_path / "run", "sweep", ["models"])["missing_values"]
+    recorded = settings_of(tmp_path / "run")["missing_values"]
     assert recorded == {"children": [99], "my pulse": 99}
+    run("sweep", "--spec", tmp_path / "run", "--models", "sklearn.dummy:DummyClassifier")
 
 
 @pytest.mark.parametrize("highest", [(5, 900, 990), (300, 400), (700, 800, 850)])

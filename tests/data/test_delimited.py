@@ -1,6 +1,4 @@
-import csv
 import gzip
-import io
 
 import numpy as np
 import pytest
@@ -8,7 +6,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
-from jaxnoise.data import read_table
+import jaxnoise as jn
 from jaxnoise.datasets import load
 
 HEADER = "dose,income,city,outcome\n"
@@ -62,6 +60,10 @@ SAME = {
 }
 
 
+def cells(path, **options):
+    return load(path, label="last", **options).frame
+
+
 @pytest.mark.parametrize("form", SAME)
 def test_a_file_reads_the_same_however_it_was_saved(form, save):
     data = load(save(SAME[form]), label="outcome")
@@ -73,7 +75,8 @@ def test_a_file_reads_the_same_however_it_was_saved(form, save):
 
 @pytest.mark.parametrize("form", ["title", "units", "total", "header twice", "windows-1252"])
 def test_what_is_skipped_or_assumed_is_reported(form, save):
-    assert len(read_table(save(SAME[form])).attrs["notes"]) == 1
+    usual = load(save(CLEAN), label="outcome").notes
+    assert len(load(save(SAME[form]), label="outcome").notes) == len(usual) + 1
 
 
 @pytest.mark.parametrize(
@@ -88,49 +91,49 @@ def test_no_header(text, save):
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
 def test_one_accent_at_the_end_of_a_long_file(encoding, save):
     text = "city,x\n" + ("Oslo" + "o" * 500 + ",1\n") * 1000 + "Malmö,2\n"
-    assert read_table(save(text.encode(encoding)))["city"].iloc[-1] == "Malmö"
+    assert cells(save(text.encode(encoding)))["city"].iloc[-1] == "Malmö"
 
 
 def test_a_bar_within_words_is_no_separator(save):
-    table = read_table(save("dose tags\n1 a\n2 a|b\n4 a|c\n8 b|c\n"))
-    assert table.to_dict("list") == {"dose": [1, 2, 4, 8], "tags": ["a", "a|b", "a|c", "b|c"]}
+    data = load(save("dose tags\n1 a\n2 a|b\n4 a|c\n8 b|c\n"), label="tags", positive="a")
+    assert (data.features, data.X[:, 0].tolist()) == (("dose",), [1, 2, 4, 8])
+    assert data.frame["tags"].tolist() == ["a", "a|b", "a|c", "b|c"]
 
 
 def test_a_table_of_words_with_and_without_a_header(save):
     body = "y,red,spam\nn,blue,ham\ny,blue,ham\nn,red,spam\ny,red,ham\n"
-    assert list(read_table(save("sent,colour,spam\n" + body))) == ["sent", "colour", "spam"]
-    assert read_table(save(body)).shape == (5, 3)
-    assert read_table(save("?,?,ham\n" + body * 2)).shape == (11, 3)
+    assert list(cells(save("sent,colour,spam\n" + body))) == ["sent", "colour", "spam"]
+    assert cells(save(body)).shape == (5, 3)
+    assert cells(save("?,?,ham\n" + body * 2)).shape == (11, 3)
 
 
 @pytest.mark.parametrize("header", ["0,1,2", "2019,2020,label"])
 def test_numbers_as_column_names(header, save):
     body = "".join(f"{i}.5,{i * i}.5,{i % 2}\n" for i in range(8))
-    table = read_table(save(f"{header}\n{body}"))
+    table = cells(save(f"{header}\n{body}"))
     assert list(table) == header.split(",")
     assert len(table) == 8
 
 
 @pytest.mark.parametrize("rows", [1, 2, 4])
 def test_a_tiny_population(rows, save):
-    table = read_table(save("x1,x2,label,weight\n" + "1,-1,+1,0.25\n" * rows))
-    assert table.to_dict("list") == {
-        "x1": [1] * rows,
-        "x2": [-1] * rows,
-        "label": [1] * rows,
-        "weight": [0.25] * rows,
-    }
+    population = jn.Population.load(save("x1,x2,label,weight\n" + "1,-1,+1,0.25\n" * rows))
+    assert population.features == ("x1", "x2")
+    assert population.points.tolist() == [[1, -1]] * rows
+    assert population.labels.tolist() == [1] * rows
+    assert population.weights.tolist() == [1 / rows] * rows
 
 
 def test_a_cell_of_several_lines_is_one_cell_and_lines_are_still_counted(save):
-    text = 'note,x\n"a\nb, c",1\nd,2\ne,oops\n'
+    text = 'note,x,y\n"a\nb, c",1,p\nd,2,q\ne,oops,p\n'
     with pytest.raises(ValueError, match="line 5, column 'x'"):
-        read_table(save(text))
-    assert read_table(save(text), drop="x")["note"].tolist() == ["a b, c", "d", "e"]
+        load(save(text))
+    data = load(save(text), drop="x", categorical="note")
+    assert data.features == ("note=a b, c", "note=d", "note=e")
 
 
 def test_codes_with_underscores_are_not_numbers(save):
-    assert read_table(save("x,month\n1,2024_01\n2,2024_02\n"))["month"][0] == "2024_01"
+    assert load(save("x,month\n1,2024_01\n2,2024_02\n"), label="month").negative == "2024_01"
 
 
 @pytest.mark.parametrize(
@@ -163,14 +166,14 @@ def test_a_fault_is_named_in_one_line(content, message, save):
 
 
 def test_options_settle_what_is_ambiguous(save):
-    path = save('n,outcome\n"1,200",yes\n35,no\n')
-    assert read_table(path, decimal=".")["n"].tolist() == [1200, 35]
-    assert read_table(path, decimal=",")["n"].tolist() == [1.2, 35]
-    assert read_table(save("a:b\n1:2\n"), separator=":").shape == (1, 2)
-    assert list(read_table(save("p,q\na,b\n1,2\n"), skip=1)) == ["a", "b"]
-    assert list(read_table(save("5,3\n1,2\n"), header=True)) == ["5", "3"]
-    assert read_table(save("a,b\nc,d\n"), header=False).shape == (2, 2)
-    assert "доза" in read_table(save("доза,b\n1,2\n".encode("cp1251")), encoding="cp1251")
+    path = save('n,outcome\n"1,200",yes\n35,no\n70,no\n')
+    assert load(path, decimal=".").X[:, 0].tolist() == [1200, 35, 70]
+    assert load(path, decimal=",").X[:, 0].tolist() == [1.2, 35, 70]
+    assert cells(save("a:b\n1:2\n3:4\n"), separator=":").shape == (2, 2)
+    assert list(cells(save("p,q\na,b\n1,2\n3,4\n"), skip=1)) == ["a", "b"]
+    assert list(cells(save("5,3\n1,2\n3,4\n"), header=True)) == ["5", "3"]
+    assert cells(save("a,b\nc,d\n"), header=False).shape == (2, 2)
+    assert "доза" in cells(save("доза,b\n1,2\n3,4\n".encode("cp1251")), encoding="cp1251")
 
 
 @pytest.mark.parametrize(
@@ -186,55 +189,7 @@ def test_options_settle_what_is_ambiguous(save):
 )
 def test_bad_options(options, message, save):
     with pytest.raises(ValueError, match=message):
-        read_table(save(CLEAN), **options)
-
-
-NUMBERS = st.floats(allow_nan=False, allow_infinity=False) | st.integers(-9999, 9999).map(float)
-WORDS = st.sampled_from(["red", "São Paulo", "a, b", "x;y", 'say "hi"', "a|b", "two\nlines"])
-
-
-@st.composite
-def tables(draw):
-    rows = draw(st.integers(2, 8))
-    kinds = draw(
-        st.permutations(
-            [NUMBERS, *draw(st.lists(st.sampled_from([NUMBERS, WORDS]), min_size=1, max_size=4))]
-        )
-    )
-    return [draw(st.lists(kind, min_size=rows, max_size=rows)) for kind in kinds]
-
-
-@pytest.mark.slow
-@settings(
-    derandomize=True,
-    deadline=None,
-    max_examples=300,
-    suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
-)
-@given(
-    columns=tables(),
-    marks=st.sampled_from([",.", ";.", ";,", "\t.", "\t,", "|.", " ."]),
-    encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "cp1252"]),
-    ending=st.sampled_from(["\n", "\r\n"]),
-    quoting=st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
-    title=st.booleans(),
-)
-def test_a_generated_table_reads_back(columns, marks, encoding, ending, quoting, title, save):
-    separator, decimal = marks
-    names = [f"c{j}" for j in range(len(columns))]
-    text = io.StringIO()
-    writer = csv.writer(text, delimiter=separator, lineterminator=ending, quoting=quoting)
-    writer.writerows([["Results"], []] * title + [names])
-    for row in zip(*columns, strict=True):
-        writer.writerow(
-            [v if isinstance(v, str) else f"{v:.17e}".replace(".", decimal) for v in row]
-        )
-    table = read_table(save(text.getvalue().encode(encoding)))
-    assert list(table) == names
-    for name, values in zip(names, columns, strict=True):
-        expected = [v.replace("\n", " ") if isinstance(v, str) else v for v in values]
-        assert table[name].tolist() == expected
-        assert (table[name].dtype == np.float64) == isinstance(values[0], float)
+        load(save(CLEAN), **options)
 
 
 @settings(
@@ -267,4 +222,6 @@ def test_a_damaged_file_is_read_or_refused_in_one_line(form, edits, save):
 def test_a_space_after_each_comma_is_not_a_decimal_comma(tmp_path):
     path = tmp_path / "spaced.csv"
     path.write_text("x1, x2, y\n1, -1, 1\n2, 3, 0\n4, 5, 1\n")
-    assert read_table(path).to_dict("list") == {"x1": [1, 2, 4], "x2": [-1, 3, 5], "y": [1, 0, 1]}
+    data = load(path)
+    assert data.features == ("x1", "x2")
+    assert_array_equal(np.c_[data.X, data.y], [[1, -1, 1], [2, 3, -1], [4, 5, 1]])

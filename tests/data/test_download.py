@@ -92,7 +92,7 @@ def test_the_http_status_is_reported(status, words, requests, server, cache):
     assert (server.requests, stored(cache)) == (requests, [])
 
 
-def test_offline(server, monkeypatch, cache):
+def test_offline(server, no_data, monkeypatch, cache):
     import requests
 
     def unreachable(*args, **kwargs):
@@ -148,7 +148,7 @@ def test_crowd_ratings_are_checked_by_archive_and_by_shape(server, monkeypatch, 
 
 
 @pytest.mark.parametrize("name", ["spect", "ilpd", "vertebral"])
-def test_named_sets_from_a_copy_of_the_archive(name, data_dir, server):
+def test_named_sets_from_a_copy_of_the_archive(name, data_dir, server, no_data):
     for file in recipes.RECIPES[name].files:
         path = unquote(file.url.removeprefix(download.ARCHIVE))
         server.files[path] = (data_dir / "uci" / path).read_bytes()

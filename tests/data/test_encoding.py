@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 
-from jaxnoise.data import as_test_set
 from jaxnoise.datasets import load
+from tests.data.held_out import coded, reported
 
 TEXT = """patient id,age,smoker,city,site,truth,outcome
 007,30,yes,Oslo,1,well,well
@@ -65,8 +65,8 @@ def test_imputing(save):
     data = load(path, label="outcome", drop="truth,smoker")
     assert_array_equal(data.X, [[30, 1], [40, 1], [50, -1], [60, 1], [80, 1]])
     assert "Imputed 2 missing cells" in data.describe()
-    test = as_test_set(save("age,city,outcome\n?,?,sick\n1,Bern,sick\n"), data)
-    assert_array_equal(test.X, [[50, 1], [1, -1]])
+    X, _ = coded(save("age,city,outcome\n?,?,sick\n1,Bern,sick\n"), data)
+    assert_array_equal(X, [[50, 1], [1, -1]])
 
 
 def test_a_mostly_empty_column_goes_rather_than_most_rows():
@@ -146,7 +146,7 @@ def test_one_class_against_the_rest():
     assert_array_equal(data.y, [1, -1, -1, 1])
     swapped = load(data, positive="not a")
     assert_array_equal(swapped.y, -data.y)
-    assert_array_equal(as_test_set(frame, swapped).y, swapped.y)
+    assert_array_equal(coded(frame, swapped)[1], swapped.y)
 
 
 @pytest.mark.parametrize(
@@ -182,11 +182,10 @@ def test_a_wrong_name_or_path(tmp_path):
 
 def test_a_test_set_follows_the_training_set(train, save):
     path = save("Outcome;City;smoker;AGE\nSICK;rome;no;1,5\nsick;Kyiv;no;2\n")
-    test = as_test_set(path, train)
-    assert_array_equal(test.X, [[1.5, -1, -1, -1, 1], [2, -1, -1, -1, -1]])
-    assert_array_equal(test.y, [-1, -1])
-    assert (test.features, test.groups) == (train.features, train.groups)
-    assert "'Kyiv' is not in the training data" in test.describe()
+    X, y = coded(path, train)
+    assert_array_equal(X, [[1.5, -1, -1, -1, 1], [2, -1, -1, -1, -1]])
+    assert_array_equal(y, [-1, -1])
+    assert "'Kyiv' is not in the training data" in reported(path, train)[0]
 
 
 def test_a_test_set_in_every_form(train):
@@ -198,9 +197,9 @@ def test_a_test_set_in_every_form(train):
         (train.X[:3], train.y[:3]),
         load(rows, label="outcome", positive="sick"),  # other levels, other positive
     ):
-        test = as_test_set(form, train)
-        assert_array_equal(test.X, train.X[:3])
-        assert_array_equal(test.y, train.y[:3])
+        X, y = coded(form, train)
+        assert_array_equal(X, train.X[:3])
+        assert_array_equal(y, train.y[:3])
 
 
 @pytest.mark.parametrize(
@@ -214,7 +213,7 @@ def test_a_test_set_in_every_form(train):
 )
 def test_a_test_set_that_does_not_match(row, message, train, save):
     with pytest.raises(ValueError, match=message):
-        as_test_set(save(row), train)
+        coded(save(row), train)
 
 
 @pytest.mark.parametrize(

@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 
-from jaxnoise.data import as_test_set
 from jaxnoise.datasets import load
+from tests.data.held_out import coded
 
 FRAME = pd.DataFrame(
     {
@@ -110,7 +110,7 @@ def test_libsvm_as_scikit_learn_writes_it(tmp_path, save):
         assert_array_equal(data.X, X)
         assert_array_equal(data.y, y)
         assert data.name == "t"
-    assert_array_equal(as_test_set(save("+1 2:0.5\n"), data).X, [[0, 0.5, 0, 0]])
+    assert_array_equal(coded(save("+1 2:0.5\n"), data)[0], [[0, 0.5, 0, 0]])
 
 
 def test_a_libsvm_fault_names_its_line(save):

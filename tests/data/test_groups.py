@@ -5,8 +5,9 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 
-from jaxnoise.data import as_test_set
 from jaxnoise.datasets import load
+from tests.data.held_out import reported
+from tests.records import run
 
 FRAME = pd.DataFrame(
     {
@@ -15,6 +16,7 @@ FRAME = pd.DataFrame(
         "label": [0, 1, 1, 0, 0, 1],
     }
 )
+TEST = pd.DataFrame({"who": ["z", "B", None], "dose": [9.5, 8.5, 7.5], "label": [0, 1, 1]})
 
 
 def test_a_group_column_is_numbered_and_is_no_feature(save):
@@ -72,10 +74,15 @@ def test_refusals(data, group, message):
 
 def test_a_test_set_may_lack_the_column_and_is_told_of_shared_groups():
     train = load(FRAME, group="who")
-    test = pd.DataFrame({"who": ["z", "B", None], "dose": [9.5, 8.5, 7.5], "label": [0, 1, 1]})
-    assert as_test_set(test.drop(columns="who"), train).leaks == ()
-    assert as_test_set(test.assign(who="z"), train).leaks == ()
-    shared = as_test_set(as_test_set(test, train), train)
-    assert len(shared.y) == 3
-    assert shared.notes == shared.leaks
-    assert ["shares 1 group" in leak for leak in shared.leaks] == [True]
+    assert reported(TEST.drop(columns="who"), train)[1] == []
+    assert reported(TEST.assign(who="z"), train)[1] == []
+    description, [leak] = reported(TEST, train)
+    size, note = description.splitlines()
+    assert "3 rows" in size and "shares 1 group" in note and leak.endswith(note.strip())
+
+
+def test_the_command_records_shared_groups_once(save, tmp_path, no_figures):
+    train, test = save(FRAME.to_csv(index=False)), save(TEST.to_csv(index=False), "test.csv")
+    flags = "--group who --models sklearn.dummy:DummyClassifier --rates 0 --repeats 1"
+    run("sweep", train, "--test", test, *flags.split(), "--out", tmp_path / "run")
+    assert (tmp_path / "run/run.toml").read_text("utf-8").count("shares 1 group") == 1

@@ -3,10 +3,9 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 
-from jaxnoise.data import as_test_set
-from jaxnoise.data.named import NAMES
-from jaxnoise.data.named.real_noise import REAL_NOISE
 from jaxnoise.datasets import load
+from tests.data.held_out import reported
+from tests.data.named import CATALOG, REAL_NOISE
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(300, 4))
@@ -29,7 +28,7 @@ def only_leak(data, **options):
 
 
 @pytest.mark.parametrize(
-    "name", [name for name in NAMES if name not in REAL_NOISE and "paper" not in name]
+    "name", [name for name in CATALOG.index if "paper" not in name and name not in REAL_NOISE]
 )
 def test_named_sets_are_free_of_them(name, data_dir):
     assert load(name).leaks == ()
@@ -46,7 +45,7 @@ def test_public_tables_are_free_of_them_as_arrays_too(name, data_dir):
 def test_rows_that_agree_by_coincidence_are_no_copies(name):
     train = load((COARSE[name][:200], Y[:200]))
     assert train.group_ids is None
-    assert train.leaks == as_test_set((COARSE[name][200:], Y[200:]), train).leaks == ()
+    assert train.leaks == () and reported((COARSE[name][200:], Y[200:]), train)[1] == []
 
 
 @pytest.mark.parametrize(
@@ -64,9 +63,9 @@ def test_copies_stay_together(rows):
 
 def test_a_test_set_that_overlaps():
     train = load(FRAME[:200])
-    assert as_test_set(FRAME[200:], train).leaks == ()
-    [leak] = as_test_set(FRAME[193:], train).leaks
-    assert "in 7 of its 107 rows" in leak
+    assert reported(FRAME[200:], train)[1] == []
+    _, [leak] = reported(FRAME[193:], train)
+    assert "in 7 of its 107 rows" in leak and leak.count("so its scores") == 1
 
 
 @pytest.mark.parametrize(

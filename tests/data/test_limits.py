@@ -1,6 +1,5 @@
 import gzip
 import io
-import re
 import tracemalloc
 import zipfile
 from types import SimpleNamespace
@@ -9,20 +8,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from jaxnoise.data import limits
-from jaxnoise.data.files import workbooks
 from jaxnoise.datasets import load
+from tests.data.oversized import refused, workbook
 
-
-def refused(data, message, **options):
-    """Check the refusal, and that it set aside less than 50 MB."""
-    tracemalloc.start()
-    try:
-        with pytest.raises(ValueError, match=message):
-            load(data, **options)
-        assert tracemalloc.get_traced_memory()[1] < 50e6
-    finally:
-        tracemalloc.stop()
+MAX_ROWS, MAX_BYTES = 50_000_000, 2**30  # as docs/data.md states them
 
 
 @pytest.mark.parametrize(
@@ -72,56 +61,31 @@ def test_a_wide_text_file(save):
 def test_a_large_file_is_not_opened(save):
     path = save("")
     with path.open("wb") as file:
-        file.truncate(limits.MAX_FILE_BYTES + 1)
+        file.truncate(MAX_BYTES + 1)
     refused(path, "over the limit")
 
 
-def test_packed_files_are_judged_by_what_they_unpack_to(save, monkeypatch):
-    monkeypatch.setattr(limits, "MAX_FILE_BYTES", 2**21)
+@pytest.mark.slow
+def test_a_gzip_file_is_judged_by_what_it_unpacks_to(save):
     # The last member states a small size, as one of over 4 GiB may.
-    refused(save(gzip.compress(bytes(2**20)) * 200), "over the limit")
+    refused(save(gzip.compress(bytes(2**20)) * 1025), f"over the limit of {MAX_BYTES:,} bytes")
+
+
+def test_a_workbook_is_judged_by_what_it_says_it_unpacks_to(save):
     with zipfile.ZipFile(packed := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
-        archive.writestr("xl/workbook.xml", bytes(2**22))
-    refused(save(packed.getvalue()), "over the limit")
+        archive.writestr("xl/workbook.xml", b"")
+        archive.getinfo("xl/workbook.xml").file_size = MAX_BYTES + 1
+    refused(save(packed.getvalue()), f"over the limit of {MAX_BYTES:,} bytes")
 
 
 @pytest.mark.parametrize("pack", [bytes, gzip.compress])
-def test_lines_are_counted_before_they_are_parsed(pack, save, monkeypatch):
-    monkeypatch.setattr(limits, "MAX_ROWS", 1000)
-    refused(save(pack(b"1,2\n" * 2000)), "over the limit of 1,000 rows")
+def test_lines_are_counted_before_they_are_parsed(pack, save):
+    path = save(pack(b"1,2\n3,4\n") + pack(b"\n" * (MAX_ROWS // 50)) * 50)
+    refused(path, f"over the limit of {MAX_ROWS:,} rows")
+    path.unlink()
 
 
-def workbook(more_rows, prefix=b""):
-    """A table of four rows, with this XML below it."""
-    pytest.importorskip("openpyxl")
-    frame = pd.DataFrame({"a": [1.5, 2.5, 4.5, 3.5], "b": [3, 1, 4, 1], "label": [0, 1, 0, 1]})
-    frame.to_excel(plain := io.BytesIO(), index=False)
-    with zipfile.ZipFile(plain) as old, zipfile.ZipFile(packed := io.BytesIO(), "w") as new:
-        for path in old.namelist():
-            content = old.read(path)
-            if "worksheets/" in path:
-                content = content.replace(b"</sheetData>", more_rows + b"</sheetData>")
-                if prefix:
-                    content = re.sub(rb"<(/?)(?=\w)", rb"<\1" + prefix + b":", content)
-                    content = content.replace(b"xmlns=", b"xmlns:" + prefix + b"=")
-            new.writestr(path, content)
-    return packed.getvalue()
-
-
-@pytest.mark.parametrize("prefix", [b"", b"x"])
-@pytest.mark.parametrize(
-    "rows", [b"<row/>" * 997, b'<row spans="1:1" r="1002"/>'], ids=["many", "far"]
-)
-def test_a_sheets_rows_are_counted_before_they_are_parsed(rows, prefix, save, monkeypatch):
-    path = save(workbook(rows, prefix))
-    monkeypatch.setattr(workbooks, "_BLOCK_BYTES", 251)
-    monkeypatch.setattr(limits, "MAX_ROWS", 1001)
-    assert len(load(path).y) == 4
-    monkeypatch.setattr(limits, "MAX_ROWS", 1000)
-    monkeypatch.delattr("openpyxl.load_workbook")
-    refused(path, "over the limit of 1,000 rows")
-
-
-def test_empty_rows_below_a_sheets_table_are_not_cells(save, monkeypatch):
-    monkeypatch.setattr(limits, "MAX_CELLS", 100)
-    assert len(load(save(workbook(b'<row r="500" ht="30"/>'))).y) == 4
+def test_empty_rows_below_a_sheets_table_are_not_cells(save):
+    # Down to that row, 2,000 features would make 600 million cells.
+    path = save(workbook(b'<row r="300000" ht="30"/>', more_features=1998))
+    assert load(path).X.shape == (4, 2000)

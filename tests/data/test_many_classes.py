@@ -8,8 +8,8 @@ from scipy.spatial.distance import cdist
 from sklearn.datasets import load_digits, load_iris
 
 import jaxnoise as jn
-from jaxnoise.data import as_test_set
 from jaxnoise.datasets import load
+from tests.data.held_out import coded
 
 
 def frame(counts):
@@ -46,7 +46,7 @@ def test_positive_gives_the_same_before_and_after_reading():
     assert own(many, many.clean_y) == table.truth.tolist()
     later = load(many, positive="EEL")
     assert (later.fingerprint(), later.classes) == (first.fingerprint(), first.classes)
-    assert_array_equal(as_test_set(load(PETS), first).y, first.y)
+    assert_array_equal(coded(load(PETS), first)[1], first.y)
 
 
 def test_a_test_set_is_coded_by_the_training_classes():
@@ -54,9 +54,9 @@ def test_a_test_set_is_coded_by_the_training_classes():
     X = some[["a", "b"]].to_numpy()
     codes = some.label.map({"dog": 1, "eel": 2})
     for test in (some, load(some), (X, some.label), (X, codes)):
-        assert own(as_test_set(test, data)) == some.label.tolist()
+        assert own(data, coded(test, data)[1].astype(int)) == some.label.tolist()
     with pytest.raises(ValueError, match="has the label 'elk', but the classes are"):
-        as_test_set(some.replace("eel", "elk"), data)
+        coded(some.replace("eel", "elk"), data)
 
 
 @pytest.mark.parametrize(

@@ -7,22 +7,21 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from jaxnoise import datasets
-from jaxnoise.data.named.recipes import RECIPES
+from tests.data.named import CATALOG, REAL_NOISE, assert_as_listed
 
 
-@pytest.mark.parametrize("name", RECIPES)
+@pytest.mark.parametrize("name", CATALOG.index.drop(REAL_NOISE))
 def test_shape_and_class_counts(name, data_dir):
     data = datasets.load(name)
-    positives = None if data.class_count else (data.y == 1).sum()
-    assert (*data.X.shape, positives) == RECIPES[name].size
-    assert len(data.classes) == len(np.unique(data.y)) == RECIPES[name].classes
+    assert_as_listed(data)
+    assert len(data.classes) == len(np.unique(data.y))
     assert np.isfinite(data.X).all()
     assert (np.ptp(data.X, axis=0) > 0).all()
     assert_array_equal(data.binary, np.isin(data.X, (-1, 1)).all(axis=0))
 
 
 def test_the_chess_coding_against_the_raw_file(data_dir):
-    lines = (data_dir / RECIPES["kr-vs-kp"].files[0].path).read_text().split()
+    lines = (data_dir / "uci/chess/king-rook-vs-king-pawn/kr-vs-kp.data").read_text().split()
     cells = np.delete([line.split(",") for line in lines], [14, 36], axis=1)
     assert_array_equal(datasets.load("kr-vs-kp").X, np.where(np.isin(cells, list("fng")), 1, -1))
 
@@ -77,8 +76,7 @@ def test_the_square(positive):
     assert_allclose(np.quantile(X, [0, 0.25, 0.5, 1]), [-1, -0.5, 0, 1], atol=0.04)
 
 
-def test_the_catalog_needs_no_file(monkeypatch, cache):
-    monkeypatch.delenv("JAXNOISE_DATA", raising=False)
+def test_the_catalog_needs_no_file(no_data, cache):
     catalog = datasets.catalog().set_index("name")
     assert list(catalog) == [
         "rows",

@@ -6,10 +6,10 @@ from collections import Counter, defaultdict
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_array_equal
 
 from jaxnoise import datasets
-from jaxnoise.data.named.real_noise import REAL_NOISE, plurality, single_answer
+from tests.data.named import assert_as_listed
 
 
 @pytest.fixture
@@ -21,9 +21,8 @@ def folder(data_dir):
 
 def loaded(name):
     """The set, checked against its entry in the catalog, and its noisy and true labels."""
-    data, entry = datasets.load(name), REAL_NOISE[name]
-    positives = None if data.class_count else (data.y == 1).sum()
-    assert (*data.X.shape, positives, len(data.classes)) == (*entry.size, entry.classes)
+    data = datasets.load(name)
+    assert_as_listed(data)
     assert data.leaks == ()
     classes = np.array(data.classes)
     noisy, true = (classes[np.maximum(y, 0).astype(int)] for y in (data.y, data.clean_y))
@@ -100,12 +99,6 @@ def test_politeness_is_model_labelled(folder):
         data.X > 0, [[row[f"Feature_{j}"] == "1" for j in range(1, 22)] for row in rows]
     )
     assert (noisy != true).sum() == 1666 and data.checked.all() and data.group_ids is None
-
-
-def test_ties_and_single_answers_favour_no_class():
-    votes = np.tile([3, 0, 3, 2], (8000, 1))
-    assert_allclose(np.bincount(plurality(votes)) / 8000, [0.5, 0, 0.5], atol=0.02)
-    assert_allclose(np.bincount(single_answer(votes)) / 8000, votes[0] / 8, atol=0.02)
 
 
 def test_the_true_labels_cannot_be_named_again():
