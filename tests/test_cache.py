@@ -13,11 +13,12 @@ import jax
 import pytest
 
 import jaxnoise as jn
-from jaxnoise.core import cache, compiling
+from jaxnoise.core import compiling
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="moves the cache by XDG_CACHE_HOME")
 
 # These processes compile as a user's do, without what conftest.py sets.
+MAX_BYTES = 512 * 2**20  # as docs/performance.md states it
 UNSET = (
     "JAXNOISE_NO_CACHE",
     "JAX_COMPILATION_CACHE_DIR",
@@ -198,11 +199,11 @@ def test_a_process_drops_the_entries_used_longest_ago_to_keep_within_the_limit(r
     old, recent = run.folder / "old.program", run.folder / "recent.program"
     for time, path in enumerate((old, recent), start=2):
         with path.open("wb") as file:
-            file.truncate(cache.MAX_BYTES // 2)  # sparse, so it takes no space
+            file.truncate(MAX_BYTES // 2)  # sparse, so it takes no space
         os.utime(path, (time, time))
     run(OURS + OURS.replace("3", "4"))
     assert (used.exists(), recent.exists(), old.exists()) == (True, True, False)
-    assert sum(path.stat().st_size for path in run.folder.iterdir()) <= cache.MAX_BYTES
+    assert sum(path.stat().st_size for path in run.folder.iterdir()) <= MAX_BYTES
 
 
 @pytest.mark.slow

@@ -21,9 +21,7 @@ from typer.testing import CliRunner
 
 import jaxnoise as jn
 from jaxnoise.cli import app
-from jaxnoise.data import ReadOptions
-from jaxnoise.exact.sources import NAMED
-from jaxnoise.studies.audit.noise_models import NOISE_MODELS
+from tests.choices import offered, read_options
 
 HERE = Path(__file__).parent
 RNG = np.random.default_rng(0)
@@ -50,7 +48,7 @@ def arguments(function):
     for position, p in enumerate(inspect.signature(function).parameters.values()):
         default = "" if p.default is p.empty else "=" + repr(p.default).replace(" ", "")
         if p.name == "read_options":
-            yield from (f"{name}=None" for name in ReadOptions.__annotations__)
+            yield from (f"{name}=None" for name in read_options())
         elif p.kind != p.VAR_KEYWORD:
             yield f"{'' if p.kind == p.KEYWORD_ONLY else f'{position}:'}{p.name}{default}"
 
@@ -75,8 +73,11 @@ def surface():
             for flag in (*p.opts, *p.secondary_opts)
         ]
         lines.append(["jaxnoise", name, *sorted(flags)])
-    lines += [["data-sets", *jn.datasets.catalog().name], ["populations", *NAMED]]
-    return [" ".join(line) for line in (*lines, ["accounts", *NOISE_MODELS])]
+    sets = list(jn.datasets.catalog().name)
+    populations = [name for name in offered(jn.Population.load, "absent") if name not in sets]
+    accounts = offered(jn.audit, (X, Y), accounts="absent")
+    lines += [["data-sets", *sets], ["populations", *populations]]
+    return [" ".join(line) for line in (*lines, ["accounts", *accounts])]
 
 
 def results():

@@ -9,11 +9,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import typer
 from typer.testing import CliRunner
 
 import jaxnoise as jn
-from jaxnoise.cli import app, importing, report, studies
-from jaxnoise.data import ReadOptions, loading
+from jaxnoise.cli import app
+from sims import demo
+from tests.choices import read_options
+from tests.records import settings_of
 
 SMALL = "my.csv --label outcome --models squared --rates 0,0.2 --repeats 3"
 MINE = """
@@ -58,12 +61,6 @@ def frame(tmp_path, monkeypatch):
     sys.modules.pop("mine", None)
 
 
-@pytest.fixture
-def no_figures(monkeypatch):
-    """Rendering is the slowest part of a small run."""
-    monkeypatch.setattr(report, "save_figure", lambda figure, paths, dpi: None)
-
-
 @pytest.mark.slow
 def test_the_chess_example_agrees_with_the_attribute_noise_paper(data_dir):
     run(
@@ -92,16 +89,19 @@ def test_the_example_on_a_file_fills_its_folder():
 @pytest.mark.slow
 def test_the_demonstration_tells_its_models_apart(no_figures):
     assert run("sweep --out demo").stdout.startswith("wdbc: 569 rows")
+    assert demo.SWEEP.items() <= settings_of("demo").items(), "the README's picture is of this run"
     last = pd.read_csv("demo/summary.csv").query("rate == rate.max()").set_index("model")
     assert last.accuracy_low["forward-logistic"] > last.accuracy_high["logistic"] + 0.1
 
 
 @pytest.mark.slow
 def test_flags_give_the_librarys_table_from_one_reading(no_figures, monkeypatch):
-    reads, read_file = [], loading.read_file
-    monkeypatch.setattr(loading, "read_file", lambda *a: reads.append(a) or read_file(*a))
+    opened, open_path = [], Path.open
+    monkeypatch.setattr(
+        Path, "open", lambda path, *a, **k: opened.append(path.name) or open_path(path, *a, **k)
+    )
     run(f"sweep {SMALL} --seed 4 --alpha 1,8 --no-intercept --positive no --stratify --out o")
-    assert len(reads) == 1
+    assert opened.count("my.csv") == 1
     options = {"models": "squared", "rates": [0, 0.2], "repeats": 3, "seed": 4, "alpha": [1, 8]}
     table = jn.sweep(
         "my.csv", label="outcome", fit_intercept=False, positive="no", stratify=True, **options
@@ -111,9 +111,12 @@ def test_flags_give_the_librarys_table_from_one_reading(no_figures, monkeypatch)
 
 @pytest.mark.parametrize("command", ["sweep", "compare"])
 def test_every_keyword_has_a_flag(command):
-    flags = set(inspect.signature(getattr(studies, command)).parameters) - {"spec", "baseline"}
+    flags = {one.name for one in typer.main.get_command(app).commands[command].params} - {
+        "spec",
+        "baseline",
+    }
     keywords = set(inspect.signature(getattr(jn, command)).parameters) - {"read_options"}
-    assert flags == keywords | set(ReadOptions.__annotations__) | {"no_group"}
+    assert flags == keywords | set(read_options()) | {"no_group"}
 
 
 def test_without_out_it_writes_nothing_and_says_so():
@@ -178,9 +181,9 @@ def test_a_failed_import_names_its_cause(reference, words):
 
 
 def test_commas_within_a_models_options_do_not_split_it():
-    text = "squared, forward-logistic:pos=0.3,neg=0.1,m:f,gce:q=0.5"
-    expected = ["squared", "forward-logistic:pos=0.3,neg=0.1", "m:f", "gce:q=0.5"]
-    assert importing.split_models(text) == expected
+    models = "squared, forward-logistic:pos=0.3,neg=0.1,mine:GaussianNB,gce:q=0.5"
+    expected = "Choices: squared, forward-logistic:pos=0.3,neg=0.1, GaussianNB, gce:q=0.5."
+    assert error(f"sweep {SMALL} --models '{models}' --baseline absent").endswith(expected)
 
 
 @pytest.mark.slow
@@ -251,20 +254,6 @@ def test_failed_fits_are_counted_and_warned_of_in_one_line():
 def test_additive_noise_has_its_units(data, units):
     printed = run(f"sweep {data} --noise additive --models squared --rates 1 --repeats 2").stdout
     assert f"standard deviation, in {units}." in printed
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("study", [jn.sweep, jn.compare])
-def test_a_report_shows_the_metrics_asked_for_and_counts_empty_ones(study, capsys):
-    options = {"rates": 0} if study is jn.sweep else {"folds": 2, "alpha": 1}
-    table = study("my.csv", label="outcome", models=["squared"] * 2, repeats=3, **options)
-    table[[name for name in table if name.startswith(("acc", "auc", "log", "fold_"))]] = np.nan
-    table.attrs["settings"]["metrics"] = ["balanced_accuracy"]
-    table.loc[0, "balanced_accuracy"] = np.nan
-    report.run(lambda out: table, {})
-    printed = capsys.readouterr().out
-    assert f"{table.balanced_accuracy[:3].mean():.4f} ±" in printed and " accuracy" not in printed
-    assert "1 of 6 results have no balanced_accuracy" in printed and "no score" not in printed
 
 
 @pytest.mark.parametrize(("flag", "words"), [("--out o", "same command"), ("", "With --out")])

@@ -6,8 +6,7 @@ import pandas as pd
 import pytest
 from typer.testing import CliRunner
 
-from jaxnoise.cli import app, surface
-from jaxnoise.runs.folder import OutputFolder
+from jaxnoise.cli import app
 
 NOISE = ("--noise", "asy-in:p=0.12/0.23")
 
@@ -121,13 +120,12 @@ def visible(folder):
 
 
 @pytest.mark.slow
-def test_files_stay_only_beside_answers_to_the_same_question(tmp_path, monkeypatch):
+def test_files_stay_only_beside_answers_to_the_same_question(tmp_path):
     draw(tmp_path)
     assert draw(tmp_path, "--format", "svg").exit_code == judge(tmp_path).exit_code == 0
     assert visible(tmp_path) == SURFACE | {"surface.svg"}
 
-    monkeypatch.setattr(surface, "_CSV_VALUES", 25)
-    result = draw(tmp_path, "--grid-size", 6)
+    result = draw(tmp_path, "--grid-size", 502)  # too many values for a CSV
     assert "Removed an earlier result's surface.csv, surface.svg" in result.stdout
     assert visible(tmp_path) == SURFACE - {"surface.csv"}
 
@@ -158,12 +156,6 @@ def test_a_population_is_not_moved_to_make_way_for_its_surface(tmp_path):
     (path := tmp_path / "surface.csv").write_text(points)
     assert "its own data" in draw(tmp_path, population=path).stderr
     assert visible(tmp_path) == {"surface.csv"} and path.read_text() == points
-
-
-def test_a_folder_in_use_is_refused(tmp_path):
-    with OutputFolder.locked(tmp_path):
-        assert "Another run is writing" in judge(tmp_path).stderr
-    assert not visible(tmp_path)
 
 
 @pytest.mark.slow

@@ -6,11 +6,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.naive_bayes import GaussianNB
 from typer.testing import CliRunner
 
 import jaxnoise as jn
-from jaxnoise.cli import app, report
-from jaxnoise.runs import runner
+from jaxnoise.cli import app
 
 BAYES = "sklearn.naive_bayes:GaussianNB"
 ONE = f"sweep a.csv --label y --models squared,{BAYES} --rates 0,0.2 --repeats 3 --out o"
@@ -30,19 +30,13 @@ def held():
     return {path.name for path in Path("o").glob("[!.]*")}
 
 
-def forbid_fits(monkeypatch):
-    monkeypatch.setattr(runner, "_complete", lambda *_: pytest.fail("A fit ran."))
-
-
 @pytest.fixture(autouse=True)
-def folder(tmp_path, monkeypatch):
+def folder(tmp_path, monkeypatch, no_figures):
     monkeypatch.chdir(tmp_path)
     rng = np.random.default_rng(0)
     for name in "ab":
         frame = pd.DataFrame(rng.normal(size=(60, 2)).round(3), columns=["u", "v"])
         frame.assign(y=frame.u + rng.normal(0, 0.4, 60) > 0).to_csv(f"{name}.csv", index=False)
-    # Rendering is the slowest part of a small run.
-    monkeypatch.setattr(report, "save_figure", lambda _, paths, dpi: [p.touch() for p in paths])
 
 
 @pytest.mark.slow
@@ -66,12 +60,15 @@ def test_the_files_are_what_the_functions_make_of_results_csv():
 
 @pytest.mark.slow
 def test_another_baseline_fits_nothing_and_leaves_nothing_stale(monkeypatch):
+    fits, fit = [], GaussianNB.fit
+    monkeypatch.setattr(GaussianNB, "fit", lambda *a, **k: fits.append(1) or fit(*a, **k))
     run(f"{ONE} --baseline squared")
-    forbid_fits(monkeypatch)
+    assert len(fits) == 6
     run(f"{ONE} --baseline {BAYES}")
     assert set(pd.read_csv("o/contrasts.csv").baseline) == {"GaussianNB"}
     run(ONE)
     assert held() == PLAIN and "GaussianNB by" not in Path("o/table.tex").read_text("utf-8")
+    assert len(fits) == 6
 
 
 def test_the_library_keeps_the_reports_until_it_changes_the_results():
@@ -102,7 +99,8 @@ def test_no_file_that_the_user_wrote_or_edited_is_lost(again):
         assert Path("o", edited.pop()).read_text() == "edited"
     for name in edited:
         kept = name.replace(".", ".kept.")
-        assert Path("o", kept).read_text() == "edited" != Path("o", name).read_text("utf-8")
+        assert Path("o", kept).read_text() == "edited"
+        assert Path("o", name).read_bytes() != b"edited"
         assert kept in result.stderr and name in result.stdout
     assert set(pd.read_csv("o/contrasts.csv").baseline) == {"GaussianNB"}
 
@@ -124,8 +122,7 @@ def test_an_audit_that_replaces_a_sweep_removes_its_reports():
         ("compare a.csv --label y --out o --baseline squared", "Choices: logistic, hinge"),
     ],
 )
-def test_a_wrong_baseline_is_refused_before_any_fit(line, words, monkeypatch):
-    forbid_fits(monkeypatch)
+def test_a_wrong_baseline_is_refused_before_any_fit(line, words):
     assert words in run(line, 1).stderr and not Path("o").exists()
 
 

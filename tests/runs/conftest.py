@@ -1,3 +1,5 @@
+import os
+
 import pytest
 
 from jaxnoise.runs import threads
@@ -15,3 +17,14 @@ def fitted(monkeypatch):
 
     monkeypatch.setattr(threads, "run_chunk", counting)
     return lambda: sum(counts.pop() for _ in range(len(counts)))
+
+
+@pytest.fixture
+def cores(monkeypatch):
+    """Makes the machine seem to have this many cores, and one device."""
+
+    def have(count):
+        monkeypatch.setattr(os, "sched_getaffinity", lambda _: set(range(count)), raising=False)
+        monkeypatch.setattr("jax.local_device_count", lambda: 1)
+
+    return have

@@ -41,12 +41,10 @@ def publish(path, outdated=(), **texts):
 
 
 @pytest.fixture
-def run(tmp_path, monkeypatch):
+def run(tmp_path, monkeypatch, no_figures):
     monkeypatch.chdir(tmp_path)
     X = np.random.default_rng(0).normal(size=(40, 3))
     pd.DataFrame({"a": X[:, 0], "b": X[:, 1], "y": X.sum(1) > 0}).to_csv("my.csv", index=False)
-    # Rendering is the slowest part of a small run.
-    monkeypatch.setattr(Figure, "savefig", lambda _, path, **__: path.write_bytes(os.urandom(8)))
     return lambda line: CliRunner().invoke(app, [*line.split(), "--out", "out"])
 
 
@@ -199,3 +197,9 @@ def test_a_single_file_never_takes_the_place_of_its_input(tmp_path):
     with pytest.raises(ValueError, match="its own data"), publishing_file(data, inputs=[data]):
         pytest.fail("The work began.")
     assert files(tmp_path) == {"data.csv": b"mine"}
+
+
+def test_a_folder_in_use_is_refused(run):
+    with OutputFolder.locked("out"):
+        assert "Another run is writing" in run(f"verdict {COMMANDS['verdict'][0]}").stderr
+    assert not list(Path("out").glob("[!.]*"))

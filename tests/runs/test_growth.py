@@ -18,7 +18,7 @@ from typer.testing import CliRunner
 
 import jaxnoise as jn
 from jaxnoise.cli import app
-from jaxnoise.runs.spec import read_spec
+from tests.records import replayed, settings_of
 from tests.runs.kills import states_at_a_kill
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning", "error:Set aside")
@@ -86,10 +86,11 @@ def test_a_sweep_grows_along_every_axis_and_gives_back_any_part(grows, tmp_path,
     )
     out = tmp_path / "run"
     assert len(pd.read_csv(out / "results.csv")) == len(table) == 2 * 2 * 2 * 3 * 2 * 2 * 4 * 10
-    whole = read_spec(out, "sweep", ["data", "models"]) | {"data": [A, B]}
+    whole = settings_of(out) | {"data": [A, B]}
+    whole["models"] = ["forward-logistic", "gce", DummyClassifier()]
     assert_frame_equal(jn.sweep(**study, out=out), first, check_exact=True)
     assert len(pd.read_csv(out / "results.csv")) == len(first)
-    again = jn.sweep(**whole, models=["forward-logistic", "gce", DummyClassifier()], out=out)
+    again = jn.sweep(**whole, out=out)
     assert_frame_equal(again, table, check_exact=True)
     assert fitted() == 0
 
@@ -359,15 +360,15 @@ def test_a_study_without_the_edited_model_loses_neither_version_of_it(tmp_path, 
     ],
     ids=["own grid", "layers", "each column", "named columns", "two kinds", "matrix"],
 )
-def test_a_record_replays_and_grows(first, more, tmp_path, monkeypatch, fitted):
+def test_a_record_replays_and_grows(first, more, tmp_path, monkeypatch, fitted, no_figures):
     monkeypatch.chdir(tmp_path)
     A.assign(y=np.where(A.y, "yes", "no")).to_csv("a.csv", index=False)
     Path("flips.csv").write_text(",yes,no\nyes,0.7,0.3\nno,0.1,0.9\n")
     study = SMALL | {"data": "a.csv"} | first
     table = jn.sweep(**study, out="run")
-    assert_frame_equal(jn.sweep(**read_spec("run", "sweep")), table, check_exact=True)
+    assert replayed("sweep", "run", "again") == Path("run/results.csv").read_bytes()
     fitted()
-    grown = jn.sweep(**read_spec("run", "sweep") | more, out="run")
+    grown = jn.sweep(**settings_of("run") | more, out="run")
     assert fitted() == len(grown) - len(table) > 0
     assert_frame_equal(grown, jn.sweep(**study | more), rtol=1e-5)
 
@@ -392,11 +393,13 @@ def test_the_command_grows_a_folder_from_its_record(tmp_path, monkeypatch, fitte
 
 @pytest.mark.filterwarnings("ignore:.*was made by jaxnoise")
 @pytest.mark.parametrize("command", ["sweep", "compare", "forecast"])
-def test_a_stored_folder_of_format_3_opens(command, tmp_path, fitted):
+def test_a_stored_folder_of_format_3_opens(command, tmp_path, fitted, no_figures):
     """Once that format is released, never write these fixtures again."""
     out = shutil.copytree(FORMAT_3 / command, tmp_path / "run")
     assert tomllib.loads((out / "run.toml").read_text())["format"] == 3
-    table = getattr(jn, command)(**read_spec(out, command), out=out)
+    table = getattr(jn, command)(**settings_of(out), out=out)
     expected = pd.read_csv(out / "results.csv", dtype={"positive": str})
     assert_frame_equal(table, expected, check_dtype=False, rtol=1e-12)
     assert fitted() == 0 and contents(out) == contents(FORMAT_3 / command)
+    assert replayed(command, out, out) == (FORMAT_3 / command / "results.csv").read_bytes()
+    assert fitted() == 0

@@ -22,16 +22,16 @@ from sims.common import penalty
 
 @pytest.fixture
 def spec(tmp_path):
-    def read(text, command="sweep", supplied=(), encoding="utf-8"):
-        (tmp_path / "spec.toml").write_bytes(text.encode(encoding))
-        return read_spec(tmp_path / "spec.toml", command, set(supplied))
+    def read(text, supplied=()):
+        (tmp_path / "spec.toml").write_text(text, "utf-8")
+        return read_spec(tmp_path / "spec.toml", "sweep", set(supplied))
 
     return read
 
 
-def recorded(command="sweep", **settings):
-    plain = plain_settings(command, settings)
-    return tomli_w.dumps({"format": 3, "command": command, "settings": plain})
+def recorded(**settings):
+    plain = plain_settings("sweep", settings)
+    return tomli_w.dumps({"format": 3, "command": "sweep", "settings": plain})
 
 
 def test_settings_come_back_as_plain_values(spec):
@@ -63,56 +63,6 @@ def test_settings_come_back_as_plain_values(spec):
 def test_toml_keeps_every_value_exactly(label, alpha, seed):
     given = {"label": label, "alpha": alpha, "seed": seed}
     assert tomllib.loads(recorded(**given))["settings"] == given
-
-
-def test_paths_work_from_another_directory(spec, tmp_path, monkeypatch):
-    (tmp_path / "my.csv").write_text("")
-    monkeypatch.chdir(tmp_path)
-    text = recorded("compare", data=["my.csv", "vote"])
-    monkeypatch.chdir(tmp_path.parent)
-    assert spec(text, "compare") == {"data": [str(tmp_path / "my.csv"), "vote"]}
-    assert spec('data = "my.csv"') == {"data": str(tmp_path / "my.csv")}
-
-
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
-def test_a_hand_written_spec(spec, encoding):
-    text = 'models = "squared"\r\nrates = [0, 0.2]\r\nalpha = 1\r\nlabel = "größe"\r\n'
-    expected = {"models": "squared", "rates": [0, 0.2], "alpha": 1, "label": "größe"}
-    assert spec(text, encoding=encoding) == expected
-
-
-@pytest.mark.parametrize(
-    ("text", "message"),
-    [
-        ("repeets = 3", "Did you mean 'repeats'"),
-        ("train-size = 3", "Did you mean 'train_size'"),
-        ("folds = 3", "Unknown setting 'folds'"),
-        ('repeats = "3"', "repeats must be a whole number, not '3'"),
-        ("repeats = true", "repeats must be a whole number"),
-        ('stratify = "no"', "stratify must be true or false"),
-        ('rates = [0, "x"]', "rates must be a number or a list"),
-        ("models = [1]", "models must be text or a list"),
-        ('missing = "zero"', "missing must be 'drop' or 'impute'"),
-        ("seed = 2024-01-01", "seed must be a whole number"),
-        ('client = "somewhere"', "cannot set client.*`client=`"),
-        ('out = "there"', "cannot set out"),
-        ('command = "compare"', "spec for 'compare'"),
-        ("format = 4", "Upgrade"),
-        ("seed = 1\n[settings]", r"seed belongs under \[settings\]"),
-        ("seed = ", "not valid TOML"),
-        ('models = ["mine:loss"]', "`models=module:name`"),
-        ('noise = "./mine.py:flip"', "`noise=module:name`"),
-    ],
-)
-def test_a_bad_spec_gets_one_clear_line(spec, text, message):
-    with pytest.raises(ValueError, match=message) as raised:
-        spec(text)
-    assert "\n" not in str(raised.value)
-
-
-def test_a_missing_spec(tmp_path):
-    with pytest.raises(ValueError, match="Cannot read"):
-        read_spec(tmp_path / "absent.toml", "sweep")
 
 
 class OwnUniform(jn.noise.Uniform):

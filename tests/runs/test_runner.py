@@ -1,3 +1,4 @@
+import importlib
 import io
 import json
 import os
@@ -16,17 +17,13 @@ from pandas.testing import assert_frame_equal
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from jaxnoise import Status
-from jaxnoise.data import Dataset
-from jaxnoise.runs import progress, record, threads
-from jaxnoise.runs.fit_warning import FitWarning
 from jaxnoise.runs.runner import execute
 from tests.fixtures.toy_plan import ToyPlan, toy_data
 
 
 @pytest.fixture
-def two_threads(monkeypatch):
-    monkeypatch.setattr(threads, "core_count", lambda: 2)
-    monkeypatch.setattr(threads.jax, "local_device_count", lambda: 1)
+def two_threads(cores):
+    cores(2)
 
 
 def test_parts_come_in_order_whichever_finishes_first(two_threads):
@@ -43,7 +40,16 @@ def test_parts_come_in_order_whichever_finishes_first(two_threads):
 
 def test_cores_are_counted_where_there_is_no_affinity(monkeypatch):
     monkeypatch.delattr(os, "sched_getaffinity", raising=False)
-    assert threads.core_count() == os.cpu_count()
+    monkeypatch.setattr(os, "cpu_count", lambda: 3)
+    monkeypatch.setattr("jax.local_device_count", lambda: 1)
+    three, used = threading.Barrier(3), set()
+
+    def before(chunk, device):
+        used.add(threading.get_ident())
+        three.wait(30)
+
+    execute(ToyPlan(before=before))
+    assert len(used) == 3
 
 
 @pytest.mark.parametrize("stop", [ZeroDivisionError, KeyboardInterrupt])
@@ -96,9 +102,9 @@ def test_studies_that_overlap_restore_the_blas_threads(later_chunks):
 
 
 def test_attrs_are_plain_and_cost_no_hashing(monkeypatch):
-    monkeypatch.setattr(Dataset, "fingerprint", None)
-    monkeypatch.setattr(record, "digest", None)
-    attrs = execute(ToyPlan(extra={"models": ("squared", abs)})).attrs
+    with monkeypatch.context() as patch:
+        patch.setattr("hashlib.sha256", None)
+        attrs = execute(ToyPlan(extra={"models": ("squared", abs)})).attrs
     assert json.loads(json.dumps(attrs)) == attrs
     assert attrs == {
         "command": "sweep",
@@ -115,7 +121,7 @@ def warnings_for(settings=(), **columns):
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         execute(plan)
-    assert all(warning.category is FitWarning for warning in caught)
+    assert all(issubclass(warning.category, RuntimeWarning) for warning in caught)
     return [str(warning.message) for warning in caught]
 
 
@@ -168,8 +174,10 @@ def test_when_the_bar_shows(monkeypatch, capsys, asked, terminal, lasts, shown):
 
     monkeypatch.setenv("TERM", "xterm")
     monkeypatch.setattr(sys, "stderr", stream := Stream())
-    monkeypatch.setattr(progress, "DELAY_SECONDS", 0 if lasts else 3600)
-    execute(ToyPlan(), progress=asked)
+    importlib.import_module("rich.progress")  # now, or it would keep the stand-in for the clock
+    begun = []
+    monkeypatch.setattr("time.monotonic", lambda: 2.0 * lasts * bool(begun))
+    execute(ToyPlan(before=lambda chunk, device: begun.append(chunk)), progress=asked)
     assert "6/6" in stream.getvalue() if shown else not stream.getvalue()
     assert not capsys.readouterr().out
 

@@ -17,22 +17,20 @@ from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
 
 import jaxnoise as jn
-from jaxnoise.runs import archive, threads
+from jaxnoise.runs import archive
 from jaxnoise.runs.runner import execute
-from jaxnoise.runs.spec import read_spec
-from jaxnoise.studies.compare.plan import Comparison
-from jaxnoise.studies.sweep.plan import Sweep
 from tests.fixtures.toy_plan import ToyPlan, toy_data
+from tests.records import replayed
+from tests.runs.kills import states_at_a_kill
 
 ROOT = Path(__file__).parents[2]
 FINISHED = {"run.toml", "results.csv", "results.npz", "cells.npz"}
 
 
 @pytest.fixture(autouse=True)
-def one_thread(monkeypatch):
+def one_thread(cores):
     """Chunks then finish in order, so a test knows which are stored."""
-    monkeypatch.setattr(threads, "core_count", lambda: 1)
-    monkeypatch.setattr(threads.jax, "local_device_count", lambda: 1)
+    cores(1)
 
 
 @pytest.fixture
@@ -351,32 +349,30 @@ def test_a_run_that_fails_at_once_does_not_block_its_correction(out):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("command", "plan", "options"),
+    ("command", "options"),
     [
-        ("sweep", Sweep, {"noise": jn.noise.Uniform(0.2), "chunk_size": 2, "coefficients": True}),
-        ("compare", Comparison, {"folds": 2, "alpha": [1], "chunk_size": 24}),
+        ("sweep", {"noise": jn.noise.Uniform(0.2), "chunk_size": 2, "coefficients": True}),
+        ("compare", {"folds": 2, "alpha": [1], "chunk_size": 24}),
     ],
 )
 def test_a_real_study_resumes_reopens_and_runs_from_its_record(
-    tmp_path, monkeypatch, command, plan, options
+    tmp_path, monkeypatch, fitted, no_figures, command, options
 ):
     X = np.random.default_rng(0).normal(size=(40, 2))
     frame = pd.DataFrame({"a": X[:, 0], "b": X[:, 1], "y": np.where(X.sum(1) > 0, "yes", "no")})
     frame.to_csv(tmp_path / "my.csv", index=False)
     monkeypatch.chdir(tmp_path)
-    study, run = getattr(jn, command), plan.run
+    study = getattr(jn, command)
     options = options | {"data": "my.csv", "label": "y", "models": "squared", "repeats": 4}
     table = study(**options, out="unbroken")
 
-    with monkeypatch.context() as patch:
-        patch.setattr(plan, "run", lambda self, i, *rest: never() if i else run(self, i, *rest))
-        with pytest.raises(AssertionError, match="a chunk was run"):
-            study(**options, out="broken")
-    assert len(list(tmp_path.glob("broken/chunks/*.npz"))) == 1
-    monkeypatch.chdir(tmp_path / "broken")
-    study(**read_spec("run.toml", command), out=".")
-    assert Path("results.csv").read_bytes() == Path("../unbroken/results.csv").read_bytes()
+    (out := tmp_path / "run").mkdir()
+    states = states_at_a_kill(lambda: study(**options, out=out), out)
+    monkeypatch.chdir(next(one for one in states if len(list(one.glob("chunks/*.npz"))) == 1))
+    whole = fitted() // 2  # of the two runs so far
+    assert replayed(command, "run.toml", ".") == Path("../unbroken/results.csv").read_bytes()
+    assert 0 < fitted() < whole
 
-    monkeypatch.setattr(plan, "run", never)
     moved = options | {"data": shutil.move(tmp_path / "my.csv", "my.csv")}
     assert_frame_equal(study(**moved, out="."), table, check_exact=True)
+    assert fitted() == 0

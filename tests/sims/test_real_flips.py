@@ -16,8 +16,7 @@ def test_concordance_counts_the_pairs_within_each_class():
     assert flips.concordance(DISTANCE, flipped, TRUTH) == pytest.approx(nearer[pairs].mean())
 
 
-def test_a_noisy_class_near_the_boundary_is_not_taken_for_boundary_noise(monkeypatch):
-    monkeypatch.setattr(flips, "RESAMPLES", 199)
+def test_a_noisy_class_near_the_boundary_is_not_taken_for_boundary_noise():
     by_class = flips.inference(DISTANCE, np.array([0.5, 0.2, 0.05])[TRUTH] > DRAWS, TRUTH)
     by_distance = flips.inference(DISTANCE, np.exp(-DISTANCE) > DRAWS, TRUTH)
     assert by_class["low"] < 0.5 < by_class["high"] and by_class["p"] > 0.05

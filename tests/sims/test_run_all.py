@@ -2,10 +2,8 @@ import importlib
 
 import pytest
 
-from jaxnoise.cli.studies import DEMONSTRATION
-from jaxnoise.data.named import download
 from sims import __main__ as everything
-from sims import class_crowd, class_curves, demo, index
+from sims import class_crowd, class_curves, index
 from sims.common import FIGURES
 
 
@@ -15,13 +13,14 @@ def test_every_script_can_be_run():
     assert all(callable(importlib.import_module(f"sims.{name}").run) for name in names)
 
 
-def test_unavailable_data_is_named_and_later_scripts_still_run(monkeypatch, tmp_path, capsys):
-    def offline(file, target):
+def test_unavailable_data_is_named_and_later_scripts_still_run(
+    monkeypatch, tmp_path, capsys, no_data
+):
+    def offline(*arguments, **options):
         raise ConnectionError
 
-    monkeypatch.delenv("JAXNOISE_DATA", raising=False)
-    monkeypatch.setattr(download, "cache_folder", lambda: tmp_path / "cache")
-    monkeypatch.setattr(download, "_download", offline)
+    monkeypatch.setattr("platformdirs.user_cache_path", lambda _: tmp_path / "cache")
+    monkeypatch.setattr("requests.get", offline)
     with pytest.raises(SystemExit, match=r"sims.class_crowd: .*Could not download.*JAXNOISE_DATA"):
         everything.run(tmp_path, True, ["class_crowd", "class_curves"])
     assert (tmp_path / "class-curves-asymmetric.png").is_file()
@@ -62,7 +61,3 @@ def test_the_index_spares_a_readme_from_elsewhere(tmp_path):
     (tmp_path / "README.md").write_text("mine")
     index.write(tmp_path)
     assert (tmp_path / "README.md").read_text() == "mine"
-
-
-def test_the_readmes_picture_is_of_the_bare_command():
-    assert demo.SWEEP == DEMONSTRATION

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 
 import jaxnoise as jn
-from jaxnoise.runs.spec import read_spec
+from tests.records import replayed
 
 
-def test_a_file_is_matched_by_name_and_its_numbers_are_recorded(tmp_path):
+def test_a_file_is_matched_by_name_and_its_numbers_are_recorded(tmp_path, no_figures):
     file, out = tmp_path / "flips.csv", tmp_path / "run"
     file.write_text("M,B\n0.6,0.4\n0.1,0.9\n")
     options = {"models": "squared", "repeats": 2, "metrics": ["accuracy"], "out": out}
@@ -16,4 +16,4 @@ def test_a_file_is_matched_by_name_and_its_numbers_are_recorded(tmp_path):
     with pytest.raises(ValueError, match="noise"):
         jn.sweep("wdbc", noise=file, **options)
     file.unlink()
-    assert jn.sweep(**read_spec(out, "sweep")).equals(table)
+    assert replayed("sweep", out, tmp_path / "again") == (out / "results.csv").read_bytes()
