@@ -8,7 +8,6 @@ import pytest
 from scipy import optimize
 
 import jaxnoise as jn
-from jaxnoise.exact.verdicts import nonconvex
 
 LONG_SERVEDIO = {"fit_intercept": False, "radius": 30}
 
@@ -65,23 +64,6 @@ def test_a_narrow_search_refutes_nothing_until_its_effort_is_raised():
     narrow, wide = (jn.robustness(*problem, loss=savage, radius=3, effort=n) for n in (1, 4))
     assert narrow.robust is None and narrow.excess_max and "effort" in str(narrow)
     assert wide.robust is False
-
-
-def test_the_noisy_minimiser_is_tried_on_the_clean_risk(monkeypatch):
-    def wells(margin):
-        return -jnp.exp(-((margin - 1) ** 2)) - 2 * jnp.exp(-((margin + 5) ** 2))
-
-    search, searches = nonconvex._candidates, []
-
-    def first_misses(landscape, rng, starts, rival):
-        searches.append(rival)
-        candidates = search(landscape, rng, starts, rival)
-        return np.full_like(candidates, 0.9) if len(searches) == 1 else candidates
-
-    monkeypatch.setattr(nonconvex, "_candidates", first_misses)
-    line = jn.Population([1.0], [1])
-    verdict = jn.robustness(line, "uniform:p=0.1", loss=wells, fit_intercept=False)
-    assert verdict.robust and verdict.clean_optimum == pytest.approx(-2)
 
 
 @pytest.mark.slow

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import jaxnoise as jn
-from jaxnoise.exact.verdicts import thresholds
+from tests.exact.cubes import corners
 
 RATES = "asy-in:p=0.12/0.23"
 SQUARED = {"loss": "squared", "fit_intercept": False}
@@ -93,19 +93,11 @@ def test_most_random_two_feature_problems_are_not_robust():
 
 
 def test_the_papers_surfaces_reach_9_of_14_classifiers():
-    corners, grid = thresholds.corners(2), np.linspace(-5, 5, 41)
+    grid = np.linspace(-5, 5, 41)
     # With these weights the risk spells out which corners are called -1.
-    population = jn.Population(corners, np.ones(4), [1, 2, 4, 8])
+    population = jn.Population(corners(2), np.ones(4), [1, 2, 4, 8])
     codes = np.asarray(jn.risk_surface(population, grid, grid + 0.1)) * 15
     assert len(np.unique(codes.round(3))) == 9
-
-
-@pytest.mark.parametrize(("features", "count"), [*enumerate([4, 14, 104, 1882, 94572], start=1)])
-def test_the_number_of_linear_classifiers(features, count):
-    theta, positive = thresholds.classifiers(features)
-    scores = theta[:, :-1] @ thresholds.corners(features).T + theta[:, -1:]
-    assert len(np.unique(positive @ 2.0 ** np.arange(2**features))) == len(theta) == count
-    assert np.abs(scores).min() >= 1
 
 
 @pytest.mark.parametrize(

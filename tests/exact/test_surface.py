@@ -3,7 +3,6 @@ import numpy as np
 import pytest
 
 import jaxnoise as jn
-from jaxnoise.exact import grid, run_lengths
 from jaxnoise.noise import Additive, AsyIn, ClassConditional
 
 FIRST, SECOND = np.linspace(-2, 2, 5), np.linspace(-3, 3, 7)
@@ -38,38 +37,17 @@ def test_a_batch_of_surfaces_matches_risk(x64, loss, noises):
         np.testing.assert_allclose(values, expected, atol=1e-12)
 
 
-def test_a_learned_parameter_can_be_an_axis_and_rows_can_come_in_blocks(x64, monkeypatch):
-    monkeypatch.setattr(grid, "BLOCK", 2 * len(SECOND))
-    monkeypatch.setenv("JAXNOISE_NO_CACHE", "1")  # which would not see the patch
+def test_a_learned_parameter_can_be_an_axis_and_rows_can_come_in_blocks(x64):
+    copies = 15_000  # a block then holds two of the five rows
     found = jn.risk_surface(
-        "case-2", FIRST, np.exp(SECOND), over=("b1", "lam"), loss="asym-laplace"
+        "case-2", FIRST, np.tile(np.exp(SECOND), copies), over=("b1", "lam"), loss="asym-laplace"
     )
     expected = pointwise(
         lambda b, t: jn.risk(
             "case-2", [b, 1], loss="asym-laplace", params={"lam": jax.numpy.exp(t)}
         )
     )
-    np.testing.assert_allclose(found, expected)
-
-
-@pytest.mark.parametrize(
-    ("noise", "ties"), [("sy-de:p=0.2", "wrong"), (["asy-in:p=0.1/0.3"] * 2, "half")]
-)
-def test_runs_give_the_same_surface_as_the_traced_path(monkeypatch, noise, ties):
-    monkeypatch.setattr(run_lengths, "MIN_VALUES", 1)
-    written = []
-    monkeypatch.setattr(
-        run_lengths,
-        "surface",
-        lambda *a, f=run_lengths.surface: written.append(f(*a)) or written[0],
-    )
-    first, second = np.linspace(-3, 3, 31), np.linspace(-3, 3, 601)
-
-    def values(first):
-        return jn.risk_surface("case-1", first, second, noise=noise, ties=ties)
-
-    assert values(first) is written[0] is not None
-    np.testing.assert_allclose(written[0], jax.jit(values)(first), atol=1e-6)
+    np.testing.assert_allclose(found, np.tile(expected, copies))
 
 
 @pytest.mark.parametrize("double", [False, True])

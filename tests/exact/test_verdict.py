@@ -8,7 +8,7 @@ import pytest
 from scipy import optimize
 
 import jaxnoise as jn
-from jaxnoise.exact.verdicts import thresholds, zero_one
+from tests.exact.cubes import corners
 
 RATES = "asy-in:p=0.12/0.23"
 
@@ -17,7 +17,7 @@ def cube(seed, features, equal=False):
     rng = np.random.default_rng(seed)
     count = 2**features
     weights = None if equal else rng.dirichlet(np.ones(count))
-    return jn.Population(thresholds.corners(features), rng.choice([-1, 1], count), weights)
+    return jn.Population(corners(features), rng.choice([-1, 1], count), weights)
 
 
 def signed_rows(population):
@@ -27,12 +27,14 @@ def signed_rows(population):
 
 @pytest.mark.parametrize("fit_intercept", [True, False])
 @pytest.mark.parametrize("seed", range(4))
-def test_the_program_agrees_with_the_full_list(monkeypatch, seed, fit_intercept):
+def test_the_program_agrees_with_the_full_list(seed, fit_intercept):
     # Equal weights and rates give many minimisers.
-    problem = cube(seed, 3, equal=seed < 2), "asy-in:p=0.3"
-    listed = jn.robustness(*problem, fit_intercept=fit_intercept)
-    monkeypatch.setattr(zero_one, "can_list", lambda *_: False)
-    solved = jn.robustness(*problem, fit_intercept=fit_intercept)
+    on = cube(seed, 3, equal=seed < 2)
+    listed = jn.robustness(on, "asy-in:p=0.3", fit_intercept=fit_intercept)
+    # A column of zeros changes no score, but takes the points off the cube.
+    off = jn.Population(np.c_[on.points, np.zeros(8)], on.labels, on.weights)
+    solved = jn.robustness(off, "asy-in:p=0.3/0.3/0.3/0", fit_intercept=fit_intercept)
+    assert "mixed-integer" in str(solved) and "mixed-integer" not in str(listed)
     assert solved.proven
     for field in ("robust", "clean_risk", "noisy_optimum", "excess_min", "excess_max"):
         assert getattr(solved, field) == pytest.approx(getattr(listed, field))
@@ -116,7 +118,7 @@ def test_every_hinge_minimiser_counts():
 
 
 def test_clean_minimisers_that_disagree_leave_it_undecided():
-    xor = jn.Population(thresholds.corners(2), [1, -1, -1, 1])
+    xor = jn.Population(corners(2), [1, -1, -1, 1])
     verdict = jn.robustness(xor, RATES, loss="hinge")
     assert verdict.robust is None
     assert "0.25 to 0.75" in str(verdict)

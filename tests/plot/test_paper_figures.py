@@ -13,7 +13,6 @@ from matplotlib.colors import to_rgba
 from matplotlib.figure import Figure
 
 import jaxnoise as jn
-from jaxnoise.plot.ranks import cliques
 from tests.fixtures.tables import crossed, joined, read_back
 
 RATES = [0.0, 0.1, 0.2]
@@ -149,8 +148,16 @@ def test_bars_may_overlap_but_never_join_two_that_differ():
     p = np.ones((4, 4))
     p[0, 2] = p[0, 3] = 0.01
     ranks = pd.DataFrame(np.minimum(p, p.T), columns=[f"holm_p_{name}" for name in "abcd"])
-    assert cliques(ranks.assign(model=list("abcd"), friedman_p=0.01)) == [(0, 1), (1, 3)]
-    assert cliques(ranks.assign(model=list("abcd"), friedman_p=0.2)) == [(0, 3)]
+    ranks = ranks.assign(model=list("abcd"), mean_rank=[1, 2, 3, 4], datasets=20)
+
+    def bars(friedman_p):
+        (ax,) = jn.plot.ranking(ranks.assign(friedman_p=friedman_p)).axes
+        return [
+            line.get_xdata().round().tolist() for line in ax.lines if len(line.get_xdata()) == 2
+        ]
+
+    assert bars(0.01) == [[1, 2], [2, 4]]
+    assert bars(0.2) == [[1, 4]]
 
 
 def test_a_phase_map_shows_winners_doubts_and_ties():
