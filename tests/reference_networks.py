@@ -32,3 +32,7 @@ def plain_loop(loss, X, y, outputs, optimizer, batches, alpha):
     for at in batches:
         weights, state = step(weights, state, X[at], y[at])
     return weights
+
+
+def logistic(scores, y):
+    return jax.nn.softplus(-y * scores[:, 0])

@@ -20,37 +20,9 @@ from typer.testing import CliRunner
 
 import jaxnoise as jn
 from jaxnoise.cli import app
-from jaxnoise.engine.learners.network import NetworkLearner
-from jaxnoise.linear.status import Status
+from tests.deploy.customers import FEATURES, NEW, TRAIN, customers, fitted
 
 STORED = Path(__file__).parents[1] / "fixtures" / "format-3"
-FEATURES = ["age", "income", "city", "member"]
-
-
-def customers(rows=200, seed=0):
-    """`y` has two classes, `grade` three, and `ring` a round boundary."""
-    rng = np.random.default_rng(seed)
-    a, b = rng.normal(size=(2, rows))
-    city, member = rng.choice(["Köln", "Lyon", "Oslo"], rows), rng.choice(["no", "yes"], rows)
-    score = 2 * a - b + (city == "Lyon") - (member == "yes") + rng.logistic(size=rows) / 2
-    return pd.DataFrame(
-        {
-            "age": (40 + 10 * a).round(2),
-            "income": (3000 + 500 * b).round(2),
-            "city": city,
-            "member": member,
-            "y": np.where(score > 0, "stay", "leave"),
-            "grade": np.array(["a", "b", "c"])[np.digitize(score, [-1, 1])],
-            "ring": np.where(a * a + b * b > 1.4, "out", "in"),
-        }
-    )
-
-
-TRAIN, NEW = customers(), customers(300, seed=1)
-
-
-def fitted(label="y", table=TRAIN, **settings):
-    return jn.fit_table(table[[*FEATURES, label]], label=label, **settings)
 
 
 def coded(table):
@@ -143,24 +115,6 @@ def test_options_are_tuned_too():
     found = fitted("ring", model="rbf:features=64", model_grid={"width": [0.01, 1]})
     assert found.record["chosen"]["width"] == 1
     assert (found.predict(NEW).predicted == NEW.ring).mean() > 0.8
-
-
-@pytest.mark.slow
-def test_other_layers_stand_in_if_the_best_fail_on_the_whole_table(monkeypatch):
-    run_network, failed = NetworkLearner.run, []
-
-    def first_choice_diverges(self, split, request):
-        outcome = run_network(self, split, request)
-        if request.chosen is not None:
-            failed.append(len(failed) % 2 == 0)
-            if failed[-1]:
-                outcome["status"] = np.full_like(outcome["status"], Status.DIVERGED)
-        return outcome
-
-    monkeypatch.setattr(NetworkLearner, "run", first_choice_diverges)
-    found = fitted(model="mlp:epochs=30", alpha=1, model_grid={"hidden": [4, 8]})
-    assert failed[:2] == [True, False]
-    assert len(found.score.weights[0]) == int(found.record["chosen"]["hidden"])
 
 
 def test_a_model_without_probabilities_gives_only_labels():

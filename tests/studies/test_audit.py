@@ -3,36 +3,20 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from matplotlib.figure import Figure
 from scipy.optimize import minimize
 from scipy.special import expit
-from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.linear_model import Ridge
 from sklearn.metrics import average_precision_score
-from sklearn.model_selection import PredefinedSplit, cross_val_predict
+from sklearn.model_selection import cross_val_predict
 from typer.testing import CliRunner
 
 import jaxnoise as jn
 from jaxnoise.cli import app
-from jaxnoise.core.labels import BINARY
-from jaxnoise.engine.curved import left_out_ridge
-from jaxnoise.studies.audit import noise_models
-from jaxnoise.studies.audit.fits import Fitter
-from sims.common import penalty
+from tests.fixtures.flips import ROWS, noisy
 
 # Every table pads to one shape, so that the tests share compiled code.
-ROWS = 1000
 QUICK = {"accounts": [], "repeats": 1}
-
-
-def noisy(flip_probability, seed=0):
-    """Features, labels and which of them flipped, where the truth is the sign of z."""
-    rng = np.random.default_rng(seed)
-    X = rng.normal(size=(ROWS, 3))
-    z = 2 * (X[:, 0] - X[:, 1])
-    flipped = rng.random(ROWS) < flip_probability(z)
-    return X, np.where((z >= 0) != flipped, 1, -1), flipped
 
 
 def by_name(table):
@@ -80,34 +64,6 @@ def test_plain_logistic_labels_are_not_called_noisy():
     np.testing.assert_allclose(bins["observed"], expected, atol=0.12)
 
 
-def test_held_out_likelihood_is_scikit_learns_at_the_best_penalty():
-    X, y, _ = noisy(lambda z: 0.2)
-    folds = np.arange(ROWS) % 5
-    X = (X - X.mean(0)) / X.std(0)
-    ours = noise_models.cross_validate(["none"], Fitter(X, y, BINARY, 5), folds[None])["none"]
-
-    def theirs(alpha):
-        model = LogisticRegression(**penalty(alpha), solver="newton-cholesky", tol=1e-10)
-        logs = cross_val_predict(model, X, y, cv=PredefinedSplit(folds), method="predict_log_proba")
-        return logs[np.arange(ROWS), (y > 0).astype(int)]
-
-    np.testing.assert_allclose(ours.log_likelihood[0], theirs(ours.alpha), atol=1e-6)
-    assert ours.alpha == max(noise_models.ALPHAS, key=lambda alpha: theirs(alpha).sum())
-
-
-def test_a_fit_with_no_minimum_favours_no_class():
-    X, _, _ = noisy(lambda z: 0)
-    folds = np.arange(ROWS) % 5
-    y = np.where((folds == 0) & (X[:, 0] > 0), 1, -1)  # without fold 0 there is one class
-    fitted = noise_models.cross_validate(
-        ["class-conditional"], Fitter(X, y, BINARY, 5), folds[None]
-    )
-    [ours] = fitted.values()
-    assert ours.failed == 1 and (ours.probabilities[folds == 0] == 0.5).all()
-    np.testing.assert_allclose(ours.log_likelihood[0, folds == 0], np.log(0.5))
-    assert ours.probabilities[folds > 0, 0].mean() > 0.7
-
-
 def test_the_learned_rates_maximise_the_penalised_likelihood():
     X, y, _ = noisy(lambda z: np.where(z > 0, 0.3, 0.1))
     ours = by_name(jn.audit((X, y), **QUICK))["class-conditional"]
@@ -120,30 +76,6 @@ def test_the_learned_rates_maximise_the_penalised_likelihood():
 
     best = minimize(objective, [2, -2, 0, 0, -2, -2]).x
     np.testing.assert_allclose([ours["pos"], ours["neg"]], expit(best[4:]), atol=2e-3)
-
-
-@settings(derandomize=True, deadline=None, max_examples=4)
-@given(st.integers(0, 999), st.integers(1, 30))
-@pytest.mark.parametrize("groups", [range(12), [0, 1, 2, 0, 1, 3, 0, 0, 4, 4, 0, 0]])
-def test_left_out_ridge_equals_refitting_without_each_group(groups, seed, width):
-    rng, groups = np.random.default_rng(seed), np.array(groups)
-    X = rng.normal(size=(12, width))
-    y = np.sign(X[:, 0] + rng.normal(size=12))
-
-    def refit(ridge, row):
-        others = groups != groups[row]
-        return Ridge(ridge).fit(X[others], y[others]).predict(X[[row]])[0]
-
-    tried = [np.array([refit(2.0**k, row) for row in range(12)]) for k in range(-6, 10)]
-    best = min(tried, key=lambda predicted: ((predicted - y) ** 2).sum())
-    np.testing.assert_allclose(left_out_ridge(X, y, groups), best, atol=1e-7)
-
-
-def test_a_wide_table_does_not_give_the_left_out_label_away():
-    rng = np.random.default_rng(0)
-    y = np.resize([1.0, -1.0], 60)
-    predicted = left_out_ridge(rng.normal(size=(60, 500)), y, np.arange(60))
-    assert (np.sign(predicted) == y).mean() < 0.65
 
 
 @pytest.fixture
@@ -171,22 +103,6 @@ def test_too_few_groups_are_refused_by_the_command(visits, tmp_path):
     visits.assign(patient=visits["patient"] % 8).to_csv(file := tmp_path / "v.csv", index=False)
     result = CliRunner().invoke(app, ["audit", str(file), "--label", "y", "--group", "patient"])
     assert result.exit_code == 1 and "only 4 groups, too few for 5" in result.stderr
-
-
-def test_standard_errors_take_the_groups_as_independent():
-    from statsmodels.api import OLS
-
-    rng = np.random.default_rng(0)
-    groups = np.sort(rng.integers(0, 9, 80))
-    gap = rng.normal(size=9)[groups] + rng.normal(size=80) - 5
-    accounts = {
-        name: noise_models.CrossValidated(logs, logs, 1.0, {}, 0)
-        for name, logs in (("none", np.zeros((1, 80))), ("class-conditional", gap[None]))
-    }
-    for units in (groups, np.arange(80)):
-        mean = OLS(gap, np.ones(80)).fit(cov_type="cluster", cov_kwds={"groups": units})
-        error = noise_models.compared(accounts, units)[1]["standard_error"]
-        assert error == pytest.approx(mean.bse[0])
 
 
 def test_a_curved_boundary_is_not_mistaken_for_flips():

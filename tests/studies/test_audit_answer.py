@@ -13,8 +13,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.tree import DecisionTreeClassifier
 
 import jaxnoise as jn
-from jaxnoise.studies.audit import noise_models
-from jaxnoise.studies.audit.report import screen
+from tests.records import run
 
 ROWS = 1000
 QUICK = {"accounts": [], "repeats": 1}
@@ -109,24 +108,14 @@ def test_a_few_rows_cannot_tell():
     assert jn.audit(y, probabilities=0.1 + 0.8 * y).attrs["answer"] == "cannot tell"
 
 
-def test_doubt_that_follows_a_rare_class_is_said_and_listed_by_class():
+def test_doubt_that_follows_a_rare_class_is_said_and_listed_by_class(tmp_path):
     y = X[:, 0] + 0.7 * X[:, 1] + np.random.default_rng(1).logistic(size=ROWS) > 4.2
-    table = jn.audit((X, np.where(y, "ill", "well")), **QUICK)
-    assert "follows the rare class 'ill'" in table.attrs["conclusion"]
-    listed = screen(table).split("of each class")[1].split("\n\n")[0].splitlines()[2:]
+    frame = pd.DataFrame(X, columns=list("abc")).assign(label=np.where(y, "ill", "well"))
+    assert "follows the rare class 'ill'" in jn.audit(frame, **QUICK).attrs["conclusion"]
+    frame.to_csv(file := tmp_path / "rare.csv", index=False)
+    printed = run("audit", file, "--accounts", "none", "--repeats", 1).stdout
+    listed = printed.split("of each class")[1].split("\n\n")[0].splitlines()[2:]
     assert [line.split()[1] for line in listed] == ["ill"] * 5 + ["well"] * 5
-
-
-def test_an_account_whose_rates_are_nil_never_leads():
-    logs = np.full((1, 100), -0.5)
-    for rate, first in ((1e-54, "none"), (0.1, "class-conditional")):
-        accounts = {
-            "none": noise_models.CrossValidated(logs, logs, 1, {}, 0),
-            "class-conditional": noise_models.CrossValidated(
-                logs, logs + 0.01, 1, {"pos": rate, "neg": rate}, 0
-            ),
-        }
-        assert noise_models.compared(accounts, np.arange(100))[0]["account"] == first
 
 
 @pytest.mark.parametrize("classes", [2, 4])

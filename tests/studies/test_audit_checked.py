@@ -7,16 +7,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.special import expit
-from scipy.stats import binom, hypergeom
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import average_precision_score
-from statsmodels.stats.proportion import proportion_confint
 from typer.testing import CliRunner
 
 import jaxnoise as jn
 from jaxnoise.cli import app
-from jaxnoise.stats.shares import wilson
-from jaxnoise.studies.audit.checked import count_in_table
 
 ROWS = 1000
 QUICK = {"label": "kind", "accounts": [], "repeats": 1}
@@ -128,21 +124,6 @@ def test_with_every_row_checked_the_count_is_exact(frame):
     assert set(wrong.values()) == {WRONG.sum()}
 
 
-@pytest.mark.parametrize("size", [50, 100, 200])
-def test_the_intervals_cover_every_true_value(size):
-    seen = np.arange(size + 1)
-    low, high = np.transpose([wilson(k, size) for k in seen])
-    theirs = proportion_confint(seen, size, method="wilson")
-    np.testing.assert_allclose([low[4:-4], high[4:-4]], np.array(theirs)[:, 4:-4], atol=1e-6)
-    share = np.linspace(0, 1, 2001)[:, None]
-    assert (binom.pmf(seen, size, share) * ((low <= share) & (share <= high))).sum(1).min() > 0.92
-    for rows in (250, 600):
-        limits = pd.DataFrame(count_in_table(k, size, rows) for k in seen)
-        wrong = np.arange(0, rows + 1, 3)[:, None]
-        inside = (limits["low"].to_numpy() <= wrong) & (wrong <= limits["high"].to_numpy())
-        assert (hypergeom.pmf(seen, rows, wrong, size) * inside).sum(1).min() > 0.92
-
-
 def test_samples_are_random_nested_and_as_precise_as_promised():
     P = pd.Series(expit(SCORE), name="p_ill")
     small, large, other = (
@@ -155,7 +136,10 @@ def test_samples_are_random_nested_and_as_precise_as_promised():
         set(t["row"][t["to_check"]]) for t in (small, large, other)
     )
     assert small_rows < large_rows and len(small_rows & other_rows) < 25
-    worst = count_in_table(50, 100, ROWS)
+    half_wrong = np.where(RANDOM.cumsum() % 2, GIVEN, np.where(GIVEN == "ill", "well", "ill"))
+    answers = np.where(RANDOM, half_wrong, None)
+    worst = jn.audit(GIVEN, probabilities=P, clean_label=answers).attrs["wrong"]
+    assert worst["estimate"] == 500
     assert small.attrs["sample"]["margin"] == pytest.approx((worst["high"] - 500) / ROWS, abs=0.002)
     assert "to within 91 labels" in small.attrs["conclusion"]
 

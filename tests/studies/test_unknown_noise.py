@@ -1,73 +1,16 @@
 """`auto-logistic` and `estimate_noise`, against rates that the tests plant."""
 
-import jax
 import numpy as np
 import pandas as pd
 import pytest
 from scipy.optimize import minimize
-from scipy.special import expit, log_softmax
+from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 
 import jaxnoise as jn
-from jaxnoise.noise.estimates import from_scores
+from tests.fixtures.flips import CLASS_MAP, ROWS, blobs, flipped, two
 
-ROWS, SIDES = 1000, ("pos", "neg")
-CLASS_MAP = np.array([[0.7, 0.3, 0, 0], [0, 1, 0, 0], [0, 0, 0.65, 0.35], [0, 0, 0, 1]])
-estimates = jax.jit(jax.vmap(from_scores))
-
-
-def two(pos, neg):
-    return np.array([[1 - neg, neg], [pos, 1 - pos]])
-
-
-def flipped(rng, truth, matrix):
-    return (rng.random((*truth.shape, 1)) > matrix[truth].cumsum(-1)[..., :-1]).sum(-1)
-
-
-def blobs(matrix, seed=0, apart=4.0, shares=None):
-    """Features, observed labels and true ones, each 0..K-1."""
-    rng = np.random.default_rng(seed)
-    truth = rng.choice(len(matrix), ROWS, p=shares)
-    return rng.normal(size=(ROWS, 6)) + apart * np.eye(6)[truth], flipped(rng, truth, matrix), truth
-
-
-def from_true_scores(matrix, apart, shares=None, draws=40):
-    """Estimates for many draws, given the scores that a perfect model would give."""
-    classes, tables = len(matrix), [blobs(matrix, seed, apart, shares) for seed in range(draws)]
-    logs = np.array([log_softmax(max(apart, 1) * X[:, :classes], 1).T for X, _, _ in tables])
-    scores = logs[:, 1] - logs[:, 0] if classes == 2 else logs
-    return jax.device_get(estimates(scores, np.array([np.eye(classes)[y].T for _, y, _ in tables])))
-
-
-@pytest.mark.parametrize(
-    "matrix", [two(0.4, 0.1), two(0, 0.25), two(0.2, 0.2), CLASS_MAP, 0.6 * np.eye(4) + 0.1]
-)
-def test_the_estimate_is_near_the_planted_matrix(matrix):
-    found = from_true_scores(matrix, apart=3)
-    np.testing.assert_allclose(found.sum(-1), 1, atol=1e-5)
-    np.testing.assert_allclose(np.median(found, 0), matrix, atol=0.035)
-
-
-@pytest.mark.parametrize(
-    ("apart", "shares"),
-    [
-        *((4, [0.5, 0.5]), (0, [0.5, 0.5]), (0, [0.91, 0.09]), (0.6, [0.91, 0.09])),
-        *((4, [0.25] * 4), (0, [0.25] * 4), (0, [0.7, 0.2, 0.07, 0.03])),
-    ],
-)
-def test_without_evidence_of_flips_the_estimate_is_none(apart, shares):
-    stays = np.eye(len(shares))
-    found = from_true_scores(stays, apart, shares)
-    assert np.abs(np.median(found, 0) - stays).max() <= (0.05 if 0 < apart < 1 else 0)
-
-
-def test_a_faint_signal_moves_no_boundary():
-    """Classes that overlap throughout, with a share of +1 that levels off at 0.35 and 0.55."""
-    rng = np.random.default_rng(0)
-    scores = rng.normal(size=(40, 3000))
-    y = rng.random(scores.shape) < 0.35 + 0.2 * expit(3 * scores + 1)
-    found = np.asarray(estimates(scores, np.stack([~y, y], 1).astype(float)))
-    np.testing.assert_array_equal(found[:, 0, 1], found[:, 1, 0])
+SIDES = ("pos", "neg")
 
 
 @pytest.mark.slow
@@ -76,13 +19,6 @@ def test_a_second_round_finds_heavy_pair_flips_that_the_first_misses():
     y = flipped(np.random.default_rng(0), digits.y.astype(int), matrix)
     found = jn.estimate_noise((digits.X, y)).to_numpy()
     assert np.abs(found - matrix).sum(1).mean() / 2 < 0.1
-
-
-def test_the_scale_of_the_weights_is_no_evidence():
-    X, y, _ = blobs(two(0.3, 0.1), apart=1.5)
-    scores, mass = np.tile(X[:, 1] - X[:, 0], (40, 1)), np.eye(2)[y].T
-    found = estimates(scores, np.geomspace(1e-3, 1e3, 40)[:, None, None] * mass)
-    assert np.ptp(np.asarray(found), 0).max() == 0
 
 
 @pytest.mark.slow
@@ -117,13 +53,6 @@ def test_copies_of_rows_are_kept_together_as_given_groups_are(recwarn):
     np.testing.assert_allclose(found, given, atol=1e-6)
     np.testing.assert_allclose(found, two(0.35, 0.1), atol=0.1)
     assert not [warning for warning in recwarn if "group" in str(warning.message)]
-
-
-@pytest.mark.parametrize("rate", [0.2, 0.4])
-def test_of_three_classes_the_one_that_gets_no_flips_is_no_destination(rate):
-    matrix = (1 - rate) * np.eye(3) + rate * np.roll(np.eye(3), 1, 1)
-    found = from_true_scores(matrix, apart=4)
-    np.testing.assert_allclose(np.median(found, 0), matrix, atol=0.035)
 
 
 @pytest.mark.slow
