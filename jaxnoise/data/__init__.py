@@ -2,7 +2,6 @@
 
 from jaxnoise.data.dataset import Dataset, require_two_classes
 from jaxnoise.data.files.points import read_points
-from jaxnoise.data.files.reading import read_table
 from jaxnoise.data.held_out import as_test_set
 from jaxnoise.data.loading import as_dataset
 from jaxnoise.data.writing import write_csv
@@ -15,7 +14,6 @@ __all__ = [
     "as_test_set",
     "check_keywords",
     "read_points",
-    "read_table",
     "require_two_classes",
     "write_csv",
 ]

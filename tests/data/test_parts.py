@@ -10,8 +10,9 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from jaxnoise.data import as_test_set, limits, read_table, write_csv
+from jaxnoise.data import as_test_set, limits, write_csv
 from jaxnoise.data.files import workbooks
+from jaxnoise.data.files.reading import read_file, typed_frame
 from jaxnoise.data.named.real_noise import plurality, single_answer
 from jaxnoise.datasets import load
 from tests.data.oversized import refused, workbook
@@ -36,7 +37,7 @@ def test_numbers_come_back_exactly(tmp_path):
     frame = pd.DataFrame(np.random.default_rng(0).normal(size=(20, 2)), columns=["a", "b"])
     frame.loc[3, "a"] = np.nan
     write_csv(frame, path := tmp_path / "out.csv")
-    pd.testing.assert_frame_equal(read_table(path), frame, check_exact=True)
+    pd.testing.assert_frame_equal(typed_frame(read_file(path, {})), frame, check_exact=True)
 
 
 def test_repeated_names_and_index_labels(tmp_path):
@@ -87,7 +88,7 @@ def test_a_generated_table_reads_back(columns, marks, encoding, ending, quoting,
         writer.writerow(
             [v if isinstance(v, str) else f"{v:.17e}".replace(".", decimal) for v in row]
         )
-    table = read_table(save(text.getvalue().encode(encoding)))
+    table = typed_frame(read_file(save(text.getvalue().encode(encoding)), {}))
     assert list(table) == names
     for name, values in zip(names, columns, strict=True):
         expected = [v.replace("\n", " ") if isinstance(v, str) else v for v in values]

@@ -52,7 +52,7 @@ def test_standard_errors_take_the_groups_as_independent():
     groups = np.sort(rng.integers(0, 9, 80))
     gap = rng.normal(size=9)[groups] + rng.normal(size=80) - 5
     accounts = {
-        name: noise_models.CrossValidated(logs, logs, 1.0, np.full(2, np.nan), np.nan, 0)
+        name: noise_models.CrossValidated(logs, logs, 1.0, {}, 0)
         for name, logs in (("none", np.zeros((1, 80))), ("class-conditional", gap[None]))
     }
     for units in (groups, np.arange(80)):
@@ -65,9 +65,9 @@ def test_an_account_whose_rates_are_nil_never_leads():
     logs = np.full((1, 100), -0.5)
     for rate, first in ((1e-54, "none"), (0.1, "class-conditional")):
         accounts = {
-            "none": noise_models.CrossValidated(logs, logs, 1, np.full(2, np.nan), np.nan, 0),
+            "none": noise_models.CrossValidated(logs, logs, 1, {}, 0),
             "class-conditional": noise_models.CrossValidated(
-                logs, logs + 0.01, 1, np.full(2, rate), np.nan, 0
+                logs, logs + 0.01, 1, {"pos": rate, "neg": rate}, 0
             ),
         }
         assert noise_models.compared(accounts, np.arange(100))[0]["account"] == first

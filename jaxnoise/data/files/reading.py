@@ -6,7 +6,6 @@ import os
 import zlib
 from dataclasses import replace
 from pathlib import Path
-from typing import Unpack
 
 import numpy as np
 import pandas as pd
@@ -17,7 +16,7 @@ from jaxnoise.data.files import delimited, formats, workbooks
 from jaxnoise.data.files.columns import typed
 from jaxnoise.data.files.screening import has_id_name
 from jaxnoise.data.files.table import Table
-from jaxnoise.spec.reading import ReadOptions, checked
+from jaxnoise.spec.reading import ReadOptions
 
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _OTHER_ARCHIVES = (b"BZh9", b"\xfd7zXZ", b"7z\xbc\xaf", b"\x28\xb5\x2f\xfd")
@@ -25,27 +24,18 @@ _OTHER_ARCHIVES = (b"BZh9", b"\xfd7zXZ", b"7z\xbc\xaf", b"\x28\xb5\x2f\xfd")
 _GZIP_RATIO = 1032
 
 
-def read_table(path: str | os.PathLike[str], **read_options: Unpack[ReadOptions]) -> pd.DataFrame:
-    """A file's table, with each column as float64 or tidy text and missing cells as NaN.
-
-    No row is dropped and nothing is encoded. `attrs["notes"]` tells what was skipped or assumed.
-    """
-    return typed_frame(read_file(path, checked(read_options)))
-
-
 def typed_frame(table: Table) -> pd.DataFrame:
+    """With each column as float64 or tidy text, and missing cells as NaN. No row is dropped."""
     unused = table.listed("drop") | (table.index - table.listed("keep"))
     wanted = [j for j in range(len(table.names)) if j not in unused]
     ids = {j for j in wanted if has_id_name(table.names[j])}
     columns = typed(table, wanted, lenient=table.listed("categorical") | ids)
-    frame = pd.DataFrame(
+    return pd.DataFrame(
         {
             table.names[j]: v if v.dtype == object else v.astype(np.float64)
             for j, v in columns.items()
         }
     )
-    frame.attrs["notes"] = tuple(table.notes)
-    return frame
 
 
 def read_file(path: str | os.PathLike[str], options: ReadOptions, label: object = None) -> Table:
