@@ -58,7 +58,8 @@ def stored(thing: Any) -> tuple[str, dict[str, Any]] | None:
         return thing.name, _fields(thing)
     if isinstance(thing, UserFunction):
         return "function", _state_of_function(thing)
-    if isinstance(thing, Loss) and cls.__module__.startswith("jaxnoise.") and cls is not OneOf:
+    is_ours = cls.__module__.startswith("jaxnoise.")
+    if is_ours and isinstance(thing, Loss) and not isinstance(thing, OneOf):
         return "loss", _state_of_loss(thing)
     return None
 
