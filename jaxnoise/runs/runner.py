@@ -92,7 +92,7 @@ def _tasks(plan: Plan, missing: np.ndarray) -> Iterator[Task]:
 def _workers(plan: Plan, client: Cluster) -> AbstractContextManager[Workers]:
     if client is None:
         return threads(plan)
-    require("dask.distributed", "cluster", "A cluster")
+    require("distributed", "cluster", "A cluster")
     from jaxnoise.runs.dask import workers
 
     return workers(plan, client)
