@@ -28,13 +28,16 @@ RELEASED_FIELDS = (
 )
 
 
+LOST_FLIPS = "function and labels"  # the release dropped the function's flips, but counted them
+
+
 def recorded(file, case):
     table = pd.read_csv(RELEASE / file, index_col=["case", "row"]).loc[case]
     return table.dropna(axis=1, how="all").drop(columns=["steps", "positive"]).rename_axis(None)
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("case", cases.CELLS)
+@pytest.mark.parametrize("case", [name for name in cases.CELLS if name != LOST_FLIPS])
 def test_splits_draws_and_convex_fits_are_the_releases(case):
     cell, expected = jn.sweep_cell(**cases.CELLS[case], repeat=1), np.load(RELEASE / "cells.npz")
     # Additive noise is JAX's float32 ndtri of the draws, whose last bit differs between versions.
@@ -45,6 +48,26 @@ def test_splits_draws_and_convex_fits_are_the_releases(case):
     table, expected = cases.convex_fits(**cases.CELLS[case]), recorded("fits.csv", case)
     pd.testing.assert_frame_equal(
         table[expected.columns], expected, check_dtype=False, rtol=1e-6, atol=1e-6
+    )
+
+
+@pytest.mark.slow
+def test_a_combined_function_draws_as_it_did_and_now_keeps_its_flips():
+    options, stored = cases.CELLS[LOST_FLIPS], np.load(RELEASE / "cells.npz")
+    upgraded = options | {"noise": jn.noise.Combined("uniform", lambda key, X, y, rate: (X, y))}
+    cell, without_flips = (jn.sweep_cell(**one, repeat=1) for one in (options, upgraded))
+    for field in RELEASED_FIELDS:
+        value = getattr(without_flips if field == "y_train" else cell, field)
+        np.testing.assert_allclose(value, stored[f"{LOST_FLIPS}/{field}"], atol=1e-7, err_msg=field)
+    changed = cell.y_train != without_flips.y_train
+    assert changed.any() and (cell.X_train[changed, 0] > 0).all()
+    expected = recorded("fits.csv", LOST_FLIPS).drop(columns=["noise", "realized_rate"])
+    pd.testing.assert_frame_equal(
+        cases.convex_fits(**upgraded)[expected.columns],
+        expected,
+        check_dtype=False,
+        rtol=1e-6,
+        atol=1e-6,
     )
 
 

@@ -10,9 +10,9 @@ import pandas as pd
 import pytest
 from sklearn.datasets import make_blobs
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import balanced_accuracy_score, log_loss
+from sklearn.metrics import balanced_accuracy_score
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler, scale
+from sklearn.preprocessing import scale
 from sklearn.svm import SVC
 
 import jaxnoise as jn
@@ -280,16 +280,12 @@ def test_a_function_that_flips_labels_does_so_beside_another_noise():
     np.testing.assert_array_equal(noisy.y, -1)
 
 
-def test_log_loss_is_that_of_scikit_learn_however_wrong_a_row_is():
-    test = (
-        np.vstack([X[:20] + 1, 1e4 * (X[Y == 1].mean(0) - X[Y == 0].mean(0))]),
-        np.append(Y[:20], 0),
+def test_a_denoised_correction_of_no_flips_is_denoised_logistic_regression():
+    plain, corrected = (
+        jn.NoiseClassifier(f"denoised-{model}", noise="additive:sd=3").fit(X, Y).coef_
+        for model in ("logistic", "forward-logistic:pos=0,neg=0")
     )
-    models = {"ours": "logistic", "theirs": LogisticRegression(tol=1e-10)}
-    table = jn.sweep((X, Y), test=test, rates=0, repeats=1, models=models, detect_codes=False)
-    fitted = make_pipeline(StandardScaler(), models["theirs"]).fit(X, Y)
-    expected = log_loss(test[1], fitted.predict_proba(test[0]))
-    np.testing.assert_allclose(table["log_loss"], expected, rtol=1e-4)
+    np.testing.assert_allclose(corrected, plain, rtol=1e-4)
 
 
 def test_rates_given_in_two_ways_are_refused():

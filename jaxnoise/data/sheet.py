@@ -124,13 +124,18 @@ def _read_sheet(path: Path, data: Dataset) -> Table:
         texts = {
             text for name in (LABEL, ANSWER) if sheet.matches(name) for text in _texts(sheet, name)
         }
-        strange = sum(_class_meant(text, data.classes) is None for text in texts - {""})
+        strange = sum(_class_meant(text, _known_classes(data)) is None for text in texts - {""})
         if not strange:
             return sheet
         readings.append((strange, sheet))
     if not readings:
         raise errors[0]
     return min(readings, key=lambda reading: reading[0])[1]
+
+
+def _known_classes(data: Dataset) -> tuple[Hashable, ...]:
+    """With those that were joined, where one class stands against the rest."""
+    return tuple(dict.fromkeys((*codebook_of(data).classes.labels, *data.classes)))
 
 
 def _shown_columns(data: Dataset) -> pd.DataFrame:
@@ -167,7 +172,7 @@ def _answers(sheet: Table, shown: pd.DataFrame, data: Dataset) -> dict[int, Hash
                 f"{sheet.name} needs one column named {name!r}, as in the sheet that an audit with "
                 f"`sample=` writes. Its columns: {listing(sheet.names)}."
             )
-    classes = tuple(dict.fromkeys((*codebook_of(data).classes.labels, *data.classes)))
+    classes = _known_classes(data)
     texts = _texts(sheet, ANSWER)
     meant = {text: _class_meant(text, classes) for text in set(texts)}
     lines = [

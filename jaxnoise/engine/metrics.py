@@ -3,7 +3,6 @@
 With more classes, a mean over them is over those that the rows hold.
 """
 
-import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -44,11 +43,6 @@ def balanced_accuracy(of: Prediction) -> EitherArray:
     return xp.where(present > 1, recalls.sum() / present, xp.nan)
 
 
-def log_loss(of: Prediction) -> EitherArray:
-    """As in scikit-learn, no probability counts as below ε."""
-    return -of.mean(array_module(of).maximum(of.log_probability, math.log(np.finfo(float).eps)))
-
-
 def corrected_accuracy(of: Prediction) -> EitherArray:
     """Natarajan's unbiased estimate, from noisy labels, of the accuracy on the true ones."""
     credit = array_module(of).asarray(inverse_of(of.transition))
@@ -63,7 +57,7 @@ def predicts_one_class(of: Prediction) -> EitherArray:
 MEANS: dict[str, Callable[[Prediction], EitherArray]] = {
     "accuracy": lambda of: of.mean(of.is_right),
     "balanced_accuracy": balanced_accuracy,
-    "log_loss": log_loss,
+    "log_loss": lambda of: -of.mean(of.log_probability),
     "own_loss": lambda of: of.mean(of.loss),
     "corrected_accuracy": corrected_accuracy,
     "one_class": predicts_one_class,

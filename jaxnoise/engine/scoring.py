@@ -100,7 +100,9 @@ def _predicted(
     def log_probability(loss: Loss) -> Array:
         if not loss.gives_probabilities:
             return unknown
-        return loss.log_probability(scores, y, fitted.params).astype(rows.dtype)
+        logs = loss.log_probability(scores, y, fitted.params).astype(rows.dtype)
+        # As in scikit-learn, no probability among many counts as below ε.
+        return jnp.maximum(logs, math.log(np.finfo(float).eps)) if scores.ndim > 1 else logs
 
     def own_loss(loss: Loss) -> Array:
         return loss.loss(scores, y, fitted.params).astype(rows.dtype)

@@ -11,7 +11,7 @@ from jax import Array
 _DEVIATIONS = 9.0
 _BREAKPOINTS = (-16.0, -4.0, -1.0, 0.0, 1.0, 4.0, 16.0)
 _NODES = 16
-_EVEN_PANELS = 6  # each bend cuts one of them in two
+_EVEN_PANELS = 6  # each breakpoint cuts one of them in two
 SIZE = _NODES * (len(_BREAKPOINTS) + _EVEN_PANELS)
 
 

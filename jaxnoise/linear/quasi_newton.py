@@ -93,9 +93,8 @@ class QuasiNewton:
         going &= iteration.live & (iteration.steps_left > 0)
         may_use_float32 = state.in_float32 & (iteration.steps_left > 1)
         in_float32 = problem.anywhere(going & may_use_float32)
-        going &= (
-            may_use_float32 == in_float32
-        )  # a lane that is ready for float64 waits for the others
+        # A lane that is ready for float64 waits for the others.
+        going &= may_use_float32 == in_float32
         inverses = self._kept_fresh(problem, stage, state, going)
 
         def update(loop: _Updating) -> _Updating:

@@ -104,7 +104,7 @@ def least_squares_spread(
 
     label = problem.weighted(lambda y: y) / jnp.where(weights > 0, weights, 1)
     residual, w = dot(theta, z) - label, theta[:, None]
-    residual_variance = 1 - label**2 + dot(theta**2, variance)  # the variance of the residual
+    residual_variance = 1 - label**2 + dot(theta**2, variance)
     covariance = w * variance  # its covariance with ε
     cross = _outer(z, residual[None, :] * covariance + w**2 * third, weights)
     own = (

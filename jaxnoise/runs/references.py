@@ -3,7 +3,7 @@
 import re
 from typing import Literal
 
-from jaxnoise.core.names import canonical
+from jaxnoise.core.names import PLUS, canonical
 
 Kind = Literal["model", "noise"]
 
@@ -22,7 +22,7 @@ def reference(spec: str, kind: Kind) -> re.Match[str] | None:
     assert match
     # `gce:q` is an option that lacks its value, which the library will say.
     known = (*MODELS, *ARCHITECTURES) if kind == "model" else NOISES
-    is_named = canonical(match["module"]) in known
+    is_named = canonical(PLUS.split(match["module"])[-1]) in known
     is_named |= f"{match['wrapper']}{match['module']}" in MODELS
     return None if is_named else match
 

@@ -158,12 +158,13 @@ def test_a_sheet_that_is_not_there():
 
 
 @pytest.mark.parametrize(
-    ("other", "encoding"), [("défaut", "utf-8"), ("défaut", "cp1252"), ("брак", "cp1251")]
+    ("others", "encoding"),
+    [("défaut", "utf-8"), ("défaut", "cp1252"), ("брак", "cp1251"), ("брак лом", "cp1251")],
 )
-def test_a_corrected_sample_is_refused_in_any_encoding(tmp_path, other, encoding):
-    table, sheet = table_and_sheet(("ok", other))
+def test_a_corrected_sample_is_refused_in_any_encoding(tmp_path, others, encoding):
+    table, sheet = table_and_sheet(("ok", *others.split()))
     sheet = sheet.loc[sheet["clean_label"] == "ok", ["row", "label", "clean_label", "size"]]
     sheet.to_csv(tmp_path / "s.csv", index=False, encoding=encoding)
     table.loc[sheet["row"], "kind"] = "ok"
     with pytest.raises(ValueError, match="corrected since"):
-        answers(table, tmp_path / "s.csv")
+        answers(table, tmp_path / "s.csv", positive="ok")

@@ -121,7 +121,7 @@ def warnings_for(settings=(), **columns):
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         execute(plan)
-    assert all(issubclass(warning.category, RuntimeWarning) for warning in caught)
+    assert all(warning.category.__name__ == "FitWarning" for warning in caught)
     return [str(warning.message) for warning in caught]
 
 

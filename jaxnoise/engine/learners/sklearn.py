@@ -184,7 +184,7 @@ class SklearnLearner(Learner):
             weights=rows.weights,
             predicted=classes.codes[called],
             ranking=scores[-classes.score_count :].reshape(*classes.score_shape, count),
-            log_probability=np.log(chance, out=np.full(count, -np.inf), where=chance != 0),
+            log_probability=np.log(np.maximum(chance, np.finfo(float).eps)),
             loss=np.full(count, np.nan),
             transition=split.rates.transition,
         )
