@@ -73,8 +73,8 @@ class Results:
         """Read a table with no checks."""
         kind = next((k for k, names in _COLUMNS.items() if {*names} <= {*table}), Kind.SWEEP)
         record, splits = table.attrs.get("settings", {}), table.attrs.get("splits", {})
-        table = table.reset_index(drop=True)
-        table.attrs = {}  # which pandas would copy at every step
+        # Without its attrs, which pandas would copy at every step.
+        table = pd.DataFrame(table).reset_index(drop=True)
         table = upgraded_table(table, record, settings.columns(table))
         scores = settings.present(table, KNOWN_METRICS)
         if kind is Kind.FORECAST:
@@ -82,10 +82,10 @@ class Results:
             table = table.assign(**{name: table[f"forecast_{name}"] for name in forecasts})
             staged = [f"{stage}_{name}" for stage in ("limit", "forecast") for name in forecasts]
             scores = settings.present(table, [*forecasts, *staged, "bias", "variance"])
-        has_score = ~table["status"].isin(UNSCORED) if "status" in table else True
+        has_score = ~table["status"].isin(UNSCORED).to_numpy() if "status" in table else True
         for name in scores:
-            values = table[name].astype(float)
-            table[name] = values.where(has_score & np.isfinite(values))
+            values = table[name].astype(float).to_numpy()
+            table[name] = np.where(has_score & np.isfinite(values), values, np.nan)
         return cls(kind=kind, table=table, record=record, splits=splits)
 
     def column(self, name: str) -> pd.Series:
@@ -214,9 +214,11 @@ class Results:
     @cached_property
     def failed(self) -> pd.Series:
         """How many of each row's fits did not converge."""
+        if (counted := self.column("failed")).notna().all():
+            return counted.astype(int)
         status = self.column("status")
         not_converged = status.notna() & (status != "converged")
-        return self.column("failed").fillna(not_converged.astype(int)).astype(int)
+        return counted.fillna(not_converged.astype(int)).astype(int)
 
     @cached_property
     def _has_fit(self) -> pd.Series:
