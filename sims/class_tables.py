@@ -6,13 +6,15 @@ in the paper, copies of a row can fall on both sides of a fold, and the data inc
 
 Under `best-of-grid`, the paper's protocol, each of ten repeats reports its best 10-fold accuracy on
 that grid. Wins, ties and losses are by the paper's paired t-test over the repeats, which covers
-only the choice of folds. In a simulation of two equally good models it named a winner 92% of the
-time, and the corrected test 3%. Neither test removes the optimism of `best-of-grid`.
+only the choice of folds, and so can name a winner between equally good models. Neither it nor the
+corrected test removes the optimism of `best-of-grid`.
 
 Under `nested`, five inner folds of the training rows choose the penalties, in each of five repeats.
 Its test is the corrected one over the 50 folds, so it calls more ties. There `asym-laplace` owes
 its mean to wine-red and transfusion, where it gains about 2 points, and `asym-gaussian` is
-significantly behind logistic regression over the sets.
+significantly behind logistic regression over the sets. Over half of that gap is on ilpd and
+transfusion. Where accuracy would choose a nearly constant fit, tuning goes by balanced accuracy,
+which there costs `asym-gaussian` about 6 points of accuracy. On ilpd it costs `hinge` 3.
 
 Under 0.3% of the fits do not converge, mostly those of asymmetric models on ionosphere. Their
 scores count like the others.
@@ -181,7 +183,7 @@ def redraw(out: Path) -> None:
     cells = pd.read_csv(out / "class-tables-3-best-of-grid.csv")
     ranked = pd.read_csv(out / "class-tables-ranking.csv", index_col="model")
     rankings = dict(list(ranked.groupby("source", sort=False)))
-    save_figure(draw(cells, rankings), out / "class-tables.png", dpi=100)
+    save_figure(draw(cells, rankings), out / "class-tables.png", dpi=100, all_colours=True)
 
 
 def run(out: Path, quick: bool) -> None:
