@@ -3,7 +3,7 @@
 Each is refitted with the classes swapped, and an SVM's with scikit-learn's `LinearSVC` too. λ
 stretches only the positive side, so the choice of positive class changes a penalised fit. That
 explains all three cells, which are on vertebral: with NO positive in place of AB, they are within
-0.001 of the paper. The tables keep AB.
+0.002 of the paper. The tables keep AB.
 
 Five more cells are between 0.005 and 0.01 away, for no known reason: `hinge` on ionosphere,
 transfusion and wine-white, `squared-hinge` on wine-red, and `asym-gaussian` on sonar.
