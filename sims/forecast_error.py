@@ -128,7 +128,7 @@ def draw(table: pd.DataFrame) -> Figure:
         ax.invert_yaxis()
     for ax in figure.axes:
         ax.grid(alpha=0.3)
-    figure.suptitle(f"{len(table):,} settings: the median absolute error is {size.median():.4f}")
+    figure.suptitle(f"{size.count():,} settings: the median absolute error is {size.median():.4f}")
     return figure
 
 
