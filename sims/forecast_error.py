@@ -100,6 +100,7 @@ def errors(theory: pd.DataFrame, fits: pd.DataFrame) -> pd.DataFrame:
 
 
 def draw(table: pd.DataFrame) -> Figure:
+    table = table.dropna(subset="error")
     figure = Figure(figsize=(12, 6), layout="constrained")
     left, *others = figure.subplots(1, 3, width_ratios=[1.25, 1, 1])
     colours = np.where(table["flag"] == "ok", BLUE, RED)
@@ -128,7 +129,7 @@ def draw(table: pd.DataFrame) -> Figure:
         ax.invert_yaxis()
     for ax in figure.axes:
         ax.grid(alpha=0.3)
-    figure.suptitle(f"{size.count():,} settings: the median absolute error is {size.median():.4f}")
+    figure.suptitle(f"{len(table):,} settings: the median absolute error is {size.median():.4f}")
     return figure
 
 
