@@ -7,8 +7,8 @@ differs only with more than two classes. Injected flips have three seeds, and ea
 audit.
 
 On injected flips, the audit's lead is largest where the classes flip at different rates. Against
-the variant that turns out best for each set it is only 0.008, and the audit is behind on four of
-the eight sets. Given cleanlab's plain probabilities, it scores 0.625. Its doubt was designed on
+the variant that turns out best for each set it is only 0.010, and the audit is behind on three of
+the eight sets. Given cleanlab's plain probabilities, it scores 0.62. Its doubt was designed on
 these sets, with other flips, and on the real ones.
 """
 

@@ -7,11 +7,11 @@ Further results, in points over `logistic` at 300 and at 1,200 rows:
 
 - Given the same true matrix, `unbiased-logistic` gains at most half of what `forward-logistic`
   does, on the mean of the noises.
-- Under pair flips and the class map, `auto-logistic` gains about 7 and 14, and cleanlab 4 and 6. On
+- Under pair flips and the class map, `auto-logistic` gains about 8 and 13, and cleanlab 4 and 6. On
   few rows `flip-logistic` does as well as `auto-logistic`.
 - Under uniform and instance noise, `gce` and `sce` gain 4 to 6. On clean labels they are level with
   `logistic` on the mean of the sets.
-- No model gains a point under boundary noise, and `auto-logistic` loses 3.4 on letter at 1,200
+- No model gains a point under boundary noise, and `auto-logistic` loses 4.0 on letter at 1,200
   rows.
 """
 
