@@ -114,7 +114,7 @@ def with_answers(data: Dataset, path: Path) -> Dataset:
 
 def _read_sheet(path: Path, data: Dataset) -> Table:
     """In the first of the encodings in which the fewest of its labels and answers are no class."""
-    readings, errors = [], []
+    classes, readings, errors = _known_classes(data), [], []
     for encoding in (None, codebook_of(data).options.get("encoding"), *_LEGACY_ENCODINGS):
         try:
             sheet = read_file(path, checked({"header": True, "encoding": encoding}))
@@ -124,7 +124,8 @@ def _read_sheet(path: Path, data: Dataset) -> Table:
         texts = {
             text for name in (LABEL, ANSWER) if sheet.matches(name) for text in _texts(sheet, name)
         }
-        strange = sum(_class_meant(text, _known_classes(data)) is None for text in texts - {""})
+        # Another encoding cannot mend a text that is plain ASCII, such as "?".
+        strange = sum(_class_meant(text, classes) is None for text in texts if not text.isascii())
         if not strange:
             return sheet
         readings.append((strange, sheet))

@@ -87,17 +87,17 @@ def fit_table(data: Source, **settings: Any) -> TableModel:
     """
     check_keywords(settings, fit_table)
     spec, saving = FitSpec(data=data, **settings), SaveOptions(**settings)
-    recipe = Training.of(spec)
-    warn_of_leaks([recipe.data])
+    training = Training.of(spec)
+    warn_of_leaks([training.data])
     with contextlib.ExitStack() as held:
         folder = None
         if saving.out is not None:
             inputs = [data] if isinstance(data, str | os.PathLike) else []
             locked = OutputFolder.locked(saving.out, overwrite=saving.overwrite, inputs=inputs)
             folder = held.enter_context(locked)
-            files.check_replaceable(folder, recipe.fingerprint)
+            files.check_replaceable(folder, training.fingerprint)
         with layout.running_on(jax.local_devices()[0], "float64"):
-            model = _model(recipe)
+            model = _model(training)
         if folder is not None:
             publish(model, folder)
     return model
@@ -258,9 +258,9 @@ def _with_enough_rows(data: Dataset) -> Dataset:
     return data
 
 
-def _model(recipe: Training) -> TableModel:
-    data, learner, codebook = recipe.data, recipe.learner, codebook_of(recipe.data)
-    final = recipe.tuned(np.ones(len(data.y), bool))
+def _model(training: Training) -> TableModel:
+    data, learner, codebook = training.data, training.learner, codebook_of(training.data)
+    final = training.tuned(np.ones(len(data.y), bool))
     if final.status in NO_SCORE:
         raise ValueError(f"{learner.name} cannot be fitted: {final.status.message}.")
     if final.status is not Status.CONVERGED:
@@ -272,16 +272,16 @@ def _model(recipe: Training) -> TableModel:
             FitWarning,
             3,
         )
-    held_out, notes = _held_out(recipe)
+    held_out, notes = _held_out(training)
     reading: dict[str, Any] = dict(codebook.options)
     record = Record(
         model=learner.name,
         data=data.name,
         rows=len(data.y),
         checked=int(data.checked.sum()),
-        fingerprint=recipe.fingerprint,
+        fingerprint=training.fingerprint,
         chosen=final.chosen,
-        tuned_by=recipe.tuned_by,
+        tuned_by=training.tuned_by,
         held_out=held_out,
         notes=notes,
         label=codebook.label,
@@ -298,15 +298,15 @@ def _model(recipe: Training) -> TableModel:
     )
 
 
-def _held_out(recipe: Training) -> tuple[dict[str, HeldOut], list[str]]:
+def _held_out(training: Training) -> tuple[dict[str, HeldOut], list[str]]:
     """Accuracies by nested cross-validation, and notes on them. A long table needs fewer folds."""
-    data, count = recipe.data, fold_count(recipe.data, OUTER_FOLDS)
-    rng = splits.stream(recipe.learner.settings.seed, "folds", 0)
+    data, count = training.data, fold_count(training.data, OUTER_FOLDS)
+    rng = splits.stream(training.learner.settings.seed, "folds", 0)
     assigned = splits.stratified_folds(rng, data.y, count, data.group_ids)
     truth = class_index(replace(data, y=true_labels(data)))
     labels = {"given": (class_index(data), np.ones(len(data.y), bool))}
     notes = list(data.leaks)
-    if recipe.has_sample:
+    if training.has_sample:
         labels["checked"] = truth, data.checked
     elif data.checked.any():
         notes.append(
@@ -315,7 +315,7 @@ def _held_out(recipe: Training) -> tuple[dict[str, HeldOut], list[str]]:
         )
     predicted, scored = np.zeros(len(data.y), int), np.zeros(len(data.y), bool)
     for held in (assigned == k for k in range(count)):
-        fit = recipe.tuned(~held)
+        fit = training.tuned(~held)
         if fit.status in NO_SCORE:
             return {}, [
                 *notes,

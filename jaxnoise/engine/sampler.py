@@ -180,14 +180,16 @@ class Sampler:
             train_index = tuple(self._in_lane_order(noise, index) for index in train_index)
             rows = self.lane_rows(noise, size)
             design, labels, truth = self._own_rows("training rows", repeats, train_index, rows)
-        groups = _each(repeats, self.groups, noise=noise, size=size)
+        groups = None
+        if self.data.group_ids is not None:
+            groups = np.array(_each(repeats, self.groups, noise=noise, size=size))
         train = Rows(
             design=design,
             labels=labels,
             label_weights=self._training_weights(noise, size, train_index),
             classes=self.classes,
             used=cast(Array, Shared(np.int32(self.shape[0] if shares else size))),
-            groups=None if self.data.group_ids is None else np.array(groups),
+            groups=groups,
             seed=np.array(_each(repeats, splits.fit_seed, seed=self.seed)),
         )
         test_draws = None

@@ -27,9 +27,9 @@ def normal_mean(function: Callable[[Array], Array], centre: Array, spread: Array
             jnp.asarray(values, centre.dtype), (*centre.shape[:-1], len(values))
         )
 
-    bends = jnp.clip((row(_BREAKPOINTS) - centre) / spread, -_DEVIATIONS, _DEVIATIONS)
+    breakpoints = jnp.clip((row(_BREAKPOINTS) - centre) / spread, -_DEVIATIONS, _DEVIATIONS)
     even = row(np.linspace(-_DEVIATIONS, _DEVIATIONS, _EVEN_PANELS + 1))
-    edges = jnp.sort(jax.lax.stop_gradient(jnp.concatenate([bends, even], axis=-1)), axis=-1)
+    edges = jnp.sort(jax.lax.stop_gradient(jnp.concatenate([breakpoints, even], axis=-1)), axis=-1)
     nodes, weights = np.polynomial.legendre.leggauss(_NODES)
     start, width = (jnp.repeat(a, _NODES, axis=-1) for a in (edges[..., :-1], jnp.diff(edges)))
     panels = SIZE // _NODES
