@@ -1,17 +1,22 @@
 """The classes of a problem, and how its labels and scores are coded."""
 
 import dataclasses
-from collections.abc import Hashable, Sequence
+import math
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from jax.typing import ArrayLike
 
 from jaxnoise.core.types import EitherArray
 
 A = TypeVar("A", bound=EitherArray)
+# Gives (classes, rows), in proportion to where each label goes if it flips. Two classes never ask.
+Destinations = Callable[[], Array]
 
 
 @dataclass(frozen=True)
@@ -24,6 +29,9 @@ class Labels:
 
     count: int
     names: tuple[Hashable, ...] = dataclasses.field(default=(), compare=False, kw_only=True)
+
+    flip_draws: ClassVar[tuple[int, ...]]  # the shape of the uniform draws that `flip` takes a row
+    least_log_probability: ClassVar[float]  # that log loss counts
 
     @staticmethod
     def of(classes: int | None, names: Sequence[Hashable] = ()) -> "Labels":
@@ -102,6 +110,24 @@ class Labels:
         """The scores as (..., lines, rows), and the class that each line ranks against the rest."""
         raise NotImplementedError
 
+    def ranking(self, scores: Array, ignores_shifts: ArrayLike) -> Array:
+        """Scores that can be compared between rows, from those of a loss that `ignores_shifts`."""
+        return scores
+
+    def boundary_scores(self, logits: np.ndarray) -> list[np.ndarray]:
+        """From (classes, rows), each row's score across the boundary, if there is a single one."""
+        return []
+
+    def flip_shares(self, y: Array, destinations: Destinations) -> Array:
+        """(classes, rows): the chance of each label, given that the row's own flips."""
+        raise NotImplementedError
+
+    def flip(
+        self, y: Array, chances: Array, destinations: Destinations, draws: Array
+    ) -> tuple[Array, Array]:
+        """The labels once each has flipped with its chance, and which of them did."""
+        raise NotImplementedError
+
 
 @dataclass(frozen=True)
 class Binary(Labels):
@@ -111,6 +137,8 @@ class Binary(Labels):
 
     codes_in_words = "-1 and +1"
     score_shape = ()
+    flip_draws = ()
+    least_log_probability = -math.inf
 
     @property
     def codes(self) -> np.ndarray:
@@ -150,10 +178,25 @@ class Binary(Labels):
     def by_class(self, scores: EitherArray) -> tuple[EitherArray, np.ndarray]:
         return scores[..., None, :], np.array([1])
 
+    def boundary_scores(self, logits: np.ndarray) -> list[np.ndarray]:
+        return [logits[1] - logits[0]]
+
+    def flip_shares(self, y: Array, destinations: Destinations) -> Array:
+        return ~self.one_hot(y)
+
+    def flip(
+        self, y: Array, chances: Array, destinations: Destinations, draws: Array
+    ) -> tuple[Array, Array]:
+        flipped = draws < chances
+        return jnp.where(flipped, -y, y), flipped
+
 
 @dataclass(frozen=True)
 class Multiclass(Labels):
     """Labels are 0..K-1, and a row has a score for each class."""
+
+    flip_draws = (2,)  # whether the label flips, and to which class
+    least_log_probability = math.log(np.finfo(float).eps)  # as in scikit-learn
 
     @property
     def codes(self) -> np.ndarray:
@@ -191,6 +234,24 @@ class Multiclass(Labels):
 
     def by_class(self, scores: EitherArray) -> tuple[EitherArray, np.ndarray]:
         return scores, self.codes
+
+    def ranking(self, scores: Array, ignores_shifts: ArrayLike) -> Array:
+        """Where only the differences between a row's scores were fitted, only they can rank it."""
+        return jnp.where(ignores_shifts, jax.nn.log_softmax(scores, 0), scores)
+
+    def flip_shares(self, y: Array, destinations: Destinations) -> Array:
+        weights = destinations()
+        total = weights.sum(0, keepdims=True)
+        return weights / jnp.where(total > 0, total, 1)
+
+    def flip(
+        self, y: Array, chances: Array, destinations: Destinations, draws: Array
+    ) -> tuple[Array, Array]:
+        flipped, weights = draws[:, 0] < chances, destinations()
+        # Rounding in the running sum must never pick a class that has no weight.
+        reach = jnp.where(weights > 0, weights.cumsum(0), 0)
+        wrong = (reach > (draws[:, 1] * reach.max(0))[None, :]).argmax(0)
+        return jnp.where(flipped, wrong.astype(y.dtype), y), flipped
 
 
 BINARY = Binary()

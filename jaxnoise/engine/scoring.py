@@ -101,22 +101,17 @@ def _predicted(
         if not loss.gives_probabilities:
             return unknown
         logs = loss.log_probability(scores, y, fitted.params).astype(rows.dtype)
-        # As in scikit-learn, no probability among many counts as below ε.
-        return jnp.maximum(logs, math.log(np.finfo(float).eps)) if scores.ndim > 1 else logs
+        return jnp.maximum(logs, rows.classes.least_log_probability)
 
     def own_loss(loss: Loss) -> Array:
         return loss.loss(scores, y, fitted.params).astype(rows.dtype)
 
-    ranking = scores
-    if "auc" in wanted and scores.ndim > 1:
-        # Where only the differences between a row's scores were fitted, only they can rank it.
-        ranking = jnp.where(loss.ignores_shifts(), jax.nn.log_softmax(scores, 0), scores)
     return Prediction(
         classes=rows.classes,
         y=y,
         weights=rows.weights,
         predicted=rows.classes.predict(scores),
-        ranking=ranking,
+        ranking=rows.classes.ranking(scores, loss.ignores_shifts()) if "auc" in wanted else scores,
         log_probability=loss.select(log_probability) if "log_loss" in wanted else unknown,
         loss=loss.select(own_loss) if "own_loss" in wanted else unknown,
         transition=corrected_transition(loss, rates)

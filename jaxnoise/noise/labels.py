@@ -10,7 +10,7 @@ import numpy as np
 from jax import Array
 
 from jaxnoise.core.checks import Requirement, check_single, within
-from jaxnoise.core.labels import BINARY, Labels
+from jaxnoise.core.labels import Labels
 from jaxnoise.core.names import two_classes_only
 from jaxnoise.core.pytree import delegated, pytree, replace
 from jaxnoise.core.rows import Rows
@@ -43,27 +43,15 @@ class LabelNoise(ExactNoise):
 
     def label_chances(self, rows: Rows) -> Array:
         flip, own = self.flip_probability(rows).astype(rows.dtype), rows.classes.one_hot(rows.y)
-        if rows.classes == BINARY:
-            return jnp.where(own, 1 - flip[None, :], flip[None, :])
-        wrong = self.wrong_labels(rows)
-        total = wrong.sum(0, keepdims=True)
-        shares = wrong / jnp.where(total > 0, total, 1)
+        shares = rows.classes.flip_shares(rows.y, lambda: self.wrong_labels(rows))
         return jnp.where(own, 1 - flip[None, :], flip[None, :] * shares)
 
     def draw_shape(self, rows: int, features: int, classes: Labels) -> tuple[int, ...]:
-        """A row's first draw says whether its label flips, and any second to which class."""
-        return (rows,) if classes == BINARY else (rows, 2)
+        return (rows, *classes.flip_draws)
 
     def apply(self, draws: Array, rows: Rows) -> Corrupted:
-        if rows.classes == BINARY:
-            first, wrong = draws, -rows.y
-        else:
-            shares = self.wrong_labels(rows)
-            # Rounding in the running sum must never pick a class that has no share.
-            reach = jnp.where(shares > 0, shares.cumsum(0), 0)
-            first, wrong = draws[:, 0], (reach > (draws[:, 1] * reach.max(0))[None, :]).argmax(0)
-        flipped = first < self.flip_probability(rows)
-        y = jnp.where(flipped, wrong.astype(rows.y.dtype), rows.y)
+        chances = self.flip_probability(rows)
+        y, flipped = rows.classes.flip(rows.y, chances, lambda: self.wrong_labels(rows), draws)
         return Corrupted(rows.X, y, flipped, rows.mean(flipped))
 
     def flips(self, rows: Rows) -> Array:

@@ -13,10 +13,14 @@ from jaxnoise.data.cells import count
 from jaxnoise.studies.audit import answer
 from jaxnoise.studies.audit.answer import Attrs
 
-_LEGEND = (
-    "pos and neg are the rates at which a noise model has {positive!r} and {negative!r} flip. lam "
-    "below 1 means that its noise reaches further from the boundary on the side of {positive!r}."
-)
+_LEARNED = ("pos", "neg", "lam")  # columns that are shown if some noise model has them
+_LEGENDS = {
+    "log_likelihood": "log_likelihood is held out, and a mean over the rows.",
+    "pos": "pos and neg are the rates at which a noise model has {positive!r} and {negative!r} "
+    "flip.",
+    "lam": "lam below 1 means that its noise reaches further from the boundary on the side of "
+    "{positive!r}.",
+}
 _WIDTH, _LONGEST_CELL = 100, 60
 FIRST_COLUMNS = ("row", "label", "doubt")
 _OURS = ("row", "label", "suggested", "doubt")  # in the order shown
@@ -31,9 +35,9 @@ def dropped(attrs: Attrs) -> str | None:
         return None
     listed = ", ".join(map(str, rows[:10])) + (", ..." if len(rows) > 10 else "")
     remedy = " `missing='impute'` keeps those that have a label."
-    told = f"Rows with a missing cell are not ranked: {len(rows):,} of them (row {listed})."
+    notice = f"Rows with a missing cell are not ranked: {len(rows):,} of them (row {listed})."
     was_asked = re.search(r"Dropped .* with a missing cell .*`missing=`", attrs["descriptions"][0])
-    return told + remedy * bool(was_asked)
+    return notice + remedy * bool(was_asked)
 
 
 def failures(noise_models: Records) -> str | None:
@@ -61,9 +65,7 @@ def screen(table: pd.DataFrame, width: int = _WIDTH, rows: int = 10, classes: in
         parts += [_flips(attrs["flips"], classes)]
     parts += [_classes(attrs["by_class"], classes)]
     if attrs["accounts"]:
-        legend = " " + _LEGEND.format_map(attrs) if attrs["positive"] is not None else ""
         parts += [_wrapped(answer.of_noise_models(attrs)), _noise_models(attrs)]
-        parts += [_wrapped(f"log_likelihood is held out, and a mean over the rows.{legend}")]
     return "\n\n".join([*parts, _wrapped(attrs["caveat"])])
 
 
@@ -144,18 +146,18 @@ def _classes(records: Records, most: int) -> str:
 
 def _noise_models(attrs: Attrs) -> str:
     table = pd.DataFrame(attrs["accounts"]).drop(columns=["model", "failed"])
-    table["told_apart"] = ["-", *("yes" if told else "no" for told in table["told_apart"][1:])]
-    table = table.astype(dict.fromkeys(("pos", "neg", "lam"), float))
+    table["told_apart"] = ["-", *("yes" if apart else "no" for apart in table["told_apart"][1:])]
+    table = table.astype(dict.fromkeys(_LEARNED, float))
+    table = table.drop(columns=[name for name in _LEARNED if table[name].isna().all()])
     width = table["account"].str.len().max()
     formats = {
         "account": lambda name: name.ljust(width),
         **dict.fromkeys(("log_likelihood", "difference", "standard_error"), "{:.4f}".format),
-        **dict.fromkeys(("pos", "neg", "lam"), "{:.3f}".format),
+        **dict.fromkeys(_LEARNED, "{:.3f}".format),
         "alpha": "{:.3g}".format,
     }
-    if attrs["positive"] is None:
-        table = table.drop(columns=["pos", "neg", "lam"])
-    return table.to_string(index=False, na_rep="-", formatters=formats)
+    legend = " ".join(text.format_map(attrs) for name, text in _LEGENDS.items() if name in table)
+    return f"{table.to_string(index=False, na_rep='-', formatters=formats)}\n\n{_wrapped(legend)}"
 
 
 def _wrapped(text: str) -> str:

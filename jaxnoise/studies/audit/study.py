@@ -190,7 +190,7 @@ class Audit:
             "accounts": records,
             "conclusion": "",
             "caveat": caveat,
-            "disagreement": _disagreement(judged, judgement, records) if sides else [],
+            "disagreement": _disagreement(judged, judgement, records),
             "dropped_rows": np.setdiff1d(source_rows, data.rows).tolist(),
             "positive": sides.get("positive"),
             "negative": sides.get("negative"),
@@ -242,7 +242,11 @@ def _disagreement(
 ) -> list[dict[str, object]]:
     """The figure's bins, along the best noise model's score if its straight boundary fits."""
     opinion, _, fitted = judgement
-    scores = opinion.support
+    logits = opinion.support.T
     if fitted and not opinion.is_nonlinear:
-        scores = fitted[records[0]["account"]].logits.mean(0).T
-    return noise_models.disagreement(fitted, scores[:, 1] - scores[:, 0], data.y)
+        logits = fitted[records[0]["account"]].logits.mean(0)
+    return [
+        one_bin
+        for scores in labels_of(data).boundary_scores(logits)
+        for one_bin in noise_models.disagreement(fitted, scores, data.y)
+    ]
