@@ -12,6 +12,7 @@ import typer
 from typer.core import TyperCommand, TyperGroup
 
 from jaxnoise.core.tables import aligned, printable
+from jaxnoise.core.warning_types import LeakWarning
 from jaxnoise.spec.kinds import as_tuple
 
 BAD_INPUT, INTERRUPTED = 1, 130
@@ -75,7 +76,7 @@ class PlainErrors(TyperGroup):
         with warnings.catch_warnings():
             warnings.showwarning = _show_warning
             # Each command prints its data's notes, which include these.
-            warnings.filterwarnings("ignore", "Held-out scores may be too high")
+            warnings.simplefilter("ignore", LeakWarning)
             try:
                 return super().invoke(ctx)
             except BrokenPipeError:

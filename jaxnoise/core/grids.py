@@ -54,7 +54,3 @@ def without(spec: str, keys: Iterable[str]) -> str:
         spec = re.sub(rf"(?<=[:,]){re.escape(key)}=[^,+]*(\+\d+)?,?", "", spec)
         spec = re.sub(r"[:,](?=\+|$)", "", spec)
     return spec
-
-
-def runs_of(whole: range, length: int) -> list[range]:
-    return [whole[first : first + length] for first in range(0, len(whole), length)]

@@ -7,12 +7,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from jaxnoise.core.blocks import row_blocks
 from jaxnoise.data import limits
 from jaxnoise.data.cells import count, key, listing, quote
 from jaxnoise.data.codebook import SIGNS, Codebook, Column
 from jaxnoise.data.dataset import Dataset, assemble, with_clean_labels
 from jaxnoise.data.labels import Classes, declared_order
-from jaxnoise.data.scale import row_blocks, without_rounding
+from jaxnoise.data.scale import without_rounding
 
 
 class Sparse(Protocol):

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from jaxnoise.core.blocks import blocks
 from jaxnoise.core.names import two_classes_only
 from jaxnoise.core.storing import Storable
 from jaxnoise.data.cells import count, listing, quote
@@ -105,11 +106,10 @@ class Dataset(Storable):
     def fingerprint(self) -> str:
         """SHA-256 of the numbers that a study sees. Names and memory layout play no part."""
         digest = hashlib.sha256(repr(self.X.shape).encode())
-        step = max(1, 2**20 // max(1, self.X.shape[1]))
         for array in (self.X, self.y, self.groups, () if self.clean_y is None else self.clean_y):
-            for start in range(0, len(array), step):
+            for rows in blocks(len(array), 2**20 // max(1, self.X.shape[1])):
                 # Adding zero turns -0.0 into 0.0.
-                digest.update(np.add(array[start : start + step], 0.0, dtype=float, order="C").data)
+                digest.update(np.add(array[rows], 0.0, dtype=float, order="C").data)
         if self.group_ids is not None:
             digest.update(b"groups" + self.group_ids.astype("<i8").tobytes())
         if self._unchecked is not None:

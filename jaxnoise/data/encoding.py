@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from jaxnoise.core.blocks import blocks
 from jaxnoise.core.names import unknown
 from jaxnoise.data import cells, limits
 from jaxnoise.data.arrays import is_array, labels_for
@@ -351,8 +352,7 @@ def _matrix(
             numbers[start] = np.where(new, 0, 2 * codes - 1).astype(np.int8)
         else:
             X[~new, start + codes[~new]] = 1.0
-    for top in range(0, len(X), _BLOCK_ROWS):
-        block = slice(top, top + _BLOCK_ROWS)
+    for block in blocks(len(X), _BLOCK_ROWS):
         for start, values in numbers.items():
             X[block, start] = values[block]
     if imputed:

@@ -9,6 +9,7 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
+from jaxnoise.core.blocks import row_blocks
 from jaxnoise.data.cells import count, listing
 from jaxnoise.data.codebook import Column
 from jaxnoise.data.dataset import Dataset, class_index
@@ -129,13 +130,13 @@ def _errors(values: np.ndarray, y: np.ndarray, ordered: bool) -> int:
 def _hashes(X: np.ndarray) -> np.ndarray:
     """64 bits for each row, which only equal rows share."""
     factors = np.random.default_rng(0).integers(2**64, size=X.shape[1], dtype=np.uint64) | 1
-    hashes, step = np.empty(len(X), np.uint64), max(1, 2**15 // X.shape[1])
-    for start in range(0, len(X), step):
-        bits = (X[start : start + step] + 0.0).view(np.uint64)  # adding 0 turns -0.0 into 0.0
+    hashes = np.empty(len(X), np.uint64)
+    for rows in row_blocks(X, cells=2**15):
+        bits = (X[rows] + 0.0).view(np.uint64)  # adding 0 turns -0.0 into 0.0
         bits ^= bits >> np.uint64(32)  # round numbers differ only in their highest bits
         bits *= factors
         bits ^= bits >> np.uint64(32)
-        hashes[start : start + step] = bits @ factors
+        hashes[rows] = bits @ factors
     return hashes
 
 

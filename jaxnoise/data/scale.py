@@ -6,6 +6,7 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 import numpy as np
 from numpy.typing import DTypeLike
 
+from jaxnoise.core.blocks import row_blocks
 from jaxnoise.data.cells import count, key, listing, plain, quote, show
 from jaxnoise.spec.reading import ReadOptions, missing_by_column
 
@@ -22,12 +23,6 @@ _MOST_CODES = 3  # distinct values in a column, unless they fill under this shar
 _RARE = 0.02
 
 Codes = dict[int, list[float]]  # by column
-
-
-def row_blocks(X: np.ndarray) -> Iterator[slice]:
-    """Runs of rows small enough that temporaries stay in the cache."""
-    step = max(1, 2**17 // max(1, X.shape[1]))
-    return (slice(start, start + step) for start in range(0, len(X), step))
 
 
 def without_rounding(X: np.ndarray, source: DTypeLike) -> np.ndarray:

@@ -7,6 +7,7 @@ from typing import Literal
 
 import numpy as np
 
+from jaxnoise.core.blocks import blocks
 from jaxnoise.core.storing import Storable
 
 Activation = Literal["relu", "fourier"]
@@ -53,8 +54,7 @@ class DenseScore(Storable):
 
     def __call__(self, X: np.ndarray) -> np.ndarray:
         """The scores, (rows, scores), of X, (rows, features)."""
-        blocks = range(0, len(X), _BLOCK_ROWS)
-        return np.vstack([self._of_block(X[first : first + _BLOCK_ROWS]) for first in blocks])
+        return np.vstack([self._of_block(X[rows]) for rows in blocks(len(X), _BLOCK_ROWS)])
 
     def _of_block(self, X: np.ndarray) -> np.ndarray:
         units = inputs = (X - self.centre) * self.gain

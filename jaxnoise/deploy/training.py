@@ -12,6 +12,8 @@ import jax
 import numpy as np
 
 from jaxnoise.core.names import format_value
+from jaxnoise.core.shares import wilson
+from jaxnoise.core.warning_types import FitWarning
 from jaxnoise.data import Dataset, cells
 from jaxnoise.data.codebook import Column
 from jaxnoise.data.dataset import class_index, codebook_of
@@ -43,13 +45,11 @@ from jaxnoise.models.likelihoods import Symmetric
 from jaxnoise.models.loss import Loss
 from jaxnoise.models.multiclass import CrossEntropy
 from jaxnoise.models.named import CHECKED
-from jaxnoise.runs.fit_warning import FitWarning
 from jaxnoise.runs.folder import OutputFolder
 from jaxnoise.runs.identity import digest
 from jaxnoise.spec.reading import check_keywords
 from jaxnoise.spec.settings import keywords_of
 from jaxnoise.spec.studies import PAPER_GRID, FitSpec, SaveOptions
-from jaxnoise.stats.shares import wilson
 from jaxnoise.studies.planning import groups_of, warn_of_leaks
 
 OUTER_FOLDS = 5

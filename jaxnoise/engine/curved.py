@@ -10,6 +10,8 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from jaxnoise.core.blocks import blocks
+
 MAX_LANDMARKS, MAX_KERNEL_CELLS = 256, 2**25
 BLOCK_ROWS = 2048  # taken at a time, so that a tall table's features are held only once
 RIDGES = 2.0 ** np.arange(-6, 10)
@@ -61,7 +63,7 @@ def left_out_ridge(features: np.ndarray, y: np.ndarray, groups: np.ndarray) -> n
     """
     targets, mean = y.reshape(len(y), -1), features.mean(0)
     gram, moments = np.zeros((len(mean), len(mean))), np.zeros((len(mean), targets.shape[1]))
-    for rows in _blocks(len(y)):
+    for rows in blocks(len(y), BLOCK_ROWS):
         centred = features[rows] - mean
         gram += centred.T @ centred
         moments += centred.T @ targets[rows]
@@ -77,9 +79,9 @@ def left_out_ridge(features: np.ndarray, y: np.ndarray, groups: np.ndarray) -> n
         errors = (targets[rows] - fitted).reshape(len(inverses), *members.shape, -1)
         return _left_out(errors, rotated.reshape(*members.shape, -1), inverses)
 
-    blocks, predicted = list(_blocks_of_groups(groups)), targets.astype(float)
-    squares = sum((residuals(members, inverses) ** 2).sum((1, 2, 3)) for members in blocks)
-    for members in blocks:
+    batches, predicted = list(_blocks_of_groups(groups)), targets.astype(float)
+    squares = sum((residuals(members, inverses) ** 2).sum((1, 2, 3)) for members in batches)
+    for members in batches:
         predicted[members] -= residuals(members, inverses[[np.argmin(squares)]])[0]
     return predicted.reshape(y.shape)
 
@@ -96,19 +98,13 @@ def _left_out(errors: np.ndarray, rotated: np.ndarray, inverses: np.ndarray) -> 
     return errors
 
 
-def _blocks(count: int, size: int = 1) -> Iterator[slice]:
-    """Runs of `count` items of `size` rows each."""
-    length = max(1, BLOCK_ROWS // size)
-    return (slice(first, first + length) for first in range(0, count, length))
-
-
 def _blocks_of_groups(groups: np.ndarray) -> Iterator[np.ndarray]:
     """Row numbers, (groups, rows of a group), for some groups of one size at a time."""
     by_group = np.argsort(groups, kind="stable")
     sizes = np.bincount(groups)[groups[by_group]]
     for size in np.unique(sizes):
         members = by_group[sizes == size].reshape(-1, size)
-        yield from (members[some] for some in _blocks(len(members), size))
+        yield from (members[some] for some in blocks(len(members), BLOCK_ROWS // size))
 
 
 def _ramps(X: np.ndarray) -> np.ndarray:
@@ -131,7 +127,7 @@ def _kernel_features(X: np.ndarray, rng: np.random.Generator) -> Iterator[np.nda
         values, axes = np.linalg.eigh(np.exp(-rate * between))
         kept = values > 1e-8 * values[-1]
         whitening, found = axes[:, kept] / np.sqrt(values[kept]), np.empty((len(X), kept.sum()))
-        for rows in _blocks(len(X)):
+        for rows in blocks(len(X), BLOCK_ROWS):
             found[rows] = np.exp(-rate * squared_distances(X[rows])) @ whitening
         return found
 

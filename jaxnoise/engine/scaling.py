@@ -10,6 +10,7 @@ from jax import Array
 from jax.typing import DTypeLike
 
 from jaxnoise.core import buffers
+from jaxnoise.core.blocks import blocks
 from jaxnoise.core.design import Paired, Scaled, dot, pair_products, summed_squares
 from jaxnoise.core.pytree import pytree, replace, static
 from jaxnoise.core.rows import Rows
@@ -17,7 +18,7 @@ from jaxnoise.engine.lanes import Shared, lanewise
 from jaxnoise.linear.conditioning import SAMPLE, bulk
 
 PAIRS_BYTES = 256e6
-BLOCK_ROWS = 256
+BLOCK_ROWS = 256  # taken at a time, so that working on a large table takes no copy of it
 
 
 @pytree
@@ -38,7 +39,10 @@ class Scaler:
         centre, spread = bulk(X[np.linspace(0, len(X) - 1, SAMPLE).astype(int)], np)
         origin = np.where(continuous, centre, 0)
         if len(sparse := np.flatnonzero(continuous & (spread == 0))):
-            sizes = (np.abs(X[rows, sparse] - origin[sparse]).sum(0) for rows in _blocks(X))
+            sizes = (
+                np.abs(X[rows, sparse] - origin[sparse]).sum(0)
+                for rows in blocks(len(X), BLOCK_ROWS)
+            )
             spread[sparse] = sum(sizes) / len(X)
         unit = 1 / np.where(continuous & (spread > 0), spread, 1)
         spare = (0, max(0, features - X.shape[1]))
@@ -50,7 +54,7 @@ class Scaler:
         count, features = X.shape
         table = buffers.aligned((len(self.unit) + 1, max(rows, count)), dtype)
         table[features:] = table[:, count:] = 0
-        for block in _blocks(X):
+        for block in blocks(len(X), BLOCK_ROWS):
             table[:features, block] = ((X[block] - self.origin[:features]) * self.unit[:features]).T
         table[-1, :count] = 1
         return unscaled(table)
@@ -77,11 +81,6 @@ class Scaler:
         """The same standardisation, of the data's own columns."""
         own = self.origin + centre[:-1] / self.unit, gain[:-1] * self.unit
         return own[0].astype(gain.dtype), own[1].astype(gain.dtype)
-
-
-def _blocks(X: np.ndarray) -> list[slice]:
-    """Some rows at a time, so that working on a large table takes no copy of it."""
-    return [slice(first, min(first + BLOCK_ROWS, len(X))) for first in range(0, len(X), BLOCK_ROWS)]
 
 
 @lanewise

@@ -22,6 +22,17 @@ def least(values: np.ndarray) -> np.ndarray:
     return finite & (values <= values[finite].min() + resolution(values))
 
 
+def middle_and_direction(inside: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A cell that is far from a region's edges, and the way in which the region is longest."""
+    from scipy import ndimage
+
+    depth = ndimage.distance_transform_edt(np.pad(inside, 1))[1:-1, 1:-1]
+    deep = np.argwhere(depth >= 0.9 * depth.max())
+    offsets = deep - deep.mean(0)
+    _, axes = np.linalg.eigh(offsets.T @ offsets)
+    return deep[np.linalg.norm(offsets, axis=1).argmin()], axes[:, 1]
+
+
 def minimiser_path(risks: Iterable[np.ndarray]) -> list[tuple[int, int]]:
     """The place of a minimiser of each risk. It moves only when it must, to a plateau's middle."""
     from scipy import ndimage
@@ -32,9 +43,7 @@ def minimiser_path(risks: Iterable[np.ndarray]) -> list[tuple[int, int]]:
             path.append(path[-1])
             continue
         box = ndimage.find_objects(minimisers.astype(np.int8))[0]
-        depth = ndimage.distance_transform_edt(np.pad(minimisers[box], 1))[1:-1, 1:-1]
-        deep = np.argwhere(depth >= 0.9 * depth.max())
-        i, j = deep[np.linalg.norm(deep - deep.mean(0), axis=1).argmin()]
+        (i, j), _ = middle_and_direction(minimisers[box])
         path.append((int(box[0].start + i), int(box[1].start + j)))
     return path
 

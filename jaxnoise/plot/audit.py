@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from jaxnoise.core.shares import wilson
 from jaxnoise.plot.printing import for_print
 from jaxnoise.plot.style import BLACK, GREY, figure_and_axes, literal, model_style
 from jaxnoise.plot.transitions import transition
-from jaxnoise.stats.shares import wilson
 
 if TYPE_CHECKING:
     import pandas as pd

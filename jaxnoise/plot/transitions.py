@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from jaxnoise.plot.printing import for_print
-from jaxnoise.plot.style import Style, figure_and_axes, literal
+from jaxnoise.plot.style import Style, figure_and_axes, ink_on, literal
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -50,9 +50,10 @@ def transition(
         flips, cmap=colours, vmin=0, vmax=highest, interpolation="none", aspect="auto"
     )
     figure.colorbar(image, ax=ax, shrink=0.7, label="Chance of this flip")
+    behind = image.to_rgba(flips)
     for (row, column), chance in np.ndenumerate(chances) if size <= _MOST_NUMBERED else ():
         if chance >= 0.005 or row == column:
-            colour = "white" if row != column and chance > 0.6 * highest else "black"
+            colour = ink_on(behind[row, column])
             text = f"{chance:.2f}".removeprefix("0")
             ax.text(column, row, text, ha="center", va="center", color=colour, size="small")
 

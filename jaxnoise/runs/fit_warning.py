@@ -4,13 +4,10 @@ import warnings
 
 import pandas as pd
 
+from jaxnoise.core.warning_types import FitWarning
 from jaxnoise.linear.status import Status
 from jaxnoise.stats.captions import one_class_note
 from jaxnoise.stats.results import Kind, Results
-
-
-class FitWarning(RuntimeWarning):
-    """Some fits did not converge, lack a score, or predict one class. They stay in the table."""
 
 
 def warn_of_fits(table: pd.DataFrame, stacklevel: int) -> None:

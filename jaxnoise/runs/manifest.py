@@ -6,11 +6,13 @@ import platform
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypedDict, TypeGuard
 
+import msgspec
+
 import jaxnoise
 from jaxnoise.runs.catalogue import dataset_entry
 from jaxnoise.runs.identity import traces
 from jaxnoise.runs.plan import Plan
-from jaxnoise.runs.record import DESCRIPTION, FORMAT, Plain, defaults, plain_settings
+from jaxnoise.runs.record import DESCRIPTION, FORMAT, defaults, plain_settings
 from jaxnoise.spec.settings import Section
 from jaxnoise.spec.studies import SPECS
 
@@ -35,8 +37,8 @@ class Manifest(TypedDict):
     command: str
     settings: dict[str, Any]
     versions: dict[str, str]
-    layout: dict[str, Plain]
-    datasets: list[dict[str, str]]
+    layout: dict[str, Any]
+    datasets: list[dict[str, Any]]
     traces: dict[str, list[str]]
 
 
@@ -67,20 +69,11 @@ def manifest_of(plan: Plan) -> Manifest:
 
 
 def is_manifest(content: object) -> TypeGuard[Manifest]:
-    shape = {
-        "format": int,
-        "command": str,
-        "settings": dict,
-        "versions": dict,
-        "layout": dict,
-        "datasets": list,
-        "traces": dict,
-    }
-    return (
-        isinstance(content, dict)
-        and all(isinstance(content.get(key), kind) for key, kind in shape.items())
-        and all(isinstance(entry, dict) for entry in content["datasets"])
-    )
+    try:
+        msgspec.convert(content, Manifest)
+    except msgspec.ValidationError:
+        return False
+    return True
 
 
 def study_differences(old: Manifest, new: Manifest) -> list[str]:

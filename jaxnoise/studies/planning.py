@@ -12,6 +12,7 @@ import pandas as pd
 
 from jaxnoise.core.columns import PENALTIES
 from jaxnoise.core.names import distinct, format_value
+from jaxnoise.core.warning_types import LeakWarning
 from jaxnoise.data import Dataset, as_dataset
 from jaxnoise.data.dataset import class_index, require_all_checked
 from jaxnoise.data.grouping import fold_count, noted
@@ -186,4 +187,4 @@ def warn_of_leaks(datasets: Sequence[Dataset], stacklevel: int = 3) -> None:
     for data in datasets:
         if data.leaks:
             message = f"Held-out scores may be too high on {data.name}. {' '.join(data.leaks)}"
-            warnings.warn(message, stacklevel=stacklevel)
+            warnings.warn(message, LeakWarning, stacklevel=stacklevel)

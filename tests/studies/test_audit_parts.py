@@ -9,7 +9,7 @@ from sklearn.model_selection import PredefinedSplit, cross_val_predict
 from statsmodels.stats.proportion import proportion_confint
 
 from jaxnoise.core.labels import BINARY
-from jaxnoise.stats.shares import wilson
+from jaxnoise.core.shares import wilson
 from jaxnoise.studies.audit import noise_models
 from jaxnoise.studies.audit.checked import count_in_table
 from jaxnoise.studies.audit.fits import Fitter

@@ -11,8 +11,8 @@ import numpy as np
 from jax import Array
 
 from jaxnoise import models
+from jaxnoise.core.blocks import runs_of
 from jaxnoise.core.compiling import Sums
-from jaxnoise.core.grids import runs_of
 from jaxnoise.core.pytree import pytree, replace
 from jaxnoise.core.rates import NoiseRates
 from jaxnoise.core.rows import Rows

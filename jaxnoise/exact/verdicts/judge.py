@@ -9,7 +9,7 @@ import numpy as np
 
 from jaxnoise.core.checks import check, positive
 from jaxnoise.core.compiling import compiled
-from jaxnoise.core.keywords import check_switches
+from jaxnoise.core.keywords import check_switches, whole
 from jaxnoise.core.rows import Rows
 from jaxnoise.exact.losses import ExactLoss, Surrogate, get_loss
 from jaxnoise.exact.population import TIES, Population
@@ -48,8 +48,7 @@ def check_options(
     radius: float | None = None, time_limit: float | None = None, effort: int = 1
 ) -> None:
     check([positive("`radius`", radius), positive("`time_limit`", time_limit)])
-    if not isinstance(effort, int | np.integer) or effort < 1:
-        raise ValueError(f"`effort` must be a whole number from 1 up, not {effort!r}.")
+    whole("`effort`", effort, 1)
 
 
 class Judge:

@@ -12,10 +12,11 @@ from jax import Array
 
 from jaxnoise.core.checks import check_range
 from jaxnoise.core.compiling import compiled
-from jaxnoise.core.keywords import switch
+from jaxnoise.core.keywords import switch, whole
 from jaxnoise.core.names import unknown
 from jaxnoise.core.rates import NoiseRates
 from jaxnoise.core.rows import Rows
+from jaxnoise.core.shares import wilson
 from jaxnoise.core.storing import Storable
 from jaxnoise.exact.losses import ZERO_ONE, ExactLoss, Surrogate, ZeroOne, get_loss
 from jaxnoise.exact.population import TIES, Population
@@ -81,12 +82,11 @@ class Search(Storable):
     def shares(self) -> "pd.DataFrame":
         """Each outcome's `count` and `share`, and a 95% Wilson interval from `low` to `high`."""
         import pandas as pd
-        from scipy.stats import binomtest
 
         total = len(self.table)
         robust = self.table["robust"]
         counts = [int(outcome.sum()) for outcome in (robust, ~robust, robust.isna())]
-        rows = [(k, k / total, *binomtest(k, total).proportion_ci(method="wilson")) for k in counts]
+        rows = [(k, k / total, *wilson(k, total)) for k in counts]
         return pd.DataFrame(rows, index=list(OUTCOMES), columns=["count", "share", "low", "high"])
 
     def problem(self, index: int) -> tuple[Population, Noise]:
@@ -160,14 +160,9 @@ def robustness_search(
         if not isinstance(value, str) or value not in known:
             raise unknown(kind, value, known)
     limit = thresholds.MAX_FEATURES if isinstance(get_loss(loss), ZeroOne) else MAX_FEATURES
-    for name, number, least, most in (
-        ("features", features, 1, limit),
-        ("samples", samples, 1, np.inf),
-        ("seed", seed, 0, np.inf),
-    ):
-        check_range(name, number, least, most)
-        if not isinstance(number, int | np.integer):
-            raise ValueError(f"{name} must be a whole number, not {number!r}.")
+    check_range("features", features, 1, limit)
+    features, samples = whole("features", features, 1), whole("samples", samples, 1)
+    seed = whole("seed", seed, 0)
     check_options(radius, effort=effort)
 
     # A stream for each purpose, so that a larger search begins with a smaller one.

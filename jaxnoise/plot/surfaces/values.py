@@ -10,6 +10,7 @@ from matplotlib.text import Text
 from mpl_toolkits.mplot3d import Axes3D
 from scipy import ndimage
 
+from jaxnoise.exact.grid_minima import middle_and_direction
 from jaxnoise.plot.style import Style, ink_on
 from jaxnoise.plot.surfaces.panels import MAP_SIDE, Panel
 from jaxnoise.plot.surfaces.view import View, visible_middle
@@ -44,7 +45,7 @@ def write_values(
     risks = [panel.plateaus[regions == number][0] for number in numbers]
     for number, risk, text in zip(numbers, risks, _distinct_texts(risks), strict=True):
         box = boxes[number - 1]
-        (i, j), (di, dj) = _middle_and_direction(free[box] == number)
+        (i, j), (di, dj) = middle_and_direction(free[box] == number)
         step = di * np.ptp(first) / len(first), dj * np.ptp(second) / len(second)
         label = PlateauValue(
             (first[box[0].start + i], second[box[1].start + j]),
@@ -90,16 +91,6 @@ def _regions(levels: np.ndarray) -> np.ndarray:
         parts = ndimage.label(levels == level)[0]
         regions += np.where(parts > 0, parts + regions.max(), 0)
     return regions
-
-
-def _middle_and_direction(inside: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """A cell that is far from a region's edges, and the way in which the region is longest."""
-    depth = ndimage.distance_transform_edt(np.pad(inside, 1))[1:-1, 1:-1]
-    deep = np.argwhere(depth >= 0.85 * depth.max())
-    offsets = deep - deep.mean(0)
-    return deep[np.linalg.norm(offsets, axis=1).argmin()], np.linalg.eigh(offsets.T @ offsets)[1][
-        :, 1
-    ]
 
 
 def _distinct_texts(risks: Sequence[float]) -> list[str]:

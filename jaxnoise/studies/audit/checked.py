@@ -10,10 +10,10 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from jaxnoise.core.shares import wilson
 from jaxnoise.data import Dataset
 from jaxnoise.engine import splits
 from jaxnoise.engine.checking import looks_random, noisy_fit, one_hot_truth, true_chances
-from jaxnoise.stats.shares import wilson
 from jaxnoise.studies.audit.doubt import Opinion
 
 NO_INTERVAL = {"estimate": None, "low": None, "high": None}

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
+from jaxnoise.core.warning_types import FitWarning
 from jaxnoise.data import Dataset, check_keywords
 from jaxnoise.data.dataset import class_index
 from jaxnoise.data.grouping import fold_count
@@ -18,7 +19,6 @@ from jaxnoise.data.sheet import sheet_path, with_checked_rows, without_clean_lab
 from jaxnoise.engine import splits
 from jaxnoise.engine.coding import labels_of, true_labels
 from jaxnoise.engine.scaling import standardised
-from jaxnoise.runs.fit_warning import FitWarning
 from jaxnoise.spec.settings import keywords_of
 from jaxnoise.spec.studies import AuditSpec
 from jaxnoise.studies.audit import answer, files, noise_models, report

@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 from jax import Device
 
+from jaxnoise.core.blocks import runs_of
 from jaxnoise.core.columns import FOLD_METRICS, fold_column
 from jaxnoise.core.compiling import programs
-from jaxnoise.core.grids import runs_of
 from jaxnoise.data import Dataset
 from jaxnoise.data.grouping import fold_count
 from jaxnoise.engine import layout, splits, tuning

@@ -9,7 +9,7 @@ import jax
 import numpy as np
 from jax import Array, Device
 
-from jaxnoise.core.grids import runs_of
+from jaxnoise.core.blocks import runs_of
 from jaxnoise.core.pytree import replace
 from jaxnoise.core.rows import Rows
 from jaxnoise.engine import splits

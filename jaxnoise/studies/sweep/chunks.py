@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from jaxnoise.core.grids import runs_of
+from jaxnoise.core.blocks import runs_of
 from jaxnoise.engine import layout
 from jaxnoise.engine.learners.base import Learner
 from jaxnoise.studies.sweep.series import Series

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 from jax import Device
 
+from jaxnoise.core.blocks import runs_of
 from jaxnoise.core.columns import METRICS, OF_TRAINING
 from jaxnoise.core.compiling import programs
-from jaxnoise.core.grids import runs_of
 from jaxnoise.data import Dataset
 from jaxnoise.engine import layout, tuning
 from jaxnoise.engine.learners.base import Learner
