@@ -1,8 +1,7 @@
 """What `surface` and `verdict` share: the question's flags, and the folder for its answer."""
 
 import json
-import shutil
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -70,8 +69,10 @@ def write_json(record: object, path: Path) -> None:
     path.write_text(json.dumps(record, indent=2) + "\n", encoding="utf-8")
 
 
-def publish(results: Path, out: Path, source: str, **question: tuple[object, ...]) -> str:
-    """Copy the files in `results` to `out`, remove those they outdate, and say what was done.
+def publish(
+    write: Callable[[Path], None], out: Path, source: str, **question: tuple[object, ...]
+) -> str:
+    """Put the files that `write` makes in `out`, remove those they outdate, and say what was done.
 
     `source` names the population, and `question` holds each thing that the files depend on.
     """
@@ -86,17 +87,16 @@ def publish(results: Path, out: Path, source: str, **question: tuple[object, ...
         asked = digest_as_written_by(entry, question[key])
         return entry.settings.get(key, asked) == asked
 
-    new = sorted(file.name for file in results.iterdir())
     with OutputFolder.locked(out, inputs=[source]) as folder:
         # A verdict has no grid, so it may stand beside any surface of the same problem.
         outdated = [
             name
             for name, entry in folder.ledger.present("exact").items()
-            if name not in new and not all(asks_the_same(entry, key) for key in question)
+            if not all(asks_the_same(entry, key) for key in question)
         ]
-        removed = ", ".join(filter(folder.is_replaceable, outdated))
         with folder.publishing("exact", settings=settings, outdated=outdated) as staged:
-            for name in new:
-                shutil.copyfile(results / name, staged / name)
+            write(staged)
+            new = sorted(file.name for file in staged.iterdir())
+            removed = ", ".join(n for n in outdated if n not in new and folder.is_replaceable(n))
     wrote = f"Wrote {', '.join(new)} in {out}"
     return f"{wrote}\nRemoved an earlier result's {removed}" if removed else wrote

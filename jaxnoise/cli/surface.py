@@ -1,7 +1,6 @@
 """`jaxnoise surface`: a finite population's exact risk over two parameters."""
 
 import math
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -134,22 +133,23 @@ def surface(
         look["title"] = (
             f"{asked}\n{words.loss_phrase(loss, fit_intercept)}\n{corruption.units}".strip()
         )
-    with tempfile.TemporaryDirectory() as temporary:
-        staged = Path(temporary)
-        if stills := [staged / f"surface.{k}" for k in dict.fromkeys(kinds) if k != "html"]:
+
+    def write(folder: Path) -> None:
+        if stills := [folder / f"surface.{k}" for k in dict.fromkeys(kinds) if k != "html"]:
             save_figure(jn.plot.surface(*risks, **look), stills, DPI, width)
         if "html" in kinds:
-            jn.plot.interactive_surface(*risks, **look, out=staged / "surface.html")
-        _write_grid(drawing, staged)
+            jn.plot.interactive_surface(*risks, **look, out=folder / "surface.html")
+        _write_grid(drawing, folder)
         if each_rate:
-            lines = [_write_path(drawing, verdicts, staged), *lines]
+            lines.insert(0, _write_path(drawing, verdicts, folder))
         elif verdicts[0] is not None:
-            write_json(verdicts[0].to_dict(), staged / "verdict.json")
-            lines = [str(verdicts[0])]
-        shared = {"over": names, "coef": fixed, **{k: options.get(k) for k in ("loss", "ties")}}
-        problem = (loaded, corruption, options, *([each_rate] if each_rate else []))
-        lines.append(publish(staged, out, population, problem=problem, grid=(grid, shared)))
-    print_text("\n".join(lines))
+            write_json(verdicts[0].to_dict(), folder / "verdict.json")
+            lines[:] = [str(verdicts[0])]
+
+    shared = {"over": names, "coef": fixed, **{k: options.get(k) for k in ("loss", "ties")}}
+    problem = (loaded, corruption, options, *([each_rate] if each_rate else []))
+    done = publish(write, out, population, problem=problem, grid=(grid, shared))
+    print_text("\n".join([*lines, done]))
 
 
 def _judged(drawing: "Drawing") -> tuple[list["Verdict | None"], list[str]]:

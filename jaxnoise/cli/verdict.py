@@ -2,7 +2,6 @@
 
 import json
 import math
-import tempfile
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -70,13 +69,14 @@ def verdict(
             record["breaking_rate"] = rate if math.isfinite(rate) else None
             record["robust_below_half"] = None if math.isnan(rate) else math.isinf(rate)
             lines.append(_rate_line(rate))
+
+    def write(folder: Path) -> None:
+        write_json(record, folder / "verdict.json")
+        if isinstance(corruption, jn.noise.AsyIn) and _is_on_square(loaded):
+            _write_excess_map(loaded, options, folder)
+
     if out is not None:
-        with tempfile.TemporaryDirectory() as temporary:
-            staged = Path(temporary)
-            write_json(record, staged / "verdict.json")
-            if isinstance(corruption, jn.noise.AsyIn) and _is_on_square(loaded):
-                _write_excess_map(loaded, options, staged)
-            lines.append(publish(staged, out, population, problem=(loaded, corruption, options)))
+        lines.append(publish(write, out, population, problem=(loaded, corruption, options)))
     print_text(json.dumps(record, indent=2) if as_json else "\n".join(lines))
 
 

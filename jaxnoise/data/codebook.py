@@ -42,6 +42,18 @@ class Column(Storable):
         """Each value's position among the levels, or -1."""
         return cells.positions(values, self.levels, self.exact)
 
+    def decoded(self, features: np.ndarray) -> np.ndarray:
+        """From its features, (rows, width), its numbers or the `codes` of its levels."""
+        if not self.levels:
+            return features[:, 0]
+        return features.argmax(1) if self.width > 1 else (features[:, 0] > 0).astype(int)
+
+    def usual_value(self, numbers: np.ndarray) -> Hashable:
+        """The median of its numbers, or the level whose code is the commonest of them."""
+        if not self.levels:
+            return float(np.median(numbers))
+        return self.levels[np.bincount(numbers).argmax()]
+
 
 @dataclass(frozen=True)
 class Codebook(Storable):

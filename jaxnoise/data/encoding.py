@@ -129,10 +129,7 @@ def table_like(table: Table, labels: np.ndarray | None, codebook: Codebook) -> D
         j, known = _training_column(table, codebook.label), codebook.classes.labels
         words = {j: known} if all(isinstance(label, str) for label in known) else {}
         labels = typed(table, [j], lenient=[j], text=words)[j]
-    plans = {_training_column(table, column.name): column for column in codebook.columns}
-    text = {j: column.levels for j, column in plans.items() if column.is_text}
-    columns = typed(table, plans, numeric=plans.keys() - text, text=text)
-    _check_units(table, plans, columns)
+    plans, columns = _columns_like(table, codebook.columns)
     not_imputed = {j: columns[j] for j, column in plans.items() if column.fill is None}
     rows = screening.usable_rows(table, not_imputed, labels, {})
     columns = {j: values[rows] for j, values in columns.items()}
@@ -152,9 +149,22 @@ def features_like(table: Table, coding: Sequence[Column]) -> np.ndarray:
     """
     _check_size(table)
     table = _with_unwritten_zeros(table, coding)
+    plans, columns = _columns_like(table, coding)
+    for j, new in _unseen(plans, columns).items():
+        warnings.warn(
+            f"{table.cell(new[0], j)} is not among the training data's "
+            f"{listing(plans[j].levels, 4)}. A new value, as in {count(len(new), 'row')} of this "
+            "column, counts as none of them.",
+            stacklevel=3,
+        )
+    return _matrix(table, plans, columns, np.arange(len(table.frame)), " of the training rows")
+
+
+def _columns_like(table: Table, coding: Sequence[Column]) -> tuple[dict[int, Column], Columns]:
+    """By their positions in a new table, the training table's columns and the new cells of each."""
     if absent := absent_columns(table, coding):
         raise ValueError(
-            f"{table.name} lacks {count(len(absent), 'column')} that the model was fitted on: "
+            f"{table.name} lacks {count(len(absent), 'column')} that the training data has: "
             f"{listing(absent)}. Its columns: {listing(table.names)}."
         )
     plans = {_training_column(table, column.name): column for column in coding}
@@ -167,14 +177,7 @@ def features_like(table: Table, coding: Sequence[Column]) -> np.ndarray:
     categorical = [j for j, column in plans.items() if column.levels]
     columns = typed(table, plans, lenient=categorical, numeric=plans.keys() - text, text=text)
     _check_units(table, plans, columns)
-    for j, new in _unseen(plans, columns).items():
-        warnings.warn(
-            f"{table.cell(new[0], j)} is not among the training data's "
-            f"{listing(plans[j].levels, 4)}. A new value, as in {count(len(new), 'row')} of this "
-            "column, counts as none of them.",
-            stacklevel=3,
-        )
-    return _matrix(table, plans, columns, np.arange(len(table.frame)), " of the training rows")
+    return plans, columns
 
 
 def absent_columns(table: Table, coding: Sequence[Column]) -> list[str]:
@@ -291,11 +294,9 @@ def _plan(table: Table, columns: Columns, rows: np.ndarray) -> dict[int, Column]
             if len(column.levels) < 2:
                 constant.append(name)
                 continue
-        if impute and column.levels:
-            commonest = np.bincount(column.codes(present)).argmax()
-            column = replace(column, fill=column.levels[commonest])
-        elif impute:
-            column = replace(column, fill=float(np.median(present)))
+        if impute:
+            numbers = column.codes(present) if column.levels else present
+            column = replace(column, fill=column.usual_value(numbers))
         plans[j] = column if words else replace(column, unit=_unit(table, j, rows[gaps.argmin()]))
 
     if constant:

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal, TypeAlias, Unpack
 
@@ -96,25 +97,11 @@ def as_dataset(
         if clean_label is not None:
             raise ValueError(f"{name} has no second label column for `clean_label=`.")
         return _ignoring(_regrouped(_named(name, positive), group), label, options)
-    if isinstance(data, str | os.PathLike):
-        table = read_source(data, options, label)
-        return replace(read_dataset(table, label, positive, clean_label, group), name=stem(data))
-    if isinstance(data, pd.DataFrame):
-        if is_array(label) or is_array(clean_label):
-            raise ValueError("`label` and `clean_label` name columns. Pass arrays as (X, y).")
-        table = Table("data", data, options=options)
-        return read_dataset(table, label, positive, clean_label, group)
+    if is_table(data):
+        return from_source(data, label, positive, clean_label, group, options)[0]
 
     X, y = as_pair(data)
-    if label is not None:
-        raise ValueError(
-            "`label` names a column of a file or DataFrame; in (X, y) the labels are y."
-        )
-    if isinstance(X, pd.DataFrame):
-        if is_array(clean_label):
-            clean_label = labels_for(X, clean_label, "clean_label", complete=False)
-        table, labels = Table("data", X, options=options), labels_for(X, y, "y")
-        return read_dataset(table, labels, positive, clean_label, group, order=declared_order(y))
+    _check_no_label(label)
     stated = options.pop("classes", None)
     if unused := _unusual(options):
         raise ValueError(f"`{unused[0]}` applies to a file or a DataFrame, not to plain arrays.")
@@ -130,15 +117,57 @@ def as_dataset(
     return _with_label_leaks(_regrouped(found, group))
 
 
-def read_dataset(
-    table: Table,
-    label: ColumnName | ArrayLike | None,
+def is_table(data: object) -> bool:
+    """Whether it is a file, a DataFrame, or a pair (X, y) whose X is one."""
+    if isinstance(data, tuple | list) and len(data) == 2:
+        return isinstance(data[0], pd.DataFrame)
+    return isinstance(data, str | os.PathLike | pd.DataFrame)
+
+
+def from_source(
+    data: Any,
+    label: ColumnName | None,
     positive: Hashable,
     clean_label: ColumnName | ArrayLike | None,
     group: Group,
+    options: ReadOptions,
     *,
-    order: Sequence[Hashable] = (),
     featureless: bool = False,
+) -> tuple[Dataset, Table]:
+    """The data set of what `is_table`, and the table that it was read from."""
+    read = partial(_read, positive=positive, group=group, featureless=featureless)
+    if isinstance(data, str | os.PathLike):
+        table = read_source(data, options, label)
+        return replace(read(table, label, clean_label), name=stem(data)), table
+    if isinstance(data, pd.DataFrame):
+        if is_array(label) or is_array(clean_label):
+            raise ValueError("`label` and `clean_label` name columns. Pass arrays as (X, y).")
+        table = Table("data", data, options=options)
+        return read(table, label, clean_label), table
+    _check_no_label(label)
+    X, y = data
+    if is_array(clean_label):
+        clean_label = labels_for(X, clean_label, "clean_label", complete=False)
+    table = Table("data", X, options=options)
+    return read(table, labels_for(X, y, "y"), clean_label, order=declared_order(y)), table
+
+
+def _check_no_label(label: ColumnName | None) -> None:
+    if label is not None:
+        raise ValueError(
+            "`label` names a column of a file or DataFrame; in (X, y) the labels are y."
+        )
+
+
+def _read(
+    table: Table,
+    label: ColumnName | ArrayLike | None,
+    clean_label: ColumnName | ArrayLike | None,
+    *,
+    positive: Hashable,
+    group: Group,
+    featureless: bool,
+    order: Sequence[Hashable] = (),
 ) -> Dataset:
     """A user's table: encoded, checked for codes and leaks, and in its groups."""
     given = None if group is False else group

@@ -1,23 +1,22 @@
 """Labels, and a model's probabilities of each class for the same rows. No feature is read."""
 
-import os
 import re
 import warnings
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
 from jaxnoise.data import cells, loading
-from jaxnoise.data.arrays import as_labels, is_array, labels_for
+from jaxnoise.data.arrays import as_labels
 from jaxnoise.data.cells import count, listing, quote
 from jaxnoise.data.dataset import Dataset, class_index, codebook_of, recoded
 from jaxnoise.data.files.columns import typed
 from jaxnoise.data.files.table import ColumnName, Table
-from jaxnoise.data.labels import Classes, declared_order
+from jaxnoise.data.labels import Classes
 from jaxnoise.data.named import set_name
 from jaxnoise.spec.reading import ReadOptions, checked
 
@@ -98,7 +97,7 @@ def with_probabilities(
 
 
 def _labels_alone(
-    data: str | os.PathLike[str] | pd.DataFrame | loading.Pair | ArrayLike,
+    data: Any,
     label: ColumnName | None,
     positive: Hashable,
     group: loading.Group,
@@ -106,22 +105,11 @@ def _labels_alone(
 ) -> tuple[Dataset, Table]:
     """A data set with no features, and the table in which to look for columns of probabilities."""
 
-    def read(table: Table, label: ColumnName | np.ndarray | None, y: object = None) -> Dataset:
-        return loading.read_dataset(
-            table, label, positive, None, group, order=declared_order(y), featureless=True
-        )
+    def read(source: object) -> tuple[Dataset, Table]:
+        return loading.from_source(source, label, positive, None, group, options, featureless=True)
 
-    if isinstance(data, str | os.PathLike):
-        table = loading.read_source(data, options, label)
-        return replace(read(table, label), name=loading.stem(data)), table
-    if isinstance(data, pd.DataFrame):
-        if is_array(label):
-            raise ValueError("label names a column. Pass an array of labels as (X, y).")
-        table = Table("data", data, options=options)
-        return read(table, label), table
-
-    if label is not None:
-        raise ValueError("label names a column of a file or DataFrame, and this is neither.")
+    if loading.is_table(data):
+        return read(data)
     X, y = data if isinstance(data, tuple | list) and len(data) == 2 else (None, data)
     if not np.ndim(y):
         raise ValueError(
@@ -129,18 +117,14 @@ def _labels_alone(
             f"not {type(y).__name__}."
         )
     if isinstance(X, pd.Series):
-        X = X.to_frame("X" if X.name is None else X.name)
-    elif isinstance(X, list | tuple | np.ndarray) and len(X) and isinstance(X[0], str):
-        X = pd.DataFrame({"X": X})  # texts, or the names of files
-    if isinstance(X, pd.DataFrame):
-        table = Table("data", X, options=options)
-        return read(table, labels_for(X, y, "y"), y), table
+        return read((X.to_frame("X" if X.name is None else X.name), y))
+    if isinstance(X, list | tuple | np.ndarray) and len(X) and isinstance(X[0], str):
+        return read((pd.DataFrame({"X": X}), y))  # texts, or the names of files
     # Plain arrays have no columns to show, so a table of the labels stands in for them.
     rows = len(np.asarray(y)) if X is None else X.shape[0] if hasattr(X, "shape") else len(X)
     index = y.index if isinstance(y, pd.Series) and len(y) == rows else range(rows)
-    labels = as_labels(y, rows, "y")
-    frame = pd.DataFrame({"y": labels}, index)
-    dataset = read(Table("data", frame, options=options), labels, y)
+    frame = pd.DataFrame({"y": as_labels(y, rows, "y")}, index)
+    dataset, _ = read((frame, y))
     return replace(dataset, frame=frame[[]]), Table("data", frame[[]])
 
 

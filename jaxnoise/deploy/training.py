@@ -15,7 +15,6 @@ from jaxnoise.core.names import format_value
 from jaxnoise.core.shares import wilson
 from jaxnoise.core.warning_types import FitWarning
 from jaxnoise.data import Dataset, cells
-from jaxnoise.data.codebook import Column
 from jaxnoise.data.dataset import class_index, codebook_of
 from jaxnoise.data.grouping import FEWEST_GROUPS, fold_count
 from jaxnoise.data.loading import Source, as_partly_checked
@@ -357,7 +356,7 @@ def _codings(data: Dataset) -> list[Coding]:
     codings, first = [], 0
     for column in codebook_of(data).columns:
         features, first = data.X[:, first : first + column.width], first + column.width
-        fill = _usual_value(column, features) if column.fill is None else column.fill
+        fill = column.usual_value(column.decoded(features)) if column.fill is None else column.fill
         levels = list(map(_plain, column.levels))
         codings.append(
             Coding(
@@ -369,14 +368,6 @@ def _codings(data: Dataset) -> list[Coding]:
             )
         )
     return codings
-
-
-def _usual_value(column: Column, features: np.ndarray) -> object:
-    """The median, or the commonest level."""
-    if not column.levels:
-        return np.median(features)
-    means = features.mean(0)
-    return column.levels[int(means[0] > 0) if column.width == 1 else means.argmax()]
 
 
 def _column_orders(data: Dataset) -> list[list[str]]:

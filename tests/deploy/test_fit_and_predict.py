@@ -292,7 +292,7 @@ def test_a_spreadsheets_file_keeps_its_rows_and_cells(here, model, rows):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("age,city\n30,Oslo", "lacks 2 columns that the model was fitted on: 'income', 'member'"),
+        ("age,city\n30,Oslo", "lacks 2 columns that the training data has: 'income', 'member'"),
         ("age,income,city,member\n", "has no data rows"),
         ("30,2000,Oslo,no\n31,2100,Oslo,no", "has no header"),
         ("age,income,city,member,age\n30,1,Oslo,no,50", "2 columns named 'age'"),
