@@ -145,7 +145,7 @@ def test_what_cannot_be_undone_is_refused_by_name(noise, message):
 def test_denoising_is_refused_where_no_noise_is_known():
     clean, _, y = patients(100)
     for study in (jn.compare, lambda data, models: jn.fit_table(data, model=models)):
-        with pytest.raises(ValueError, match="denoised-logistic must be told"):
+        with pytest.raises(ValueError, match="denoised-logistic needs the noise"):
             study((clean, y), models="denoised-logistic")
     with pytest.raises(ValueError, match="try denoised-hinge"):
         jn.NoiseClassifier("hinge", noise=NOISE).fit(clean, y)

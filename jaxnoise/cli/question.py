@@ -32,7 +32,7 @@ InterceptOption = Annotated[
     bool, typer.Option("--fit-intercept/--no-intercept", help="Fit an intercept (default), or not.")
 ]
 
-JUDGING = {
+VERDICT_FLAGS = {
     "ties": flag(str, "RULE", "A score of 0 is half (default) an error, wrong or right.", None),
     "radius": flag(
         float, "B", "Keep the norm of the coefficients within B. 0-1 loss ignores it.", None
@@ -50,10 +50,10 @@ def read(
     source: str, loss: str, fit_intercept: bool, flags: Mapping[str, object]
 ) -> tuple["jn.Population", dict[str, Any]]:
     """The population, and the options of `jn.robustness`."""
-    from jaxnoise.exact.verdicts.judge import check_options
+    from jaxnoise.exact.verdicts.excess import check_options
 
     reading = given(flags, READING)
-    options = {name: reading.pop(name) for name in JUDGING if name in reading}
+    options = {name: reading.pop(name) for name in VERDICT_FLAGS if name in reading}
     check_options(options.get("radius"), options.get("time_limit"), options.get("effort", 1))
     losses = resolve([loss], "model")
     options["loss"] = next(iter(losses.values())) if isinstance(losses, dict) else loss

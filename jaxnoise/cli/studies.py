@@ -22,7 +22,7 @@ _BASELINE: Flags = {
 _SPEC: Flags = {"spec": flag(Path, "FILE", "Run a run.toml again. Flags override it.", Section.RUN)}
 
 # A bare `jaxnoise sweep`. Uneven flips drag logistic regression down, the bounded sigmoid loss
-# resists until most of one class is flipped, and a model that is told the rates holds up.
+# resists until most of one class is flipped, and a model that is given the rates holds up.
 DEMONSTRATION: dict[str, object] = {
     "noise": ["class-conditional:pos=0.4,neg=0.1"],
     "rates": [0.0, 0.1, 0.2, 0.3],

@@ -12,8 +12,8 @@ from jaxnoise.cli.messages import print_text
 from jaxnoise.cli.options import with_flags
 from jaxnoise.cli.question import (
     DPI,
-    JUDGING,
     POPULATION_READING,
+    VERDICT_FLAGS,
     InterceptOption,
     LossOption,
     NoiseOption,
@@ -37,7 +37,7 @@ _MAX_VALUES = 2**26  # of the noisy risk, at all the rates together
 _CSV_VALUES = 501**2
 
 
-@with_flags(JUDGING, POPULATION_READING)
+@with_flags(VERDICT_FLAGS, POPULATION_READING)
 def surface(
     population: PopulationArgument,
     noise: NoiseOption,
@@ -120,7 +120,7 @@ def surface(
     grid = np.linspace(ends[0], ends[1], grid_size), np.linspace(ends[-2], ends[-1], grid_size)
     fixed = _numbers("--coef", coef) if coef else None
     drawing = Drawing.of(loaded, corruption, each_rate, grid, names, fixed, options)
-    verdicts, lines = _judged(drawing) if verdict else ([None] * len(drawing.noises), [])
+    verdicts, lines = _verdicts(drawing) if verdict else ([None] * len(drawing.noises), [])
     lines += [corruption.units] if corruption.units else []
 
     risks = *grid, drawing.clean, drawing.noisy if each_rate else drawing.noisy[0]
@@ -152,7 +152,7 @@ def surface(
     print_text("\n".join([*lines, done]))
 
 
-def _judged(drawing: "Drawing") -> tuple[list["Verdict | None"], list[str]]:
+def _verdicts(drawing: "Drawing") -> tuple[list["Verdict | None"], list[str]]:
     """A verdict at each rate, and why any is missing or undecided."""
     verdicts: list[Verdict | None] = []
     reasons = []

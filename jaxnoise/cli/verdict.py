@@ -12,8 +12,8 @@ from jaxnoise.cli.messages import print_text
 from jaxnoise.cli.options import with_flags
 from jaxnoise.cli.question import (
     DPI,
-    JUDGING,
     POPULATION_READING,
+    VERDICT_FLAGS,
     InterceptOption,
     LossOption,
     NoiseOption,
@@ -28,7 +28,7 @@ from jaxnoise.cli.question import (
 _SMALL = 64
 
 
-@with_flags(JUDGING, POPULATION_READING)
+@with_flags(VERDICT_FLAGS, POPULATION_READING)
 def verdict(
     population: PopulationArgument,
     noise: NoiseOption,

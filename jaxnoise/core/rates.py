@@ -22,7 +22,7 @@ SINGULAR = 1e5
 
 
 class NoiseRates(NamedTuple):
-    """What a model that corrects for a noise is told of it."""
+    """What a model that corrects for a noise knows of it."""
 
     transition: Array  # (K, K). Of two classes, -1 comes first.
     features: Array  # (features,): the rate at which each changes sign, independently of the rest

@@ -50,7 +50,7 @@ class Split(NamedTuple):
 
     train: Rows
     tests: tuple[Test, ...]
-    rates: NoiseRates  # what a model that corrects for the noise is told
+    rates: NoiseRates  # what a model that corrects for the noise is given
     truth: Array  # the training rows' true labels
     errors: FeatureErrors = FeatureErrors()  # of the training rows
     checks: Revealed | None = None
@@ -135,11 +135,11 @@ class Corruption:
         centre, gain = self.scaler.in_own_units(train.design.centre, train.design.gain)
         noise = jax.tree.map(lambda number: jnp.asarray(number, train.dtype), self.noise)
         noise = noise.standardised(Standardisation(centre, gain, lane.boundary))
-        return noise.calibrated(written_out(train), rate)
+        return noise.calibrated(materialised(train), rate)
 
     def drawn(self, noise: Noise, lane: Lane) -> NoiseDraw:
         """Of a calibrated noise."""
-        rows = written_out(lane.train)
+        rows = materialised(lane.train)
         change, realized = _change(noise, lane.draws, rows, self.misstate)
         noisy = rows if change.labels is None else replace(rows, labels=change.labels)
         rates = noise.rates(rows, truth=lane.truth, observed=noisy.y)
@@ -163,27 +163,27 @@ def _corrupt(corruption: Corruption, lane: Lane) -> NoiseDraw:
 def _corrupt_test(
     corruption: Corruption, lane: Lane, of_training: Change, rate: Array | None
 ) -> Change:
-    noise, rows = corruption.calibrated(lane, rate), written_out(lane.test)
+    noise, rows = corruption.calibrated(lane, rate), materialised(lane.test)
     if lane.test_draws is None:
         return Change(labels=noise.relabelled(rows).labels)
-    noise = noise.after(written_out(of_training.applied_to(lane.train)))
+    noise = noise.after(materialised(of_training.applied_to(lane.train)))
     return _change(noise, lane.test_draws, rows, corruption.misstate)[0]
 
 
-def written_out(rows: Rows) -> Rows:
+def materialised(rows: Rows) -> Rows:
     """With their features as a plain table."""
     return rows.with_features(rows.X)
 
 
 @compiled
-def _written_out(split: Split) -> Split:
-    tests = tuple(test._replace(rows=written_out(test.rows)) for test in split.tests)
-    return split._replace(train=written_out(split.train), tests=tests)
+def _materialised(split: Split) -> Split:
+    tests = tuple(test._replace(rows=materialised(test.rows)) for test in split.tests)
+    return split._replace(train=materialised(split.train), tests=tests)
 
 
 def lane_in_numpy(lanes: Split, index: int) -> Split:
     """One lane in NumPy, with only the rows that have weight."""
-    split = jax.device_get(_written_out(unmarked(some_lanes(lanes, index))))
+    split = jax.device_get(_materialised(unmarked(some_lanes(lanes, index))))
 
     def present(rows: Rows) -> Rows:
         return rows.pick(lambda array, axis: array.compress(rows.weights > 0, axis))

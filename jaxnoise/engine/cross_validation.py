@@ -50,7 +50,7 @@ def labels_by_lane(rows: Rows) -> np.ndarray:
 
 
 def no_noise(train: Rows) -> NoiseRates:
-    """What the models of these lanes are told, where true rates would leak the clean labels."""
+    """What the models of these lanes are given, where true rates would leak the clean labels."""
     lanes, size = train.design.gain.shape
     identity: Any = np.tile(np.eye(train.classes.count, dtype=train.dtype), (lanes, 1, 1))
     return NoiseRates(identity, np.zeros((lanes, size - 1), train.dtype))  # type: ignore[arg-type]

@@ -120,7 +120,7 @@ def criteria(tune_by: str | None, learners: Sequence[Learner]) -> list[Criterion
 def _criterion(name: str | None, learner: Learner) -> Criterion:
     """Accuracy on noisy labels rewards undoing a correction, so no correction goes by it.
 
-    One that is told its rates goes by the corrected accuracy. That grows with the rates, and so
+    One that is given its rates goes by the corrected accuracy. That grows with the rates, and so
     cannot choose among them. One that learns them goes by its likelihood of the held-out labels.
     So does one that denoises: accuracy on denoised rows barely shows that a penalty is too weak
     for clean ones.

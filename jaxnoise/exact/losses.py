@@ -68,7 +68,7 @@ class ExactLoss:
         return self
 
     def with_rates_of(self, rows: Rows, noise: Noise) -> Self:
-        """This loss, told whichever of the noise's rates it needs."""
+        """This loss, with whichever of the noise's rates it needs."""
         return self
 
     def variables(self, points: Array, *noises: Noise) -> Variables:

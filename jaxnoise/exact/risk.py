@@ -48,7 +48,7 @@ def risk(
         coef: (features,).
         intercept: a number.
         loss: `zero-one`, or anything that `jn.models.get` accepts. A model that needs the noise
-            rates and was not given them is told the true ones.
+            rates and has none gets the true ones.
         params: what the model learns beside the coefficients, such as `{"lam": 0.3}`.
         noise: anything that `jn.noise.get` accepts except a function; None for the clean risk.
             `asy-in` needs features that are written as ±1. On a data set, boundary noise without

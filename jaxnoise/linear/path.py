@@ -84,9 +84,9 @@ class Iterative:
             """Where a stage is done, start the next. Where it began badly, start it again."""
             progress, retreat = walk.stepper.progress, jnp.asarray(False)
             if problem.loss.parameters.start:
-                rival = Solution.unpack(walk.slots[stage.fallback])
+                fallback = Solution.unpack(walk.slots[stage.fallback])
                 retreat = (stage.fallback > 0) & (progress.steps == 1)
-                retreat &= ~(progress.value <= rival.value) & (walk.at < count)
+                retreat &= ~(progress.value <= fallback.value) & (walk.at < count)
             index = walk.at + (done & ~retreat)
             row = schedule.stages[jnp.minimum(index, count - 1)]
             stage = Stage.unpack(row)

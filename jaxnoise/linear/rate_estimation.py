@@ -42,7 +42,7 @@ def refuse_estimated_rates(loss: Loss, what: str) -> None:
     if estimates_its_rates(loss):
         raise ValueError(
             f"{what} has no sample from which {loss.name} could estimate the rates. "
-            "Use a sweep, or forward-logistic, which is told the true ones."
+            "Use a sweep, or forward-logistic, which is given the true ones."
         )
 
 

@@ -52,7 +52,7 @@ _MESSAGES = {
     Status.NON_FINITE: "the objective is NaN or infinite; check the data and the loss",
     Status.INVALID_INPUT: "a traced argument is out of range; labels must be -1 or +1, or a "
     "class, and weights and penalties not negative. Outside jit and vmap the call names it",
-    Status.UNCORRECTABLE: "noise at the rate that the model was told cannot be undone; keep the "
+    Status.UNCORRECTABLE: "noise at the rate that the model was given cannot be undone; keep the "
     "mean flip rate below 0.5, or with more classes the transition matrix invertible",
     Status.ILL_CONDITIONED: "rounding stopped the fit short of its minimum; look for extreme cells "
     "such as 99999999, or use float64",

@@ -16,7 +16,7 @@ _NUMBER_AS_SWITCH = re.compile(r"(\brelabel\s*=\s*)([-+]?[\d.]+)", re.IGNORECASE
 _MLP, _RBF = (re.compile(rf"\s*{name}\s*(:|$)", re.IGNORECASE) for name in ("mlp", "rbf"))
 _INSTANCE = re.compile(r"(^|\+)\s*instance\b", re.IGNORECASE)
 _RATES_BY_COLUMN = re.compile(r"\s*asy[-_]in\s*:\s*p\s*=([\d\s.e-]+/[\d\s./e-]+)", re.IGNORECASE)
-_TOLD_RATES = re.compile(r"\b(forward|unbiased|weighted|auto)[-_]", re.IGNORECASE)
+_TAKES_RATES = re.compile(r"\b(forward|unbiased|weighted|auto)[-_]", re.IGNORECASE)
 _LEARNS_RATES = re.compile(r"\bflip[-_]logistic", re.IGNORECASE)
 
 
@@ -145,17 +145,17 @@ def _is_tuned_by_default(record: dict[str, Any]) -> bool:
 
 
 def _old_criterion(record: dict[str, Any]) -> str | None:
-    """0.1 tuned by accuracy, and 0.2 too unless a model was told its rates. One must serve all."""
+    """0.1 tuned by accuracy, and 0.2 too unless a model was given its rates. One must serve all."""
     if not _is_tuned_by_default(record):
         return None
     settings = record["settings"]
     models = _texts(settings.get("models")).values()
     if record["format"] == 1:
         return "accuracy"
-    if any(model.startswith("<python") for model in models):  # which may or may not be told them
+    if any(model.startswith("<python") for model in models):  # which may or may not be given them
         return None
-    told = [bool(_TOLD_RATES.search(model)) for model in models]
+    takes_rates = [bool(_TAKES_RATES.search(model)) for model in models]
     searches_rates = re.search(r"'(pos|neg)'", str(settings.get("model_grid")))
-    if not any(told):
+    if not any(takes_rates):
         return "accuracy"
-    return "corrected-accuracy" if all(told) and not searches_rates else None
+    return "corrected-accuracy" if all(takes_rates) and not searches_rates else None

@@ -313,7 +313,7 @@ def source_of(loss: Loss) -> RateSource | None:
 
 
 def corrected_transition(loss: Loss, rates: NoiseRates) -> Array:
-    """The flips that a loss was told to undo, or else the noise's own."""
+    """The flips that a loss undoes, or else the noise's own."""
 
     def of(one: Loss) -> Array:
         source = source_of(one)

@@ -187,13 +187,13 @@ def user_loss(
     required = {key for key, kind in kinds.items() if kind.name == "KEYWORD_ONLY"}
     if kinds.keys() - required >= {"pos", "neg"}:  # which would silently get y and the params
         raise ValueError(
-            f"To be told the flip rates, the loss {name} must take them as keywords, as in "
+            f"To be given the flip rates, the loss {name} must take them as keywords, as in "
             "(margin, *, pos, neg)."
         )
     if required and required != {"pos", "neg"}:
         raise ValueError(
             f"The loss {name} requires {', '.join(sorted(required))}. Give each option a numeric "
-            "default; a loss that is to be told the flip rates requires both pos and neg."
+            "default; a loss that is to be given the flip rates requires both pos and neg."
         )
     return (UserCorrection if required else UserLoss)(
         function=function,
@@ -214,7 +214,7 @@ def from_margin(
     """A model from an elementwise JAX function of the margin y·score.
 
     Its numeric keyword defaults are its options. If it requires the keywords `pos` and `neg`, it
-    is told the flip rates.
+    is given the flip rates.
 
     Each call sees the present values of the globals, attributes and helpers that the function
     reads, and compiles it again only if it computes something new. A function under your own

@@ -173,8 +173,8 @@ class Boundary(LabelNoise):
         return _curve(self.family, self._distance(rows) * (1 if self.scale is None else self.scale))
 
     def wrong_labels(self, rows: Rows) -> Array:
-        rivals = jnp.where(rows.classes.one_hot(rows.y), -jnp.inf, self._scores(rows))
-        return rows.classes.one_hot(rivals.argmax(0)).astype(rows.dtype)
+        others = jnp.where(rows.classes.one_hot(rows.y), -jnp.inf, self._scores(rows))
+        return rows.classes.one_hot(others.argmax(0)).astype(rows.dtype)
 
     def expected_rate(self, rows: Rows) -> Array:
         return super().expected_rate(rows) if self.rate is None else jnp.asarray(self.rate)

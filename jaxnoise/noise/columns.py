@@ -1,4 +1,4 @@
-"""What a noise is told of a table's columns."""
+"""What a noise knows of a table's columns."""
 
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple

@@ -15,10 +15,11 @@ from jaxnoise.core.labels import Labels
 from jaxnoise.core.names import PLUS, build, format_spec, parse_spec
 from jaxnoise.core.pytree import pytree, replace
 from jaxnoise.core.rows import Rows
-from jaxnoise.noise.attributes import AsyIn, ColumnNoise
+from jaxnoise.noise.attributes import AsyIn
 from jaxnoise.noise.base import Changes, Corrupted, DrawsBy, ExactNoise, Noise, Standardisation
 from jaxnoise.noise.columns import Columns
 from jaxnoise.noise.distribution import FeatureErrors, Variables
+from jaxnoise.noise.features import ColumnNoise
 from jaxnoise.noise.labels import LabelNoise
 from jaxnoise.noise.named import NOISES
 from jaxnoise.noise.user_noise import NoiseFunction, from_function

@@ -240,8 +240,8 @@ class SweepSpec(StudySpec):
         default=1.0,
         section=Section.STUDY,
         by_cell=True,
-        help="Tell models the true noise rates times these. Default: 1.",
-        doc="models that need noise rates are told the true ones times this, or each of these.",
+        help="Give models the true noise rates times these. Default: 1.",
+        doc="models that need noise rates are given the true ones times this, or each of these.",
     )
     checked = Setting[tuple[int, ...] | None](
         kinds.Counts(least=0),
@@ -433,7 +433,7 @@ class CompareSpec(StudySpec):
         default=("logistic", "hinge", "asym-logistic", "asym-laplace"),
         help=f"{_MODELS_HELP} Default: logistic,hinge,asym-logistic,asym-laplace; with more than "
         "two classes, squared,logistic.",
-        doc="as in `sweep`. A model is told only the rates in its name. With more than two "
+        doc="as in `sweep`. A model is given only the rates in its name. With more than two "
         "classes, the default models are `squared` and `logistic`.",
     )
     model_grid = SweepSpec.model_grid

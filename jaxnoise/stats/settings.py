@@ -49,7 +49,7 @@ SETTINGS = {
     "model_KEY": Setting(role=VARIANT, phrase="KEY = {}", axis="Model option KEY", scale="log"),
     "tuned_by": Setting(role=VARIANT),
     "misstate": Setting(
-        role=HYPERPARAMETER, phrase="told {} × the rates", axis="Rates told / true rates"
+        role=HYPERPARAMETER, phrase="given {} × the rates", axis="Rates given / true rates"
     ),
     "epoch": Setting(role=HYPERPARAMETER, phrase="epoch {}", axis="Epoch"),
     "alpha": Setting(

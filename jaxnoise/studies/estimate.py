@@ -60,9 +60,9 @@ def estimate_noise(
         data, label=label, positive=positive, clean_label=clean_label, **read_options
     )
     warn_of_leaks([dataset])
-    opinion, flips = flips_shown(dataset)
+    support, flips = flips_shown(dataset)
     transition = flips.transition
-    if flips.answer == "noise" and not (opinion.is_nonlinear or flips.is_partial):
+    if flips.answer == "noise" and not (support.is_nonlinear or flips.is_partial):
         transition = _from_straight_boundary(dataset)
     is_flip = ~np.eye(len(transition), dtype=bool)
     low = is_flip * np.minimum(flips.transition * flips.low / max(flips.estimate, 1), transition)

@@ -205,7 +205,7 @@ def test_a_test_set_in_every_form(train):
 @pytest.mark.parametrize(
     ("row", "message"),
     [
-        ("age,city,outcome\n1,Oslo,sick", "no column 'smoker'"),
+        ("age,city,outcome\n1,Oslo,sick", "lacks 1 column .*: 'smoker'"),
         ("age,smoker,city,outcome\n1,maybe,Oslo,sick", "line 2, column 'smoker': 'maybe'"),
         ("age,smoker,city,outcome\nold,no,Oslo,sick", "line 2, column 'age': 'old'"),
         ("age,smoker,city,outcome\n1,no,Oslo,dead", "the label 'dead'"),

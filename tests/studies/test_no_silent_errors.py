@@ -107,7 +107,7 @@ def test_a_classifiers_convergence_warning_is_its_own_status():
     ],
 )
 def test_a_correction_that_is_told_no_rates_says_so(model, noise):
-    with pytest.warns(RuntimeWarning, match="told no rates"):
+    with pytest.warns(RuntimeWarning, match="given no rates"):
         jn.sweep(DATA, noise=noise, rates=0.2, models=model, repeats=1)
     with warnings.catch_warnings(action="error", category=RuntimeWarning):
         jn.sweep(DATA, noise=noise, rates=0, models=model, repeats=1)

@@ -76,7 +76,7 @@ UNEVEN = "class-conditional:pos=0.3,neg=0.1"
 
 @pytest.fixture(scope="module")
 def every_loss():
-    with pytest.warns(RuntimeWarning, match="corrected-squared is told no rates"):
+    with pytest.warns(RuntimeWarning, match="corrected-squared is given no rates"):
         table = jn.sweep(
             DATA, noise=UNEVEN, models=jn.models.NAMES, rates=0.2, repeats=1, coefficients=True
         )

@@ -53,7 +53,7 @@ class DenoisedLearner(Learner):
     def check_noise(self, noise: Noise | None) -> None:
         if noise is None:
             raise ValueError(
-                f"{self.name} must be told the noise of the features. Use it in a sweep, or give "
+                f"{self.name} needs the noise of the features. Use it in a sweep, or give "
                 "NoiseClassifier the noise."
             )
         check_undoable(self.name, noise)

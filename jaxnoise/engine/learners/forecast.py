@@ -16,7 +16,7 @@ from jaxnoise.core.pytree import replace, select
 from jaxnoise.core.rates import NoiseRates
 from jaxnoise.core.rows import Rows
 from jaxnoise.engine import layout
-from jaxnoise.engine.corruption import Corruption, Lane, Split, written_out
+from jaxnoise.engine.corruption import Corruption, Lane, Split, materialised
 from jaxnoise.engine.lanes import Shared, lanewise, some_lanes
 from jaxnoise.engine.learners.base import Learner, Outcome, Request, side_by_side
 from jaxnoise.engine.learners.linear import LinearLearner, LinearPredictor
@@ -221,7 +221,7 @@ def _calibrated(corruption: Corruption, lane: Lane) -> ExactNoise:
 
 def limit(listing: OutcomeForm, corruption: Corruption, lane: Lane, clean: Array) -> _Limit:
     """A forecast's first program, in the place of one draw of the noise."""
-    noise, rows = _calibrated(corruption, lane), written_out(lane.train)
+    noise, rows = _calibrated(corruption, lane), materialised(lane.train)
     rates = corruption.drawn(noise, lane).rates.times(~clean)
     return _Limit.of(_training_rows(listing, noise, rows, lane.truth, clean), noise, rates)
 
@@ -241,11 +241,11 @@ def _forecast(
     count: Array,
 ) -> dict[str, Array]:
     """Its last program, for the first `count` points of `fits`."""
-    noise, rows = _calibrated(corruption, lane), written_out(lane.train)
+    noise, rows = _calibrated(corruption, lane), materialised(lane.train)
     training = limit(listing, corruption, lane, clean)
     test = noise.relabelled(lane.test)
     if lane.test_draws is not None:
-        noisy = outcomes(noise, written_out(test), (), quadratic=False)
+        noisy = outcomes(noise, materialised(test), (), quadratic=False)
         test = _Limit.of(noisy, noise, training.rates).in_place_of(test)
 
     def shared_out(weights: Array) -> Array:

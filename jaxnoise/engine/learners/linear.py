@@ -107,7 +107,7 @@ class LossLearner(Learner):
         return among(self.loss, self.study_losses)
 
     def with_its_rates(self, split: Split) -> Split:
-        """A loss that estimates the flip rates is told its estimate, and not the true ones."""
+        """A loss that estimates the flip rates is given its estimate, and not the true ones."""
         if not rate_estimation.estimates_its_rates(self.loss):
             return split
         return split._replace(rates=_estimated_rates(split.train))

@@ -13,7 +13,7 @@ from jaxnoise.core.pytree import cast, pytree, replace
 from jaxnoise.core.rates import NoiseRates
 from jaxnoise.core.rows import Rows
 from jaxnoise.core.types import PyTree
-from jaxnoise.engine.corruption import Split, written_out
+from jaxnoise.engine.corruption import Split, materialised
 from jaxnoise.engine.lanes import LANES, Shared, lanewise
 from jaxnoise.engine.learners.base import Outcome, Request, side_by_side
 from jaxnoise.engine.learners.linear import LossLearner
@@ -50,7 +50,7 @@ def _train(
     epochs: Array,
 ) -> tuple[State, Ending]:
     trainer = replace(with_rates(trainer, rates), alpha=penalties[0], beta=penalties[1])
-    trainer, rows = trainer.in_precision(jnp.float32), cast(written_out(train), jnp.float32)
+    trainer, rows = trainer.in_precision(jnp.float32), cast(materialised(train), jnp.float32)
     data, first = trainer.begin(
         jax.random.wrap_key_data(train.seed, impl="threefry2x32"), rows, LANES
     )

@@ -1,6 +1,6 @@
 """A scikit-learn classifier, cloned and fitted on each lane's rows in turn.
 
-It is told neither α nor the noise rates. So a correction belongs in a study under its own name,
+It is given neither α nor the noise rates. So a correction belongs in a study under its own name,
 and not inside a `NoiseClassifier`.
 """
 
@@ -71,7 +71,7 @@ def _is_thread_safe(classifier: "BaseEstimator") -> bool:
 
 class _Fitted(NamedTuple):
     classifier: Any
-    names: np.ndarray  # what it was told to call each class
+    names: np.ndarray  # its label for each class
     status: Status
 
 
@@ -146,7 +146,7 @@ class SklearnLearner(Learner):
                 classifier.set_params(**{name: "ovr"})
             if name.endswith("detect_codes"):  # the study has done so, before it standardised
                 classifier.set_params(**{name: False})
-            # Our own classifier's rates and λ refer to the study's positive class, unless told.
+            # Our own classifier's rates and λ refer to the study's positive class by default.
             if name.rpartition("__")[2] == "positive" and value is None and len(names) == 2:
                 classifier.set_params(**{name: names.tolist()[1]})
         with _convergence.heard() as complaints:

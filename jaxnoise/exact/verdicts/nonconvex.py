@@ -34,13 +34,13 @@ _RUNAWAY = 7.0  # of a free parameter, such as ln λ
 
 
 def minimisers(
-    model: Loss, train: WeightedPoints, question: Question, rival: np.ndarray | None
+    model: Loss, train: WeightedPoints, question: Question, warm_start: np.ndarray | None
 ) -> Minimisers:
-    """The lowest minima found, of which one search starts from `rival`."""
+    """The lowest minima found, of which one search starts from `warm_start`."""
     ball.check_size(len(train.points))
     landscape = _landscape(model, train, question)
     width = len(landscape.basis)
-    ends, convincing = _search(landscape, question, rival)
+    ends, convincing = _search(landscape, question, warm_start)
     points, values = np.array(ends.points), np.asarray(ends.values)
     points[:, width - 1] *= question.fit_intercept
     best, lowest = points[values.argmin()], float(values.min())
@@ -72,7 +72,7 @@ def minimisers(
 
 
 def _search(
-    landscape: Landscape, question: Question, rival: np.ndarray | None
+    landscape: Landscape, question: Question, warm_start: np.ndarray | None
 ) -> tuple[Ends, bool]:
     """Every descent's end, and whether the search was wide enough to trust the lowest.
 
@@ -88,7 +88,7 @@ def _search(
         return jax.tree.map(lambda *parts: np.concatenate(parts), *rounds)
 
     for _ in range(question.effort):
-        ends = descend(_candidates(landscape, rng, starts, None if rounds else rival))
+        ends = descend(_candidates(landscape, rng, starts, None if rounds else warm_start))
     agreement = np.mean(ends.values <= ends.values.min() + SAME_MINIMUM)
     # A start for each orthant covers a small space.
     small = 2 ** (len(landscape.basis) - 1 + question.fit_intercept) <= len(ends.values)
@@ -130,7 +130,7 @@ def _landscape(model: Loss, train: WeightedPoints, question: Question) -> Landsc
 
 
 def _candidates(
-    landscape: Landscape, rng: np.random.Generator, starts: int, rival: np.ndarray | None
+    landscape: Landscape, rng: np.random.Generator, starts: int, warm_start: np.ndarray | None
 ) -> np.ndarray:
     """(starts, _GROUP, point): most groups have random directions at one size of score."""
     rows, y, weights, _, _, basis = map(np.asarray, landscape[1:])
@@ -145,8 +145,8 @@ def _candidates(
     candidates = np.concatenate([theta, free], axis=-1)
     # Some starts are left to chance, as the deepest basin need not look best from its rim.
     candidates[2::3] = candidates[2::3, :1]
-    if rival is not None:
-        candidates[1] = rival
+    if warm_start is not None:
+        candidates[1] = warm_start
     return candidates
 
 

@@ -17,7 +17,7 @@ from jaxnoise.exact.losses import ZERO_ONE
 from jaxnoise.exact.population import Population
 from jaxnoise.exact.risk import columns_of
 from jaxnoise.exact.surface import with_a_rate
-from jaxnoise.exact.verdicts.judge import TIME_LIMIT, Judge
+from jaxnoise.exact.verdicts.excess import TIME_LIMIT, RobustnessTest
 from jaxnoise.noise.base import Noise, exact
 from jaxnoise.noise.calibrate import RATE_TOLERANCE
 from jaxnoise.noise.combined import NoiseLike
@@ -54,8 +54,10 @@ def breaking_rate(
     with jax.enable_x64(True):
         rows = population.rows(np.float64)
         like = with_a_rate(population, noise, jnp.asarray(0.25))
-        judge = Judge(population, like, loss, fit_intercept, ties, radius, time_limit, effort)
-        noise = judge.noise
+        test = RobustnessTest(
+            population, like, loss, fit_intercept, ties, radius, time_limit, effort
+        )
+        noise = test.noise
 
         def at(rate: float) -> Noise:
             return noise.calibrated(rows, jnp.asarray(rate))
@@ -66,7 +68,9 @@ def breaking_rate(
         if not top > 0:
             raise ValueError(f"The {noise.name} noise has only rates of 0, so no proportions.")
         steps = np.linspace(0, top * (1 - 1e-4), grid_size + 1)
-        rate = judge.consistently(lambda: _first_loss(lambda p: judge.rule(at(p)).robust, steps))
+        rate = test.consistently(
+            lambda: _first_loss(lambda p: test.excess_under(at(p)).robust, steps)
+        )
         if not math.isfinite(rate):
             return rate
         # Rows on a noise's boundary flip at any scale, which puts a floor under its rates.
@@ -125,10 +129,12 @@ def excess_map(
             raise ValueError(f"{name} must hold at least one rate.")
     with jax.enable_x64(True):
         like = noises.AsyIn([rates.max() for rates in grids])
-        judge = Judge(population, like, loss, fit_intercept, ties, radius, time_limit, effort)
+        test = RobustnessTest(
+            population, like, loss, fit_intercept, ties, radius, time_limit, effort
+        )
         pairs = list(itertools.product(*grids))
-        each = [noises.AsyIn(pair).bind(columns_of(judge.population)) for pair in pairs]
-        rulings = judge.consistently(lambda: [judge.rule(noise)[:3] for noise in each])
-        cells = [(*pair, *ruling) for pair, ruling in zip(pairs, rulings, strict=True)]
+        each = [noises.AsyIn(pair).bind(columns_of(test.population)) for pair in pairs]
+        excesses = test.consistently(lambda: [test.excess_under(noise)[:3] for noise in each])
+        cells = [(*pair, *excess) for pair, excess in zip(pairs, excesses, strict=True)]
     table = pd.DataFrame(cells, columns=["p1", "p2", "robust", "excess_min", "excess_max"])
     return table.astype({"robust": "boolean"})

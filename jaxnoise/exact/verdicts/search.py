@@ -21,7 +21,12 @@ from jaxnoise.core.storing import Storable
 from jaxnoise.exact.losses import ZERO_ONE, ExactLoss, Surrogate, ZeroOne, get_loss
 from jaxnoise.exact.population import TIES, Population
 from jaxnoise.exact.verdicts import ball, symmetry, thresholds, zero_one
-from jaxnoise.exact.verdicts.judge import EXCESS_TOLERANCE, TIME_LIMIT, Judge, check_options
+from jaxnoise.exact.verdicts.excess import (
+    EXCESS_TOLERANCE,
+    TIME_LIMIT,
+    RobustnessTest,
+    check_options,
+)
 from jaxnoise.exact.verdicts.minimisers import RISK_TOLERANCE, SCORE_TOLERANCE
 from jaxnoise.exact.verdicts.verdict import Verdict, robustness
 from jaxnoise.linear.status import Status
@@ -204,13 +209,15 @@ def _excesses(weights: np.ndarray, rates: np.ndarray, noise: str, options: Optio
             results = _in_chunks(batch, weights, rates)
             alone = np.isnan(results[:, 1]) & symmetric
         for i in np.flatnonzero(alone):
-            judge = Judge(*_problem(weights[i], noise, rates[i]), **options, time_limit=TIME_LIMIT)
+            test = RobustnessTest(
+                *_problem(weights[i], noise, rates[i]), **options, time_limit=TIME_LIMIT
+            )
             # Only symmetry can decide a population that has no clean minimiser.
-            if judge.reference.least is not None or symmetric:
-                ruling = judge.rule(judge.noise)
-                results[i, 0] = judge.clean_risks[0]
-                if ruling.robust is not None:
-                    results[i, 1:] = ruling.excess_min, ruling.excess_max
+            if test.reference.least is not None or symmetric:
+                excess = test.excess_under(test.noise)
+                results[i, 0] = test.clean_risks[0]
+                if excess.robust is not None:
+                    results[i, 1:] = excess.excess_min, excess.excess_max
     results[np.abs(results) <= EXCESS_TOLERANCE] = 0
     return results
 
@@ -252,7 +259,7 @@ def _in_chunks(function: Callable[..., np.ndarray], *arrays: np.ndarray) -> np.n
 def _noisy_weights(
     kind: Callable[..., Noise], points: Array, weights: Array, rates: Array
 ) -> tuple[Array, NoiseRates]:
-    """Each population's noisy weights on the corners, and the rates that a model is told."""
+    """Each population's noisy weights on the corners, and the rates that a model is given."""
     X, y = points.repeat(2, axis=0), jnp.tile(jnp.array([-1.0, 1.0]), len(points))
 
     def one(weights: Array, rate: Array) -> tuple[Array, NoiseRates]:

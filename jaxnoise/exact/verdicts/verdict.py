@@ -13,7 +13,7 @@ from jaxnoise.core.storing import Storable
 from jaxnoise.exact.losses import ZERO_ONE, Surrogate
 from jaxnoise.exact.population import Population
 from jaxnoise.exact.verdicts import zero_one
-from jaxnoise.exact.verdicts.judge import TIME_LIMIT, Judge, Ruling
+from jaxnoise.exact.verdicts.excess import TIME_LIMIT, Excess, RobustnessTest
 from jaxnoise.noise.combined import NoiseLike
 
 _TIE_WORDS = {"half": "half an error", "wrong": "an error", "right": "correct"}
@@ -49,7 +49,7 @@ class Verdict(Storable):
             minimiser, less the clean-trained one's. They may be negative.
         clean_optimum, noisy_optimum: The least risk in the training loss, without and with noise.
         witnesses: The `clean` minimiser, and the noisy ones of `least` and `greatest` excess.
-        proven: False if a minimiser is missing, may be only local, or may have unexamined rivals,
+        proven: False if a minimiser is missing, may be only local, or may have unexamined ties,
             unless the loss is robust by symmetry.
         unique: Whether both minimisers are unique; None if that is not known.
         units: What the noise's size is measured in, where it is not a probability.
@@ -155,9 +155,11 @@ def robustness(
         noise is measured in. `to_dict()` has all but `summary`, with None for NaN and a `format`.
     """
     with jax.enable_x64(True):
-        judge = Judge(population, noise, loss, fit_intercept, ties, radius, time_limit, effort)
-        ruling = judge.rule(judge.noise)
-    clean, noisy, question = judge.reference, ruling.noisy, judge.question
+        test = RobustnessTest(
+            population, noise, loss, fit_intercept, ties, radius, time_limit, effort
+        )
+        excess = test.excess_under(test.noise)
+    clean, noisy, question = test.reference, excess.noisy, test.question
     chosen = {
         "clean": (clean, clean.least),
         "least": (noisy, noisy.least),
@@ -178,34 +180,34 @@ def robustness(
     examined = all(found.optimal and found.complete and not found.local for found in both)
     uniqueness = {found.unique for found in both}
     return Verdict(
-        robust=ruling.robust,
+        robust=excess.robust,
         clean_risk=question.clean_risk(clean.least),
-        excess_min=ruling.excess_min,
-        excess_max=ruling.excess_max,
+        excess_min=excess.excess_min,
+        excess_max=excess.excess_max,
         clean_optimum=float(clean.optimum),
         noisy_optimum=float(noisy.optimum),
         witnesses=witnesses,
-        proven=ruling.by_symmetry or (len(witnesses) == 3 and examined),
+        proven=excess.by_symmetry or (len(witnesses) == 3 and examined),
         unique=False if False in uniqueness else None if None in uniqueness else True,
-        notes=_notes(judge, ruling),
-        population=judge.population.name,
-        features=judge.population.features,
-        noise=judge.noise.spec,
-        loss=judge.loss.name,
+        notes=_notes(test, excess),
+        population=test.population.name,
+        features=test.population.features,
+        noise=test.noise.spec,
+        loss=test.loss.name,
         fit_intercept=bool(fit_intercept),
-        ties=judge.ties,
+        ties=test.ties,
         radius=radius and float(radius),
-        units=judge.noise.units,
+        units=test.noise.units,
     )
 
 
-def _notes(judge: Judge, ruling: Ruling) -> tuple[str, ...]:
-    clean, noisy, loss, question = judge.reference, ruling.noisy, judge.loss, judge.question
+def _notes(test: RobustnessTest, excess: Excess) -> tuple[str, ...]:
+    clean, noisy, loss, question = test.reference, excess.noisy, test.loss, test.question
     notes = [f"The {k} risk {f.note}" for k, f in (("clean", clean), ("noisy", noisy)) if f.note]
     if clean.note and clean.note == noisy.note:
         notes = [f"Clean or noisy, the risk {clean.note}"]
-    if judge.ambiguous:
-        span = _span(*judge.clean_risks)
+    if test.ambiguous:
+        span = _span(*test.clean_risks)
         notes.append(f"The clean minimisers disagree: their clean 0-1 risk runs from {span}.")
     listed = zero_one.can_list(question.clean, question.fit_intercept)
     if not (isinstance(loss, Surrogate) or listed):
@@ -216,9 +218,9 @@ def _notes(judge: Judge, ruling: Ruling) -> tuple[str, ...]:
     bounds_intercept = isinstance(loss, Surrogate) and not loss.model.bounded_below
     if bounds_intercept and question.fit_intercept and math.isfinite(question.radius):
         notes.append("For this loss the ball bounds the intercept too.")
-    if (judge.rows.y != judge.population.labels).any():
+    if (test.rows.y != test.population.labels).any():
         notes.append("The clean labels are the sides of the noise's boundary, as relabel asks.")
-    return tuple(filter(None, (*notes, ruling.reason, judge.noise.units, *judge.population.notes)))
+    return tuple(filter(None, (*notes, excess.reason, test.noise.units, *test.population.notes)))
 
 
 def _span(low: float, high: float) -> str:

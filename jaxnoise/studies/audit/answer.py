@@ -176,10 +176,10 @@ def of_noise_models(attrs: Attrs) -> str:
     estimates = [f"{key} = {best[key]:.3g}" for key in ("pos", "neg", "lam") if best[key]]
     detail = f" ({', '.join(estimates)})" if estimates else ""
     level = [repr(other["account"]) for other in others if not other["told_apart"]]
-    rivals = (
+    contrast = (
         f"but not clearly better than {with_and(level)}"
         if level
         else "and these data tell it from every other noise model tried"
     )
     hedge = "" if flips_seen else " Overlap, or a bend in the boundary, can look the same."
-    return f"The noise model {best['account']!r}{detail} fits best, {rivals}.{hedge}"
+    return f"The noise model {best['account']!r}{detail} fits best, {contrast}.{hedge}"

@@ -14,7 +14,7 @@ from jaxnoise.core.shares import wilson
 from jaxnoise.data import Dataset
 from jaxnoise.engine import splits
 from jaxnoise.engine.checking import looks_random, noisy_fit, one_hot_truth, true_chances
-from jaxnoise.studies.audit.doubt import Opinion
+from jaxnoise.studies.audit.doubt import Support
 
 NO_INTERVAL = {"estimate": None, "low": None, "high": None}
 LEAST_PROBABILITY = 1e-4  # of another model, whose logarithms stand in for features
@@ -46,14 +46,14 @@ class Checks(NamedTuple):
     probabilities: np.ndarray | None
 
     @classmethod
-    def of(cls, data: Dataset, opinion: Opinion, seed: int) -> Self:
-        if opinion.supplied_probabilities is not None:  # no feature was read
-            data = _with_features_from(opinion.supplied_probabilities, data)
+    def of(cls, data: Dataset, support: Support, seed: int) -> Self:
+        if support.supplied_probabilities is not None:  # no feature was read
+            data = _with_features_from(support.supplied_probabilities, data)
         fit, truth = noisy_fit(data, seed), one_hot_truth(data)
         probabilities = None
         if looks_random(fit, truth, data.checked):
-            if opinion.is_nonlinear:  # relabelling is linear in the features
-                fit = noisy_fit(_with_features_from(opinion.support, data), seed)
+            if support.is_nonlinear:  # relabelling is linear in the features
+                fit = noisy_fit(_with_features_from(support.by_class, data), seed)
             probabilities = true_chances(fit, truth, data.checked).T
         return cls(is_checked=data.checked, truth=truth.argmax(0), probabilities=probabilities)
 

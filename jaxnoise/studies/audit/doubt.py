@@ -9,16 +9,16 @@ from jaxnoise.engine.curved import advantage, predictions
 NONLINEAR = 4.0  # standard errors, by which the curved fit must beat the straight one
 
 
-class Opinion(NamedTuple):
-    support: np.ndarray  # (rows, classes); doubt is 1 less the support for the row's label
+class Support(NamedTuple):
+    by_class: np.ndarray  # (rows, classes); doubt is 1 less the support for the row's label
     is_nonlinear: bool = False  # straight boundaries do not fit
     supplied_probabilities: np.ndarray | None = None  # if it comes from a model of the user's
 
 
-def own_opinion(
+def own_support(
     X: np.ndarray, y: np.ndarray, groups: np.ndarray, straight: np.ndarray, rng: np.random.Generator
-) -> Opinion:
-    """The mean of two opinions, neither of which was fitted to the row's own group.
+) -> Support:
+    """The mean of two models', neither of which was fitted to the row's own group.
 
     `straight`, (rows, classes), is the out-of-fold probabilities of a linear model that allows for
     flips. The other is a curved regression, which spares a row that only a straight boundary gets
@@ -30,13 +30,13 @@ def own_opinion(
     # Those probabilities are of the true class, and the observed label's are linear in them.
     observed = straight @ np.linalg.lstsq(straight, own, rcond=None)[0]
     if advantage(curved, observed, own, groups) > NONLINEAR:
-        return Opinion(_support_from(curved, y), is_nonlinear=True)
-    return Opinion((straight + np.clip((1 + lead(curved - _midpoints(curved, y))) / 2, 0, 1)) / 2)
+        return Support(_support_from(curved, y), is_nonlinear=True)
+    return Support((straight + np.clip((1 + lead(curved - _midpoints(curved, y))) / 2, 0, 1)) / 2)
 
 
-def supplied_opinion(probabilities: np.ndarray, y: np.ndarray) -> Opinion:
-    """The opinion of a user's model, from its out-of-fold probabilities."""
-    return Opinion(_support_from(probabilities, y), supplied_probabilities=probabilities)
+def supplied_support(probabilities: np.ndarray, y: np.ndarray) -> Support:
+    """From the out-of-fold probabilities of a user's model."""
+    return Support(_support_from(probabilities, y), supplied_probabilities=probabilities)
 
 
 def _support_from(chances: np.ndarray, y: np.ndarray) -> np.ndarray:

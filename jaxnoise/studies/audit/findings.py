@@ -1,4 +1,4 @@
-"""From an opinion of each row to the ranking, and to the plain values that go with it."""
+"""From each row's support to the ranking, and to the plain values that go with it."""
 
 from collections.abc import Sequence
 
@@ -11,7 +11,7 @@ from jaxnoise.data.dataset import class_index
 from jaxnoise.data.files.table import Table
 from jaxnoise.studies.audit import checked as checked_rows
 from jaxnoise.studies.audit.checked import NO_INTERVAL, Checks
-from jaxnoise.studies.audit.doubt import Opinion
+from jaxnoise.studies.audit.doubt import Support
 from jaxnoise.studies.audit.flips import Flips
 from jaxnoise.studies.audit.report import FIRST_COLUMNS, Records
 
@@ -21,7 +21,7 @@ OVER_REPRESENTED = 2.5  # times its share of the rows
 
 def findings(
     data: Dataset,
-    opinion: Opinion,
+    support: Support,
     flips: Flips,
     *,
     checks: Checks | None,
@@ -35,8 +35,8 @@ def findings(
     `to_check` the positions of a sample.
     """
     y, names = class_index(data), list(map(str, data.classes))
-    support = opinion.support if checks is None else checks.support(opinion.support)
-    suggested, doubts = support.argmax(1), 1 - support[np.arange(len(y)), y]
+    final = support.by_class if checks is None else checks.support(support.by_class)
+    suggested, doubts = final.argmax(1), 1 - final[np.arange(len(y)), y]
     is_checked = np.zeros(len(y), bool) if checks is None else checks.is_checked
     order = np.lexsort((~is_checked, -doubts))  # a label that is known to be wrong comes first
 
@@ -66,7 +66,7 @@ def findings(
         "flips": found["flips"],
         "by_class": by_class,
         "rare_classes": [] if checks else _rare(by_class, flips),
-        "bent": opinion.is_nonlinear or flips.is_gathered,
+        "bent": support.is_nonlinear or flips.is_gathered,
         "label_columns": [str(table.columns[len(FIRST_COLUMNS) + j]) for j in label_columns],
         "accuracy": found["accuracy"],
         "checked": found["checked"],

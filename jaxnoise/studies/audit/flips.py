@@ -25,7 +25,7 @@ import numpy as np
 import pandas as pd
 
 from jaxnoise.engine.curved import standard_error
-from jaxnoise.studies.audit.doubt import Opinion, lead
+from jaxnoise.studies.audit.doubt import Support, lead
 
 BINS = 25
 SCALES, SHAPES = np.geomspace(0.003, 30, 60), (0.75, 1, 2)
@@ -39,7 +39,7 @@ OWN_ERRORS = 1 / 6
 CLEAN_SHARE = 0.05  # the most disagreement that is no sign of noise
 SURE = 0.25  # the most disagreement among rows that count as sure
 FEWEST_FLIPS = 4  # fewer rows cannot show that they are spread at random
-FEWEST_FLIPS_BY_SUPPLIED = 10  # a user's model has no second opinion to excuse an unusual row
+FEWEST_FLIPS_BY_SUPPLIED = 10  # a user's model has no second model to excuse an unusual row
 REGION, SAMPLE = 0.1, 200  # a share of a class's sure rows; how many suspects are tested for it
 NEAR = 0.3  # the share of a class's rows, nearest to another class, in which the two may overlap
 # Along the other rows, flips have a mean position of ½. It may fall short by the first amount and
@@ -76,12 +76,11 @@ class _Floor(NamedTuple):
     curve: np.ndarray  # each row's chance of disagreeing
 
 
-def count_flips(opinion: Opinion, X: np.ndarray, y: np.ndarray, groups: np.ndarray) -> Flips:
-    """From an opinion of each row, and its label, 0..K-1. X may have no columns."""
-    support = opinion.support
-    (rows, classes), suggested = support.shape, support.argmax(1)
+def count_flips(support: Support, X: np.ndarray, y: np.ndarray, groups: np.ndarray) -> Flips:
+    """From each row's support and its label, 0..K-1. X may have no columns."""
+    (rows, classes), suggested = support.by_class.shape, support.by_class.argmax(1)
     sizes, disagrees = np.bincount(suggested, minlength=classes), suggested != y
-    leads = pd.Series(lead(support).max(1)).groupby(suggested)
+    leads = pd.Series(lead(support.by_class).max(1)).groupby(suggested)
     confidence_rank = (leads.rank().to_numpy() - 0.5) / sizes[suggested]
 
     def table(weights: np.ndarray) -> np.ndarray:
@@ -120,14 +119,15 @@ def count_flips(opinion: Opinion, X: np.ndarray, y: np.ndarray, groups: np.ndarr
     if is_gathered:
         return nothing
 
-    supplied = opinion.supplied_probabilities
+    supplied = support.supplied_probabilities
     if supplied is not None and (
         floor.evidence <= CLEAR or _hides_its_errors(supplied, suggested, confidence_rank >= 0.5)
     ):
         return nothing
 
     # A class may lie between others and have no sure end, or the model may be too weak to find it.
-    counted = _without_overlap(against, support if supplied is None else supplied, suggested, y)
+    scores = support.by_class if supplied is None else supplied
+    counted = _without_overlap(against, scores, suggested, y)
     if (counted != against).any():
         floor = floor_of(counted)
     on_floor = counted & (2 * floor.rate > floor.curve)
@@ -193,10 +193,11 @@ def _without_overlap(
 def _depth(confidence_rank: np.ndarray, class_size: np.ndarray, classes: int) -> np.ndarray:
     """How far each row would lie from the boundary, were the scores normal.
 
-    A rare rival puts the boundary in their tail, so that overlap reaches further down the ranks.
+    If the other classes are rare, the boundary lies in the tail, and overlap reaches further
+    down the ranks.
     """
-    rival = np.maximum(len(confidence_rank) - class_size, 1) / (classes - 1)
-    beyond = rival / (rival + class_size)
+    others = np.maximum(len(confidence_rank) - class_size, 1) / (classes - 1)
+    beyond = others / (others + class_size)
     quantile = np.vectorize(NormalDist().inv_cdf)
     return quantile(beyond + (1 - beyond) * confidence_rank) - quantile(beyond)
 
@@ -249,9 +250,9 @@ def _hides_its_errors(chances: np.ndarray, suggested: np.ndarray, is_sure: np.nd
 def _is_recognised(counts: np.ndarray) -> np.ndarray:
     """Whether each class's label is clearly the commonest among the rows that are given it."""
     own = np.diagonal(counts)
-    rival = (counts - np.diag(own)).max(1)
-    is_clear = (own > 0) & (own - rival >= 2 * np.sqrt(own + rival))
-    return is_clear & ((own >= LEAST_LEAD * rival) | (len(counts) == 2))
+    runner_up = (counts - np.diag(own)).max(1)
+    is_clear = (own > 0) & (own - runner_up >= 2 * np.sqrt(own + runner_up))
+    return is_clear & ((own >= LEAST_LEAD * runner_up) | (len(counts) == 2))
 
 
 def _floor(

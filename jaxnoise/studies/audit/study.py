@@ -23,7 +23,7 @@ from jaxnoise.spec.settings import keywords_of
 from jaxnoise.spec.studies import AuditSpec
 from jaxnoise.studies.audit import answer, files, noise_models, report
 from jaxnoise.studies.audit.checked import Checks, draw_sample
-from jaxnoise.studies.audit.doubt import Opinion, own_opinion, supplied_opinion
+from jaxnoise.studies.audit.doubt import Support, own_support, supplied_support
 from jaxnoise.studies.audit.findings import findings
 from jaxnoise.studies.audit.fits import Fitter
 from jaxnoise.studies.audit.flips import Flips, count_flips
@@ -95,10 +95,10 @@ def audit(data: Any, **settings: Any) -> pd.DataFrame:
     return Audit.of(AuditSpec(data=data, **settings)).run()
 
 
-class _Judgement(NamedTuple):
+class _Evidence(NamedTuple):
     """What the labels show without any check."""
 
-    opinion: Opinion
+    support: Support
     flips: Flips
     fitted: dict[str, CrossValidated]
 
@@ -153,21 +153,21 @@ class Audit:
         rounds = {"folds": spec.folds, "repeats": spec.repeats, "seed": spec.seed}
         return {"accounts": self.noise_models, **rounds, **data}
 
-    def _judge(self, data: Dataset) -> _Judgement:
+    def _evidence(self, data: Dataset) -> _Evidence:
         if self.supplied is None:
             return _by_own_models(data, self.noise_models, self.spec)
         return _by_supplied_model(data, self.supplied.chances)
 
     def _table(self, identity: dict[str, object]) -> pd.DataFrame:
         spec, data, supplied = self.spec, self.data, self.supplied
-        judged, judgement, checks = data, self._judge(data), None
+        relabelled, evidence, checks = data, self._evidence(data), None
         if data.clean_y is not None:
-            checks = Checks.of(data, judgement.opinion, spec.seed)
+            checks = Checks.of(data, evidence.support, spec.seed)
             if not checks.is_random:  # a random sample stays out of the fits, to measure them
-                judged = replace(data, y=true_labels(data))
-                judgement = self._judge(judged)
+                relabelled = replace(data, y=true_labels(data))
+                evidence = self._evidence(relabelled)
         if supplied is None:
-            probabilities = judgement.fitted["none"].probabilities
+            probabilities = evidence.fitted["none"].probabilities
             has_boundary_noise = len(self.noise_models) > len(noise_models.ALWAYS_FITTED)
             caveat = answer.CAVEAT if has_boundary_noise else answer.CAVEAT_OF_TWO_MODELS
         else:
@@ -175,14 +175,14 @@ class Audit:
 
         table, found = findings(
             data,
-            judgement.opinion,
-            judgement.flips,
+            evidence.support,
+            evidence.flips,
             checks=checks,
             predicted=probabilities.argmax(1),
             to_check=self.to_check,
             probability_columns=() if supplied is None else supplied.columns,
         )
-        records = noise_models.compared(judgement.fitted, groups_of(data))
+        records = noise_models.compared(evidence.fitted, groups_of(data))
         source_rows = np.arange(0 if data.frame is None else len(data.frame))
         sides = labels_of(data).sides
         attrs = {
@@ -190,7 +190,7 @@ class Audit:
             "accounts": records,
             "conclusion": "",
             "caveat": caveat,
-            "disagreement": _disagreement(judged, judgement, records),
+            "disagreement": _disagreement(relabelled, evidence, records),
             "dropped_rows": np.setdiff1d(source_rows, data.rows).tolist(),
             "positive": sides.get("positive"),
             "negative": sides.get("negative"),
@@ -202,11 +202,11 @@ class Audit:
         return table
 
 
-def flips_shown(data: Dataset) -> tuple[Opinion, Flips]:
+def flips_shown(data: Dataset) -> tuple[Support, Flips]:
     """The flips that one round of an audit finds, with no ranking and no other noise model."""
     spec = AuditSpec(data=data, repeats=1)
-    judgement = _by_own_models(data, ["class-conditional"], spec)
-    return judgement.opinion, judgement.flips
+    evidence = _by_own_models(data, ["class-conditional"], spec)
+    return evidence.support, evidence.flips
 
 
 def _read(spec: AuditSpec) -> tuple[Dataset, Predicted | None]:
@@ -219,7 +219,7 @@ def _read(spec: AuditSpec) -> tuple[Dataset, Predicted | None]:
     return with_checked_rows(supplied.data, clean), supplied
 
 
-def _by_own_models(data: Dataset, names: list[str], spec: AuditSpec) -> _Judgement:
+def _by_own_models(data: Dataset, names: list[str], spec: AuditSpec) -> _Evidence:
     X, y, groups = standardised(data.X, ~data.binary), class_index(data), groups_of(data)
     streams = (splits.stream(spec.seed, "audit folds", repeat) for repeat in range(spec.repeats))
     count = fold_count(data, spec.folds)
@@ -227,23 +227,23 @@ def _by_own_models(data: Dataset, names: list[str], spec: AuditSpec) -> _Judgeme
     fitter = Fitter(X, data.y, labels_of(data), count)
     fitted = noise_models.cross_validate(names, fitter, np.array(folds))
     straight = fitted["class-conditional"].probabilities
-    opinion = own_opinion(X, y, groups, straight, splits.stream(spec.seed, "landmarks"))
-    return _Judgement(opinion, count_flips(opinion, X, y, groups), fitted)
+    support = own_support(X, y, groups, straight, splits.stream(spec.seed, "landmarks"))
+    return _Evidence(support, count_flips(support, X, y, groups), fitted)
 
 
-def _by_supplied_model(data: Dataset, probabilities: np.ndarray) -> _Judgement:
+def _by_supplied_model(data: Dataset, probabilities: np.ndarray) -> _Evidence:
     y = class_index(data)
-    opinion = supplied_opinion(probabilities, y)
-    return _Judgement(opinion, count_flips(opinion, data.X[:, :0], y, groups_of(data)), {})
+    support = supplied_support(probabilities, y)
+    return _Evidence(support, count_flips(support, data.X[:, :0], y, groups_of(data)), {})
 
 
 def _disagreement(
-    data: Dataset, judgement: _Judgement, records: Sequence[noise_models.NoiseModelRecord]
+    data: Dataset, evidence: _Evidence, records: Sequence[noise_models.NoiseModelRecord]
 ) -> list[dict[str, object]]:
     """The figure's bins, along the best noise model's score if its straight boundary fits."""
-    opinion, _, fitted = judgement
-    logits = opinion.support.T
-    if fitted and not opinion.is_nonlinear:
+    support, _, fitted = evidence
+    logits = support.by_class.T
+    if fitted and not support.is_nonlinear:
         logits = fitted[records[0]["account"]].logits.mean(0)
     return [
         one_bin

@@ -201,7 +201,7 @@ class Cells:
             flips = 1 - np.diagonal(given.transition, axis1=-2, axis2=-1).mean(-1)
             if max(given.features.max(initial=0), flips.max()) >= chance - 1e-9:
                 raise ValueError(
-                    f"With misstate={misstate:g} the models would be told of mean rates "
+                    f"With misstate={misstate:g} the models would be given mean rates "
                     f"of {chance:.3g} or more, which cannot be undone. Lower it, or the rates."
                 )
 

@@ -21,10 +21,10 @@ from jaxnoise.data.weighted import Drawn, Weighted
 from jaxnoise.engine import layout
 from jaxnoise.engine.coding import columns_of
 from jaxnoise.engine.sampler import Sampler
-from jaxnoise.noise.attributes import ColumnNoise
 from jaxnoise.noise.base import Noise
 from jaxnoise.noise.columns import Columns
 from jaxnoise.noise.combined import as_list, completed
+from jaxnoise.noise.features import ColumnNoise
 from jaxnoise.noise.user_noise import fingerprinted
 from jaxnoise.spec.studies import SweepSpec
 from jaxnoise.studies.noises import Noises, as_recorded, read_noise, title

@@ -121,7 +121,7 @@ def _uncorrected(learners: Sequence[Learner], series: Sequence[Series]) -> str:
         elif any(one.rates) if one.rates else one.noise.stated_rate != 0:
             known.add(one.noise.known_rates)
     return " ".join(
-        f"{learner.name} is told no rates and corrects nothing: it corrects for flips of "
+        f"{learner.name} is given no rates and corrects nothing: it corrects for flips of "
         f"{loss.undoes}, and the noise has none."
         for learner in learners
         if isinstance(loss := learner.loss, Correction)

@@ -1,4 +1,4 @@
-"""Definition 1 for one population and loss, under any number of noises."""
+"""Robustness, as in the attribute-noise paper's Definition 1, under any number of noises."""
 
 import dataclasses
 import functools
@@ -28,7 +28,9 @@ EXCESS_TOLERANCE = 1e-9
 TIME_LIMIT = 20.0
 
 
-class Ruling(NamedTuple):
+class Excess(NamedTuple):
+    """The range of clean 0-1 risk that one noise adds, and whether that is robust."""
+
     robust: bool | None
     excess_min: float
     excess_max: float
@@ -40,7 +42,7 @@ class Ruling(NamedTuple):
 class Risk(NamedTuple):
     """What is minimised on one side."""
 
-    loss: ExactLoss  # told the noise's rates
+    loss: ExactLoss  # with the noise's rates
     distribution: WeightedPoints | Moments
 
 
@@ -51,7 +53,7 @@ def check_options(
     whole("`effort`", effort, 1)
 
 
-class Judge:
+class RobustnessTest:
     """Finds the clean minimisers once. Use it with float64 enabled.
 
     `like` is any of the noises to come: it is checked, and says which labels are the true ones.
@@ -112,7 +114,7 @@ class Judge:
         """The clean minimisers. A noisy one that does better on the clean risk replaces them."""
         return self._minimisers(self._clean, None)
 
-    def _minimisers(self, risk: Risk, rival: np.ndarray | None) -> Minimisers:
+    def _minimisers(self, risk: Risk, warm_start: np.ndarray | None) -> Minimisers:
         loss, distribution = risk
         if isinstance(distribution, Moments):
             return convex.by_moments(distribution, self.question)
@@ -120,7 +122,7 @@ class Judge:
             return zero_one.minimisers(distribution, self.question)
         if loss.convex:
             return convex.by_solver(loss.model, distribution, self.question)
-        return nonconvex.minimisers(loss.model, distribution, self.question, rival)
+        return nonconvex.minimisers(loss.model, distribution, self.question, warm_start)
 
     def _value(self, risk: Risk, point: np.ndarray) -> float:
         """Of a loss that is symmetric or not convex, and so never squared loss."""
@@ -130,11 +132,11 @@ class Judge:
             return nonconvex.value_at(loss.model, distribution, self.question, point)
         return distribution.error(distribution.signs(point), self.question.tie)
 
-    def rule(self, noise: Noise) -> Ruling:
+    def excess_under(self, noise: Noise) -> Excess:
         """The range of the excess over every pair of a clean and a noisy minimiser."""
         risk = self._risk(noise)
-        if ruling := self._by_symmetry(risk):
-            return ruling
+        if excess := self._by_symmetry(risk):
+            return excess
         noisy = self._minimisers(risk, self.reference.best)
         # Each side's minimiser is tried on the other, until neither gains.
         while noisy.best is not None and (
@@ -146,7 +148,7 @@ class Judge:
                 break
         return self._compared(self.reference, noisy)
 
-    def _compared(self, clean: Minimisers, noisy: Minimisers) -> Ruling:
+    def _compared(self, clean: Minimisers, noisy: Minimisers) -> Excess:
         clean_risk = self.question.clean_risk
         low = clean_risk(noisy.least) - clean_risk(clean.greatest)
         high = clean_risk(noisy.greatest) - clean_risk(clean.least)
@@ -168,9 +170,9 @@ class Judge:
             )
         elif robust is False and noisy.local and not apart:
             reason = "Minima too close in noisy risk to tell apart differ in clean 0-1 risk."
-        return Ruling(None if reason else robust, low, high, noisy, reason=reason)
+        return Excess(None if reason else robust, low, high, noisy, reason=reason)
 
-    def _by_symmetry(self, risk: Risk) -> Ruling | None:
+    def _by_symmetry(self, risk: Risk) -> Excess | None:
         if not isinstance(risk.distribution, WeightedPoints):
             return None
         symmetric, of_margin = map(bool, symmetry.shape_of(self._clean.loss, risk.loss))
@@ -186,12 +188,12 @@ class Judge:
             f"The loss is symmetric, so the noisy risk is {factor:.6g} times the clean one plus a "
             "constant: it ranks all classifiers alike."
         )
-        return Ruling(True, 0.0, 0.0, dataclasses.replace(clean, optimum=optimum), True, reason)
+        return Excess(True, 0.0, 0.0, dataclasses.replace(clean, optimum=optimum), True, reason)
 
-    def consistently(self, rulings: Callable[[], T]) -> T:
-        """`rulings()`, run again for as long as one of them finds better clean minimisers."""
+    def consistently(self, excesses: Callable[[], T]) -> T:
+        """`excesses()`, run again for as long as one of them finds better clean minimisers."""
         while True:
-            before, result = self.reference, rulings()
+            before, result = self.reference, excesses()
             if not self.reference.lowest < before.lowest:
                 return result
 
