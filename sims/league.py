@@ -6,7 +6,7 @@ all. The three boundary noises flip 20% of the labels about the clean logistic f
 the columns are first cut in two at their means.
 
 Five folds of the noisy rows choose α and β, by each model's default criterion, and other options
-keep their defaults. The corrections in `TOLD` are given the rates at which the pool's labels really
+keep their defaults. The three corrections are given the rates at which the pool's labels really
 flipped. cleanlab is `CleanLearning` around logistic regression, at the α that `logistic` chose on
 the same rows. The ceiling is `logistic`, tuned and trained on those rows before the noise.
 
@@ -46,7 +46,7 @@ from sims.peers import Cleanlab, logistic
 ALPHAS, BETAS = (0.25, 2, 16, 128), (1, 64)
 TEST_ROWS = 500
 CLEANLAB, CEILING = "cleanlab", "logistic, clean rows"
-TOLD = ("forward-logistic", "unbiased-logistic", "weighted-logistic")
+GIVEN_RATES = ("forward-logistic", "unbiased-logistic", "weighted-logistic")
 
 
 class League(NamedTuple):
@@ -97,7 +97,7 @@ TWO_CLASSES = League(
 )
 
 
-def told(y: np.ndarray, observed: np.ndarray) -> dict[str, Any]:
+def realised_rates(y: np.ndarray, observed: np.ndarray) -> dict[str, Any]:
     """The rates at which the pool's labels really flipped."""
     matrix = pd.crosstab(y, observed, normalize="index").to_numpy()
     return {"transition": matrix} if len(matrix) > 2 else {"pos": matrix[1, 0], "neg": matrix[0, 1]}
@@ -115,8 +115,8 @@ def play(league: League, name: str, noise: str, pool: int) -> pd.DataFrame:
     with jax.enable_x64(True):
         given = jax.random.key(pool), *clean, league.noises[noise](*clean)
         noisy = jax.device_get(jn.corrupt(*given, classes=data.class_count))
-    rates = told(clean[1], noisy.y)
-    models = {m: jn.models.get(m, **rates) if m in TOLD else m for m in league.models}
+    rates = realised_rates(clean[1], noisy.y)
+    models = {m: jn.models.get(m, **rates) if m in GIVEN_RATES else m for m in league.models}
 
     def padded(X: Any, y: Any) -> tuple[np.ndarray, np.ndarray]:
         spare = max(0, league.features - X.shape[1])
@@ -126,6 +126,7 @@ def play(league: League, name: str, noise: str, pool: int) -> pd.DataFrame:
     for size, repeats in league.repeats.items():
         cells: dict[str, Any] = {"train_size": size, "repeats": repeats, "seed": pool}
         cells["chunk_size"] = repeats  # or spare copies fill the batch
+        cells["detect_codes"] = False  # a rare level, scaled and negated, would pass for one
         cells |= {"test": padded(X[test], data.y[test]), "noise": "none", "metrics": "accuracy"}
         tuned: dict[str, Any] = cells | {"alpha": ALPHAS, "beta": BETAS, "tune": True}
         # A fit works through all of its table, so a small size draws from a part of the pool.
@@ -170,7 +171,9 @@ def draw(table: pd.DataFrame, league: League) -> Figure:
     for ax, (size, rows) in zip(axes, sizes, strict=True):
         draw_panel(ax, rows, models, league)
         ax.set_title(f"{size:,} training rows")
-    axes[0].set_yticks(range(len(models)), [m + " (told)" * (m in TOLD) for m in models])
+    axes[0].set_yticks(
+        range(len(models)), [m + " (true rates)" * (m in GIVEN_RATES) for m in models]
+    )
     figure.suptitle(
         f"Gain on logistic regression in clean test accuracy, in points, over {len(league.sets)} "
         "sets\nBold: beyond 2 standard errors between the sets. †: some fits did not converge."
@@ -214,7 +217,10 @@ def hold(league: League, out: Path, quick: bool) -> None:
     for pool, name, noise in itertools.product(range(league.pools), league.sets, league.noises):
         if not (kept := folder / f"{name}-{noise}-{pool}.csv").exists():
             with warnings.catch_warnings():
-                warnings.filterwarnings("ignore", category=UserWarning)  # the table counts failures
+                warnings.filterwarnings("ignore", category=jn.FitWarning)  # the table counts them
+                warnings.filterwarnings(
+                    "ignore", "Held-out scores"
+                )  # the sets are taken as published
                 save_table(play(league, name, noise, pool), kept)
         fits.append(pd.read_csv(kept).assign(data=name, noise=noise, pool=pool))
     table = standings(pd.concat(fits))

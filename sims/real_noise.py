@@ -51,10 +51,10 @@ REPEATS = {
     "noisyag-news": 1,
 }
 FOLDS, ALPHAS, BETAS = 5, (0.25, 2, 16, 128, 1024), (1, 64)
-TOLD = ("forward-logistic", "unbiased-logistic", "weighted-logistic")
+GIVEN_RATES = ("forward-logistic", "unbiased-logistic", "weighted-logistic")
 FOR_MANY = (
     *("logistic", "squared", "sigmoid", "gce", "sce", "nce-rce", "agce"),
-    *("flip-logistic", "auto-logistic", *TOLD[:2]),
+    *("flip-logistic", "auto-logistic", *GIVEN_RATES[:2]),
 )
 DU_AND_CAI = ("gaussian", "laplace", "asym-gaussian", "asym-laplace")
 AGAINST_THE_REST, MOST_ROWS = ("leaves6", "hausa", "noisyag-news"), 2045  # as many as hausa has
@@ -79,7 +79,7 @@ def load(name: str, positive: object = None, most_rows: int | None = None) -> Da
     return data if len(distinct) == len(keep) else jn.datasets.load(data, group=copy_of)
 
 
-def told(name: str, data: Dataset) -> Any:
+def with_true_rates(name: str, data: Dataset) -> Any:
     """The model, given the set's real confusion rates."""
     T = pd.crosstab(data.clean_y, data.y, normalize="index").to_numpy()
     rates = {"transition": T} if data.class_count else {"pos": T[1, 0], "neg": T[0, 1]}
@@ -90,8 +90,8 @@ def entries(data: Dataset) -> Iterator[Entry]:
     assert data.clean_y is not None
     for_two = [name for name in jn.models.NAMES if name != "corrected-squared"]
     for name in FOR_MANY if data.class_count else for_two:
-        if name in TOLD:
-            yield Entry(f"{name} (oracle)", data, {"models": told(name, data)})
+        if name in GIVEN_RATES:
+            yield Entry(f"{name} (oracle)", data, {"models": with_true_rates(name, data)})
         else:
             yield Entry(name, data, {"models": name})
     yield Entry(CEILING, replace(data, y=data.clean_y), {"models": "logistic"})

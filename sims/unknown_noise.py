@@ -1,4 +1,4 @@
-"""`auto-logistic`, told nothing, beside logistic regression, cleanlab and the true rates.
+"""`auto-logistic`, given no rates, beside logistic regression, cleanlab and the true rates.
 
 The estimator was designed on some sets, and checked on others. Six problems were posed only once it
 was final. The three parts are reported apart.
@@ -61,9 +61,9 @@ MANY_CLASS_ROWS = 6000  # over the repeats, since such fits are dear
 EVEN = {"none": 0.0, "uniform 0.2": 0.2, "uniform 0.35": 0.35}
 BY_CLASS = ((0.4, 0.1), (0.1, 0.4), (0.3, 0.0), (0.0, 0.3))
 PAIR_FLIPS = (0.2, 0.4)
-AUTO, TOLD = "auto-logistic", "forward-logistic"
+AUTO, GIVEN_RATES = "auto-logistic", "forward-logistic"
 CLEANLAB, CLEANLAB_FIXED, CLEANLAB_ORACLE = "cleanlab", "cleanlab, one α", "cleanlab, best α"
-RIVALS = [AUTO, CLEANLAB, CLEANLAB_FIXED, CLEANLAB_ORACLE, TOLD]
+RIVALS = [AUTO, CLEANLAB, CLEANLAB_FIXED, CLEANLAB_ORACLE, GIVEN_RATES]
 SET = ["data", "rows"]
 
 
@@ -134,7 +134,7 @@ def play(group: Group, repeats: int, folder: Path) -> pd.DataFrame:
     ours = jn.sweep(
         **cells,
         noise=every,
-        models=["logistic", AUTO, TOLD],
+        models=["logistic", AUTO, GIVEN_RATES],
         alpha=ALPHAS,
         tune=True,
         chunk_size=repeats,  # or spare copies fill the batch
@@ -199,7 +199,7 @@ def draw(table: pd.DataFrame) -> Figure:
     axes = figure.subplots(1, len(sizes), sharey=True, sharex=True, squeeze=False)[0]
     order = means.loc[sizes[0]].sort_values(AUTO, na_position="first").index
     styles = {
-        TOLD: ("told the true rates", GREY, "|"),
+        GIVEN_RATES: ("given the true rates", GREY, "|"),
         CLEANLAB_ORACLE: ("cleanlab, α chosen on test rows", RED, "x"),
         CLEANLAB: ("cleanlab", RED, "s"),
         AUTO: (AUTO, BLUE, "o"),
@@ -225,7 +225,8 @@ def redraw(out: Path) -> None:
 def run(out: Path, quick: bool) -> None:
     folder = (out if quick else ROOT / "runs") / "unknown-noise"
     with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", category=UserWarning)  # the run folders keep the statuses
+        warnings.filterwarnings("ignore", category=jn.FitWarning)  # the run folders keep statuses
+        warnings.filterwarnings("ignore", "Held-out scores")  # the sets are taken as published
         cells = [
             play(group, 2 if quick else group.repeats, folder)
             for group in groups(["wdbc"] if quick else list(PART_OF))
