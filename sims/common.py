@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 ROOT = Path(__file__).resolve().parents[1]
+EXPECTED_WARNINGS = ".*(fits did not converge|predicts one class|Held-out scores may be too high)"
 FIGURES = ROOT / "figures"
 QUICK = ROOT / "runs" / "quick"
 BLACK, BLUE, GREY, RED = "#000000", "#0072B2", "#777777", "#D55E00"  # safe for colour-blind readers

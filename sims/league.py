@@ -40,7 +40,7 @@ from matplotlib.figure import Figure
 from sklearn.preprocessing import scale
 
 import jaxnoise as jn
-from sims.common import ROOT, main, mean, save_figure, save_table, scored, sem
+from sims.common import EXPECTED_WARNINGS, ROOT, main, mean, save_figure, save_table, scored, sem
 from sims.peers import Cleanlab, logistic
 
 ALPHAS, BETAS = (0.25, 2, 16, 128), (1, 64)
@@ -217,10 +217,8 @@ def hold(league: League, out: Path, quick: bool) -> None:
     for pool, name, noise in itertools.product(range(league.pools), league.sets, league.noises):
         if not (kept := folder / f"{name}-{noise}-{pool}.csv").exists():
             with warnings.catch_warnings():
-                warnings.filterwarnings("ignore", category=jn.FitWarning)  # the table counts them
-                warnings.filterwarnings(
-                    "ignore", "Held-out scores"
-                )  # the sets are taken as published
+                # The table counts the failures, and the sets are taken as published.
+                warnings.filterwarnings("ignore", EXPECTED_WARNINGS)
                 save_table(play(league, name, noise, pool), kept)
         fits.append(pd.read_csv(kept).assign(data=name, noise=noise, pool=pool))
     table = standings(pd.concat(fits))

@@ -30,7 +30,19 @@ from matplotlib.figure import Figure
 
 import jaxnoise as jn
 from jaxnoise.datasets import Dataset
-from sims.common import BLACK, BLUE, GREY, RED, ROOT, main, mean, save_figure, save_table, sem
+from sims.common import (
+    BLACK,
+    BLUE,
+    EXPECTED_WARNINGS,
+    GREY,
+    RED,
+    ROOT,
+    main,
+    mean,
+    save_figure,
+    save_table,
+    sem,
+)
 from sims.peers import Cleanlab
 
 DESIGN = (
@@ -225,8 +237,8 @@ def redraw(out: Path) -> None:
 def run(out: Path, quick: bool) -> None:
     folder = (out if quick else ROOT / "runs") / "unknown-noise"
     with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", category=jn.FitWarning)  # the run folders keep statuses
-        warnings.filterwarnings("ignore", "Held-out scores")  # the sets are taken as published
+        # The run folders keep the statuses, and the sets are taken as published.
+        warnings.filterwarnings("ignore", EXPECTED_WARNINGS)
         cells = [
             play(group, 2 if quick else group.repeats, folder)
             for group in groups(["wdbc"] if quick else list(PART_OF))

@@ -129,7 +129,8 @@ def table_like(table: Table, labels: np.ndarray | None, codebook: Codebook) -> D
         j, known = _training_column(table, codebook.label), codebook.classes.labels
         words = {j: known} if all(isinstance(label, str) for label in known) else {}
         labels = typed(table, [j], lenient=[j], text=words)[j]
-    plans, columns = _columns_like(table, codebook.columns)
+    plans = _plans_like(table, codebook.columns)
+    columns = _typed_like(table, plans)
     not_imputed = {j: columns[j] for j, column in plans.items() if column.fill is None}
     rows = screening.usable_rows(table, not_imputed, labels, {})
     columns = {j: values[rows] for j, values in columns.items()}
@@ -149,7 +150,13 @@ def features_like(table: Table, coding: Sequence[Column]) -> np.ndarray:
     """
     _check_size(table)
     table = _with_unwritten_zeros(table, coding)
-    plans, columns = _columns_like(table, coding)
+    plans = _plans_like(table, coding)
+    for j, column in plans.items():
+        if len(alike := table.matches(column.name)) > 1 and not plans.keys() >= set(alike):
+            raise ValueError(
+                f"{table.name} has {len(alike)} columns named {quote(table.names[j])}. Rename one."
+            )
+    columns = _typed_like(table, plans, lenient=[j for j, plan in plans.items() if plan.levels])
     for j, new in _unseen(plans, columns).items():
         warnings.warn(
             f"{table.cell(new[0], j)} is not among the training data's "
@@ -160,24 +167,36 @@ def features_like(table: Table, coding: Sequence[Column]) -> np.ndarray:
     return _matrix(table, plans, columns, np.arange(len(table.frame)), " of the training rows")
 
 
-def _columns_like(table: Table, coding: Sequence[Column]) -> tuple[dict[int, Column], Columns]:
-    """By their positions in a new table, the training table's columns and the new cells of each."""
+def _plans_like(table: Table, coding: Sequence[Column]) -> dict[int, Column]:
+    """The training table's columns, by their positions in a new table."""
     if absent := absent_columns(table, coding):
         raise ValueError(
             f"{table.name} lacks {count(len(absent), 'column')} that the training data has: "
             f"{listing(absent)}. Its columns: {listing(table.names)}."
         )
-    plans = {_training_column(table, column.name): column for column in coding}
-    for j, column in plans.items():
-        if len(alike := table.matches(column.name)) > 1 and not plans.keys() >= set(alike):
-            raise ValueError(
-                f"{table.name} has {len(alike)} columns named {quote(table.names[j])}. Rename one."
-            )
+    return {_training_column(table, column.name): column for column in coding}
+
+
+def _typed_like(table: Table, plans: dict[int, Column], lenient: Sequence[int] = ()) -> Columns:
+    """With the training columns' types and units. A `lenient` one may hold a word among numbers."""
     text = {j: column.levels for j, column in plans.items() if column.is_text}
-    categorical = [j for j, column in plans.items() if column.levels]
-    columns = typed(table, plans, lenient=categorical, numeric=plans.keys() - text, text=text)
+    columns = typed(table, plans, lenient=lenient, numeric=plans.keys() - text, text=text)
+    for j in lenient:
+        if columns[j].dtype == object and j not in text:
+            columns[j] = _with_numeric_levels(columns[j], plans[j].levels)
     _check_units(table, plans, columns)
-    return plans, columns
+    return columns
+
+
+def _with_numeric_levels(words: np.ndarray, levels: tuple[Hashable, ...]) -> np.ndarray:
+    """One word makes text of its column, in which 0,5 must still be the level 0.5."""
+    meant = {
+        word: number
+        for mark in ",."
+        for word in pd.unique(words)
+        if isinstance(word, str) and (number := cells.number(word, mark)) in levels
+    }
+    return np.array([meant.get(word, word) for word in words], object)
 
 
 def absent_columns(table: Table, coding: Sequence[Column]) -> list[str]:

@@ -103,8 +103,8 @@ def fit(
         weights: (rows,), not normalised. A row of weight 0 plays no part, whatever it holds, but
             on a tall table it must be finite.
         noise: minimise the objective's mean over this noise instead, exactly. That is the limit of
-            fits to ever more noisy copies of the rows. A model that needs the noise rates and was
-            not given them gets the true ones. Squared loss takes any noise whose probabilities
+            fits to ever more noisy copies of the rows. A model that needs the noise rates and has
+            none gets the true ones. Squared loss takes any noise whose probabilities
             are known. Other losses refuse `additive` noise, and more than 2²² outcomes. The noise
             acts on X as given, and boundary noise needs its `coef`. With K classes every row
             carries all K labels, which costs up to K times as much.

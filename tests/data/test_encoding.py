@@ -216,6 +216,12 @@ def test_a_test_set_that_does_not_match(row, message, train, save):
         coded(save(row), train)
 
 
+def test_a_test_set_may_repeat_the_name_of_a_column_that_training_dropped(save):
+    path = save("a,a,b,y\n1,5,2,no\n2,5,1,yes\n3,5,7,no\n4,5,3,yes")
+    train = load(path, label="y")
+    assert_array_equal(coded(path, train)[0], train.X)
+
+
 @pytest.mark.parametrize(
     ("days", "reported"),
     [

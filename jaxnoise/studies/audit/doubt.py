@@ -18,7 +18,7 @@ class Support(NamedTuple):
 def own_support(
     X: np.ndarray, y: np.ndarray, groups: np.ndarray, straight: np.ndarray, rng: np.random.Generator
 ) -> Support:
-    """The mean of two models', neither of which was fitted to the row's own group.
+    """The mean support of two models, neither of which was fitted to the row's own group.
 
     `straight`, (rows, classes), is the out-of-fold probabilities of a linear model that allows for
     flips. The other is a curved regression, which spares a row that only a straight boundary gets
