@@ -55,3 +55,19 @@ def no_figures(monkeypatch):
     monkeypatch.setattr(
         "matplotlib.figure.Figure.savefig", lambda _, path, **__: path.write_bytes(os.urandom(8))
     )
+
+
+@pytest.fixture
+def fitted(monkeypatch):
+    """Gives the count of the rows that this process has computed since it was last asked."""
+    from jaxnoise.runs import threads
+
+    counts, run_chunk = [], threads.run_chunk
+
+    def counting(plan, task):
+        part = run_chunk(plan, task)
+        counts.append(len(part["repeat"]))
+        return part
+
+    monkeypatch.setattr(threads, "run_chunk", counting)
+    return lambda: sum(counts.pop() for _ in range(len(counts)))

@@ -11,7 +11,6 @@ from typer.testing import CliRunner
 
 import jaxnoise as jn
 from jaxnoise.cli import app
-from jaxnoise.runs import runner
 from jaxnoise.runs.spec import read_spec
 
 FIXTURES = Path(__file__).parent / "fixtures"
@@ -42,15 +41,14 @@ def test_each_kind_of_run_is_kept():
 
 
 @each_folder
-def test_a_finished_folder_opens_with_no_fitting(stored, tmp_path, monkeypatch):
+def test_a_finished_folder_opens_with_no_fitting(stored, tmp_path, fitted):
     out = shutil.copytree(stored, tmp_path / "run")
     (out / "results.csv").unlink()
-    monkeypatch.setattr(runner, "_complete", None)
     release = tomllib.loads((out / "run.toml").read_text())["versions"]["jaxnoise"]
     with pytest.warns(UserWarning, match=f"was made by jaxnoise {release}"):
         table = getattr(jn, stored.name)(**read_spec(out / "run.toml", stored.name), out=out)
     assert_same(table, stored, 1e-12)
-    assert contents(out) == contents(stored)
+    assert contents(out) == contents(stored) and fitted() == 0
 
 
 @each_folder

@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from jaxnoise.core.user_function import _digest
+from jaxnoise.core.user_function import UserFunction
 
 READERS = {
     "numpy": lambda start: reading(np.arange(start, start + 999.0)),
@@ -28,14 +28,18 @@ def drawing(keys):
     return lambda x: x * jax.vmap(jax.random.normal)(keys)
 
 
+def digest(function):
+    return UserFunction.of(function, 1).fingerprinted(lambda own: own(1.0)).digest()
+
+
 def check_readers():
     for name, reader in READERS.items():
-        first, again, other = (_digest(False, reader(start), 1.0) for start in (0, 0, 1))
+        first, again, other = (digest(reader(start)) for start in (0, 0, 1))
         assert first is not None and first == again != other, name
     array = np.zeros(999, np.float32)
-    before = _digest(False, reading(array), 1.0)
+    before = digest(reading(array))
     array[500] = 1
-    assert _digest(False, reading(array), 1.0) != before
+    assert digest(reading(array)) != before
 
 
 @pytest.mark.parametrize("as_arguments", ["0", "1"])

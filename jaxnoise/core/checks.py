@@ -58,7 +58,7 @@ def concrete(value: object) -> np.ndarray | None:
 
 
 def within(name: str, value: object, low: float = 0, high: float = np.inf) -> Requirement:
-    """That all of `value` is finite and in [low, high]. None passes."""
+    """The requirement that all of `value` is finite and in [low, high]. None passes."""
     if value is None:
         return Requirement(True, "")
     xp = array_module(value)
@@ -75,7 +75,7 @@ def within(name: str, value: object, low: float = 0, high: float = np.inf) -> Re
 
 
 def positive(name: str, value: object, high: float = np.inf) -> Requirement:
-    """As `within`, but 0 fails too."""
+    """The requirement that all of `value` is above 0 and at most `high`. None passes."""
     in_range = within(name, value, 0, high)
     if value is None or not (is_traced(in_range.holds) or in_range.holds):
         return in_range

@@ -49,7 +49,7 @@ _SUMS: dict[Sums, _Options] = {
 
 @functools.cache
 def _known_options(sums: Sums) -> _Options:
-    """Those of the options that this version of XLA knows."""
+    """The compiler's options for such sums, less any that this version of XLA lacks."""
     options = _CPU_OPTIONS | _SUMS[sums]
     while options and jax.default_backend() == "cpu":
         try:
@@ -100,7 +100,7 @@ class _RecentPrograms:
             return program
 
     def keep_at_least(self, count: int) -> None:
-        """For a study that goes round this many programs, which must not push each other out."""
+        """Keep this many programs in memory, so that a study's do not push each other out."""
         self._capacity = max(self._capacity, count)
 
 
@@ -190,7 +190,7 @@ def _type_of(array: object) -> tuple[object, ...]:
 
 
 def _blank(array: object) -> jax.ShapeDtypeStruct:
-    """Without the array's placement, which would bind the results of every later call."""
+    """An array's shape and type. Its placement would bind the results of every later call."""
     found = jax.typeof(array)
     return jax.ShapeDtypeStruct(found.shape, found.dtype, weak_type=found.weak_type)
 

@@ -45,7 +45,7 @@ class Design:
         raise NotImplementedError
 
     def projections(self, rows: Array) -> Array:
-        """`project` for each line of `rows`."""
+        """`project` for each vector in `rows`."""
         return jax.vmap(self.project)(rows)
 
     def gram(self, rows: Array, dtype: DTypeLike) -> Array:
@@ -53,8 +53,8 @@ class Design:
         raise NotImplementedError
 
     def grams(self, rows: Array, dtype: DTypeLike) -> Array:
-        """A `gram` for each line of `rows`, one at a time, since each takes a copy of the table."""
-        return jax.lax.map(lambda line: self.gram(line, dtype), rows)
+        """A `gram` for each vector in `rows`, one at a time, since each copies the table."""
+        return jax.lax.map(lambda weights: self.gram(weights, dtype), rows)
 
     def gram_diagonal(self, rows: Array) -> Array:
         raise NotImplementedError
@@ -68,7 +68,7 @@ class Design:
         raise NotImplementedError
 
     def rescaled(self, factor: Array) -> Self:
-        """With each column multiplied by its factor."""
+        """The design with each column multiplied by its factor."""
         return dataclasses.replace(self, gain=self.gain * factor)  # type: ignore[type-var]
 
     def scaled(self, centre: Array, gain: Array) -> Self:
@@ -198,7 +198,7 @@ class OwnTable(Scaled):
 
 @pytree
 class Paired(Scaled):
-    """With each row's x_i·x_j, j ≤ i, which turn a batch of `gram`s into one matrix product."""
+    """A design that keeps each row's x_i·x_j, j ≤ i, so that a batch of `gram`s is one product."""
 
     pairs: dict[str, Array]  # for each dtype in which they may be summed
 
@@ -206,7 +206,7 @@ class Paired(Scaled):
         return from_triangle(_products(self.pairs[rows.dtype.name], rows), len(self.gain))
 
     def grams(self, rows: Array, dtype: DTypeLike) -> Array:
-        return jax.vmap(lambda line: self.gram(line, dtype))(rows)
+        return jax.vmap(lambda weights: self.gram(weights, dtype))(rows)
 
     def pick(self, rows: Pick) -> "Paired":
         pairs = {dtype: rows(pairs, 1) for dtype, pairs in self.pairs.items()}
@@ -214,7 +214,7 @@ class Paired(Scaled):
 
 
 def pair_products(table: np.ndarray) -> dict[str, Any]:
-    """For `Paired`: in the table's precision and in float32."""
+    """The products that `Paired` keeps, in the table's precision and in float32."""
     size, rows = table.shape
     pairs = buffers.aligned((size * (size + 1) // 2, rows), table.dtype)
     for i, with_column in enumerate(np.split(pairs, np.cumsum(np.arange(1, size)))):

@@ -35,7 +35,7 @@ class Labels:
 
     @staticmethod
     def of(classes: int | None, names: Sequence[Hashable] = ()) -> "Labels":
-        """From the `classes` that public functions take: K, or None for labels that are ±1."""
+        """The labels that a public function's `classes` means: K, or None for ±1."""
         if classes is None:
             return Binary(names=tuple(names))
         if not (isinstance(classes, int | np.integer) and classes >= 2):
@@ -44,7 +44,7 @@ class Labels:
         return Multiclass(int(classes), names=tuple(names))
 
     def unnamed(self) -> "Labels":
-        """For compiled code, which is shared between data sets and stored on disk."""
+        """A copy without names, for compiled code, which data sets share and the disk stores."""
         return dataclasses.replace(self, names=())
 
     @property
@@ -58,7 +58,7 @@ class Labels:
 
     @property
     def score_shape(self) -> tuple[int, ...]:
-        """Of one row's scores, and so of a linear model's intercept."""
+        """The shape of one row's scores, and so of a linear model's intercept."""
         raise NotImplementedError
 
     @property
@@ -76,7 +76,7 @@ class Labels:
         return {}
 
     def named_rates(self, transition: EitherArray) -> dict[str, Any]:
-        """Those of a transition matrix's entries that have names of their own."""
+        """The entries of a transition matrix that have names of their own."""
         return {}
 
     def are_codes(self, y: EitherArray) -> EitherArray:
@@ -103,11 +103,11 @@ class Labels:
         raise NotImplementedError
 
     def scores_from(self, outputs: Array) -> Array:
-        """From a network's outputs, (rows, outputs)."""
+        """The scores, (*score_shape, rows), of a network's outputs, (rows, outputs)."""
         raise NotImplementedError
 
     def by_class(self, scores: EitherArray) -> tuple[EitherArray, np.ndarray]:
-        """The scores as (..., lines, rows), and the class that each line ranks against the rest."""
+        """The scores as (..., score_count, rows), and the class that each sets against the rest."""
         raise NotImplementedError
 
     def ranking(self, scores: Array, ignores_shifts: ArrayLike) -> Array:
@@ -115,7 +115,7 @@ class Labels:
         return scores
 
     def boundary_scores(self, logits: np.ndarray) -> list[np.ndarray]:
-        """From (classes, rows), each row's score across the boundary, if there is a single one."""
+        """Each row's score across the boundary, if there is only one. `logits` is (K, rows)."""
         return []
 
     def flip_shares(self, y: Array, destinations: Destinations) -> Array:

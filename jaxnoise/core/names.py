@@ -22,7 +22,7 @@ def listing(values: Iterable[T], most: int = 8, shown: Callable[[T], str] = repr
 
 
 def with_and(items: Sequence[str]) -> str:
-    """As in "a, b and c"."""
+    """The items joined as in "a, b and c"."""
     return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))
 
 
@@ -44,7 +44,7 @@ def unknown(kind: str, name: object, known: Iterable[object]) -> ValueError:
 
 
 def canonical(name: str) -> str:
-    """As the registries spell it, so that `Asy_In` is `asy-in`."""
+    """A name as the registries spell it, so that `Asy_In` is `asy-in`."""
     return name.strip().lower().replace("_", "-")
 
 

@@ -47,7 +47,7 @@ def update(
 
 
 def as_optimizer(optimizer: OptimizerLike) -> "GradientTransformationExtraArgs":
-    """From an optax transformation, or its name and options: `adam:learning_rate=0.05`."""
+    """An optax transformation, from itself or from text such as `adam:learning_rate=0.05`."""
     import optax
 
     if isinstance(optimizer, str):
@@ -60,7 +60,7 @@ def as_optimizer(optimizer: OptimizerLike) -> "GradientTransformationExtraArgs":
 
 
 def fingerprinted_optimizer(optimizer: OptimizerLike, size: int) -> UserFunction:
-    """For a θ of this size."""
+    """The optimizer, known by what it computes for a θ of this size."""
     transformation = as_optimizer(optimizer)
     function = UserFunction.of(lambda: transformation, arguments=0)
     return function.fingerprinted(lambda make: trial_step(make(), jnp.ones(size)))

@@ -69,12 +69,12 @@ def numeric_fields(node: object) -> dict[str, Any]:
 
 
 def delegated(to: str, *names: str) -> tuple[Any, ...]:
-    """For a class body: attributes and methods that its attribute `to` supplies."""
+    """Properties for a class body, which read these names from its attribute `to`."""
     return tuple(property(operator.attrgetter(f"{to}.{name}")) for name in names)
 
 
 def cast(tree: T, dtype: DTypeLike) -> T:
-    """With its floats in this precision."""
+    """The tree with its floats in this precision."""
 
     def one(leaf: ArrayLike) -> jax.Array:
         leaf = jnp.asarray(leaf)

@@ -28,7 +28,7 @@ class NoiseRates(NamedTuple):
     features: Array  # (features,): the rate at which each changes sign, independently of the rest
 
     def times(self, factor: ArrayLike) -> "NoiseRates":
-        """With every rate multiplied, as far as it stays a probability."""
+        """These rates multiplied by `factor`, as far as each stays a probability."""
         stays = jnp.eye(len(self.transition), dtype=self.transition.dtype)
         flips = factor * self.transition * (1 - stays)
         flips /= jnp.maximum(flips.sum(1, keepdims=True), 1)
@@ -37,7 +37,7 @@ class NoiseRates(NamedTuple):
 
 
 def flip_rates(transition: EitherArray) -> tuple[Any, Any]:
-    """Of two classes: the rates `pos`, at which +1 flips, and `neg`, at which -1 does."""
+    """The rates `pos`, at which +1 flips, and `neg`, at which -1 does, of a 2 x 2 matrix."""
     rates = BINARY.named_rates(transition)
     return rates["pos"], rates["neg"]
 
@@ -99,7 +99,7 @@ class NamedMatrix(NamedTuple):
 
     @classmethod
     def of(cls, given: Any, names: Sequence[Hashable] | None = None) -> Self:
-        """From nested lists, an array, a DataFrame, or the flat numbers that text gives."""
+        """The matrix in nested lists, an array, a DataFrame, or text's flat numbers."""
         if hasattr(given, "columns"):
             given, names = _from_frame(given, names)
         elif isinstance(given, tuple) and all(isinstance(entry, float) for entry in given):
@@ -118,7 +118,7 @@ class NamedMatrix(NamedTuple):
         return cls(matrix, None if names is None else tuple(names))
 
     def in_order_of(self, classes: Labels) -> Any:
-        """Its numbers. Names are matched to the classes' own, or else to their codes."""
+        """The matrix in the classes' order. Its names are matched to theirs, or to their codes."""
         matrix = self.numbers
         if self.names is not None:
             if order := _positions(classes.names or classes.codes.tolist(), self.names):

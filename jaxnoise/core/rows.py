@@ -44,7 +44,7 @@ class Rows:
 
     @classmethod
     def of(cls, X: Array, y: Array, weights: Array | None = None, classes: Labels = BINARY) -> Self:
-        """From X, (rows, features), and a label and a weight for each row."""
+        """The rows of X, (rows, features), each with a label and a weight."""
         weights = jnp.ones(len(X), X.dtype) if weights is None else weights
         return cls(Plain(X), y[None, :], weights[None, :], classes)
 
@@ -52,7 +52,7 @@ class Rows:
     def checked(
         cls, X: ArrayLike, y: ArrayLike | SoftLabels, weights: ArrayLike | None, classes: Labels
     ) -> Self:
-        """From a user's arrays, in X's precision. Values are checked unless they are traced."""
+        """The rows of a user's arrays, in X's precision. Values are checked unless traced."""
         if isinstance(y, SoftLabels):
             return cls.checked(X, y.given, weights, classes).softened(jnp.asarray(y.chances))
         if np.ndim(X) != 2 or not np.shape(X)[0]:
@@ -82,17 +82,17 @@ class Rows:
 
     @property
     def weights(self) -> Array:
-        """Of each row."""
+        """Each row's weight, (rows,)."""
         return self.label_weights.sum(0)
 
     @property
     def count(self) -> int:
-        """Of the rows, with or without weight."""
+        """The number of rows, with or without weight."""
         return self.label_weights.shape[-1]
 
     @property
     def shape(self) -> tuple[int, int]:
-        """Of X."""
+        """The shape of X."""
         return self.count, self.X.shape[1]
 
     @property
@@ -103,7 +103,7 @@ class Rows:
         return replace(self, labels=y[None, :].astype(self.dtype))
 
     def softened(self, chances: Array) -> Self:
-        """With each row's weight shared among the classes, by `chances` of (classes, rows).
+        """These rows with each one's weight shared among the classes, by `chances`, (K, rows).
 
         A row's own label stays its first.
         """

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 from jax import Array
+from jax.typing import ArrayLike
 
 if TYPE_CHECKING:  # importing optax takes a while, and most fits do without it
     from optax import GradientTransformation
@@ -12,6 +13,7 @@ if TYPE_CHECKING:  # importing optax takes a while, and most fits do without it
 PyTree: TypeAlias = Any  # arrays, in a structure that only their owner knows
 EitherArray: TypeAlias = Array | np.ndarray  # NumPy's on the host, and JAX's in compiled code
 Scalar: TypeAlias = float | Array  # a setting, which compiled code traces
+Rate: TypeAlias = ArrayLike | None  # a noise's own; None leaves it to a study
 
 Optimizer: TypeAlias = "GradientTransformation"
 OptimizerLike: TypeAlias = "GradientTransformation | str"

@@ -106,7 +106,7 @@ class UserFunction(Storable):
         return replace(self, options=self.options | typed)
 
     def fingerprinted(self, probe: Probe) -> "UserFunction":
-        """For compiled code. Take it as each call starts, to see the code as it then stands."""
+        """This function, keyed by what it computes now. Take it afresh as each call starts."""
         if self.code.is_fingerprinted:
             return self
         function, x64 = self._with_options_as_data(probe), bool(jax.config.values["jax_enable_x64"])
@@ -127,7 +127,7 @@ class UserFunction(Storable):
         return free
 
     def digest(self) -> str | None:
-        """Of the code as it stands now and in this process, together with its numbers."""
+        """A digest of the code as it stands now and in this process, and of its numbers."""
         probe = self.code.probe
         return probe and _digest(self.code.x64, lambda: probe(self))
 

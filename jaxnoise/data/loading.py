@@ -193,7 +193,7 @@ def _check_read_alike(data: Dataset, label: ColumnName | None, options: ReadOpti
     usual = {"missing": "impute", "detect_codes": True, "classes": len(data.classes)}
     read_with = usual | dict(codebook.options)
     others = [key for key, value in options.items() if value != read_with.get(key)]
-    # A record of an earlier release has these two whether or not they make a difference.
+    # These two may differ from the data set's where they would have changed nothing in it.
     idle = {
         "missing": data._unchecked is None and "`missing=`" not in "".join(data.notes),
         "detect_codes": not options.get("detect_codes")

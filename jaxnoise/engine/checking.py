@@ -95,7 +95,11 @@ def one_hot_truth(data: Dataset) -> np.ndarray:
 
 
 def noisy_fits(train: Rows, work: Workload, lanes: int) -> Iterator[NoisyFit]:
-    """For the first `lanes` of a batch. Each fold is one batched fit of the whole path of α."""
+    """Step 1 for the first `lanes` of a batch. Each fold is one batched fit of the path of α.
+
+    A learner's folds give only their metrics. Step 2 needs every row's out-of-fold probabilities,
+    so these folds return their coefficients instead.
+    """
     classes, weights = train.classes, np.asarray(train.label_weights)
     y, seeds = labels_by_lane(train)[:, 0], np.asarray(train.seed)
     groups: Any = [None] * len(y)
@@ -148,7 +152,7 @@ def _out_of_fold(
     return true_class.log_softmax(np.maximum(logs, math.log(LEAST_PROBABILITY)))
 
 
-def true_chances(fit: NoisyFit, truth: np.ndarray, checked: np.ndarray) -> np.ndarray:
+def true_probabilities(fit: NoisyFit, truth: np.ndarray, checked: np.ndarray) -> np.ndarray:
     """(K, rows), from a random sample. `truth` is one-hot, and is read only where `checked`."""
     if checked.all() or not checked.any():
         return np.where(checked, 1.0 * truth, fit.given)

@@ -56,7 +56,7 @@ class Split(NamedTuple):
     checks: Revealed | None = None
 
     def with_checked(self, rows: np.ndarray) -> "Split":
-        """With true labels on these training rows, (lanes, rows), and rates that allow for it."""
+        """This split with true labels on some training rows, (lanes, rows), and rates to match."""
         labels, rates = _revealed(self.train, self.truth, rows, self.rates)
         return self._replace(
             train=replace(self.train, labels=labels),
@@ -138,7 +138,7 @@ class Corruption:
         return noise.calibrated(materialised(train), rate)
 
     def drawn(self, noise: Noise, lane: Lane) -> NoiseDraw:
-        """Of a calibrated noise."""
+        """What a calibrated noise does to this lane."""
         rows = materialised(lane.train)
         change, realized = _change(noise, lane.draws, rows, self.misstate)
         noisy = rows if change.labels is None else replace(rows, labels=change.labels)
@@ -171,7 +171,7 @@ def _corrupt_test(
 
 
 def materialised(rows: Rows) -> Rows:
-    """With their features as a plain table."""
+    """These rows with their features written out as a plain table."""
     return rows.with_features(rows.X)
 
 
@@ -198,7 +198,7 @@ def lane_in_numpy(lanes: Split, index: int) -> Split:
 
 
 def _change(noise: Noise, draws: Array, rows: Rows, misstate: Scalar) -> tuple[Change, Array]:
-    """With the realized rate."""
+    """What the noise changes in these rows, and its realized rate."""
     noisy = noise.apply(draws.T, noise.relabelled(rows))
     change = Change(
         labels=rows.with_labels(noisy.y).labels if noise.changes_labels else None,

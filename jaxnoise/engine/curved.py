@@ -49,7 +49,7 @@ def advantage(ours: np.ndarray, theirs: np.ndarray, own: np.ndarray, groups: np.
 
 
 def standard_error(values: np.ndarray, groups: np.ndarray) -> float:
-    """Of their mean, with the groups and not the rows as the independent units."""
+    """The standard error of their mean, with the groups as the independent units."""
     totals = np.bincount(groups, values - values.mean())
     return float(totals.std(ddof=1)) * math.sqrt(len(totals)) / len(values)
 
@@ -108,7 +108,7 @@ def _blocks_of_groups(groups: np.ndarray) -> Iterator[np.ndarray]:
 
 
 def _ramps(X: np.ndarray) -> np.ndarray:
-    """For each column, a ramp between each two knots of its ranks."""
+    """Features that rise linearly between each two knots of each column's ranks."""
     ranks = (np.ascontiguousarray(pd.DataFrame(X).rank())[..., None] - 0.5) / len(X)
     ramps = ranks - KNOTS[:-1]
     ramps *= RAMP_HEIGHT / np.diff(KNOTS)

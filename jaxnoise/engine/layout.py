@@ -40,7 +40,7 @@ def padded(rows: int) -> int:
 
 
 def fit_work(rows: int, features: int) -> float:
-    """Of one fit, in the units of `COMPILE_WORK`."""
+    """The work of one fit, in the units of `COMPILE_WORK`."""
     return rows * (features + 5) ** 2
 
 
@@ -158,7 +158,7 @@ def _turns(device: jax.Device) -> contextlib.AbstractContextManager[object]:
 
 @contextlib.contextmanager
 def running_on(device: jax.Device, precision: str) -> Iterator[None]:
-    """For a chunk's work, which first waits for its turn on an accelerator."""
+    """The context of a chunk's work, which first waits for its turn on an accelerator."""
     with _QUEUEING:
         turn = _turns(device)
     try:

@@ -74,12 +74,12 @@ def on_training_rows(of: Prediction, truth: EitherArray) -> dict[str, EitherArra
 
 def mean_auc(classes: Labels, scores: np.ndarray, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """The mean of each score's `auc` for its class against the rest. Leading axes broadcast."""
-    lines, ranked = classes.by_class(scores)
+    by_class, ranked = classes.by_class(scores)
     members = classes.index(y)[..., None, :] == ranked[:, None]
     signed = np.where(members, weights[..., None, :], -weights[..., None, :])
     present = (signed > 0).any(-1)
     with np.errstate(invalid="ignore"):
-        return np.where(present, auc(np.asarray(lines), signed), 0).sum(-1) / present.sum(-1)
+        return np.where(present, auc(np.asarray(by_class), signed), 0).sum(-1) / present.sum(-1)
 
 
 def auc(scores: np.ndarray, y: np.ndarray) -> np.ndarray:

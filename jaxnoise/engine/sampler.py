@@ -35,11 +35,11 @@ _PLACING = threading.Lock()
 
 
 class _Common(NamedTuple):
-    """What all the lanes of a data set share."""
+    """What all the lanes of a data set share. Its arrays are NumPy's until they are placed."""
 
-    design: Any
-    labels: Any
-    truth: Any
+    design: Scaled
+    labels: Any  # (1, rows)
+    truth: Any  # (rows,)
     boundary: Any  # the known one, or zeros
     test: Rows  # each lane fills in its own rows, unless the user gave a test set
 
@@ -76,7 +76,7 @@ class Sampler:
 
     @functools.cached_property
     def shape(self) -> Shape:
-        """Of the padded table."""
+        """The shape of the padded table."""
         rows, features = map(max, self.data.X.shape, self.padded_to)
         return padded(rows), features
 
@@ -91,7 +91,7 @@ class Sampler:
 
     @functools.cached_property
     def padded_test_rows(self) -> int:
-        """For the test rows of any repeat. Whole groups make their number vary."""
+        """A size that holds any repeat's test rows. Whole groups make their number vary."""
         if self.data.group_ids is None:
             return max(self.test_rows, self.padded_to[2])
         # A user's noise sees the padding, which other repeats must then not change.
@@ -221,7 +221,7 @@ class Sampler:
     def _training_draws(
         self, noise: Noise, size: int, repeats: Sequence[int], index: Sequence[np.ndarray]
     ) -> Any:
-        """They go by the data set's rows or by the training rows, whatever the layout."""
+        """The uniform draws, which go by the data set's rows or the training rows in any layout."""
         rows = self.lane_rows(noise, size)
         by_row = noise.draws_by == "row" and self.data.draw is None
         draws = self._draws(noise, "noise", repeats, self.shape[0] if by_row else rows)
@@ -340,6 +340,6 @@ class Sampler:
 
 
 def _each(repeats: Sequence[int], function: Callable[..., T], **fixed: object) -> list[T]:
-    """Its result for each lane's repeat. Several lanes may hold the same one."""
+    """The function's result for each lane's repeat. Several lanes may hold the same one."""
     found = {repeat: function(repeat=repeat, **fixed) for repeat in set(repeats)}
     return [found[repeat] for repeat in repeats]

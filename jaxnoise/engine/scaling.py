@@ -90,7 +90,7 @@ def _scaling(scaler: Scaler, design: Scaled, weights: Array) -> tuple[Array, Arr
 
 
 def shared(design: Scaled) -> Scaled:
-    """With each of its arrays marked, so that every lane can be given its own centre and gain."""
+    """The design with its arrays marked, so that each lane can get its own centre and gain."""
     marked: dict[str, Any] = {name: Shared(array) for name, array in vars(design).items()}
     return dataclasses.replace(design, **marked)
 

@@ -65,7 +65,7 @@ class Predictor(Protocol):
     def loss(self) -> Loss: ...
 
     def at(self, fits: PyTree, point: Array) -> Fitted:
-        """From all that the learner's own program gave."""
+        """The fit at one point of the grid, from all that the learner's own program gave."""
 
 
 @pytree

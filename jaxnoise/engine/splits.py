@@ -14,7 +14,7 @@ def stream(seed: int, purpose: str, *counters: int) -> np.random.Generator:
 
 
 def fit_seed(seed: int, repeat: int) -> np.ndarray:
-    """For a network's start and batches, or a kernel's features: the same for all of a repeat."""
+    """A repeat's seed for a network's start and batches, or for a kernel's features."""
     return np.random.SeedSequence([seed, zlib.crc32(b"fit"), repeat]).generate_state(2)
 
 

@@ -67,7 +67,7 @@ class Checked(NamedTuple):
 
 
 def probabilities(rows: Evidence, checked: Checked) -> np.ndarray:
-    """Of the true class of these `rows`: (K, rows)."""
+    """The probability of each true class for these `rows`: (K, rows)."""
     folds, truth = checked.folds, 1.0 * checked.truth
     # For each prior, a fit without each fold, and a last one that leaves nothing out.
     kept = checked.weights * (folds != np.arange(folds.max() + 2)[:, None])
@@ -80,7 +80,7 @@ def probabilities(rows: Evidence, checked: Checked) -> np.ndarray:
 
 
 def log_softmax(scores: np.ndarray) -> np.ndarray:
-    """Over the classes, in (..., K, rows)."""
+    """The log-softmax over the classes, of scores (..., K, rows)."""
     shifted = scores - scores.max(-2, keepdims=True)
     return shifted - np.log(np.exp(shifted).sum(-2, keepdims=True))
 
@@ -123,7 +123,7 @@ class _Softmax:
 
 
 def _minimiser(model: _Softmax, truth: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Of Σ weight·log loss + ‖θ‖²/2, by Newton's method, for each line of `weights` and prior."""
+    """The θ that minimises Σ weight·log loss + ‖θ‖²/2, for each fold's weights and each prior."""
     theta = np.zeros((len(weights), *model.sd.shape))
     weights = weights[..., None, :]
 

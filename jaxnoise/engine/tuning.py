@@ -31,7 +31,7 @@ class Choice(NamedTuple):
         return self.ranked[..., :MOST_CHOICES]
 
     def first_with_minimum(self, status: np.ndarray) -> np.ndarray:
-        """Of the candidates, given how each point's fit to all the training rows ended."""
+        """The first candidate whose fit to all the training rows has a minimum."""
         usable = ~np.isin(np.take_along_axis(status, self.candidates, -1), NO_SCORE)
         return np.take_along_axis(self.candidates, usable.argmax(-1, keepdims=True), -1)[..., 0]
 
@@ -52,13 +52,13 @@ class Criterion(NamedTuple):
 
     @property
     def metrics(self) -> tuple[str, ...]:
-        """For the folds to find. The usual ones go together, and so share compiled code."""
+        """The metrics that the folds find. The usual ones go together, to share compiled code."""
         usual = ("accuracy", "corrected_accuracy", "balanced_accuracy")
         own = usual if self.metric in usual else (self.metric,)
         return own + self.without_noise.metrics if self.without_noise else own
 
     def choose(self, folds: Outcome, learner: Learner) -> Choice:
-        """From arrays of (folds, ..., points). A tie goes to the strongest penalty.
+        """The best points, by scores of (folds, ..., points). A tie goes to the strongest penalty.
 
         Where a class is rare, accuracy may be highest for a fit that nearly ignores it. If that fit
         has under half of the balanced accuracy above chance that another point clearly has, the
@@ -82,7 +82,7 @@ class Criterion(NamedTuple):
 
 
 def _mean_over_folds(folds: Outcome, metric: str) -> np.ndarray:
-    """Over those that can give a score. It is NaN for a point that has no minimum in some fold."""
+    """The mean of the folds that have a score, or NaN for a point with no minimum in some fold."""
     scores, failed = folds[metric], np.isin(folds["status"], NO_SCORE)
     given = ~(np.isnan(scores) | failed).all(-1, keepdims=True)
     with np.errstate(invalid="ignore"):
@@ -189,5 +189,5 @@ def fits_a_cell(learners: Sequence[Learner], tuned: bool) -> int:
 
 
 def labels(chosen_by: Sequence[Criterion | None]) -> np.ndarray:
-    """For the column `tuned_by`, which is empty where there was nothing to choose."""
+    """The column `tuned_by`, which is empty where there was nothing to choose."""
     return np.array([criterion.label if criterion else np.nan for criterion in chosen_by], object)

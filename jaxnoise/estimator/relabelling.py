@@ -73,7 +73,7 @@ def relabelled_fit(loss: Loss, table: CheckedRows, coding: Labels, **options: An
             "own labels. A random sample would also mend the others.",
             stacklevel=3,
         )
-    chances = checking.true_chances(noisy, true, checked) if is_random else 1.0 * true
+    chances = checking.true_probabilities(noisy, true, checked) if is_random else 1.0 * true
     soft, alpha = SoftLabels(given=truth, chances=chances), noisy.alpha_for(soft_labels=is_random)
     if options["alpha"] != 1:
         return padded_fit(loss, X, soft, weights, **options)

@@ -68,7 +68,7 @@ class Drawing(NamedTuple):
         )
 
     def verdict(self, index: int) -> Verdict:
-        """For one of the noises. It is withdrawn if the grid does better within its own range."""
+        """One noise's verdict. It is withdrawn if the grid does better within its own range."""
         verdict = robustness(self.population, self.noises[index], **self.options)
         if self.rates is not None:
             noise = f"{self.noise.spec} at rate {self.rates[index]:g}"

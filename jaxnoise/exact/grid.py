@@ -67,47 +67,53 @@ def surface(
     theta: Array,
     grids: Grids,
 ) -> Array:
+    """The risk Σ weight·loss(point·θ, label) as two entries of θ go over the two grids.
+
+    The result is (noises, first, second), or (first, second) unless the noises are `listed`. `axes`
+    names the two entries, and `distribution`, `theta` and `grids` are from `prepare`. The `rows`
+    and `noises` serve only to give a correction its rates.
+    """
     first, second = grids
     if isinstance(distribution, Moments):
         values = jax.vmap(lambda moments: _quadratic(moments, theta, axes, first, second))(
             distribution
         )
         return values if listed else values[0]
-    points, weights, spread = distribution
+    points, weights, sd = distribution
 
-    def losses(loss: ExactLoss, point: Array, column: Array, spread: Array | None) -> list[Array]:
+    def losses(loss: ExactLoss, point: Array, column: Array, sd: Array | None) -> list[Array]:
         """The losses at one point, over the rows `column` of the grid."""
         score, size = dot(point, theta), dot(jnp.abs(point), jnp.abs(theta))
-        spread = None if spread is None else jnp.append(spread, 0)
-        variance = None if spread is None else jnp.sum((spread * theta) ** 2)
+        sd = None if sd is None else jnp.append(sd, 0)
+        variance = None if sd is None else jnp.sum((sd * theta) ** 2)
         for axis, values in zip(axes, (column[:, None], second[None, :]), strict=True):
             if isinstance(axis, str):
                 loss = loss.given({axis: values})
                 continue
             score, size = score + point[axis] * values, size + jnp.abs(point[axis] * values)
-            if variance is not None and spread is not None:
-                variance += (spread[axis] * values) ** 2
+            if variance is not None and sd is not None:
+                variance += (sd[axis] * values) ** 2
         return loss.by_label(jnp.broadcast_to(score, (len(column), len(second))), size, variance)
 
     def block(column: Array) -> Array:
-        def one(noise: Noise, weights: Array, spread: Array | None) -> Array:
+        def one(noise: Noise, weights: Array, sd: Array | None) -> Array:
             # Under `vmap` the losses are computed once, unless they depend on the rates.
             corrected = loss.with_rates_of(rows, noise)
 
             def add(total: Array, atom: tuple[Array, Array]) -> tuple[Array, None]:
-                negative, positive = losses(corrected, atom[0], column, spread)
+                negative, positive = losses(corrected, atom[0], column, sd)
                 return total + atom[1][0] * negative + atom[1][1] * positive, None
 
             start = jnp.zeros((len(column), len(second)), theta.dtype)
             return jax.lax.scan(add, start, (points, weights), unroll=fused or 4)[0]
 
-        return jax.vmap(one)(noises, weights, spread)
+        return jax.vmap(one)(noises, weights, sd)
 
-    fused = len(points) <= FEW_POINTS and spread is None and isinstance(loss, ZeroOne)
+    fused = len(points) <= FEW_POINTS and sd is None and isinstance(loss, ZeroOne)
     if fused:
         values = block(first)
     else:
-        cost = len(weights) * len(second) * (1 if spread is None else quadrature.SIZE)
+        cost = len(weights) * len(second) * (1 if sd is None else quadrature.SIZE)
         values = _by_blocks(block, first, max(1, BLOCK // cost))
     return values if listed else values[0]
 

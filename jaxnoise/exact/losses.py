@@ -92,10 +92,10 @@ class ExactLoss:
         ]
 
     def risk(self, distribution: PyTree, coef: Array, intercept: Array) -> Array:
-        points, weights, spread = distribution
+        points, weights, sd = distribution
         score = dot(points, coef) + intercept
         size = dot(jnp.abs(points), jnp.abs(coef)) + jnp.abs(intercept)
-        variance = None if spread is None else jnp.sum((spread * coef) ** 2)
+        variance = None if sd is None else jnp.sum((sd * coef) ** 2)
         return jnp.sum(weights * jnp.stack(self.by_label(score, size, variance), axis=1))
 
 
@@ -123,7 +123,7 @@ class Surrogate(ExactLoss):
 
     @property
     def convex(self) -> bool:
-        """In all that is minimised over, so that a local minimum is the global one."""
+        """Whether it is convex in all that is minimised over, so that any minimum is global."""
         return self.model.convex and not self.model.parameters.start
 
     def at(self, score: Array, y: int, size: Array) -> Array:

@@ -12,10 +12,11 @@ from jax.typing import ArrayLike
 
 from jaxnoise.core.checks import are_finite, as_floats, check_range, concrete, nan_unless
 from jaxnoise.core.compiling import compiled
+from jaxnoise.core.design import dot
 from jaxnoise.core.rows import Rows
-from jaxnoise.exact.boundary import with_default_boundary
 from jaxnoise.exact.losses import ZERO_ONE, ExactLoss, get_loss
-from jaxnoise.exact.population import TIES, Population
+from jaxnoise.exact.population import TIES, Population, Sample
+from jaxnoise.linear.fit import fit
 from jaxnoise.models.loss import Params
 from jaxnoise.noise.base import Noise, as_written, exact
 from jaxnoise.noise.columns import Columns
@@ -102,3 +103,19 @@ def _risk(
     corrected = loss.with_rates_of(rows, noise)
     value = corrected.risk(corrected.distribution(rows, noise, variables), coef, intercept)
     return nan_unless(are_finite(coef, intercept), value)
+
+
+def with_default_boundary(population: Population, noise: Noise) -> Noise:
+    """The noise with a sweep's boundary: synthetic data's own, or else logistic regression's."""
+    if not (noise.needs_boundary and isinstance(population, Sample)):
+        return noise
+    if population.boundary is not None:
+        return noise.with_options(coef=population.boundary[:-1], intercept=population.boundary[-1])
+    X, y, weights = map(as_floats, (population.points, population.labels, population.weights))
+    binary, mean = jnp.all(jnp.abs(X) == 1, axis=0), dot(weights, X)
+    centred = X - mean[None, :]
+    deviation = jnp.sqrt(dot(weights, centred**2))
+    gain = 1 / jnp.where(binary | (deviation == 0), 1, deviation)
+    logistic = fit("logistic", centred * gain[None, :], y, weights=weights * population.size)
+    coef = logistic.coef * gain
+    return noise.with_options(coef=coef, intercept=logistic.intercept - dot(coef, mean))

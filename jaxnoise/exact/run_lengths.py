@@ -25,7 +25,7 @@ _TO_ALIGNMENT = 48
 def suits(distribution: Distribution, theta: Array, grids: tuple[Array, Array]) -> bool:
     return (
         not any(isinstance(leaf, jax.core.Tracer) for leaf in (distribution.weights, theta, *grids))
-        and distribution.spread is None
+        and distribution.sd is None
         and len(distribution.points) <= MAX_POINTS
         and len(distribution.weights) * len(grids[0]) * len(grids[1]) >= MIN_VALUES
         and all(device.platform == "cpu" for device in distribution.weights.devices())

@@ -12,11 +12,16 @@ from jax.typing import ArrayLike
 from jaxnoise.core.checks import as_floats, check_range, concrete, is_traced
 from jaxnoise.core.names import unknown
 from jaxnoise.exact import grid, run_lengths
-from jaxnoise.exact.boundary import with_default_boundary
 from jaxnoise.exact.grid import Axis
 from jaxnoise.exact.losses import ZERO_ONE, ExactLoss, ZeroOne, get_loss
 from jaxnoise.exact.population import TIES, Population
-from jaxnoise.exact.risk import Numbers, checked_classifier, columns_of, get_noise
+from jaxnoise.exact.risk import (
+    Numbers,
+    checked_classifier,
+    columns_of,
+    get_noise,
+    with_default_boundary,
+)
 from jaxnoise.models.loss import Params
 from jaxnoise.noise.base import Noise, exact
 from jaxnoise.noise.calibrate import RATE_TOLERANCE, unreachable

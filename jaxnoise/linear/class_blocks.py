@@ -63,7 +63,7 @@ class ClassBlocks(System):
         return size, size
 
     def cost(self, problem: Problem) -> int:
-        """Of new inverses, in gradients."""
+        """What new inverses cost, counted in gradients."""
         return 2 + math.ceil(len(problem.design.gain) / 8)
 
     def _sums(self, part: MulticlassProblem, curvatures: Array, dtype: DTypeLike) -> Array:
@@ -129,7 +129,7 @@ class ClassBlocks(System):
 
         def found_in(dtype: DTypeLike) -> tuple[Array, Array]:
             def sums(part: MulticlassProblem) -> tuple[Array, Array]:
-                return cast(cast(part, dtype).slopes(theta.astype(dtype))[:2], theta.dtype)
+                return cast(cast(part, dtype).first_order(theta.astype(dtype))[:2], theta.dtype)
 
             return as_multiclass(problem).summed(sums, self.block(problem))
 

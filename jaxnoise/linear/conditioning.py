@@ -64,7 +64,7 @@ def stopped_short(problem: Problem, X: Array, theta: Array, stage: Stage) -> Arr
     """
 
     def check() -> Array:
-        loss, gradient, slopes = problem.slopes(theta, stage.smoothing)
+        loss, gradient, slopes = problem.first_order(theta, stage.smoothing)
         whole = penalised(problem, theta, stage, loss, gradient)[1]
         whole, of_penalty = (
             problem.by_class(problem.split(v)[0]) for v in (whole, whole - gradient)

@@ -51,8 +51,8 @@ class _Start(NamedTuple):
 
 @pytree
 class _Settings:
-    alpha: Any
-    beta: Any
+    alpha: ArrayLike
+    beta: ArrayLike
     max_steps: ArrayLike
     tol: ArrayLike | None
     optimizer: UserFunction | None
@@ -227,7 +227,7 @@ def _fit(loss: Loss, rows: Rows, settings: _Settings) -> dict[str, Any]:
 
 
 def _problem(loss: Loss, rows: Rows, settings: _Settings, in_place: bool) -> Problem:
-    """On centred and scaled columns, which leave the objective as it is."""
+    """The problem on centred and scaled columns, which leave the objective as it is."""
     X, scatter = rows.X, rows.scatter
     centre, gain, extent = conditioning.centre_and_gain(
         *jax.lax.stop_gradient((X, rows.weights)), centred=settings.fit_intercept

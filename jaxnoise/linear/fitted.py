@@ -25,7 +25,7 @@ class Classifier(Storable):
     model: Loss
 
     def _scores(self, X: Array) -> Array:
-        """Of one fit, with the rows on the last axis."""
+        """The scores of one fit, with the rows on the last axis."""
         raise NotImplementedError
 
     def _for_each_fit(self, function: Callable[[Self, Array], Array], X: ArrayLike) -> Array:

@@ -52,7 +52,7 @@ class InPlace(Design):
 
 @pytree
 class Copied(InPlace):
-    """With the copies that pay where the table is multiplied again and again. X is centred."""
+    """A centred X, with the copies that pay where the table is multiplied again and again."""
 
     coarse: Array  # the scaled X in float32, which is read twice as fast
     squares: Array

@@ -29,6 +29,10 @@ class NormalEquations:
     closed_form = True  # so its minimiser cannot drift away
 
     def path(self, problem: Problem, schedule: Schedule, start: Array | None = None) -> Array:
+        """A packed `Solution` for each stage, of (XᵀWX + P/2)·θ = XᵀWy.
+
+        X is the design, W the rows' weights and P the penalty's Hessian. XᵀWX is formed once.
+        """
         gram, diagonal = self.system.of_squares(problem)
         target = problem.design.project(problem.weighted(lambda y: y))
         weight, unsettled = problem.total_weight, jnp.int32(Status.STEP_LIMIT)
@@ -73,5 +77,5 @@ class NormalEquations:
                 solution = select(indefinite, kept, solution)
             return jax.lax.dynamic_update_index_in_dim(slots, solution.packed(), index, 0)
 
-        slots = jnp.zeros((len(schedule.stages), 2 * len(target) + 3), target.dtype)
+        slots = Solution.slots(jnp.zeros_like(target), len(schedule.stages))
         return jax.lax.fori_loop(jnp.int32(0), problem.most(schedule.length), solve_stage, slots)

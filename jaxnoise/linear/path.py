@@ -28,8 +28,13 @@ class Solution(NamedTuple):
     status: Array
 
     def packed(self) -> Array:
-        """As one row, since each array in a loop costs compile time."""
+        """All of it as one vector, since each array in a loop costs compile time."""
         return jnp.hstack(list(self), dtype=self.theta.dtype)
+
+    @staticmethod
+    def slots(theta: Array, count: int) -> Array:
+        """Places for `count` packed solutions, which hold this θ and otherwise zeros."""
+        return jnp.tile(jnp.pad(theta, (0, len(theta) + 3)), (count, 1))
 
     @classmethod
     def unpack(cls, packed: Array) -> "Solution":
@@ -78,35 +83,57 @@ class Iterative:
             # A slot is written at every step, and is right after the last.
             ended = Solution(end.best, end.step, end.value, end.steps, status).packed()
             slots = walk.slots.at[walk.at + 1].set(ended, mode="promise_in_bounds")
-            return follow(walk._replace(stepper=state, slots=slots), stage, done & live)
-
-        def follow(walk: _PathState, stage: Stage, done: Array) -> _PathState:
-            """Where a stage is done, start the next. Where it began badly, start it again."""
-            progress, retreat = walk.stepper.progress, jnp.asarray(False)
-            if problem.loss.parameters.start:
-                fallback = Solution.unpack(walk.slots[stage.fallback])
-                retreat = (stage.fallback > 0) & (progress.steps == 1)
-                retreat &= ~(progress.value <= fallback.value) & (walk.at < count)
-            index = walk.at + (done & ~retreat)
-            row = schedule.stages[jnp.minimum(index, count - 1)]
-            stage = Stage.unpack(row)
-            origin = walk.slots[jnp.where(retreat, stage.fallback, stage.start), : len(start)]
-            origin += stage.extrapolation * (origin - walk.slots[stage.before, : len(start)])
-            fresh = stepper.start(problem, origin, stage, walk.stepper)
-            # The step that showed a start to be bad still counts, and so retreats only once.
-            steps = jnp.where(retreat, progress.steps, 0)
-            fresh = fresh._replace(progress=fresh.progress._replace(steps=steps))
-            state = select((done | retreat) & (index < count), fresh, walk.stepper)
-            return _PathState(
-                index, row, state, walk.slots, walk.clock + 1, problem.anywhere(index < count)
+            return self._onward(
+                problem, schedule, walk._replace(stepper=state, slots=slots), done & live
             )
 
-        slots = jnp.tile(jnp.pad(start, (0, len(start) + 3)), (len(schedule.stages) + 2, 1))
+        slots = Solution.slots(start, len(schedule.stages) + 2)
         state = stepper.start(problem, start, Stage.unpack(schedule.stages[0]))
         own = problem.in_each_lane((jnp.int32(0), schedule.stages[0], state, slots))
         first = _PathState(*own, clock=jnp.int32(0), running=jnp.asarray(True))
         final = jax.lax.while_loop(lambda walk: walk.running, advance, first)
         return final.slots[1:-1]
+
+    def _onward(
+        self, problem: Problem, schedule: Schedule, walk: _PathState, done: Array
+    ) -> _PathState:
+        """Start the next stage where this one is `done`, and start again one that began badly."""
+        progress, count = walk.stepper.progress, schedule.length
+        retreat = _began_badly(problem, walk) & (walk.at < count)
+        index = walk.at + (done & ~retreat)
+        row = schedule.stages[jnp.minimum(index, count - 1)]
+        stage = Stage.unpack(row)
+        origin = _origin(stage, walk.slots, retreat)
+        fresh = self.stepper.start(problem, origin, stage, walk.stepper)
+        # The step that showed a start to be bad still counts, and so retreats only once.
+        steps = jnp.where(retreat, progress.steps, 0)
+        fresh = fresh._replace(progress=fresh.progress._replace(steps=steps))
+        return _PathState(
+            at=index,
+            stage=row,
+            stepper=select((done | retreat) & (index < count), fresh, walk.stepper),
+            slots=walk.slots,
+            clock=walk.clock + 1,
+            running=problem.anywhere(index < count),
+        )
+
+
+def _began_badly(problem: Problem, walk: _PathState) -> Array:
+    """Whether the stage's first step found a higher value than its fallback has."""
+    if not problem.loss.parameters.start:
+        return jnp.asarray(False)
+    stage, progress = Stage.unpack(walk.stage), walk.stepper.progress
+    is_higher = ~(progress.value <= Solution.unpack(walk.slots[stage.fallback]).value)
+    return (stage.fallback > 0) & (progress.steps == 1) & is_higher
+
+
+def _origin(stage: Stage, slots: Array, retreat: Array) -> Array:
+    """The θ at which a stage starts: an earlier stage's end, moved on along the path."""
+    theta, before = (
+        Solution.unpack(slots[slot]).theta
+        for slot in (jnp.where(retreat, stage.fallback, stage.start), stage.before)
+    )
+    return theta + stage.extrapolation * (theta - before)
 
 
 def starting_point(problem: Problem, system: System, schedule: Schedule) -> Array:

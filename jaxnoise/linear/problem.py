@@ -33,7 +33,7 @@ class Coordinates(NamedTuple):
 
     @classmethod
     def as_given(cls, design: Design) -> "Coordinates":
-        """For standardised columns, whose coefficients are the ones to penalise and report."""
+        """The identity, for standardised columns, whose coefficients are the ones to report."""
         last = jnp.asarray(design.is_intercept, design.gain.dtype)
         return cls(unit=1 - last, intercept=last, extent=1 - last)
 
@@ -80,7 +80,16 @@ class Problem:
         coordinates: Coordinates | None = None,
         axis: str | None = None,
     ) -> "Problem":
-        """A loss that is not bounded below has its intercept penalised in any case."""
+        """The problem of fitting this loss to these rows, for two classes or K.
+
+        Args:
+            loss: in its form for the rows' classes, and with any noise rates that it needs.
+            rows: the design, (rows, features + 1), whose last column is the intercept's.
+            fit_intercept: False holds the intercept at 0.
+            penalize_intercept: a loss that is not bounded below has it penalised in any case.
+            coordinates: how θ maps to the user's coefficients; by default they are the same.
+            axis: the name of a study's lanes, if `vmap` maps over any.
+        """
         loss, design, dtype, inflation = cast(loss, rows.dtype), rows.design, rows.dtype, None
         if fit_intercept is not True:
             design = design.rescaled(jnp.where(design.is_intercept, fit_intercept, 1).astype(dtype))
@@ -141,11 +150,11 @@ class Problem:
         return np.arange(self.size) >= self.coefficient_count
 
     def by_class(self, coefficients: Array) -> Array:
-        """A line of (w, b) for each score that a row has."""
+        """The coefficients as (scores a row, features + 1): each score's (w, b)."""
         return coefficients.reshape(-1, len(self.design.gain))
 
     def centred(self, coefficients: Array) -> Array:
-        """Without any part that no loss depends on."""
+        """The coefficients without any part that no loss depends on."""
         return coefficients
 
     def scores(self, coefficients: Array) -> Array:
@@ -184,6 +193,7 @@ class Problem:
         return self.over_labels(of)
 
     def data_loss(self, theta: Array) -> Array:
+        """Σ weight·loss at θ, without the penalty."""
         coefficients, free = self.split(theta)
         scores, params = self.scores(coefficients), self.loss.parameters.constrain(free)
 
@@ -203,6 +213,7 @@ class Problem:
         )
 
     def loss_and_gradient(self, terms: Terms) -> tuple[Array, Array]:
+        """Σ weight·loss and its gradient in θ, from the rows' weighted `terms`."""
         in_score, *in_free = terms.slope
         return total(terms.value), jnp.hstack([self.design.project(in_score), *map(total, in_free)])
 
@@ -216,7 +227,7 @@ class Problem:
 
         return jnp.array([row(i) for i in learned], terms.value.dtype).reshape(-1, self.size)
 
-    def slopes(self, theta: Array, smoothing: Scalar = 0.0) -> tuple[Array, Array, Array]:
+    def first_order(self, theta: Array, smoothing: Scalar = 0.0) -> tuple[Array, Array, Array]:
         """The rows' loss, its gradient, and its derivative in each score: (scores a row, rows)."""
         terms = self.terms(theta, smoothing)
         return *self.loss_and_gradient(terms), terms.slope[0][None, :]
@@ -260,10 +271,10 @@ class Problem:
         return net * self.coordinates.unit**2
 
     def penalty_hessian(self, alpha: Scalar) -> PenaltyHessian:
-        """Of the penalty on the coefficients. Its factor and dense part act within each score."""
-        lines, learned = self.loss.classes.score_count, (0, self.loss.parameters.count)
+        """The Hessian of the penalty. Its factor and dense part act within each score."""
+        count, learned = self.loss.classes.score_count, (0, self.loss.parameters.count)
         anchor = jnp.sqrt(alpha) * self.penalizes_intercept * self.coordinates.intercept
-        ridge, anchor = (jnp.pad(jnp.tile(v, lines), learned) for v in (self.ridge(alpha), anchor))
+        ridge, anchor = (jnp.pad(jnp.tile(v, count), learned) for v in (self.ridge(alpha), anchor))
         return PenaltyHessian(ridge, anchor[None, :], self._scatter_curvature())
 
     def _scatter_curvature(self) -> Array | None:
@@ -271,13 +282,14 @@ class Problem:
         return None if scatter is None else 2 * scatter * jnp.outer(gain, gain)
 
     def penalty(self, theta: Array, alpha: Scalar, beta: Scalar) -> Array:
+        """(α/2)·‖coef‖² + β·prior, with the intercept in the norm if it is penalised."""
         coefficients, free = self.split(theta)
-        lines = self.by_class(coefficients)
-        intercepts = jnp.sum(self.coordinates.intercept[None, :] * lines, axis=1)
-        squares = jnp.sum(self.ridge(alpha)[None, :] * lines**2)
+        by_class = self.by_class(coefficients)
+        intercepts = jnp.sum(self.coordinates.intercept[None, :] * by_class, axis=1)
+        squares = jnp.sum(self.ridge(alpha)[None, :] * by_class**2)
         squares += alpha * self.penalizes_intercept * jnp.sum(intercepts**2)
         if (scatter := self._scatter_curvature()) is not None:
-            squares += jnp.sum(lines * dot(lines, scatter))
+            squares += jnp.sum(by_class * dot(by_class, scatter))
         return squares / 2 + beta * self.loss.parameters.prior(free)
 
     def value(self, theta: Array, alpha: Scalar, beta: Scalar) -> Array:
@@ -292,12 +304,15 @@ class MulticlassProblem(Problem):
         return self.loss.select(function)  # type: ignore[arg-type]
 
     def centred(self, coefficients: Array) -> Array:
-        """With a sum of 0 over the classes, if that changes no loss. The minimiser has that sum."""
+        """The coefficients with a sum of 0 over the classes, if that changes no loss.
+
+        The minimiser has that sum.
+        """
         each, idle = self.by_class(coefficients), self.loss.ignores_shifts()
         return (each - jnp.where(idle, each.mean(0, keepdims=True), 0)).ravel()
 
     def over_labels(self, function: Callable[[Array, Array], T]) -> T:
-        """In a loop, since a row may carry K labels."""
+        """The same sum in a loop, since a row may carry K labels."""
         labelled = self.rows.labels, self.rows.label_weights
         if len(self.rows.labels) == 1:
             return super().over_labels(function)
@@ -308,7 +323,7 @@ class MulticlassProblem(Problem):
         shapes = jax.eval_shape(function, *(part[0] for part in labelled))
         return jax.lax.scan(add, jax.tree.map(jnp.zeros_like, shapes), labelled)[0]
 
-    def slopes(self, theta: Array, smoothing: Scalar = 0.0) -> tuple[Array, Array, Array]:
+    def first_order(self, theta: Array, smoothing: Scalar = 0.0) -> tuple[Array, Array, Array]:
         coefficients, free = self.split(theta)
         at = Softmax.of(self.scores(coefficients))
 

@@ -86,6 +86,11 @@ class QuasiNewton:
     def advance(
         self, problem: Problem, stage: Stage, state: Descent, iteration: Iteration
     ) -> Descent:
+        """A few L-BFGS updates θ ← θ - length·H·gradient, on one set of inverses.
+
+        H is those inverses, corrected by the last `MEMORY` secants through the two-loop recursion.
+        """
+
         def unfinished(progress: Progress) -> Array:
             return status_of(problem, stage, progress) == Status.STEP_LIMIT
 
@@ -114,7 +119,7 @@ class QuasiNewton:
         return select(in_float32 & going & spent, self._for_float64(problem, moved), moved)
 
     def _for_float64(self, problem: Problem, state: Descent) -> Descent:
-        """Its next update measures the best point again, with the inverses that it has."""
+        """The state that measures the best point again in float64, with the present inverses."""
         best, steps = state.progress.best, state.progress.steps
         unknown = Progress.none_yet(best)._replace(value=jnp.finfo(best.dtype).max / 2, steps=steps)
         age = jnp.int32(self._period(problem) // 2 + 1)

@@ -58,7 +58,7 @@ def as_rates(transition: Array) -> NoiseRates:
 
 
 def estimate_from_table(rows: Rows) -> Array:
-    """For columns in any units."""
+    """`estimate`, for a plain table whose columns may be in any units."""
     rows = jax.lax.stop_gradient(rows)
     counted = (rows.weights > 0)[:, None]
     # Less one of its own rows, a constant column is 0 exactly.
@@ -69,7 +69,10 @@ def estimate_from_table(rows: Rows) -> Array:
 
 
 def estimate(rows: Rows, axis: str | None = None) -> Array:
-    """It depends neither on the order of the rows nor on the scale of any column."""
+    """The transition matrix, (K, K), that the rows' out-of-fold scores suggest.
+
+    It depends neither on the order of the rows nor on the scale of any column.
+    """
     if rows.classes.count == 2:
         rows = replace(
             rows, labels=jnp.where(rows.labels > 0, 1, -1).astype(rows.dtype), classes=BINARY
@@ -101,7 +104,7 @@ def estimate(rows: Rows, axis: str | None = None) -> Array:
 
 
 def _deviations(design: Design, weights: Array) -> Array:
-    """Of each column; 1 for a constant one."""
+    """Each column's standard deviation, or 1 for a constant one."""
     share = weights / weights.sum()
     squares = design.gram_diagonal(share)
     variances = squares - design.project(share) ** 2

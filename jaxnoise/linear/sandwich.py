@@ -38,7 +38,10 @@ def _outer(a: Array, b: Array, weights: Array) -> Array:
 
 
 def exact_terms(problem: Problem, theta: Array, smoothing: Scalar) -> Terms:
-    """For each outcome and row. A model's own curvature in the score may be a stand-in."""
+    """The loss and its true derivatives for each label and row, as arrays of (labels, rows).
+
+    A model's own curvature in the score may be a stand-in, so that one is found by autodiff.
+    """
     coefficients, free = problem.split(theta)
     labels = problem.rows.labels.ravel()
     scores = jnp.tile(problem.design.scores(coefficients), len(problem.rows.labels))
@@ -61,6 +64,10 @@ def exact_terms(problem: Problem, theta: Array, smoothing: Scalar) -> Terms:
 
 
 def hessian(problem: Problem, terms: Terms, theta: Array, alpha: Scalar, beta: Scalar) -> Array:
+    """H = Xᵀ·diag(Σ weight·loss″)·X + the penalty's, with the learned parameters' border.
+
+    It is (len(θ), len(θ)), from the `exact_terms` at θ.
+    """
     rows = jax.tree.map(lambda each: jnp.sum(problem.rows.label_weights * each, axis=0), terms)
     block = problem.design.gram(rows.curvature[0][0], theta.dtype)
     penalty = problem.penalty_hessian(alpha).matrix()
@@ -70,10 +77,13 @@ def hessian(problem: Problem, terms: Terms, theta: Array, alpha: Scalar, beta: S
     return bordered(block, problem.border(rows)) + penalty
 
 
-def listed_spread(
+def covariance_of_listed(
     problem: Problem, terms: Terms, weights: Array, shared_out: Callable[[Array], Array]
 ) -> GradientCovariance:
-    """Where every outcome is a row. `shared_out` shares the clean rows' weights among them."""
+    """M = Σ weight·Cov(gradient), where every outcome of the noise is listed as a row.
+
+    `weights` are the clean rows', and `shared_out` shares them among their outcomes.
+    """
     in_score, *in_free = terms.slope
     columns = problem.design.columns()[:, None, :]
     gradients = jnp.concatenate([columns * in_score[None], *(slope[None] for slope in in_free)])
@@ -87,10 +97,10 @@ def listed_spread(
     return GradientCovariance.of(jnp.where(certain, 0, noise), means, weights)
 
 
-def least_squares_spread(
+def covariance_of_least_squares(
     problem: Problem, theta: Array, two_valued: np.ndarray
 ) -> GradientCovariance:
-    """Where a row is the mean z of noisy ones z + ε, whose columns are independent.
+    """M for squared loss, where a row is the mean z of noisy ones z + ε of independent columns.
 
     The gradient is 2·(z·θ + ε·θ - y)·(z + ε), so its covariance needs four cumulants of each ε.
     That is normal, unless the column is `two_valued`.
@@ -130,11 +140,11 @@ class Deviations(NamedTuple):
     singular: Array  # the Hessian has a flat direction, or is not that of a minimum
 
 
-def deviations(curvature: Array, spread: GradientCovariance, columns: Array) -> Deviations:
-    """`columns`, (len(θ), rows), holds the gradient of each row's score."""
+def deviations(curvature: Array, covariance: GradientCovariance, columns: Array) -> Deviations:
+    """√(xᵀ·H⁻¹·M·H⁻¹·x), for each x of `columns`, (len(θ), rows): the gradient of a row's score."""
     inverse = direct_solve(curvature, jnp.eye(len(curvature), dtype=curvature.dtype))
     moved = dot(inverse, columns)
-    noise, total = (jnp.sum(moved * dot(matrix, moved), axis=0) for matrix in spread)
+    noise, total = (jnp.sum(moved * dot(matrix, moved), axis=0) for matrix in covariance)
     # A flat direction is held only by the solve's damping.
     inflation = jnp.max(jnp.diagonal(inverse) * jnp.diagonal(curvature))
     singular = ~(inflation * DAMPING[inverse.dtype.name] < 0.01)

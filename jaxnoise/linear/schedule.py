@@ -70,7 +70,7 @@ class Schedule(NamedTuple):
         padded_stages: int = 1,
         padded_points: int = 1,
     ) -> "Schedule":
-        """From what `stages_for` gave, padded to at least these sizes."""
+        """The schedule of what `stages_for` gave, padded to at least these sizes."""
         xp = array_module(stages)
         rows = padded_list(stages, padded_stages) if padded_stages > 1 else stages
         return cls(
@@ -104,8 +104,8 @@ def stages_for(
 
     A convex model starts from its fit at the last α. Others start afresh, since the start picks
     their local minimum: tuned along a warm path, `sigmoid` and `ramp` lose 3 to 4 points of
-    accuracy. Learned parameters follow Algorithm 1: first frozen, then set free from that fit or,
-    with `continue_beta`, from the fit at the last β. `rough` fits stop early.
+    accuracy. Learned parameters follow Du and Cai's Algorithm 1: first frozen, then set free from
+    that fit or, with `continue_beta`, from the fit at the last β. `rough` fits stop early.
     """
     stages: list[Stage] = []
     ends: list[int] = []

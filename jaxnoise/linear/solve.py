@@ -27,7 +27,16 @@ from jaxnoise.models.loss import Loss
 Solver = Iterative | NormalEquations
 
 MAX_STEPS, OPTIMIZER_MAX_STEPS = 200, 5000
-DIRECT_WORK = 5e8  # rows·columns², past which forming the curvature costs more than it saves
+# The sizes up to which it pays to form the curvature and factorise it.
+DIRECT_WORK = 5e8  # rows·columns²
+DIRECT_COLUMNS_ALONE, DIRECT_COLUMNS_IN_BATCH = 400, 160
+DIRECT_COLUMNS_IF_ALIKE = 100  # for folds or uncorrelated columns, which have a preconditioner
+DIRECT_COLUMNS_IF_SMOOTH = 24  # for folds of a smooth loss that learns no parameter
+SHARED_FACTOR_COLUMNS = 1000  # for one factorisation that all the folds share
+BLOCK_COLUMNS, BLOCK_ENTRIES = (
+    520,
+    4e6,
+)  # for a block of each of K classes, which must fit in memory
 
 
 @dataclass(frozen=True)
@@ -45,7 +54,7 @@ class Workload:
     @property
     def factorises(self) -> bool:
         """Whether to form the curvature. Products with the table are cheaper in a batch."""
-        widest = 400 if self.table == "alone" else 160
+        widest = DIRECT_COLUMNS_ALONE if self.table == "alone" else DIRECT_COLUMNS_IN_BATCH
         return self.columns <= widest and self.rows * self.columns**2 <= DIRECT_WORK
 
 
@@ -69,6 +78,13 @@ def needs_factorising(loss: Loss) -> bool:
 
 
 def solver_for(loss: Loss, work: Workload, optimizer: UserFunction | None = None) -> Solver:
+    """The solver for this loss and this shape of work.
+
+    - A user's optimizer takes its own steps.
+    - K classes take L-BFGS, preconditioned by each class's own curvature.
+    - Least squares in a batch, and `corrected-squared`, take the normal equations.
+    - All else takes Newton's method in a trust region.
+    """
     system = _system_for(loss, work)
     if optimizer is not None:
         return Iterative(OptaxStepper(optimizer, system))
@@ -83,22 +99,25 @@ def solver_for(loss: Loss, work: Workload, optimizer: UserFunction | None = None
 
 
 def _system_for(loss: Loss, work: Workload) -> System:
+    """How the curvature is found and solved with: factorised if narrow, and else iteratively."""
     if loss.classes != BINARY:
-        fit_in_memory = work.columns <= 520 and loss.classes.count * work.columns**2 <= 4e6
+        entries = loss.classes.count * work.columns**2
+        fit_in_memory = work.columns <= BLOCK_COLUMNS and entries <= BLOCK_ENTRIES
         return ClassBlocks() if fit_in_memory and work.table != "uncorrelated" else ClassDiagonal()
     if work.table == "own" and work.columns <= OnePass.WIDEST:
         return OnePass()
     if needs_factorising(loss):
         return Direct()
     if work.table == "uncorrelated":
-        return Direct() if work.columns <= 100 else ConjugateGradients()
+        return Direct() if work.columns <= DIRECT_COLUMNS_IF_ALIKE else ConjugateGradients()
     # Only folds share a preconditioner. Under one, a fit's path depends on the rest of its batch.
     if work.table == "folds":
         # Kinks are passed more surely with a factorisation for each fit.
         plain = loss.smooth and not loss.parameters.count
-        if work.columns <= (24 if plain else 100):
+        if work.columns <= (DIRECT_COLUMNS_IF_SMOOTH if plain else DIRECT_COLUMNS_IF_ALIKE):
             return Direct()
-        return SharedPreconditioner() if work.columns <= 1000 else ConjugateGradients()
+        is_narrow = work.columns <= SHARED_FACTOR_COLUMNS
+        return SharedPreconditioner() if is_narrow else ConjugateGradients()
     if work.factorises:
         return Direct()
     is_tall = work.rows >= 4 * Sampled.ROWS_PER_COLUMN * work.columns
@@ -117,7 +136,12 @@ class Solutions(NamedTuple):
 def solve(
     problem: Problem, schedule: Schedule, solver: Solver, start: Array | None = None
 ) -> Solutions:
-    """The minimiser at each point of the schedule's grid, with the steps since the point before."""
+    """Minimise Σ weight·loss + (α/2)·‖coef‖² + β·prior at each (α, β) of the schedule's grid.
+
+    `start`, (len(θ),), is where the first stage begins; by default at zero, or for a loss that is
+    not convex perhaps at least squares. The result has a `Solution` for each point, with the steps
+    taken since the point before. A fit that fails raises nothing: its status says why.
+    """
     schedule = schedule._replace(stages=jnp.asarray(schedule.stages))
     path = solver.path(problem, schedule, start)
     steps = jnp.diff(jnp.cumsum(Solution.unpack(path).steps)[schedule.ends], prepend=0)

@@ -14,10 +14,17 @@ from jaxnoise.linear.schedule import Stage
 from jaxnoise.linear.systems import Curvature, Measurement, Solve, System
 
 _FROZEN_CURVATURE = 1e30  # which holds a frozen parameter still
-# Of the last step, the share at which a parabola through what is known has its minimum. It is 1
-# where the objective is as predicted, and ½ where the step gained nothing.
+# Limits on `best_share`, the minimiser of the quadratic interpolant along the last step, as a share
+# of that step. It is 1 where the objective is as predicted, and ½ where the step gained nothing.
 _OVERSHOT_BELOW, _GROW_ABOVE, _SHRINK_BELOW = 0.67, 0.8, 0.57
+_RADIUS_GROWTH, _RADIUS_SHRINK = 3, 0.5
+_LENGTH_GROWTH = 2  # after a good step, until the length is 1
 _LEAST_SHRINK, _MOST_SHRINK = 0.5, 0.1  # of a step that is taken back
+_LEAST_MISSED = 0.2  # curvature, as a share of the predicted descent, that counts as a kink
+_ROUNDINGS = 10  # a descent within so many rounding errors of the value shows nothing
+_KINK_RELIEF = 2  # a step may stay this much longer where a kink's curvature will turn it
+_SAFE_STEP = 0.1  # in any entry of θ, for a last step that is not checked
+_MOST_DAMPINGS, _DAMPING_FACTOR, _WIDEST_RADIUS = 20, 4, 1e3  # to make a matrix definite
 _KINK_MEMORY = 0.7  # the share of an overshoot's curvature that is left after each good step
 
 
@@ -110,6 +117,10 @@ class TrustRegion:
     def advance(
         self, problem: Problem, stage: Stage, state: Newton, iteration: Iteration
     ) -> Newton:
+        """Measure the trial point, keep it if it is lower, and solve for the next.
+
+        The step is -length·(H + ‖gradient‖/radius·I)⁻¹·gradient, from the best point so far.
+        """
         last, theta = state.progress, state.trial
         wanted = self.wants_curvature(state, iteration.clock)
         loss, gradient, curvature = self.measure(problem, theta, stage, iteration.live & wanted)
@@ -125,14 +136,14 @@ class TrustRegion:
         # curvature that the matrix lacked, and joins it as a rank-one secant update.
         secant = gradient - (1 - state.length) * state.gradient
         missed = jnp.sum(secant * moved)
-        overshot = (best_share < _OVERSHOT_BELOW) & (missed > 0.2 * descent)
-        overshot &= (descent > 10 * rounding) & jnp.isfinite(missed)
+        overshot = (best_share < _OVERSHOT_BELOW) & (missed > _LEAST_MISSED * descent)
+        overshot &= (descent > _ROUNDINGS * rounding) & jnp.isfinite(missed)
         kinks = state.kinks * jnp.where(accepted, _KINK_MEMORY**0.5, 1)
         kinks = jnp.where(overshot, jnp.vstack([secant / jnp.sqrt(missed), kinks[:-1]]), kinks)
-        shrink = backtracking_factor(best_share) * jnp.where(overshot, 2, 1)
-        length = jnp.minimum(jnp.where(accepted, 2, shrink) * state.length, 1)
-        growth = jnp.where(best_share > _SHRINK_BELOW, 1, 0.5)
-        growth = jnp.where(best_share > _GROW_ABOVE, 3, growth)
+        shrink = backtracking_factor(best_share) * jnp.where(overshot, _KINK_RELIEF, 1)
+        length = jnp.minimum(jnp.where(accepted, _LENGTH_GROWTH, shrink) * state.length, 1)
+        growth = jnp.where(best_share > _SHRINK_BELOW, 1, _RADIUS_SHRINK)
+        growth = jnp.where(best_share > _GROW_ABOVE, _RADIUS_GROWTH, growth)
         radius = state.radius * jnp.where(last.steps > 0, growth, 1).astype(theta.dtype)
 
         best, value, gradient = select(
@@ -148,16 +159,16 @@ class TrustRegion:
         return Newton(progress, best + progress.step, gradient, curvature, kinks, length, radius)
 
     def final(self, state: Newton, stage: Stage) -> Progress:
-        """So near a smooth minimum the next step is safe to take unchecked."""
+        """The progress after one more step, which so near a smooth minimum needs no check."""
         progress = state.progress
-        safe = stage.smooth & (jnp.abs(progress.step).max() < 0.1)
+        safe = stage.smooth & (jnp.abs(progress.step).max() < _SAFE_STEP)
         onward = progress._replace(best=state.trial, value=progress.value - progress.decrease)
         return select(safe, onward, progress)
 
 
 @pytree
 class ContinuingTrustRegion(TrustRegion):
-    """For a path along β, whose steps are short and whose curvature costs several gradients.
+    """The same for a path along β, where steps are short and curvature costs several gradients.
 
     Once a batch has settled it finds the curvature only now and then, in all lanes at once.
     """
@@ -170,14 +181,14 @@ class ContinuingTrustRegion(TrustRegion):
     def measure(
         self, problem: Problem, theta: Array, stage: Stage, wanted: ArrayLike
     ) -> Measurement:
-        """In a pass of its own, so that the other steps do none of its work on each row."""
+        """The curvature has a pass of its own, so that the other steps do none of its work."""
         stage = stage._replace(smoothing=0.0)  # no stage of such a path has any; saves a quarter
         curvature = jax.lax.cond(
             problem.anywhere(wanted),
             lambda: self.system.measure(problem, theta, stage).curvature,
             lambda: self.system.blank(problem),
         )
-        return Measurement(*problem.slopes(theta, 0.0)[:2], curvature)
+        return Measurement(*problem.first_order(theta, 0.0)[:2], curvature)
 
 
 def backtracking_factor(best_share: Array) -> Array:
@@ -225,8 +236,9 @@ def damped_step(
 
     def attempt(last: _Attempt) -> _Attempt:
         step = jnp.where(slope == 0, 0, -solve(gradient, slope / last.radius))
-        failed = jnp.isnan(step[0]) & (slope > 0) & (last.attempts < 20) & live
-        radius = jnp.where(failed, jnp.minimum(last.radius, 1e3) / 4, last.radius)
+        failed = jnp.isnan(step[0]) & (slope > 0) & (last.attempts < _MOST_DAMPINGS) & live
+        narrower = jnp.minimum(last.radius, _WIDEST_RADIUS) / _DAMPING_FACTOR
+        radius = jnp.where(failed, narrower, last.radius)
         return _Attempt(step, radius, last.attempts + 1, problem.anywhere(failed))
 
     first = _Attempt(gradient, radius, jnp.int32(0), jnp.asarray(True))

@@ -53,6 +53,11 @@ class System:
         return jnp.zeros((problem.size,) * 2, problem.dtype)
 
     def measure(self, problem: Problem, theta: Array, stage: Stage) -> Measurement:
+        """The rows' loss at θ, its gradient Xᵀ·slope, and its curvature Xᵀ·diag(second)·X.
+
+        `slope` and `second`, (rows,), are each row's weighted derivatives in its score. The
+        gradient is (len(θ),). Any learned parameters add a border to the curvature.
+        """
         raise NotImplementedError
 
     def of_squares(self, problem: Problem) -> tuple[Curvature, Array]:
@@ -86,7 +91,7 @@ def needs_float64(problem: Problem, stage: Stage) -> Array:
 
 @dataclass(frozen=True)
 class Direct(System):
-    """From all the rows, by matrix products."""
+    """The curvature from all the rows, by matrix products."""
 
     hessian_is_costly = exact = True
 
@@ -151,7 +156,7 @@ def _add_each(totals: list[Array], rows: list[Array]) -> list[Array]:
 
 @dataclass(frozen=True)
 class Sampled(System):
-    """For a tall table: the gradient from all the rows, and the curvature from every k-th."""
+    """The gradient from all of a tall table's rows, and the curvature from every k-th."""
 
     ROWS_PER_COLUMN = 500
 

@@ -94,7 +94,7 @@ def trainable(weights: Weights) -> tuple[Weights, dict[str, Weights]]:
 
 @dataclass(frozen=True, kw_only=True)
 class Architecture(Storable):
-    """Its options are its own and its loss's."""
+    """A loss, and what gives it its scores. Its options are its own and the loss's."""
 
     name: str
     loss: Loss

@@ -46,7 +46,7 @@ class _OfLogistic(LabelCorrection):
         return self.source
 
     def log_probability(self, score: Array, y: Array, params: Params | None = None) -> Array:
-        """Of the true label, which is what the correction recovers."""
+        """log P(true label = y | x), which is what the correction recovers."""
         return -margin_loss("logistic", 0, y * score)
 
     def flip_probability(self, score: Array, params: Params | None = None) -> Array:
@@ -99,6 +99,11 @@ class Forward(_OfLogistic):
         return -jnp.logaddexp(flipped_in, kept)
 
     def terms(self, score: Array, y: Array, free: Array, smoothing: Scalar) -> Terms:
+        """The loss and its derivatives, through k = P(the label is the true one | x, label).
+
+        With l the logistic loss of the margin, the slope is y·k·l′ and the curvature is k·(l″ - (1
+        - k)·l′²). Learned rates add their rows, in the logits of `LearnedFlips`.
+        """
         pos, neg = self.flip_rates(self.source.constrain(free))
         value, slope, second, _ = margin_terms("logistic", y * score)
         flipped_in, unflipped = jnp.where(y > 0, neg, pos), (1 - pos - neg) * jnp.exp(-value)

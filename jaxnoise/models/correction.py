@@ -40,7 +40,7 @@ class Correction(Loss):
         raise NotImplementedError
 
     def with_rates(self, rates: NoiseRates) -> Self:
-        """With those of a noise's rates that it was not given."""
+        """This source, with a noise's rates in place of any that it was not given."""
         raise NotImplementedError
 
     def rates_lacking(self, remedy: str) -> str:
@@ -50,7 +50,7 @@ class Correction(Loss):
         return f"{self.name} has no noise rates to correct for. Give them, as in {example}{remedy}."
 
     def undoable(self) -> Requirement:
-        """That noise at its rates leaves something to recover."""
+        """The requirement that noise at its rates leaves something to recover."""
         raise NotImplementedError
 
 
@@ -245,7 +245,7 @@ class LabelCorrection(Correction):
     undoes = "labels"
 
     def flip_rates(self, params: Params | None = None) -> tuple[Scalar, Scalar]:
-        """Of two classes: the rate at which +1 flips, and the rate at which -1 does."""
+        """The rate at which +1 flips, and the rate at which -1 does, for two classes."""
         return flip_rates(self.source.matrix(params))
 
     @property

@@ -149,7 +149,7 @@ class Asymmetric(Symmetric):
         return super().loss(stretch(score, self.lam(params)), y)
 
     def terms(self, score: Array, y: Array, free: Array, smoothing: Scalar) -> Terms:
-        """Of the stretched score u = z + (λ - 1)·max(z, 0)."""
+        """The terms through the stretched score u = z + (λ - 1)·max(z, 0)."""
         lam = jnp.exp(free[0])
         ramp, side = _ramp(score, smoothing)
         value, slope, second = self.of_margin(y * (score - ramp + lam * ramp))

@@ -143,15 +143,15 @@ class Loss(Storable):
         return numeric_fields(self)
 
     def with_options(self, **values: Any) -> "Loss":
-        """Unchecked: `get` is the way to set a user's values."""
+        """This loss with other options, unchecked. `get` is the way to set a user's values."""
         return replace(self, **values)
 
     def requirements(self) -> Iterable[Requirement]:
-        """On its options."""
+        """What its options must satisfy."""
         return ()
 
     def requirements_on(self, X: ArrayLike, weights: ArrayLike) -> Iterable[Requirement]:
-        """On the rows that it is fitted to."""
+        """What the rows that it is fitted to must satisfy."""
         return ()
 
     def attenuation(self, features: int) -> Array:
@@ -159,7 +159,7 @@ class Loss(Storable):
         return jnp.ones(features)
 
     def for_classes(self, classes: Labels) -> "Loss":
-        """Its form for these classes."""
+        """This loss in its form for these classes."""
         if classes == self.classes:
             return self
         if self.classes == BINARY and isinstance(classes, Multiclass):

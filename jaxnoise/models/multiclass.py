@@ -32,7 +32,7 @@ class Softmax(NamedTuple):
 
     @property
     def p(self) -> Array:
-        """As a constant. Differentiate through `log_p`."""
+        """The probabilities, (K, rows), as a constant. Differentiate through `log_p`."""
         return self.powers * self.factor[None, :]
 
     @property
@@ -119,7 +119,7 @@ class SoftmaxLoss(MulticlassLoss):
         return True
 
     def log_probability(self, score: Array, y: Array, params: Params | None = None) -> Array:
-        """Of the true label, which is what a correction recovers."""
+        """log P(true label = y | x), which is what a correction recovers."""
         return self.of_label(Softmax.of(score).log_p, y)
 
     def class_log_probabilities(self, score: Array, params: Params | None = None) -> Array:

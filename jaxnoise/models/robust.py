@@ -17,7 +17,7 @@ _MINUS_LOG_ZERO = 9.21  # reverse cross-entropy takes log 0 to be log 1e-4
 
 
 class OfProbabilities(Loss):
-    """With two classes, the label's probability is σ(m)."""
+    """A loss of the classes' probabilities. With two, the label's is σ(margin)."""
 
     decreasing = True
 

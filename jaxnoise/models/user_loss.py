@@ -182,7 +182,7 @@ def fingerprinted(tree: T) -> T:
 def user_loss(
     function: UserFunction, *, name: str, params: Params | None, convex: bool, smooth: bool
 ) -> Loss:
-    """It is a correction if its signature asks for the rates."""
+    """The loss of a user's function: a correction if its signature asks for the flip rates."""
     kinds = {p.name: p.kind for p in function.parameters if p.default is p.empty}
     required = {key for key, kind in kinds.items() if kind.name == "KEYWORD_ONLY"}
     if kinds.keys() - required >= {"pos", "neg"}:  # which would silently get y and the params

@@ -100,7 +100,7 @@ class Trainer:
 
     @classmethod
     def of(cls, network: Network, loss: Loss, features: int) -> Self:
-        """For this form of the network's loss, with the user's code as it now stands."""
+        """The trainer for this form of the network's loss, with the user's code as it stands."""
         rate, layers = network.learning_rate, network.layers
         X = jax.ShapeDtypeStruct((2, features), jnp.float32)
         if isinstance(network, Mlp):
@@ -148,7 +148,7 @@ class Trainer:
         return self.data_loss(point, _only(data.rows, ~data.held), data) + self.penalty(point)
 
     def shares(self, batch: Rows, count: ArrayLike) -> tuple[ArrayLike, ArrayLike]:
-        """Of the batch's loss and of the penalty in a step, which follows the objective per row."""
+        """The weights of the batch's loss and of the penalty in a step on the objective per row."""
         in_batch = jnp.maximum(jnp.sum(batch.weights > 0, dtype=batch.dtype), 1)
         return 1 / in_batch, 1 / jnp.asarray(count, batch.dtype)
 
@@ -177,7 +177,7 @@ class Trainer:
         return Descent(point.moved_to(moved), optimizer, state.steps + 1)
 
     def begin(self, key: Array, rows: Rows, axis: str | None = None) -> tuple[TrainingData, State]:
-        """Under `axis`, the name of a study's lanes, only some of the rows have weight."""
+        """The data and the first state. In a study's lanes, only some rows have weight."""
         for_weights, for_order, for_holding = jax.random.split(key, 3)
         point, untrained = _first_point(self.layers, self.loss, for_weights, rows.X)
         held = jnp.zeros(rows.count, bool)
@@ -252,7 +252,7 @@ class Trainer:
 
 
 @pytree
-class Line:
+class LinearLayer:
     """A linear model as a network, so that an optimizer's steps on it can be followed."""
 
     fit_intercept: bool = static()
@@ -277,7 +277,7 @@ class WholeSteps(Trainer):
 
 
 def scores_of(layers: Layers, weights: Weights, X: Array, classes: Labels) -> Array:
-    """As a loss takes them, with the rows on the last axis."""
+    """The network's scores as a loss takes them, with the rows on the last axis."""
     with jax.default_matmul_precision("highest"):  # a GPU's default is lower
         outputs = jnp.asarray(layers.apply(weights, X), X.dtype)
     scores = classes.scores_from(outputs)
@@ -303,7 +303,7 @@ def _total(loss: Loss, rows: Rows, scores: Array, free: Array) -> Array:
 def _first_point(
     layers: Layers, loss: Loss, key: Array, X: Array
 ) -> tuple[Point, dict[str, Weights]]:
-    """In X's precision, and with what is not trained set apart."""
+    """The starting weights in X's precision, and apart from them what is not trained."""
 
     def as_array(leaf: ArrayLike) -> Array:
         if not isinstance(leaf, float) and not hasattr(leaf, "dtype"):

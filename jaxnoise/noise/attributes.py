@@ -4,7 +4,7 @@ import dataclasses
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY
-from typing import Any, Self
+from typing import Self
 
 import jax
 import jax.numpy as jnp
@@ -19,6 +19,7 @@ from jaxnoise.core.checks import (
 from jaxnoise.core.keywords import switch
 from jaxnoise.core.pytree import pytree, replace, static
 from jaxnoise.core.rows import Rows
+from jaxnoise.core.types import Rate
 from jaxnoise.noise.base import (
     Corrupted,
     ExactNoise,
@@ -29,7 +30,7 @@ from jaxnoise.noise.base import (
 )
 from jaxnoise.noise.columns import Columns
 from jaxnoise.noise.distribution import FeatureErrors, Variables, one_hot
-from jaxnoise.noise.features import ColumnNoise, FeatureNoise
+from jaxnoise.noise.features import ColumnNoise, ColumnRates, FeatureNoise
 
 _SMALL_CUBE = 2**10
 
@@ -38,7 +39,7 @@ _SMALL_CUBE = 2**10
 class SyDe(SingleRate, FeatureNoise, ExactNoise):
     """Symmetric dependent noise: with probability `p`, all of a row's features change sign."""
 
-    p: Any = None
+    p: Rate = None
 
     name = "sy-de"
     ignores_features = True
@@ -47,14 +48,14 @@ class SyDe(SingleRate, FeatureNoise, ExactNoise):
     draws_by = "row"
 
     def row_signs(self, draws: Array, rows: Rows) -> Array:
-        return jnp.where(draws < self.p, -1, 1).astype(rows.dtype)
+        return jnp.where(draws < self.own_rate, -1, 1).astype(rows.dtype)
 
     def apply(self, draws: Array, rows: Rows) -> Corrupted:
         signs = self.row_signs(draws, rows)
         return Corrupted(signs[:, None] * rows.X, rows.y, signs < 0, rows.mean(signs < 0))
 
     def feature_errors(self, features: int) -> FeatureErrors:
-        return FeatureErrors(negation=self.p)
+        return FeatureErrors(negation=self.own_rate)
 
 
 @pytree
@@ -65,7 +66,7 @@ class AsyIn(ColumnNoise, ExactNoise):
     chooses columns by name or position; by default it strikes them all.
     """
 
-    p: Any = None
+    p: ColumnRates = None
 
     name = "asy-in"
     order = Order.LEVELS
@@ -119,7 +120,7 @@ class Additive(ColumnNoise, ExactNoise):
     column's own units instead.
     """
 
-    sd: Any = None
+    sd: ColumnRates = None
     _: KW_ONLY
     own_units: bool = static(False)
 
@@ -165,7 +166,9 @@ class Additive(ColumnNoise, ExactNoise):
         shift = (self.column_rates[None, :] * normal).astype(rows.dtype)
         deviations = jnp.sqrt(jnp.sum(rows.weights[:, None] * shift**2, 0) / rows.weights.sum())
         # The mean over columns, as for the expected rate, or if they are alike their pooled one.
-        realized = self._mean(deviations) if np.ndim(self.sd) else self._mean(deviations**2) ** 0.5
+        realized = (
+            self._mean(deviations) if np.ndim(self.own_rate) else self._mean(deviations**2) ** 0.5
+        )
         return Corrupted(rows.X + shift, rows.y, shift != 0, realized.astype(rows.dtype))
 
     def feature_errors(self, features: int) -> FeatureErrors:
@@ -174,9 +177,9 @@ class Additive(ColumnNoise, ExactNoise):
 
 @pytree
 class _VariableNoise(ColumnNoise):
-    """It strikes the one-hot columns of a categorical variable together."""
+    """A noise that strikes the one-hot columns of a categorical variable together."""
 
-    p: Any = None
+    p: ColumnRates = None
     _: KW_ONLY
     groups: tuple[int, ...] | None = static(None)
 

@@ -29,7 +29,7 @@ DrawsBy = Literal["row", "position"]
 
 
 class Order(enum.IntEnum):
-    """In which combined noises strike. A column flips while it is still ±1, and is lost last."""
+    """The order in which combined noises strike. A column flips while ±1, and is lost last."""
 
     LABELS = enum.auto()
     LEVELS = enum.auto()
@@ -128,7 +128,7 @@ class Noise(Storable):
         return dataclasses.replace(self, **values) if values else self  # type: ignore[type-var]
 
     def requirements(self, rows: Rows | None = None) -> Iterator[Requirement]:
-        """On its options; and with `rows`, for applying it to them as it is written."""
+        """What its options must satisfy; and any `rows`, for it to be applied as it is written."""
         yield from ()
 
     def check_rate(self, rate: float, class_shares: np.ndarray) -> None:
@@ -143,7 +143,7 @@ class Noise(Storable):
         return self
 
     def standardised(self, scale: Standardisation) -> "Noise":
-        """With what was written in the data's own units converted to a study's columns."""
+        """This noise, with what was written in the data's units converted to a study's columns."""
         return self
 
     def calibrated(self, rows: Rows, rate: Array | None) -> "Noise":
@@ -157,7 +157,7 @@ class Noise(Storable):
     # What a calibrated noise does.
 
     def relabelled(self, rows: Rows) -> Rows:
-        """With the labels that the noise starts from, and that a classifier is scored against."""
+        """The rows with the labels that it starts from, and that a classifier is scored against."""
         return rows
 
     def draw_shape(self, rows: int, features: int, classes: Labels) -> tuple[int, ...]:
@@ -180,7 +180,7 @@ class Noise(Storable):
         """The share expected to change, on the scale of a sweep's `rates`."""
         raise NotImplementedError
 
-    def label_chances(self, rows: Rows) -> Array | None:
+    def label_probabilities(self, rows: Rows) -> Array | None:
         """P(observed class | row, its label), as (classes, rows); None if they are not known."""
         return None
 
@@ -195,7 +195,7 @@ class Noise(Storable):
 
         Where its chances are not known, the flips in the `observed` labels are counted.
         """
-        chances = self.label_chances(self.relabelled(rows))
+        chances = self.label_probabilities(self.relabelled(rows))
         if chances is None:
             chances = jnp.asarray(rows.classes.one_hot(cast(Array, observed)), rows.dtype)
         true = self.relabelled(rows if truth is None else rows.with_labels(truth)).y
@@ -209,7 +209,7 @@ class Noise(Storable):
 class ExactNoise(Noise):
     """A noise whose distribution is known: the labels flip, and then the features change."""
 
-    def label_chances(self, rows: Rows) -> Array:
+    def label_probabilities(self, rows: Rows) -> Array:
         raise NotImplementedError
 
     def variables(self, points: Array) -> Variables:
@@ -221,15 +221,15 @@ class ExactNoise(Noise):
         return 0.5
 
     def distribution(self, rows: Rows, variables: Variables) -> Distribution:
-        """Of the noisy rows. Its points do not depend on the rates."""
+        """The distribution of the noisy rows. Its points do not depend on the rates."""
         return self.feature_errors(rows.X.shape[1]).distribution(self._flipped(rows), variables)
 
     def centres(self, rows: Rows, variables: Variables) -> Centres:
-        """As much of that distribution as squared loss needs."""
+        """The noisy rows' means and scatter, which are all that squared loss needs."""
         return self.feature_errors(rows.X.shape[1]).centres(self._flipped(rows), variables)
 
     def _flipped(self, rows: Rows) -> Distribution:
-        chances = self.label_chances(self.relabelled(rows))
+        chances = self.label_probabilities(self.relabelled(rows))
         return Distribution(rows.X, rows.weights[:, None] * chances.T)
 
 

@@ -58,7 +58,7 @@ class Columns(NamedTuple):
         return name
 
     def positions(self, column: str | int) -> list[int]:
-        """Of the features that code a column, which is given by its name or by its position."""
+        """The positions of the features that code a column, given by its name or its position."""
         known = {name: [j] for j, name in enumerate(self.names)} | self.variables
         if isinstance(column, str):
             if column not in known:

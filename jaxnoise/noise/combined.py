@@ -224,14 +224,14 @@ class Combined(ExactNoise):
         signs = (part.row_signs(own, rows) for part, own in self._with_draws(draws, rows))
         return functools.reduce(jnp.multiply, signs)
 
-    def label_chances(self, rows: Rows) -> Array:
+    def label_probabilities(self, rows: Rows) -> Array:
         first, *later = [part for part in self.parts if part.changes_labels] or self.parts[:1]
         if not all(isinstance(part, ExactNoise) for part in later):
             return cast(Array, None)
-        chances = first.label_chances(rows)
+        chances = first.label_probabilities(rows)
         for part in later:
             each = (rows.with_labels(jnp.full(rows.count, code)) for code in rows.classes.codes)
-            onward = jnp.stack([part.label_chances(from_class) for from_class in each])
+            onward = jnp.stack([part.label_probabilities(from_class) for from_class in each])
             chances = jnp.sum(chances[:, None, :] * onward, axis=0)
         return chances
 

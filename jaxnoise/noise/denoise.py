@@ -37,7 +37,7 @@ def check_undoable(model: str, noise: Noise, *, of_labels: bool = True) -> None:
 
 def check_gains(model: str, errors: FeatureErrors, names: tuple[str, ...]) -> None:
     """`errors` are concrete, and may have leading axes."""
-    if errors.off is None:
+    if errors.off is None or errors.on is None:
         return
     lost = np.abs(1 - np.asarray(errors.off) - np.asarray(errors.on)) < LEAST_GAIN
     if lost.any():
@@ -57,7 +57,7 @@ class CleanMoments(NamedTuple):
 
     @staticmethod
     def of(X: Array, weights: Array, errors: FeatureErrors, one_hot: Array) -> "CleanMoments":
-        """From noisy rows, (rows, features).
+        """The clean rows' moments, as estimated from noisy rows, (rows, features).
 
         `one_hot` is (features, features), and marks the pairs of columns that code one variable of
         three levels or more.
@@ -94,15 +94,15 @@ class CleanMoments(NamedTuple):
 
 def _unbiased(X: Array, errors: FeatureErrors) -> Array:
     """A ±1 column's mean under flips is (1 - off - on)·x + on - off."""
-    if errors.off is None:
+    if errors.off is None or errors.on is None:
         return X
     return (X - (errors.on - errors.off)[None, :]) / (1 - errors.off - errors.on)[None, :]
 
 
 def _error_covariance(mean: Array, errors: FeatureErrors, one_hot: Array) -> Array:
-    """Of W - x, averaged over clean rows with this mean."""
+    """The covariance of W - x, averaged over clean rows with this mean."""
     variances = jnp.zeros_like(mean) if errors.sd is None else errors.sd**2
-    if errors.off is None:
+    if errors.off is None or errors.on is None:
         return jnp.diag(variances)
     gain, offset, clean = 1 - errors.off - errors.on, errors.on - errors.off, jnp.clip(mean, -1, 1)
     noisy = gain * clean + offset

@@ -5,7 +5,7 @@ label -1 and with the label +1. With K classes, `weights` has a column for each.
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -20,16 +20,16 @@ Variables = tuple[tuple[int, ...], ...]
 
 
 class Moments(NamedTuple):
-    """Of z = (x, 1): all that squared loss needs of a distribution."""
+    """The moments of z = (x, 1), which are all that squared loss needs of a distribution."""
 
     second: Array  # E[z·zᵀ]
     cross: Array  # E[y·z]
 
 
 class Distribution(NamedTuple):
-    points: Array
-    weights: Array
-    spread: Array | None = None  # (n,): the deviation of normal noise around every point
+    points: Array  # (k, n)
+    weights: Array  # (k, classes): the probability of each point with each label
+    sd: Array | None = None  # (n,): the deviation of normal noise around every point
 
 
 class Centres(NamedTuple):
@@ -55,8 +55,8 @@ class FeatureErrors(NamedTuple):
     -1 becomes +1 at the rate `on`. They differ for the one-hot columns of a categorical variable.
     """
 
-    off: Any = None
-    on: Any = None
+    off: Array | None = None
+    on: Array | None = None
     negation: Array | None = None  # one number: the chance that a whole row changes sign
     sd: Array | None = None  # of additive normal noise
 
@@ -70,7 +70,7 @@ class FeatureErrors(NamedTuple):
     def then(self, later: "FeatureErrors") -> "FeatureErrors":
         """The errors of both noises together."""
         both = FeatureErrors(*(b if a is None else a for a, b in zip(self, later, strict=True)))
-        if self.off is not None and later.off is not None:
+        if not (self.off is None or self.on is None or later.off is None or later.on is None):
             both = both._replace(
                 off=self.off * (1 - later.on) + (1 - self.off) * later.off,
                 on=self.on * (1 - later.off) + (1 - self.on) * later.on,
@@ -92,8 +92,8 @@ class FeatureErrors(NamedTuple):
         dtype = clean.points.dtype
         if self.off is not None:
             clean = lattice(clean, self.off.astype(dtype), variables)
-        spread = None if self.sd is None else self.sd.astype(dtype)
-        return Distribution(*self._negated(clean.points, clean.weights), spread)
+        sd = None if self.sd is None else self.sd.astype(dtype)
+        return Distribution(*self._negated(clean.points, clean.weights), sd)
 
     def centres(self, clean: Distribution, variables: Variables) -> Centres:
         """Each row's mean and the scatter around it, without listing the lattice."""

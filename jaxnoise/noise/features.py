@@ -1,14 +1,15 @@
 """What the noises on features share: the choice of columns, and a rate for each."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY
 from numbers import Real
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from jax.typing import ArrayLike
 
 from jaxnoise.core.checks import (
     Requirement,
@@ -27,6 +28,10 @@ from jaxnoise.noise.base import (
 )
 from jaxnoise.noise.columns import Columns
 
+Column: TypeAlias = str | int  # by name or position
+# One rate, one for each column in order, or a mapping from columns to theirs.
+ColumnRates: TypeAlias = ArrayLike | Sequence[float] | Mapping[Column, float] | None
+
 
 class FeatureNoise(Noise):
     """A noise that leaves the labels alone."""
@@ -35,7 +40,7 @@ class FeatureNoise(Noise):
     changes_labels = False
     known_rates = frozenset[str]()
 
-    def label_chances(self, rows: Rows) -> Array:
+    def label_probabilities(self, rows: Rows) -> Array:
         return jnp.asarray(rows.classes.one_hot(rows.y), rows.dtype)
 
 
@@ -96,7 +101,7 @@ class ColumnNoise(OwnRate, FeatureNoise):
         return np.arange(len(columns.names))
 
     def suited(self, columns: Columns) -> "ColumnNoise":
-        """With all that it can strike as its `features`, if it has one rate and names none."""
+        """This noise on all that it can strike, if it has one rate and names no `features`."""
         suited = np.flatnonzero(self.can_strike(columns) & self.by_default(columns)).tolist()
         named = self.features is not None or np.size(self.own_rate) > 1 or self.shares is not None
         return self if named or not suited else replace(self, features=tuple(suited))
@@ -155,12 +160,12 @@ class ColumnNoise(OwnRate, FeatureNoise):
 
     @property
     def column_rates(self) -> Any:
-        """Of each feature, once it is bound."""
+        """Each feature's rate, (features,), once the noise is bound."""
         xp = array_module((self.own_rate, self.shares))
         return xp.where(self.shares > 0, self.own_rate, 0.0)
 
     def _mean(self, values: Any) -> Any:
-        """Of a value for each feature, over the columns that it touches."""
+        """The mean of a value for each feature, over the columns that the noise touches."""
         xp = array_module((values, self.own_rate, self.shares))
         touched = self.shares * (self.own_rate > 0 if np.ndim(self.own_rate) else 1)
         return xp.sum(touched * values) / xp.maximum(touched.sum(), 1e-30)

@@ -2,18 +2,19 @@
 
 from collections.abc import Iterator
 from dataclasses import KW_ONLY
-from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from jax.typing import ArrayLike
 
 from jaxnoise.core.checks import Requirement, check_single, within
 from jaxnoise.core.labels import Labels
 from jaxnoise.core.names import two_classes_only
 from jaxnoise.core.pytree import delegated, pytree, replace
 from jaxnoise.core.rows import Rows
+from jaxnoise.core.types import Rate
 from jaxnoise.noise.base import Corrupted, ExactNoise, Noise, Order, SingleRate
 from jaxnoise.noise.calibrate import solve_scale
 from jaxnoise.noise.columns import Columns
@@ -41,7 +42,7 @@ class LabelNoise(ExactNoise):
         """
         return jnp.asarray(~rows.classes.one_hot(rows.y), rows.dtype)
 
-    def label_chances(self, rows: Rows) -> Array:
+    def label_probabilities(self, rows: Rows) -> Array:
         flip, own = self.flip_probability(rows).astype(rows.dtype), rows.classes.one_hot(rows.y)
         shares = rows.classes.flip_shares(rows.y, lambda: self.wrong_labels(rows))
         return jnp.where(own, 1 - flip[None, :], flip[None, :] * shares)
@@ -126,13 +127,13 @@ class NoNoise(LabelNoise):
 class Uniform(SingleRate, LabelNoise):
     """Each label flips with probability `p`, and goes to each other class equally often."""
 
-    p: Any = None
+    p: Rate = None
 
     name = "uniform"
     ignores_features = True
 
     def flip_probability(self, rows: Rows) -> Array:
-        return jnp.full(rows.count, self.p, rows.dtype)
+        return jnp.full(rows.count, self.own_rate, rows.dtype)
 
     def highest_rate(self, rows: Rows) -> float:
         return 0.5
@@ -143,8 +144,8 @@ class ClassConditional(LabelNoise):
     """A label +1 flips with probability `pos`, and a label -1 with probability `neg`."""
 
     _: KW_ONLY
-    pos: Any = None
-    neg: Any = None
+    pos: Rate = None
+    neg: Rate = None
 
     name = "class-conditional"
     ignores_features = True
@@ -156,6 +157,11 @@ class ClassConditional(LabelNoise):
         check_single(pos=self.pos, neg=self.neg)
         super().__post_init__()
 
+    @property
+    def _rates(self) -> tuple[ArrayLike, ArrayLike]:
+        assert self.pos is not None and self.neg is not None
+        return self.pos, self.neg
+
     def requirements(self, rows: Rows | None = None) -> Iterator[Requirement]:
         yield within("pos", self.pos, 0, 1)
         yield within("neg", self.neg, 0, 1)
@@ -166,7 +172,7 @@ class ClassConditional(LabelNoise):
         return self
 
     def flip_probability(self, rows: Rows) -> Array:
-        return jnp.where(rows.y > 0, self.pos, self.neg).astype(rows.dtype)
+        return jnp.where(rows.y > 0, *self._rates).astype(rows.dtype)
 
     def check_rate(self, rate: float, class_shares: np.ndarray) -> None:
         super().check_rate(rate, class_shares)
@@ -178,5 +184,5 @@ class ClassConditional(LabelNoise):
         if rate is None:
             return self
         factor = rate / jnp.maximum(self.expected_rate(rows), 1e-30)
-        pos, neg = (jnp.minimum(factor * p, 1) for p in (self.pos, self.neg))
+        pos, neg = (jnp.minimum(factor * p, 1) for p in self._rates)
         return replace(self, pos=pos, neg=neg)

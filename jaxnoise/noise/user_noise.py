@@ -16,7 +16,7 @@ from jaxnoise.core.names import name_of
 from jaxnoise.core.pytree import map_nodes, pytree, replace, static
 from jaxnoise.core.rates import ROW_SUM_TOLERANCE
 from jaxnoise.core.rows import Rows
-from jaxnoise.core.types import PyTree
+from jaxnoise.core.types import PyTree, Rate
 from jaxnoise.core.user_function import UserFunction
 from jaxnoise.noise.base import Corrupted, DrawsBy, Noise, SingleRate
 from jaxnoise.noise.calibrate import solve_scale
@@ -63,7 +63,7 @@ class UserNoise(SingleRate):
 
     function: UserFunction
     name: str = static()
-    rate: Any = None
+    rate: Rate = None
 
     rate_field = "rate"
 

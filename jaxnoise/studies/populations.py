@@ -55,7 +55,12 @@ def _drawn_from(population: Population) -> Drawn:
     groups = population.groups or tuple(np.where(binary, binary.cumsum() - 1, -1).tolist())
     boundary = population.boundary if isinstance(population, Sample) else None
     return Weighted(
-        *(population.name, X, y, population.features, binary, groups),
+        name=population.name,
+        X=X,
+        y=y,
+        features=population.features,
+        binary=binary,
+        groups=groups,
         positive=1,
         negative=-1,
         rows=np.arange(len(y)),

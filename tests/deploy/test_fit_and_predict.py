@@ -429,7 +429,9 @@ def test_a_benchmarks_true_labels_are_used_only_when_asked_for():
 def test_a_word_among_numeric_levels_leaves_the_other_rows_as_they_were(tmp_path):
     rng = np.random.default_rng(0)
     dose = rng.choice([0.5, 1.5, 2.5], 200)
-    table = pd.DataFrame({"dose": dose, "age": rng.normal(size=200), "y": rng.random(200) < dose / 3})
+    table = pd.DataFrame(
+        {"dose": dose, "age": rng.normal(size=200), "y": rng.random(200) < dose / 3}
+    )
     model = jn.fit_table(table, label="y", categorical="dose", alpha=1)
     (tmp_path / "new.csv").write_text("dose;age\n0,5;0,1\n1,5;0,2\nunsure;0,3\n")
     with pytest.warns(UserWarning, match="line 4.*'unsure'.* 1 row"):

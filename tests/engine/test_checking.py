@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import jaxnoise as jn
-from jaxnoise.engine.checking import looks_random, noisy_fit, one_hot_truth, true_chances
+from jaxnoise.engine.checking import looks_random, noisy_fit, one_hot_truth, true_probabilities
 
 ROWS = 500
 
@@ -27,7 +27,7 @@ def with_checked(X, y, truth, rows, **options):
 
 
 def relabelled(data):
-    return true_chances(noisy_fit(data, seed=0), one_hot_truth(data), data.checked).T
+    return true_probabilities(noisy_fit(data, seed=0), one_hot_truth(data), data.checked).T
 
 
 def is_random(data):

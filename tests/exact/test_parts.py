@@ -24,9 +24,9 @@ def test_the_noisy_minimiser_is_tried_on_the_clean_risk(monkeypatch):
 
     search, searches = nonconvex._candidates, []
 
-    def first_misses(landscape, rng, starts, rival):
-        searches.append(rival)
-        candidates = search(landscape, rng, starts, rival)
+    def first_misses(landscape, rng, starts, warm_start):
+        searches.append(warm_start)
+        candidates = search(landscape, rng, starts, warm_start)
         return np.full_like(candidates, 0.9) if len(searches) == 1 else candidates
 
     monkeypatch.setattr(nonconvex, "_candidates", first_misses)

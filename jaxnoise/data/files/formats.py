@@ -9,8 +9,7 @@ import pandas as pd
 from jaxnoise.core.extras import require
 from jaxnoise.data import limits
 from jaxnoise.data.cells import quote, tidy
-from jaxnoise.data.files.libraries import reading_as
-from jaxnoise.data.files.table import Table
+from jaxnoise.data.files.table import Table, reading_as
 
 _QUOTED = r""" '(?:\\.|[^'\\])*' | "(?:\\.|[^"\\])*" """
 # A % that ends a value, as in {5%, 10%}, starts no comment.

@@ -1,5 +1,7 @@
 """A table as its source holds it, before any column has a type."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
@@ -123,3 +125,12 @@ class Table:
         """The start of a message about one cell."""
         where = f"{self.name}, {self.place(row)}, column {quote(self.names[column])}"
         return f"{where}: {quote(self.frame.iat[row, column])}"
+
+
+@contextmanager
+def reading_as(name: str, kind: str) -> Iterator[None]:
+    """Turn whatever a library raises on a damaged file into one line."""
+    try:
+        yield
+    except Exception as error:
+        raise ValueError(f"Cannot read {name} as {kind}: {tidy(str(error))[:200]}") from None

@@ -15,8 +15,7 @@ from jaxnoise.core.extras import require
 from jaxnoise.core.names import unknown
 from jaxnoise.data import cells, limits
 from jaxnoise.data.files import layout
-from jaxnoise.data.files.libraries import reading_as
-from jaxnoise.data.files.table import Table
+from jaxnoise.data.files.table import Table, reading_as
 from jaxnoise.spec.reading import ReadOptions
 
 if TYPE_CHECKING:

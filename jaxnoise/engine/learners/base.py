@@ -111,7 +111,7 @@ class Learner:
         """Refuse, before any fit, a noise that it cannot be trained under, or the lack of one."""
 
     def converted(self, change: Callable[["Learner"], "Learner"]) -> "Learner":
-        """With `change` made to it, or to each learner that it is made of."""
+        """This learner with `change` made to it, or to each learner that it is made of."""
         return change(self)
 
     # What the layout of a study's batches goes by.
@@ -155,6 +155,6 @@ def side_by_side(outcomes: Sequence[Outcome]) -> Outcome:
 
 
 def at_points(outcome: Outcome, points: np.ndarray) -> Outcome:
-    """With only one point of each lane."""
+    """The outcome with only one point of the grid for each lane."""
     lanes = np.arange(len(points))
     return {name: values[lanes, :, points][:, :, None] for name, values in outcome.items()}

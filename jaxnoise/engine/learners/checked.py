@@ -28,7 +28,7 @@ def _soft_labels(rows: Rows, chances: Array) -> tuple[Array, Array]:
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class CheckedLearner(LinearLearner):
-    """It takes a given α as other models do. Otherwise it chooses one, its `param_alpha`."""
+    """The learner of `checked-logistic`. Unless α is given, it chooses one: its `param_alpha`."""
 
     def run(self, split: Split, request: Request) -> Outcome:
         chances, alphas = self._relabelled(split, request)
@@ -54,7 +54,7 @@ class CheckedLearner(LinearLearner):
         given, alphas = replace(split.train, labels=split.checks.given), []
         for lane, fit in enumerate(checking.noisy_fits(given, request.work, request.lanes)):
             # A study draws its samples at random, so they need no test.
-            found = checking.true_chances(
+            found = checking.true_probabilities(
                 fit, one_hot(truth[lane, fit.present]), checked[lane, fit.present]
             )
             chances[lane][:, fit.present] = found

@@ -100,7 +100,7 @@ class OutcomeForm(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Forecaster(LinearLearner):
-    """It fits every outcome of the noise at once, and so takes no notice of the draw."""
+    """A learner that fits every outcome of the noise at once, and so ignores the draw."""
 
     @classmethod
     def of(cls, learner: Learner) -> "Forecaster":
@@ -131,7 +131,7 @@ class Forecaster(LinearLearner):
         return {name: values[:, None] for name, values in _without_unreliable(found, flag).items()}
 
     def _limits(self, listing: OutcomeForm, request: Request, clean: bool) -> Outcome:
-        """Of the limit under the noise, or with `clean` of the fit to the true labels.
+        """The scores of the limit under the noise, or with `clean` of the fit to true labels.
 
         It takes a few lanes at a time, since each holds a gradient for every outcome.
         """
@@ -179,7 +179,7 @@ class Forecaster(LinearLearner):
 
 
 def _without_unreliable(found: Outcome, flag: np.ndarray) -> Outcome:
-    """With NaN for the numbers that have no footing."""
+    """The outcome, with NaN for the numbers that its flag rules out."""
     no_limit = (flag == Flag.NO_LIMIT.code) | ~np.isfinite(found["objective"])
     of_clean_fit = ("clean_sample", *(f"clean_{name}" for name in FORECAST_METRICS))
     for prefixes, empty in (
@@ -240,7 +240,7 @@ def _forecast(
     fits: Solutions,
     count: Array,
 ) -> dict[str, Array]:
-    """Its last program, for the first `count` points of `fits`."""
+    """A forecast's last program: the accuracies at the first `count` points of `fits`."""
     noise, rows = _calibrated(corruption, lane), materialised(lane.train)
     training = limit(listing, corruption, lane, clean)
     test = noise.relabelled(lane.test)
@@ -253,11 +253,11 @@ def _forecast(
             listing, noise, rows.with_weights(weights), lane.truth, clean
         ).label_weights
 
-    def spread(problem: Problem, terms: Terms, theta: Array) -> sandwich.GradientCovariance:
+    def covariance(problem: Problem, terms: Terms, theta: Array) -> sandwich.GradientCovariance:
         if listing.form != "centres":
-            return sandwich.listed_spread(problem, terms, rows.weights, shared_out)
+            return sandwich.covariance_of_listed(problem, terms, rows.weights, shared_out)
         two_valued = np.isin(np.arange(len(theta)), sum(listing.variables, ()))
-        return sandwich.least_squares_spread(problem, theta, two_valued)
+        return sandwich.covariance_of_least_squares(problem, theta, two_valued)
 
     predictor = with_rates(predictor, training.rates)
     problem = predictor.problem(training.in_place_of(lane.train))
@@ -269,7 +269,9 @@ def _forecast(
 
     def at(point: Array) -> dict[str, Array]:
         stage, theta = Stage.unpack(schedule.stages[schedule.ends[point]]), fits.at(point).theta
-        return predictor.at(fits, point).report() | _accuracies(problem, theta, stage, spread, test)
+        return predictor.at(fits, point).report() | _accuracies(
+            problem, theta, stage, covariance, test
+        )
 
     return at_each_point(at, count, len(schedule.ends))
 
@@ -300,14 +302,14 @@ def _accuracies(
     problem: Problem,
     theta: Array,
     stage: Stage,
-    spread: Callable[[Problem, Terms, Array], sandwich.GradientCovariance],
+    covariance: Callable[[Problem, Terms, Array], sandwich.GradientCovariance],
     test: Rows,
 ) -> dict[str, Array]:
     terms = sandwich.exact_terms(problem, theta, stage.smoothing)
     columns = _score_gradients(test.design, problem)
     deviation = sandwich.deviations(
         sandwich.hessian(problem, terms, theta, stage.alpha, stage.beta),
-        spread(problem, terms, theta),
+        covariance(problem, terms, theta),
         columns,
     )
     scores = test.design.scores(problem.split(theta)[0])

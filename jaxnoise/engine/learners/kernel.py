@@ -40,7 +40,7 @@ def on_random_features(rows: Rows, frequencies: Array, spread: Array) -> Rows:
 
 @pytree
 class KernelPredictor(LinearPredictor):
-    """Its rows are noisy already, so attribute noise has struck the raw features."""
+    """A linear fit on random features, which are made after noise has struck the raw ones."""
 
     width: Scalar
     features: int = static()

@@ -82,7 +82,7 @@ class LinearPredictor:
 
 
 def fit(predictor: LinearPredictor, rates: NoiseRates, train: Rows, schedule: Schedule) -> PyTree:
-    """It knows nothing of the noise or of the metrics."""
+    """The second of a study's programs: one lane's fits along the schedule, with no scoring."""
     return with_rates(predictor, rates).fit(train, schedule)
 
 
@@ -96,14 +96,14 @@ def _estimated_rates(train: Rows) -> NoiseRates:
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class LossLearner(Learner):
-    """It minimises a loss, whether a line, a kernel or a network gives the scores."""
+    """A learner that minimises a loss on the scores of a linear model, a kernel or a network."""
 
     loss: Loss
     study_losses: tuple[Loss, ...] = ()  # the losses that the study fits in the same way
 
     @functools.cached_property
     def shared_loss(self) -> Loss:
-        """Its loss as compiled code takes it."""
+        """The loss as compiled code takes it."""
         return among(self.loss, self.study_losses)
 
     def with_its_rates(self, split: Split) -> Split:
@@ -151,7 +151,7 @@ class LinearLearner(LossLearner):
         return True
 
     def tolerates_float32(self, rows: int) -> bool:
-        """Where the weakest penalty still stands well clear of its rounding."""
+        """Whether the weakest penalty stands well clear of float32's rounding."""
         return (
             not needs_factorising(self.loss)
             and self.optimizer is None
@@ -218,7 +218,7 @@ class LinearLearner(LossLearner):
 
     @functools.cached_property
     def _stages_a_point(self) -> int:
-        """At most, for any of the losses that share its program."""
+        """The most stages that a point of the grid takes, for any loss that shares the program."""
         shared = self.shared_loss
         losses = shared.members if isinstance(shared, OneOf) else (shared,)
         return max(len(self._stages(loss, self.grid[:1], False, "float64")[0]) for loss in losses)

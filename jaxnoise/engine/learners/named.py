@@ -23,7 +23,7 @@ from jaxnoise.models.corrected_losses import Denoised
 from jaxnoise.models.loss import Loss
 from jaxnoise.models.named import without_denoising
 from jaxnoise.models.user_loss import fingerprinted
-from jaxnoise.networks.trainer import Line, Trainer, WholeSteps
+from jaxnoise.networks.trainer import LinearLayer, Trainer, WholeSteps
 from jaxnoise.noise.columns import Columns
 
 
@@ -36,7 +36,7 @@ class ModelSpec(NamedTuple):
 
 
 def model_specs(given: object, grid: grids.ModelGrid | None = None) -> list[ModelSpec]:
-    """From a model, a list of models, or a mapping from names to models."""
+    """A spec for each of `given`: a model, a list of models, or a mapping from names to them."""
     named = [(name, model, _described(model)) for name, model in _named(given)]
     if not named:
         raise ValueError("Give at least one model.")
@@ -92,7 +92,7 @@ def _variant(described: Any, values: dict[str, Any], grid: grids.Grid) -> Any:
 def learners_for(
     specs: Sequence[ModelSpec], settings: FitSettings, columns: Columns
 ) -> list[Learner]:
-    """For a data set with these columns and their classes."""
+    """A learner for each spec, on a data set with these columns and their classes."""
     classes, features = columns.classes, len(columns.names)
     study_losses: dict[type, list[Loss]] = {}
     for first in (spec.variants[0] for spec in specs):
@@ -139,11 +139,13 @@ def _linear(_: Loss, features: int, *, settings: FitSettings, loss: Loss, **comm
     if not settings.history or settings.optimizer is None or loss.corrects_moments:
         optimizer = _optimizer(settings, loss, features)
         return LinearLearner(settings=settings, loss=loss, optimizer=optimizer, **common)
-    line = Line(settings.fit_intercept, loss.penalizes_intercept(settings.penalize_intercept))
+    layer = LinearLayer(
+        settings.fit_intercept, loss.penalizes_intercept(settings.penalize_intercept)
+    )
     steps = Network(
         name=common["name"],
         loss=loss,
-        own_layers=line,
+        own_layers=layer,
         epochs=settings.max_steps,
         batch_size=MAX_ROWS,
     )

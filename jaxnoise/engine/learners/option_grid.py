@@ -15,7 +15,7 @@ from jaxnoise.engine.learners.base import Learner, Outcome, Request, at_points, 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class OptionGrid(Learner):
-    """Its grid is its variants' grids, end to end. They differ only in their options' values."""
+    """A model's variants as one learner, whose grid is their grids end to end."""
 
     variants: tuple[Learner, ...]
     values: Sequence[dict[str, Any]]  # of each variant

@@ -92,7 +92,7 @@ class RobustnessTest:
         )
         if isinstance(distribution, Moments):
             return Risk(corrected, distribution)
-        if distribution.spread is not None:
+        if distribution.sd is not None:
             raise ValueError(
                 "Additive noise leaves no finite population, so its verdict is exact only for "
                 "squared loss. For other losses use a risk surface or a sweep."
@@ -125,7 +125,7 @@ class RobustnessTest:
         return nonconvex.minimisers(loss.model, distribution, self.question, warm_start)
 
     def _value(self, risk: Risk, point: np.ndarray) -> float:
-        """Of a loss that is symmetric or not convex, and so never squared loss."""
+        """The risk at a point, for a loss that is symmetric or not convex, and so not squared."""
         loss, distribution = risk
         assert isinstance(distribution, WeightedPoints)
         if isinstance(loss, Surrogate):

@@ -31,7 +31,7 @@ from jaxnoise.exact.verdicts.minimisers import RISK_TOLERANCE, SCORE_TOLERANCE
 from jaxnoise.exact.verdicts.verdict import Verdict, robustness
 from jaxnoise.linear.status import Status
 from jaxnoise.models.correction import with_rates
-from jaxnoise.models.loss import Loss
+from jaxnoise.models.loss import Loss, ModelLike
 from jaxnoise.noise import AsyIn, SyDe
 from jaxnoise.noise.base import Noise, exact
 from jaxnoise.noise.columns import Columns
@@ -51,9 +51,9 @@ _CANDIDATES = 200
 
 
 class Options(TypedDict):
-    """Those of `robustness`."""
+    """The options of `robustness`."""
 
-    loss: Any
+    loss: ModelLike
     fit_intercept: bool
     ties: str
     radius: float | None

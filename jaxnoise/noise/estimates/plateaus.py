@@ -23,6 +23,7 @@ _WEAK = 0.2  # below this correlation of score and label, overlap explains them 
 
 
 def from_plateaus(scores: Array, counts: Array) -> Array:
+    """The 2 x 2 transition matrix, from log odds, (rows,), and each row's counts, (2, rows)."""
     pos, neg = (rates.ravel() for rates in np.meshgrid(_RATES, _RATES, indexing="ij"))
     z = _standardised(scores, counts.sum(0))
     binned = _binned(z, counts) * jnp.minimum(1, _MOST_ROWS / counts.sum())

@@ -18,6 +18,7 @@ _PRIOR_CLASSES = 2  # how many classes that belief counts for
 
 
 def from_tails(scores: Array, counts: Array) -> Array:
+    """The K x K transition matrix, from log probabilities and each row's counts, both (K, rows)."""
     classes, sizes, weights = len(counts), counts.sum(1), counts.sum(0)
     upper = _leading(scores, weights, _TOP * sizes).astype(counts.dtype)
     top = jnp.matmul(upper, counts.T, precision="highest")  # (a class's tail, label)

@@ -13,7 +13,7 @@ import numpy as np
 from jaxnoise.core.shares import wilson
 from jaxnoise.data import Dataset
 from jaxnoise.engine import splits
-from jaxnoise.engine.checking import looks_random, noisy_fit, one_hot_truth, true_chances
+from jaxnoise.engine.checking import looks_random, noisy_fit, one_hot_truth, true_probabilities
 from jaxnoise.studies.audit.doubt import Support
 
 NO_INTERVAL = {"estimate": None, "low": None, "high": None}
@@ -54,7 +54,7 @@ class Checks(NamedTuple):
         if looks_random(fit, truth, data.checked):
             if support.is_nonlinear:  # relabelling is linear in the features
                 fit = noisy_fit(_with_features_from(support.by_class, data), seed)
-            probabilities = true_chances(fit, truth, data.checked).T
+            probabilities = true_probabilities(fit, truth, data.checked).T
         return cls(is_checked=data.checked, truth=truth.argmax(0), probabilities=probabilities)
 
     @property
