@@ -210,7 +210,7 @@ class Paired(Scaled):
 
     def pick(self, rows: Pick) -> "Paired":
         pairs = {dtype: rows(pairs, 1) for dtype, pairs in self.pairs.items()}
-        return Paired(rows(self.table, 1), self.centre, self.gain, pairs)
+        return Paired(table=rows(self.table, 1), centre=self.centre, gain=self.gain, pairs=pairs)
 
 
 def pair_products(table: np.ndarray) -> dict[str, Any]:

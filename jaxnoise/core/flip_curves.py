@@ -25,19 +25,31 @@ class Curve(NamedTuple):
 def gaussian(distance: Array) -> Curve:
     """q = ½·exp(-u²)."""
     half = jnp.full_like(distance, 0.5)
-    return Curve(half * jnp.exp(-(distance**2)), half, distance**2, 2 * distance, 4 * half)
+    return Curve(
+        q=half * jnp.exp(-(distance**2)),
+        factor=half,
+        exponent=distance**2,
+        hazard=2 * distance,
+        hazard_slope=4 * half,
+    )
 
 
 def laplace(distance: Array) -> Curve:
     """q = ½·exp(-|u|)."""
     half = jnp.full_like(distance, 0.5)
-    return Curve(half * jnp.exp(-distance), half, distance, 2 * half, 0 * half)
+    return Curve(
+        q=half * jnp.exp(-distance),
+        factor=half,
+        exponent=distance,
+        hazard=2 * half,
+        hazard_slope=0 * half,
+    )
 
 
 def logistic(distance: Array) -> Curve:
     """q = 1 / (1 + exp|u|)."""
     q = 1 / (1 + jnp.exp(distance))
-    return Curve(q, 1 - q, distance, 1 - q, q * (1 - q))
+    return Curve(q=q, factor=1 - q, exponent=distance, hazard=1 - q, hazard_slope=q * (1 - q))
 
 
 def probit(distance: Array) -> Curve:
@@ -48,7 +60,13 @@ def probit(distance: Array) -> Curve:
     far = distance > (8 if distance.dtype == jnp.float32 else 80)
     r = 1 / jnp.maximum(distance, 1) ** 2
     slope = jnp.where(far, 1 - r * (1 - r * (6 - 50 * r)), hazard * (hazard - distance))
-    return Curve(factor * jnp.exp(-(distance**2) / 2), factor, distance**2 / 2, hazard, slope)
+    return Curve(
+        q=factor * jnp.exp(-(distance**2) / 2),
+        factor=factor,
+        exponent=distance**2 / 2,
+        hazard=hazard,
+        hazard_slope=slope,
+    )
 
 
 FAMILIES: dict[str, Callable[[Array], Curve]] = {

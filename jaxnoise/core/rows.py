@@ -46,7 +46,9 @@ class Rows:
     def of(cls, X: Array, y: Array, weights: Array | None = None, classes: Labels = BINARY) -> Self:
         """The rows of X, (rows, features), each with a label and a weight."""
         weights = jnp.ones(len(X), X.dtype) if weights is None else weights
-        return cls(Plain(X), y[None, :], weights[None, :], classes)
+        return cls(
+            design=Plain(X), labels=y[None, :], label_weights=weights[None, :], classes=classes
+        )
 
     @classmethod
     def checked(

@@ -67,7 +67,13 @@ class UserFunction(Storable):
     def of(cls, function: Any, arguments: int, method: str = "") -> Self:
         is_pytree = not jax.tree_util.all_leaves([function])
         numbers, structure = jax.tree.flatten(function if is_pytree else _Opaque(function))
-        return cls(numbers, {}, Code(structure, structure), arguments, method)
+        return cls(
+            numbers=numbers,
+            options={},
+            code=Code(structure, structure),
+            arguments=arguments,
+            method=method,
+        )
 
     @property
     def given(self) -> Any:
@@ -112,7 +118,12 @@ class UserFunction(Storable):
         function, x64 = self._with_options_as_data(probe), bool(jax.config.values["jax_enable_x64"])
         blank = jax.tree.map(lambda x: np.zeros(np.shape(x), jnp.result_type(x)), function)
         digest = _digest(x64, probe, blank)
-        return replace(function, code=Code(digest or object(), function.code.structure, probe, x64))
+        return replace(
+            function,
+            code=Code(
+                identity=digest or object(), structure=function.code.structure, probe=probe, x64=x64
+            ),
+        )
 
     def _with_options_as_data(self, probe: Probe) -> "UserFunction":
         """Code that needs an option as a Python number, as `range` does, has its value built in."""

@@ -9,7 +9,11 @@ from jaxnoise.noise.columns import Columns
 
 def columns_of(data: Dataset) -> Columns:
     return Columns(
-        data.features, tuple(data.binary.tolist()), data.groups, labels_of(data), in_study=True
+        names=data.features,
+        binary=tuple(data.binary.tolist()),
+        groups=data.groups,
+        classes=labels_of(data),
+        in_study=True,
     )
 
 

@@ -100,11 +100,23 @@ class FoldShape(NamedTuple):
         )
         # Folds are alike, and so wait less for each other than a sweep's fits do.
         lanes = min(lanes * (1 if layout.accelerator_memory() else 2), most_lanes or folds)
-        return cls(rows, features, held_rows, layout.even_lanes(folds, lanes), precision)
+        return cls(
+            rows=rows,
+            features=features,
+            held_rows=held_rows,
+            lanes=layout.even_lanes(folds, lanes),
+            precision=precision,
+        )
 
 
 def workload_of_folds(data: Dataset, precision: str) -> Workload:
-    return Workload(len(data.y), len(data.features) + 1, "folds", precision, along_beta=True)
+    return Workload(
+        rows=len(data.y),
+        columns=len(data.features) + 1,
+        table="folds",
+        precision=precision,
+        along_beta=True,
+    )
 
 
 def splitter(
@@ -134,7 +146,7 @@ def splitter(
         weights: Any = kept[:, None, :].astype(dtype)
         train = scaler.standardised(Rows(label_weights=weights, seed=batch.seeds, **shared_rows))
         scored = replace(train, labels=np.where(batch.trusted[:, None, None], truth, given))
-        whole = Split(train, (), no_noise(train), Shared(truth[0]))  # type: ignore[arg-type]
+        whole = Split(train=train, tests=(), rates=no_noise(train), truth=Shared(truth[0]))  # type: ignore[arg-type]
         return fold(whole, kept, held, Test(scored), shape.held_rows)
 
     return split_of, scaler

@@ -47,7 +47,12 @@ class Scaler:
         unit = 1 / np.where(continuous & (spread > 0), spread, 1)
         spare = (0, max(0, features - X.shape[1]))
         origin, unit = np.pad(origin, spare), np.pad(unit, spare, constant_values=1)
-        return cls(origin, unit, np.pad(continuous, spare), bool(continuous.any()))
+        return cls(
+            origin=origin,
+            unit=unit,
+            continuous=np.pad(continuous, spare),
+            any_continuous=bool(continuous.any()),
+        )
 
     def design(self, X: np.ndarray, dtype: DTypeLike, rows: int = 0) -> Scaled:
         """X in the table's units. Zeros pad it to more rows and features."""

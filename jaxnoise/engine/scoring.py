@@ -151,7 +151,13 @@ def _score(
         return flat, jnp.asarray(prediction.ranking[..., ranked])
 
     values, ranking = at_each_point(score, count, size)
-    return _Numbers(values, ranking, test.y[ranked], test.weights[ranked], tuple(shapes.items()))
+    return _Numbers(
+        values=values,
+        ranking=ranking,
+        y=test.y[ranked],
+        weights=test.weights[ranked],
+        shapes=tuple(shapes.items()),
+    )
 
 
 def scored(

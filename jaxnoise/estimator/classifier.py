@@ -197,7 +197,9 @@ class NoiseClassifier(ClassifierMixin, BaseEstimator):
         for name in ("model", "positive", "noise", "test_noise", "detect_codes"):
             del options[name]
         if _relabels(self.model):
-            table = CheckedRows(rows, coded[codes], coded[true_codes], checked, weights)
+            table = CheckedRows(
+                X=rows, y=coded[codes], truth=coded[true_codes], checked=checked, weights=weights
+            )
             fitted = relabelled_fit(model, table, coding, classes=count, **options)
         else:
             fitted = padded_fit(model, rows, coded[true_codes], weights, classes=count, **options)

@@ -45,7 +45,18 @@ class Drawing(NamedTuple):
             truth = noises[0].relabelled(population.rows(np.float64)).y
             true = dataclasses.replace(population, labels=truth)
             clean = np.asarray(risk_surface(true, *grid, **shared))
-        return Drawing(population, noise, rates, noises, grid, over, coef, options, clean, noisy)
+        return Drawing(
+            population=population,
+            noise=noise,
+            rates=rates,
+            noises=noises,
+            grid=grid,
+            over=over,
+            coef=coef,
+            options=options,
+            clean=clean,
+            noisy=noisy,
+        )
 
     def fixed(self) -> dict[str, float]:
         """The parameters that are on neither axis, and the values at which they stay."""

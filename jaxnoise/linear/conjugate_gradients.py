@@ -100,10 +100,22 @@ class ConjugateGradients(System):
             error = jnp.sum(residual * steepest)
             direction = steepest + error / state.error * state.direction
             solution = state.solution + length * state.direction
-            return _Iterate(state.iterations + 1, solution, residual, direction, error)
+            return _Iterate(
+                iterations=state.iterations + 1,
+                solution=solution,
+                residual=residual,
+                direction=direction,
+                error=error,
+            )
 
         steepest = precondition(vector)
-        first = _Iterate(jnp.int32(0), 0 * steepest, vector, steepest, jnp.sum(vector * steepest))
+        first = _Iterate(
+            iterations=jnp.int32(0),
+            solution=0 * steepest,
+            residual=vector,
+            direction=steepest,
+            error=jnp.sum(vector * steepest),
+        )
         # `far` is NaN after a failed step, which must not pass for a solve with nothing to do.
         enough = (
             jnp.clip(jnp.nan_to_num(jnp.abs(far), nan=1) ** 0.25, *self.tolerances) ** 2

@@ -16,7 +16,7 @@ from jaxnoise.core.labels import Labels
 from jaxnoise.core.optimizers import fingerprinted_optimizer
 from jaxnoise.core.pytree import cast, pytree, replace, static
 from jaxnoise.core.rows import Rows
-from jaxnoise.core.types import OptimizerLike
+from jaxnoise.core.types import OptimizerLike, Scalar
 from jaxnoise.core.user_function import UserFunction
 from jaxnoise.linear import conditioning
 from jaxnoise.linear.conjugate_gradients import ConjugateGradients
@@ -51,8 +51,8 @@ class _Start(NamedTuple):
 
 @pytree
 class _Settings:
-    alpha: ArrayLike
-    beta: ArrayLike
+    alpha: Scalar
+    beta: Scalar
     max_steps: ArrayLike
     tol: ArrayLike | None
     optimizer: UserFunction | None
@@ -128,8 +128,8 @@ def fit(
     shape = (*rows.classes.score_shape, features)
     size = parameter_count(loss, features)
     settings = _Settings(
-        alpha=alpha,
-        beta=beta,
+        alpha=alpha,  # type: ignore[arg-type]
+        beta=beta,  # type: ignore[arg-type]
         max_steps=usual_steps(optimizer) if max_steps is None else max_steps,
         tol=tol,
         optimizer=None if optimizer is None else fingerprinted_optimizer(optimizer, size),
@@ -156,7 +156,7 @@ def _as_start(init: Any, shape: tuple[int, ...]) -> _Start:
     elif isinstance(init, tuple) and len(init) == 2 and jnp.ndim(as_floats(init[0])) == len(shape):
         start = _Start(as_floats(init[0]), init[1], {})
     else:
-        start = _Start(as_floats(init), 0.0, {})
+        start = _Start(coef=as_floats(init), intercept=0.0, params={})
     if start.coef.shape != shape:
         has = f"X has {shape[-1]} features" + "".join(f" and y {k} classes" for k in shape[:-1])
         raise ValueError(f"{has}, but init has shape {start.coef.shape}.")
@@ -168,7 +168,9 @@ def _fit(loss: Loss, rows: Rows, settings: _Settings) -> dict[str, Any]:
     loss, (count, features) = with_estimated_rates(loss, rows), rows.X.shape
     # A scatter is a dense matrix, which only the systems of a small table take.
     work = (
-        Workload(count, features + 1, "alone") if rows.scatter is None else Workload(1, 1, "alone")
+        Workload(count, features + 1, "alone")
+        if rows.scatter is None
+        else Workload(rows=1, columns=1, table="alone")
     )
     solver = solver_for(loss, work, settings.optimizer)
     in_place = isinstance(solver.system, ConjugateGradients | Sampled)

@@ -47,7 +47,9 @@ class InPlace(Design):
     def for_many_products(self, weights: Array) -> "Copied":
         centred = jnp.where(weights[:, None] == 0, 0, self._centred())
         coarse = (centred * self.gain[None, :-1]).astype(jnp.float32)
-        return Copied(centred, self.centre, self.gain, coarse, coarse**2)
+        return Copied(
+            X=centred, centre=self.centre, gain=self.gain, coarse=coarse, squares=coarse**2
+        )
 
 
 @pytree

@@ -54,7 +54,10 @@ class NormalEquations:
                     (~jnp.isfinite(value), Status.NON_FINITE),
                 ]
                 steps, status = last.solution.steps + 1, last_that_holds(unsettled, reasons)
-                return _Refinement(Solution(theta, 0 * step, value, steps, status), residual)
+                return _Refinement(
+                    Solution(theta=theta, step=0 * step, value=value, steps=steps, status=status),
+                    residual,
+                )
 
             solution = jax.lax.while_loop(
                 lambda now: (
@@ -62,7 +65,14 @@ class NormalEquations:
                 ),
                 refine,
                 _Refinement(
-                    Solution(0 * target, 0 * target, weight, 0 * unsettled, unsettled), target
+                    Solution(
+                        theta=0 * target,
+                        step=0 * target,
+                        value=weight,
+                        steps=0 * unsettled,
+                        status=unsettled,
+                    ),
+                    target,
                 ),
             ).solution
             if problem.inflation is None:
@@ -71,7 +81,11 @@ class NormalEquations:
                 theta = direct_solve(gram + jnp.diag(1e-3 * diagonal), target)
                 value = weight + jnp.sum(theta * (dot(matrix, theta) - 2 * target))
                 kept = Solution(
-                    theta, 0 * theta, value, solution.steps, jnp.int32(Status.UNBOUNDED)
+                    theta=theta,
+                    step=0 * theta,
+                    value=value,
+                    steps=solution.steps,
+                    status=jnp.int32(Status.UNBOUNDED),
                 )
                 indefinite = jnp.isfinite(value) & (solution.status == Status.NON_FINITE)
                 solution = select(indefinite, kept, solution)

@@ -35,7 +35,13 @@ def outcomes(noise: ExactNoise, rows: Rows, variables: Variables, quadratic: boo
     labels = jnp.broadcast_to(
         jnp.asarray(rows.classes.codes[:, None], weights.dtype), weights.T.shape
     )
-    return Rows(Plain(points), labels, weights.T, rows.classes, scatter=scatter)
+    return Rows(
+        design=Plain(points),
+        labels=labels,
+        label_weights=weights.T,
+        classes=rows.classes,
+        scatter=scatter,
+    )
 
 
 def averaged(

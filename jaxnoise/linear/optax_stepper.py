@@ -48,7 +48,9 @@ class OptaxStepper:
         self, problem: Problem, theta: Array, stage: Stage, last: Descent | None = None
     ) -> Descent:
         inner = self.optimizer().init(theta)
-        return Descent(Progress.none_yet(theta), theta, inner, jnp.int32(0))
+        return Descent(
+            progress=Progress.none_yet(theta), trial=theta, inner=inner, idle=jnp.int32(0)
+        )
 
     def advance(
         self, problem: Problem, stage: Stage, state: Descent, iteration: Iteration
@@ -63,7 +65,12 @@ class OptaxStepper:
             updates, inner = update(self.optimizer(), gradient, state.inner, theta, value, value_of)
             progress = select(value <= last.value, last._replace(best=theta, value=value), last)
             idle = jnp.where(value < last.value, 0, state.idle + 1)
-            stepped = Descent(progress._replace(steps=last.steps + 1), theta + updates, inner, idle)
+            stepped = Descent(
+                progress=progress._replace(steps=last.steps + 1),
+                trial=theta + updates,
+                inner=inner,
+                idle=idle,
+            )
             return select(count < iteration.steps_left, stepped, state)
 
         state = jax.lax.fori_loop(0, STEPS_PER_CHECK, step, state)
@@ -81,7 +88,9 @@ class OptaxStepper:
         decrease = -jnp.sum(gradient * newton) / 2
         settled = ~stage.smooth & (state.idle >= PATIENCE) & (decrease < NEAR * jnp.abs(value))
         decrease, newton = select(settled, (0 * decrease, 0 * newton), (decrease, newton))
-        return state._replace(progress=Progress(best, value, decrease, newton, steps))
+        return state._replace(
+            progress=Progress(best=best, value=value, decrease=decrease, step=newton, steps=steps)
+        )
 
     def final(self, state: Descent, stage: Stage) -> Progress:
         return state.progress

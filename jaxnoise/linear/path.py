@@ -40,7 +40,13 @@ class Solution(NamedTuple):
     def unpack(cls, packed: Array) -> "Solution":
         size = (packed.shape[-1] - 3) // 2
         steps, status = (packed[..., at].astype(jnp.int32) for at in (-2, -1))
-        return cls(packed[..., :size], packed[..., size:-3], packed[..., -3], steps, status)
+        return cls(
+            theta=packed[..., :size],
+            step=packed[..., size:-3],
+            value=packed[..., -3],
+            steps=steps,
+            status=status,
+        )
 
 
 class _PathState(NamedTuple):
@@ -81,7 +87,9 @@ class Iterative:
                 done = ~problem.anywhere(~done)
             end = select(status == Status.CONVERGED, stepper.final(state, stage), state.progress)
             # A slot is written at every step, and is right after the last.
-            ended = Solution(end.best, end.step, end.value, end.steps, status).packed()
+            ended = Solution(
+                theta=end.best, step=end.step, value=end.value, steps=end.steps, status=status
+            ).packed()
             slots = walk.slots.at[walk.at + 1].set(ended, mode="promise_in_bounds")
             return self._onward(
                 problem, schedule, walk._replace(stepper=state, slots=slots), done & live

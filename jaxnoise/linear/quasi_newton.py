@@ -81,7 +81,13 @@ class QuasiNewton:
         inverses = self.system.blank(problem) if last is None else last.inverses
         age = jnp.where(cold, 0, self._period(problem) // 2).astype(jnp.int32)
         in_float32 = has_float32_route(problem) & ~needs_float64(problem, stage)
-        return Descent(Progress.none_yet(theta), search, inverses, age, in_float32)
+        return Descent(
+            progress=Progress.none_yet(theta),
+            search=search,
+            inverses=inverses,
+            age=age,
+            in_float32=in_float32,
+        )
 
     def advance(
         self, problem: Problem, stage: Stage, state: Descent, iteration: Iteration
@@ -106,14 +112,32 @@ class QuasiNewton:
             moved = self._update(problem, stage, loop.progress, loop.search, inverses, in_float32)
             progress, search = select(loop.going, moved, (loop.progress, loop.search))
             going = loop.going & unfinished(progress)
-            return _Updating(progress, search, loop.updates + 1, going, problem.anywhere(going))
+            return _Updating(
+                progress=progress,
+                search=search,
+                updates=loop.updates + 1,
+                going=going,
+                any_going=problem.anywhere(going),
+            )
 
-        first = _Updating(state.progress, state.search, jnp.int32(0), going, jnp.asarray(True))
+        first = _Updating(
+            progress=state.progress,
+            search=state.search,
+            updates=jnp.int32(0),
+            going=going,
+            any_going=jnp.asarray(True),
+        )
         progress, search, *_ = jax.lax.while_loop(
             lambda loop: loop.any_going & (loop.updates < UPDATES_A_STEP), update, first
         )
         progress = progress._replace(steps=progress.steps + going)
-        moved = Descent(progress, search, inverses, state.age + going, state.in_float32)
+        moved = Descent(
+            progress=progress,
+            search=search,
+            inverses=inverses,
+            age=state.age + going,
+            in_float32=state.in_float32,
+        )
         spent = ~unfinished(progress) | _has_stalled(state.progress, progress)
         spent |= iteration.steps_left <= 2
         return select(in_float32 & going & spent, self._for_float64(problem, moved), moved)
@@ -174,7 +198,9 @@ class QuasiNewton:
             accepted, (theta, value, gradient), (last.best, last.value, search.gradient)
         )
         step, decrease = self._direction(problem, stage, best, gradient, secants, inverses)
-        progress = Progress(best, value, decrease, length * step, last.steps)
+        progress = Progress(
+            best=best, value=value, decrease=decrease, step=length * step, steps=last.steps
+        )
         return progress, Search(gradient, length, secants)
 
     def _direction(

@@ -120,7 +120,15 @@ def stages_for(
         """The slot in which the new stage ends."""
         smooth = loss.smooth or frozen
         strict = default_tol(dtype, smooth) if tol is None else tol
-        stage = Stage(alpha, beta, ROUGH_TOL if rough else strict, radius, sharp, smooth, frozen)
+        stage = Stage(
+            alpha=alpha,
+            beta=beta,
+            tol=ROUGH_TOL if rough else strict,
+            radius=radius,
+            sharp=sharp,
+            smooth=smooth,
+            frozen=frozen,
+        )
         stages.append(stage._replace(start=start, **rest))
         return len(stages)
 

@@ -40,7 +40,9 @@ class Progress(NamedTuple):
     @classmethod
     def none_yet(cls, theta: Array) -> "Progress":
         never = jnp.full((), jnp.inf, theta.dtype)
-        return cls(theta, never, never, jnp.zeros_like(theta), jnp.int32(0))
+        return cls(
+            best=theta, value=never, decrease=never, step=jnp.zeros_like(theta), steps=jnp.int32(0)
+        )
 
 
 class Iteration(NamedTuple):
@@ -155,8 +157,18 @@ class TrustRegion:
         solve = self.system.solver(problem, curvature, added, last.decrease / jnp.abs(value))
         step, radius = damped_step(solve, gradient, radius, iteration.live, problem)
         decrease = -jnp.sum(gradient * step) * length * (1 - length / 2)
-        progress = Progress(best, value, decrease, length * step, last.steps + 1)
-        return Newton(progress, best + progress.step, gradient, curvature, kinks, length, radius)
+        progress = Progress(
+            best=best, value=value, decrease=decrease, step=length * step, steps=last.steps + 1
+        )
+        return Newton(
+            progress=progress,
+            trial=best + progress.step,
+            gradient=gradient,
+            curvature=curvature,
+            kinks=kinks,
+            length=length,
+            radius=radius,
+        )
 
     def final(self, state: Newton, stage: Stage) -> Progress:
         """The progress after one more step, which so near a smooth minimum needs no check."""
@@ -239,8 +251,10 @@ def damped_step(
         failed = jnp.isnan(step[0]) & (slope > 0) & (last.attempts < _MOST_DAMPINGS) & live
         narrower = jnp.minimum(last.radius, _WIDEST_RADIUS) / _DAMPING_FACTOR
         radius = jnp.where(failed, narrower, last.radius)
-        return _Attempt(step, radius, last.attempts + 1, problem.anywhere(failed))
+        return _Attempt(
+            step=step, radius=radius, attempts=last.attempts + 1, again=problem.anywhere(failed)
+        )
 
-    first = _Attempt(gradient, radius, jnp.int32(0), jnp.asarray(True))
+    first = _Attempt(step=gradient, radius=radius, attempts=jnp.int32(0), again=jnp.asarray(True))
     found = jax.lax.while_loop(lambda last: last.again, attempt, first)
     return found.step, found.radius

@@ -104,7 +104,12 @@ class Stated(RateSource):
         else:
             singular = not np.isfinite(matrix).all() or np.linalg.cond(matrix) > 1e12
             inverse = np.full_like(matrix, np.inf) if singular else np.linalg.inv(matrix)
-        return cls(matrix, inverse, array_module(given).broadcast_to(given, len(matrix)), names)
+        return cls(
+            transition=matrix,
+            inverse=inverse,
+            given=array_module(given).broadcast_to(given, len(matrix)),
+            names=names,
+        )
 
     @classmethod
     def none_given(cls, classes: Labels = BINARY) -> Self:

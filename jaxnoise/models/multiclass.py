@@ -28,7 +28,7 @@ class Softmax(NamedTuple):
         top = fixed.max(0)
         powers = jnp.exp(fixed - top[None, :])
         total = powers.sum(0)
-        return cls(scores, top + jnp.log(total), powers, 1 / total)
+        return cls(scores=scores, normaliser=top + jnp.log(total), powers=powers, factor=1 / total)
 
     @property
     def p(self) -> Array:

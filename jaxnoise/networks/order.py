@@ -27,7 +27,7 @@ class BatchOrder(NamedTuple):
         size, places = jnp.sum(trains, dtype=jnp.int32), jnp.arange(len(trains), dtype=jnp.int32)
         draws = jax.random.uniform(for_permutation, trains.shape, jnp.float32)
         _, permutation = jax.lax.sort_key_val(jnp.where(places < size, draws, 2), places)
-        return BatchOrder(order, size, permutation, for_rotations)
+        return BatchOrder(order=order, size=size, permutation=permutation, key=for_rotations)
 
     def shuffled(self, epoch: ArrayLike) -> "BatchOrder":
         turn = jax.random.randint(jax.random.fold_in(self.key, epoch), (), 0, self.size, jnp.int32)

@@ -201,7 +201,7 @@ class Trainer:
         )
         descent = Descent(point, self._optimizer(data).init(point.moving), zero)
         return data._replace(first_objective=self.objective(point, data)), State(
-            descent, order, zero, best
+            descent=descent, order=order, epoch=zero, best=best
         )
 
     def epoch(self, data: TrainingData, state: State) -> State:
@@ -218,7 +218,7 @@ class Trainer:
             held_loss = self.data_loss(descent.point, _only(data.rows, data.held), data)
             now = Best(descent.point, descent.steps, held_loss)
             best = select((held_loss <= best.held_loss) | (state.epoch == 0), now, best)
-        return State(descent, order, state.epoch + 1, best)
+        return State(descent=descent, order=order, epoch=state.epoch + 1, best=best)
 
     def trained(self, data: TrainingData, state: State, epochs: ArrayLike) -> State:
         return jax.lax.fori_loop(0, epochs, lambda _, state: self.epoch(data, state), state)

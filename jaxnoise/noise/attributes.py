@@ -52,7 +52,12 @@ class SyDe(SingleRate, FeatureNoise, ExactNoise):
 
     def apply(self, draws: Array, rows: Rows) -> Corrupted:
         signs = self.row_signs(draws, rows)
-        return Corrupted(signs[:, None] * rows.X, rows.y, signs < 0, rows.mean(signs < 0))
+        return Corrupted(
+            X=signs[:, None] * rows.X,
+            y=rows.y,
+            flipped=signs < 0,
+            realized_rate=rows.mean(signs < 0),
+        )
 
     def feature_errors(self, features: int) -> FeatureErrors:
         return FeatureErrors(negation=self.own_rate)
@@ -89,7 +94,9 @@ class AsyIn(ColumnNoise, ExactNoise):
         # A study holds its tables and draws column by column, so these transposes cancel.
         flipped, X = self.column_rates[:, None] > draws.T, rows.X.T
         noisy = jnp.where(flipped, -X, X).T
-        return Corrupted(noisy, rows.y, flipped.T, self.realized(rows, flipped.T))
+        return Corrupted(
+            X=noisy, y=rows.y, flipped=flipped.T, realized_rate=self.realized(rows, flipped.T)
+        )
 
     def feature_errors(self, features: int) -> FeatureErrors:
         rates = as_floats(self.column_rates)
@@ -169,7 +176,12 @@ class Additive(ColumnNoise, ExactNoise):
         realized = (
             self._mean(deviations) if np.ndim(self.own_rate) else self._mean(deviations**2) ** 0.5
         )
-        return Corrupted(rows.X + shift, rows.y, shift != 0, realized.astype(rows.dtype))
+        return Corrupted(
+            X=rows.X + shift,
+            y=rows.y,
+            flipped=shift != 0,
+            realized_rate=realized.astype(rows.dtype),
+        )
 
     def feature_errors(self, features: int) -> FeatureErrors:
         return FeatureErrors(sd=as_floats(self.column_rates))
@@ -263,7 +275,10 @@ class Categorical(_VariableNoise, ExactNoise):
         other = (current + 1 + jnp.floor(draws[:, last] * (levels - 1))) % levels
         replaced = jnp.where(levels == 1, -X, jnp.where(other == level, 1, -1))
         return Corrupted(
-            jnp.where(flipped, replaced, X), rows.y, flipped, self.realized(rows, flipped)
+            X=jnp.where(flipped, replaced, X),
+            y=rows.y,
+            flipped=flipped,
+            realized_rate=self.realized(rows, flipped),
         )
 
     def variables(self, points: Array) -> Variables:
@@ -317,4 +332,4 @@ class Missing(_VariableNoise):
         if fill is None:
             fill = self._typical(rows.X, rows.weights[:, None] * ~blank)
         X = jnp.where(blank, fill[None, :], rows.X)
-        return Corrupted(X, rows.y, blank, self.realized(rows, blank))
+        return Corrupted(X=X, y=rows.y, flipped=blank, realized_rate=self.realized(rows, blank))

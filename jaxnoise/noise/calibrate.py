@@ -40,13 +40,21 @@ def solve_scale(rate_at: Callable[[Array], Array], target: Array, *, rising: boo
             high = jnp.where(miss < 0, state.high, point)
             newton = point - jnp.clip(miss / slope, -3, 3)
             following = jnp.where((newton >= low) & (newton <= high), newton, (low + high) / 2)
-            return _Bracket(state.steps + 1, following, low, high, miss)
+            return _Bracket(
+                steps=state.steps + 1, log_scale=following, low=low, high=high, miss=miss
+            )
 
         def unsettled(state: _Bracket) -> Array:
             close = jnp.sqrt(jnp.finfo(start.dtype).eps)  # the step after it squares the miss
             return (state.steps < _MAX_STEPS) & (jnp.abs(state.miss) > close)
 
-        first = _Bracket(0, start, start - _LOG_SCALE_LIMIT, start + _LOG_SCALE_LIMIT, start + 1)
+        first = _Bracket(
+            steps=0,
+            log_scale=start,
+            low=start - _LOG_SCALE_LIMIT,
+            high=start + _LOG_SCALE_LIMIT,
+            miss=start + 1,
+        )
         return jax.lax.while_loop(unsettled, refine, first).log_scale
 
     start = jnp.zeros((), target.dtype)

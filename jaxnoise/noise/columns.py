@@ -31,7 +31,9 @@ class Columns(NamedTuple):
         values, count = concrete(X), np.shape(X)[1]
         names = (f"x{j + 1}" for j in range(count)) if names is None else names
         binary = [True] * count if values is None else (np.abs(values) == 1).all(0).tolist()
-        return cls(tuple(map(str, names)), tuple(binary), groups, classes)
+        return cls(
+            names=tuple(map(str, names)), binary=tuple(binary), groups=groups, classes=classes
+        )
 
     @property
     def variables(self) -> dict[str, list[int]]:

@@ -218,7 +218,12 @@ class Combined(ExactNoise):
                 noisy = noisy.with_features(drawn.X).with_labels(y)
                 struck |= drawn.flipped.reshape(rows.count, -1).any(1)
             rates.append(drawn.realized_rate)
-        return Corrupted(noisy.X, noisy.y, struck | (noisy.y != rows.y), jnp.mean(jnp.array(rates)))
+        return Corrupted(
+            X=noisy.X,
+            y=noisy.y,
+            flipped=struck | (noisy.y != rows.y),
+            realized_rate=jnp.mean(jnp.array(rates)),
+        )
 
     def row_signs(self, draws: Array, rows: Rows) -> Array:
         signs = (part.row_signs(own, rows) for part, own in self._with_draws(draws, rows))

@@ -53,7 +53,7 @@ class LabelNoise(ExactNoise):
     def apply(self, draws: Array, rows: Rows) -> Corrupted:
         chances = self.flip_probability(rows)
         y, flipped = rows.classes.flip(rows.y, chances, lambda: self.wrong_labels(rows), draws)
-        return Corrupted(rows.X, y, flipped, rows.mean(flipped))
+        return Corrupted(X=rows.X, y=y, flipped=flipped, realized_rate=rows.mean(flipped))
 
     def flips(self, rows: Rows) -> Array:
         """The flip probabilities of the true labels."""

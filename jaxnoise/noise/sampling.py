@@ -31,4 +31,4 @@ def corrupt(
     valid = all_hold(bound.requirements(rows)) & rows.have_valid_labels()
     noisy = bound.calibrated(rows, None).sample(key, bound.relabelled(rows))
     X, y, rate = (nan_unless(valid, a) for a in (noisy.X, noisy.y, noisy.realized_rate))
-    return Corrupted(X, y, noisy.flipped & valid, rate)
+    return Corrupted(X=X, y=y, flipped=noisy.flipped & valid, realized_rate=rate)

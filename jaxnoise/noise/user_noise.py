@@ -117,7 +117,12 @@ class FromFunction(UserNoise):
             )
         noisy, labels = result[:2]
         flipped = (labels != y) | jnp.any(noisy != X, axis=1)
-        return Corrupted(noisy.astype(X.dtype), labels.astype(y.dtype), flipped, rows.mean(flipped))
+        return Corrupted(
+            X=noisy.astype(X.dtype),
+            y=labels.astype(y.dtype),
+            flipped=flipped,
+            realized_rate=rows.mean(flipped),
+        )
 
     def apply(self, draws: Array, rows: Rows) -> Corrupted:
         bits = jax.lax.bitcast_convert_type(draws, jnp.uint32)

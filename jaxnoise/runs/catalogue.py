@@ -91,7 +91,9 @@ class Catalogue:
     ) -> str:
         full_name, as_stored = key_of({kind: name, **scope}), json.loads(json.dumps(facts))
         key = key_of({kind: name, **scope, "digest": content, "facts": facts})
-        self.definitions[key] = Definition(kind, plain_text(name), full_name, content, as_stored)
+        self.definitions[key] = Definition(
+            kind=kind, name=plain_text(name), full_name=full_name, digest=content, facts=as_stored
+        )
         return key
 
 

@@ -70,7 +70,9 @@ def arrange(
         grid[position] = row[:width]
     frame = pd.DataFrame(grid, columns=names, dtype=object, copy=False)
     numbers = np.array([line for line, _ in body])
-    return Table(name, frame, numbers, notes, has_header=header_at is not None)
+    return Table(
+        name=name, frame=frame, lines=numbers, notes=notes, has_header=header_at is not None
+    )
 
 
 def usual_length(rows: list[list[str]]) -> int:

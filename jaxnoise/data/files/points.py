@@ -78,7 +78,14 @@ def read_points(
     if weight is not None and weights is not None and abs(weights.sum() - 1) > 1e-9:
         notes.append(f"Column {weight!r} sums to {weights.sum():g}, and was scaled to sum to 1.")
     points = np.column_stack([_numbers(frame[name], path) for name in features])
-    return Points(points, labels, weights, path.stem, features, tuple(notes))
+    return Points(
+        points=points,
+        labels=labels,
+        weights=weights,
+        name=path.stem,
+        features=features,
+        notes=tuple(notes),
+    )
 
 
 def _likely_weights(table: Table, options: ReadOptions) -> str | None:

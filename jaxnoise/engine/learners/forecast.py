@@ -147,7 +147,9 @@ class Forecaster(LinearLearner):
             some = some_lanes(lanes, slice(first, first + together))
             given = listing, Shared(corruption), some, clean
             limit, by_slice = _limit(*given), []
-            split = Split(limit.in_place_of(some.train), (), limit.rates, some.truth)
+            split = Split(
+                train=limit.in_place_of(some.train), tests=(), rates=limit.rates, truth=some.truth
+            )
             for points in self.grid_slices:
                 schedules = self.schedules(
                     [points] * together, [False] * together, request.work.precision

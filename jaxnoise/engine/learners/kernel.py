@@ -27,15 +27,13 @@ from jaxnoise.models.architectures import Kernel
 class KernelFits(NamedTuple):
     linear: Solutions
     frequencies: Array  # (the rows' features, half of the random ones)
-    spread: Array  # the deviation that they were drawn with
+    sd: Array  # the deviation that they were drawn with
 
 
-def on_random_features(rows: Rows, frequencies: Array, spread: Array) -> Rows:
+def on_random_features(rows: Rows, frequencies: Array, sd: Array) -> Rows:
     angles = dot(rows.X, frequencies)
     waves = jnp.hstack([jnp.cos(angles), jnp.sin(angles)]) / frequencies.shape[1] ** 0.5
-    return replace(
-        rows, design=OwnTable.of(jnp.hstack([waves, spread * rows.X])), smallest_scale=1.0
-    )
+    return replace(rows, design=OwnTable.of(jnp.hstack([waves, sd * rows.X])), smallest_scale=1.0)
 
 
 @pytree
@@ -50,15 +48,16 @@ class KernelPredictor(LinearPredictor):
         variance = dot(share, (X - dot(share, X)[None, :]) ** 2).sum()
         key = jax.random.wrap_key_data(rows.seed, impl="threefry2x32")
         normal = jax.random.normal(key, (X.shape[1], self.features // 2), jnp.float32)
-        spread = jnp.sqrt(2 / jnp.where(variance > 0, variance, 1)) / self.width
-        drawn = (normal * spread).astype(X.dtype), spread.astype(X.dtype)
-        return KernelFits(super().fit(on_random_features(rows, *drawn), schedule), *drawn)
+        sd = jnp.sqrt(2 / jnp.where(variance > 0, variance, 1)) / self.width
+        frequencies, sd = (normal * sd).astype(X.dtype), sd.astype(X.dtype)
+        linear = super().fit(on_random_features(rows, frequencies, sd), schedule)
+        return KernelFits(linear, frequencies, sd)
 
     def at(self, fits: KernelFits, point: Array) -> Fitted:  # type: ignore[override]
         linear = super().at(fits.linear, point)
         angles = {"weights": fits.frequencies.T, "bias": jnp.zeros_like(fits.frequencies[0])}
-        [last], drawn = linear.layers, (fits.frequencies, fits.spread)
-        weights = last["weights"].at[:, self.features :].multiply(fits.spread)
+        [last], drawn = linear.layers, (fits.frequencies, fits.sd)
+        weights = last["weights"].at[:, self.features :].multiply(fits.sd)
         return linear._replace(
             scores=lambda rows: linear.scores(on_random_features(rows, *drawn)),
             coefficients=None,

@@ -36,8 +36,14 @@ class NetworkPredictor:
             X = rows.X.astype(jnp.float32)
             return scores_of(self.layers, fits.weights, X, rows.classes).astype(rows.dtype)
 
-        ended = fits.params, fits.objective, fits.steps, fits.status
-        return Fitted(scores, *ended, layers=fits.weights)
+        return Fitted(
+            scores=scores,
+            params=fits.params,
+            objective=fits.objective,
+            steps=fits.steps,
+            status=fits.status,
+            layers=fits.weights,
+        )
 
 
 @functools.partial(lanewise, sums="pairwise")

@@ -120,7 +120,9 @@ def solve(
         harmless |= single & (alpha > 0) & (not model.bounded_below)
         status = jnp.where(harmless, Status.CONVERGED, result.status).astype(jnp.int32)
         value = jnp.sum(weights * model.loss(result.decision_function(X), y))
-        return Solved(jnp.append(result.coef, result.intercept), value, alpha, status)
+        return Solved(
+            theta=jnp.append(result.coef, result.intercept), value=value, alpha=alpha, status=status
+        )
 
     def advance(state: _Search) -> _Search:
         count, at, low, high = state.trials, state.log_alpha, state.low, state.high
@@ -152,10 +154,28 @@ def solve(
             alpha=jnp.where(slack, 0, solved.alpha),
             status=jnp.where(failed & settled, Status.STEP_LIMIT, solved.status).astype(jnp.int32),
         )
-        return _Search(count + 1, following, low, high, outside, solved, done)
+        return _Search(
+            trials=count + 1,
+            log_alpha=following,
+            low=low,
+            high=high,
+            outside=outside,
+            solved=solved,
+            done=done,
+        )
 
     zero, no = jnp.zeros((), X.dtype), jnp.asarray(False)
-    blank = Solved(jnp.zeros(X.shape[1] + 1, X.dtype), zero, zero, jnp.int32(0))
+    blank = Solved(
+        theta=jnp.zeros(X.shape[1] + 1, X.dtype), value=zero, alpha=zero, status=jnp.int32(0)
+    )
     low, high = (jnp.array([end, jnp.nan], X.dtype) for end in (-jnp.inf, jnp.inf))
-    state = _Search(jnp.asarray(0), zero - 2, low, high, no, blank, no)
+    state = _Search(
+        trials=jnp.asarray(0),
+        log_alpha=zero - 2,
+        low=low,
+        high=high,
+        outside=no,
+        solved=blank,
+        done=no,
+    )
     return jax.lax.while_loop(lambda state: ~state.done, advance, state).solved

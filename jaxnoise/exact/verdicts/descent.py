@@ -105,7 +105,14 @@ def _bfgs(function: Callable[[Array], Array], start: Array) -> _State:
         # Where the risk is straight or concave there is nothing to learn but to go further.
         curved = curvature > -1e-6 * dot(move, state.slope)
         inverse = jnp.where(curved, updated, 2 * state.length * state.inverse)
-        taken = _State(state.point + move, value, slope, inverse, jnp.ones(()), state.steps + 1)
+        taken = _State(
+            point=state.point + move,
+            value=value,
+            slope=slope,
+            inverse=inverse,
+            length=jnp.ones(()),
+            steps=state.steps + 1,
+        )
         shortened = state._replace(length=state.length / 3, steps=state.steps + 1)
         lower = (value <= state.value + 1e-4 * dot(move, state.slope)) & jnp.isfinite(slope).all()
         return select(lower, taken, shortened)
@@ -116,5 +123,12 @@ def _bfgs(function: Callable[[Array], Array], start: Array) -> _State:
 
     value, slope = evaluate(start)
     inverse = identity / jnp.maximum(jnp.linalg.norm(slope), 1e-4)
-    first = _State(start, value, slope, inverse, jnp.ones(()), jnp.zeros((), int))
+    first = _State(
+        point=start,
+        value=value,
+        slope=slope,
+        inverse=inverse,
+        length=jnp.ones(()),
+        steps=jnp.zeros((), int),
+    )
     return jax.lax.while_loop(gaining, step, first)

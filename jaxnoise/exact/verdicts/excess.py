@@ -16,6 +16,7 @@ from jaxnoise.exact.population import TIES, Population
 from jaxnoise.exact.risk import get_noise
 from jaxnoise.exact.verdicts import ball, convex, nonconvex, symmetry, zero_one
 from jaxnoise.exact.verdicts.minimisers import Minimisers, Question, WeightedPoints
+from jaxnoise.models.loss import ModelLike
 from jaxnoise.noise.base import Noise
 from jaxnoise.noise.combined import NoiseLike
 from jaxnoise.noise.distribution import Distribution, Moments, Variables
@@ -63,7 +64,8 @@ class RobustnessTest:
         self,
         population: Population | str,
         like: NoiseLike,
-        loss: Any,
+        *,
+        loss: ModelLike,
         fit_intercept: bool,
         ties: str | None,
         radius: float | None,
@@ -82,8 +84,14 @@ class RobustnessTest:
         labels: Any = np.asarray(self.noise.relabelled(rows).y)
         self.rows = rows.with_labels(labels)
         clean = WeightedPoints.merged(rows.X, rows.weights[:, None] * (labels[:, None] == (-1, 1)))
-        limits = float(radius or np.inf), float(time_limit), int(effort)
-        self.question = Question(clean, TIES[self.ties], bool(fit_intercept), *limits)
+        self.question = Question(
+            clean=clean,
+            tie=TIES[self.ties],
+            fit_intercept=bool(fit_intercept),
+            radius=float(radius or np.inf),
+            time_limit=float(time_limit),
+            effort=int(effort),
+        )
 
     def _risk(self, noise: Noise) -> Risk:
         variables = self.loss.variables(self.rows.X, noise)
@@ -170,7 +178,13 @@ class RobustnessTest:
             )
         elif robust is False and noisy.local and not apart:
             reason = "Minima too close in noisy risk to tell apart differ in clean 0-1 risk."
-        return Excess(None if reason else robust, low, high, noisy, reason=reason)
+        return Excess(
+            robust=None if reason else robust,
+            excess_min=low,
+            excess_max=high,
+            noisy=noisy,
+            reason=reason,
+        )
 
     def _by_symmetry(self, risk: Risk) -> Excess | None:
         if not isinstance(risk.distribution, WeightedPoints):
@@ -188,7 +202,14 @@ class RobustnessTest:
             f"The loss is symmetric, so the noisy risk is {factor:.6g} times the clean one plus a "
             "constant: it ranks all classifiers alike."
         )
-        return Excess(True, 0.0, 0.0, dataclasses.replace(clean, optimum=optimum), True, reason)
+        return Excess(
+            robust=True,
+            excess_min=0.0,
+            excess_max=0.0,
+            noisy=dataclasses.replace(clean, optimum=optimum),
+            by_symmetry=True,
+            reason=reason,
+        )
 
     def consistently(self, excesses: Callable[[], T]) -> T:
         """`excesses()`, run again for as long as one of them finds better clean minimisers."""

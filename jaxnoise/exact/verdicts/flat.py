@@ -53,7 +53,9 @@ def pieces(model: Loss, scores: Array, y: Array) -> Pieces:
 
         return jax.lax.fori_loop(0, 64, halve, (anchors, anchors + direction * _FAR))[0]
 
-    return Pieces(slope, model.loss(anchors, y) - slope * anchors, end(-1), end(1))
+    return Pieces(
+        slope=slope, offset=model.loss(anchors, y) - slope * anchors, low=end(-1), high=end(1)
+    )
 
 
 def onto_kinks(
@@ -169,14 +171,14 @@ class Exploration(NamedTuple):
 def explore(flat: Polyhedron, clean: WeightedPoints) -> Exploration:
     """Members that include those of least and greatest clean risk, if the budget allows."""
     if not flat.basis.size:
-        return Exploration([flat.origin], True, True)
+        return Exploration(members=[flat.origin], unique=True, complete=True)
     along = clean.rows @ flat.basis
     movable = np.flatnonzero(np.abs(along).max(1) > 1e-9 * np.abs(clean.rows).max(1))
     # Only a set of measure 0 of directions would miss a line along which the minimisers extend.
     probe = flat.basis @ np.random.default_rng(0).normal(size=flat.basis.shape[1])
     ends = flat.ends(probe)
     if len(ends) == 2 and probe @ (ends[1] - ends[0]) < _WIDTH:
-        return Exploration([flat.origin], True, True)
+        return Exploration(members=[flat.origin], unique=True, complete=True)
 
     members, complete = [flat.origin], len(ends) == 2
     # Depth first through the points, following each sign that a point's score can still take.
@@ -202,4 +204,4 @@ def explore(flat: Polyhedron, clean: WeightedPoints) -> Exploration:
             tied = ends[0] + share * (ends[1] - ends[0])
             level = row @ tied
             pending.append((depth + 1, (*extra, (row, level), (-row, -level)), tied))
-    return Exploration(members, False, complete and not pending)
+    return Exploration(members=members, unique=False, complete=complete and not pending)

@@ -126,7 +126,15 @@ def _landscape(model: Loss, train: WeightedPoints, question: Question) -> Landsc
     basis[-1, :-1] = -mean * gain
     rows = np.column_stack([X, np.full(len(X), float(question.fit_intercept))])
     bounded = np.append(np.ones(len(gain)), bounds_intercept and question.fit_intercept)
-    return Landscape(model, *map(jnp.asarray, (rows, y, weights, question.radius, bounded, basis)))
+    return Landscape(
+        model=model,
+        rows=jnp.asarray(rows),
+        y=jnp.asarray(y),
+        weights=jnp.asarray(weights),
+        radius=jnp.asarray(question.radius),
+        bounded=jnp.asarray(bounded),
+        basis=jnp.asarray(basis),
+    )
 
 
 def _candidates(

@@ -55,7 +55,14 @@ def breaking_rate(
         rows = population.rows(np.float64)
         like = with_a_rate(population, noise, jnp.asarray(0.25))
         test = RobustnessTest(
-            population, like, loss, fit_intercept, ties, radius, time_limit, effort
+            population=population,
+            like=like,
+            loss=loss,
+            fit_intercept=fit_intercept,
+            ties=ties,
+            radius=radius,
+            time_limit=time_limit,
+            effort=effort,
         )
         noise = test.noise
 
@@ -130,7 +137,14 @@ def excess_map(
     with jax.enable_x64(True):
         like = noises.AsyIn([rates.max() for rates in grids])
         test = RobustnessTest(
-            population, like, loss, fit_intercept, ties, radius, time_limit, effort
+            population=population,
+            like=like,
+            loss=loss,
+            fit_intercept=fit_intercept,
+            ties=ties,
+            radius=radius,
+            time_limit=time_limit,
+            effort=effort,
         )
         pairs = list(itertools.product(*grids))
         each = [noises.AsyIn(pair).bind(columns_of(test.population)) for pair in pairs]

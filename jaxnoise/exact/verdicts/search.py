@@ -191,7 +191,7 @@ def robustness_search(
     table = pd.DataFrame(results, columns=["clean_risk", "excess_min", "excess_max"])
     robust = pd.arrays.BooleanArray(~results[:, 1:].any(1), mask=np.isnan(results[:, 1]))
     table.insert(0, "robust", robust)
-    return Search(table, weights, rates, noise, options)
+    return Search(table=table, weights=weights, rates=rates, _noise=noise, _options=options)
 
 
 def _excesses(weights: np.ndarray, rates: np.ndarray, noise: str, options: Options) -> np.ndarray:

@@ -156,7 +156,14 @@ def robustness(
     """
     with jax.enable_x64(True):
         test = RobustnessTest(
-            population, noise, loss, fit_intercept, ties, radius, time_limit, effort
+            population=population,
+            like=noise,
+            loss=loss,
+            fit_intercept=fit_intercept,
+            ties=ties,
+            radius=radius,
+            time_limit=time_limit,
+            effort=effort,
         )
         excess = test.excess_under(test.noise)
     clean, noisy, question = test.reference, excess.noisy, test.question
@@ -167,11 +174,11 @@ def robustness(
     }
     witnesses = {
         key: Witness(
-            theta[:-1].copy(),
-            float(theta[-1]),
-            found.params,
-            question.clean_risk(theta),
-            question.clean.points[question.clean.signs(theta) == 0],
+            coef=theta[:-1].copy(),
+            intercept=float(theta[-1]),
+            params=found.params,
+            clean_risk=question.clean_risk(theta),
+            tied_points=question.clean.points[question.clean.signs(theta) == 0],
         )
         for key, (found, theta) in chosen.items()
         if theta is not None

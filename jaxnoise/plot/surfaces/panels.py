@@ -150,10 +150,19 @@ def panels_of(
         raise ValueError("The risk is not finite anywhere on the grid.")
     roles: list[tuple[str, float | None, Verdict | None]] = [("clean", None, None)] * len(cleans)
     roles += [("noisy", *pair) for pair in zip(listed, verdicts, strict=True)][: len(stack)]
-    grid, common = (np.sort(first), np.sort(second)), _span(risks)
+    first, second, common = np.sort(first), np.sort(second), _span(risks)
     found = [
-        Panel(*role, *grid, values, best, common if shared_scale else _span([values]))
-        for role, values, best in zip(roles, risks, minimiser_path(risks), strict=True)
+        Panel(
+            side=side,
+            rate=rate,
+            verdict=own,
+            first=first,
+            second=second,
+            values=values,
+            best=best,
+            scale=common if shared_scale else _span([values]),
+        )
+        for (side, rate, own), values, best in zip(roles, risks, minimiser_path(risks), strict=True)
     ]
     judged = single or next(filter(None, verdicts), None)
     held: Mapping[str, float | None] = _checked(fixed, over)
@@ -162,7 +171,9 @@ def panels_of(
         held = dict.fromkeys(_not_varied(judged, over)) if fixed is None else held
     title = "\n".join(filter(None, [title, words.held_fixed(held)]))
     label = "risk" if judged is None else f"{words.loss_name(judged.loss)} risk"
-    return Panels(found[0] if cleans else None, found[len(cleans) :], title, label)
+    return Panels(
+        clean=found[0] if cleans else None, noisy=found[len(cleans) :], title=title, label=label
+    )
 
 
 def _checked(fixed: Mapping[str, float] | None, over: Sequence[str]) -> dict[str, float]:

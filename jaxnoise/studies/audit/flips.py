@@ -92,7 +92,15 @@ def count_flips(support: Support, X: np.ndarray, y: np.ndarray, groups: np.ndarr
         table(np.ones(rows))
     )
     unrecognised, counts = np.flatnonzero(~known).tolist(), np.zeros((classes, classes))
-    nothing = Flips("cannot tell", 0, 0, 0, counts, np.eye(classes), unrecognised)
+    nothing = Flips(
+        answer="cannot tell",
+        estimate=0,
+        low=0,
+        suspects=0,
+        counts=counts,
+        transition=np.eye(classes),
+        unrecognised=unrecognised,
+    )
     if known.sum() < 2:
         return nothing
     judged = known[y] & known[suggested]

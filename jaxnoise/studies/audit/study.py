@@ -224,7 +224,7 @@ def _by_own_models(data: Dataset, names: list[str], spec: AuditSpec) -> _Evidenc
     streams = (splits.stream(spec.seed, "audit folds", repeat) for repeat in range(spec.repeats))
     count = fold_count(data, spec.folds)
     folds = [splits.stratified_folds(rng, data.y, count, data.group_ids) for rng in streams]
-    fitter = Fitter(X, data.y, labels_of(data), count)
+    fitter = Fitter(X=X, y=data.y, classes=labels_of(data), folds=count)
     fitted = noise_models.cross_validate(names, fitter, np.array(folds))
     straight = fitted["class-conditional"].probabilities
     support = own_support(X, y, groups, straight, splits.stream(spec.seed, "landmarks"))

@@ -73,7 +73,7 @@ class Comparison:
         block = math.ceil(len(self.repeats) / math.ceil(len(self.repeats) / most))
         shapes = [self._shapes(model, block) for model in range(len(self.learners))]
         self._chunks = [
-            Chunk(data, model, repeats, shapes[model][data])
+            Chunk(data=data, model=model, repeats=repeats, shape=shapes[model][data])
             for data, model in itertools.product(range(len(self.datasets)), range(len(shapes)))
             for repeats in runs_of(self.repeats, block)
         ]

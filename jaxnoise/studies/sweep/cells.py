@@ -132,7 +132,10 @@ class Cells:
             lanes=round_.wanted_lanes,
             work=self.sampler.workload(self.series.noise, self.size, along_beta=bool(criterion)),
             before_noise=BeforeNoise(
-                self.corruption, round_.lanes, self.sampler.data.X, self._memory
+                corruption=self.corruption,
+                lanes=round_.lanes,
+                X=self.sampler.data.X,
+                memory=self._memory,
             ),
         )
         if criterion is None:

@@ -37,7 +37,7 @@ def cut(
     width = max(learner.width for learner in learners)
     fits *= sum(len(one.sizes) for one in series)  # as if all the series wasted alike
     blocks = [
-        Chunk(index, size, repeats, rates, (), lanes)
+        Chunk(series=index, size=size, repeats=repeats, rates=rates, models=(), lanes=lanes)
         for index, one in enumerate(series)
         for size in one.sizes
         for repeats, rates, lanes in _blocks(one, size, fits, width, chunk_size)

@@ -62,8 +62,10 @@ def sweep_cell(data: Source, **settings: Any) -> Cell:
             "A cell has one noise, rate and train_size: give one of each, such as rate=0.2."
         )
     with layout.running_on(device, "float64"):
-        one_lane = Chunk(0, size, repeats, range(1), (), lanes=1)
-        round_ = Cells(series, one_lane, repeats, device).round(range(1))
+        one_lane = Chunk(series=0, size=size, repeats=repeats, rates=range(1), models=(), lanes=1)
+        round_ = Cells(series=series, chunk=one_lane, repeats=repeats, device=device).round(
+            range(1)
+        )
         noisy = lane_in_numpy(round_.split, 0)
     train_index, test_index = sampler.split(repeat, size)
     X, y, test = np.asarray(noisy.train.X), np.asarray(noisy.train.y), noisy.tests[0].rows

@@ -61,7 +61,10 @@ class Sweep:
         fits = tuning.fits_a_cell(self.learners, tuned=bool(self.criteria))
         self._chunks = cut(self.series, self.learners, fits, self.spec.chunk_size)
         self._combinations = Combinations(
-            self.series, self.by_data, bool(self.criteria), len(self.spec.test_rates or [0])
+            series=self.series,
+            by_data=self.by_data,
+            tuned=bool(self.criteria),
+            test_rates=len(self.spec.test_rates or [0]),
         )
         self._noise = recorded_noise(self.spec.noise, self.series)
 
@@ -138,10 +141,10 @@ class Sweep:
             for fit_at, rate_at, repeat_at, test_at in blocks_of(wanted[..., batch].swapaxes(2, 3)):
                 test_rates = series.test_rates and tuple(series.test_rates[k] for k in test_at)
                 cells = Cells(
-                    series._replace(test_rates=test_rates),
-                    work._replace(rates=[work.rates[k] for k in rate_at]),
-                    [work.repeats[batch[k]] for k in repeat_at],
-                    device,
+                    series=series._replace(test_rates=test_rates),
+                    chunk=work._replace(rates=[work.rates[k] for k in rate_at]),
+                    repeats=[work.repeats[batch[k]] for k in repeat_at],
+                    device=device,
                 )
                 yield from self._fitted(work, cells, fits[fit_at].tolist())
 
