@@ -29,7 +29,7 @@ from jaxnoise.studies.audit.doubt import Support, lead
 
 BINS = 25
 SCALES, SHAPES = np.geomspace(0.003, 30, 60), (0.75, 1, 2)
-STARTS = (0.5, 0.65, 0.8)  # a toss between two classes; among more, it may be worse
+STARTS = (0.5, 0.65, 0.8)  # at the boundary, where a toss among K classes errs by 1 - 1/K
 # Twice the log of a likelihood ratio: for the lower limit or a hint of a floor, and to assert one.
 LIKELY, CLEAR = 3.84, 8.0
 MOST_EVIDENCE = 1000  # disagreements, past which the curve's error outweighs the sample's
@@ -50,7 +50,7 @@ BAND_SHARE, BAND_DEVIATIONS = 0.3, 2.6
 CERTAIN = 1 - 1e-5
 MOST_TIED, FEWEST_UNTIED = 0.05, 0.05  # shares of a class's rows, and of all the rows
 FEWEST_VOTES, MOST_VOTES = 10, 60  # behind probabilities that are shares of a vote
-LEAST_LEAD = 1.3  # times as common as any other label, for a class to be recognised among several
+LEAST_LEAD = 1.3  # times as common as any other label, for a class to be recognised
 
 Answer = Literal["noise", "no sign", "cannot tell"]
 
@@ -188,8 +188,7 @@ def _without_overlap(
         return 0.5 - (far * position)[counted].sum() / found, (3 * found) ** -0.5
 
     short, margin = shortfall(against)
-    allowed = LEVEL if scores.shape[1] > 2 else 2 * LEVEL  # the curve itself fits one overlap
-    if short < max(allowed, margin):
+    if short < max(LEVEL, margin):
         return against
     pair = np.minimum(suggested, y) * scores.shape[1] + np.maximum(suggested, y)
     near, total = (np.bincount(pair, rows) for rows in (against * (1 - far), against))
@@ -260,7 +259,7 @@ def _is_recognised(counts: np.ndarray) -> np.ndarray:
     own = np.diagonal(counts)
     runner_up = (counts - np.diag(own)).max(1)
     is_clear = (own > 0) & (own - runner_up >= 2 * np.sqrt(own + runner_up))
-    return is_clear & ((own >= LEAST_LEAD * runner_up) | (len(counts) == 2))
+    return is_clear & (own >= LEAST_LEAD * runner_up)
 
 
 def _floor(
@@ -277,7 +276,7 @@ def _floor(
     sizes, against, total = np.bincount(bins), np.bincount(bins, disagrees), disagrees.sum()
     z = np.bincount(bins, depth) / sizes
     fades = np.exp(-np.vstack([(z / SCALES[:, None]) ** shape for shape in SHAPES]))
-    starts = np.array(STARTS[: 1 if classes == 2 else None])
+    starts = np.array([start for start in STARTS if start <= 1 - 1 / classes])
     rates = np.linspace(0, min((total + 3 * total**0.5 + 5) / len(bins), starts[-1]), 121)
     floors = rates[:, None, None, None]
     curves = floors + np.maximum(starts[:, None, None] - floors, 0) * fades
