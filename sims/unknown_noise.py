@@ -15,7 +15,7 @@ over all the sets, as a good default would be. That and each set's "best α" are
 test rows, which no user has.
 
 At 200 rows, most of the lead on cleanlab comes from pair flips, and with two classes the two are
-about level. Under uniform noise `auto-logistic` gains 0.7 points on the mean.
+about level. Under uniform noise `auto-logistic` gains 0.6 points on the mean.
 """
 
 import warnings
