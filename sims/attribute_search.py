@@ -132,7 +132,9 @@ def counterexample(loss: str, n: int, noise: str, radius: float | None) -> dict:
 
 def redraw(out: Path) -> None:
     table = pd.read_csv(out / "attribute-search.csv")
-    save_figure(draw(table[table["fit_intercept"]]), out / "attribute-search.png", dpi=100)
+    save_figure(
+        draw(table[table["fit_intercept"]]), out / "attribute-search.png", dpi=100, all_colours=True
+    )
 
 
 def run(out: Path, quick: bool) -> None:
