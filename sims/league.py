@@ -12,14 +12,14 @@ the same rows. The ceiling is `logistic`, tuned and trained on those rows before
 
 Further results:
 
-- More rows repair most of what uniform and symmetric boundary noise cost, and no model wins much of
-  it back.
+- More rows repair most of what uniform and symmetric boundary noise cost, and no model wins back
+  more than 1.3 points of it.
 - One-sided boundary noise acts much like class-conditional noise. `forward-logistic` gains more
   under it than the `asym-` models that were built for it.
 - `squared` is within a point of `logistic` under Sy-De noise. It is robust only without an
   intercept, and these fits have one.
 - `auto-logistic` is for noisy labels, not noisy features. Under Asy-In noise at 200 rows it loses
-  nearly 8 points on kr-vs-kp, and about none on the other sets.
+  over 7 points on kr-vs-kp, and about none on the other sets.
 - `gaussian`, `barrier-hinge` and `unhinged` lose under nearly every noise. A flip far from the
   boundary costs `gaussian` most, and `unhinged` is only a signed sum of the rows, whatever α is.
 - `unbiased-logistic` is given rates of 0 under attribute noise, so its gain there comes from its
@@ -228,7 +228,7 @@ def hold(league: League, out: Path, quick: bool) -> None:
 
 def draw_saved(league: League, out: Path) -> None:
     table = pd.read_csv(out / f"{league.name}.csv")
-    save_figure(draw(table, league), out / f"{league.name}.png")
+    save_figure(draw(table, league), out / f"{league.name}.png", all_colours=True)
 
 
 def redraw(out: Path) -> None:
