@@ -183,19 +183,22 @@ def _typed_like(table: Table, plans: dict[int, Column], lenient: Sequence[int] =
     columns = typed(table, plans, lenient=lenient, numeric=plans.keys() - text, text=text)
     for j in lenient:
         if columns[j].dtype == object and j not in text:
-            columns[j] = _with_numeric_levels(columns[j], plans[j].levels)
+            marks = "." if j in table.pointed else table.options.get("decimal") or ",."
+            columns[j] = _with_numeric_levels(columns[j], plans[j].levels, marks)
     _check_units(table, plans, columns)
     return columns
 
 
-def _with_numeric_levels(words: np.ndarray, levels: tuple[Hashable, ...]) -> np.ndarray:
-    """One word makes text of its column, in which 0,5 must still be the level 0.5."""
-    meant = {
-        word: number
-        for mark in ",."
-        for word in pd.unique(words)
-        if isinstance(word, str) and (number := cells.number(word, mark)) in levels
-    }
+def _with_numeric_levels(words: np.ndarray, levels: tuple[Hashable, ...], marks: str) -> np.ndarray:
+    """One word makes text of its column, in which 0,5 must still be the level 0.5.
+
+    `marks` are the decimal marks that the table may have.
+    """
+    meant = {}
+    for word in (word for word in pd.unique(words) if isinstance(word, str)):
+        readings = {cells.number(word, mark) for mark in marks}.intersection(levels)
+        if len(readings) == 1:
+            meant[word] = readings.pop()
     return np.array([meant.get(word, word) for word in words], object)
 
 

@@ -67,11 +67,11 @@ def surface(
     theta: Array,
     grids: Grids,
 ) -> Array:
-    """The risk Σ weight·loss(point·θ, label) as two entries of θ go over the two grids.
+    """The risk Σ weight·loss(point·θ, label) as two parameters go over the two grids.
 
     The result is (noises, first, second), or (first, second) unless the noises are `listed`. `axes`
-    names the two entries, and `distribution`, `theta` and `grids` are from `prepare`. The `rows`
-    and `noises` serve only to give a correction its rates.
+    names them: entries of θ, or learned parameters. `distribution`, `theta` and `grids` are from
+    `prepare`. The `rows` and `noises` serve only to give a correction its rates.
     """
     first, second = grids
     if isinstance(distribution, Moments):

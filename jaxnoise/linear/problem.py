@@ -271,7 +271,10 @@ class Problem:
         return net * self.coordinates.unit**2
 
     def penalty_hessian(self, alpha: Scalar) -> PenaltyHessian:
-        """The Hessian of the penalty. Its factor and dense part act within each score."""
+        """The penalty's Hessian in the coefficients.
+
+        Its factor and its dense part act within each score.
+        """
         count, learned = self.loss.classes.score_count, (0, self.loss.parameters.count)
         anchor = jnp.sqrt(alpha) * self.penalizes_intercept * self.coordinates.intercept
         ridge, anchor = (jnp.pad(jnp.tile(v, count), learned) for v in (self.ridge(alpha), anchor))
@@ -282,7 +285,10 @@ class Problem:
         return None if scatter is None else 2 * scatter * jnp.outer(gain, gain)
 
     def penalty(self, theta: Array, alpha: Scalar, beta: Scalar) -> Array:
-        """(α/2)·‖coef‖² + β·prior, with the intercept in the norm if it is penalised."""
+        """(α/2)·‖coef‖² + β·prior, with the intercept in the norm if it is penalised.
+
+        It also holds the term of any `scatter`, and takes any `inflation` off α.
+        """
         coefficients, free = self.split(theta)
         by_class = self.by_class(coefficients)
         intercepts = jnp.sum(self.coordinates.intercept[None, :] * by_class, axis=1)

@@ -38,7 +38,7 @@ def _outer(a: Array, b: Array, weights: Array) -> Array:
 
 
 def exact_terms(problem: Problem, theta: Array, smoothing: Scalar) -> Terms:
-    """The loss and its true derivatives for each label and row, as arrays of (labels, rows).
+    """The terms for each label and row, (labels, rows), with the true curvature in the score.
 
     A model's own curvature in the score may be a stand-in, so that one is found by autodiff.
     """

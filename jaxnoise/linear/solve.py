@@ -33,10 +33,7 @@ DIRECT_COLUMNS_ALONE, DIRECT_COLUMNS_IN_BATCH = 400, 160
 DIRECT_COLUMNS_IF_ALIKE = 100  # for folds or uncorrelated columns, which have a preconditioner
 DIRECT_COLUMNS_IF_SMOOTH = 24  # for folds of a smooth loss that learns no parameter
 SHARED_FACTOR_COLUMNS = 1000  # for one factorisation that all the folds share
-BLOCK_COLUMNS, BLOCK_ENTRIES = (
-    520,
-    4e6,
-)  # for a block of each of K classes, which must fit in memory
+BLOCK_COLUMNS, BLOCK_ENTRIES = 520, 4e6  # for a block of each of K classes, all in memory
 
 
 @dataclass(frozen=True)
@@ -82,7 +79,7 @@ def solver_for(loss: Loss, work: Workload, optimizer: UserFunction | None = None
 
     - A user's optimizer takes its own steps.
     - K classes take L-BFGS, preconditioned by each class's own curvature.
-    - Least squares in a batch, and `corrected-squared`, take the normal equations.
+    - `corrected-squared` takes the normal equations, as does a narrow batch of least squares.
     - All else takes Newton's method in a trust region.
     """
     system = _system_for(loss, work)
@@ -99,7 +96,7 @@ def solver_for(loss: Loss, work: Workload, optimizer: UserFunction | None = None
 
 
 def _system_for(loss: Loss, work: Workload) -> System:
-    """How the curvature is found and solved with: factorised if narrow, and else iteratively."""
+    """How the curvature is found and solved with, by the loss and the table's shape."""
     if loss.classes != BINARY:
         entries = loss.classes.count * work.columns**2
         fit_in_memory = work.columns <= BLOCK_COLUMNS and entries <= BLOCK_ENTRIES

@@ -24,7 +24,7 @@ _LEAST_MISSED = 0.2  # curvature, as a share of the predicted descent, that coun
 _ROUNDINGS = 10  # a descent within so many rounding errors of the value shows nothing
 _KINK_RELIEF = 2  # a step may stay this much longer where a kink's curvature will turn it
 _SAFE_STEP = 0.1  # in any entry of θ, for a last step that is not checked
-_MOST_DAMPINGS, _DAMPING_FACTOR, _WIDEST_RADIUS = 20, 4, 1e3  # to make a matrix definite
+_MOST_DAMPINGS, _DAMPING_FACTOR, _WIDEST_DAMPED = 20, 4, 1e3  # to make a matrix definite
 _KINK_MEMORY = 0.7  # the share of an overshoot's curvature that is left after each good step
 
 
@@ -171,7 +171,7 @@ class TrustRegion:
         )
 
     def final(self, state: Newton, stage: Stage) -> Progress:
-        """The progress after one more step, which so near a smooth minimum needs no check."""
+        """The progress, with one more step unchecked if the loss is smooth and that step short."""
         progress = state.progress
         safe = stage.smooth & (jnp.abs(progress.step).max() < _SAFE_STEP)
         onward = progress._replace(best=state.trial, value=progress.value - progress.decrease)
@@ -249,7 +249,7 @@ def damped_step(
     def attempt(last: _Attempt) -> _Attempt:
         step = jnp.where(slope == 0, 0, -solve(gradient, slope / last.radius))
         failed = jnp.isnan(step[0]) & (slope > 0) & (last.attempts < _MOST_DAMPINGS) & live
-        narrower = jnp.minimum(last.radius, _WIDEST_RADIUS) / _DAMPING_FACTOR
+        narrower = jnp.minimum(last.radius, _WIDEST_DAMPED) / _DAMPING_FACTOR
         radius = jnp.where(failed, narrower, last.radius)
         return _Attempt(
             step=step, radius=radius, attempts=last.attempts + 1, again=problem.anywhere(failed)

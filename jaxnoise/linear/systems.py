@@ -56,7 +56,8 @@ class System:
         """The rows' loss at θ, its gradient Xᵀ·slope, and its curvature Xᵀ·diag(second)·X.
 
         `slope` and `second`, (rows,), are each row's weighted derivatives in its score. The
-        gradient is (len(θ),). Any learned parameters add a border to the curvature.
+        gradient is (len(θ),). Any learned parameters add a border to the curvature, which a
+        system may also keep unformed, or approximate.
         """
         raise NotImplementedError
 

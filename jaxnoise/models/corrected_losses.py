@@ -99,7 +99,7 @@ class Forward(_OfLogistic):
         return -jnp.logaddexp(flipped_in, kept)
 
     def terms(self, score: Array, y: Array, free: Array, smoothing: Scalar) -> Terms:
-        """The loss and its derivatives, through k = P(the label is the true one | x, label).
+        """The loss and its derivatives, through k = (1 - pos - neg)·σ(margin) / P(label | x).
 
         With l the logistic loss of the margin, the slope is y·k·l′ and the curvature is k·(l″ - (1
         - k)·l′²). Learned rates add their rows, in the logits of `LearnedFlips`.
@@ -108,7 +108,7 @@ class Forward(_OfLogistic):
         value, slope, second, _ = margin_terms("logistic", y * score)
         flipped_in, unflipped = jnp.where(y > 0, neg, pos), (1 - pos - neg) * jnp.exp(-value)
         observed = flipped_in + unflipped
-        kept = jnp.where(flipped_in > 0, unflipped / observed, 1)  # P(the label is the true one)
+        kept = jnp.where(flipped_in > 0, unflipped / observed, 1)  # k
         value = jnp.where(flipped_in > 0, -jnp.log(observed), value - jnp.log1p(-pos - neg))
         slope, second = y * kept * slope, kept * (second - (1 - kept) * slope**2)
         if not isinstance(self.source, LearnedFlips):

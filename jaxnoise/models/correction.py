@@ -40,7 +40,7 @@ class Correction(Loss):
         raise NotImplementedError
 
     def with_rates(self, rates: NoiseRates) -> Self:
-        """This source, with a noise's rates in place of any that it was not given."""
+        """This loss, with a noise's rates in place of any that it was not given."""
         raise NotImplementedError
 
     def rates_lacking(self, remedy: str) -> str:

@@ -28,9 +28,9 @@ from jaxnoise.noise.base import (
 )
 from jaxnoise.noise.columns import Columns
 
-Column: TypeAlias = str | int  # by name or position
+ColumnName: TypeAlias = str | int  # by name or position
 # One rate, one for each column in order, or a mapping from columns to theirs.
-ColumnRates: TypeAlias = ArrayLike | Sequence[float] | Mapping[Column, float] | None
+ColumnRates: TypeAlias = ArrayLike | Sequence[float] | Mapping[ColumnName, float] | None
 
 
 class FeatureNoise(Noise):

@@ -426,15 +426,18 @@ def test_a_benchmarks_true_labels_are_used_only_when_asked_for():
     assert jn.fit_table(data, alpha=1, clean_label="truth").record["checked"] == len(TRAIN)
 
 
-def test_a_word_among_numeric_levels_leaves_the_other_rows_as_they_were(tmp_path):
+@pytest.mark.parametrize(
+    ("levels", "written", "options"),
+    [([0.5, 1.5, 2.5], ("0,5", "1,5"), {}), ([1000, 1, 2], ("1.000", "1"), {"decimal": ","})],
+)
+def test_a_word_among_numeric_levels_spoils_no_other_row(tmp_path, levels, written, options):
     rng = np.random.default_rng(0)
-    dose = rng.choice([0.5, 1.5, 2.5], 200)
-    table = pd.DataFrame(
-        {"dose": dose, "age": rng.normal(size=200), "y": rng.random(200) < dose / 3}
-    )
+    level = rng.integers(3, size=200)
+    table = pd.DataFrame({"dose": np.take(levels, level), "age": rng.normal(size=200)})
+    table["y"] = rng.random(200) < (1 + level) / 4
     model = jn.fit_table(table, label="y", categorical="dose", alpha=1)
-    (tmp_path / "new.csv").write_text("dose;age\n0,5;0,1\n1,5;0,2\nunsure;0,3\n")
+    (tmp_path / "new.csv").write_text("dose;age\n{};0,1\n{};0,2\nunsure;0,3\n".format(*written))
     with pytest.warns(UserWarning, match="line 4.*'unsure'.* 1 row"):
-        found = model.predict(tmp_path / "new.csv")
-    expected = model.predict(pd.DataFrame({"dose": [0.5, 1.5], "age": [0.1, 0.2]}))
+        found = model.predict(tmp_path / "new.csv", **options)
+    expected = model.predict(pd.DataFrame({"dose": levels[:2], "age": [0.1, 0.2]}))
     np.testing.assert_allclose(found["p_True"][:2], expected["p_True"])

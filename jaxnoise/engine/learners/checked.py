@@ -28,7 +28,10 @@ def _soft_labels(rows: Rows, chances: Array) -> tuple[Array, Array]:
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class CheckedLearner(LinearLearner):
-    """The learner of `checked-logistic`. Unless α is given, it chooses one: its `param_alpha`."""
+    """The learner of `checked-logistic`.
+
+    Unless α is given and not tuned, it chooses one: its `param_alpha`.
+    """
 
     def run(self, split: Split, request: Request) -> Outcome:
         chances, alphas = self._relabelled(split, request)

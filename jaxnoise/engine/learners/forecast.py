@@ -181,7 +181,7 @@ class Forecaster(LinearLearner):
 
 
 def _without_unreliable(found: Outcome, flag: np.ndarray) -> Outcome:
-    """The outcome, with NaN for the numbers that its flag rules out."""
+    """The outcome, with NaN for the numbers that its flag or a failed fit rules out."""
     no_limit = (flag == Flag.NO_LIMIT.code) | ~np.isfinite(found["objective"])
     of_clean_fit = ("clean_sample", *(f"clean_{name}" for name in FORECAST_METRICS))
     for prefixes, empty in (

@@ -34,7 +34,7 @@ _ONE_AT_A_TIME = threading.Lock()
 
 
 def configured(classifier: "BaseEstimator", values: dict[str, Any], grid: Grid) -> "BaseEstimator":
-    """A copy of the classifier, set to one point of a grid of its parameters."""
+    """The classifier at one point of a grid of its parameters."""
     from sklearn.base import clone
 
     params = classifier.get_params()
@@ -121,7 +121,7 @@ class SklearnLearner(Learner):
         return outcomes
 
     def _fit(self, rows: Rows) -> _Fitted:
-        """A fit to the user's own labels, or to 0..K-1 if those are refused, as XGBoost may."""
+        """A fit to the user's own labels, or to 0..K-1 if it refuses those, as XGBoost may."""
         from sklearn.dummy import DummyClassifier
 
         positions, index = np.arange(self.classes.count), self.classes.index(rows.y)

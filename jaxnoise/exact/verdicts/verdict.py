@@ -49,8 +49,8 @@ class Verdict(Storable):
             minimiser, less the clean-trained one's. They may be negative.
         clean_optimum, noisy_optimum: The least risk in the training loss, without and with noise.
         witnesses: The `clean` minimiser, and the noisy ones of `least` and `greatest` excess.
-        proven: False if a minimiser is missing, may be only local, or may not be the only one,
-            unless the loss is robust by symmetry.
+        proven: False if a minimiser is missing, may be only local, or may tie with others that
+            were not examined, unless the loss is robust by symmetry.
         unique: Whether both minimisers are unique; None if that is not known.
         units: What the noise's size is measured in, where it is not a probability.
     """

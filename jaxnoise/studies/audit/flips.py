@@ -39,7 +39,7 @@ OWN_ERRORS = 1 / 6
 CLEAN_SHARE = 0.05  # the most disagreement that is no sign of noise
 SURE = 0.25  # the most disagreement among rows that count as sure
 FEWEST_FLIPS = 4  # fewer rows cannot show that they are spread at random
-FEWEST_FLIPS_BY_SUPPLIED = 10  # no second model backs a user's, to excuse an unusual row
+FEWEST_FLIPS_BY_SUPPLIED = 10  # a user's model has no second one to excuse an unusual row
 REGION, SAMPLE = 0.1, 200  # a share of a class's sure rows; how many suspects are tested for it
 NEAR = 0.3  # the share of a class's rows, nearest to another class, in which the two may overlap
 # Along the other rows, flips have a mean position of ½. It may fall short by the first amount and
