@@ -21,7 +21,8 @@ def describe(*names: str) -> None:
             value = getattr(value, part)
         print(f"### `jn.{name}`\n")
         if isinstance(value, tuple):
-            print(textwrap.fill(", ".join(f"`{item}`" for item in value), 100), end="\n\n")
+            items = ", ".join(f"`{item}`" for item in value)
+            print(textwrap.fill(items, 100, break_on_hyphens=False), end="\n\n")
             continue
         if value not in (jn.Fit, jn.Status, jn.datasets.Dataset):  # which users never build
             print(f"```text\n{_call(f'jn.{name}', value)}\n```\n")
@@ -95,5 +96,6 @@ def _rows(command: Any) -> dict[str, str]:
         usage = f"{spellings} {p.metavar or ''}".strip()
         shown = p.default is not None and not isinstance(p.default, bool)
         default = f" Default: `{p.default}`." if shown else ""
-        rows[p.opts[0] if is_option else usage] = f"| `{usage}` | {p.help}{default} |"
+        cells = (text.replace("|", r"\|") for text in (f"`{usage}`", f"{p.help}{default}"))
+        rows[p.opts[0] if is_option else usage] = f"| {' | '.join(cells)} |"
     return rows

@@ -1,7 +1,7 @@
 """How far the forecast is from simulation: the papers' data sets, and the smooth models.
 
 Each noise flips 20% of the labels: evenly, positives three times as often, or by a Laplace curve
-around the boundary. α is 1. The forecast and the simulation use the same 8 to 64 splits, with one
+around the boundary. α is 1. The forecast and the simulation use the same 7 to 64 splits, with one
 draw of the noise on each, so the simulation's standard error is part of the gap. A setting that has
 no forecast, such as one flagged `few-rows` or `unbounded-loss`, has an empty row.
 """

@@ -1,4 +1,4 @@
-"""The scripts, and the README.md that shows what each has written.
+"""The scripts, and the README.md that lists what each has written.
 
 A file's name begins with its script's, with hyphens: `class_tables` writes `class-tables.png`.
 """
@@ -31,9 +31,8 @@ def script_of(file: Path) -> str | None:
 def section(name: str, files: list[Path]) -> str:
     source = ast.parse((HERE / f"{name}.py").read_text(encoding="utf-8"))
     purpose = (ast.get_docstring(source) or "").split("\n\n")[0]
-    tables = [f"- [{file.name}]({file.name})" for file in files if file.suffix == ".csv"]
-    pictures = [f"![{file.stem}]({file.name})" for file in files if file.suffix == ".png"]
-    return "\n\n".join(filter(None, [f"## `{name}`", purpose, "\n".join(tables), *pictures]))
+    links = "\n".join(f"- [{file.name}]({file.name})" for file in files)
+    return "\n\n".join([f"## `{name}`", purpose, links])
 
 
 def files_of(name: str, out: Path) -> list[Path]:

@@ -1,4 +1,4 @@
-"""The two-class models under nine noises on five sets, at two sizes, beside cleanlab.
+"""The two-class models under eight noises and none, on five sets at two sizes, beside cleanlab.
 
 Each set gives a pool of 2,500 rows, which is standardised and corrupted once by each noise, and 500
 clean test rows. Eight repeats draw 200 of the pool's first 600 rows, and two draw 2,000 of them

@@ -1,4 +1,4 @@
-"""The models for many classes under six noises on five sets, at two sizes, beside cleanlab.
+"""The models for many classes under five noises and none, on five sets, beside cleanlab.
 
 The method is that of `sims.league`, with a pool of 1,200 rows. Four repeats draw 300 of its first
 900, and one takes them all. On letter, that leaves 12 and 46 rows a class.
@@ -7,8 +7,8 @@ Further results, in points over `logistic` at 300 and at 1,200 rows:
 
 - Given the same true matrix, `unbiased-logistic` gains at most half of what `forward-logistic`
   does, on the mean of the noises.
-- Under pair flips and the class map, `auto-logistic` gains about 8 and 13, and cleanlab 4 and 6. On
-  few rows `flip-logistic` does as well as `auto-logistic`.
+- Under pair flips and the class map, `auto-logistic` gains about 8 and 13, and cleanlab 4 and 6.
+  `flip-logistic` does as well as `auto-logistic`.
 - Under uniform and instance noise, `gce` and `sce` gain 4 to 6. On clean labels they are level with
   `logistic` on the mean of the sets.
 - No model gains a point under boundary noise, and `auto-logistic` loses 4.0 on letter at 1,200
