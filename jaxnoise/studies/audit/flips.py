@@ -188,9 +188,11 @@ def _without_overlap(
         return 0.5 - (far * position)[counted].sum() / found, (3 * found) ** -0.5
 
     short, margin = shortfall(against)
-    if short < max(LEVEL, margin):
-        return against
     pair = np.minimum(suggested, y) * scores.shape[1] + np.maximum(suggested, y)
+    # The floor's curve itself fits the overlap of a single pair.
+    allowed = 2 * LEVEL if len(np.unique(pair[against])) == 1 else LEVEL
+    if short < max(allowed, margin):
+        return against
     near, total = (np.bincount(pair, rows) for rows in (against * (1 - far), against))
     overlaps = near > NEAR * total + 2 * np.sqrt(NEAR * (1 - NEAR) * total)
     short, margin = shortfall(rest := against & ~overlaps[pair])
