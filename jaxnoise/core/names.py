@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 T = TypeVar("T")
 Option = float | bool | tuple[Any, ...]
 Options = dict[str, Option]
+ColumnName = str | int  # or its position; a DataFrame's columns may also be named by numbers
 
 PLUS = re.compile(r"\+(?=\s*[A-Za-z])")  # between the names of two noises, and not in 1e+3
 COLUMNS_OPTION = "features"  # of a noise, which takes columns by name as well as by number

@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from jaxnoise.core.blocks import blocks
-from jaxnoise.core.names import unknown
+from jaxnoise.core.names import ColumnName, unknown
 from jaxnoise.data import cells, limits
 from jaxnoise.data.arrays import is_array, labels_for
 from jaxnoise.data.cells import count, listing, quote
@@ -23,7 +23,7 @@ from jaxnoise.data.files.columns import (
     typed,
     without_markers,
 )
-from jaxnoise.data.files.table import ColumnName, Table
+from jaxnoise.data.files.table import Table
 from jaxnoise.data.grouping import with_given_groups
 from jaxnoise.data.labels import Classes, declared_order
 from jaxnoise.data.scale import without_rounding

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from jaxnoise.core.names import unknown
+from jaxnoise.core.names import ColumnName, unknown
 from jaxnoise.data import cells, grouping, leaks
 from jaxnoise.data.arrays import Matrix, as_labels, from_arrays, is_array, labels_for
 from jaxnoise.data.dataset import (
@@ -25,7 +25,7 @@ from jaxnoise.data.dataset import (
 )
 from jaxnoise.data.encoding import from_table
 from jaxnoise.data.files.reading import read_file
-from jaxnoise.data.files.table import ColumnName, Table
+from jaxnoise.data.files.table import Table
 from jaxnoise.data.labels import Classes, declared_order, find_label
 from jaxnoise.data.named import NAMES, load_named, set_name
 from jaxnoise.data.named.real_noise import REAL_NOISE

@@ -10,12 +10,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from jaxnoise.core.names import ColumnName
 from jaxnoise.data import cells, loading
 from jaxnoise.data.arrays import as_labels
 from jaxnoise.data.cells import count, listing, quote
 from jaxnoise.data.dataset import Dataset, class_index, codebook_of, recoded
 from jaxnoise.data.files.columns import typed
-from jaxnoise.data.files.table import ColumnName, Table
+from jaxnoise.data.files.table import Table
 from jaxnoise.data.labels import Classes
 from jaxnoise.data.named import set_name
 from jaxnoise.spec.reading import ReadOptions, checked

@@ -20,6 +20,7 @@ from jaxnoise.core.checks import (
     is_traced,
 )
 from jaxnoise.core.labels import Labels
+from jaxnoise.core.names import ColumnName
 from jaxnoise.core.pytree import pytree, replace, static
 from jaxnoise.core.rows import Rows
 from jaxnoise.noise.base import (
@@ -28,7 +29,6 @@ from jaxnoise.noise.base import (
 )
 from jaxnoise.noise.columns import Columns
 
-ColumnName: TypeAlias = str | int  # by name or position
 # One rate, one for each column in order, or a mapping from columns to theirs.
 ColumnRates: TypeAlias = ArrayLike | Sequence[float] | Mapping[ColumnName, float] | None
 

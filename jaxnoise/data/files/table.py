@@ -14,8 +14,6 @@ from jaxnoise.core.names import unknown
 from jaxnoise.data.cells import fold, key, quote, tidy
 from jaxnoise.spec.reading import EVERY_COLUMN, ReadOptions, missing_by_column
 
-ColumnName = str | int  # a DataFrame's columns may be named by numbers
-
 
 @dataclass
 class Table:
