@@ -11,12 +11,12 @@ from jaxnoise.data.arrays import arrays_like, labels_for
 from jaxnoise.data.cells import listing
 from jaxnoise.data.codebook import Codebook
 from jaxnoise.data.dataset import Dataset, codebook_of, recoded, swap_classes, with_leaks
-from jaxnoise.data.encoding import table_like
 from jaxnoise.data.files.table import Table
 from jaxnoise.data.grouping import row_by_row, shared_groups
 from jaxnoise.data.labels import Classes
 from jaxnoise.data.loading import Source, as_dataset, as_pair, read_source, stem
 from jaxnoise.data.named import set_name
+from jaxnoise.data.new_tables import table_like
 from jaxnoise.data.scale import refuse_codes
 
 

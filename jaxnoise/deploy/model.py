@@ -14,9 +14,9 @@ from jaxnoise.data import cells, write_csv
 from jaxnoise.data.arrays import Matrix
 from jaxnoise.data.cells import count, listing
 from jaxnoise.data.codebook import Column
-from jaxnoise.data.encoding import absent_columns, features_like
 from jaxnoise.data.files.reading import read_file
 from jaxnoise.data.files.table import Table
+from jaxnoise.data.new_tables import absent_columns, features_like
 from jaxnoise.data.scale import codes_beyond, missing_advice
 from jaxnoise.deploy import files
 from jaxnoise.deploy.files import Record

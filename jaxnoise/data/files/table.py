@@ -11,7 +11,7 @@ import pandas as pd
 from pandas.api.types import infer_dtype
 
 from jaxnoise.core.names import unknown
-from jaxnoise.data.cells import fold, key, quote, tidy
+from jaxnoise.data.cells import fold, key, quote, split_unit, tidy
 from jaxnoise.spec.reading import EVERY_COLUMN, ReadOptions, missing_by_column
 
 
@@ -69,6 +69,10 @@ class Table:
             if name == EVERY_COLUMN or j in self.matches(name)
             for marker in markers
         }
+
+    def unit(self, j: int, row: int) -> str:
+        """The sign beside this number, which all the numbers of its column share."""
+        return split_unit(tidy(str(self.frame.iat[row, j])))[1]
 
     def note_leak(self, note: str) -> None:
         self.notes.append(note)
