@@ -28,8 +28,6 @@ def pytree(cls: type[T]) -> type[T]:
     fields = dataclasses.fields(cls)  # type: ignore[arg-type]
     fixed = [field.name for field in fields if field.metadata.get("static")]
     numeric = [field.name for field in fields if field.name not in fixed]
-    if not hasattr(cls, "__post_init__"):  # JAX takes these apart several times as fast
-        return jax.tree_util.register_dataclass(cls, numeric, fixed)
 
     def flatten(node: T) -> tuple[list[object], tuple[object, ...]]:
         return [getattr(node, name) for name in numeric], tuple(getattr(node, n) for n in fixed)
@@ -39,6 +37,8 @@ def pytree(cls: type[T]) -> type[T]:
         vars(node).update(zip(fixed + numeric, (*settings, *leaves), strict=True))
         return node
 
+    # Not `register_dataclass`. In JAX 0.10 its structures are equal whatever their classes, so now
+    # and then `jit` would answer for one loss with the code that it compiled for another.
     jax.tree_util.register_pytree_node(cls, flatten, unflatten)
     return cls
 
