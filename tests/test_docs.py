@@ -11,17 +11,24 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", ROOT / "figures" / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [
+    *sorted(ROOT.glob("*.md")),
+    ROOT / "figures" / "README.md",
+    *sorted(ROOT.glob("docs/*.md")),
+]
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```", re.DOTALL | re.MULTILINE)
 RUN, SHOWN = ("python", "sh"), ("text", "toml", "latex", "csv")
 SAVED_AS = re.compile(r"[#%] ([\w-]+\.\w+)\n")  # as a block's first line
-GENERATED = ("api.md", "commands.md")  # whose blocks are signatures
 TUTORIAL = ROOT / "docs" / "your-own-code.md"
-NEED_PUBLIC_DATA = ("data.md", TUTORIAL.name)
+NEED_PUBLIC_DATA = ("commands.md", "data.md", TUTORIAL.name)
 
 
 def blocks_of(page):
-    return [] if page.name in GENERATED else BLOCK.findall(page.read_text(encoding="utf-8"))
+    return BLOCK.findall(page.read_text(encoding="utf-8"))
+
+
+def has_examples(page):
+    return any(language in RUN for language, _ in blocks_of(page))
 
 
 def run_commands(commands):
@@ -58,7 +65,7 @@ def run_examples(tmp_path, monkeypatch, request):
 @pytest.mark.slow
 @pytest.mark.parametrize(
     "page",
-    [page for page in PAGES if blocks_of(page) and page != TUTORIAL],  # which has its own test
+    [page for page in PAGES if has_examples(page) and page != TUTORIAL],  # which has its own test
     ids=lambda page: str(page.relative_to(ROOT)),
 )
 def test_every_example_runs(page, run_examples):

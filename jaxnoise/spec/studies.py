@@ -229,10 +229,12 @@ class SweepSpec(StudySpec):
         section=Section.STUDY,
         help="accuracy, balanced-accuracy, auc, log-loss, own-loss, corrected-accuracy or the "
         "oracle clean-accuracy. Default: corrected-accuracy for a model that knows the flip rates, "
-        "own-loss for one that learns them, else accuracy.",
+        "own-loss for one that learns them, log-loss for a denoised one with probabilities, "
+        "else accuracy.",
         doc="`accuracy`, `balanced-accuracy`, `auc`, `log-loss`, `own-loss`, `corrected-accuracy`, "
         "or the oracle `clean-accuracy`. The default is `corrected-accuracy` for a model "
-        "that knows the flip rates, `own-loss` for one that learns them, and `accuracy` for the "
+        "that knows the flip rates, `own-loss` for one that learns them, `log-loss` for a "
+        "`denoised-` one with probabilities under noisy features, and `accuracy` for the "
         "others. Where the most accurate fit ignores a rare class, it goes by balanced accuracy.",
     )
     misstate = Setting[tuple[float, ...]](
