@@ -1,3 +1,4 @@
+import gc
 import os
 import tempfile
 from importlib.metadata import version
@@ -19,6 +20,9 @@ os.environ.setdefault("JAX_ENABLE_COMPILATION_CACHE", "0")  # JAX's own would st
 os.environ.setdefault("JAX_DISABLE_MOST_OPTIMIZATIONS", "1")
 if version("jaxlib").startswith("0.10."):
     os.environ.setdefault("XLA_FLAGS", "--xla_cpu_use_fusion_emitters=false")
+
+# JAX's caches fill a worker with objects, so that each full collection takes a second or two.
+gc.set_threshold(20_000)
 
 DATA = Path(
     os.environ.get("JAXNOISE_DATA") or Path(__file__).parents[1] / "../shared/data"

@@ -35,6 +35,7 @@ def test_passes_scikit_learns_checks():
     assert sum(result["status"] == "passed" for result in results) > 50
 
 
+@pytest.mark.slow
 def test_padding_leaves_an_unpenalised_fit_alone(rows):
     ours, theirs = jn.NoiseClassifier(alpha=0).fit(*rows), reference(**penalty(0)).fit(*rows)
     assert ours.status_ == "converged"
@@ -55,6 +56,7 @@ def test_positive_picks_the_side_that_lam_stretches(rows):
     np.testing.assert_allclose(named.flip_probability(X), np.exp(-np.abs(u)) / 2)
 
 
+@pytest.mark.slow
 def test_a_loss_of_ones_own_has_no_probabilities(rows):
     X, y = rows
     ours = jn.NoiseClassifier(lambda margin: jnp.square(1 - margin), alpha=6.0).fit(X, y)

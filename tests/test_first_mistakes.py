@@ -38,6 +38,7 @@ def test_an_optimizer_with_parameters_of_its_own_is_refused_in_words():
         jn.train(jax.random.key(0), "mlp", X, Y, optimizer=lookahead)
 
 
+@pytest.mark.slow
 def test_a_classifier_pickles_with_an_optimizer_given_by_name():
     fitted = jn.NoiseClassifier(optimizer="adam:learning_rate=0.05").fit(X, Y)
     again = pickle.loads(pickle.dumps(fitted))

@@ -70,6 +70,7 @@ def test_denoised_coefficients_are_within_15_percent_of_the_truth():
     assert (plain.coef_[0] / truth)[:4].max() < 0.6
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("coding", ["text", "numbers"])
 def test_a_categorical_column_is_denoised_as_one(coding):
     X, y = with_colour(40_000)
@@ -239,6 +240,7 @@ def test_columns_are_ranked_by_what_they_cost(rates):
     assert [label.split()[-1] for label in labels] == ["strong", "weak", "idle"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "noise",
     [Categorical(0.3) + Additive(0.5), Categorical(0.3, features=0) + Additive({1: 0.5})],
@@ -259,6 +261,7 @@ def test_the_estimator_refuses_a_noise_that_its_columns_cannot_have(noise, messa
         jn.NoiseClassifier("denoised-logistic", noise=noise).fit(*with_colour(500))
 
 
+@pytest.mark.slow
 def test_a_model_of_clean_rows_is_told_later_that_new_ones_are_noisy():
     clean, noisy, y = patients(2000)
     model = jn.NoiseClassifier("denoised-logistic").fit(clean, y)
@@ -266,6 +269,7 @@ def test_a_model_of_clean_rows_is_told_later_that_new_ones_are_noisy():
     assert log_loss(y, model.set_params(test_noise=NOISE).predict_proba(noisy)) < before - 0.03
 
 
+@pytest.mark.slow
 def test_a_denoised_study_grows_by_a_penalty(tmp_path):
     study = {"noise": "additive", "rates": 1, "models": "denoised-logistic", **QUICK}
     clean, _, y = patients(600)

@@ -55,13 +55,14 @@ def test_a_rate_is_that_of_the_columns_which_the_noise_touches():
 
 
 def test_a_fit_with_no_minimum_has_no_score():
-    table = jn.sweep(
-        (SIGNS[:40], SIGNS[40:80, 0]),
-        noise="asy-in",
-        rates=0.45,
-        models="corrected-squared",
-        repeats=4,
-    )
+    with pytest.warns(RuntimeWarning, match="unbounded"):
+        table = jn.sweep(
+            (SIGNS[:40], SIGNS[40:80, 0]),
+            noise="asy-in",
+            rates=0.45,
+            models="corrected-squared",
+            repeats=4,
+        )
     unbounded = table[table["status"] == "unbounded"]
     assert len(unbounded) > 0
     assert unbounded["accuracy"].isna().all()
@@ -280,6 +281,7 @@ def test_a_function_that_flips_labels_does_so_beside_another_noise():
     np.testing.assert_array_equal(noisy.y, -1)
 
 
+@pytest.mark.slow
 def test_a_denoised_correction_of_no_flips_is_denoised_logistic_regression():
     plain, corrected = (
         jn.NoiseClassifier(f"denoised-{model}", noise="additive:sd=3").fit(X, Y).coef_

@@ -42,6 +42,7 @@ def check_readers():
     assert digest(reading(array)) != before
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("as_arguments", ["0", "1"])
 def test_a_large_array_is_part_of_the_code_that_reads_it(as_arguments):
     """JAX reads this setting at import, and newer versions turn it on."""

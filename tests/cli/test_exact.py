@@ -61,6 +61,7 @@ def test_a_surface_that_beats_its_verdict_says_so(tmp_path, monkeypatch, options
     assert (json.loads((tmp_path / "verdict.json").read_text())["robust"] is not None) == decided
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("loss", ["squared", "zero-one"])
 def test_an_additive_surface_says_its_units(tmp_path, loss):
     flags = f"--noise additive:sd=1 --loss {loss} --grid-size 5 --format svg".split()

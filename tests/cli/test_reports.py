@@ -132,6 +132,7 @@ def test_a_baseline_without_the_metric_does_not_cost_the_results():
     assert "has no log_loss" in result.stderr and held() >= RUN
 
 
+@pytest.mark.slow
 def test_columns_that_cannot_be_ranked_do_not_cost_the_results():
     each = "--noise additive:sd=1 --noise-grid features=each"
     line = f"sweep a.csv --label y {each} --models hinge --metrics log_loss --repeats 2 --out o"

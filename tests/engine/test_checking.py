@@ -38,6 +38,7 @@ def out_of_fold(data):
     return np.exp(noisy_fit(data, seed=0).log_probabilities).T
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("classes", [2, 3])
 def test_random_rows_mend_the_labels_of_the_others(classes):
     X, y, truth = biased_labels(classes)

@@ -19,6 +19,7 @@ def test_a_data_set_takes_logistic_regression_on_its_standardised_rows():
     assert risk == pytest.approx(positive, abs=1e-6)
 
 
+@pytest.mark.slow
 def test_synthetic_data_takes_its_own():
     noise = "boundary-gaussian:rate=0.2+sy-de:p=0"
     assert jn.risk("square", [1, 1], noise=noise) == pytest.approx(0.2)

@@ -100,6 +100,7 @@ def test_the_papers_surfaces_reach_9_of_14_classifiers():
     assert len(np.unique(codes.round(3))) == 9
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("rate", "coef", "error"), [(0.05, (5.21138, 4.80377), 0), (0.1, (2.78009, 4.30718), 0.5)]
 )

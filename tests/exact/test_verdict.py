@@ -143,6 +143,7 @@ def test_corrected_squared_recovers_the_clean_solution_at_any_size():
         jn.robustness(population, noise)
 
 
+@pytest.mark.slow
 def test_a_users_loss_is_local_unless_declared_convex():
     def softplus(margin):
         return jnp.logaddexp(0, -margin)
@@ -162,6 +163,7 @@ def test_one_class_through_the_origin_can_have_a_minimiser():
     assert verdict.witnesses["clean"].coef == pytest.approx([np.log(3)])
 
 
+@pytest.mark.slow
 def test_breaking_rates():
     assert jn.breaking_rate("example-1", "sy-de") == pytest.approx(0.25, abs=2e-7)
     assert jn.breaking_rate("case-1", "uniform", grid_size=10) == math.inf

@@ -41,6 +41,7 @@ def test_likelihoods_match_scipy(prefix, family):
         assert fit.objective == pytest.approx(expected, rel=1e-3 if "asym" in name else 1e-6)
 
 
+@pytest.mark.slow
 @every_family
 def test_an_asymmetric_fit_never_ends_above_its_symmetric_one(family):
     rng = np.random.default_rng(1)
@@ -53,6 +54,7 @@ def test_an_asymmetric_fit_never_ends_above_its_symmetric_one(family):
         assert both[1].objective <= both[0].objective * (1 + 1e-9)
 
 
+@pytest.mark.slow
 def test_probabilities_follow_table_1():
     fit = jn.fit("asym-laplace", X, NOISY)
     z, lam = np.asarray(fit.decision_function(X)), float(fit.lam)
@@ -75,6 +77,7 @@ def test_probit_matches_statsmodels():
     assert fit.objective == pytest.approx(-peer.llf, rel=1e-10)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "power"), [("hinge", 1), ("squared-hinge", 2)])
 def test_svms_match_liblinear_over_the_grid(name, power):
     shifted = X + 0.5

@@ -84,6 +84,7 @@ def test_converged_means_converged(name, dtype):
     assert converged > 30  # or never converging would pass
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rubbish", [1e9, 1e300, np.inf, np.nan])
 @pytest.mark.parametrize("name", ["logistic", "sigmoid", "asym-laplace"])
 def test_rows_of_no_weight_change_nothing(name, rubbish):
@@ -102,6 +103,7 @@ def traced_fit(y, weights, alpha, q, rate):
     return [jn.fit(model, X, y, weights=weights, alpha=alpha) for model in models]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("change", "refused"),
     [
@@ -171,6 +173,7 @@ def test_weightless_rows_of_a_wide_table_may_hold_anything():
     assert fits[1].converged and fits[1].objective == pytest.approx(float(fits[0].objective))
 
 
+@pytest.mark.slow
 def test_weightless_rows_may_have_any_label_under_jit():
     y = jnp.asarray(reference.cancer()[1])
     weights = jnp.ones_like(y).at[:9].set(0)

@@ -77,6 +77,7 @@ def test_least_squares_under_additive_noise_is_ridge_regression():
     assert fit.objective == pytest.approx(ridge.objective)
 
 
+@pytest.mark.slow
 def test_least_squares_under_categorical_noise():
     levels = np.arange(24) % 3
     table, y = 2 * np.eye(3)[levels] - 1, np.where(levels == 0, 1, Y)
@@ -86,6 +87,7 @@ def test_least_squares_under_categorical_noise():
     assert_same(fit, brute_force("squared", outcomes))
 
 
+@pytest.mark.slow
 def test_a_shrunken_fit_is_not_taken_for_a_separable_one():
     assert jn.fit("squared", X, X[:, 0], alpha=0.0, noise="asy-in:p=0.3").converged
 
@@ -126,6 +128,7 @@ def test_derivatives_in_the_noise_match_finite_differences(model, noise):
     assert np.isnan(summary(RATES + 1)[0])  # traced rates cannot be refused
 
 
+@pytest.mark.slow
 def test_a_row_of_no_weight_may_hold_anything():
     weights, noise = WEIGHTS * (np.arange(24) > 0), jn.noise.from_probability(leaning, rate=0.2)
     table = np.where(weights[:, None] > 0, X, np.nan)

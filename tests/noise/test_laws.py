@@ -227,6 +227,7 @@ def test_flips_of_labels_and_of_features_have_an_exact_law_for_each_class():
     assert_allclose(np.column_stack([limit.coef, limit.intercept]), theta.T, atol=1e-7)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "rates"), [("asy-in", [0.1, 0.2, 0.3, 0.4]), ("categorical", [0, 0, 0, 0.4])]
 )
@@ -273,6 +274,7 @@ def test_a_study_delivers_each_rate_and_a_changed_row_stays_changed(case, datase
         assert_allclose(expected, np.multiply(rates, wrong.any()), atol=1e-9)
 
 
+@pytest.mark.slow
 def test_a_function_that_ignores_its_rate_gives_verdicts_and_is_scaled_past_its_cap(datasets):
     # At x = 1 nine labels in ten flip, so the noisy optimum calls it negative.
     line, noise = jn.Population([1.0, -1], [1, -1]), jn.noise.from_probability(one_sided)

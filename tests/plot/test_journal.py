@@ -36,6 +36,7 @@ FIGURES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", FIGURES)
 def test_a_pdf_is_vector_and_legible_at_a_journals_width(name):
     width, draw = FIGURES[name]

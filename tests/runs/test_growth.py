@@ -108,6 +108,7 @@ def test_learned_columns_and_penalties_come_and_go_with_their_model(grows, tmp_p
     assert fitted() == 0
 
 
+@pytest.mark.slow
 def test_a_rate_that_depends_on_the_rows_has_one_label(grows):
     study = SMALL | {"noise": "class-conditional:pos=0.3,neg=0.1", "rates": None, "repeats": 1}
     _, table = grows(jn.sweep, study, {"repeats": 3}, {"train_size": [30, 72]})
@@ -123,6 +124,7 @@ def test_a_larger_training_size_changes_no_cell_and_no_noise_of_ones_own(grows):
     grows(jn.sweep, study, {"train_size": [30, 70]})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", ["logistic", "denoised-logistic"])
 def test_a_fit_that_stops_short_is_kept_for_its_own_grid_of_alpha(tmp_path, model):
     study = SMALL | {"models": model, "max_steps": 2}
@@ -148,6 +150,7 @@ def test_a_comparison_grows(grows, protocol):
     grows(jn.compare, study, {"repeats": 3}, more)
 
 
+@pytest.mark.slow
 def test_another_grid_to_tune_over_conflicts_for_the_models_that_have_it(grows, tmp_path, fitted):
     study = SMALL | {"tune": True, "alpha": 2.0 ** np.arange(12)}
     study |= (more := {"models": ["squared", DummyClassifier()], "repeats": 3})
@@ -314,6 +317,7 @@ def test_growth_and_an_edit_survive_a_kill_at_any_moment(tmp_path, fitted):
     assert_frame_equal(aside, first[first.model == "base"].reset_index(drop=True))
 
 
+@pytest.mark.slow
 def test_a_study_without_the_edited_model_loses_neither_version_of_it(tmp_path, fitted):
     study = SMALL | {"repeats": 6, "chunk_size": 2}
 

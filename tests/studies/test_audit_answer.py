@@ -44,6 +44,7 @@ def test_a_stripe_that_the_model_misses_is_not_called_flips():
     assert jn.audit((X, y), **QUICK).attrs["wrong"]["low"] == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("shape", ["circle", "xor", "moons"])
 def test_flips_on_a_bent_boundary_are_counted(shape):
     features, true = BENT[shape]

@@ -72,12 +72,14 @@ def test_a_correction_is_told_the_rates_that_are_left():
     assert whole["forward-logistic"] == pytest.approx(whole["logistic"], rel=1e-6)
 
 
+@pytest.mark.slow
 def test_a_given_alpha_is_used():
     table = sweep(checked=[0, TRAINING], alpha=[1, 30]).set_index(["model", "alpha"]).sort_index()
     np.testing.assert_allclose(*(table["objective"][name] for name in BOTH), rtol=1e-6)
     assert "param_alpha" not in table
 
 
+@pytest.mark.slow
 def test_a_result_does_not_depend_on_the_rest_of_the_study():
     whole = sweep(checked=[20, 60], train_size=[80, TRAINING])
     part = sweep(checked=60, train_size=80, repeats=2, models="checked-logistic")
@@ -152,6 +154,7 @@ def test_the_estimator_learns_from_checked_rows_in_any_units(classes, positive):
     np.testing.assert_allclose(again.predict_proba(moved), chances, atol=1e-4)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", BOTH)
 def test_the_most_doubtful_rows_only_replace_their_labels(model, recwarn):
     X, y, truth = biased(2)

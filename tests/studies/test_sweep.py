@@ -174,6 +174,7 @@ def test_float32_agrees_with_float64():
     np.testing.assert_array_equal(coarse.realized_rate.round(5), fine.realized_rate.round(5))
 
 
+@pytest.mark.slow
 def test_failed_fits_stay_in_the_table_with_one_warning():
     with pytest.warns(RuntimeWarning, match="separable") as caught:
         table = jn.sweep(

@@ -76,6 +76,7 @@ def test_the_fit_is_the_forward_likelihoods_at_the_estimate():
     assert auto.objective_ == pytest.approx(minimize(objective, np.zeros(7)).fun, rel=1e-7)
 
 
+@pytest.mark.slow
 def test_on_clean_labels_it_is_logistic_regression():
     X, y, _ = blobs(np.eye(2), apart=2.5)
     auto = jn.NoiseClassifier("auto-logistic").fit(X, y)
