@@ -60,7 +60,6 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     # The libraries load objects by the hundred thousand, and none is garbage. Searching them
-    # as often as Python would, and again at exit, takes a second.
-    gc.set_threshold(50_000)
+    # at exit would take a second.
     atexit.register(gc.freeze)
     app(prog_name="jaxnoise")
