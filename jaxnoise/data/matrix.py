@@ -8,9 +8,7 @@ from jaxnoise.data import limits
 from jaxnoise.data.cells import count, listing, quote
 from jaxnoise.data.codebook import Codebook, Column
 from jaxnoise.data.dataset import Dataset, assemble
-from jaxnoise.data.files.columns import (
-    Columns,
-)
+from jaxnoise.data.files.columns import Columns
 from jaxnoise.data.files.table import Table
 
 _BLOCK_ROWS = 4096  # the matrix is filled in blocks that stay in the cache

@@ -12,10 +12,7 @@ from jaxnoise.data.cells import count, listing, quote
 from jaxnoise.data.codebook import Codebook, Column
 from jaxnoise.data.dataset import Dataset
 from jaxnoise.data.files import screening
-from jaxnoise.data.files.columns import (
-    Columns,
-    typed,
-)
+from jaxnoise.data.files.columns import Columns, typed
 from jaxnoise.data.files.table import Table
 from jaxnoise.data.matrix import check_size, dataset_of, feature_matrix
 
